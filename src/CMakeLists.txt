@@ -34,6 +34,7 @@ add_layer(sources USES formats LIBRARIES ${CMAKE_DL_LIBS})
 target_include_directories(sources SYSTEM PRIVATE ${CEREAL_INCLUDE_DIR})
 add_layer(probes USES formats LIBRARIES ${CMAKE_DL_LIBS})
 add_layer(analysis USES model)
+target_include_directories(analysis SYSTEM PUBLIC ${CEREAL_INCLUDE_DIR})
 add_layer(doctor USES model)
 add_layer(store USES formats LIBRARIES nlohmann_json::nlohmann_json ${ARCHIVE_LIBRARY} ${ZLIB_LIBRARY}
           ${SQLITE_LIBRARY} ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
@@ -50,7 +51,8 @@ add_layer(client USES base LIBRARIES Boost::headers ${NGHTTP2_LIBRARY} ${SSL_LIB
           ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
 add_layer(trackers USES client model LIBRARIES nlohmann_json::nlohmann_json Boost::headers)
 add_layer(launch USES base)
-add_layer(agent USES sources probes analysis doctor store outputs launch client)
+add_layer(fleet USES analysis doctor formats outputs LIBRARIES nlohmann_json::nlohmann_json)
+add_layer(agent USES fleet sources probes analysis doctor store outputs launch client)
 add_layer(cli USES agent server trackers terminal LIBRARIES CLI11::CLI11)
 
 add_executable(gpusleuth cli/main.cpp)

@@ -35,6 +35,7 @@ std::vector<ChartPoint> chart_points(const Chunk& chunk, double before) {
 NodeBoard::NodeBoard(Settings settings)
     : settings_(std::move(settings)),
       history_(settings_.history ? std::make_unique<Recorder>(*settings_.history) : nullptr),
+      publisher_(settings_.kafka ? std::make_unique<FramePublisher>(settings_.kafka, settings_.origin) : nullptr),
       costs_(settings_.prices) {}
 
 void NodeBoard::take(const Point& point) {
@@ -90,6 +91,9 @@ void NodeBoard::take(const Frame& frame) {
 }
 
 void NodeBoard::set_analysis(std::shared_ptr<const Analysis> analysis, double time) {
+  if (publisher_) {
+    publisher_->set_faults(analysis.get());
+  }
   const std::lock_guard lock(mutex_);
   analysis_ = std::move(analysis);
   if (analysis_) {
@@ -99,6 +103,9 @@ void NodeBoard::set_analysis(std::shared_ptr<const Analysis> analysis, double ti
 }
 
 void NodeBoard::add_samples(Frame& frame) const {
+  if (publisher_) {
+    publisher_->add_samples(frame.samples);
+  }
   if (settings_.origin.kind != Origin::Kind::live) {
     add(frame.samples, Metric::replay_info, 1, settings_.origin.kind_name());
   }
@@ -203,6 +210,9 @@ Timeline NodeBoard::timeline(double from, double to, size_t most_steps) const {
 }
 
 void NodeBoard::close() {
+  if (publisher_) {
+    publisher_->flush(2s);
+  }
   if (history_) {
     (void)history_->close(5s);
   }

@@ -4,6 +4,7 @@
 #include <deque>
 #include <mutex>
 
+#include "agent/frame_publisher.hpp"
 #include "analysis/cost_meter.hpp"
 #include "analysis/finding_log.hpp"
 #include "analysis/latest_values.hpp"
@@ -21,6 +22,7 @@ class NodeBoard {
     Prices prices;
     std::optional<Recorder::Settings> history;
     std::function<ProcessName(unsigned pid)> name_process;
+    std::shared_ptr<KafkaProducer> kafka;
   };
 
   explicit NodeBoard(Settings settings);
@@ -36,12 +38,15 @@ class NodeBoard {
   // Of a replay.
   void set_ended(bool ended) { ended_ = ended; }
 
+  // Null without --kafka.
+  [[nodiscard]] FramePublisher* publisher() const { return publisher_.get(); }
+
   void add_samples(Frame& frame) const;
 
   [[nodiscard]] NodeView view() const;
   [[nodiscard]] Timeline timeline(double from, double to, size_t most_steps) const;
 
-  // Writes what is left of the history.
+  // Writes what is left of the history, and of the frames.
   void close();
 
  private:
@@ -67,6 +72,7 @@ class NodeBoard {
 
   const Settings settings_;
   const std::unique_ptr<Recorder> history_;
+  const std::unique_ptr<FramePublisher> publisher_;
 
   std::atomic<bool> ended_ = false;
 

@@ -34,12 +34,12 @@ Result<std::unique_ptr<Player>> Player::open(const Playback& playback, const Sam
   if (!show) {
     return fail(show.error());
   }
-  return std::make_unique<Player>(std::move(*show), sampling.prices, std::move(scrape));
+  return std::make_unique<Player>(std::move(*show), sampling.prices, std::move(scrape), playback.kafka);
 }
 
-Player::Player(Show show, const Prices& prices, ScrapeSettings scrape)
+Player::Player(Show show, const Prices& prices, ScrapeSettings scrape, std::shared_ptr<KafkaProducer> kafka)
     : show_(std::move(show)), folder_(make_temporary_folder()) {
-  NodeBoard::Settings board{show_.origin, prices, {}, show_.name_process};
+  NodeBoard::Settings board{show_.origin, prices, {}, show_.name_process, std::move(kafka)};
   if (!folder_.empty()) {
     board.history = {.path = history_in(folder_), .appends = true, .most_bytes = kLargestHistory, .may_wait = true};
   }

@@ -13,6 +13,7 @@ struct Playback {
   std::string file;  // empty for the demo
   std::string host;
   std::optional<double> speed;
+  std::shared_ptr<KafkaProducer> kafka;
 };
 
 // What a show is played on.
@@ -38,7 +39,7 @@ class Player {
   static Result<std::unique_ptr<Player>> open(const Playback& playback, const SamplingSettings& sampling,
                                               ScrapeSettings scrape);
 
-  Player(Show show, const Prices& prices, ScrapeSettings scrape);
+  Player(Show show, const Prices& prices, ScrapeSettings scrape, std::shared_ptr<KafkaProducer> kafka);
   Player(const Player&) = delete;
   Player& operator=(const Player&) = delete;
   ~Player();

@@ -75,10 +75,16 @@ class Replay {
     }
     analyser_.take(point);
     stage_.board->take(point);
+    if (FramePublisher* publisher = stage_.board->publisher()) {
+      publisher->take(point);
+    }
   }
 
   void finish() {
     analyser_.finish();
+    if (FramePublisher* publisher = stage_.board->publisher()) {
+      publisher->finish_replay();
+    }
     show(true);
   }
 

@@ -68,7 +68,7 @@ Frame Sampler::frame(TimePoint tick) {
 void Sampler::govern() {
   std::vector<Demand> demands;
   demands.reserve(paces_.size());
-  for (const Pace* pace : paces_) {
+  for (const SamplingPace* pace : paces_) {
     demands.push_back({pace->cost_seconds, to_seconds(pace->wanted), pace->vital});
   }
   const std::vector<double> periods = plan_periods(demands, budget_);
@@ -81,7 +81,7 @@ void Sampler::describe_self(Frame& frame) {
   Samples& samples = frame.samples;
   samples.insert(samples.end(), identity_.begin(), identity_.end());
   std::optional<double> usage;
-  for (const Pace* pace : paces_) {
+  for (const SamplingPace* pace : paces_) {
     if (const double interval = pace->real_interval_seconds; interval > 0) {
       add(samples, Metric::sampling_interval, to_millionths(interval), pace->source, pace->group);
       add(samples, Metric::sampling_cost, to_millionths(pace->cost_seconds), pace->source, pace->group);

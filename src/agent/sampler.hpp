@@ -35,10 +35,10 @@ class Sampler {
   double budget_;
   Samples identity_;
   std::vector<std::unique_ptr<Source>> sources_;
-  Pace own_pace_;
+  SamplingPace own_pace_;
   Cadence own_cadence_;
   CpuStopwatch own_cpu_;
-  std::vector<Pace*> paces_;
+  std::vector<SamplingPace*> paces_;
   bool released_ = false;
   double highest_cpu_seconds_ = 0;
 };

@@ -11,6 +11,9 @@ SeriesWatch::SeriesWatch(const SamplingSettings& settings, NodeBoard& board)
     : board_(board), points_(settings.hostname), analyser_({.source = "the agent", .horizon = kHorizonSeconds}) {}
 
 void SeriesWatch::take(const Frame& frame) {
+  if (FramePublisher* publisher = board_.publisher()) {
+    publisher->take(frame);
+  }
   std::ranges::copy_if(frame.events, std::back_inserter(events_),
                        [](const Event& event) { return event.kind == EventKind::xid && !event.before_start; });
   if (last_taken_ && frame.tick - *last_taken_ < 900ms) {

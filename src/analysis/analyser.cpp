@@ -2,18 +2,17 @@
 
 #include "analysis/advice.hpp"
 #include "analysis/conclusion.hpp"
+#include "analysis/saved_state.hpp"
 
 namespace gpusleuth {
 
-struct Analyser::State {
+struct Analyser::State : analysis::Memory {
   Settings settings;
-  analysis::Hosts hosts;
-  double first = kUnknown;
-  double last = kUnknown;
 };
 
-Analyser::Analyser(Settings settings) : state_(std::make_unique<State>(State{std::move(settings)})) {}
+Analyser::Analyser(Settings settings) : state_(std::make_unique<State>(State{{}, std::move(settings)})) {}
 Analyser::Analyser(Analyser&& other) noexcept = default;
+Analyser& Analyser::operator=(Analyser&& other) noexcept = default;
 Analyser::~Analyser() = default;
 
 void Analyser::take(const Point& point) {
@@ -33,6 +32,38 @@ void Analyser::finish() {
 
 Analysis Analyser::conclude() const {
   return analysis::conclude(state_->hosts, state_->settings, state_->first, state_->last);
+}
+
+std::optional<Analysis> Analyser::conclude_ended_jobs() {
+  constexpr size_t kWorthIt = 8;
+  analysis::Hosts ended;
+  for (auto& [name, host] : state_->hosts) {
+    if (host.finished.size() >= kWorthIt) {
+      ended.emplace(name, host.take_ended_jobs());
+    }
+  }
+  std::erase_if(ended, [](const auto& entry) { return entry.second.finished.empty(); });
+  return ended.empty() ? std::nullopt
+                       : std::optional(analysis::conclude(ended, state_->settings, state_->first, state_->last));
+}
+
+std::vector<Pace> Analyser::take_paces() {
+  std::vector<Pace> paces;
+  for (auto& [name, host] : state_->hosts) {
+    for (auto& [index, gpu] : host.gpus) {
+      if (Pace pace = gpu.take_pace(); pace.samples > 0) {
+        paces.push_back(std::move(pace));
+      }
+    }
+  }
+  return paces;
+}
+
+std::string Analyser::save() const { return analysis::save(*state_); }
+
+Status Analyser::load(std::string_view saved) {
+  return analysis::load(saved).map(
+      [&](analysis::Memory memory) { static_cast<analysis::Memory&>(*state_) = std::move(memory); });
 }
 
 std::string causes_reference() {

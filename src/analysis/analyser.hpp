@@ -20,6 +20,7 @@ class Analyser {
 
   explicit Analyser(Settings settings);
   Analyser(Analyser&& other) noexcept;
+  Analyser& operator=(Analyser&& other) noexcept;
   ~Analyser();
 
   void take(const Point& point);
@@ -28,6 +29,16 @@ class Analyser {
   void finish();
 
   [[nodiscard]] Analysis conclude() const;
+
+  // The same for the jobs that have left their node, which are then forgotten. Nothing while there are only a few.
+  std::optional<Analysis> conclude_ended_jobs();
+
+  // Of each GPU that has had a sample since the last call.
+  std::vector<Pace> take_paces();
+
+  // All but its settings. Every later release loads what this one saves.
+  [[nodiscard]] std::string save() const;
+  Status load(std::string_view saved);
 
  private:
   struct State;

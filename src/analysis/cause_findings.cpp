@@ -23,10 +23,9 @@ struct Account {
 Severity severity_of(const Cause& cause, const Account& account, bool has_gpus) {
   constexpr double kTellingShare = 0.25;
   constexpr double kTellingLoss = 0.1;
-  // NCCL's watchdog would have ended a collective that only waits.
-  constexpr double kSurelyHung = 600;
+
   if (cause.id == Id::cause_hang) {
-    return account.hung_seconds >= kSurelyHung ? Severity::critical : Severity::warning;
+    return account.hung_seconds >= kLongestCollective ? Severity::critical : Severity::warning;
   }
   // No loss is measured for these, but the limit is plain.
   const bool loses =

@@ -20,7 +20,8 @@ struct Question {
   std::string_view unknown{};  // as for no, if empty
 };
 
-// The first is the root. docs/analyser.md says how the thresholds were chosen.
+// The first is the root. docs/analyser.md says how the thresholds were chosen. Saved states hold paths through it: a
+// change of its shape needs a new kStateVersion, and a way to read the old paths.
 // clang-format off
 constexpr auto kQuestions = std::to_array<Question>({
     {"slowed?",     "time slowed by heat or the power brake",   slowed,            '>', 0.5,  "share", "throttled",       "held?"},
@@ -125,6 +126,23 @@ Path decide(const Measures& measures) {
   }
   path.leaf = &kLeaves.at(at - kQuestions.size());
   return path;
+}
+
+std::optional<Path> follow(std::string_view answers) {
+  size_t at = 0;
+  for (const char answer : answers) {
+    if (at >= kQuestions.size() || kAnswers.find(answer) == std::string_view::npos) {
+      return std::nullopt;
+    }
+    at = kNext.at(at).at(kAnswers.find(answer));
+  }
+  return at < kQuestions.size() ? std::nullopt
+                                : std::optional(Path{std::string(answers), &kLeaves.at(at - kQuestions.size())});
+}
+
+const Leaf* find_leaf(std::string_view name) {
+  const auto* leaf = std::ranges::find(kLeaves, name, &Leaf::name);
+  return leaf == kLeaves.end() ? nullptr : leaf;
 }
 
 const Leaf& leaf_named(std::string_view name) { return kLeaves.at(place_of(name) - kQuestions.size()); }

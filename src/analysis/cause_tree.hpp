@@ -30,7 +30,12 @@ struct Path {
 
 Path decide(const Measures& measures);
 
+// Nothing unless the answers lead exactly to an end of the tree.
+std::optional<Path> follow(std::string_view answers);
+
 const Leaf& leaf_named(std::string_view name);
+
+const Leaf* find_leaf(std::string_view name);
 
 double lost_share(const Leaf& leaf, const Measures& measures);
 

@@ -1,5 +1,7 @@
 #include "analysis/conclusion.hpp"
 
+#include "analysis/entity_price.hpp"
+
 #include "base/text.hpp"
 #include "base/timestamp.hpp"
 
@@ -34,24 +36,49 @@ struct Totals {
   double held_seconds = 0;
   double startup_seconds = 0;
   double judged_seconds = 0;  // of GPUs, or of hosts without them
-  ValueMeans gpus;
+  CompactValueMeans gpus;
   ValueMeans others;
   bool names_jobs = false;
   size_t used_gpus = 0;
   Cost cost;
 };
 
-// Returns the share of its time that was lost.
-double charge(const Stint& stint, const Prices& prices, Totals& totals) {
+EntitySummary sum_up(const Stint& stint) {
   const Ledger& ledger = stint.ledger;
   const GpuTrack& track = *stint.track;
-  const double held = ledger.judged_seconds() + ledger.startup_seconds + ledger.dead_seconds;
-  if (held <= 0) {
-    return 0;
-  }
+  EntitySummary summary{*track.entity, track.windows.whole_seconds, track.windows.whole.get(), !ledger.tallies.empty()};
+  summary.held_seconds = ledger.judged_seconds() + ledger.startup_seconds + ledger.dead_seconds;
+  summary.is_current = stint.is_current;
+  summary.is_held = stint.is_current &&
+                    (!track.entity->workload.empty() || (summary.held_seconds > 0 && !is_unheld(track.windows.last)));
   double lost = ledger.dead_seconds;
+  std::map<FindingId, double> losses{{FindingId::gpu_frozen, lost}};
+  CompactValueMeans busy;
   for (const auto& [path, tally] : ledger.tallies) {
     lost += tally.lost_seconds;
+    losses[path.leaf->cause.value_or(FindingId::cause_busy)] += tally.lost_seconds;
+    if (tally.measures.get()[Measure::util] >= kBusyUtil) {
+      busy.add(tally.values);
+      summary.busy_seconds += tally.seconds;
+    }
+  }
+  summary.busy_means = busy.get();
+  if (lost > 0) {
+    summary.lost_share = lost / summary.held_seconds;
+    summary.costliest = std::ranges::max_element(losses, {}, [](const auto& entry) { return entry.second; })->first;
+  }
+  return summary;
+}
+
+void charge(const Stint& stint, const EntitySummary& summary, const Prices& prices, Totals& totals) {
+  const Ledger& ledger = stint.ledger;
+  const GpuTrack& track = *stint.track;
+  const double held = summary.held_seconds;
+  const double lost = held * summary.lost_share;
+  if (held <= 0) {
+    return;
+  }
+  for (const auto& [path, tally] : ledger.tallies) {
     totals.gpus.add(tally.values);
   }
   totals.held_seconds += held;
@@ -62,7 +89,7 @@ double charge(const Stint& stint, const Prices& prices, Totals& totals) {
 
   Cost& cost = totals.cost;
   const auto add = [](double& sum, double more) { sum = is_known(more) ? std::fmax(sum, 0) + more : sum; };
-  const Cost::Price price = price_of(track.entity->model, prices);
+  const Cost::Price price = price_of(*track.entity, prices);
   if (std::ranges::count(cost.prices, price.model, &Cost::Price::model) == 0) {
     cost.prices.push_back(price);
   }
@@ -77,7 +104,6 @@ double charge(const Stint& stint, const Prices& prices, Totals& totals) {
     add(job.spent, held / 3600 * price.per_hour);
     add(job.wasted, lost / 3600 * price.per_hour);
   }
-  return lost / held;
 }
 
 void summarise(const Draft& draft, Totals& totals) {
@@ -85,9 +111,7 @@ void summarise(const Draft& draft, Totals& totals) {
   HostReport& host = analysis.report.hosts.emplace_back(HostReport{.facts = {.host = draft.host}});
   for (const Stint& stint : draft.stints) {
     const GpuTrack& track = *stint.track;
-    const double lost_share = charge(stint, draft.settings.prices, totals);
-    analysis.entities.push_back({*track.entity, track.windows.whole_seconds, track.windows.whole.get(),
-                                 !stint.ledger.tallies.empty(), lost_share});
+    charge(stint, analysis.entities.emplace_back(sum_up(stint)), draft.settings.prices, totals);
     if (stint.is_current) {
       const Subject subject = subject_of(*track.entity);
       host.facts.gpus.push_back(

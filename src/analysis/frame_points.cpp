@@ -1,5 +1,6 @@
 #include "analysis/frame_points.hpp"
 
+#include "analysis/entity_price.hpp"
 #include "base/text.hpp"
 #include "model/tenant_usage.hpp"
 
@@ -175,11 +176,18 @@ void FramePoints::take_gpu(const std::vector<Event>& events, const Gpu& gpu, con
   Entity entity{EntityKind::gpu, "", std::to_string(*gpu.index), gpu.identity[Attribute::model],
                 workload.empty() ? workload_of(gpu) : workload};
   entity.traits = {{traits::kPci, gpu.identity.pci ? gpu.identity.pci->kernel_form() : ""},
-                   {traits::kUuid, gpu.identity[Attribute::uuid]}};
+                   {traits::kUuid, gpu.identity[Attribute::uuid]},
+                   {traits::kDriver, gpu.identity[Attribute::driver_version]},
+                   {traits::kFirmware, gpu.identity[Attribute::vbios_version]}};
   const auto with_team = [&](Entity part, std::optional<unsigned> instance) {
     if (const std::string team = team_of(gpu, instance); !team.empty()) {
       part.traits[traits::kTeam] = team;
     }
+    if (const auto tenants = tenants_of(gpu, instance); tenants.size() == 1) {
+      part.traits[traits::kUser] = tenants.front()->user;
+      part.traits[traits::kNamespace] = tenants.front()->label("namespace");
+    }
+    std::erase_if(part.traits, [](const auto& trait) { return trait.second.empty(); });
     return same_as_before(part);
   };
   if (is_down(gpu.state)) {
@@ -204,8 +212,12 @@ void FramePoints::take_gpu(const std::vector<Event>& events, const Gpu& gpu, con
   for (const GpuInstance& instance : gpu.instances) {
     if (is_split && (instances == nullptr || instances->contains(instance.id))) {
       sink({time,
-            with_team({EntityKind::gpu, "", fmt::format("{}.{}", *gpu.index, instance.id), "MIG " + instance.profile,
-                       workload.empty() ? workload_of(gpu, instance.id) : workload},
+            with_team({EntityKind::gpu,
+                       "",
+                       fmt::format("{}.{}", *gpu.index, instance.id),
+                       "MIG " + instance.profile,
+                       workload.empty() ? workload_of(gpu, instance.id) : workload,
+                       {{traits::kParentModel, entity.model}}},
                       instance.id),
             values_of(instance.readings)});
     }

@@ -10,9 +10,6 @@ constexpr double kLongestWait = 60;
 constexpr double kLongestStartup = 600;
 // Creating a context and loading weights run kernels for less than this.
 constexpr double kFirstKernels = 3;
-constexpr double kShortestHang = 120;
-// NCCL's watchdog gives a collective this long. Ranks spin as long while one of them saves or evaluates.
-constexpr double kLongestCollective = 600;
 
 // DCGM's marks for "no value", and the absurd PCIe rates that some drivers give.
 Values plausible(Values values) {
@@ -64,6 +61,7 @@ void GpuTrack::take(const Point& point) {
   constexpr unsigned kSlowingEvents = kThermalClockEvents | kPowerBrakeClockEvent | (1U << 3U);
   const Values values = plausible(point.values);
   const double seconds = windows.take<kGpuSignals>(point.time, values);
+  ++pace_samples_;
   frozen.take(point.time, values);
   xids.take(point.time, values[Signal::last_xid]);
   if (values.has(Signal::power) && !frozen.episodes.active && !is_unheld(values)) {
@@ -120,6 +118,13 @@ void GpuTrack::judge(const Surroundings& around) {
   if (!is_known(util) || seconds <= 0) {
     return;
   }
+  Numbers<PacePart, 4> pace;
+  pace[PacePart::utilization] = util;
+  pace[PacePart::sm_active] = values[Signal::sm_active];
+  pace[PacePart::sm_clock] = values[Signal::sm_clock];
+  pace[PacePart::slowed] = heat.is_slowed_now() ? 1 : slowed_;
+  pace_.add(pace, seconds);
+  pace_seconds_ += seconds;
   if (is_unheld(values) && entity->workload.empty()) {
     end_pause(around.time, false);
     ledger_.unused_seconds += seconds;
@@ -206,6 +211,19 @@ double GpuTrack::stopped_seconds() const {
   const bool stopped = pause_.kind == Pause::Kind::quiet && kernel_seconds_ >= kLongestWait &&
                        pause_.seconds >= std::max(kLongestCollective, 2 * longest_pause_);
   return stopped ? pause_.seconds : 0;
+}
+
+Pace GpuTrack::take_pace() {
+  const auto means = std::exchange(pace_, {}).get();
+  return {entity,
+          std::exchange(pace_samples_, 0),
+          std::exchange(pace_seconds_, 0),
+          means[PacePart::utilization],
+          means[PacePart::sm_active],
+          means[PacePart::sm_clock],
+          means[PacePart::slowed] >= 0.5 && means[PacePart::utilization] >= 50,
+          has_worked_,
+          hung_seconds()};
 }
 
 Ledger GpuTrack::ledger() const {

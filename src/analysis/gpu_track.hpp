@@ -22,10 +22,13 @@ struct Surroundings {
 // Adds one window to the ledger.
 void enter(Ledger& ledger, const Surroundings& around, const Values& values, const Measures& measures, double seconds);
 
+enum class PacePart : uint8_t { utilization, sm_active, sm_clock, slowed };
+using PaceMeans = Means<PacePart, 4>;
+
 // One GPU while it works for one job. Its size is bounded.
 class GpuTrack {
  public:
-  explicit GpuTrack(EntityPointer first) : entity(std::move(first)) {}
+  explicit GpuTrack(EntityPointer first = nullptr) : entity(std::move(first)) {}
 
   void take(const Point& point);
 
@@ -42,6 +45,17 @@ class GpuTrack {
 
   // For how long it has done nothing, if that is far longer than any pause before.
   [[nodiscard]] double stopped_seconds() const;
+
+  // Over the windows since it was last asked.
+  Pace take_pace();
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(entity, windows, joules, frozen, xids, heat, activity, memory, ledger_, pause_.kind, pause_.seconds,
+            pause_.windows, pause_.idle_seconds, pause_.ledger, worked_seconds_, burst_seconds_, kernel_seconds_,
+            longest_pause_, has_worked_, peak_power_, has_used_memory_, slowed_, slowed_sum_, slowed_samples_,
+            violation_, held_mib_, pace_, pace_samples_, pace_seconds_);
+  }
 
   EntityPointer entity;
   Windows windows;
@@ -81,6 +95,10 @@ class GpuTrack {
   double slowed_samples_ = 0;
   double violation_ = kUnknown;
   double held_mib_ = kUnknown;
+
+  PaceMeans pace_;
+  double pace_samples_ = 0;
+  double pace_seconds_ = 0;
 };
 
 }  // namespace gpusleuth::analysis

@@ -18,6 +18,11 @@ struct Episodes {
   bool active = false;
   Values example;
 
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(count, first, last, seconds, active, example);
+  }
+
   void begin(double time) {
     count += std::exchange(active, true) ? 0 : 1;
     first = std::fmin(first, time);
@@ -28,6 +33,11 @@ struct Episodes {
 class FrozenDetector {
  public:
   void take(double time, const Values& sample);
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(episodes, previous_, energy_, energy_has_moved_, since_, repeats_, last_time_, busy_samples_, repeat_rate_);
+  }
 
   Episodes episodes;
 
@@ -47,6 +57,11 @@ class XidDetector {
  public:
   void take(double time, double code);
 
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(codes, at_start, current_);
+  }
+
   std::map<unsigned, Episodes> codes;
   unsigned at_start = 0;  // it may be far older than the data
 
@@ -59,6 +74,11 @@ class HeatDetector {
  public:
   // `peer` holds the medians of the other busy GPUs of its model.
   void take(double time, double seconds, const Values& own, const Values& peer, bool is_amd);
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(episodes, peer_example, recent_, slow_, suspect_since_, own_best_clock_, power_at_best_, best_clock_);
+  }
 
   // The highest clock that it, or a GPU like it, has kept under load.
   [[nodiscard]] double best_clock() const { return best_clock_; }

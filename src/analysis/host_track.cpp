@@ -1,72 +1,22 @@
 #include "analysis/host_track.hpp"
 
+#include <set>
+
+#include "analysis/peers.hpp"
+
 namespace gpusleuth::analysis {
 namespace {
 
 constexpr size_t kMostEntities = 1024;
 constexpr size_t kMostFinished = 2048;
 
-// Some GPUs' readings, sorted once so that each can be held against the median of the others.
-class Group {
- public:
-  void add(const Values& values) {
-    for (size_t at = 0; at < kCompared.size(); ++at) {
-      if (const double value = reading(values, at); is_known(value)) {
-        sorted_.at(at).insert(std::ranges::upper_bound(sorted_.at(at), value), value);
-      }
-    }
-  }
-
-  // `member` is null, or has been added.
-  [[nodiscard]] Values medians_without(const Values* member) const {
-    Values medians;
-    for (size_t at = 0; at < kCompared.size(); ++at) {
-      const std::vector<double>& sorted = sorted_.at(at);
-      const double own = member != nullptr ? reading(*member, at) : kUnknown;
-      if (const size_t count = sorted.size() - (is_known(own) ? 1 : 0); count > 0) {
-        const size_t middle = (count - 1) / 2;
-        medians[kCompared.at(at)] = sorted[own <= sorted[middle] ? middle + 1 : middle];
-      }
-    }
-    return medians;
-  }
-
- private:
-  static constexpr std::array kCompared{Signal::gpu_util, Signal::sm_active, Signal::gpu_temp, Signal::sm_clock,
-                                        Signal::power};
-
-  static double reading(const Values& values, size_t at) {
-    return at == 0 ? utilization_of(values) : values[kCompared.at(at)];
-  }
-
-  std::array<std::vector<double>, kCompared.size()> sorted_;
-};
-
-// The share of the others' time that this GPU costs them, if it looks like the one that they wait for.
-double gap_to_others(const GpuTrack& track, const Values& others, size_t job_size) {
-  const Values& own = track.windows.last;
-  const double util = utilization_of(own);
-  const double usual = others[Signal::gpu_util];
-  if (track.is_slowed() && own[Signal::sm_clock] <= 0.85 * others[Signal::sm_clock]) {
-    return 1 - (own[Signal::sm_clock] / others[Signal::sm_clock]);
-  }
-  // Of two, either may be the odd one.
-  if (job_size < 3 || util < kQuietUtil || usual < kQuietUtil) {
-    return 0;
-  }
-  // It computes while the others spin; it waits for its data while they spin; it computes while they sleep.
-  if (usual >= kBusyUtil && own[Signal::sm_active] >= others[Signal::sm_active] + 0.2) {
-    return 1 - (others[Signal::sm_active] / own[Signal::sm_active]);
-  }
-  return (usual >= 90 && util <= usual - 25) || util >= usual + 25 ? std::abs(util - usual) / 100 : 0;
-}
-
 std::vector<std::pair<const GpuTrack*, double>> odd_ones(const std::vector<const GpuTrack*>& members) {
   Group job;
   std::ranges::for_each(members, [&](const GpuTrack* track) { job.add(track->windows.last); });
   std::vector<std::pair<const GpuTrack*, double>> odd;
   for (const GpuTrack* track : members) {
-    if (const double gap = gap_to_others(*track, job.medians_without(&track->windows.last), members.size()); gap > 0) {
+    const Values& own = track->windows.last;
+    if (const double gap = gap_to_others(own, track->is_slowed(), job.medians_without(&own), members.size()); gap > 0) {
       odd.emplace_back(track, gap);
     }
   }
@@ -217,10 +167,35 @@ void HostTrack::find_stragglers(const std::vector<GpuTrack*>& tracks, std::vecto
   }
 }
 
+HostTrack HostTrack::take_ended_jobs() {
+  std::set<std::string_view> running;
+  for (const auto& [name, track] : gpus) {
+    running.insert(track.entity->workload);
+  }
+  running.erase("");
+  HostTrack ended(horizon_);
+  for (auto track = finished.begin(); track != finished.end();) {
+    const auto next = std::next(track);
+    if (!running.contains(track->entity->workload)) {
+      ended.finished.splice(ended.finished.end(), finished, track);
+    }
+    track = next;
+  }
+  return ended;
+}
+
 void HostTrack::close_window() {
   if (!is_known(std::exchange(window_start_, kUnknown))) {
     return;
   }
+  // A MIG instance or a disk that is gone would keep its findings and its room for ever.
+  const auto is_gone = [&](const auto& entry) {
+    const Windows& windows = entry.second.windows;
+    return horizon_ && window_end_ - windows.last_time() > *horizon_ && !windows.is_fresh(window_end_);
+  };
+  std::erase_if(gpus, is_gone);
+  std::erase_if(others, is_gone);
+
   double seconds = 0;
   const Surroundings host = close_others(seconds);
   std::vector<GpuTrack*> sampled;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <list>
+
 #include "analysis/gpu_track.hpp"
 
 namespace gpusleuth::analysis {
@@ -7,6 +9,11 @@ namespace gpusleuth::analysis {
 struct OtherTrack {
   EntityPointer entity;
   Windows windows;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(entity, windows);
+  }
 };
 
 // The steps that a job has printed.
@@ -17,18 +24,32 @@ struct Progress {
   double last_time = 0;
   double longest_gap = 0;
   DropDetector speed;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(first, first_time, last, last_time, longest_gap, speed);
+  }
 };
 
 // One host's entities, whose windows close together.
 class HostTrack {
  public:
-  explicit HostTrack(std::optional<double> horizon) : horizon_(horizon) {}
+  explicit HostTrack(std::optional<double> horizon = {}) : horizon_(horizon) {}
 
   void take(const Point& point);
   void close_window();
 
+  // Moves out what it knows of jobs that hold none of its GPUs any more.
+  HostTrack take_ended_jobs();
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(gpus, finished, forgotten, others, without_gpus, progress, job_memory, horizon_, window_start_, window_end_,
+            steps_advanced_, suspects_);
+  }
+
   std::map<std::string, GpuTrack> gpus;  // by name
-  std::deque<GpuTrack> finished;         // those whose job has changed since
+  std::list<GpuTrack> finished;          // those whose job has changed since
   size_t forgotten = 0;                  // of these, over the limit
   std::map<std::pair<EntityKind, std::string>, OtherTrack> others;
   Ledger without_gpus;  // the windows in which no GPU was recorded

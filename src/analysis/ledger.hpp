@@ -12,18 +12,23 @@ struct Tally {
   double lost_seconds = 0;
   double first = kUnknown;
   double last = kUnknown;
-  ValueMeans values;
+  CompactValueMeans values;
   MeasureMeans measures;
   EntityPointer disk;       // the worst of the latest window
   EntityPointer straggler;  // likewise
 
-  void add(const Tally& other, double factor = 1) {
-    seconds += other.seconds * factor;
-    lost_seconds += other.lost_seconds * factor;
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(seconds, lost_seconds, first, last, values, measures, disk, straggler);
+  }
+
+  void add(const Tally& other) {
+    seconds += other.seconds;
+    lost_seconds += other.lost_seconds;
     first = std::fmin(first, other.first);
     last = std::fmax(last, other.last);
-    values.add(other.values, factor);
-    measures.add(other.measures, factor);
+    values.add(other.values);
+    measures.add(other.measures);
     disk = other.disk ? other.disk : disk;
     straggler = other.straggler ? other.straggler : straggler;
   }
@@ -36,16 +41,33 @@ struct Ledger {
   double unused_seconds = 0;   // nothing held it
   double dead_seconds = 0;     // its readings were frozen
 
-  void add(const Ledger& other, double factor = 1) {
-    for (const auto& [path, tally] : other.tallies) {
-      tallies[path].add(tally, factor);
-    }
-    startup_seconds += other.startup_seconds * factor;
-    unused_seconds += other.unused_seconds * factor;
-    dead_seconds += other.dead_seconds * factor;
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(tallies, startup_seconds, unused_seconds, dead_seconds);
   }
 
-  void fade(double factor) { add(std::exchange(*this, {}), factor); }
+  void add(const Ledger& other) {
+    for (const auto& [path, tally] : other.tallies) {
+      tallies[path].add(tally);
+    }
+    startup_seconds += other.startup_seconds;
+    unused_seconds += other.unused_seconds;
+    dead_seconds += other.dead_seconds;
+  }
+
+  // What has faded below one second is dropped, so that a GPU keeps only the paths that it has taken lately.
+  void fade(double factor) {
+    for (auto& [path, tally] : tallies) {
+      tally.seconds *= factor;
+      tally.lost_seconds *= factor;
+      tally.values.fade(factor);
+      tally.measures.fade(factor);
+    }
+    std::erase_if(tallies, [](const auto& entry) { return entry.second.seconds < 1; });
+    startup_seconds *= factor;
+    unused_seconds *= factor;
+    dead_seconds *= factor;
+  }
 
   void rename(const Leaf& from, const Leaf& to) {
     for (const auto& [path, tally] : std::exchange(tallies, {})) {

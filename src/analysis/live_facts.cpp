@@ -103,7 +103,8 @@ GpuFacts LiveFacts::describe(const Gpu& gpu) const {
                  identity.pci,
                  identity[Attribute::uuid],
                  identity[Attribute::model],
-                 identity[Attribute::serial]};
+                 identity[Attribute::serial],
+                 identity[Attribute::vbios_version]};
   if (gpu.state != GpuState::unknown) {
     facts.listed = {source, 0, fmt::format("GPU {}: {}", gpu.index.value_or(0), facts.model)};
   }

@@ -6,6 +6,7 @@
 
 namespace gpusleuth::analysis {
 
+// Saved states know these by their place, so a new one goes last.
 enum class Measure : uint8_t {
   util,
   slowed,  // share of the time in which heat or the power brake held a working GPU's clock down
@@ -33,7 +34,7 @@ enum class Measure : uint8_t {
 };
 
 using Measures = Numbers<Measure, static_cast<size_t>(Measure::count)>;
-using MeasureMeans = Means<Measure, static_cast<size_t>(Measure::count)>;
+using MeasureMeans = CompactMeans<Measure, static_cast<size_t>(Measure::count)>;
 
 // In percent, from the best field that there is.
 double utilization_of(const Values& gpu);

@@ -28,15 +28,15 @@ void DropDetector::judge(double now) {
   now_ = now;
   if (recent_.size() > kRecent) {
     usual_.insert(usual_.end(), drop_ ? 0 : 1, recent_.front().level);
-    recent_.pop_front();
+    recent_.erase(recent_.begin());
   }
   if (usual_.size() > kMostUsual) {
-    usual_.pop_front();
+    usual_.erase(usual_.begin());
   }
   if (usual_.size() < kFewestUsual) {
     return;
   }
-  std::vector<double> levels(usual_.begin(), usual_.end());
+  std::vector<double> levels = usual_;
   const double base = median_of(levels);
   if (!drop_ && recent_.back().level >= 0.85 * base) {
     return;

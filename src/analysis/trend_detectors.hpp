@@ -2,7 +2,7 @@
 
 // What changes slowly within one job.
 
-#include <deque>
+#include <vector>
 
 #include "analysis/window.hpp"
 
@@ -12,6 +12,11 @@ struct Drop {
   double onset = 0;
   double before = 0;
   double after = 0;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(onset, before, after);
+  }
 };
 
 // Learns the usual level of a speed, and notices when it falls and stays down.
@@ -22,18 +27,28 @@ class DropDetector {
   // Not one that has recovered, as evaluation does, nor one no longer than those were.
   [[nodiscard]] std::optional<Drop> lasting() const;
 
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(open_, open_seconds_, usual_, recent_, drop_, now_, longest_dip_);
+  }
+
  private:
   struct Block {
     double start = kUnknown;
     double level = 0;
+
+    template <class Archive>
+    void serialize(Archive& archive) {
+      archive(start, level);
+    }
   };
 
   void judge(double now);
 
   Block open_;
   double open_seconds_ = 0;
-  std::deque<double> usual_;
-  std::deque<Block> recent_;
+  std::vector<double> usual_;
+  std::vector<Block> recent_;
   std::optional<Drop> drop_;
   double now_ = 0;
   double longest_dip_ = 0;
@@ -47,6 +62,11 @@ struct Leak {
   double mib_per_second = 0;
   double seconds_left = kUnknown;
   bool ran_out = false;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(onset, last, from_mib, to_mib, mib_per_second, seconds_left, ran_out);
+  }
 };
 
 // Follows the floor of the memory in use, at a resolution that halves as the job goes on.
@@ -56,11 +76,21 @@ class LeakDetector {
 
   [[nodiscard]] std::optional<Leak> leak() const;
 
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(blocks_, block_seconds_, in_block_, last_time_, total_mib_, ran_out_);
+  }
+
  private:
   struct Block {
     double start = 0;
     double floor = 0;
     double load = 0;
+
+    template <class Archive>
+    void serialize(Archive& archive) {
+      archive(start, floor, load);
+    }
   };
 
   std::vector<Block> blocks_;

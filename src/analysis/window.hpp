@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <tuple>
 #include <vector>
 
 #include "model/series.hpp"
@@ -13,6 +14,10 @@ inline constexpr double kWindowSeconds = 5;
 // Below this utilisation a GPU is at rest, and from the next it is busy.
 inline constexpr double kQuietUtil = 5;
 inline constexpr double kBusyUtil = 80;
+
+inline constexpr double kShortestHang = 120;
+// NCCL's watchdog gives a collective this long. Ranks spin as long while one of them saves or evaluates.
+inline constexpr double kLongestCollective = 600;
 
 // Weighted, and each over the time in which it was known.
 template <class Key, size_t size>
@@ -30,10 +35,10 @@ class Means {
     }
   }
 
-  void add(const Means& other, double factor = 1) {
+  void add(const Means& other) {
     for (size_t at = 0; at < size; ++at) {
-      sums_[at] += other.sums_[at] * factor;
-      weights_[at] += other.weights_[at] * factor;
+      sums_[at] += other.sums_[at];
+      weights_[at] += other.weights_[at];
     }
   }
 
@@ -45,9 +50,64 @@ class Means {
     return means;
   }
 
+  // For saving and loading.
+  [[nodiscard]] auto parts() { return std::tie(sums_, weights_); }
+  [[nodiscard]] auto parts() const { return std::tie(sums_, weights_); }
+
  private:
   std::array<double, size> sums_{};
   std::array<double, size> weights_{};
+};
+
+// The same in half the room, for where many are kept. It holds the means themselves, since a float's sum would stall.
+template <class Key, size_t size>
+class CompactMeans {
+ public:
+  void add(const Numbers<Key, size>& numbers, double weight) {
+    for (size_t at = 0; at < size; ++at) {
+      if (const double value = numbers.begin()[at]; std::abs(value) < kLargest) {
+        blend(at, value, weight);
+      }
+    }
+  }
+
+  void add(const CompactMeans& other) {
+    for (size_t at = 0; at < size; ++at) {
+      blend(at, other.means_[at], other.weights_[at]);
+    }
+  }
+
+  void fade(double factor) {
+    for (float& weight : weights_) {
+      weight = weight > kLightest ? weight * static_cast<float>(factor) : 0;
+    }
+  }
+
+  [[nodiscard]] Numbers<Key, size> get() const {
+    Numbers<Key, size> means;
+    for (size_t at = 0; at < size; ++at) {
+      means[static_cast<Key>(at)] = weights_[at] > 0 ? means_[at] : kUnknown;
+    }
+    return means;
+  }
+
+  [[nodiscard]] auto parts() { return std::tie(means_, weights_); }
+  [[nodiscard]] auto parts() const { return std::tie(means_, weights_); }
+
+ private:
+  static constexpr double kLargest = 1e30;
+  static constexpr float kLightest = 1e-6F;
+
+  void blend(size_t at, double value, double weight) {
+    if (weight > 0) {
+      const double total = weights_[at] + weight;
+      means_[at] = static_cast<float>(means_[at] + ((value - means_[at]) * (weight / total)));
+      weights_[at] = static_cast<float>(total);
+    }
+  }
+
+  std::array<float, size> means_{};
+  std::array<float, size> weights_{};
 };
 
 // They stand first among the signals.
@@ -55,6 +115,7 @@ inline constexpr auto kGpuSignals =
     static_cast<size_t>(std::ranges::count(kSignals, EntityKind::gpu, &SignalInfo::kind));
 
 using ValueMeans = Means<Signal, kSignals.size()>;
+using CompactValueMeans = CompactMeans<Signal, kSignals.size()>;
 
 // Of a list that is not empty; the lower of the middle two.
 inline double median_of(std::vector<double> values) {
@@ -96,6 +157,11 @@ class Windows {
   // A log that is sampled less often holds its values until its next sample is due.
   [[nodiscard]] bool is_fresh(double now) const { return now - last_time_ <= (1.5 * usual_step_) + kWindowSeconds; }
   [[nodiscard]] double last_time() const { return last_time_; }
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(last, seconds, whole, whole_seconds, open_, open_seconds_, open_samples_, last_time_, usual_step_);
+  }
 
   Values last;
   double seconds = 0;

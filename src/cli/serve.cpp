@@ -3,6 +3,7 @@
 #include "agent/agent.hpp"
 #include "base/files.hpp"
 #include "base/version.hpp"
+#include "cli/kafka_flags.hpp"
 #include "cli/reloader.hpp"
 #include "cli/serve_flags.hpp"
 #include "cli/serve_settings.hpp"
@@ -92,9 +93,30 @@ Status serve_playback(Port port, const ServeSettings& settings, const Playback& 
   });
 }
 
-void serve_machine(Port port, const Options& options, const ServeSettings& settings) {
+// Null without --kafka. It is never destroyed, since that waits for a look-up of the broker's name that may hang.
+Result<std::shared_ptr<KafkaProducer>> open_kafka(const ServeSettings& settings) {
+  using Shared = std::shared_ptr<KafkaProducer>;
+  return read_kafka_settings(settings.options, kFramesTopic)
+      .and_then([&](const KafkaSettings& kafka) -> Result<Shared> {
+        if (kafka.brokers.empty()) {
+          return nullptr;
+        }
+        if (settings.sampling.hostname.empty()) {
+          return fail("--kafka needs the host's name, so it cannot go with --no-hostname");
+        }
+        return KafkaProducer::open(kafka).map([&](std::unique_ptr<KafkaProducer> producer) {
+          log::info("Publishing frames to {} at {}", kafka.topic, kafka.brokers);
+          return Shared(producer.release(), [](KafkaProducer* /*kept*/) {});
+        });
+      });
+}
+
+void serve_machine(Port port, const Options& options, const ServeSettings& settings,
+                   std::shared_ptr<KafkaProducer> kafka) {
   const sigset_t signals = block_signals();
-  const auto board = std::make_shared<NodeBoard>(live_board(settings.sampling));
+  NodeBoard::Settings of_board = live_board(settings.sampling);
+  of_board.kafka = std::move(kafka);
+  const auto board = std::make_shared<NodeBoard>(std::move(of_board));
   Routes routes(settings.page, page_source(board));
   {
     Agent agent(settings.sampling, settings.scrape, *board,
@@ -126,10 +148,15 @@ Status serve_until_stopped(const Options& options, const ServeSettings& settings
     return fail(listener.error());
   }
   log::info("gpusleuth {}", version());
-  if (settings.playback) {
-    return serve_playback({std::move(*listener), *access}, settings, *settings.playback);
+  const auto kafka = open_kafka(settings);
+  if (!kafka) {
+    return fail(kafka.error());
   }
-  serve_machine({std::move(*listener), *access}, options, settings);
+  if (std::optional<Playback> playback = settings.playback) {
+    playback->kafka = *kafka;
+    return serve_playback({std::move(*listener), *access}, settings, *playback);
+  }
+  serve_machine({std::move(*listener), *access}, options, settings, *kafka);
   return {};
 }
 

@@ -1,5 +1,7 @@
 #include "cli/serve_flags.hpp"
 
+#include "cli/kafka_flags.hpp"
+
 #include <fmt/core.h>
 
 #include <array>
@@ -29,6 +31,10 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"once", "", "", "", "Print one scrape and exit"},
     {"page", "", "GPUSLEUTH_PAGE", "WHO", "Who may see the page and its API, which name processes and users: trusted (default: localhost, and whoever has signed in), loopback, all or off"},
     {"demo", "", "", "", "Show a simulated node with 8 GPUs on which faults develop, in place of this machine"},
+    {"kafka", "", "GPUSLEUTH_KAFKA", "BROKERS", "Publish every tick's readings to Kafka, for the Flink job; as HOST:9092,HOST:9092"},
+    {"kafka-topic", "", "GPUSLEUTH_KAFKA_TOPIC", "NAME", "Default: gpusleuth.frames"},
+    kKafkaOptionFlag,
+    kKafkaConfigFlag,
     {"replay", "", "", "FILE", "Play a recording, a table of readings or any log that analyze reads, in place of this machine"},
     {"replay-speed", "", "", "FACTOR", "Such as 1 or 60, or max for all at once. Default: the whole file in a minute, and no slower than it was"},
     {"replay-host", "", "", "NAME", "Which of the file's hosts to play. Default: the first with a GPU"},

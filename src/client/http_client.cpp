@@ -129,8 +129,8 @@ std::string HttpClient::without_credentials(std::string text) const {
 
 // `ending` is the last of the header's fields, the empty line and the body.
 Result<HttpReply> HttpClient::exchange(std::string_view method, std::string_view target, std::string_view ending) {
-  if (std::ranges::any_of(authorization_, [](unsigned char c) { return c < ' '; })) {
-    return fail("the token holds a line break or another control character");
+  if (std::ranges::any_of(authorization_ + join(settings_.headers, ""), [](unsigned char c) { return c < ' '; })) {
+    return fail("the token or a header holds a line break or another control character");
   }
   if (url_.secure && !tls_) {
     auto made = make_tls_context(settings_.trusted_certificates, settings_.verify_server);
@@ -149,9 +149,10 @@ Result<HttpReply> HttpClient::exchange(std::string_view method, std::string_view
     return fail(connection.error());
   }
   const std::string request =
-      fmt::format("{} {}{} HTTP/1.1\r\nHost: {}\r\nUser-Agent: gpusleuth/{}\r\nConnection: close\r\n{}{}", method,
+      fmt::format("{} {}{} HTTP/1.1\r\nHost: {}\r\nUser-Agent: gpusleuth/{}\r\nConnection: close\r\n{}{}{}{}", method,
                   url_.prefix, target, url_.authority(), version(),
-                  authorization_.empty() ? "" : fmt::format("Authorization: {}\r\n", authorization_), ending);
+                  authorization_.empty() ? "" : fmt::format("Authorization: {}\r\n", authorization_),
+                  join(settings_.headers, "\r\n"), settings_.headers.empty() ? "" : "\r\n", ending);
   // A server that refuses a request may reply and hang up before it has read all of it.
   const Status sent = (*connection)->send(request);
   std::string unread;

@@ -21,6 +21,8 @@ struct HttpSettings {
 
   std::string trusted_certificates;  // a PEM file or a hashed folder; empty for the system's
   bool verify_server = true;
+  std::vector<std::string> headers;  // each as "Name: value"
+
   std::string unix_socket;  // in place of the URL's host
 
   Duration timeout = 30s;  // of a whole request, from the name's look-up to the reply's last byte

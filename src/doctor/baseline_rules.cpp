@@ -77,12 +77,15 @@ void judge_against_baseline(Case& node) {
   std::vector<std::pair<Measurement, double>> low;
   for (Measurement& one : comparable(node.facts)) {
     const auto good = baseline.figures.find(one.key());
+    if (baseline.like_nodes > 0 && good == baseline.figures.end()) {
+      continue;
+    }
     if (!fits || good == baseline.figures.end()) {
       node.gap(one.layer,
                fits ? "the baseline lacks some of these figures" : "the baseline is of " + baseline.hardware);
       continue;
     }
-    node.checked(one.layer, "against the baseline");
+    node.checked(one.layer, baseline.like_nodes > 0 ? "against like nodes" : "against the baseline");
     if (one.value < kLowShare * good->second) {
       low.emplace_back(std::move(one), good->second);
     }
@@ -94,8 +97,9 @@ void judge_against_baseline(Case& node) {
     }
     Finding& finding =
         node.report(id_of(one.layer), one.value < kVeryLowShare * good ? critical : warning, subject_of(node, one),
-                    fmt::format("{}{} reaches {:.1f} {}, against {:.1f} in the baseline", one.test,
-                                one.layer == Layer::p2p ? ", " + one.place + "," : "", one.value, one.unit, good),
+                    fmt::format("{}{} reaches {:.1f} {}, against {:.1f} {}", one.test,
+                                one.layer == Layer::p2p ? ", " + one.place + "," : "", one.value, one.unit, good,
+                                baseline.like_nodes > 0 ? "on like nodes" : "in the baseline"),
                     {one.from, {baseline.file, 0, fmt::format("{} = {:g}", one.key(), good)}});
     finding.layer = one.layer;
     finding.variant = one.layer == Layer::gdr ? "gpu_memory" : "";

@@ -46,8 +46,27 @@ struct EntitySummary {
   Entity entity;
   double seconds = 0;
   Values means;
-  bool used = true;       // not a GPU that nothing held
-  double lost_share = 0;  // of the time in which a GPU was held
+  bool used = true;        // not a GPU that nothing held
+  double lost_share = 0;   // of the time in which a GPU was held
+  bool is_held = false;    // at the end
+  bool is_current = true;  // not what a GPU did for an earlier job
+  double held_seconds = 0;
+  double busy_seconds = 0;
+  Values busy_means;
+  std::optional<FindingId> costliest;  // the cause that lost the most
+};
+
+// How a GPU has got on lately, to be held against its job's GPUs on other nodes.
+struct Pace {
+  EntityPointer gpu;
+  double samples = 0;
+  double seconds = 0;
+  double utilization = kUnknown;
+  double sm_active = kUnknown;
+  double sm_clock = kUnknown;
+  bool is_slowed = false;
+  bool has_worked = false;
+  double hung_seconds = 0;
 };
 
 struct Cost {

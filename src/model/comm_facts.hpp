@@ -83,6 +83,7 @@ struct Baseline {
   std::string host;
   std::string hardware;                   // its GPUs' models
   std::map<std::string, double> figures;  // by a measurement's key
+  size_t like_nodes = 0;                  // where the figures are their medians
 };
 
 // One run of nccl-tests or rccl-tests.

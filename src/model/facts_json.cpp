@@ -28,7 +28,7 @@ MEMBERS(Moment, v.time, v.uptime, v.year_guessed, v.line)
 MEMBERS(ErrorCount, v.kind, v.name, v.total, v.from, v.growth, v.seconds, v.last_grew)
 MEMBERS(GpuUser, v.pid, v.job, v.started, v.from)
 MEMBERS(GpuFacts, v.vendor, v.index, v.pci, v.uuid, v.model, v.serial, v.listed, v.trouble, v.readings, v.details,
-        v.links, v.no_active_link, v.linked_to, v.errors, v.users)
+        v.links, v.no_active_link, v.linked_to, v.errors, v.users, v.firmware)
 MEMBERS(PcieLink, v.speed, v.width, v.from)
 MEMBERS(PciDevice, v.pci, v.role, v.name, v.device_id, v.parent, v.driver, v.numa_node, v.capability, v.status,
         v.acs_redirect, v.unresponsive, v.errors, v.from)

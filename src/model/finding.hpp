@@ -54,6 +54,15 @@ inline constexpr auto kFindings = std::to_array<FindingInfo>({
 
 constexpr const FindingInfo& info(FindingId id) { return kFindings[static_cast<size_t>(id)]; }
 
+constexpr std::optional<FindingId> find_finding(std::string_view name) {
+  for (const FindingInfo& known : kFindings) {
+    if (known.name == name) {
+      return known.id;
+    }
+  }
+  return std::nullopt;
+}
+
 struct Subject {
   std::string_view kind = "host";  // gpu, link, nic, switch, host or workload
   std::optional<PciAddress> pci;

@@ -64,6 +64,7 @@ void GpuFacts::absorb(GpuFacts later) {
   renew(uuid, later.uuid);
   renew(model, later.model);
   renew(serial, later.serial);
+  renew(firmware, later.firmware);
   renew(listed, later.listed);
   renew(trouble, later.trouble);
   renew(readings, later.readings);

@@ -58,6 +58,7 @@ struct GpuFacts {
   std::string uuid;
   std::string model;
   std::string serial;
+  std::string firmware;            // the VBIOS's version
   std::optional<Evidence> listed;  // by the driver, not just named in a log
   std::optional<Fact<GpuState>> trouble;
   std::map<Field, Number> readings;

@@ -27,6 +27,8 @@ struct MetricInfo {
 
   // dcgm-exporter's own series appear only where a counters file lists them.
   [[nodiscard]] constexpr bool on_request() const { return name.starts_with("DCGM_"); }
+
+  [[nodiscard]] constexpr bool is_of_fleet() const { return name.starts_with("gpusleuth_fleet_"); }
 };
 
 inline constexpr auto kMetrics = std::to_array<MetricInfo>({

@@ -34,6 +34,7 @@ enum class Signal : uint8_t {
 
 struct SignalInfo {
   Signal signal;
+  int number;
   std::string_view name;
   EntityKind kind;
   std::string_view unit;
@@ -42,11 +43,14 @@ struct SignalInfo {
   std::optional<Field> field{};
 };
 
+constexpr SignalInfo signal_of(Signal signal, const FieldInfo& about, int decimals) {
+  return {signal, about.id, about.name, EntityKind::gpu, about.unit, decimals, about.help, about.field};
+}
+
 inline constexpr auto kSignals = std::to_array<SignalInfo>({
-#define GPU_SIGNAL(id, decimals) \
-  {Signal::id, info(Field::id).name, EntityKind::gpu, info(Field::id).unit, decimals, info(Field::id).help, Field::id},
-#define SIGNAL(enumerator, name, kind, unit, decimals, help) \
-  {Signal::enumerator, name, EntityKind::kind, unit, decimals, help},
+#define GPU_SIGNAL(field, decimals) signal_of(Signal::field, info(Field::field), decimals),
+#define SIGNAL(enumerator, number, name, kind, unit, decimals, help) \
+  {Signal::enumerator, number, name, EntityKind::kind, unit, decimals, help},
 #include "model/signals.inc"
 #undef GPU_SIGNAL
 #undef SIGNAL
@@ -61,6 +65,18 @@ constexpr std::optional<Signal> find_signal(std::string_view name) {
     }
   }
   return std::nullopt;
+}
+
+inline std::optional<Signal> signal_numbered(uint32_t number) {
+  static constexpr auto kPlaces = [] {
+    std::array<uint8_t, std::ranges::max(kSignals, {}, &SignalInfo::number).number + 1> places{};
+    for (const SignalInfo& about : kSignals) {
+      places.at(static_cast<size_t>(about.number)) = static_cast<uint8_t>(static_cast<size_t>(about.signal) + 1);
+    }
+    return places;
+  }();
+  return number < kPlaces.size() && kPlaces[number] > 0 ? std::optional(static_cast<Signal>(kPlaces[number] - 1))
+                                                        : std::nullopt;
 }
 
 // What was not measured. Every comparison with it is false, so a rule never fires on it.
@@ -112,7 +128,12 @@ inline Values values_of(const Readings& readings) {
 namespace traits {
 inline constexpr auto kPci = "pci";
 inline constexpr auto kUuid = "uuid";
-inline constexpr auto kTrouble = "trouble";  // why a GPU is down
+inline constexpr auto kDriver = "driver_version";
+inline constexpr auto kFirmware = "vbios_version";
+inline constexpr auto kUser = "user";
+inline constexpr auto kNamespace = "namespace";
+inline constexpr auto kFleetJob = "fleet_job";  // its job's name across nodes, where that is not the workload's
+inline constexpr auto kTrouble = "trouble";     // why a GPU is down
 inline constexpr auto kTeam = "team";  // GPUs of a job are peers only within one; none is of a GPU that is "shared"
 inline constexpr auto kDiskType = "disk_type";   // "NVMe drive", "SSD", "spinning disk", "virtual disk" or "NFS share"
 inline constexpr auto kMounts = "mounts";        // a disk's mount points, separated by ", "

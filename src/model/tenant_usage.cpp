@@ -19,13 +19,17 @@ std::vector<const Tenant*> tenants_of(const Gpu& gpu, std::optional<unsigned> in
   return found;
 }
 
-std::string workload_of(const Gpu& gpu, std::optional<unsigned> instance) {
+std::string name_for_all(const std::set<std::string_view>& workloads) {
   constexpr size_t kMostNamed = 3;
+  return workloads.size() <= kMostNamed ? join(workloads, " + ")
+                                        : fmt::format("{} + {} more", *workloads.begin(), workloads.size() - 1);
+}
+
+std::string workload_of(const Gpu& gpu, std::optional<unsigned> instance) {
   std::set<std::string_view> names;
   std::ranges::transform(tenants_of(gpu, instance), std::inserter(names, names.end()),
                          [](const Tenant* tenant) { return std::string_view(tenant->workload); });
-  return names.size() <= kMostNamed ? join(names, " + ")
-                                    : fmt::format("{} + {} more", *names.begin(), names.size() - 1);
+  return name_for_all(names);
 }
 
 std::string workload_of(const Gpu& gpu, const GpuProcess& process) {

@@ -7,7 +7,9 @@ namespace gpusleuth {
 // Those of an instance; or of the GPU itself, which for AMD takes in its partitions'.
 std::vector<const Tenant*> tenants_of(const Gpu& gpu, std::optional<unsigned> instance);
 
-// One name for all of them: "a + b". Empty where there is none.
+// One name for several: "a + b". Empty for none.
+std::string name_for_all(const std::set<std::string_view>& workloads);
+
 std::string workload_of(const Gpu& gpu, std::optional<unsigned> instance = {});
 
 std::string workload_of(const Gpu& gpu, const GpuProcess& process);

@@ -21,10 +21,10 @@ std::string field_rows() {
   return rows;
 }
 
-std::string metric_rows(bool on_request) {
+std::string metric_rows(bool on_request, bool of_fleet = false) {
   std::string rows;
   for (const MetricInfo& metric : kMetrics) {
-    if (metric.on_request() == on_request) {
+    if (metric.on_request() == on_request && metric.is_of_fleet() == of_fleet) {
       rows += fmt::format("| `{}` | {} | {} | {}. |\n", metric.name, name_of(metric.type),
                           join(split(metric.labels, ','), ", "), metric.help);
     }
@@ -56,6 +56,13 @@ spelled as on the DCGM series. A label whose value would be empty is left out.
 | Name | Type | Labels | Meaning |
 |---|---|---|---|
 {}
+## The fleet's series
+
+Only [`gpusleuth fleet --serve`](fleet.md) exports these.
+
+| Name | Type | Labels | Meaning |
+|---|---|---|---|
+{}
 ## DCGM fields
 
 `--collectors` chooses among these by file, by topic or by id. A 4.9 name states its own unit.
@@ -78,7 +85,7 @@ A numeric field can be a label too.
 | Name | Newer name |
 |---|---|
 {})",
-                     metric_rows(false), field_rows(), metric_rows(true), label_rows());
+                     metric_rows(false), metric_rows(false, true), field_rows(), metric_rows(true), label_rows());
 }
 
 }  // namespace gpusleuth

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "model/analysis.hpp"
+#include "outputs/json_keys.hpp"
 
 namespace gpusleuth {
 
@@ -13,8 +14,5 @@ nlohmann::ordered_json analysis_tree(const Analysis& analysis);
 // With what the page shows beside.
 nlohmann::ordered_json shown_report(const Report& report);
 nlohmann::ordered_json shown_analysis(const Analysis& analysis);
-
-std::string print_json(const nlohmann::ordered_json& json);
-std::string compact_json(const nlohmann::ordered_json& json);
 
 }  // namespace gpusleuth

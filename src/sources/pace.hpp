@@ -10,8 +10,8 @@
 namespace gpusleuth {
 
 // How often one group of fields is read. Its reader reports the cost; the CPU budget sets the period.
-struct Pace {
-  Pace(std::string source_name, std::string group_name, Duration wanted_period, bool is_vital)
+struct SamplingPace {
+  SamplingPace(std::string source_name, std::string group_name, Duration wanted_period, bool is_vital)
       : source(std::move(source_name)),
         group(std::move(group_name)),
         wanted(wanted_period),

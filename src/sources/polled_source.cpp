@@ -53,7 +53,7 @@ struct PolledSource::Shared {
     }
   }
 
-  Pace pace;
+  SamplingPace pace;
   PollFunction poll;
   std::mutex mutex;
   std::condition_variable changed;
@@ -116,6 +116,6 @@ void PolledSource::contribute(Frame& frame) {
   frame.node = shared_->latest.node ? std::move(shared_->latest.node) : frame.node;
 }
 
-std::vector<Pace*> PolledSource::paces() { return {&shared_->pace}; }
+std::vector<SamplingPace*> PolledSource::paces() { return {&shared_->pace}; }
 
 }  // namespace gpusleuth

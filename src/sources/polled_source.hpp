@@ -29,7 +29,7 @@ class PolledSource final : public Source {
   void begin(TimePoint tick) override;
   void wait(TimePoint deadline) override;
   void contribute(Frame& frame) override;
-  std::vector<Pace*> paces() override;
+  std::vector<SamplingPace*> paces() override;
 
  private:
   struct Shared;

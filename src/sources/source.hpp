@@ -24,7 +24,7 @@ class Source {
   virtual void contribute(Frame& frame) = 0;
 
   // These live as long as the source.
-  virtual std::vector<Pace*> paces() { return {}; }
+  virtual std::vector<SamplingPace*> paces() { return {}; }
 
   virtual void set_released(bool /*released*/) {}
   [[nodiscard]] virtual bool holds_devices() { return false; }

@@ -16,6 +16,7 @@ constexpr auto kKeys = std::to_array<SmiKey>({
     {"", "Product Name", "product_name"},
     {"", "GPU UUID", "uuid"},
     {"", "Serial Number", "serial"},
+    {"", "VBIOS Version", "vbios_version"},
     {"", "Virtualization Mode", "gpu_virtualization_mode/virtualization_mode"},
     {"", "Replays Since Reset", "pci/replay_counter"},
     {"", "GPU Recovery Action", "gpu_recovery_action"},
@@ -101,6 +102,8 @@ void apply_special(std::string_view key, std::string_view value, const Evidence&
     gpu.uuid = value;
   } else if (key == "Serial Number") {
     gpu.serial = value;
+  } else if (key == "VBIOS Version") {
+    gpu.firmware = value == "N/A" ? "" : value;
   } else if (key == "Virtualization Mode") {
     facts.virtual_machine = facts.virtual_machine || value == "Pass-Through" || value == "VGPU";
   } else if (key == "Replays Since Reset") {

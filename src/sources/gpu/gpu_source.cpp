@@ -37,9 +37,9 @@ class GpuSource final : public Source {
     supervisor_.contribute(frame, Clock::now());
   }
 
-  std::vector<Pace*> paces() override {
-    std::vector<Pace*> paces;
-    for (Pace& pace : supervisor_.paces()) {
+  std::vector<SamplingPace*> paces() override {
+    std::vector<SamplingPace*> paces;
+    for (SamplingPace& pace : supervisor_.paces()) {
       paces.push_back(&pace);
     }
     return paces;

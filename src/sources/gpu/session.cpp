@@ -11,7 +11,8 @@ constexpr Duration kLateWake = 50ms;
 
 }  // namespace
 
-Session::Session(HelperLink link, const GpuPlan& plan, std::deque<Pace>& paces, GpuTable& table, Options options)
+Session::Session(HelperLink link, const GpuPlan& plan, std::deque<SamplingPace>& paces, GpuTable& table,
+                 Options options)
     : link_(std::move(link)), plan_(plan), paces_(paces), table_(table), options_(options), queue_{kDriverLane} {
   lanes_.push_back({.cadences = {Cadence()}});
 }

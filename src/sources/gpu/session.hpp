@@ -32,7 +32,7 @@ class Session {
   };
 
   // `paces` stands in the order of the plan's groups.
-  Session(HelperLink link, const GpuPlan& plan, std::deque<Pace>& paces, GpuTable& table, Options options);
+  Session(HelperLink link, const GpuPlan& plan, std::deque<SamplingPace>& paces, GpuTable& table, Options options);
 
   void begin_round(TimePoint tick);
   std::optional<Ending> step(TimePoint now, std::vector<Event>& events);
@@ -79,7 +79,7 @@ class Session {
 
   HelperLink link_;
   const GpuPlan& plan_;
-  std::deque<Pace>& paces_;
+  std::deque<SamplingPace>& paces_;
   GpuTable& table_;
   Options options_;
   TimePoint started_ = Clock::now();

@@ -157,7 +157,7 @@ void Supervisor::end_session() {
     graveyard_.bury(std::move(session_->process()));
     session_.reset();
   }
-  for (Pace& pace : paces_) {
+  for (SamplingPace& pace : paces_) {
     pace.cost_seconds = 0;
     pace.real_interval_seconds = 0;
   }

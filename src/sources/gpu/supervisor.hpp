@@ -32,7 +32,7 @@ class Supervisor {
   void contribute(Frame& frame, TimePoint now);
   void add_overhead(double cpu_seconds);
   [[nodiscard]] double child_cpu_seconds();
-  std::deque<Pace>& paces() { return paces_; }
+  std::deque<SamplingPace>& paces() { return paces_; }
 
  private:
   void start_session(TimePoint now);
@@ -48,7 +48,7 @@ class Supervisor {
   [[nodiscard]] Duration longest_silence() const;
 
   GpuPlan plan_;
-  std::deque<Pace> paces_;
+  std::deque<SamplingPace> paces_;
   GpuTable table_;
   SourceStatus status_;
   std::vector<Event> events_;

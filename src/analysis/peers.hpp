@@ -1,0 +1,27 @@
+#pragma once
+
+// One GPU held against others.
+
+#include <vector>
+
+#include "model/series.hpp"
+
+namespace gpusleuth::analysis {
+
+// Some GPUs' readings, sorted once so that each can be held against the median of the others.
+class Group {
+ public:
+  void add(const Values& values);
+
+  // `member` is null, or has been added.
+  [[nodiscard]] Values medians_without(const Values* member) const;
+
+ private:
+  std::array<std::vector<double>, 5> sorted_;
+};
+
+// The share of the others' time that a GPU costs them, if it looks like the one that they wait for. `parties` are the
+// GPUs or the nodes that are compared, its own among them.
+double gap_to_others(const Values& own, bool is_slowed, const Values& others, size_t parties);
+
+}  // namespace gpusleuth::analysis
