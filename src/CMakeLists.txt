@@ -52,8 +52,9 @@ add_layer(client USES base LIBRARIES Boost::headers ${NGHTTP2_LIBRARY} ${SSL_LIB
 add_layer(trackers USES client model LIBRARIES nlohmann_json::nlohmann_json Boost::headers)
 add_layer(launch USES base)
 add_layer(fleet USES analysis doctor formats outputs LIBRARIES nlohmann_json::nlohmann_json)
+add_layer(gather USES fleet client store)
 add_layer(agent USES fleet sources probes analysis doctor store outputs launch client)
-add_layer(cli USES agent server trackers terminal LIBRARIES CLI11::CLI11)
+add_layer(cli USES agent gather server trackers terminal LIBRARIES CLI11::CLI11)
 
 add_executable(gpusleuth cli/main.cpp)
 target_link_libraries(gpusleuth PRIVATE cli CLI11::CLI11)

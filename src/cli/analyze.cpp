@@ -8,6 +8,8 @@
 #include "cli/analysis_flags.hpp"
 #include "cli/examination_flags.hpp"
 #include "cli/option_reader.hpp"
+#include "cli/progress_line.hpp"
+#include "cli/prometheus_flags.hpp"
 #include "outputs/analysis_report.hpp"
 #include "outputs/page.hpp"
 #include "store/series_export.hpp"
@@ -27,6 +29,16 @@ constexpr auto kAnalyzeFlags = std::to_array<Flag>({
     {"since", "", "", "TIME", "From this time: 2h, 3d, or 2025-07-14T08:00. With no file, the agent's history is read"},
     {"until", "", "", "TIME", "Up to this time"},
     kWorkloadFlag,
+    kPrometheusFlag,
+    {"host", "", "", "NAME", "With --prometheus: this node"},
+    {"job", "", "", "NAME", "With --prometheus: the GPUs of this Slurm job, pod or training job"},
+    kSelectFlag,
+    kStepFlag,
+    kHostLabelFlag,
+    kJobLabelFlag,
+    kTokenFileFlag,
+    kHeaderFlag,
+    kCaFileFlag,
     {"shift", "", "", "FILE=SPAN", "Move a log's times, as sar.txt=-2h for another zone; may repeat", Flag::Use::works, "", true},
     {"export", "", "", "FILE", "Write the readings to this new CSV file, or - for standard output, in place of a report"},
     kRecordFlag,
@@ -48,6 +60,7 @@ Examples:
   gpusleuth analyze job.db
   gpusleuth analyze --since 2h                    this node, from the agent's history
   gpusleuth analyze gpu.csv sar.txt lsblk.txt     logs of one node, joined by time
+  gpusleuth analyze --prometheus http://prom:9090 --job 4711 --since 2d
   gpusleuth analyze job.db --export job.csv)";
 
 Result<std::map<std::string, double>> parse_shifts(std::string_view text) {
@@ -64,27 +77,27 @@ Result<std::map<std::string, double>> parse_shifts(std::string_view text) {
   return shifts;
 }
 
-// On a terminal, once the work has lasted a second.
-class ProgressLine {
- public:
-  ~ProgressLine() { (void)std::fputs(shown_ ? "\r\x1b[K" : "", stderr); }
-
-  void show(double share) {
-    if (Clock::now() >= next_ && isatty(STDERR_FILENO) != 0) {
-      (void)std::fputs(fmt::format("\rReading: {:.0f}%\x1b[K", 100 * share).c_str(), stderr);
-      next_ = Clock::now() + 200ms;
-      shown_ = true;
-    }
-  }
-
- private:
-  TimePoint next_ = Clock::now() + 1s;
-  bool shown_ = false;
-};
+Result<SeriesInputs> open_prometheus(const Options& options, const std::string& workload, ProgressLine& progress) {
+  return read_prometheus_settings(options).map([&](gather::PrometheusSettings settings) {
+    settings.only_host = option_text(options, "host");
+    settings.only_job = option_text(options, "job");
+    settings.on_progress = [&](double share) { progress.show(share); };
+    return SeriesInputs::of(gather::open_prometheus(std::move(settings)), {.workload = workload});
+  });
+}
 
 Result<SeriesInputs> open_inputs(const Options& options, std::vector<std::string> paths, ProgressLine& progress) {
   SeriesInputs::Settings settings{.workload = option_text(options, "workload"),
                                   .on_progress = [&](double share) { progress.show(share); }};
+  if (options.contains("prometheus")) {
+    return paths.empty() ? open_prometheus(options, settings.workload, progress)
+                         : fail("--prometheus takes no files beside it");
+  }
+  if (const Status fits = refuse_without(options, "host job select step host-label job-label token-file header ca-file",
+                                         "--prometheus");
+      !fits) {
+    return fail(fits.error());
+  }
   std::string root = "/";
   OptionReader reader(options);
   reader.read("since", settings.since, parse_since);
@@ -111,7 +124,8 @@ Result<Analysis> analyse(const Options& options, SeriesInputs& inputs, std::span
   Prices prices;
   OptionReader reader(options);
   reader.read("price", prices, parse_prices);
-  const std::string source = paths.size() == 1 ? paths.front() : "readings";
+  const std::string source =
+      paths.size() == 1 ? paths.front() : (options.contains("prometheus") ? "Prometheus" : "readings");
   std::unique_ptr<Analyser> analyser;
   TimelineMaker charts;
   const PointSink sink = [&](const Point& point) {

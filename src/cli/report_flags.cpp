@@ -11,22 +11,25 @@
 namespace gpusleuth {
 namespace {
 
-Result<std::string> parse_report_name(const std::string& name) {
-  if (!name.ends_with(".json") && !name.ends_with(".md") && !name.ends_with(".html")) {
-    return fail("the name '{}' must end in .html, .json or .md", name);
+Result<std::string> parse_report_name(const std::string& name, bool has_csv) {
+  if (!(has_csv && name.ends_with(".csv")) && !name.ends_with(".json") && !name.ends_with(".md") &&
+      !name.ends_with(".html")) {
+    return fail("the name '{}' must end in .html, .json{} or .md", name, has_csv ? ", .csv" : "");
   }
   return name;
 }
 
 }  // namespace
 
-Result<ReportWishes> read_report_wishes(const Options& options) {
+Result<ReportWishes> read_report_wishes(const Options& options, bool has_csv) {
   ReportWishes wishes;
   OptionReader reader(options);
-  reader.read("report", wishes.file, parse_report_name);
+  reader.read("report", wishes.file, [&](const std::string& name) { return parse_report_name(name, has_csv); });
+  reader.read("csv", wishes.csv, parse_boolean);
   reader.read("json", wishes.json, parse_boolean);
   reader.read("verbose", wishes.verbose, parse_boolean);
-  return reader.status().map([&] { return wishes; });
+  return wishes.json && wishes.csv ? fail("--json and --csv exclude each other")
+                                   : reader.status().map([&] { return wishes; });
 }
 
 TextStyle terminal_style(int stream, bool verbose) {
@@ -44,12 +47,15 @@ TextStyle terminal_style(int stream, bool verbose) {
 }
 
 Status write_report_file(const ReportWishes& wishes, const ReportForms& forms) {
-  const auto& form = wishes.has_charts() ? forms.html : (wishes.file.ends_with(".md") ? forms.markdown : forms.json);
+  const auto& data = wishes.file.ends_with(".csv") ? forms.csv : forms.json;
+  const auto& form = wishes.has_charts() ? forms.html : (wishes.file.ends_with(".md") ? forms.markdown : data);
   return wishes.file.empty() ? Status() : write_file(wishes.file, form());
 }
 
 Status publish(const ReportWishes& wishes, const ReportForms& forms) {
-  return write_standard_output(wishes.json ? forms.json() : forms.text(terminal_style(STDOUT_FILENO, wishes.verbose)))
+  const auto& data = wishes.csv ? forms.csv : forms.json;
+  return write_standard_output(wishes.json || wishes.csv ? data()
+                                                         : forms.text(terminal_style(STDOUT_FILENO, wishes.verbose)))
       .and_then([&] { return write_report_file(wishes, forms); });
 }
 

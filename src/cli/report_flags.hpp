@@ -14,6 +14,7 @@ inline constexpr Flag kReportFlag{"report", "", "", "FILE", "Also write it to a 
 
 struct ReportWishes {
   bool json = false;
+  bool csv = false;
   bool verbose = false;
   std::string file;
 
@@ -25,9 +26,10 @@ struct ReportForms {
   std::function<std::string()> json;
   std::function<std::string()> markdown;
   std::function<std::string()> html;
+  std::function<std::string()> csv{};
 };
 
-Result<ReportWishes> read_report_wishes(const Options& options);
+Result<ReportWishes> read_report_wishes(const Options& options, bool has_csv = false);
 
 TextStyle terminal_style(int stream, bool verbose);
 

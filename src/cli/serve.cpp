@@ -1,9 +1,9 @@
-#include <csignal>
 
 #include "agent/agent.hpp"
 #include "base/files.hpp"
 #include "base/version.hpp"
 #include "cli/kafka_flags.hpp"
+#include "cli/port.hpp"
 #include "cli/reloader.hpp"
 #include "cli/serve_flags.hpp"
 #include "cli/serve_settings.hpp"
@@ -29,17 +29,6 @@ Examples:
   gpusleuth serve -f counters.csv -c 1000     dcgm-exporter's counters, renewed every second
   gpusleuth serve --dialect classic,4.9       old and new names side by side)";
 
-// Before any thread starts, so that all inherit it and only sigwait() sees these.
-sigset_t block_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2}) {
-    sigaddset(&signals, number);
-  }
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  return signals;
-}
-
 PageSource page_source(const std::shared_ptr<NodeBoard>& board) {
   return {[board] { return board->view(); },
           [board](double from, double to, size_t steps) { return board->timeline(from, to, steps); },
@@ -52,28 +41,10 @@ PageSource page_source(const std::shared_ptr<NodeBoard>& board) {
           }};
 }
 
-// Where the agent is served, and under which rules.
-struct Port {
-  Listener listener;
-  std::shared_ptr<const WebAccess> access;
-
-  [[nodiscard]] std::string url() const {
-    const std::string plain_url = listener.url();
-    return access->rules()->tls() != nullptr ? fmt::format("https://{}", cut(plain_url, "://").second) : plain_url;
-  }
-};
-
 void announce(const std::string& url, const ServeSettings& settings) {
   log::info("Serving {}/metrics, renewed every {:g} s", url, to_seconds(settings.sampling.interval));
   if (settings.page != PageAccess::off) {
     log::info("The page is at {}/{}", url, settings.page == PageAccess::all ? ", for everyone who can reach it" : "");
-  }
-}
-
-// Hands on the signals that do not stop us.
-void await_stop(const sigset_t& signals, const std::function<void(int)>& handle) {
-  for (int number = 0; sigwait(&signals, &number) == 0 && number != SIGTERM && number != SIGINT;) {
-    handle(number);
   }
 }
 
@@ -138,14 +109,9 @@ void serve_machine(Port port, const Options& options, const ServeSettings& setti
 }
 
 Status serve_until_stopped(const Options& options, const ServeSettings& settings) {
-  const auto access = WebAccess::open(option_text(settings.options, "web-config-file"));
-  if (!access) {
-    return fail_at(settings.options.at("web-config-file").origin, access.error());
-  }
-  auto listener =
-      settings.systemd_socket ? Listener::from_systemd() : Listener::open(settings.address.host, settings.address.port);
-  if (!listener) {
-    return fail(listener.error());
+  auto port = Port::open(settings.options, settings.systemd_socket ? std::nullopt : std::optional(settings.address));
+  if (!port) {
+    return fail(port.error());
   }
   log::info("gpusleuth {}", version());
   const auto kafka = open_kafka(settings);
@@ -154,9 +120,9 @@ Status serve_until_stopped(const Options& options, const ServeSettings& settings
   }
   if (std::optional<Playback> playback = settings.playback) {
     playback->kafka = *kafka;
-    return serve_playback({std::move(*listener), *access}, settings, *playback);
+    return serve_playback(std::move(*port), settings, *playback);
   }
-  serve_machine({std::move(*listener), *access}, options, settings, *kafka);
+  serve_machine(std::move(*port), options, settings, *kafka);
   return {};
 }
 

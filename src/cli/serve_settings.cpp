@@ -6,6 +6,7 @@
 #include "base/files.hpp"
 #include "cli/counter_source.hpp"
 #include "cli/option_reader.hpp"
+#include "cli/port.hpp"
 #include "cli/serve_flags.hpp"
 #include "cli/workload_flags.hpp"
 
@@ -68,13 +69,6 @@ Status check_foreign_flags(ServeSettings& settings) {
 Result<double> parse_amount(std::string_view text, double unit) {
   const double number = parse_number<double>(text).value_or(-1);
   return number >= 0 ? Result<double>(number * unit) : fail("'{}' is not a number of 0 or more", text);
-}
-
-Result<PageAccess> parse_page_access(std::string_view text) {
-  constexpr std::array<std::string_view, 4> kNames{"off", "loopback", "trusted", "all"};
-  const auto* name = std::ranges::find(kNames, text);
-  return name != kNames.end() ? Result<PageAccess>(static_cast<PageAccess>(name - kNames.begin()))
-                              : fail("'{}' is not trusted, loopback, all or off", text);
 }
 
 Result<double> parse_speed(std::string_view text) {

@@ -42,11 +42,7 @@ Json to_json(const Cost& cost) {
     put(entry, "spent", job.spent);
     put(entry, "wasted", job.wasted);
   }
-  for (const Cost::Price& price : cost.prices) {
-    Json& entry = json["prices"].emplace_back(Json{{"assumed", !price.given}});
-    put(entry, "model", price.model);
-    put(entry, "per_hour", price.per_hour);
-  }
+  json["prices"] = prices_tree(cost.prices);
   return json;
 }
 
@@ -73,6 +69,16 @@ Json to_json(const EntitySummary& summary) {
 }
 
 }  // namespace
+
+Json prices_tree(std::span<const Cost::Price> prices) {
+  Json json = Json::array();
+  for (const Cost::Price& price : prices) {
+    Json& entry = json.emplace_back(Json{{"assumed", !price.given}});
+    put(entry, "model", price.model);
+    put(entry, "per_hour", price.per_hour);
+  }
+  return json;
+}
 
 Json analysis_tree(const Analysis& analysis) {
   Json json = report_tree(analysis.report, false);

@@ -17,6 +17,8 @@ std::string comparison_as_markdown(const Analysis& before, const Analysis& after
 
 // What the forms word alike.
 
+std::string dollars(double amount);
+
 // "your code: one busy thread is the limit, for 92% of the time".
 std::string verdict_line(const Analysis& analysis);
 

@@ -13,11 +13,6 @@ std::string figure(double value) {
   return fmt::format("{:.{}f}", value, std::max(decimals, 0));
 }
 
-std::string dollars(double amount) {
-  return amount > 0 && amount < 0.1 ? fmt::format("${:.4f}", amount)
-                                    : fmt::format("${:.{}f}", amount, amount < 100 ? 2 : 0);
-}
-
 std::string describe_cost(const Cost& cost) {
   std::string text = fmt::format("{} GPU-hours", figure(cost.gpu_hours));
   text += is_known(cost.kilowatt_hours) ? fmt::format(", {} kWh", figure(cost.kilowatt_hours)) : "";
@@ -78,6 +73,11 @@ std::string describe_time(const Analysis& analysis) {
 }
 
 }  // namespace
+
+std::string dollars(double amount) {
+  return amount > 0 && amount < 0.1 ? fmt::format("${:.4f}", amount)
+                                    : fmt::format("${:.{}f}", amount, amount < 100 ? 2 : 0);
+}
 
 std::string verdict_line(const Analysis& analysis) {
   constexpr std::array kBlames{"", "your code: ", "this node: ", "your code or this node: "};

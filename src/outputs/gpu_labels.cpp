@@ -104,6 +104,19 @@ std::string own_labels(const Gpu& gpu, const ScrapeSettings& settings) {
   return labels;
 }
 
+void append_sample(std::string& out, const Sample& sample, std::string_view labels, bool with_header) {
+  const MetricInfo& metric = info(sample.metric);
+  if (with_header) {
+    exposition::append_header(out, metric.name, metric.type, metric.help);
+  }
+  thread_local std::string own;
+  own.clear();
+  append_sample_labels(own, sample);
+  exposition::append_series(out, metric.name, labels, own);
+  exposition::append_number(out, sample.value);
+  out += '\n';
+}
+
 void append_sample_labels(std::string& labels, const Sample& sample) {
   std::string_view names = info(sample.metric).labels;
   for (const std::string& value : sample.labels) {

@@ -9,16 +9,21 @@
 
 namespace gpusleuth {
 
-// The one that asks an agent.
+struct FleetReport;
+
+// The ones that ask an agent, and fleet --serve.
 std::string_view live_page();
+std::string live_fleet_page();
 
 std::string view_as_json(const NodeView& view);
+std::string fleet_view_as_json(const FleetReport& fleet);
 std::string timeline_as_json(const Timeline& timeline);
 std::string judged_paste_as_json(const Report& report);
 std::string error_as_json(std::string_view message);
 
 // Each is the same page with its data inside, and needs nothing else.
 std::string report_as_html(const Report& report);
+std::string fleet_as_html(const FleetReport& fleet);
 std::string analysis_as_html(const Analysis& analysis);
 std::string comparison_as_html(const Analysis& before, const Analysis& after);
 

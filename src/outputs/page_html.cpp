@@ -2,6 +2,7 @@
 #include "base/unicode.hpp"
 #include "base/version.hpp"
 #include "outputs/analysis_report.hpp"
+#include "outputs/fleet_report.hpp"
 #include "outputs/page.hpp"
 #include "outputs/report_json.hpp"
 
@@ -41,6 +42,12 @@ std::string page_with(const Json& report, std::span<const Timeline* const> timel
 }  // namespace
 
 std::string_view live_page() { return static_cast<const char*>(gpusleuth_page); }
+
+std::string live_fleet_page() { return page_with({{"kind", "fleet"}}, {}, "This page needs JavaScript."); }
+
+std::string fleet_as_html(const FleetReport& fleet) {
+  return page_with({{"kind", "fleet"}, {"fleet", shown_fleet(fleet)}}, {}, fleet_as_text(fleet, {}));
+}
 
 std::string report_as_html(const Report& report) {
   return page_with({{"kind", "doctor"}, {"report", shown_report(report)}}, {},

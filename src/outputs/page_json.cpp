@@ -65,14 +65,12 @@ Json cost_of(const NodeView& view) {
   double wasted_per_hour = 0;
   double free_per_hour = 0;
   GpuSpending sum;
-  Json prices = Json::array();
+  std::vector<Cost::Price> prices;
   std::set<std::string> models;
   for (const NodeView::Card& card : view.gpus) {
     const GpuSpending gpu = card.spending.value_or(GpuSpending());
     if (card.spending && models.insert(gpu.price.model).second) {
-      Json& entry = prices.emplace_back(Json{{"assumed", !gpu.price.given}});
-      put(entry, "model", gpu.price.model);
-      put(entry, "per_hour", gpu.price.per_hour);
+      prices.push_back(gpu.price);
     }
     const double price = is_known(gpu.price.per_hour) ? gpu.price.per_hour : 0;
     per_hour += price;
@@ -101,7 +99,7 @@ Json cost_of(const NodeView& view) {
                         ? split(sum.working / hours, sum.wasted / hours, sum.free / hours)
                         : split(per_hour - wasted_per_hour - free_per_hour, wasted_per_hour, free_per_hour);
   return {{"currency", "USD"},
-          {"prices", std::move(prices)},
+          {"prices", prices_tree(prices)},
           {"so_far", split(sum.working, sum.wasted, sum.free)},
           {"per_hour", pace},
           {"jobs", std::move(jobs)}};

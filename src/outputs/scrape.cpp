@@ -127,18 +127,9 @@ void append_own_series(std::string& out, const Frame& frame, const ScrapeSetting
   list(frame.samples, host.labels);
   std::ranges::stable_sort(lines, {}, [](const Line& line) { return line.sample->metric; });
 
-  std::string labels;
   for (size_t i = 0; i < lines.size(); ++i) {
     const Sample& sample = *lines[i].sample;
-    const MetricInfo& metric = info(sample.metric);
-    if (i == 0 || lines[i - 1].sample->metric != sample.metric) {
-      exposition::append_header(out, metric.name, metric.type, metric.help);
-    }
-    labels.clear();
-    append_sample_labels(labels, sample);
-    exposition::append_series(out, metric.name, *lines[i].gpu_labels, labels);
-    exposition::append_number(out, sample.value);
-    out += '\n';
+    append_sample(out, sample, *lines[i].gpu_labels, i == 0 || lines[i - 1].sample->metric != sample.metric);
   }
 }
 

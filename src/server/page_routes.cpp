@@ -103,26 +103,29 @@ bool PageRoutes::admits(const HttpRequest& request) const {
 }
 
 size_t PageRoutes::largest_body(const HttpRequest& request) const {
-  return request.path() == "/api/v1/doctor" && admits(request) ? kLargestPaste : kLargestOtherBody;
+  return request.path() == "/api/v1/doctor" && source_.judge && admits(request) ? kLargestPaste : kLargestOtherBody;
 }
 
 HttpResponse PageRoutes::answer(const HttpRequest& request) const {
   const std::string_view path = request.path();
   const std::string_view refusal = access_ == PageAccess::off ? kTurnedOff : kOnlyLocal;
-  if (is_one_of(path, "/api/v1/now /api/v1/series /api/v1/doctor")) {
+  const std::string_view api = source_.fleet ? "/api/v1/fleet" : "/api/v1/now /api/v1/series /api/v1/doctor";
+  if (is_one_of(path, api)) {
     if (is_one_of(request.fetch_site, "cross-site same-site")) {
       return json_error(403, "Another site's page may not use the API.");
     }
     return admits(request) ? answer_api(request) : json_error(403, refusal);
   }
   if (path != "/") {
-    return plain(404, "Not found. The routes are /, /metrics, /health, and now, series and doctor under /api/v1/.\n");
+    return plain(404, fmt::format("Not found. The routes are: / /metrics /health {}\n", api));
   }
   if (!request.reads()) {
     return wrong_method("GET, HEAD");
   }
-  return private_response(200, kHtml, admits(request) ? std::string(live_page()) : fmt::format(kIndexPage, refusal),
-                          false);
+  if (!admits(request)) {
+    return private_response(200, kHtml, fmt::format(kIndexPage, refusal), false);
+  }
+  return private_response(200, kHtml, source_.fleet ? live_fleet_page() : std::string(live_page()), false);
 }
 
 HttpResponse PageRoutes::answer_api(const HttpRequest& request) const {
@@ -136,6 +139,9 @@ HttpResponse PageRoutes::answer_api(const HttpRequest& request) const {
   }
   if (!request.reads()) {
     return wrong_method("GET, HEAD");
+  }
+  if (source_.fleet) {
+    return json_later(request, true, 500, source_.fleet);
   }
   if (request.path().ends_with("now")) {
     return json_later(request, false, 500, [view = source_.view] { return view_as_json(view()); });

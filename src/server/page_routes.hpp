@@ -14,6 +14,7 @@ struct PageSource {
   std::function<NodeView()> view;
   std::function<Timeline(double from, double to, size_t most_steps)> timeline;
   std::function<Result<Report>(std::string_view paste)> judge;
+  std::function<std::string()> fleet;  // in place of all those
 };
 
 // The page and its API. They name processes and users, so not everyone who may scrape may see them.

@@ -3,22 +3,9 @@
 #include <cerrno>
 #include <cstdio>
 
-#include "base/text.hpp"
-#include "base/unicode.hpp"
+#include "base/csv.hpp"
 
 namespace gpusleuth {
-namespace {
-
-// A name must not become a spreadsheet's formula.
-std::string cell(std::string_view text) {
-  std::string out = !text.empty() && contains("=+-@", text.substr(0, 1)) ? "'" : "";
-  for (const char c : printable(text)) {
-    out.append(c == '"' ? 2 : 1, c);
-  }
-  return out.find_first_of(",\"") == std::string::npos ? out : fmt::format("\"{}\"", out);
-}
-
-}  // namespace
 
 Status export_table(SeriesInputs& inputs, const std::string& path) {
   Values seen;
@@ -37,8 +24,9 @@ Status export_table(SeriesInputs& inputs, const std::string& path) {
   const auto write_row = [&] { (void)std::fputs(row.append("\n").c_str(), file.get()); };
   const Status status = inputs.play(write_row, [&](const Point& point) {
     const Entity& e = *point.entity;
-    row = fmt::format("{:.3f},{},{},{},{},{}", point.time, cell(e.host), e.kind == EntityKind::gpu ? cell(e.name) : "",
-                      e.kind == EntityKind::disk ? cell(e.name) : "", cell(e.model), cell(e.workload));
+    row = fmt::format("{:.3f},{},{},{},{},{}", point.time, csv_cell(e.host),
+                      e.kind == EntityKind::gpu ? csv_cell(e.name) : "",
+                      e.kind == EntityKind::disk ? csv_cell(e.name) : "", csv_cell(e.model), csv_cell(e.workload));
     for (const SignalInfo& about : kSignals) {
       if (seen.has(about.signal)) {
         row += point.values.has(about.signal) ? fmt::format(",{}", point.values[about.signal]) : ",";

@@ -157,6 +157,13 @@ bool SeriesInputs::is_timed() const {
   return std::ranges::none_of(members_, [](const Member& m) { return m.source->time_base() == TimeBase::counted; });
 }
 
+SeriesInputs SeriesInputs::of(std::unique_ptr<SeriesSource> source, Settings settings) {
+  SeriesInputs inputs;
+  inputs.members_.push_back({source->input().path, std::move(source)});
+  inputs.settings_ = std::move(settings);
+  return inputs;
+}
+
 std::vector<Input> SeriesInputs::inputs() const {
   std::vector<Input> all;
   std::ranges::transform(members_, std::back_inserter(all), [](const Member& m) { return m.source->input(); });

@@ -19,6 +19,8 @@ class SeriesInputs {
 
   static Result<SeriesInputs> open(std::span<const std::string> paths, Settings settings);
 
+  static SeriesInputs of(std::unique_ptr<SeriesSource> source, Settings settings);
+
   // Gives every point, in order of time. Where a file turns out to need sorting, it calls `on_start` anew and begins
   // again; a later play() never does.
   Status play(const std::function<void()>& on_start, const PointSink& sink);

@@ -156,10 +156,51 @@ export interface Timeline {
   tracks: Track[];
 }
 
+export interface FleetNode {
+  name: string;
+  verdict: Verdict;
+  gpus: number;
+  rank: number;
+  reachable: boolean;
+  problem?: string;
+  reason?: string;
+  utilization?: number;
+  jobs?: string[];
+  heat: string; // a letter for each step, from A at 0% to U at 100%, or a blank
+}
+
+export interface CostRow {
+  name?: string;
+  gpu_hours: number;
+  wasted_gpu_hours: number;
+  spent?: number;
+  wasted?: number;
+  monthly_spent?: number;
+  monthly_wasted?: number;
+  lost_to?: string;
+}
+
+export interface Fleet {
+  version: string;
+  verdict: Verdict;
+  summary: string;
+  scope: string;
+  end?: string;
+  origin_text?: string;
+  outage?: string;
+  notes: string[];
+  cost?: CostRow & Record<"jobs" | "users" | "namespaces", CostRow[]>;
+  cost_basis: string;
+  heat: { start: number; step: number };
+  nodes: FleetNode[];
+  findings: Finding[];
+}
+
 export interface Saved {
   version: string;
   saved:
     | { kind: "doctor"; report: Report }
+    | { kind: "fleet"; fleet?: Fleet } // without one, the server is asked
     | { kind: "analysis"; report: Analysis }
     | { kind: "comparison"; summary: string; changes: string[][]; before: Analysis; after: Analysis };
   timelines: (Timeline | null)[];

@@ -5,6 +5,7 @@ import { NavigationContext, useRootNavigation } from "./place";
 import "./styles/base.css";
 import "./styles/parts.css";
 import "./styles/charts.css";
+import "./styles/fleet.css";
 import { LivePage } from "./views/live";
 import { SavedPage } from "./views/saved";
 

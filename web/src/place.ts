@@ -11,6 +11,7 @@ export interface Place {
   view: "node" | "paste";
   gpus: string[];
   job: string;
+  host: string; // a filter, of a fleet
   last?: number; // seconds up to now
   span?: Span; // in place of that
   theme?: "light" | "dark";
@@ -19,7 +20,7 @@ export interface Place {
 export interface Navigation {
   place: Place;
   theme: "light" | "dark";
-  go: (change: Partial<Place>) => void;
+  go: (change: Partial<Place>, replace?: boolean) => void;
 }
 
 const LONGEST_SPAN = 400 * 86400;
@@ -33,6 +34,7 @@ function readPlace(): Place {
     view: query.get("view") === "paste" ? "paste" : "node",
     gpus: (query.get("gpu") ?? "").split(",").filter(Boolean),
     job: query.get("job") ?? "",
+    host: query.get("host") ?? "",
     last: isSpan(read("last")) ? read("last") : undefined,
     span: isSpan(read("to") - read("from")) ? { from: read("from"), to: read("to") } : undefined,
     theme: theme === "light" || theme === "dark" ? theme : undefined,
@@ -44,6 +46,7 @@ export function linkTo(place: Place): string {
     view: place.view === "node" ? "" : place.view,
     gpu: place.gpus.join(","),
     job: place.job,
+    host: place.host,
     last: place.span ? "" : place.last,
     from: place.span && Math.floor(place.span.from),
     to: place.span && Math.ceil(place.span.to),
@@ -65,9 +68,9 @@ export function useRootNavigation(): Navigation {
       darkness.removeEventListener("change", update);
     };
   }, [darkness]);
-  const go = (change: Partial<Place>): void => {
+  const go = (change: Partial<Place>, replace = false): void => {
     // Setting the hash would scroll to the top whenever it becomes empty.
-    history.pushState(null, "", linkTo({ ...readPlace(), ...change }));
+    history[replace ? "replaceState" : "pushState"](null, "", linkTo({ ...readPlace(), ...change }));
     setPlace(readPlace());
   };
   return { place, theme: place.theme ?? (darkness.matches ? "dark" : "light"), go };

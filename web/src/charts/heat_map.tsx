@@ -21,14 +21,15 @@ function ramp(): Uint8ClampedArray {
 }
 
 interface Props {
-  lines: Line[];
-  timeline: Timeline;
+  lines: Pick<Line, "values">[];
+  timeline: Pick<Timeline, "start" | "step">;
   span: Span;
   width: number;
+  label?: string;
 }
 
 // A pixel for each row and column, which the style stretches. A gap stays clear, and shows the hatching behind.
-export function HeatMap({ lines, timeline, span, width }: Props): JSX.Element {
+export function HeatMap({ lines, timeline, span, width, label }: Props): JSX.Element {
   const { theme } = useNavigation();
   const canvas = useRef<HTMLCanvasElement>(null);
   useLayoutEffect(() => {
@@ -55,7 +56,7 @@ export function HeatMap({ lines, timeline, span, width }: Props): JSX.Element {
         height={lines.length}
         style={{ height: `${height * lines.length}px` }}
         role="img"
-        aria-label="Heat map of each GPU's utilisation over time"
+        aria-label={label ?? "Heat map of each GPU's utilisation over time"}
       />
     </div>
   );

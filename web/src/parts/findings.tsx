@@ -150,15 +150,17 @@ export function Findings({
   findings,
   none,
   open = false,
+  ofFleet = false,
 }: {
   findings: Finding[];
   none: string;
   open?: boolean;
+  ofFleet?: boolean;
 }): JSX.Element {
   const all = families(findings);
   const alarms = all.filter((family) => gravity(family) < GRAVITY.info);
   const notes = all.filter((family) => !alarms.includes(family));
-  const withHost = new Set(findings.map((finding) => finding.host)).size > 1;
+  const withHost = ofFleet || new Set(findings.map((finding) => finding.host)).size > 1;
   const list = (some: Family[]): JSX.Element => (
     <ul class="findings">
       {some.slice(0, MOST_SHOWN).map((family) => (

@@ -4,6 +4,7 @@ import type { Analysis, Saved } from "../api";
 import { Header, Panel } from "../parts/frame";
 import { Diagnosis } from "./diagnosis";
 import { Explanation } from "./explanation";
+import { LiveFleet, SavedFleet } from "./fleet";
 
 const nameOf = (report: Analysis): string =>
   report.command ?? report.inputs.map((input) => input.path.split("/").at(-1)).join(", ");
@@ -16,6 +17,8 @@ function titleOf({ saved }: Saved): string {
         : "Diagnosis";
     case "analysis":
       return `Analysis of ${nameOf(saved.report)}`;
+    case "fleet":
+      return "Fleet";
     case "comparison":
       return "Before and after";
   }
@@ -51,6 +54,9 @@ function Changes({ summary, rows }: { summary: string; rows: string[][] }): JSX.
 
 export function SavedPage({ data }: { data: Saved }): JSX.Element {
   const { saved, timelines } = data;
+  if (saved.kind === "fleet") {
+    return saved.fleet ? <SavedFleet fleet={saved.fleet} /> : <LiveFleet />;
+  }
   return (
     <>
       <Header title={titleOf(data)} />

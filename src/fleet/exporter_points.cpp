@@ -1,0 +1,171 @@
+#include "fleet/exporter_points.hpp"
+
+#include <algorithm>
+
+#include "analysis/entity_price.hpp"
+#include "base/text.hpp"
+#include "model/dcgm_signal.hpp"
+#include "model/metric.hpp"
+#include "model/pci_address.hpp"
+#include "model/tenant_usage.hpp"
+
+namespace gpusleuth::fleet {
+namespace {
+
+bool describes_gpu(std::string_view name) {
+  return name == info(Metric::gpu_info).name || name == info(Metric::gpu_down).name ||
+         name == info(Metric::gpu_workload_info).name;
+}
+
+bool is_exporters_pod(std::string_view name) { return contains_any(name, "dcgm-exporter|nvidia-dcgm|gpusleuth"); }
+
+std::map<std::string, std::string> traits_of(std::string_view name, const SeriesLabels& labels) {
+  const auto pci = PciAddress::parse(labels.first_of("pci_bus_id"));
+  std::map<std::string, std::string> found{
+      {traits::kPci, pci ? pci->kernel_form() : ""},
+      {traits::kUuid, labels.first_of("UUID uuid")},
+      {traits::kDriver, labels.first_of("DCGM_FI_DRIVER_VERSION DCGM_FI_SYSTEM_DRIVER_VERSION driver_version")},
+      {traits::kFirmware, labels.first_of("DCGM_FI_DEV_VBIOS_VERSION vbios_version")},
+      {traits::kTrouble, name == info(Metric::gpu_down).name ? labels.first_of("reason") : ""}};
+  std::erase_if(found, [](const auto& trait) { return trait.second.empty(); });
+  return found;
+}
+
+}  // namespace
+
+bool is_of_gpu_points(std::string_view name) { return describes_gpu(name) || find_dcgm_signal(name); }
+
+std::string host_named_by(const SeriesLabels& labels) {
+  constexpr size_t kContainerId = 12;
+  const std::string own = labels.first_of("Hostname hostname");
+  const bool is_container =
+      own.size() == kContainerId && own.find_first_not_of("0123456789abcdef") == std::string::npos;
+  if (!own.empty() && own != "localhost" && !is_container && !is_exporters_pod(own)) {
+    return own;
+  }
+  return labels.first_of("kubernetes_node node node_name nodename host");
+}
+
+// Prometheus puts the exporter's own pod under `pod`, and then moves the GPU's to `exported_pod`.
+ExporterPoints::Tenant ExporterPoints::tenant_of(const SeriesLabels& labels) const {
+  Tenant tenant{labels.first_of("workload"), labels.first_of("user")};
+  const std::string pod = labels.first_of("exported_pod pod_name pod");
+  if (!pod.empty() && (!is_exporters_pod(pod) || !labels.first_of("exported_pod").empty())) {
+    tenant.space = labels.first_of("exported_namespace pod_namespace namespace");
+    tenant.workload = tenant.workload.empty() ? tenant.space + "/" + pod : tenant.workload;
+  }
+  if (const std::string job = labels.first_of("hpc_job"); !job.empty() && tenant.workload.empty()) {
+    tenant.workload = "job " + job;
+  }
+  if (const std::string job = labels.first_of(job_label_); !job.empty()) {
+    tenant.job = tenant.space.empty() ? job : tenant.space + "/" + job;
+    tenant.workload = tenant.workload.empty() ? tenant.job : tenant.workload;
+  }
+  return tenant;
+}
+
+std::optional<ExporterPoints::Binding> ExporterPoints::bind(std::string_view name, const SeriesLabels& labels,
+                                                            const std::string& host) {
+  const std::optional<DcgmSignal> target = find_dcgm_signal(name);
+  const std::string index = labels.first_of("gpu");
+  if ((!target && !describes_gpu(name)) || !parse_number<unsigned>(index)) {
+    return std::nullopt;
+  }
+  // dcgm-exporter repeats the whole GPU's power and temperature for each MIG instance.
+  const std::string instance = labels.first_of("GPU_I_ID");
+  const bool of_instance =
+      !instance.empty() && (!target || info(*info(target->signal).field).is(FieldInfo::kPerInstance));
+  const std::string gpu_name = of_instance ? index + "." + instance : index;
+  Gpu& gpu = gpus_.try_emplace({host, gpu_name}, Gpu{{EntityKind::gpu, host, gpu_name}}).first->second;
+  const std::string model = labels.first_of("modelName model_name model");
+  Binding binding{&gpu};
+  if (const std::string profile = labels.first_of("GPU_I_PROFILE"); of_instance && !profile.empty()) {
+    gpu.base.model = "MIG " + profile;
+    gpu.base.traits[traits::kParentModel] = model;
+  } else if (!of_instance) {
+    gpu.base.model = model.empty() ? gpu.base.model : model;
+    binding.traits = traits_of(name, labels);
+  }
+  if (Tenant tenant = tenant_of(labels); !tenant.workload.empty() && of_instance == !instance.empty()) {
+    binding.tenant = &*gpu.tenants.insert(std::move(tenant)).first;
+  }
+  if (target) {
+    binding.signal = target->signal;
+    binding.factor = target->factor;
+    binding.stands_in = target->stands_in;
+  }
+  // Most series say the same, and need not be asked at every step.
+  if (target && target->signal != Signal::gpu_temp && target->signal != Signal::gpu_util &&
+      target->signal != Signal::fb_used) {
+    binding.traits.clear();
+  }
+  return binding;
+}
+
+void ExporterPoints::put(const Binding& binding, double value) {
+  // DCGM's marks for "no value" are near the top of 32 bits, or far above any reading.
+  const bool is_blank = (value >= 2147483632.0 && value <= 2147483647.0) || value > 1e14;
+  Gpu& gpu = *binding.gpu;
+  if (binding.signal && std::isfinite(value) && !is_blank && !(binding.stands_in && gpu.values.has(*binding.signal))) {
+    gpu.values[*binding.signal] = value * binding.factor;
+  }
+  if (binding.tenant != nullptr && std::ranges::find(gpu.holders, binding.tenant) == gpu.holders.end()) {
+    gpu.holders.push_back(binding.tenant);
+  }
+  if (!binding.traits.empty()) {
+    gpu.traits.push_back(&binding.traits);
+  }
+}
+
+EntityPointer ExporterPoints::entity_of(Gpu& gpu) {
+  Entity entity = gpu.base;
+  for (const auto* more : gpu.traits) {
+    entity.traits.insert(more->begin(), more->end());
+  }
+  std::set<std::string_view> workloads;
+  for (const Tenant* tenant : gpu.holders) {
+    workloads.insert(tenant->workload);
+  }
+  entity.workload = name_for_all(workloads);
+  for (const Tenant* tenant : workloads.size() == 1 ? std::span(gpu.holders) : std::span<const Tenant*>()) {
+    for (const auto& [key, text] : {std::pair(traits::kUser, &tenant->user),
+                                    {traits::kNamespace, &tenant->space},
+                                    {traits::kFleetJob, &tenant->job}}) {
+      if (!text->empty()) {
+        entity.traits[key] = *text;
+      }
+    }
+  }
+  if (workloads.size() > 1) {
+    entity.traits[traits::kTeam] = "shared";
+  }
+  return gpu.last && *gpu.last == entity ? gpu.last : std::make_shared<const Entity>(std::move(entity));
+}
+
+void ExporterPoints::flush(double time, const PointSink& sink) {
+  for (auto& [key, gpu] : gpus_) {
+    const bool is_down =
+        std::ranges::any_of(gpu.traits, [](const auto* more) { return more->contains(traits::kTrouble); });
+    // The analyser takes no point without a value.
+    gpu.values[Signal::last_xid] = is_down ? std::fmax(gpu.values[Signal::last_xid], 0) : gpu.values[Signal::last_xid];
+    if (gpu.values.has_any()) {
+      if (!gpu.last || gpu.holders != gpu.last_holders || gpu.traits != gpu.last_traits) {
+        gpu.last = entity_of(gpu);
+        gpu.last_holders = gpu.holders;
+        gpu.last_traits = gpu.traits;
+      }
+      sink({time, gpu.last, std::exchange(gpu.values, {})});
+    }
+    gpu.holders.clear();
+    gpu.traits.clear();
+  }
+}
+
+Entity ExporterPoints::holder_of(const SeriesLabels& labels) const {
+  const Tenant tenant = tenant_of(labels);
+  return {.workload = tenant.workload, .traits = {{traits::kFleetJob, tenant.job}}};
+}
+
+void ExporterPoints::forget_series() { gpus_.clear(); }
+
+}  // namespace gpusleuth::fleet

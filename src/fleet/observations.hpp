@@ -1,0 +1,38 @@
+#pragma once
+
+#include "doctor/ignore_rule.hpp"
+#include "fleet/cost_book.hpp"
+#include "fleet/heat_rows.hpp"
+#include "fleet/records.hpp"
+
+namespace gpusleuth::fleet {
+
+// All that has been gathered of a fleet, from whatever input.
+struct Observations {
+  // A fleet that is watched is judged as it is now, and any other over its whole span.
+  Observations(Prices prices, bool watched) : is_watched(watched), costs(std::move(prices)), heat(watched) {}
+
+  // For a fleet that is watched. It charges the time since the node's state before.
+  void renew(NodeState state);
+  void take(Record record);
+  void forget(const std::string& host);
+
+  bool is_watched;
+  std::string source;
+  double start = kUnknown;
+  double end = kUnknown;
+
+  std::map<std::string, NodeState> nodes;
+  std::map<std::string, std::vector<Finding>> jobs;  // by team
+  std::map<std::string, Facts> facts;
+  std::map<std::string, std::vector<Finding>> agents_findings;  // for each node whose agent judges it, even if none
+  CostBook costs;
+  HeatRows heat;
+
+  std::vector<Input> inputs;
+  std::vector<std::string> notes;
+};
+
+FleetReport report_on(const Observations& seen, std::span<const doctor::IgnoreRule> ignored = {});
+
+}  // namespace gpusleuth::fleet

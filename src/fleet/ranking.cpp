@@ -1,0 +1,284 @@
+// From observations to the report: all findings on each node, and the nodes in order.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+#include "analysis/conclusion.hpp"
+#include "base/text.hpp"
+#include "doctor/diagnose.hpp"
+#include "fleet/job_findings.hpp"
+#include "fleet/job_share.hpp"
+#include "fleet/named_finding.hpp"
+#include "fleet/observations.hpp"
+#include "fleet/outliers.hpp"
+
+namespace gpusleuth::fleet {
+namespace {
+
+struct Node {
+  const NodeState* state = nullptr;
+  HostReport host;
+  std::vector<Finding> findings;
+  FleetNode summary;
+  const Finding* gravest = nullptr;
+};
+
+using Nodes = std::map<std::string, Node>;
+
+// Doctor, the analyser and an agent may each see one thing, and know a GPU by its address or only by its index.
+bool is_same_subject(const Subject& one, const Subject& other) {
+  return (one.gpu && other.gpu) ? one.gpu == other.gpu : one.label() == other.label();
+}
+
+bool is_same(const Finding& one, const Finding& other) {
+  return one.id == other.id && one.code == other.code && is_same_subject(one.subject, other.subject);
+}
+
+void add_new(Node& node, std::span<const Finding> more) {
+  const size_t known = node.findings.size();
+  for (const Finding& finding : more) {
+    const auto earlier = std::span(node.findings).first(known);
+    if (std::ranges::none_of(earlier, [&](const Finding& other) { return is_same(finding, other); })) {
+      node.findings.push_back(finding);
+    }
+  }
+}
+
+// An outlier is no news on a GPU whose trouble is known.
+bool is_known_trouble(const Node& node, const Finding& outlier) {
+  const std::string_view related =
+      outlier.id == FindingId::gpu_missing ? "gpu.missing gpu.fell_off_bus"
+      : outlier.layer == Layer::pcie
+          ? "pcie.width_degraded"
+          : "gpu.hot gpu.thermal_throttle gpu.hw_slowdown gpu.clock_stuck gpu.frozen cause.throttled";
+  return outlier.id != FindingId::fleet_drift && std::ranges::any_of(node.findings, [&](const Finding& known) {
+           return known.severity >= outlier.severity && is_one_of(info(known.id).name, related) &&
+                  (!outlier.subject.gpu || is_same_subject(known.subject, outlier.subject));
+         });
+}
+
+// An agent has seen more than its scrape shows, and knows what its operator has set aside.
+void defer_to_agent(Node& node, std::span<const Finding> of_agent) {
+  std::erase_if(node.findings, [&](const Finding& finding) {
+    return std::ranges::none_of(
+        of_agent, [&](const Finding& said) { return is_same(finding, said) && said.severity == finding.severity; });
+  });
+}
+
+Nodes examine(const Observations& seen) {
+  std::vector<Facts> facts;
+  std::ranges::transform(seen.facts, std::back_inserter(facts), [](const auto& entry) { return entry.second; });
+  set_baselines(facts);
+  Report diagnosis = doctor::diagnose(std::move(facts));
+  Nodes nodes;
+  for (HostReport& host : diagnosis.hosts) {
+    Node& node = nodes[host.facts.host];
+    node.host = std::move(host);
+  }
+  for (Finding& finding : diagnosis.findings) {
+    Node& node = nodes[finding.host];
+    node.findings.push_back(std::move(finding));
+  }
+  for (const auto& [name, state] : seen.nodes) {
+    nodes[name].state = &state;
+  }
+  for (auto& [name, node] : nodes) {
+    node.host.facts.host = name;
+    const auto said = seen.agents_findings.find(name);
+    if (said != seen.agents_findings.end()) {
+      defer_to_agent(node, said->second);
+    }
+    if (node.state != nullptr) {
+      add_new(node, node.state->findings);
+    }
+    if (said != seen.agents_findings.end()) {
+      add_new(node, said->second);
+    }
+    if (node.state != nullptr && !node.state->problem.empty()) {
+      add_new(node, std::array{unreachable(name, node.state->problem, seen.source)});
+    }
+  }
+  return nodes;
+}
+
+void add_outliers(Nodes& nodes, const std::string& source) {
+  std::deque<NodeState> looks;
+  std::vector<const NodeState*> states;
+  for (const auto& [name, node] : nodes) {
+    const bool has_gpus = node.state != nullptr && !node.state->gpus.empty();
+    states.push_back(has_gpus ? node.state
+                              : &looks.emplace_back(NodeState{.name = name, .gpus = gpus_of(node.host.facts)}));
+  }
+  for (Finding& outlier : find_outliers(states, source)) {
+    if (Node& node = nodes[outlier.host]; !is_known_trouble(node, outlier)) {
+      node.findings.push_back(std::move(outlier));
+    }
+  }
+}
+
+void describe(Node& node, const Observations& seen) {
+  node.summary.heat = seen.heat.row(node.host.facts.host);
+  if (node.state == nullptr) {
+    return;
+  }
+  node.summary.problem = node.state->problem;
+  node.summary.utilization = node.state->problem.empty() && !node.state->has_left ? node.state->utilization : kUnknown;
+  const bool lists_gpus = !node.host.facts.gpus.empty();
+  std::set<std::string> jobs;
+  for (const EntitySummary& gpu : node.state->gpus) {
+    const Subject subject = analysis::subject_of(gpu.entity);
+    if (!lists_gpus) {
+      node.host.facts.gpus.push_back(
+          {.index = subject.gpu, .pci = subject.pci, .uuid = subject.uuid, .model = gpu.entity.model});
+    }
+    jobs.insert(job_of(gpu.entity));
+  }
+  jobs.erase("");
+  node.summary.jobs.assign(jobs.begin(), jobs.end());
+  if (!node.state->gpus.empty()) {
+    node.host.ladder[Layer::gpu].checked.emplace_back("readings over time");
+  }
+}
+
+auto gravity_of(const Finding& finding) {
+  return std::tuple(finding.severity, finding.id != FindingId::fleet_unreachable, finding.caused_by.empty(),
+                    finding.remedy);
+}
+
+// `node.findings` are now those that speak against the node itself.
+void weigh(Node& node) {
+  std::vector<Finding> faults = node.findings;
+  std::erase_if(faults, [](const Finding& finding) { return finding.id == FindingId::fleet_unreachable; });
+  node.host.verdict = weigh_findings(node.host.ladder, faults, nullptr);
+  if (!node.summary.problem.empty() && node.host.verdict == Verdict::healthy) {
+    node.host.verdict = Verdict::unknown;
+    node.host.ladder = {};
+  }
+  node.summary.alarms = static_cast<size_t>(
+      std::ranges::count_if(node.findings, [](const Finding& finding) { return finding.severity > Severity::info; }));
+  if (node.summary.alarms > 0) {
+    node.gravest = &*std::ranges::max_element(node.findings, {}, gravity_of);
+    const std::string subject = node.gravest->subject.kind == "workload" ? "" : node.gravest->subject.in_words();
+    node.summary.reason = (subject.empty() ? "" : subject + ": ") + node.gravest->summary;
+  }
+}
+
+auto need_of(const Node* node) {
+  constexpr std::array kNeeds{0, 2, 3, 1};  // by verdict
+  return std::tuple(kNeeds.at(static_cast<size_t>(node->host.verdict)), node->gravest != nullptr,
+                    node->gravest != nullptr ? node->gravest->remedy : Remedy::none, node->summary.alarms);
+}
+
+std::string headline_of(const FleetReport& fleet) {
+  size_t faulty = 0;
+  size_t unreachable = 0;
+  size_t unknown = 0;
+  for (size_t at = 0; at < fleet.nodes.size(); ++at) {
+    const Verdict verdict = fleet.report.hosts[at].verdict;
+    faulty += verdict == Verdict::warning || verdict == Verdict::critical ? 1U : 0U;
+    unreachable += fleet.nodes[at].problem.empty() ? 0U : 1U;
+    unknown += verdict == Verdict::unknown && fleet.nodes[at].problem.empty() ? 1U : 0U;
+  }
+  std::set<std::string_view> slow_jobs;
+  for (const Finding& finding : fleet.report.findings) {
+    if (is_matter_of_job(finding) && finding.severity > Severity::info && finding.caused_by.empty()) {
+      slow_jobs.insert(finding.workload.empty() ? finding.host : finding.workload);
+    }
+  }
+  const size_t judged = static_cast<size_t>(std::ranges::count_if(
+      fleet.report.hosts, [](const HostReport& host) { return host.verdict != Verdict::unknown; }));
+  std::vector<std::string> parts;
+  if (faulty > 0) {
+    parts.push_back(fmt::format("{} of {} need{} attention", faulty,
+                                counted(static_cast<double>(fleet.nodes.size()), "node"), faulty == 1 ? "s" : ""));
+  } else {
+    parts.push_back(judged > 0 ? "no fault was found on " + counted(static_cast<double>(judged), "node")
+                               : "no node could be judged");
+  }
+  parts.insert(parts.end(), unreachable > 0 ? 1 : 0,
+               fmt::format("{} {} unreachable", unreachable, unreachable == 1 ? "is" : "are"));
+  parts.insert(parts.end(), unknown > 0 && judged > 0 ? 1 : 0, fmt::format("{} could not be judged", unknown));
+  parts.insert(parts.end(), slow_jobs.empty() ? 0 : 1,
+               fmt::format("{} lose{} time", counted(static_cast<double>(slow_jobs.size()), "job"),
+                           slow_jobs.size() == 1 ? "s" : ""));
+  return join(parts, "; ");
+}
+
+std::vector<Finding> gather_findings(Nodes& nodes, const Observations& seen,
+                                     std::span<const doctor::IgnoreRule> ignored) {
+  std::vector<Finding> all;
+  for (auto& [name, node] : nodes) {
+    std::ranges::move(std::exchange(node.findings, {}), std::back_inserter(all));
+  }
+  std::vector<Finding> across;
+  for (const auto& [team, findings] : seen.jobs) {
+    across.insert(across.end(), findings.begin(), findings.end());
+  }
+  add_findings(all, std::move(across));
+  join_job_findings(all);
+  for (Finding& finding : all) {
+    if (std::ranges::any_of(ignored, [&](const doctor::IgnoreRule& rule) { return rule.matches(finding); })) {
+      finding.end("ignored on request");
+    }
+  }
+  return all;
+}
+
+void give_verdict(Report& report) {
+  for (const HostReport& host : report.hosts) {
+    for (size_t at = 0; at < kLayerNames.size(); ++at) {
+      std::vector<std::string>& checked = report.ladder.rungs.at(at).checked;
+      checked = checked.empty() ? host.ladder.rungs.at(at).checked : checked;
+    }
+  }
+  report.verdict = weigh_findings(report.ladder, report.findings, nullptr);
+  if (std::ranges::all_of(report.hosts, [](const HostReport& host) { return host.verdict == Verdict::unknown; })) {
+    report.verdict = Verdict::unknown;
+    report.ladder = {};
+  }
+}
+
+}  // namespace
+
+FleetReport report_on(const Observations& seen, std::span<const doctor::IgnoreRule> ignored) {
+  Nodes nodes = examine(seen);
+  add_outliers(nodes, seen.source);
+  std::vector<Finding> of_jobs;
+  for (Finding& finding : gather_findings(nodes, seen, ignored)) {
+    (is_matter_of_job(finding) ? of_jobs : nodes[finding.host].findings).push_back(std::move(finding));
+  }
+  FleetReport fleet{.source = seen.source,
+                    .start = seen.start,
+                    .end = seen.end,
+                    .heat_start = seen.heat.start(),
+                    .heat_step = seen.heat.step(),
+                    .notes = seen.notes};
+  std::vector<Node*> ranked;
+  for (auto& [name, node] : nodes) {
+    node.host.facts.host = name;
+    std::ranges::stable_sort(node.findings, std::greater(), gravity_of);
+    describe(node, seen);
+    weigh(node);
+    ranked.push_back(&node);
+    fleet.origin = std::max(fleet.origin, node.state != nullptr ? node.state->origin : Origin::Kind::live);
+  }
+  std::ranges::stable_sort(ranked, std::greater(), need_of);
+  for (Node* node : ranked) {
+    fleet.report.hosts.push_back(std::move(node->host));
+    fleet.nodes.push_back(std::move(node->summary));
+    std::ranges::move(node->findings, std::back_inserter(fleet.report.findings));
+  }
+  std::ranges::stable_sort(of_jobs, std::greater(), &Finding::severity);
+  std::ranges::move(of_jobs, std::back_inserter(fleet.report.findings));
+  fleet.report.inputs = seen.inputs;
+  give_verdict(fleet.report);
+  fleet.cost = seen.costs.sum_up(
+      seen.nodes, seen.is_watched || !(seen.end > seen.start) ? std::nullopt : std::optional(seen.end - seen.start));
+  fleet.headline = headline_of(fleet);
+  return fleet;
+}
+
+}  // namespace gpusleuth::fleet

@@ -1,0 +1,122 @@
+#include "fleet/survey.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "fleet/outliers.hpp"
+#include "fleet/stream.hpp"
+
+namespace gpusleuth::fleet {
+
+void Survey::take(const Point& point) {
+  constexpr double kPeriod = kPeriodMs / 1000.0;
+  if (point.time >= period_end_) {
+    close_period();
+  }
+  period_end_ = is_known(period_end_) ? period_end_ : (std::floor(point.time / kPeriod) + 1) * kPeriod;
+  time_ = std::fmax(time_, point.time);
+  seen_.start = std::fmin(seen_.start, point.time);
+  auto found = hosts_.find(point.entity->host);
+  if (found == hosts_.end()) {
+    const std::optional<double> horizon = seen_.is_watched ? std::optional(kHorizonSeconds) : std::nullopt;
+    found = hosts_.emplace(point.entity->host, Host{Analyser({.source = seen_.source, .horizon = horizon})}).first;
+  }
+  found->second.analyser.take(point);
+  found->second.has_news = true;
+  found->second.ended.time = point.time;
+}
+
+void Survey::keep(const std::string& name, Host& host, Analysis analysis) {
+  NodeState state = state_of(name, std::move(analysis));
+  add_findings(host.ended.findings, std::move(state.findings));
+  for (EntitySummary& gpu : state.gpus) {
+    seen_.costs.add(gpu, gpu.held_seconds, time_);
+    std::vector<EntitySummary>& kept = host.ended.gpus;
+    const auto known =
+        std::ranges::find(kept, gpu.entity.name, [](const EntitySummary& one) { return one.entity.name; });
+    if (known == kept.end()) {
+      kept.push_back(std::move(gpu));
+      continue;
+    }
+    // The same job's figures are the best to compare, so only too short a one is passed over.
+    if (constexpr double kTelling = 300; gpu.busy_seconds < std::min(kTelling, known->busy_seconds)) {
+      gpu.entity.traits[kLoadIsOfEarlierJob] = "true";
+      gpu.busy_seconds = known->busy_seconds;
+      gpu.busy_means = known->busy_means;
+    }
+    *known = std::move(gpu);
+  }
+}
+
+void Survey::close(const std::string& name, Host& host, std::map<std::string, std::vector<Share>>& shares) {
+  host.analyser.finish();
+  const std::vector<Pace> paces = host.analyser.take_paces();
+  for (auto& [team, share] : shares_of(paces)) {
+    shares[team].push_back(std::move(share));
+  }
+  if (seen_.is_watched) {
+    Analysis analysis = host.analyser.conclude();
+    analysis.report.findings.resize(is_too_short(analysis) ? 0 : analysis.report.findings.size());
+    NodeState state = state_of(name, std::move(analysis));
+    state.time = host.ended.time;
+    state.utilization = mean_utilization(paces);
+    seen_.renew(std::move(state));
+    return;
+  }
+  if (!paces.empty()) {
+    host.ended.utilization = mean_utilization(paces);
+    // The sample stands for the time before it, and a step of the map for the time after its start.
+    seen_.heat.add(name, time_ - paces.front().seconds + 1, time_ + 1, host.ended.utilization);
+  }
+  if (auto ended = host.analyser.conclude_ended_jobs()) {
+    keep(name, host, std::move(*ended));
+  }
+}
+
+void Survey::close_period() {
+  period_end_ = kUnknown;
+  std::map<std::string, std::vector<Share>> shares;
+  for (auto& [name, host] : hosts_) {
+    if (std::exchange(host.has_news, false)) {
+      close(name, host, shares);
+    }
+  }
+  for (auto& [team, of_team] : shares) {
+    std::ranges::sort(of_team, {}, &Share::host);
+    JobTrack& job =
+        jobs_.try_emplace(team, seen_.is_watched ? std::optional(kHorizonSeconds) : std::nullopt).first->second;
+    job.take(of_team, time_);
+    if (seen_.is_watched) {
+      seen_.take({true, {.name = team, .findings = job.findings(team, seen_.source)}});
+    }
+  }
+  std::erase_if(jobs_, [&](const auto& entry) {
+    const auto& [team, job] = entry;
+    if (job.ends_at() >= time_) {
+      return false;
+    }
+    // A job that is requeued comes again under its name.
+    std::vector<Finding> findings = seen_.is_watched ? std::vector<Finding>() : job.findings(team, seen_.source);
+    seen_.take({true,
+                {.name = seen_.is_watched ? team : fmt::format("{}\n{}", team, ++ended_jobs_),
+                 .findings = std::move(findings)}});
+    return true;
+  });
+  seen_.end = std::fmax(seen_.end, time_);
+}
+
+void Survey::finish() {
+  close_period();
+  for (const auto& [team, job] : jobs_) {
+    seen_.take({true, {.name = team, .findings = job.findings(team, seen_.source)}});
+  }
+  for (auto& [name, host] : hosts_) {
+    keep(name, host, host.analyser.conclude());
+    host.ended.name = name;
+    seen_.nodes[name] = std::move(host.ended);
+  }
+  hosts_.clear();
+}
+
+}  // namespace gpusleuth::fleet

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "analysis/analyser.hpp"
+#include "fleet/job_track.hpp"
+#include "fleet/observations.hpp"
+
+namespace gpusleuth::fleet {
+
+// Runs the analyser on the points of many hosts, which come in order of time, and compares each job's nodes.
+class Survey {
+ public:
+  explicit Survey(Observations& seen) : seen_(seen) {}
+
+  void take(const Point& point);
+
+  // Judges what has come so far. For a fleet that is watched, that renews the observations.
+  void close_period();
+
+  // For one that is not: once, after the last point.
+  void finish();
+
+  void forget(const std::string& host) { hosts_.erase(host); }
+
+ private:
+  struct Host {
+    Analyser analyser;
+    bool has_news = false;
+    NodeState ended;  // the findings of its ended jobs, and each GPU's latest
+  };
+
+  void close(const std::string& name, Host& host, std::map<std::string, std::vector<Share>>& shares);
+  void keep(const std::string& name, Host& host, Analysis analysis);
+
+  Observations& seen_;
+  std::unordered_map<std::string, Host> hosts_;
+  std::map<std::string, JobTrack> jobs_;
+  double period_end_ = kUnknown;
+  double time_ = kUnknown;
+  size_t ended_jobs_ = 0;
+};
+
+}  // namespace gpusleuth::fleet

@@ -1,0 +1,30 @@
+#pragma once
+
+// A report of fleet, for people and for programs.
+
+#include "model/fleet_report.hpp"
+#include "outputs/report.hpp"
+
+namespace gpusleuth {
+
+std::string fleet_as_text(const FleetReport& fleet, const TextStyle& style);
+std::string fleet_as_markdown(const FleetReport& fleet);
+std::string fleet_as_json(const FleetReport& fleet);
+std::string fleet_as_csv(const FleetReport& fleet);
+std::string fleet_as_metrics(const FleetReport& fleet);
+
+// What the forms word alike.
+
+// "64 nodes with 512 GPUs, from ... to ...".
+std::string scope_of(const FleetReport& fleet);
+
+// Empty for live readings.
+std::string_view origin_in_words(const FleetReport& fleet);
+
+// The prices, and what the forecast rests on.
+std::string cost_basis(const FleetCost& cost);
+
+// What could not be read, and the report's own notes.
+std::vector<std::string> notes_on(const FleetReport& fleet);
+
+}  // namespace gpusleuth

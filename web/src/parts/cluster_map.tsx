@@ -1,0 +1,100 @@
+import type { JSX } from "preact";
+import { useMemo } from "preact/hooks";
+import type { Fleet, FleetNode } from "../api";
+import { HeatMap, rowHeight } from "../charts/heat_map";
+import { moment, number, percent } from "../format";
+import { toneOf } from "../health";
+import { useNavigation } from "../place";
+import { Panel } from "./frame";
+import { stateOf } from "./node_list";
+
+const MOST_TILES = 5000;
+const MOST_ROWS = 128;
+const MOST_NAMED = 16;
+
+const inOrder = new Intl.Collator("en", { numeric: true });
+
+// Neighbours by name often share a rack. Where not all fit, those that need attention stay.
+const byName = (nodes: FleetNode[], most: number): FleetNode[] =>
+  nodes.slice(0, most).sort((a, b) => inOrder.compare(a.name, b.name));
+
+function shade(utilization?: number): string | undefined {
+  if (utilization === undefined) {
+    return undefined;
+  }
+  const [low, high, share] = utilization < 50 ? ["idle", "half", utilization] : ["half", "busy", utilization - 50];
+  return `color-mix(in srgb, var(--heat-${high}) ${Math.min(2 * share, 100)}%, var(--heat-${low}))`;
+}
+
+function Tiles({ nodes }: { nodes: FleetNode[] }): JSX.Element {
+  const { go } = useNavigation();
+  return (
+    <div class={`tiles ${nodes.length > 400 ? "tiny" : ""}`}>
+      {byName(nodes, MOST_TILES).map((node) => (
+        <button
+          key={node.name}
+          class={node.verdict === "healthy" ? "" : `marked ${toneOf(node.verdict)}`}
+          style={{ background: shade(node.utilization) }}
+          title={`${node.name}, ${percent(node.utilization)} busy: ${stateOf(node)}`}
+          aria-label={node.name}
+          tabIndex={-1}
+          onClick={() => go({ host: `"${node.name}"` })}
+        >
+          {{ critical: "×", warning: "!", unknown: "?", healthy: "" }[node.verdict]}
+        </button>
+      ))}
+    </div>
+  );
+}
+
+function OverTime({ nodes, heat }: { nodes: FleetNode[]; heat: Fleet["heat"] }): JSX.Element | null {
+  const rows = useMemo(() => byName(nodes, MOST_ROWS), [nodes]);
+  const steps = rows[0]?.heat.length ?? 0;
+  if (steps < 2) {
+    return null;
+  }
+  const lines = rows.map((node) => ({
+    values: Array.from(node.heat, (letter) => (letter === " " ? null : (letter.charCodeAt(0) - 65) * 5)),
+  }));
+  const span = { from: heat.start, to: heat.start + steps * heat.step };
+  const every = rows.length <= MOST_NAMED ? 1 : Math.ceil(14 / rowHeight(rows.length));
+  return (
+    <div class="over-time">
+      <div class="names">
+        {rows
+          .filter((_, at) => at % every === 0)
+          .map((node) => (
+            <span key={node.name} style={{ height: `${every * rowHeight(rows.length)}px` }}>
+              {node.name}
+            </span>
+          ))}
+      </div>
+      <div>
+        <HeatMap lines={lines} timeline={heat} span={span} width={steps} label="Each node's utilisation over time" />
+        <p class="ends muted small">
+          <span>{moment(span.from)}</span>
+          {nodes.length > MOST_ROWS && <span>The first {MOST_ROWS} by need of attention</span>}
+          <span>{moment(span.to)}</span>
+        </p>
+      </div>
+    </div>
+  );
+}
+
+export function ClusterMap({ nodes, heat }: { nodes: FleetNode[]; heat: Fleet["heat"] }): JSX.Element | null {
+  if (nodes.length === 0) {
+    return null;
+  }
+  const legend = (
+    <span class="legend muted small">
+      Utilisation 0 <i class="ramp" /> 100%
+    </span>
+  );
+  return (
+    <Panel title="Cluster" aside={legend}>
+      <Tiles nodes={nodes} />
+      {nodes.length > MOST_TILES && <p class="muted small">The first {number(MOST_TILES)} by need of attention.</p>}
+      <OverTime nodes={nodes} heat={heat} />
+    </Panel>
+  );
+}
