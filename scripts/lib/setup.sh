@@ -10,6 +10,8 @@ TEST_PACKAGES=(chromium clang-format-19 libgmock-dev libgtest-dev librapidcheck-
 TEST_PACKAGES+=(dpkg-dev file fish mandoc systemd zsh)
 # The peer of doctor --active.
 TEST_PACKAGES+=(openssh-client openssh-server)
+# Kafka's client, which the binary loads at run time, and a second opinion on its frames.
+TEST_PACKAGES+=(librdkafka1 protobuf-compiler)
 
 say() { printf '%s\n' "$*" >&2; }
 
@@ -153,8 +155,35 @@ need_kubelet() {
     say "warning: could not build it; it needs Go 1.24"
 }
 
+# As need_packages, with a JDK and Maven. These too often come from elsewhere than the distribution.
+need_java_and_packages() {
+  local wanted=("$@")
+  command -v javac >/dev/null || wanted+=(default-jdk-headless)
+  command -v mvn >/dev/null || wanted+=(maven)
+  need_packages "${wanted[@]}"
+}
+
+# The options halve the CPU time of so short a run.
+maven() {
+  MAVEN_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC ${MAVEN_OPTS:-}" mvn --batch-mode --quiet "$@" >&2
+}
+
+# Leaves the job at build/gpusleuth-flink.jar.
+build_flink_job() {
+  configure_preset release
+  cmake --build --preset release --target gpusleuth_jni --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(job_count)}" >&2 ||
+    die "could not build the job's native library; CMake looks for jni.h in the JDK that javac belongs to"
+  maven --file flink/pom.xml compile jar:jar shade:shade
+}
+
+# The jars from which flink/local starts Flink and Kafka.
+need_local_flink() {
+  maven --file flink/pom.xml dependency:build-classpath
+  maven --file flink/broker/pom.xml dependency:build-classpath
+}
+
 need_test_tools() {
-  need_packages "${TEST_PACKAGES[@]}" "$(clang_tidy)" "$@"
+  need_java_and_packages "${TEST_PACKAGES[@]}" "$(clang_tidy)" "$@"
   need_python_packages build/venv tests/requirements.txt
   need_helm
   need_kubelet

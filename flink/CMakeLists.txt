@@ -1,0 +1,22 @@
+# The native library of the Flink job, where there is a JDK. The JVM cannot load one that is built for ASan.
+if(GPUSLEUTH_SANITIZE OR CMAKE_CROSSCOMPILING)
+  return()
+endif()
+find_program(JAVAC_PROGRAM javac HINTS ENV JAVA_HOME PATH_SUFFIXES bin)
+if(NOT JAVAC_PROGRAM)
+  return()
+endif()
+file(REAL_PATH ${JAVAC_PROGRAM} javac)
+cmake_path(GET javac PARENT_PATH jdk_bin)
+cmake_path(REPLACE_FILENAME jdk_bin include OUTPUT_VARIABLE jdk_include)
+if(NOT EXISTS ${jdk_include}/jni.h)
+  return()
+endif()
+
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/src/main/cpp/exports.map)
+add_library(gpusleuth_jni MODULE src/main/cpp/analyser_jni.cpp)
+target_include_directories(gpusleuth_jni SYSTEM PRIVATE ${jdk_include} ${jdk_include}/linux)
+target_link_libraries(gpusleuth_jni PRIVATE fleet)
+target_link_options(gpusleuth_jni PRIVATE -static-libstdc++ -static-libgcc
+                    LINKER:--gc-sections,--version-script=${exports},-z,defs,-z,relro,-z,now)
+set_target_properties(gpusleuth_jni PROPERTIES LINK_DEPENDS ${exports})
