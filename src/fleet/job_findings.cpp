@@ -14,8 +14,8 @@ namespace {
 using Id = FindingId;
 
 bool is_across_nodes(const Finding& finding) {
-  return (finding.id == Id::cause_hang || finding.id == Id::cause_straggler) &&
-         (finding.subject.kind == "host" || finding.host.empty()) && !finding.workload.empty();
+  const bool is_rotating = finding.id == Id::cause_straggler && finding.subject.kind == "workload";
+  return is_rotating || is_node_that_holds_job_back(finding);
 }
 
 bool explains(const Finding& cause, const Finding& other) {

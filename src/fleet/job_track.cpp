@@ -254,9 +254,13 @@ void JobTrack::report_stragglers(const std::string& team, const std::string& sou
   }
 }
 
-std::vector<Finding> JobTrack::findings(const std::string& team, const std::string& source) const {
-  std::vector<Finding> out;
+Record JobTrack::conclude(const std::string& team, const std::string& source) const {
+  Record record{true, {.name = team}};
+  std::vector<Finding>& out = record.state.findings;
   report_stragglers(team, source, out);
+  for (const auto& [host, member] : members_) {
+    record.lost_share += out.empty() ? 0 : member.lost_seconds / compared_seconds_;
+  }
   if (const std::optional<Hang>& hang = hang_ ? hang_ : past_hang_) {
     Finding& finding = out.emplace_back(on_node(
         FindingId::cause_hang, hang->seconds >= kLongestCollective ? Severity::critical : Severity::warning, hang->host,
@@ -271,7 +275,7 @@ std::vector<Finding> JobTrack::findings(const std::string& team, const std::stri
     finding.last = {.time = hang->last};
   }
   std::ranges::for_each(out, [&](Finding& finding) { finding.workload = job_; });
-  return out;
+  return record;
 }
 
 }  // namespace gpusleuth::fleet

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fleet/job_share.hpp"
+#include "fleet/records.hpp"
 
 namespace gpusleuth::fleet {
 
@@ -13,7 +14,7 @@ class JobTrack {
   // All its shares of the period that ends then, in the order of their hosts.
   void take(std::span<const Share> shares, double time);
 
-  [[nodiscard]] std::vector<Finding> findings(const std::string& team, const std::string& source) const;
+  [[nodiscard]] Record conclude(const std::string& team, const std::string& source) const;
 
   // When it is taken to have ended, unless more comes.
   [[nodiscard]] double ends_at() const;

@@ -1,5 +1,7 @@
 #include "fleet/observations.hpp"
 
+#include "fleet/job_share.hpp"
+
 namespace gpusleuth::fleet {
 
 void Observations::renew(NodeState state) {
@@ -8,7 +10,8 @@ void Observations::renew(NodeState state) {
   NodeState& known = nodes[state.name];
   const double passed = state.time - known.time <= kLongestStep ? std::fmax(state.time - known.time, 0) : 0;
   if (state.problem.empty()) {
-    for (const EntitySummary& gpu : state.gpus) {
+    for (EntitySummary& gpu : state.gpus) {
+      add_job_loss(gpu);
       costs.add(gpu, gpu.is_held && known.problem.empty() ? passed : 0, state.time);
     }
     heat.add(state.name, state.time - passed, state.time, state.utilization);
@@ -22,10 +25,23 @@ void Observations::take(Record record) {
   NodeState& state = record.state;
   if (!record.is_of_job) {
     record.is_last ? forget(state.name) : renew(std::move(state));
-  } else if (state.findings.empty()) {
-    jobs.erase(state.name);
-  } else {
+    return;
+  }
+  if (const auto old = jobs.find(state.name); old != jobs.end()) {
+    job_losses.erase(old->second.front().workload);
+    jobs.erase(old);
+  }
+  if (!state.findings.empty()) {
+    job_losses[state.findings.front().workload] = record.lost_share;
     jobs[state.name] = std::move(state.findings);
+  }
+}
+
+void Observations::add_job_loss(EntitySummary& gpu) const {
+  const auto loss = job_losses.empty() ? job_losses.end() : job_losses.find(job_of(gpu.entity));
+  if (loss != job_losses.end() && loss->second > gpu.lost_share) {
+    gpu.lost_share = loss->second;
+    gpu.costliest = FindingId::cause_straggler;
   }
 }
 

@@ -17,6 +17,9 @@ struct Observations {
   void take(Record record);
   void forget(const std::string& host);
 
+  // A GPU that waits for another node looks busy, so only its job knows that loss.
+  void add_job_loss(EntitySummary& gpu) const;
+
   bool is_watched;
   std::string source;
   double start = kUnknown;
@@ -24,6 +27,7 @@ struct Observations {
 
   std::map<std::string, NodeState> nodes;
   std::map<std::string, std::vector<Finding>> jobs;  // by team
+  std::map<std::string, double> job_losses;          // by job
   std::map<std::string, Facts> facts;
   std::map<std::string, std::vector<Finding>> agents_findings;  // for each node whose agent judges it, even if none
   CostBook costs;

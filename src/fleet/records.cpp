@@ -94,7 +94,9 @@ std::string write_record(const Record& record) {
   if (record.is_last) {
     json["last"] = true;
   }
-  if (!record.is_of_job) {
+  if (record.is_of_job) {
+    put(json, "lost_share", record.lost_share);
+  } else {
     json["origin"] = Origin{state.origin}.kind_name();
     put(json, "unreachable", state.problem);
     put(json, "utilization", std::round(state.utilization * 10) / 10);
@@ -122,6 +124,7 @@ Result<Record> read_record(std::string_view text) {
     state.problem = json.value("unreachable", "");
     state.utilization = json.value("utilization", kUnknown);
     record.is_last = json.value("last", false);
+    record.lost_share = std::clamp(json.value("lost_share", 0.0), 0.0, 1.0);
     std::ranges::transform(json.at("findings"), std::back_inserter(state.findings), read_finding);
     for (const Json& gpu : json.value("gpus", Json::array())) {
       state.gpus.push_back(read_gpu(gpu, state.name));

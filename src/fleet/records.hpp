@@ -12,7 +12,8 @@ struct Record {
   NodeState state;  // of a job, only its name, time and findings
   std::vector<std::string> opened;
   std::vector<std::string> resolved;
-  bool is_last = false;  // its host or job is forgotten
+  bool is_last = false;   // its host or job is forgotten
+  double lost_share = 0;  // of a job, to its stragglers
 
   [[nodiscard]] std::string key() const { return (is_of_job ? "job/" : "host/") + state.name; }
 };

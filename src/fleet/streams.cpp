@@ -153,7 +153,7 @@ void JobStream::take(std::vector<Share> shares, int64_t end_ms, const RecordSink
   }
   track_->take(shares, seconds_of(end_ms));
   done_ms_ = end_ms;
-  Record record{true, {.name = team_, .findings = track_->findings(team_, kSource)}};
+  Record record = track_->conclude(team_, kSource);
   // Most jobs never have a finding, and so no record.
   if (teller_.has_told_any() || !record.state.findings.empty()) {
     teller_.tell(std::move(record), end_ms, sink);

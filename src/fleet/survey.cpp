@@ -31,6 +31,7 @@ void Survey::keep(const std::string& name, Host& host, Analysis analysis) {
   NodeState state = state_of(name, std::move(analysis));
   add_findings(host.ended.findings, std::move(state.findings));
   for (EntitySummary& gpu : state.gpus) {
+    seen_.add_job_loss(gpu);
     seen_.costs.add(gpu, gpu.held_seconds, time_);
     std::vector<EntitySummary>& kept = host.ended.gpus;
     const auto known =
@@ -87,30 +88,26 @@ void Survey::close_period() {
     JobTrack& job =
         jobs_.try_emplace(team, seen_.is_watched ? std::optional(kHorizonSeconds) : std::nullopt).first->second;
     job.take(of_team, time_);
-    if (seen_.is_watched) {
-      seen_.take({true, {.name = team, .findings = job.findings(team, seen_.source)}});
-    }
+    seen_.take(job.conclude(team, seen_.source));
   }
   std::erase_if(jobs_, [&](const auto& entry) {
     const auto& [team, job] = entry;
-    if (job.ends_at() >= time_) {
-      return false;
+    const bool has_ended = job.ends_at() < time_;
+    if (has_ended) {
+      seen_.take({true, {.name = team}});
     }
     // A job that is requeued comes again under its name.
-    std::vector<Finding> findings = seen_.is_watched ? std::vector<Finding>() : job.findings(team, seen_.source);
-    seen_.take({true,
-                {.name = seen_.is_watched ? team : fmt::format("{}\n{}", team, ++ended_jobs_),
-                 .findings = std::move(findings)}});
-    return true;
+    if (Record last = has_ended && !seen_.is_watched ? job.conclude(team, seen_.source) : Record(); last.is_of_job) {
+      last.state.name = fmt::format("{}\n{}", team, ++ended_jobs_);
+      seen_.take(std::move(last));
+    }
+    return has_ended;
   });
   seen_.end = std::fmax(seen_.end, time_);
 }
 
 void Survey::finish() {
   close_period();
-  for (const auto& [team, job] : jobs_) {
-    seen_.take({true, {.name = team, .findings = job.findings(team, seen_.source)}});
-  }
   for (auto& [name, host] : hosts_) {
     keep(name, host, host.analyser.conclude());
     host.ended.name = name;

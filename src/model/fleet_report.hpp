@@ -57,4 +57,9 @@ inline bool is_matter_of_job(const Finding& finding) {
          ((id.starts_with("cause.") || id.starts_with("job.")) && finding.subject.kind == "workload");
 }
 
+inline bool is_node_that_holds_job_back(const Finding& finding) {
+  return (finding.id == FindingId::cause_hang || finding.id == FindingId::cause_straggler) &&
+         finding.subject.kind == "host";
+}
+
 }  // namespace gpusleuth

@@ -35,7 +35,7 @@ Row cost_row(const std::string& name, const CostRow& row) {
 }
 
 std::vector<Row> cost_rows(const FleetCost& cost, size_t most) {
-  std::vector<Row> rows{{"", "GPU-hours", "Spent", "Wasted", "A month", "Wasted", "Mostly"},
+  std::vector<Row> rows{{"", "GPU-hours", "Spent", "Wasted", "A month", "Its waste", "Mostly"},
                         cost_row("all", cost.total)};
   for (size_t group = 0; group < kCostGroups.size(); ++group) {
     const std::vector<CostRow>& all = cost.groups.at(group);
@@ -130,23 +130,24 @@ class FleetPage : TextPage {
 
   // Eight GPUs with one fault take one line.
   void draw_findings_of_node(const Findings& findings) {
-    std::map<std::string, size_t> counts;
-    std::ranges::for_each(findings, [&](const Finding* finding) { ++counts[finding->full_id()]; });
-    std::vector<std::string> rest;
+    std::map<std::string, int> rest;
     for (const Finding* finding : findings) {
       const bool is_first = finding == findings.front();
-      const size_t count = std::exchange(counts[finding->full_id()], 0) - (is_first ? 1 : 0);
-      if (style.verbose && !is_first) {
+      const bool has_line = is_first || style.verbose || is_node_that_holds_job_back(*finding);
+      rest[finding->full_id()] += has_line ? 0 : 1;
+      if (has_line && !is_first) {
         state(title_of(*finding, false));
       }
       if (style.verbose || is_first) {
         draw_details(*finding);
       }
-      rest.insert(rest.end(), count > 0 && !style.verbose ? 1 : 0,
-                  finding->full_id() + (count > 1 ? fmt::format(" ({})", count) : ""));
     }
-    if (!rest.empty()) {
-      state("Also: " + join(rest, ", "), kFaint);
+    std::vector<std::string> names;
+    for (const auto& [id, count] : rest) {
+      names.insert(names.end(), count > 0 ? 1 : 0, id + (count > 1 ? fmt::format(" ({})", count) : ""));
+    }
+    if (!names.empty()) {
+      state("Also: " + join(names, ", "), kFaint);
     }
   }
 

@@ -1,5 +1,6 @@
 import pytest
 
+from browser import Tab, chromium
 from harness import Node
 from machines import Server
 
@@ -18,3 +19,16 @@ def node(tmp_path):
 @pytest.fixture
 def server(node):
     return Server(node)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def tab(browser):
+    made = Tab(browser)
+    yield made
+    made.close()

@@ -68,5 +68,5 @@ def write_table(path, hosts=8, minutes=10, step=1, start=START, plot=script, job
 
 
 if __name__ == "__main__":
-    # FILE [HOSTS [MINUTES]]
+    # FILE [HOSTS [MINUTES [STEP]]]
     write_table(sys.argv[1], *map(int, sys.argv[2:]))

@@ -14,12 +14,12 @@ def free_address():
 
 
 class Prometheus:
-    def __init__(self, folder, targets, settings=None):
+    def __init__(self, folder, targets, settings=None, flags=()):
         config = folder / "prometheus.yml"
         job = {"job_name": "gpu", "scrape_interval": "200ms", "static_configs": [{"targets": targets}]}
         config.write_text(json.dumps({"scrape_configs": [job]} | (settings or {})))
         self.address = free_address()
-        command = ["prometheus", f"--config.file={config}", f"--storage.tsdb.path={folder / 'tsdb'}"]
+        command = ["prometheus", f"--config.file={config}", f"--storage.tsdb.path={folder / 'tsdb'}", *flags]
         self.process = subprocess.Popen([*command, f"--web.listen-address={self.address}", "--log.level=warn"])
 
     def get(self, path):

@@ -7,7 +7,6 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from browser import Tab, chromium
 from harness import START, TOP, table
 from machines import gpu
 
@@ -16,19 +15,6 @@ pytestmark = pytest.mark.slow
 HOSTILE = "</script><img src=x onerror=alert(1)>\"'&amp;<!--"
 XID = "NVRM: Xid (PCI:0000:3b:00): 79, GPU has fallen off the bus."
 RECORDINGS = TOP / "tests/fixtures/recordings"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture
-def tab(browser):
-    made = Tab(browser)
-    yield made
-    made.close()
 
 
 @pytest.fixture

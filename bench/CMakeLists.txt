@@ -1,0 +1,2 @@
+add_executable(engine_load EXCLUDE_FROM_ALL engine_load.cpp)
+target_link_libraries(engine_load PRIVATE fleet)
