@@ -1,3 +1,16 @@
+# The unit tests run the fuzzer's targets too, on samples that are cut and damaged.
+add_library(fuzz_targets STATIC fuzz/targets.cpp)
+target_include_directories(fuzz_targets PUBLIC fuzz)
+target_link_libraries(fuzz_targets PUBLIC doctor store PRIVATE ${ZSTD_LIBRARY})
+
+# Only the fuzz preset can link this. The others give the linter its compile command.
+add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cpp)
+target_link_libraries(fuzzer PRIVATE fuzz_targets)
+target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+if(GPUSLEUTH_FUZZ)
+  return()
+endif()
+
 find_package(GTest REQUIRED)
 find_library(RAPIDCHECK_LIBRARY NAMES librapidcheck.a rapidcheck REQUIRED)
 
@@ -25,7 +38,7 @@ target_compile_definitions(unit_tests PRIVATE FAKE_NVML_LIBRARY="$<TARGET_FILE:f
                            FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 # The tests' own speed does not matter, and their compile time does.
 target_compile_options(unit_tests PRIVATE -O0)
-target_link_libraries(unit_tests PRIVATE cli GTest::gmock_main ${RAPIDCHECK_LIBRARY} ${DEFLATE_LIBRARY})
+target_link_libraries(unit_tests PRIVATE cli fuzz_targets GTest::gmock_main ${RAPIDCHECK_LIBRARY} ${DEFLATE_LIBRARY})
 target_precompile_headers(unit_tests PRIVATE <gmock/gmock.h> <fmt/core.h> <tl/expected.hpp> <chrono> <deque>)
 add_dependencies(unit_tests fake_nvml)
 

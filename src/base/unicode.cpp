@@ -93,7 +93,10 @@ std::string valid_utf8(std::string_view bytes) {
 }
 
 std::string printable(std::string_view bytes) {
-  return map_characters(bytes, [](char32_t c) { return c < 0x20 || (c >= 0x7F && c < 0xA0) ? U'?' : c; });
+  return map_characters(bytes, [](char32_t c) {
+    const bool breaks_or_reverses = (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
+    return c < 0x20 || (c >= 0x7F && c < 0xA0) || breaks_or_reverses ? U'?' : c;
+  });
 }
 
 }  // namespace gpusleuth

@@ -5,15 +5,6 @@
 #include "base/text.hpp"
 
 namespace gpusleuth::doctor {
-namespace {
-
-void add_once(std::vector<std::string>& list, std::string_view text) {
-  if (std::ranges::count(list, text) == 0) {
-    list.emplace_back(text);
-  }
-}
-
-}  // namespace
 
 Finding& Case::report(Id id, Severity severity, Subject subject, std::string summary, std::vector<Evidence> evidence) {
   const FindingInfo& about = info(id);
@@ -27,8 +18,17 @@ Finding& Case::remark(Id id, Subject subject, std::string summary, std::vector<E
       .advise(Remedy::none, action);
 }
 
-void Case::checked(Layer layer, std::string_view what) { add_once(ladder[layer].checked, what); }
-void Case::gap(Layer layer, std::string_view why) { add_once(ladder[layer].gaps, why); }
+void Case::checked(Layer layer, std::string_view what) {
+  if (std::ranges::count(ladder[layer].checked, what) == 0) {
+    ladder[layer].checked.emplace_back(what);
+  }
+}
+
+void Case::gap(Layer layer, std::string_view why) {
+  if (gaps_seen.emplace(layer, why).second) {
+    ladder[layer].gaps.emplace_back(why);
+  }
+}
 
 void Case::gap(const Gap& lack) {
   gap(lack.layer, lack.text);
@@ -38,17 +38,16 @@ void Case::gap(const Gap& lack) {
 }
 
 const GpuModel& Case::model() const {
-  std::vector<std::string_view> names;
-  const auto gather = [&](const auto& list) {
-    for (const auto& item : list) {
-      names.emplace_back(item.model);
+  std::string_view name;
+  const auto look_in = [&](const auto& list) {
+    for (auto item = list.begin(); name.empty() && item != list.end(); ++item) {
+      name = item->model;
     }
   };
-  gather(facts.gpus);
-  gather(facts.copy_tests);
-  gather(facts.collective_tests);
-  std::erase(names, "");
-  return describe_model(names.empty() ? "" : names.front());
+  look_in(facts.gpus);
+  look_in(facts.copy_tests);
+  look_in(facts.collective_tests);
+  return describe_model(name);
 }
 
 Subject Case::gpu_subject(const std::optional<PciAddress>& pci) const {

@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <deque>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "doctor/fabric.hpp"
 #include "model/gpu_models.hpp"
 #include "model/report.hpp"
 
@@ -21,6 +23,7 @@ struct Case {
   const Facts& facts;
   std::deque<Finding> findings;
   Ladder ladder;
+  std::set<std::pair<Layer, std::string>> gaps_seen;
 
   // With the id's own layer, remedy and action. The reference stays valid.
   Finding& report(Id id, Severity severity, Subject subject, std::string summary, std::vector<Evidence> evidence);
@@ -56,7 +59,7 @@ double median(std::vector<double> values);
 // Judges a device's error counters: by their growth where that is known, and else by their totals.
 void judge_counters(Case& node, const std::vector<ErrorCount>& counts, const Subject& subject);
 
-// The rules, a file for each layer. Those of the upper layers may look at other hosts too.
+// The rules, a file for each layer. Those of the upper layers may look at the network of all hosts too.
 void judge_events(Case& node);
 void judge_gpu_presence(Case& node);
 void judge_gpu_state(Case& node);
@@ -64,9 +67,9 @@ void judge_pcie(Case& node);
 void judge_p2p(Case& node);
 void judge_copies(Case& node);
 void judge_copy_faults(Case& node);
-void judge_rdma(Case& node, std::span<const Facts> all);
+void judge_rdma(Case& node, const Fabric& fabric);
 void judge_gdr(Case& node);
-void judge_collectives(Case& node, std::span<const Facts> all);
+void judge_collectives(Case& node, const Fabric& fabric);
 void judge_nccl_logs(Case& node);
 void judge_app(Case& node);
 void judge_against_baseline(Case& node);

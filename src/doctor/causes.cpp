@@ -1,6 +1,8 @@
 // Which findings only follow from another.
 
 #include <algorithm>
+#include <map>
+#include <tuple>
 
 #include "base/text.hpp"
 #include "doctor/case.hpp"
@@ -56,12 +58,9 @@ constexpr auto kRules = std::to_array<Rule>({
 // clang-format on
 
 bool is_named(const Finding& finding, std::string_view name) {
-  return name == finding.full_id() || matches_glob(name, info(finding.id).name);
-}
-
-bool is_in_scope(const Finding& effect, const Finding& cause, Scope scope) {
-  return scope == Scope::anywhere ||
-         (effect.host == cause.host && (scope == Scope::host || effect.subject.label() == cause.subject.label()));
+  const std::string_view id = info(finding.id).name;
+  return name.ends_with('*') ? matches_glob(name, id)
+                             : name == id || (name.starts_with(id) && name == finding.full_id());
 }
 
 // A consequence can be logged a moment before its cause.
@@ -94,31 +93,64 @@ bool can_explain(const Finding& effect, const Finding& cause) {
   return cause.id != Id::nccl_debug_env || cause.layer == effect.layer;
 }
 
+// The findings of one name, so that none is looked for among all hosts.
+class Candidates {
+ public:
+  Candidates(const std::vector<Finding>& findings, std::string_view name) {
+    // Across hosts, can_explain() tells findings apart by these alone.
+    std::map<std::tuple<Id, std::optional<unsigned>, Layer, Severity, bool>, size_t> alike;
+    for (const Finding& finding : findings) {
+      if (is_named(finding, name)) {
+        by_host_[finding.host].push_back(&finding);
+        if (++alike[{finding.id, finding.code, finding.layer, finding.severity, finding.ended.empty()}] <= 2) {
+          of_each_kind_.push_back(&finding);
+        }
+      }
+    }
+  }
+
+  // One of the effect's own host comes first.
+  const Finding* cause_of(const Finding& effect, const Rule& rule) {
+    const auto first_in = [&](const List& list) {
+      const auto found = std::ranges::find_if(list, [&](const Finding* cause) {
+        return can_explain(effect, *cause) && is_in_time(effect, *cause, rule.window) &&
+               cause->caused_by != effect.key && cause->ended.empty() == effect.ended.empty() &&
+               (rule.scope != Scope::subject || effect.subject.label() == cause->subject.label());
+      });
+      return found == list.end() ? nullptr : *found;
+    };
+    const auto own = by_host_.find(effect.host);
+    const Finding* cause = own == by_host_.end() ? nullptr : first_in(own->second);
+    if (cause != nullptr || rule.scope != Scope::anywhere) {
+      return cause;
+    }
+    // What a test measured within one node owes nothing to another. Output that names no host may be this one's.
+    const bool is_local = effect.layer == Layer::nccl && !effect.host.empty() &&
+                          (effect.id == Id::nccl_low_busbw || effect.id == Id::nccl_fast_path_unused);
+    return first_in(is_local ? by_host_[""] : of_each_kind_);
+  }
+
+ private:
+  using List = std::vector<const Finding*>;
+
+  std::map<std::string_view, List> by_host_;
+  List of_each_kind_;
+};
+
 }  // namespace
 
 void link_causes(std::vector<Finding>& findings) {
-  std::map<std::string, std::vector<const Finding*>, std::less<>> named;
-  const auto candidates = [&](std::string_view name) -> const std::vector<const Finding*>& {
-    const auto [entry, is_new] = named.try_emplace(std::string(name));
-    for (auto finding = findings.begin(); is_new && finding != findings.end(); ++finding) {
-      entry->second.insert(entry->second.end(), is_named(*finding, name) ? 1 : 0, &*finding);
-    }
-    return entry->second;
-  };
+  std::map<std::string_view, Candidates> named;
   for (const Rule& rule : kRules) {
     const std::vector<std::string_view> consequences = split_words(rule.consequences);
+    const std::vector<std::string_view> causes = split_words(rule.causes);
     for (Finding& effect : findings) {
       if (std::ranges::none_of(consequences, [&](std::string_view name) { return is_named(effect, name); })) {
         continue;
       }
-      for (const std::string_view name : split_words(rule.causes)) {
-        const auto& list = candidates(name);
-        const auto cause = std::ranges::find_if(list, [&](const Finding* other) {
-          return effect.caused_by.empty() && is_in_scope(effect, *other, rule.scope) && can_explain(effect, *other) &&
-                 is_in_time(effect, *other, rule.window) && other->caused_by != effect.key &&
-                 other->ended.empty() == effect.ended.empty();
-        });
-        effect.caused_by = cause == list.end() ? effect.caused_by : (*cause)->key;
+      for (auto name = causes.begin(); effect.caused_by.empty() && name != causes.end(); ++name) {
+        const Finding* cause = named.try_emplace(*name, findings, *name).first->second.cause_of(effect, rule);
+        effect.caused_by = cause == nullptr ? "" : cause->key;
       }
     }
   }

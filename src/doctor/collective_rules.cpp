@@ -158,8 +158,7 @@ void judge_control(Case& node, const CollectiveTest& control, Layer layer, const
 
 }  // namespace
 
-void judge_collectives(Case& node, std::span<const Facts> all) {
-  const Fabric fabric = node.facts.collective_tests.empty() ? Fabric() : describe_fabric(all);
+void judge_collectives(Case& node, const Fabric& fabric) {
   for (const CollectiveTest& test : node.facts.collective_tests) {
     const Layer layer = test.spans_nodes() ? Layer::nccl_multi : Layer::nccl;
     const Subject subject{"workload", {}, "", test.spans_nodes() ? "multi-node" : "single-node"};

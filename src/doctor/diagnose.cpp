@@ -23,7 +23,7 @@ void excuse_slowness(Case& node) {
   }
 }
 
-void run_rules(Case& node, std::span<const Facts> all) {
+void run_rules(Case& node, const Fabric& fabric) {
   judge_gpu_presence(node);
   judge_events(node);
   judge_gpu_state(node);
@@ -31,9 +31,9 @@ void run_rules(Case& node, std::span<const Facts> all) {
   judge_p2p(node);
   judge_copies(node);
   judge_copy_faults(node);
-  judge_rdma(node, all);
+  judge_rdma(node, fabric);
   judge_gdr(node);
-  judge_collectives(node, all);
+  judge_collectives(node, fabric);
   judge_nccl_logs(node);
   judge_app(node);
   judge_against_baseline(node);
@@ -130,10 +130,11 @@ Report diagnose(std::vector<Facts> hosts, std::span<const IgnoreRule> ignored) {
                              [](const GpuFacts& gpu) { return std::tuple(!gpu.index, gpu.index, gpu.pci); });
     facts.topology = facts.topology ? std::move(facts.topology) : derive_topology(facts);
   }
+  const Fabric fabric = describe_fabric(hosts);
   Report report;
   for (const Facts& facts : hosts) {
     Case node{facts};
-    run_rules(node, hosts);
+    run_rules(node, fabric);
     gather(node, report.findings);
     report.hosts.push_back({.ladder = std::move(node.ladder)});
   }

@@ -62,6 +62,10 @@ Fabric describe_fabric(std::span<const Facts> all) {
   const bool counted = fabric.nics.has_value();
   for (const Facts& host : all) {
     for (const RdmaTest& test : host.rdma_tests) {
+      if (!test.gpu_memory) {
+        double& best = fabric.best_from_host_memory[test.device];
+        best = std::max(best, one_way_gigabits(test));
+      }
       if (!stated && test.best && !test.loopback) {
         fabric.gigabits = std::max(fabric.gigabits.value_or(0), link_rate(host, test).gigabits);
       }

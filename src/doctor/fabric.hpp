@@ -1,7 +1,9 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
+#include <string>
 
 #include "model/facts.hpp"
 
@@ -19,8 +21,9 @@ struct LinkRate {
 LinkRate link_rate(const Facts& facts, const RdmaTest& test);
 
 struct Fabric {
-  std::optional<double> gigabits;  // of one NIC
-  std::optional<unsigned> nics;    // in a node
+  std::optional<double> gigabits;                       // of one NIC
+  std::optional<unsigned> nics;                         // in a node
+  std::map<std::string, double> best_from_host_memory;  // Gb/s, by the name of a device
 };
 
 Fabric describe_fabric(std::span<const Facts> all);

@@ -107,8 +107,8 @@ void compare_with_bus(Case& node, Vendor vendor) {
   const auto on_bus = static_cast<size_t>(std::ranges::count_if(facts.pci, [&](const auto& entry) {
     return should_be_listed(entry.second) && vendor_of(entry.second) == vendor;
   }));
-  const size_t seen =
-      std::max(listed, vendor == Vendor::nvidia ? static_cast<size_t>(value_of(facts.attached_gpus).value_or(0)) : 0);
+  const double attached = vendor == Vendor::nvidia ? value_of(facts.attached_gpus).value_or(0) : 0;
+  const size_t seen = std::max(listed, static_cast<size_t>(std::clamp(attached, 0.0, static_cast<double>(on_bus))));
   // A saved listing says nothing of a vendor that it does not name.
   if (absent.empty() || seen >= on_bus || !facts.driver_problems.empty() || (listed == 0 && !node.is_live())) {
     return;

@@ -129,6 +129,9 @@ void judge_failure(Case& node, const RdmaTest& test, const Subject& subject, con
 // Like NICs are within a few percent of each other.
 void judge_among_siblings(Case& node, const RdmaTest& test, const Subject& subject, double rate) {
   constexpr double kLowShare = 0.88;
+  if (!node.facts.was_tested) {
+    return;
+  }
   std::vector<double> like;
   for (const RdmaTest& other : node.facts.rdma_tests) {
     if (other.best && other.gpu_memory == test.gpu_memory && other.loopback == test.loopback &&
@@ -136,7 +139,7 @@ void judge_among_siblings(Case& node, const RdmaTest& test, const Subject& subje
       like.push_back(std::min(one_way_gigabits(other), rate));
     }
   }
-  if (node.facts.was_tested && test.best && like.size() > 2 && one_way_gigabits(test) < kLowShare * median(like)) {
+  if (test.best && like.size() > 2 && one_way_gigabits(test) < kLowShare * median(like)) {
     Finding& finding =
         node.report(Id::rdma_low_bandwidth, warning, subject,
                     fmt::format("ib_write_bw reaches {:.0f} Gb/s{}, against {:.0f} on the other NICs",
@@ -147,7 +150,7 @@ void judge_among_siblings(Case& node, const RdmaTest& test, const Subject& subje
   }
 }
 
-void judge_test(Case& node, const RdmaTest& test, std::span<const Facts> all) {
+void judge_test(Case& node, const RdmaTest& test, const Fabric& fabric) {
   constexpr double kLowShare = 0.8;
   constexpr double kVeryLowShare = 0.5;
   const auto port = std::ranges::find(node.facts.ports, test.device, &RdmaPort::device);
@@ -161,11 +164,9 @@ void judge_test(Case& node, const RdmaTest& test, std::span<const Facts> all) {
   }
   const double measured = one_way_gigabits(test);
   const LinkRate rate = link_rate(node.facts, test);
-  const bool host_memory_is_fine = std::ranges::any_of(all, [&](const Facts& host) {
-    return std::ranges::any_of(host.rdma_tests, [&](const RdmaTest& other) {
-      return !other.gpu_memory && other.device == test.device && one_way_gigabits(other) >= kLowShare * rate.gigabits;
-    });
-  });
+  const auto from_host = fabric.best_from_host_memory.find(test.device);
+  const bool host_memory_is_fine =
+      from_host != fabric.best_from_host_memory.end() && from_host->second >= kLowShare * rate.gigabits;
   // Through loopback the PCIe link is the limit, and may pass the port's rate.
   if (measured >= kLowShare * rate.gigabits || (test.loopback && !rate.stated)) {
     judge_among_siblings(node, test, subject, rate.gigabits);
@@ -196,7 +197,7 @@ void judge_test(Case& node, const RdmaTest& test, std::span<const Facts> all) {
 
 }  // namespace
 
-void judge_rdma(Case& node, std::span<const Facts> all) {
+void judge_rdma(Case& node, const Fabric& fabric) {
   size_t active = 0;
   for (const RdmaPort& port : node.facts.ports) {
     if (port.state.empty()) {
@@ -217,7 +218,7 @@ void judge_rdma(Case& node, std::span<const Facts> all) {
     node.checked(Layer::rdma, counted(static_cast<double>(active), "active port"));
   }
   for (const RdmaTest& test : node.facts.rdma_tests) {
-    judge_test(node, test, all);
+    judge_test(node, test, fabric);
   }
 }
 

@@ -1,6 +1,8 @@
 #include "doctor/verdict.hpp"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "base/text.hpp"
 #include "doctor/case.hpp"
@@ -165,14 +167,16 @@ void join_ladders(Report& report) {
   for (size_t at = 0; at < report.ladder.rungs.size(); ++at) {
     Rung& all = report.ladder.rungs.at(at);
     all.applies = report.hosts.empty();
+    std::set<std::string_view> checked;
+    std::set<std::string_view> gaps;
     for (const HostReport& host : report.hosts) {
       const Rung& rung = host.ladder.rungs.at(at);
       all.applies = all.applies || rung.applies;
       all.is_unproved = all.is_unproved || rung.is_unproved;
       all.had_mishap = all.had_mishap || rung.had_mishap;
-      for (const auto list : {&Rung::checked, &Rung::gaps}) {
+      for (const auto& [list, seen] : {std::pair(&Rung::checked, &checked), std::pair(&Rung::gaps, &gaps)}) {
         std::ranges::copy_if(rung.*list, std::back_inserter(all.*list),
-                             [&](const std::string& text) { return std::ranges::count(all.*list, text) == 0; });
+                             [known = seen](const std::string& text) { return known->insert(text).second; });
       }
     }
   }
@@ -182,8 +186,12 @@ void join_ladders(Report& report) {
 
 void conclude(Report& report) {
   put_in_order(report.findings);
+  std::map<std::string_view, std::vector<Finding>> by_host;
+  for (const Finding& finding : report.findings) {
+    by_host[finding.host].push_back({.severity = finding.severity, .layer = finding.layer});
+  }
   for (HostReport& host : report.hosts) {
-    host.verdict = weigh_findings(host.ladder, report.findings, &host.facts.host);
+    host.verdict = weigh_findings(host.ladder, by_host[host.facts.host], nullptr);
     mark_absent_layers(host);
   }
   join_ladders(report);

@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/unicode.hpp"
+#include "formats/json_nesting.hpp"
+#include "formats/settings_text.hpp"
 
 namespace gpusleuth {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = nlohmann::json;
 
 constexpr auto kMark = "gpusleuth_baseline";
 constexpr int kVersion = 1;
@@ -18,7 +19,7 @@ constexpr int kVersion = 1;
 }  // namespace
 
 std::string write_baseline(const Baseline& baseline) {
-  Json json{{kMark, kVersion}, {"host", baseline.host}, {"hardware", baseline.hardware}};
+  nlohmann::ordered_json json{{kMark, kVersion}, {"host", baseline.host}, {"hardware", baseline.hardware}};
   for (const auto& [key, value] : baseline.figures) {
     json["figures"][key] = std::round(value * 100) / 100;
   }
@@ -26,12 +27,16 @@ std::string write_baseline(const Baseline& baseline) {
 }
 
 Result<Baseline> parse_baseline(std::string_view bytes, const std::string& file) {
+  const std::string text = settings_text(bytes);
+  if (JsonNesting(text).is_too_deep()) {
+    return fail("{} is no baseline: it has more than {} levels", file, JsonNesting::kDeepest);
+  }
   try {
-    const Json json = Json::parse(decode_saved_text(bytes));
+    const Json json = Json::parse(text, nullptr, true, /*ignore_comments=*/true);
     if (!json.is_object() || !json.contains(kMark)) {
       return fail("{} is no baseline; make one with --save-baseline", file);
     }
-    if (const int version = json.at(kMark).get<int>(); version > kVersion) {
+    if (const auto version = json.at(kMark).get<double>(); version > kVersion) {
       return fail("{} has version {}, and this gpusleuth reads up to {}; use a newer one", file, version, kVersion);
     }
     return Baseline{file, json.value("host", ""), json.value("hardware", ""),

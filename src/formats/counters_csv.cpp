@@ -1,9 +1,10 @@
 #include "formats/counters_csv.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/text.hpp"
-#include "base/unicode.hpp"
+#include "formats/settings_text.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -47,9 +48,14 @@ Result<std::vector<std::string>> split_row(std::string_view line) {
   return cells;
 }
 
-// Also Excel's hint at the separator, and the fence around a block copied from a web page.
+// Also Excel's hint at the separator.
 bool is_comment(std::string_view line) {
-  return line.starts_with('#') || line.starts_with("\"#") || line.starts_with("sep=") || line.starts_with("```");
+  return line.starts_with('#') || line.starts_with("\"#") || line.starts_with("sep=");
+}
+
+// A field's name has an underscore, and a spreadsheet pads a title with empty cells.
+bool is_title(const std::vector<std::string>& cells) {
+  return !contains(cells[0], "_") && std::all_of(cells.begin() + 1, cells.end(), std::mem_fn(&std::string::empty));
 }
 
 bool is_heading(const std::vector<std::string>& cells) {
@@ -96,7 +102,7 @@ Status CounterList::add(std::string_view place, std::string_view field, std::str
 }
 
 Result<CounterList> parse_counters_csv(std::string_view bytes, std::string_view file) {
-  const std::string text = decode_saved_text(bytes);
+  const std::string text = settings_text(bytes);
   CounterList list;
   size_t number = 0;
   for (const std::string_view line : split_lines(text)) {
@@ -107,6 +113,9 @@ Result<CounterList> parse_counters_csv(std::string_view bytes, std::string_view 
     const auto cells = split_row(line);
     if (!cells) {
       return fail_at(place, cells.error());
+    }
+    if (list.counters.empty() && is_title(*cells)) {
+      continue;
     }
     if (cells->size() != 3) {
       return fail("{}: expected 3 columns (field, type, help) but found {}{}", place, cells->size(),

@@ -8,8 +8,8 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "base/unicode.hpp"
 #include "formats/watch_groups.hpp"
+#include "formats/yaml_file.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -117,9 +117,7 @@ class Reader {
  private:
   static std::string scalar(const YAML::Node& node) { return node.IsDefined() && node.IsScalar() ? node.Scalar() : ""; }
 
-  [[nodiscard]] std::string place(const YAML::Node& node) const {
-    return fmt::format("{}:{}", file_, std::max(node.Mark().line, 0) + 1);
-  }
+  [[nodiscard]] std::string place(const YAML::Node& node) const { return place_of(node, file_); }
 
   // The recursion is no deeper than the longest path in kKeys.
   Status read_section(const YAML::Node& node, const std::string& prefix) {
@@ -212,16 +210,14 @@ class Reader {
 }  // namespace
 
 Result<ExporterConfig> parse_exporter_config(std::string_view bytes, std::string_view file) {
-  try {
-    const std::string text = decode_saved_text(bytes);
-    auto config = Reader(file).read(YAML::Load(fmt::format("{}\n", join(split_lines(text), "\n"))));
-    if (config && config->options.contains("collectors") && !config->fields.counters.empty()) {
-      return fail("{} and metrics.fields exclude each other", config->options["collectors"].origin);
-    }
-    return config;
-  } catch (const YAML::Exception& error) {
-    return fail("{}:{}: not valid YAML: {}", file, std::max(error.mark.line, 0) + 1, error.msg);
+  ExporterConfig config;
+  const Status status = read_yaml(bytes, file, [&](const YAML::Node& root) {
+    return Reader(file).read(root).map([&](ExporterConfig read) { config = std::move(read); });
+  });
+  if (config.options.contains("collectors") && !config.fields.counters.empty()) {
+    return fail("{} and metrics.fields exclude each other", config.options["collectors"].origin);
   }
+  return status.map([&] { return std::move(config); });
 }
 
 }  // namespace gpusleuth

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "formats/option_values.hpp"
+#include "formats/yaml_file.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -61,7 +62,7 @@ Result<Field> parse_field(std::string_view name) {
 Status read_gpus(const YAML::Node& node, WatchGroup& group) {
   constexpr unsigned kHighestIndex = 4095;
   const std::vector<std::string> items = items_of(node);
-  if (items == std::vector<std::string>{"all"}) {
+  if (items.size() == 1 && lower_case(items[0]) == "all") {
     return {};
   }
   for (const std::string& item : items) {
@@ -76,6 +77,9 @@ Status read_gpus(const YAML::Node& node, WatchGroup& group) {
       group.gpus.push_back(item);
     } else {
       return fail("'{}' is not an index, a range such as 0-3, a UUID, a PCI address or all", item);
+    }
+    if (group.gpus.size() > kHighestIndex + 1) {
+      return fail("it lists more than {} GPUs; write all", kHighestIndex + 1);
     }
   }
   return items.empty() ? fail("the list is empty; write all") : Status();
@@ -172,10 +176,6 @@ Status read_key(const std::string& key, const YAML::Node& value, WatchGroup& gro
   return span.map([&](Duration length) { *target = length; });
 }
 
-std::string place_of(const YAML::Node& node, std::string_view file) {
-  return fmt::format("{}:{}", file, std::max(node.Mark().line, 0) + 1);
-}
-
 Result<WatchGroup> read_group(const YAML::Node& node, std::string_view file) {
   WatchGroup group{.origin = place_of(node, file)};
   if (!node.IsMap()) {
@@ -204,6 +204,9 @@ Result<WatchGroup> read_group(const YAML::Node& node, std::string_view file) {
 Result<std::vector<WatchGroup>> parse_watch_groups(const YAML::Node& list, std::string_view file) {
   if (!list.IsSequence() && !list.IsNull()) {
     return fail("{}: watch_groups must be a list, each entry starting with '- name:'", place_of(list, file));
+  }
+  if (constexpr size_t kMostGroups = 256; list.size() > kMostGroups) {
+    return fail("{}: there are more than {} watch groups", place_of(list, file), kMostGroups);
   }
   std::vector<WatchGroup> groups;
   for (const YAML::Node& node : list) {

@@ -7,8 +7,8 @@
 #include <set>
 
 #include "base/pattern.hpp"
-#include "base/unicode.hpp"
 #include "formats/option_values.hpp"
+#include "formats/yaml_file.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -113,8 +113,7 @@ class Parser {
       std::set<std::string> seen;
       for (const auto& entry : node) {
         const std::string& key = entry.first.Scalar();
-        const std::string outer =
-            std::exchange(place_, fmt::format("{}:{}: {}", file_, entry.first.Mark().line + 1, key));
+        const std::string outer = std::exchange(place_, fmt::format("{}: {}", place_of(entry.first, file_), key));
         if (Status status = seen.insert(key).second ? take(key, entry.second) : fail("it is set twice"); !status) {
           return status;
         }
@@ -193,12 +192,11 @@ class Parser {
 }  // namespace
 
 Result<WebConfig> parse_web_config(std::string_view bytes, const std::string& file) {
-  try {
-    const std::string text = decode_saved_text(bytes);
-    return Parser(file).parse(YAML::Load(join(split_lines(text), "\n") + "\n"));
-  } catch (const YAML::Exception& error) {
-    return fail("{}:{}: not valid YAML: {}", file, std::max(error.mark.line, 0) + 1, error.msg);
-  }
+  WebConfig config;
+  const auto read = [&](const YAML::Node& root) {
+    return Parser(file).parse(root).map([&](WebConfig parsed) { config = std::move(parsed); });
+  };
+  return read_yaml(bytes, file, read).map([&] { return std::move(config); });
 }
 
 }  // namespace gpusleuth

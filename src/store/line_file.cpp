@@ -4,73 +4,77 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.hpp"
-#include "base/unicode.hpp"
 #include "formats/paste/shell_lines.hpp"
 
 namespace gpusleuth {
 
+namespace {
+
+constexpr unsigned kPiece = 32 * 1024;
+
+// By the first bytes of colours and of odd blanks.
+bool is_plain(std::string_view text) {
+  return std::ranges::none_of(std::array{'\x1b', '\0', '\xc2', '\xe2', '\xef'},
+                              [&](char c) { return text.find(c) != std::string_view::npos; }) &&
+         !contains(text, "[0m");
+}
+
+}  // namespace
+
 LineFile::LineFile(const Fd& file) : file_(nullptr, gzclose) {
   lseek(file.get(), 0, SEEK_SET);
   file_.reset(gzdopen(fcntl(file.get(), F_DUPFD_CLOEXEC, 3), "rb"));
+  if (!file_) {
+    problem_ = "too many files are open";
+  }
 }
 
 double LineFile::bytes_read() const { return static_cast<double>(gzoffset(file_.get())); }
 
+// False once there is no more.
 bool LineFile::refill() {
-  constexpr unsigned kPiece = 128 * 1024;
-  constexpr size_t kLongestLine = size_t{1} << 20U;
-  text_.erase(0, std::exchange(at_, 0));
-  if (text_.size() > kLongestLine) {
-    problem_ = fmt::format("line {} is longer than 1 MiB", line_number_ + 1);
-    text_.clear();
+  if (ended_ || !problem_.empty()) {
+    return false;
   }
-  std::string& piece = piece_;
-  piece.resize(kPiece);
-  const int size = problem_.empty() ? gzread(file_.get(), piece.data(), kPiece) : 0;
+  piece_.resize(kPiece);
+  const int size = gzread(file_.get(), piece_.data(), kPiece);
   int code = Z_OK;
-  if (const char* message = gzerror(file_.get(), &code); size <= 0 && code != Z_OK && problem_.empty()) {
+  if (const char* message = gzerror(file_.get(), &code); size <= 0 && code != Z_OK) {
     problem_ = cut(message, ": ").second;
-    text_.clear();
+    return false;
   }
-  piece.resize(static_cast<size_t>(std::max(size, 0)));
-  if (!std::exchange(started_, true) && piece.size() >= 2) {
-    const bool big = piece.starts_with("\xFE\xFF") || (piece[0] == '\0' && piece[1] != '\0');
-    const bool little = piece.starts_with("\xFF\xFE") || (piece[0] != '\0' && piece[1] == '\0');
-    byte_order_mark_ = big ? "\xFE\xFF" : (little ? "\xFF\xFE" : "");
+  piece_.resize(static_cast<size_t>(std::max(size, 0)));
+  plain_pieces_ = is_plain(piece_) ? plain_pieces_ + 1 : 0;
+  lines_.feed(piece_);
+  ended_ = piece_.empty();
+  if (ended_) {
+    lines_.close();
   }
-  if (!byte_order_mark_.empty()) {
-    piece = decode_saved_text(byte_order_mark_ + piece);
+  if (!lines_.is_text()) {
+    problem_ = "it is not text; of packed files, only gzip is read";
   }
-  if (!contains(piece, "\n")) {
-    std::ranges::replace(piece, '\r', '\n');
-  }
-  text_ += piece;
-  // The first bytes of colours and of odd blanks.
-  is_plain_ = std::ranges::none_of(std::array{'\x1b', '\0', '\xc2', '\xe2', '\xef'},
-                                   [&](char c) { return text_.find(c) != std::string::npos; }) &&
-              !contains(text_, "[0m");
-  return size > 0;
+  return true;
 }
 
 bool LineFile::next(std::string_view& line) {
   while (true) {
-    size_t end = text_.find('\n', at_);
-    if (end == std::string::npos && refill()) {
-      continue;
-    }
-    end = std::min(end, text_.size());
-    if (at_ >= text_.size()) {
+    const bool found = lines_.next(line);
+    if (lines_.first_cut() > 0) {
+      problem_ = fmt::format("line {} is longer than 4 MiB", lines_.first_cut());
       return false;
     }
-    line = std::string_view(text_).substr(at_, end - at_);
-    line = is_plain_ ? line : paste::plain_text(line, plain_);
-    line = line.substr(0, line.find_last_not_of("\r ") + 1);
-    at_ = std::min(end + 1, text_.size());
-    ++line_number_;
-    if (line.find_first_not_of(" \t") != std::string_view::npos && !line.starts_with("```")) {
-      return true;
+    if (found) {
+      // The line may have begun in the piece before.
+      line = plain_pieces_ >= 2 && line.size() < kPiece ? line : paste::plain_text(line, plain_);
+      line = line.substr(0, line.find_last_not_of("\r ") + 1);
+      if (line.find_first_not_of(" \t,;\"") != std::string_view::npos && !paste::is_fence(line)) {
+        return true;
+      }
+    } else if (!refill()) {
+      return false;
     }
   }
 }

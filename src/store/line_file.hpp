@@ -5,12 +5,13 @@
 
 #include "base/error.hpp"
 #include "base/fd.hpp"
+#include "formats/line_splitter.hpp"
 
 struct gzFile_s;  // NOLINT(readability-identifier-naming)
 
 namespace gpusleuth {
 
-// The lines of a text file that may be gzipped or UTF-16, without colours and without the blank ones.
+// The lines of a text file that may be gzipped or UTF-16, without colours, fences and empty rows.
 class LineFile {
  public:
   // It reads from the start of the file, which must be a regular one and outlast it.
@@ -19,7 +20,7 @@ class LineFile {
   // False at the end. The line lasts until the next call.
   bool next(std::string_view& line);
 
-  [[nodiscard]] size_t line_number() const { return line_number_; }
+  [[nodiscard]] size_t line_number() const { return lines_.line_number(); }
   [[nodiscard]] double bytes_read() const;
 
   // Why it ended early; empty if it did not.
@@ -30,13 +31,10 @@ class LineFile {
 
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
   std::string piece_;
-  std::string text_;
-  size_t at_ = 0;
+  LineSplitter lines_;
   std::string plain_;
-  std::string byte_order_mark_;
-  bool started_ = false;
-  bool is_plain_ = true;  // all that is in `text_`
-  size_t line_number_ = 0;
+  size_t plain_pieces_ = 0;  // in a row, up to the present one
+  bool ended_ = false;
   std::string problem_;
 };
 

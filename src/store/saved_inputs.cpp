@@ -9,6 +9,7 @@
 
 #include "base/fd.hpp"
 #include "base/files.hpp"
+#include "formats/json_nesting.hpp"
 #include "formats/paste/host_grouping.hpp"
 #include "formats/paste/reader.hpp"
 #include "model/facts_json.hpp"
@@ -17,11 +18,12 @@
 namespace gpusleuth {
 namespace {
 
-constexpr size_t kMostFiles = 20000;
+constexpr size_t kMostFiles = 200000;
 constexpr int kDeepestPacking = 3;
 constexpr size_t kLargestFacts = size_t{32} << 20U;
-// For what is unpacked: a small archive can hold a thousand times its size.
-constexpr size_t kMostUnpacked = size_t{16} << 30U;
+// An archive can hold a thousand times its size, and so can each one inside it.
+constexpr size_t kFreelyUnpacked = size_t{64} << 20U;
+constexpr size_t kLargestExpansion = 500;
 
 class Gatherer {
  public:
@@ -36,7 +38,7 @@ class Gatherer {
     if (S_ISDIR(about.st_mode)) {
       return visited_.emplace(about.st_dev, about.st_ino).second ? read_folder(Folder(path)) : Status();
     }
-    std::string buffer(size_t{256} * 1024, '\0');
+    read_ = unpacked_ = 0;
     const bool may_block = !S_ISREG(about.st_mode) && deadline_ != TimePoint::max();
     return read_stream(path == "-" ? "stdin" : path, 0, [&]() -> Result<std::string_view> {
       for (pollfd watched{file.get(), POLLIN}; may_block && poll(&watched, 1, 50) == 0;) {
@@ -44,9 +46,9 @@ class Gatherer {
           return fail("--timeout has passed");
         }
       }
-      const ssize_t size = TEMP_FAILURE_RETRY(read(file.get(), buffer.data(), buffer.size()));
+      const ssize_t size = TEMP_FAILURE_RETRY(read(file.get(), buffer_.data(), buffer_.size()));
       return size < 0 ? fail_system("reading", errno)
-                      : Result<std::string_view>(std::string_view(buffer).substr(0, static_cast<size_t>(size)));
+                      : Result<std::string_view>(std::string_view(buffer_).substr(0, static_cast<size_t>(size)));
     });
   }
 
@@ -93,6 +95,20 @@ class Gatherer {
     return !bundled_commands_.empty() && name.starts_with(bundled_commands_);
   }
 
+  [[nodiscard]] Status check_expansion() const {
+    return unpacked_ > kFreelyUnpacked + (kLargestExpansion * read_)
+               ? fail("it unpacks to more than {} times its size; if that is right, unpack it first", kLargestExpansion)
+               : Status();
+  }
+
+  // libarchive would inflate what is left of a member too, but uncounted.
+  Status pass_over(const ByteSource& rest) {
+    for (auto piece = rest(); piece && !piece->empty() && check_expansion(); piece = rest()) {
+      unpacked_ += piece->size();
+    }
+    return check_expansion();
+  }
+
   Status read_stream(const std::string& name, int depth, const ByteSource& source) {
     constexpr size_t kEnoughToTell = 1024;
     if (is_bundled_command(name)) {
@@ -108,6 +124,8 @@ class Gatherer {
       start += piece.value_or("");
     } while (piece && !piece->empty() && start.size() < kEnoughToTell);
 
+    size_t& count = depth > 0 ? unpacked_ : read_;
+    count += start.size();
     bool replayed = start.empty();
     const ByteSource whole = [&]() -> Result<std::string_view> {
       if (!std::exchange(replayed, true)) {
@@ -115,12 +133,16 @@ class Gatherer {
       }
       if (piece && !piece->empty()) {
         piece = Clock::now() > deadline_ ? fail("--timeout has passed") : source();
-        unpacked_ += depth > 0 ? piece.value_or("").size() : 0;
+        count += piece.value_or("").size();
       }
-      return unpacked_ > kMostUnpacked ? fail("it unpacks to more than 16 GiB") : piece;
+      return check_expansion().and_then([&] { return piece; });
     };
-    if (is_packed(start) && depth < kDeepestPacking) {
-      return read_packed(name, depth, whole);
+    if (is_packed(start)) {
+      if (depth < kDeepestPacking) {
+        return read_packed(name, depth, whole);
+      }
+      note_unread(name, "it is packed more deeply than is read here; unpack it first");
+      return {};
     }
     return starts_like_facts(start) ? read_bundle_facts(name, whole) : read_paste(name, whole);
   }
@@ -130,9 +152,10 @@ class Gatherer {
     const size_t before = harvests_.size();
     const Status status = unpack(source, [&](std::string_view member, const ByteSource& content) {
       inner = read_stream(member.empty() ? name : fmt::format("{}/{}", name, member), depth + 1, content);
-      return inner;
+      return inner.and_then([&] { return pass_over(content); });
     });
-    const bool said = harvests_.size() > before && !harvests_.back().input.notes.empty();
+    const auto tells_it = [&](const std::string& note) { return !status && note.ends_with(status.error().message); };
+    const bool said = harvests_.size() > before && std::ranges::any_of(harvests_.back().input.notes, tells_it);
     if (inner && (status ? harvests_.size() == before : !said)) {
       note_unread(
           name, status ? "the archive holds no files" : "it cannot be unpacked to its end: " + status.error().message);
@@ -145,7 +168,9 @@ class Gatherer {
     for (auto piece = source(); piece && !piece->empty() && text.size() < kLargestFacts; piece = source()) {
       text += *piece;
     }
-    auto facts = read_facts(text);
+    auto facts = text.size() >= kLargestFacts || JsonNesting(text).is_too_deep()
+                     ? fail("facts of more than 32 MiB or {} levels are not read", JsonNesting::kDeepest)
+                     : read_facts(text);
     if (!facts) {
       // Its commands' output is still worth judging.
       note_unread(name, facts.error().message);
@@ -165,7 +190,7 @@ class Gatherer {
   Status read_paste(const std::string& name, const ByteSource& source) {
     paste::Reader reader(name, now_, since_);
     auto piece = source();
-    for (; piece && !piece->empty(); piece = source()) {
+    for (; piece && !piece->empty() && reader.is_text(); piece = source()) {
       if (Status fed = reader.feed(*piece); !fed) {
         return fed;
       }
@@ -183,6 +208,10 @@ class Gatherer {
   std::vector<paste::Harvest> harvests_;
   std::set<std::pair<dev_t, ino_t>> visited_;
   std::string bundled_commands_;
+  std::string buffer_ = std::string(size_t{256} * 1024, '\0');
+
+  // Of the file that is being read.
+  size_t read_ = 0;
   size_t unpacked_ = 0;
 };
 

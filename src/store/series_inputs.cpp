@@ -1,5 +1,9 @@
 #include "store/series_inputs.hpp"
 
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <queue>
 #include <set>
 
 #include "base/files.hpp"
@@ -24,6 +28,20 @@ std::vector<std::string> files_in(const std::string& path) {
   return files;
 }
 
+// All files are read side by side, and the usual soft limit is 1024.
+void allow_open_files(size_t files) {
+  constexpr size_t kAlwaysAllowed = 200;
+  if (rlimit limit{}; files > kAlwaysAllowed && getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+  }
+}
+
+bool share_a_signal(const Values& one, const Values& other) {
+  return std::ranges::any_of(kSignals,
+                             [&](const SignalInfo& about) { return one.has(about.signal) && other.has(about.signal); });
+}
+
 }  // namespace
 
 Result<SeriesInputs> SeriesInputs::open(std::span<const std::string> paths, Settings settings) {
@@ -34,6 +52,7 @@ Result<SeriesInputs> SeriesInputs::open(std::span<const std::string> paths, Sett
     if (files.empty()) {
       return fail("the folder {} holds no files", given);
     }
+    allow_open_files(inputs.members_.size() + files.size());
     for (const std::string& path : files) {
       double shift = 0;
       for (const auto& [name, seconds] : settings.shifts) {
@@ -70,12 +89,16 @@ Result<bool> SeriesInputs::advance(Member& member) {
 Result<bool> SeriesInputs::start() {
   std::set<std::string> hosts;
   double earliest = kUnknown;
+  bool in_order = true;
   for (Member& member : members_) {
     member.offset = member.shift;
     member.first = member.last = kUnknown;
-    if (auto started = member.source->rewind().and_then([&] { return advance(member); }); !started || !*started) {
+    auto started = member.source->rewind().and_then([&] { return advance(member); });
+    if (!started) {
       return started;
     }
+    in_order = in_order && *started;
+    member.opening = member.head;
     if (member.has_head && !member.head.entity->host.empty()) {
       hosts.insert(member.head.entity->host);
     }
@@ -91,38 +114,47 @@ Result<bool> SeriesInputs::start() {
       member.head.time += step;
     }
   }
-  return true;
+  return in_order;
+}
+
+// Else a folder of files that each need sorting would begin again for every one. It gives false, as disorder does.
+Result<bool> SeriesInputs::find_other_disorder() {
+  for (Member& member : members_) {
+    while (member.has_head) {
+      if (auto advanced = advance(member); !advanced) {
+        return advanced;
+      }
+    }
+  }
+  return false;
 }
 
 // A log that names no host is of the one that the others name.
 void SeriesInputs::complete(Point& point) {
-  constexpr size_t kMostKept = 65536;
   const Entity& entity = *point.entity;
   const bool lacks_job = entity.kind == EntityKind::gpu && entity.workload.empty() && !settings_.workload.empty();
   if (!lacks_job && (!entity.host.empty() || sole_host_.empty())) {
     return;
   }
-  if (completed_.size() > kMostKept) {
-    completed_.clear();
-  }
-  EntityPointer& whole = completed_[point.entity];
-  if (!whole) {
-    Entity copy = entity;
-    copy.host = entity.host.empty() ? sole_host_ : entity.host;
-    copy.workload = lacks_job ? settings_.workload : entity.workload;
-    whole = std::make_shared<const Entity>(std::move(copy));
-  }
-  point.entity = whole;
+  point.entity = completed_.of(point.entity, [&](Entity& copy) {
+    copy.host = copy.host.empty() ? sole_host_ : copy.host;
+    copy.workload = lacks_job ? settings_.workload : copy.workload;
+  });
 }
 
 Result<bool> SeriesInputs::merge(const PointSink& sink) {
   constexpr size_t kPointsBetweenReports = 50000;
-  for (size_t count = 1; !members_.empty(); ++count) {
-    Member& member =
-        *std::ranges::min_element(members_, {}, [](const Member& m) { return std::pair(!m.has_head, m.head.time); });
-    if (!member.has_head) {
-      break;
+  using Turn = std::pair<double, Member*>;
+  std::priority_queue<Turn, std::vector<Turn>, std::greater<>> waiting;
+  const auto enter = [&](Member& member) {
+    if (member.has_head) {
+      waiting.emplace(member.head.time, &member);
     }
+  };
+  std::ranges::for_each(members_, enter);
+  for (size_t count = 1; !waiting.empty(); ++count) {
+    Member& member = *waiting.top().second;
+    waiting.pop();
     const double time = member.head.time;
     member.first = std::fmin(member.first, time);
     member.last = std::fmax(member.last, time);
@@ -134,6 +166,7 @@ Result<bool> SeriesInputs::merge(const PointSink& sink) {
     if (auto advanced = advance(member); !advanced || !*advanced) {
       return advanced;
     }
+    enter(member);
     if (count % kPointsBetweenReports == 0 && settings_.on_progress) {
       settings_.on_progress(member.source->progress());
     }
@@ -145,6 +178,7 @@ Status SeriesInputs::play(const std::function<void()>& on_start, const PointSink
   Result<bool> done = false;
   while (done && !*done) {
     done = start().and_then([&](bool in_order) { return in_order ? (on_start(), merge(sink)) : Result<bool>(false); });
+    done = done && !*done ? find_other_disorder() : done;
   }
   return done.map([](bool /*done*/) {});
 }
@@ -189,26 +223,64 @@ std::vector<std::string> SeriesInputs::notes() const {
                                       : "date",
                                   timed.size() > 1 ? "; it is taken to begin with the others" : ""));
     }
-    // One tool's files may simply follow each other.
-    const auto is_other_tool = [&](const Member* other) {
-      return other->source->input().formats != member->source->input().formats;
-    };
-    const auto overlaps = [&](const Member* other) {
-      return is_other_tool(other) && other->first <= member->last && member->first <= other->last;
-    };
-    const auto other = std::ranges::find_if(timed, is_other_tool);
-    if (other != timed.end() && *other < member && std::ranges::none_of(timed, overlaps)) {
-      const double hours = ((*other)->first - member->first) / 3600;
-      notes.push_back(fmt::format("{} ({} to {}) does not overlap {} ({} to {}), so neither explains the other{}",
-                                  member->path, rfc3339(member->first), rfc3339(member->last), (*other)->path,
-                                  rfc3339((*other)->first), rfc3339((*other)->last),
-                                  std::abs(hours) >= 0.5 && std::abs(hours) < 15
-                                      ? fmt::format("; if their zones differ, pass --shift {}={:+g}h", member->path,
-                                                    std::round((hours + (member->shift / 3600)) * 2) / 2)
-                                      : ""));
-    }
   }
+  note_gaps(timed, notes);
+  note_clash(timed, notes);
   return notes;
+}
+
+// One tool's files may simply follow each other.
+void SeriesInputs::note_gaps(const std::vector<const Member*>& timed, std::vector<std::string>& notes) {
+  constexpr size_t kMostNotes = 8;
+  std::map<std::vector<std::string>, std::vector<const Member*>> by_tool;
+  for (const Member* member : timed) {
+    by_tool[member->source->input().formats].push_back(member);
+  }
+  size_t added = 0;
+  for (const Member* member : timed) {
+    const auto* own = &by_tool[member->source->input().formats];
+    const Member* other = member;
+    bool overlaps = false;
+    for (const auto& [tool, files] : by_tool) {
+      if (&files != own) {
+        other = std::min(other, files.front());
+        overlaps = overlaps || std::ranges::any_of(files, [&](const Member* file) {
+                     return file->first <= member->last && member->first <= file->last;
+                   });
+      }
+    }
+    if (other == member || overlaps || ++added > kMostNotes) {
+      continue;
+    }
+    const double hours = (other->first - member->first) / 3600;
+    notes.push_back(fmt::format("{} ({} to {}) does not overlap {} ({} to {}), so neither explains the other{}",
+                                member->path, rfc3339(member->first), rfc3339(member->last), other->path,
+                                rfc3339(other->first), rfc3339(other->last),
+                                std::abs(hours) >= 0.5 && std::abs(hours) < 15
+                                    ? fmt::format("; if their zones differ, pass --shift {}={:+g}h", member->path,
+                                                  std::round((hours + (member->shift / 3600)) * 2) / 2)
+                                    : ""));
+  }
+}
+
+// Logs of several hosts that name none would pass for one host's without a word.
+void SeriesInputs::note_clash(std::vector<const Member*> timed, std::vector<std::string>& notes) {
+  std::erase_if(timed, [](const Member* member) { return !member->opening.entity->host.empty(); });
+  const auto device = [](const Member* member) {
+    return std::pair(member->opening.entity->kind, std::string_view(member->opening.entity->name));
+  };
+  std::ranges::stable_sort(timed, {}, [&](const Member* member) { return std::pair(device(member), member->first); });
+  const auto clash = std::ranges::adjacent_find(timed, [&](const Member* one, const Member* next) {
+    return device(one) == device(next) && next->first < one->last &&
+           share_a_signal(one->opening.values, next->opening.values) &&
+           one->source->input().formats == next->source->input().formats;
+  });
+  if (clash != timed.end()) {
+    notes.push_back(
+        fmt::format("{} and {} name no host and give the same readings for the same time, so they are taken as one "
+                    "machine's; if they are of several, add a host column, or analyze each alone",
+                    clash[0]->path, clash[1]->path));
+  }
 }
 
 }  // namespace gpusleuth

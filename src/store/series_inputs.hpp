@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "formats/series/entity_copies.hpp"
 #include "store/series_source.hpp"
 
 namespace gpusleuth {
@@ -42,6 +43,7 @@ class SeriesInputs {
     double offset = 0;
     Point head;
     bool has_head = false;
+    Point opening;  // its first point
     double first = kUnknown;
     double last = kUnknown;
   };
@@ -50,12 +52,15 @@ class SeriesInputs {
   Result<bool> start();
   Result<bool> merge(const PointSink& sink);
   static Result<bool> advance(Member& member);
+  Result<bool> find_other_disorder();
   void complete(Point& point);
+  static void note_gaps(const std::vector<const Member*>& timed, std::vector<std::string>& notes);
+  static void note_clash(std::vector<const Member*> timed, std::vector<std::string>& notes);
 
   Settings settings_;
   std::vector<Member> members_;
   std::string sole_host_;
-  std::map<EntityPointer, EntityPointer> completed_;
+  series::EntityCopies completed_;
 };
 
 }  // namespace gpusleuth

@@ -72,14 +72,17 @@ class LogSource final : public SeriesSource {
     while (next_ready_ == ready_.size()) {
       ready_.clear();
       next_ready_ = 0;
-      const bool more = parse_more();
+      const Result<bool> more = parse_more();
+      if (!more) {
+        return fail(more.error());
+      }
       for (Point& parsed : parsed_) {
         if (!join(parsed)) {
           in_order_ = false;
           return Step::disorder;
         }
       }
-      if (!more) {
+      if (!*more) {
         release();
         if (ready_.empty()) {
           return Step::end;
@@ -114,7 +117,7 @@ class LogSource final : public SeriesSource {
  private:
   struct Value {
     double time;
-    double value;  // unknown for a point that only describes
+    double value;
     uint32_t entity;
     Signal signal;
   };
@@ -124,18 +127,10 @@ class LogSource final : public SeriesSource {
   };
 
   void start_parser() {
-    constexpr size_t kHeadLines = 200;
-    std::vector<std::string> head;
+    size_t looked_at = 0;
     lines_ = std::make_unique<LineFile>(file_);
-    for (std::string_view line; head.size() < kHeadLines && lines_->next(line);) {
-      head.emplace_back(line);
-    }
-    parser_.reset();
-    for (const auto make : {make_table_parser, make_dcgmi_dmon_parser, make_smi_monitor_parser, make_iostat_parser,
-                            make_sar_parser, make_smi_csv_parser, make_lsblk_parser}) {
-      parser_ = parser_ ? std::move(parser_) : make(head);
-    }
-    input_ = {.path = name_, .lines = parser_ ? 0 : head.size()};
+    parser_ = choose_parser([&](std::string_view& line) { return lines_->next(line) && ++looked_at > 0; });
+    input_ = {.path = name_, .lines = parser_ ? 0 : looked_at};
     if (parser_) {
       input_.formats.emplace_back(parser_->format());
       lines_ = std::make_unique<LineFile>(file_);
@@ -149,13 +144,16 @@ class LogSource final : public SeriesSource {
   }
 
   // Returns false once there is no more.
-  bool parse_more() {
+  Result<bool> parse_more() {
     parsed_.clear();
     std::string_view line;
     if (!ended_ && lines_->next(line)) {
       ++input_.lines;
       if (!parser_->take(line, parsed_) && ++input_.lines_not_understood == 1) {
         input_.first_not_understood = lines_->line_number();
+      }
+      if (const Status sized = parser_->check_size(); !sized) {
+        return fail("{} {}", name_, sized.error().message);
       }
       return true;
     }
@@ -170,11 +168,12 @@ class LogSource final : public SeriesSource {
   bool join(Point& point) {
     // The rows of one sample may be stamped a moment apart, in any order.
     constexpr double kJitter = 0.5;
-    constexpr size_t kMostSeen = 200000;
     if (!pending_.empty() && point.time != pending_.back().time) {
       release();
-      if (seen_.size() > kMostSeen) {
-        seen_.clear();
+      // Each new job makes new entities. One that was last seen before the jitter can show no disorder of its own.
+      if (constexpr size_t kFew = 4096; seen_.size() > kFew + (2 * recently_seen_)) {
+        std::erase_if(seen_, [&](const auto& entry) { return entry.second.time < latest_ - kJitter; });
+        recently_seen_ = seen_.size();
       }
     }
     Seen& seen = seen_[point.entity.get()];
@@ -196,8 +195,19 @@ class LogSource final : public SeriesSource {
   }
 
   void release() {
+    if (ready_.empty()) {
+      ready_.swap(pending_);
+    }
     std::ranges::move(pending_, std::back_inserter(ready_));
     pending_.clear();
+  }
+
+  void keep_values(const Point& point, uint32_t entity) {
+    for (const SignalInfo& about : kSignals) {
+      if (point.values.has(about.signal)) {
+        sorted_.push_back({point.time, point.values[about.signal], entity, about.signal});
+      }
+    }
   }
 
   Status sort_all() {
@@ -206,17 +216,17 @@ class LogSource final : public SeriesSource {
     EntityPointer last;
     uint32_t number = 0;
     for (bool more = true; more;) {
-      more = parse_more();
+      const Result<bool> parsed = parse_more();
+      if (!parsed) {
+        return fail(parsed.error());
+      }
+      more = *parsed;
       for (const Point& point : parsed_) {
         if (const Entity& e = *point.entity; std::exchange(last, point.entity) != point.entity) {
           number = numbers.try_emplace({e.kind, e.host, e.name, e.model, e.workload}, entities_.size()).first->second;
           entities_.insert(entities_.end(), number == entities_.size() ? 1 : 0, point.entity);
         }
-        for (const SignalInfo& about : kSignals) {
-          if (point.values.has(about.signal)) {
-            sorted_.push_back({point.time, point.values[about.signal], number, about.signal});
-          }
-        }
+        keep_values(point, number);
       }
       if (sorted_.size() > kMostValues) {
         return fail("{} is not in order of time, and too large to sort here; sort it by its time column", name_);
@@ -256,6 +266,7 @@ class LogSource final : public SeriesSource {
   std::vector<Point> ready_;
   size_t next_ready_ = 0;
   std::unordered_map<const Entity*, Seen> seen_;
+  size_t recently_seen_ = 0;
   double latest_ = -1;
 
   std::deque<Value> sorted_;

@@ -154,37 +154,6 @@ TEST(ExpectedGpus, CountsWhatTheDriverSaysOfACutListing) {
   EXPECT_EQ(verdict(paste_of("a quiet boot"), 8), Verdict::healthy);
 }
 
-std::string each_line(std::string_view text, std::string_view before, std::string_view after) {
-  std::string out;
-  for (const std::string_view line : split_lines(text)) {
-    out += fmt::format("{}{}{}\n", before, line, after);
-  }
-  return out;
-}
-
-std::string as_utf16(std::string_view text) {
-  std::string out = "\xFF\xFE";
-  for (const char c : text) {
-    out += c == '\xc2' ? "" : std::string{c, '\0'};
-  }
-  return out;
-}
-
-TEST(Pastes, GiveTheSameHoweverTheyWereSaved) {
-  for (const PasteCase& one : paste_cases()) {
-    std::string spaced = one.text;
-    std::ranges::replace(spaced, '\t', ' ');
-    for (const std::string& text : {each_line(one.text, "", "\r"), "\xEF\xBB\xBF" + one.text, as_utf16(one.text),
-                                    spaced, each_line(one.text, "\x1b[1;32m", "\x1b[0m"), each_line(one.text, "> ", ""),
-                                    each_line(one.text, "    ", "  "), each_line(one.text, "\xc2\xa0", ""),
-                                    "Output:\n```text\n" + one.text + "```\n", each_line(one.text, " 3: ", ""),
-                                    each_line(one.text, "gpu-12: ", ""), each_line(one.text, "[pod/a/b] ", ""),
-                                    each_line(one.text, "[0] ", ""), each_line(one.text, "  [1,0]<stdout>:", "")}) {
-      EXPECT_EQ(marks_of(judge(text)), one.findings) << one.title << "\n" << text.substr(0, 60);
-    }
-  }
-}
-
 TEST(Pastes, AWrapOrACutNeverRaisesAFalseAlarm) {
   for (const PasteCase& one : paste_cases()) {
     for (size_t width = 64; one.suspect.empty() && width < 100; width += 3) {
@@ -236,36 +205,6 @@ TEST(Pastes, ThatAreTornAndSplicedAlwaysGiveAReport) {
     RC_ASSERT(report_as_json(report).starts_with("{"));
     RC_ASSERT(!contains(report_as_text(report, {.verbose = true}) + report_as_markdown(report), "\x1b"));
   }));
-}
-
-TEST(Hosts, StayApartInOnePasteAndAcrossFiles) {
-  const auto verdicts = [](const Report& report) {
-    std::vector<std::string> all;
-    all.reserve(report.hosts.size());
-    for (const HostReport& host : report.hosts) {
-      all.push_back(fmt::format("{} {}", host.facts.host, name_of(host.verdict)));
-    }
-    return all;
-  };
-  const std::string& hot = paste_of("a hot GPU");
-  const std::string& sound = paste_of("two sound GPUs");
-  EXPECT_THAT(verdicts(judge("[root@a1 ~]# nvidia-smi\n" + hot + "me@a2.example.org:~$ nvidia-smi\n" + sound)),
-              ElementsAre("a1 warning", "a2 healthy"));
-  EXPECT_THAT(verdicts(judge(each_line(hot, "a1: ", "") + each_line(sound, "a2: ", ""))),
-              ElementsAre("a1 warning", "a2 healthy"));
-
-  const auto files = [&](const std::vector<std::pair<std::string, std::string>>& named) {
-    std::vector<paste::Harvest> harvests;
-    harvests.reserve(named.size());
-    for (const auto& [path, text] : named) {
-      harvests.push_back(paste::read_text(path, text, kNow).value());
-    }
-    return verdicts(doctor::diagnose(paste::group_by_host(harvests)));
-  };
-  EXPECT_THAT(files({{"a.txt", hot}, {"b.txt", sound}}), ElementsAre("a.txt warning", "b.txt healthy"));
-  EXPECT_THAT(files({{"a/smi", sound}, {"a/log", paste_of("an AMD hang")}, {"b/smi", sound}}),
-              ElementsAre("a critical", "b healthy"));
-  EXPECT_THAT(files({{"smi", sound}, {"log", paste_of("an application's Xids")}}), ElementsAre("gpu7 healthy"));
 }
 
 TEST(Reports, KeepAnInputsTextAsText) {

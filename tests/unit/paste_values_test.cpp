@@ -194,7 +194,7 @@ TEST(PasteReader, CountsWhatItDoesNotUnderstandAndRefusesTheBoundless) {
   const Input input = paste::read_text("p", "Hello\n\n" + paste_of("a hot GPU") + "Thanks\n", kNow).value().input;
   EXPECT_EQ(std::tuple(input.lines, input.lines_not_understood, input.first_not_understood), std::tuple(4U, 2U, 1U));
   std::string many;
-  for (int gpu = 0; gpu < 1100; ++gpu) {
+  for (int gpu = 0; gpu < 200000; ++gpu) {
     many += fmt::format("GPU: {}\n", gpu);
   }
   EXPECT_THAT(error_of(paste::read_text("p", many, kNow)), HasSubstr("split it by host"));

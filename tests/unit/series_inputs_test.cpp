@@ -58,7 +58,8 @@ TEST(CsvTable, PassesOverARowThatIsCutAndNamesATimeThatItCannotRead) {
   ASSERT_TRUE(inputs.value().play([] {}, [&](const Point&) { ++points; }));
   EXPECT_EQ(points, 1U);
   EXPECT_EQ(inputs->inputs().at(0).lines_not_understood, 2U);
-  EXPECT_THAT(inputs->inputs()[0].notes, ElementsAre(HasSubstr("'03/04/25 10:00' is neither")));
+  EXPECT_THAT(inputs->inputs()[0].notes,
+              ElementsAre(HasSubstr("'03/04/25 10:00' may have the day or the month first")));
 }
 
 TEST(CsvTable, SaysWhatItLeavesOut) {

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/timestamp.hpp"
 #include "formats/series/log_parser.hpp"
@@ -74,6 +75,8 @@ Log read(std::string_view text) {
   return log;
 }
 
+std::string sample(const std::string& name) { return (Folder(FIXTURES) / "series").read(name).value(); }
+
 double at(std::string_view time) { return parse_timestamp(time).value_or(kUnknown); }
 
 double stamp_time(std::string_view text, bool day_first = false) {
@@ -84,7 +87,8 @@ double stamp_time(std::string_view text, bool day_first = false) {
 TEST(LogTime, ReadsTheFormsOfManyLocales) {
   for (const auto* text : {"2025/03/04 18:05:06", "03/04/2025 06:05:06 PM", "03/04/25 18:05:06", "04.03.2025 18.05.06",
                            "2025年03月04日 18時05分06秒", "2025년 03월 04일 18시 05분 06초", "20250304   18:05:06",
-                           "[2025-03-04T18:05:06]", "Tue Mar  4 18:05:06 CET 2025"}) {
+                           "[2025-03-04T18:05:06]", "Tue Mar  4 18:05:06 CET 2025", "4 Mar 2025 18:05:06",
+                           "04-Mar-25 18:05:06", "March 4, 2025 6:05:06 PM"}) {
     EXPECT_EQ(stamp_time(text), at("2025-03-04 18:05:06")) << text;
   }
   EXPECT_EQ(stamp_time("03/04/2025 12:05:06 AM", true), at("2025-04-03 00:05:06"));
@@ -94,34 +98,8 @@ TEST(LogTime, ReadsTheFormsOfManyLocales) {
   EXPECT_EQ(stamp_time("12.50"), -1);
 }
 
-constexpr std::string_view kSar = R"($ sar -A
-Linux 6.1.0 (n1.example.org) 	03/04/2025 	_x86_64_	(4 CPU)
-11:59:40 PM  LINUX RESTART	(8 CPU)
-11:59:58 PM  CPU  %user  %iowait  %steal  %idle
-11:59:59 PM  all  20.00    30.00   10.00  40.00
-11:59:59 PM    0  99.00     0.00    0.00   1.00
-12:00:00 AM  all  10.00     0.00    0.00  90.00
-Average:     all  15.00    15.00    5.00  65.00
-11:59:58 PM  proc/s  cswch/s
-11:59:59 PM    1.00     2.00
-11:59:58 PM kbmemfree kbmemused kbbuffers kbcached
-11:59:59 PM      1024      9999      2048     4096
-12:00:00 AM      1024      9999      1024     1024
-11:59:58 PM     DEV   tps rd_sec/s wr_sec/s avgqu-sz await  %util
-11:59:59 PM  dev8-0  4.00    10.00     2.00     1.50  7.00  50.00
-11:59:59 PM  dev7-0  4.00    10.00     2.00     1.50  7.00  50.00
-12:00:00 AM  dev8-0  0.00     0.00     0.00     9.00  0.00 100.10
-11:59:58 PM  IFACE  rxkB/s  txkB/s  %ifutil
-11:59:59 PM     lo  900.00  900.00     0.00
-11:59:59 PM   eth0    2.00    1.00    25.00
-11:59:59 PM   eth1    1.00    3.00     0.00
-12:00:00 AM   eth1    1.00    1.00     0.00
-11:59:58 PM  %sio-10  %sio  %fio
-11:59:59 PM     1.00 12.00  3.00
-)";
-
 TEST(Sar, ReadsSectionsThatEachCrossMidnight) {
-  const Log log = read(kSar);
+  const Log log = read(sample("sar.txt"));
   ASSERT_EQ(log.format, "sar");
   EXPECT_EQ(log.refused, 1);
   EXPECT_EQ(log.points.front().entity->host, "n1");
@@ -173,25 +151,8 @@ Linux 6.1.0 (n1) 05/04/2025 _x86_64_ (2 CPU)
   EXPECT_EQ(log.refused, 1);
 }
 
-constexpr std::string_view kIostat = R"(Linux 6.1.0 (n1) 	03/04/25 	_x86_64_	(2 CPU)
-avg-cpu:  %user %iowait %idle
-           1.00    1.00 98.00
-Device   r/s  rMB/s r_await   w/s  wMB/s w_await aqu-sz  %util
-sda     9.00   9.00    9.00  9.00   9.00    9.00   9.00   9.00
-sdb     9.00   9.00    9.00  9.00   9.00    9.00   9.00   9.00
-avg-cpu:  %user %iowait %idle
-          10.00   40.00 50.00
-Device   r/s  rMB/s r_await   w/s  wMB/s w_await aqu-sz  %util
-loop0   1.00   1.00    1.00  1.00   1.00    1.00   1.00   1.00
-sda     3.00   2.00    1.00  1.00   0.00    5.00   0.50  80.00
-avg-cpu:  %user %iowait %idle
-          10.00   80.00 10.00
-Device   r/s  rMB/s r_await   w/s  wMB/s w_await aqu-sz  %util
-sda     0.00   0.00    0.00  0.00   0.00    0.00  12.00 100.00
-sdb     0.00   0.00    0.00  0.00   0.00    0.00  12.00 10)";
-
 TEST(Iostat, DropsTheAverageSinceBootAndCountsTheRest) {
-  const Log log = read(kIostat);
+  const Log log = read(sample("iostat.txt"));
   ASSERT_EQ(log.format, "iostat");
   EXPECT_EQ(log.time_base, TimeBase::counted);
   EXPECT_THAT(log.times(Signal::cpu_iowait), ElementsAre(0, 1));
@@ -200,9 +161,10 @@ TEST(Iostat, DropsTheAverageSinceBootAndCountsTheRest) {
   EXPECT_THAT(log.of(Signal::disk_latency, "sda"), ElementsAre(2));
   EXPECT_THAT(log.of(Signal::disk_busy, "sdb"), ElementsAre(0)) << "idle under -z, then cut";
   EXPECT_THAT(log.of(Signal::disk_busy, "loop0"), IsEmpty());
-  EXPECT_THAT(read("$ iostat -xy 1\n" + std::string(kIostat)).of(Signal::cpu_iowait), ElementsAre(0.01, 0.4, 0.8));
-  EXPECT_EQ(read("2025-03-04 10:00:00\n" + std::string(kIostat)).time_base, TimeBase::counted);
-  EXPECT_THAT(read(kIostat.substr(0, kIostat.find("sdb"))).notes, HasSubstr("Give it an interval"));
+  EXPECT_THAT(read("$ iostat -xy 1\n" + sample("iostat.txt")).of(Signal::cpu_iowait), ElementsAre(0.01, 0.4, 0.8));
+  EXPECT_EQ(read("2025-03-04 10:00:00\n" + sample("iostat.txt")).time_base, TimeBase::counted);
+  EXPECT_THAT(read(sample("iostat.txt").substr(0, sample("iostat.txt").find("sdb"))).notes,
+              HasSubstr("Give it an interval"));
 }
 
 TEST(Iostat, JoinsTheTablesOfAHumanReadableReport) {
@@ -237,25 +199,11 @@ std::vector<std::string> disks_in(std::string_view text) {
   return disks;
 }
 
-constexpr std::string_view kLsblk = R"(root@n1:~# lsblk -o NAME,MODEL,TRAN,ROTA,TYPE,MOUNTPOINTS
-NAME        MODEL         TRAN   ROTA TYPE MOUNTPOINTS
-loop0                               0 loop /snap/core
-nvme0n1     Fast Drive 2  nvme      0 disk
-├─nvme0n1p1               nvme      0 part
-│ └─vg-root                         0 lvm  /home
-│                                          /
-└─nvme0n1p2               nvme      0 part [SWAP]
-sda         Big Drive     sata      1 disk /my data
-sdb         QEMU HARDDISK sata      1 disk
-sdc         Small Drive   sata      0 disk
-vda                                 1 disk
-)";
-
 TEST(Lsblk, DescribesWholeDisks) {
-  EXPECT_EQ(read(kLsblk).format, "lsblk");
-  EXPECT_EQ(read(kLsblk).refused, 1);
-  EXPECT_THAT(disks_in(kLsblk), ElementsAre("nvme0n1|NVMe drive|/home, /", "sda|spinning disk|/my data",
-                                            "sdb|virtual disk|", "sdc|SSD|", "vda|virtual disk|"));
+  EXPECT_EQ(read(sample("lsblk.txt")).format, "lsblk");
+  EXPECT_EQ(read(sample("lsblk.txt")).refused, 1);
+  EXPECT_THAT(disks_in(sample("lsblk.txt")), ElementsAre("nvme0n1|NVMe drive|/home, /", "sda|spinning disk|/my data",
+                                                         "sdb|virtual disk|", "sdc|SSD|", "vda|virtual disk|"));
   EXPECT_THAT(disks_in("NAME SIZE MOUNTPOINT\n/dev/sda 1T\n/dev/sdaa 1T\n/dev/sda1 1T /a"),
               ElementsAre("sda||/a", "sdaa||"));
 }
@@ -265,17 +213,8 @@ TEST(Lsblk, DoesNotTrustRotaAlone) {
   EXPECT_THAT(read("NAME ROTA\nsda     1").notes, HasSubstr("TRAN"));
 }
 
-constexpr std::string_view kDcgmi =
-    "#Entity   POWER    RXTPT   SMACT   GPUTL  \n"
-    "ID         W       KB/                    \n"
-    "GPU 0     60.500   2       0.250   100    \n"
-    "GPU-I 49  N/A      N/A     0.500   9223372036854775794  \n"
-    "GPU-CI 3  N/A      N/A     0.500   N/A    \n"
-    "#Entity   POWER    RXTPT   SMACT   GPUTL  \n"
-    "GPU 0     61.000   4       0.750   10";
-
 TEST(DcgmiDmon, CountsSamplesAndSkipsWhatIsBlankOrCut) {
-  const Log log = read(kDcgmi);
+  const Log log = read(sample("dcgmi.txt"));
   ASSERT_EQ(log.format, "dcgmi-dmon");
   EXPECT_EQ(log.refused, 0);
   EXPECT_THAT(log.times(Signal::sm_active), ElementsAre(0, 0, 1));
@@ -296,14 +235,8 @@ TEST(DcgmiDmon, ReadsOldHeadersNamesAndAUsersTimes) {
   EXPECT_EQ(log.points.at(0).entity->model, "NVIDIA H100 PCIe");
 }
 
-constexpr std::string_view kDmon = R"(#Date       Time        gpu     sm  pviol  tviol  smutil  rxpci  txpci
-#YYYYMMDD   HH:MM:SS    Idx      %      %   bool   GPM:%   MB/s   MB/s
- 20250304   10:00:00      0     90     12      1      45    200     10
- 20250304   10:00:00      1      -      0      0       - 1738452  96421
- 20250304   10:00:01      0     80      0      0      40    300     1)";
-
 TEST(SmiDmon, ConvertsUnitsAndLeavesOutWhatCannotBe) {
-  const Log log = read(kDmon);
+  const Log log = read(sample("dmon.txt"));
   ASSERT_EQ(log.format, "nvidia-smi-dmon");
   EXPECT_EQ(log.refused, 0);
   EXPECT_THAT(log.times(Signal::gpu_util, at("2025-03-04 10:00:00")), ElementsAre(0, 1));
@@ -322,18 +255,8 @@ TEST(SmiDmon, ReadsItsCsvAcrossMidnight) {
   EXPECT_THAT(log.times(Signal::power), ElementsAre(86399, 86400));
 }
 
-constexpr std::string_view kPmon = R"(# gpu   pid  type    fb    sm   command
-# Idx     #   C/G    MB     %   name
-    0    11     C   100    70   python
-    0    12     C   200    60   my server
-    1     -     -     -     -   -
-    0    11     C   100    20   python
-    0    12     C   200     -   my server
-    0    11     C   100     -   python
-    0    12     C   200     5)";
-
 TEST(SmiPmon, SumsTheProcessesOfAGpu) {
-  const Log log = read(kPmon);
+  const Log log = read(sample("pmon.txt"));
   ASSERT_EQ(log.format, "nvidia-smi-pmon");
   EXPECT_THAT(log.of(Signal::gpu_util, "0"), ElementsAre(100, 20, 0));
   EXPECT_THAT(log.of(Signal::fb_used, "0"), ElementsAre(300, 300, 100));
@@ -342,17 +265,8 @@ TEST(SmiPmon, SumsTheProcessesOfAGpu) {
   EXPECT_THAT(read("# gpu pid type sm command\n0 11 C - python").of(Signal::gpu_util, "0"), IsEmpty());
 }
 
-constexpr std::string_view kCsv =
-    R"($ nvidia-smi --query-gpu=timestamp,uuid,name,utilization.gpu,power.draw --format=csv
-timestamp, uuid, name, clocks_event_reasons.sw_power_cap, clocks_event_reasons.hw_slowdown, utilization.gpu [%]
-2025/03/04 10:00:00.100, GPU-bb, NVIDIA L4, Active, Active, 90 %
-2025/03/04 10:00:00.102, GPU-aa, NVIDIA L4, Not Active, [N/A], [N/A]
-timestamp, uuid, name, clocks_event_reasons.sw_power_cap, clocks_event_reasons.hw_slowdown, utilization.gpu [%]
-2025/03/04 10:00:01.100, GPU-aa, NVIDIA L4, Not Active, Active, 50 %
-2025/03/04 10:00:01.102, GPU-bb, NVIDIA L4, Not Active, Not Active, 9)";
-
 TEST(SmiCsv, TellsGpusByUuid) {
-  const Log log = read(kCsv);
+  const Log log = read(sample("query.csv"));
   ASSERT_EQ(log.format, "nvidia-smi-csv");
   EXPECT_EQ(log.refused, 1);
   EXPECT_THAT(log.times(Signal::clock_events, at("2025-03-04 10:00:00")), ElementsAre(0.1, 0.1, 1.1, 1.1));
@@ -427,12 +341,12 @@ TEST(SeriesLogs, ClaimNothingElse) {
   }
 }
 
-TEST(SeriesLogs, FollowABoundedNumberOfEntities) {
+TEST(SeriesLogs, FollowEveryGpuOfAFleet) {
   std::string text = "index, utilization.gpu [%]\n";
   for (int index = 0; index < 4200; ++index) {
     text += std::to_string(index) + ", 5 %\n";
   }
-  EXPECT_EQ(read(text).points.size(), 4096);
+  EXPECT_EQ(read(text).points.size(), 4200);
 }
 
 TEST(SeriesLogs, GiveSoundPointsWhateverTheDamage) {
@@ -441,10 +355,11 @@ TEST(SeriesLogs, GiveSoundPointsWhateverTheDamage) {
              return point.values[about.signal] < 0 || std::isinf(point.values[about.signal]);
            });
   };
+  std::vector<std::string> samples;
+  std::ranges::transform((Folder(FIXTURES) / "series").list(), std::back_inserter(samples), sample);
   EXPECT_TRUE(holds([&](const std::vector<std::pair<uint16_t, uint8_t>>& edits) {
     constexpr std::string_view kMarks = "\n\n  ,.:;\"#-09";
-    for (const std::string_view sample : {kSar, kIostat, kLsblk, kDcgmi, kDmon, kPmon, kCsv}) {
-      std::string text(sample);
+    for (std::string text : samples) {
       for (const auto& [place, mark] : edits) {
         text[place % text.size()] = kMarks[mark % kMarks.size()];
       }

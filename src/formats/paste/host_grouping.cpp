@@ -1,6 +1,7 @@
 #include "formats/paste/host_grouping.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.hpp"
 
@@ -65,9 +66,71 @@ std::vector<std::string> name_apart(const std::vector<Harvest>& harvests) {
   return names;
 }
 
+void rename(Harvest& harvest, const std::string& from, const std::string& to) {
+  Facts facts = std::move(harvest.hosts.extract(from).mapped());
+  facts.host = to;
+  harvest.hosts[to].absorb(std::move(facts));
+}
+
+// All redacted bundles name one host. Even of the same host, a later bundle must not hide what an earlier one shows.
+void keep_bundles_apart(std::vector<Harvest>& harvests) {
+  std::map<std::string, std::vector<Harvest*>> by_host;
+  for (Harvest& harvest : harvests) {
+    if (std::ranges::count(harvest.input.formats, "gpusleuth-bundle") > 0 && !harvest.hosts.contains("")) {
+      by_host[harvest.hosts.begin()->first].push_back(&harvest);
+    }
+  }
+  for (const auto& [host, bundles] : by_host) {
+    for (size_t at = 0; bundles.size() > 1 && at < bundles.size(); ++at) {
+      rename(*bundles[at], host, fmt::format("{} ({})", host, bundles[at]->input.path));
+    }
+  }
+}
+
+std::set<std::string> hosts_tested_in(const Harvest& harvest) {
+  std::set<std::string> hosts;
+  for (const auto& [place, host] : harvest.tested_hosts) {
+    hosts.insert(host);
+  }
+  return hosts;
+}
+
+void hand_out_tests(Harvest& harvest) {
+  std::vector<CollectiveTest> tests = std::exchange(harvest.hosts[""].collective_tests, {});
+  for (size_t at = 0; at < tests.size(); ++at) {
+    const std::string& host = harvest.tested_hosts[at];
+    harvest.hosts[host].collective_tests.push_back(std::move(tests[at]));
+  }
+  if (harvest.hosts[""].collective_tests.empty() && harvest.input.formats.size() == 1) {
+    harvest.hosts.erase("");
+  }
+}
+
+// A test names its host, but often a container's. So that counts only where it tells tests from each other.
+void keep_tests_apart(std::vector<Harvest>& harvests) {
+  std::set<std::string> all;
+  for (const Harvest& harvest : harvests) {
+    all.merge(hosts_tested_in(harvest));
+  }
+  if (all.size() < 2) {
+    return;
+  }
+  const std::vector<std::string> apart = name_apart(harvests);
+  for (size_t at = 0; at < harvests.size(); ++at) {
+    const std::set<std::string> own = hosts_tested_in(harvests[at]);
+    if (own.size() > 1) {
+      hand_out_tests(harvests[at]);
+    } else if (own.size() == 1 && apart[at].empty()) {
+      rename(harvests[at], "", *own.begin());
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Facts> group_by_host(std::vector<Harvest> harvests) {
+  keep_bundles_apart(harvests);
+  keep_tests_apart(harvests);
   const std::vector<std::string> apart = name_apart(harvests);
   std::map<std::string, std::set<std::string>> named_in;  // by the name of a group of files
   for (size_t at = 0; at < harvests.size(); ++at) {

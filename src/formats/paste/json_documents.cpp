@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/pattern.hpp"
+#include "formats/json_nesting.hpp"
 #include "formats/paste/amd_items.hpp"
 #include "formats/paste/copy_tests.hpp"
 #include "formats/paste/parser.hpp"
@@ -33,12 +34,13 @@ class JsonParser final : public Parser {
 
   Claim take(const Line& line) override {
     constexpr size_t kLargestDocument = size_t{16} << 20U;
-    constexpr int kDeepest = 64;
+    // An ordered object looks through all its keys for each new one.
+    constexpr size_t kMostKeys = 1024;
     const std::string_view text = line.text;
     const bool opens = text == "{" || text == "[" || text.starts_with("{\"") || text.starts_with("[{");
     const bool goes_on =
         contains("\"{}[]-0123456789", text.substr(0, 1)) || is_one_of(cut(text, ",").first, "true false null");
-    if (!document_.empty() && (!goes_on || document_.size() > kLargestDocument || depth_ > kDeepest)) {
+    if (!document_.empty() && (!goes_on || document_.size() > kLargestDocument)) {
       finish();
     }
     if (document_.empty() && !opens) {
@@ -47,8 +49,13 @@ class JsonParser final : public Parser {
     source_ = line.source;
     line_starts_.emplace_back(document_.size(), line.number);
     document_.append(text).append("\n");
-    if (follow_nesting(text) > kDeepest || depth_ <= 0) {
-      const bool known = depth_ <= 0 && deepest_ <= kDeepest && read_document();
+    nesting_.follow(text);
+    if (nesting_.is_too_deep() || nesting_.most_keys() > kMostKeys) {
+      section().note(fmt::format("the JSON from line {} is not read: it has more than {} levels, or {} keys in one",
+                                 line_starts_.front().second, JsonNesting::kDeepest, kMostKeys));
+      reset();
+    } else if (!nesting_.is_open()) {
+      const bool known = read_document();
       if (!known && line_starts_.size() == 1) {
         reset();
         return Claim::no;
@@ -70,22 +77,8 @@ class JsonParser final : public Parser {
   void reset() {
     document_.clear();
     line_starts_.clear();
-    depth_ = 0;
-    deepest_ = 0;
+    nesting_ = {};
     cursor_ = 0;
-  }
-
-  int follow_nesting(std::string_view text) {
-    bool in_string = false;
-    for (size_t at = 0; at < text.size(); ++at) {
-      const char c = text[at];
-      at += in_string && c == '\\' ? 1 : 0;
-      in_string = in_string != (c == '"');
-      depth_ += !in_string && (c == '{' || c == '[') ? 1 : 0;
-      depth_ -= !in_string && (c == '}' || c == ']') ? 1 : 0;
-      deepest_ = std::max(deepest_, depth_);
-    }
-    return deepest_;
   }
 
   // Readers go through a document in its order, so the next place of a word is the one that is meant.
@@ -234,8 +227,7 @@ class JsonParser final : public Parser {
   std::string document_;
   std::string_view source_;
   std::vector<std::pair<size_t, size_t>> line_starts_;  // offset and line number
-  int depth_ = 0;
-  int deepest_ = 0;
+  JsonNesting nesting_;
   size_t cursor_ = 0;
 };
 

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "base/timestamp.hpp"
 #include "formats/kernel_log.hpp"
+#include "formats/series/log_time.hpp"
 
 namespace gpusleuth::paste {
 namespace {
@@ -92,6 +93,16 @@ std::optional<std::string_view> read_iso_date(std::string_view line, Moment& mom
   return line.substr(end);
 }
 
+// As a spreadsheet or a log viewer writes it. One whose day could be its month gives no time.
+std::optional<std::string_view> read_other_date(std::string_view line, Moment& moment) {
+  std::string_view rest = line;
+  const auto stamp = contains(line.substr(0, 120), " kernel:") ? series::take_stamp(rest) : std::nullopt;
+  if (stamp && stamp->day && series::order_of_date(line) != series::DateOrder::either) {
+    moment.time = series::Timeline().place(*stamp);
+  }
+  return stamp ? std::optional(rest) : std::nullopt;
+}
+
 bool is_kmsg(std::string_view line) {
   const size_t end = line.find_first_not_of("0123456789,");
   return end != std::string_view::npos && end >= 6 && line[end - 1] == ',' && contains(line.substr(end, 40), ";");
@@ -122,6 +133,7 @@ LogPrefix parse_log_prefix(std::string_view line, double now) {
   prefix.is_kernel = prefix.is_kernel || has_shape(line, "9999-99-99T99:99:99,");
   auto rest = read_iso_date(line, prefix.moment);
   rest = rest ? rest : read_syslog_date(line, now, prefix.moment);
+  rest = rest || line.starts_with('[') ? rest : read_other_date(line, prefix.moment);
   line = trim(rest.value_or(line));
 
   // An uptime may stand before "HOST kernel:", after it, or alone.

@@ -43,16 +43,7 @@ class NcclLogParser final : public Parser {
 
   Claim take(const Line& line) override {
     const std::string_view text = line.text;
-    const bool from_nccl =
-        contains(text, "CCL") &&
-        contains_any(text,
-                     "NCCL INFO|NCCL WARN|NCCL TRACE|CCL version|NCCL error|ProcessGroupNCCL.cpp|WorkNCCL|NCCL work");
-    if (!from_nccl &&
-        !contains_any(text,
-                      "Error: System call|ncclRemoteError|shared memory segment|uncorrectable ECC error "
-                      "enc|uncorrectable NVLink error|"
-                      "peer GPU memory over nvlink|system not yet initialized|NVIDIA driver on your|Error 802|"
-                      "driver version is insufficient|via NET/|] Watchdog caught")) {
+    if (!is_of_job_log(text)) {
       return loose_if(line.continues &&
                       (text.starts_with("frame #") || text == "Last error:" || text.starts_with("Exception raised")));
     }
@@ -218,6 +209,16 @@ class NcclLogParser final : public Parser {
 };
 
 }  // namespace
+
+bool is_of_job_log(std::string_view text) {
+  return (contains(text, "CCL") &&
+          contains_any(
+              text, "NCCL INFO|NCCL WARN|NCCL TRACE|CCL version|NCCL error|ProcessGroupNCCL.cpp|WorkNCCL|NCCL work")) ||
+         contains_any(text,
+                      "Error: System call|ncclRemoteError|shared memory segment|uncorrectable ECC error enc|"
+                      "uncorrectable NVLink error|peer GPU memory over nvlink|system not yet initialized|"
+                      "NVIDIA driver on your|Error 802|driver version is insufficient|via NET/|] Watchdog caught");
+}
 
 std::unique_ptr<Parser> make_nccl_log_parser(Section& section) { return std::make_unique<NcclLogParser>(section); }
 

@@ -70,7 +70,8 @@ class NcclTestsParser final : public Parser {
       infer_from_factor(done, *factor_, reduction_);
     }
     if (!done.rows.empty() || done.failure || done.wrong) {
-      section().facts(format_).collective_tests.push_back(std::move(done));
+      const std::string host = done.hosts == 1U && hosts_.size() == 1 ? *hosts_.begin() : "";
+      section().add_collective_test(format_, std::move(done), host);
     }
     test_.reset();
     ranks_.clear();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "formats/paste/shell_lines.hpp"
 
 namespace gpusleuth::paste {
 
@@ -15,12 +16,7 @@ Facts& Section::facts(std::string_view format, std::string_view host) {
   if (std::ranges::count(harvest_.input.formats, format) == 0) {
     harvest_.input.formats.emplace_back(format);
   }
-  std::string name(host.empty() ? host_ : host);
-  // One tool prints a host's domain and another does not. An address keeps its dots.
-  if (name.find_first_not_of("0123456789.") != std::string::npos) {
-    name.resize(std::min(name.find('.'), name.size()));
-  }
-  name = name == "localhost" ? "" : name;
+  const std::string name = short_host_name(host.empty() ? host_ : host);
   Facts& facts = harvest_.hosts[name];
   facts.host = name;
   return facts;
@@ -32,6 +28,14 @@ void Section::note(std::string text) {
   if (notes.size() < kMostNotes && std::ranges::count(notes, text) == 0) {
     notes.push_back(std::move(text));
   }
+}
+
+void Section::add_collective_test(std::string_view format, CollectiveTest test, std::string_view host) {
+  Facts& known = facts(format);
+  if (std::string name = short_host_name(host); known.host.empty() && !name.empty()) {
+    harvest_.tested_hosts[known.collective_tests.size()] = std::move(name);
+  }
+  known.collective_tests.push_back(std::move(test));
 }
 
 void HeldLine::hold(std::string_view text, const Line& line) {

@@ -29,6 +29,7 @@ struct Harvest {
   std::map<std::string, Facts> hosts;  // "" for lines that name none
   std::optional<double> since;         // events before this are left out
   double now = 0;
+  std::map<size_t, std::string> tested_hosts;  // where the unnamed host's collective tests say they ran, by their place
 };
 
 // The output of one command on one host, or all of a file that shows no commands.
@@ -42,10 +43,14 @@ class Section {
 
   void note(std::string text);
 
+  // `host` is that of all its ranks, or empty.
+  void add_collective_test(std::string_view format, CollectiveTest test, std::string_view host);
+
   [[nodiscard]] const Harvest& harvest() const { return harvest_; }
 
   // Empty where no prompt showed it.
   [[nodiscard]] const std::string& command() const { return command_; }
+  void set_command(std::string command) { command_ = std::move(command); }
 
  private:
   Harvest& harvest_;
@@ -104,6 +109,9 @@ class HeldLine {
   size_t number_ = 0;
   size_t last_piece_ = 0;
 };
+
+// Whether it is of NCCL's or PyTorch's log, in which all ranks tell one story.
+bool is_of_job_log(std::string_view text);
 
 using ParserMaker = std::unique_ptr<Parser> (*)(Section&);
 

@@ -3,116 +3,42 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "base/unicode.hpp"
-#include "formats/paste/shell_lines.hpp"
+#include "formats/paste/log_prefix.hpp"
+#include "formats/paste/stream.hpp"
 
 namespace gpusleuth::paste {
 namespace {
 
-// A JSON document may stand on one line.
-constexpr size_t kLongestLine = size_t{4} << 20U;
-constexpr size_t kMostHosts = 4096;
+constexpr size_t kMostHosts = 32768;
+constexpr size_t kMostTasks = 4096;
 
-// The first to recognise a line gets it.
-constexpr auto kParsers = std::to_array<ParserMaker>({
-    make_scrape_parser,       make_kernel_log_parser, make_nccl_tests_parser, make_nccl_log_parser,
-    make_json_parser,         make_smi_xml_parser,    make_smi_error_parser,  make_dcgmi_diag_parser,
-    make_amd_smi_parser,      make_smi_table_parser,  make_nvlink_parser,     make_rocm_smi_parser,
-    make_smi_topology_parser, make_lspci_parser,      make_lspci_tree_parser, make_copy_test_parser,
-    make_perftest_parser,     make_rdma_ports_parser, make_smi_query_parser,  make_pytorch_parser,
-    make_probe_parser,        make_system_parser,
-});
+// A task's facts stand under a name that no host has, until it is known whether tasks are hosts.
+std::string key_of_task(std::string_view task) {
+  std::string key = fmt::format("\n{}", task);
+  std::ranges::replace(key, '.', '\n');
+  return key;
+}
+
+// What a node has once, so that a second task's would overwrite the first's.
+bool describes_a_node(const Facts& facts) {
+  return !facts.gpus.empty() || !facts.ports.empty() || !facts.pci.empty() || !facts.events.empty() ||
+         !facts.driver_problems.empty() || facts.kernel_log || facts.topology || facts.peer_access || facts.diag_ran;
+}
 
 }  // namespace
-
-// One section's parsers, and which of them is at work.
-class Reader::Stream {
- public:
-  Stream(Harvest& harvest, std::string host, std::string command)
-      : section_(harvest, std::move(host), std::move(command)) {}
-
-  bool skim(std::string_view raw) { return active_ != nullptr && active_->skim(raw); }
-
-  // Returns whether the line was understood.
-  bool take(const Line& line) {
-    constexpr size_t kNarrowestWrap = 60;
-    Claim claim = offer(line);
-    if (claim == Claim::no && active_ != nullptr && active_->extend(line.text)) {
-      claim = Claim::loose;
-    } else if (claim != Claim::yes && unfinished_.size() >= kNarrowestWrap) {
-      // A terminal may have wrapped the line before, at a blank or inside a word.
-      for (const std::string_view glue : {"", " "}) {
-        const std::string joined = fmt::format("{}{}{}", unfinished_, glue, line.text);
-        claim = claim == Claim::yes || offer({joined, line.source, line.number - 1}) == Claim::yes ? Claim::yes : claim;
-      }
-    }
-    unfinished_ = claim == Claim::yes ? "" : line.text;
-    return claim != Claim::no;
-  }
-
-  void finish() {
-    for (const auto& parser : parsers_) {
-      parser->finish();
-    }
-  }
-
- private:
-  Claim offer(Line line) {
-    if (parsers_.empty()) {
-      std::ranges::transform(kParsers, std::back_inserter(parsers_), [&](ParserMaker make) { return make(section_); });
-    }
-    line.continues = true;
-    Claim claim = active_ != nullptr ? active_->take(line) : Claim::no;
-    line.continues = false;
-    for (auto parser = parsers_.begin(); parser != parsers_.end() && claim != Claim::yes; ++parser) {
-      if (const Claim other = parser->get() == active_ ? Claim::no : (*parser)->take(line); other > claim) {
-        claim = other;
-        active_ = other == Claim::yes ? parser->get() : active_;
-      }
-    }
-    return claim;
-  }
-
-  Section section_;
-  std::vector<std::unique_ptr<Parser>> parsers_;
-  Parser* active_ = nullptr;
-  std::string unfinished_;
-};
 
 Reader::Reader(std::string path, double now, std::optional<double> since)
     : harvest_{.input = {std::move(path)}, .since = since, .now = now} {}
 
 Reader::~Reader() = default;
 
-void Reader::choose_encoding(std::string_view start) {
-  start = start.substr(0, 1024);
-  const bool one_zero = start.size() >= 2 && (start[0] == '\0') != (start[1] == '\0');
-  const auto controls = static_cast<size_t>(std::ranges::count_if(start, [](char c) { return c > 0 && c < '\a'; }));
-  if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF") || (one_zero && controls == 0)) {
-    encoding_ = Encoding::utf16;
-    byte_order_mark_ = start[0] == '\xFE' || start[0] == '\0' ? "\xFE\xFF" : "\xFF\xFE";
-  } else if (controls > start.size() / 100 && contains(start, {"\0", 1})) {
-    encoding_ = Encoding::binary;
-    harvest_.input.notes.emplace_back("it is not text; of packed files, only gzip and tar are read");
-  } else {
-    encoding_ = Encoding::utf8;
-  }
-  line_break_ = contains(start, "\n") || std::ranges::count(start, '\r') < 2 ? '\n' : '\r';
+Status Reader::feed(std::string_view bytes) {
+  lines_.feed(bytes);
+  return take_lines().and_then([&] { return check_size(); });
 }
 
-Status Reader::feed(std::string_view bytes) {
-  if (encoding_ == Encoding::undecided && !bytes.empty()) {
-    choose_encoding(bytes);
-  }
-  if (encoding_ == Encoding::utf16) {
-    undecoded_.append(bytes);
-    const size_t whole = undecoded_.size() / 2 * 2;
-    split_into_lines(decode_saved_text(byte_order_mark_ + undecoded_.substr(0, whole)));
-    undecoded_.erase(0, whole);
-  } else if (encoding_ == Encoding::utf8) {
-    split_into_lines(bytes);
-  }
-  if (std::max(harvest_.hosts.size(), streams_.size()) > kMostHosts) {
+Status Reader::check_size() const {
+  if (std::max(harvest_.hosts.size(), hosts_.size()) > kMostHosts) {
     return fail("{} names more than {} hosts; pass fewer at a time", harvest_.input.path, kMostHosts);
   }
   if (std::ranges::any_of(harvest_.hosts, [](const auto& host) { return host.second.is_overfull(); })) {
@@ -121,89 +47,181 @@ Status Reader::feed(std::string_view bytes) {
   return {};
 }
 
-void Reader::split_into_lines(std::string_view text) {
-  for (size_t end = text.find(line_break_); end != std::string_view::npos; end = text.find(line_break_)) {
-    if (partial_.empty()) {
-      take_line(text.substr(0, end));
-    } else {
-      take_line(partial_.append(text.substr(0, end)));
-      partial_.clear();
+Status Reader::take_lines() {
+  constexpr size_t kLinesBetweenChecks = 1024;
+  size_t unchecked = 0;
+  for (std::string_view raw; lines_.next(raw);) {
+    if (skimming_ != nullptr && skimming_->skim(raw)) {
+      ++harvest_.input.lines;
+      continue;
     }
-    text.remove_prefix(end + 1);
-  }
-  if (partial_.size() < kLongestLine) {
-    partial_.append(text);
-    if (partial_.size() >= kLongestLine && harvest_.input.notes.empty()) {
-      harvest_.input.notes.push_back(fmt::format("line {} is cut at 4 MiB", line_number_ + 1));
+    take_line(raw);
+    // A check looks at every host.
+    if (++unchecked >= kLinesBetweenChecks + harvest_.hosts.size()) {
+      unchecked = 0;
+      if (Status sized = check_size(); !sized) {
+        return sized;
+      }
     }
   }
+  return {};
 }
 
 void Reader::take_line(std::string_view raw) {
-  ++line_number_;
-  if (skimming_ != nullptr && skimming_->skim(raw)) {
-    ++harvest_.input.lines;
+  const std::string_view plain = plain_text(raw, buffer_);
+  const Carried carried = unwrap_carriers(plain.substr(0, plain.find_last_not_of("\r \t") + 1), command_);
+  const std::string_view text = trim(carried.text);
+  if (text.empty()) {
     return;
   }
-  std::string_view text = plain_text(raw, buffer_);
-  text = text.substr(0, text.find_last_not_of("\r \t") + 1);
-  const auto [host, carried] = unwrap_carriers(text);
-  if (!trim(carried).empty()) {
-    ++harvest_.input.lines;
-    take_cleaned(host, carried);
+  ++harvest_.input.lines;
+  if (!take_boundary(carried, text)) {
+    take_output(carried, text);
   }
 }
 
-void Reader::restart(const std::string& prefix_host, std::string_view command) {
-  skimming_ = nullptr;
-  // What pdsh prints belongs to the command at the local prompt.
-  std::erase_if(streams_, [&](const auto& entry) {
-    const bool ends = prefix_host.empty() || entry.first == prefix_host;
-    if (ends) {
-      entry.second->finish();
-    }
-    return ends;
-  });
-  command_ = command;
-}
-
-void Reader::take_cleaned(std::string_view host, std::string_view indented) {
-  const std::string_view text = trim(indented);
-  Input& input = harvest_.input;
+// Returns whether the line only ends one command's output, or one host's.
+bool Reader::take_boundary(const Carried& carried, std::string_view text) {
+  constexpr size_t kLongestCommand = 4096;
   if (const auto prompt = parse_prompt(text)) {
     // A fence may stand between a command and its output.
-    const bool is_fence = text.starts_with("```") && streams_.empty();
-    restart(std::string(host), is_fence ? std::string(command_) : prompt->command);
+    if (is_fence(text) && hosts_.empty() && tasks_.empty()) {
+      return true;
+    }
+    std::string command(prompt->command.substr(0, kLongestCommand));
+    if (!carried.task.empty() && carried.host.empty() && prompt->host.empty()) {
+      restart_task(carried.task, std::move(command));
+      return true;
+    }
+    restart(carried.host, std::move(command));
     prompt_host_ = prompt->host.empty() ? prompt_host_ : prompt->host;
-    return;
+    remote_host_ = prompt->remote_host();
+    return true;
   }
+  if (text.starts_with("uname: Linux ")) {
+    restart(carried.host, "");
+    prompt_host_ = carried.host.empty() ? cut(text.substr(13), " ").first : prompt_host_;
+    return true;
+  }
+  const bool of_banner = banner_.take(text);
+  if (!banner_.host().empty()) {
+    restart("", command_);
+    remote_host_ = banner_.host();
+  }
+  return of_banner;
+}
+
+void Reader::take_output(const Carried& carried, std::string_view text) {
+  Input& input = harvest_.input;
   if (text.starts_with("Start of NVIDIA bug report") && std::ranges::count(input.formats, "bug-report") == 0) {
     input.formats.emplace_back("bug-report");
-  } else if (text.starts_with("uname: Linux ")) {
-    restart("", "");
-    prompt_host_ = cut(text.substr(13), " ").first;
-    return;
+  }
+  Line line{text, input.path, lines_.line_number(), carried.text.size() - text.size()};
+  // A container's time serves for a kernel message that has none.
+  if (!carried.time.empty() && contains_any(text, "NVRM:|amdgpu 0|amdgpu: ") && !has_log_prefix(text) &&
+      !contains(text, "kernel: ")) {
+    line.text = dated_line_ = fmt::format("{} {}", carried.time, text);
   }
   // The test's own error lines start with a host, and belong to the table around them.
-  host = text.starts_with("Test ") ? "" : host;
-  auto stream = streams_.find(host);
-  if (stream == streams_.end()) {
-    const std::string name(host.empty() ? prompt_host_ : host);
-    stream = streams_.emplace(host, std::make_unique<Stream>(harvest_, name, command_)).first;
-  }
-  skimming_ = host.empty() ? stream->second.get() : nullptr;
+  const std::string_view host = text.starts_with("Test ") ? "" : carried.host;
+  const bool understood = host.empty() ? take_local(carried.task, line) : stream_of_host(host).take(line);
+  skimming_ = host.empty() && carried.task.empty() && !above_is_of_task_ ? above_ : nullptr;
   const bool is_filler = text.find_first_not_of("-=+*#.[]| ") == std::string_view::npos;
-  if (!stream->second->take({text, input.path, line_number_, indented.size() - text.size()}) && !is_filler &&
-      ++input.lines_not_understood == 1) {
-    input.first_not_understood = line_number_;
+  if (!understood && !is_filler && ++input.lines_not_understood == 1) {
+    input.first_not_understood = line.number;
   }
+}
+
+// Each task has parsers of its own, but a job's log and a test's errors are read as one.
+bool Reader::take_local(std::string_view task, const Line& line) {
+  const bool of_task = !task.empty();
+  const std::string_view text = line.text;
+  const bool of_job = of_task || !tasks_.empty()
+                          ? is_of_job_log(text) || text.starts_with("Test ") || contains(text, ": Test ")
+                          : contains(text, "NCCL ");
+  Stream& stream = of_job && lead_ != nullptr ? *lead_ : (of_task ? stream_of_task(task) : stream_of_host(""));
+  const bool understood = stream.take(line);
+  lead_ = lead_ == nullptr && understood && (of_task || of_job) ? &stream : lead_;
+  // The rest of a wrapped line has no prefix, and that of a torn one may seem to have one.
+  if (!understood && above_ != nullptr && above_ != &stream && above_is_of_task_ != of_task && above_->take(line)) {
+    return true;
+  }
+  above_ = &stream;
+  above_is_of_task_ = of_task;
+  return understood;
+}
+
+Stream& Reader::stream_of_host(std::string_view host) {
+  auto stream = hosts_.find(host);
+  if (stream == hosts_.end()) {
+    const std::string name(host.empty() ? (remote_host_.empty() ? prompt_host_ : remote_host_) : host);
+    stream = hosts_.emplace(host, std::make_unique<Stream>(harvest_, name, command_)).first;
+  }
+  return *stream->second;
+}
+
+Stream& Reader::stream_of_task(std::string_view task) {
+  auto stream = tasks_.find(task);
+  if (stream == tasks_.end()) {
+    if (tasks_.size() == kMostTasks) {
+      Section(harvest_, "", "").note(fmt::format("tasks beyond {} are not kept apart", kMostTasks));
+      return stream_of_host("");
+    }
+    stream = tasks_.emplace(task, std::make_unique<Stream>(harvest_, key_of_task(task), command_)).first;
+  }
+  return *stream->second;
+}
+
+// With set -x, each task shows its commands as it comes to them.
+void Reader::restart_task(std::string_view task, std::string command) {
+  command_ = std::move(command);
+  stream_of_task(task).restart(command_);
+}
+
+// Tasks are of the host where the command was typed, unless several describe a node.
+void Reader::end_tasks() {
+  std::vector<std::pair<std::string_view, Facts>> told;
+  for (const auto& [task, stream] : tasks_) {
+    stream->finish();
+    if (auto entry = harvest_.hosts.extract(key_of_task(task))) {
+      told.emplace_back(task, std::move(entry.mapped()));
+    }
+  }
+  const bool apart = std::ranges::count_if(told, [](const auto& one) { return describes_a_node(one.second); }) > 1;
+  const std::string common = short_host_name(remote_host_.empty() ? prompt_host_ : remote_host_);
+  for (auto& [task, facts] : told) {
+    facts.host = apart || harvest_.hosts.contains(name_of_task(task)) ? name_of_task(task) : common;
+    Facts& host = harvest_.hosts[facts.host];
+    host.absorb(std::move(facts));
+  }
+  tasks_.clear();
+  lead_ = above_ = nullptr;
+}
+
+// What pdsh prints belongs to the command at the local prompt, which thus ends every host's output.
+void Reader::restart(std::string_view prefix_host, std::string command) {
+  skimming_ = nullptr;
+  const auto [first, last] =
+      prefix_host.empty() ? std::pair(hosts_.begin(), hosts_.end()) : hosts_.equal_range(prefix_host);
+  std::for_each(first, last, [](const auto& entry) { entry.second->finish(); });
+  hosts_.erase(first, last);
+  if (prefix_host.empty()) {
+    end_tasks();
+  }
+  command_ = std::move(command);
 }
 
 Harvest Reader::finish() {
-  if (!partial_.empty()) {
-    take_line(std::exchange(partial_, {}));
+  lines_.close();
+  if (std::string_view last; lines_.next(last)) {
+    take_line(last);
   }
   restart("", "");
+  if (!lines_.is_text()) {
+    harvest_.input.notes.emplace_back("it is not text; of packed files, only gzip and tar are read");
+  } else if (lines_.first_cut() > 0) {
+    harvest_.input.notes.push_back(fmt::format("line {} is cut at 4 MiB", lines_.first_cut()));
+  }
   return std::move(harvest_);
 }
 

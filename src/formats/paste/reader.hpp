@@ -6,9 +6,13 @@
 #include <string_view>
 
 #include "base/error.hpp"
+#include "formats/line_splitter.hpp"
 #include "formats/paste/parser.hpp"
+#include "formats/paste/shell_lines.hpp"
 
 namespace gpusleuth::paste {
+
+class Stream;
 
 // Turns one file or paste into facts, piece by piece, in memory that does not grow with a log's length.
 class Reader {
@@ -20,29 +24,39 @@ class Reader {
   // Fails once the text names more hosts or devices than it sensibly can.
   Status feed(std::string_view bytes);
 
+  // After a file that is not, no more need be fed.
+  [[nodiscard]] bool is_text() const { return lines_.is_text(); }
+
   Harvest finish();
 
  private:
-  class Stream;
-  enum class Encoding : uint8_t { undecided, utf8, utf16, binary };
+  using Streams = std::map<std::string, std::unique_ptr<Stream>, std::less<>>;
 
-  void choose_encoding(std::string_view start);
-  void split_into_lines(std::string_view text);
+  [[nodiscard]] Status check_size() const;
+  Status take_lines();
   void take_line(std::string_view raw);
-  void take_cleaned(std::string_view host, std::string_view indented);
-  void restart(const std::string& prefix_host, std::string_view command);
+  bool take_boundary(const Carried& carried, std::string_view text);
+  void take_output(const Carried& carried, std::string_view text);
+  bool take_local(std::string_view task, const Line& line);
+  Stream& stream_of_host(std::string_view host);
+  Stream& stream_of_task(std::string_view task);
+  void restart(std::string_view prefix_host, std::string command);
+  void restart_task(std::string_view task, std::string command);
+  void end_tasks();
 
   Harvest harvest_;
-  Encoding encoding_ = Encoding::undecided;
-  std::string byte_order_mark_;
-  std::string undecoded_;
-  char line_break_ = '\n';
-  std::string partial_;
+  LineSplitter lines_;
   std::string buffer_;
-  size_t line_number_ = 0;
+  std::string dated_line_;
   std::string prompt_host_;
+  std::string remote_host_;  // for one command, or one banner
   std::string command_;
-  std::map<std::string, std::unique_ptr<Stream>, std::less<>> streams_;  // by the host in a line's prefix
+  HostBanner banner_;
+  Streams hosts_;  // by the host in a line's prefix
+  Streams tasks_;
+  Stream* lead_ = nullptr;   // gets the job's log
+  Stream* above_ = nullptr;  // got the last line that names no host
+  bool above_is_of_task_ = false;
   Stream* skimming_ = nullptr;
 };
 

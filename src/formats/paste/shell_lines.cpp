@@ -25,25 +25,65 @@ bool is_device_name(std::string_view name) {
   return form.find(name).found;
 }
 
-std::string_view strip_task_prefix(std::string_view line) {
-  static const Pattern task(R"(^(?: {0,4}\d{1,5}: | *\[\d+,\d+\] ?<std(?:out|err)>: ?|\[\d{1,5}\] |\[pod/[^\]]+\] ))");
-  static const Pattern numactl_row(R"(^ *\d+:(?: +\d{2,3})* +10(?: +\d{2,3})* *$)");
-  const size_t start = line.find_first_not_of(' ');
-  if (start == std::string_view::npos || (line[start] != '[' && !contains(line.substr(0, 11), ": "))) {
-    return line;
-  }
-  const Match match = task.find(line);
-  return match && !numactl_row.find(line) ? line.substr(match[0].size()) : line;
+// With a capital it needs a hyphen, since tools print "GPU0: " and "NIC1: " themselves.
+bool looks_like_host(std::string_view name) {
+  static const Pattern form(R"(^(?:[a-z][a-z0-9.-]*\d[a-z0-9.-]*|\d+\.\d+\.\d+\.\d+|[A-Z][A-Za-z0-9]*-[\w.-]*\d)$)");
+  static const Pattern uuid(R"(^(?:GPU|MIG)-[0-9a-fA-Fx]{8})");
+  return form.find(name) && !is_device_name(name) && !uuid.find(name);
 }
 
-// kubectl logs --timestamps, and a container runtime's own log files. Both print nine decimals.
-std::string_view strip_container_time(std::string_view line) {
-  static const Pattern stamp(R"(^\d{4}-\d\d-\d\dT[\d:]{8}\.\d{7,9}(?:Z|[+-][\d:]{5})(?: std(?:out|err) [FP])?(?: |$))");
-  if (line.size() < 28 || line[10] != 'T' || contains(line, "NVRM") || contains(line, "amdgpu")) {
-    return line;
+bool lists_host(std::string_view command, std::string_view name) {
+  static const Pattern list(R"(\b(?:pdsh|clush) .*?-w ?["']?([\w.,-]+))");
+  const std::string_view hosts = contains_any(command, "pdsh|clush") ? list.find(command)[1] : "";
+  return !hosts.empty() && std::ranges::count(split(hosts, ','), name) > 0;
+}
+
+// Each of these takes its prefix off the text, and says whether there was one.
+bool take_host(Carried& line, std::string_view command) {
+  const std::string_view text = line.text;
+  const size_t colon = text.substr(0, 80).find_first_of(": ");
+  if (colon == text.npos || text[colon] != ':' || (colon + 1 < text.size() && text[colon + 1] != ' ')) {
+    return false;
   }
-  const Match match = stamp.find(line);
-  return match ? line.substr(match[0].size()) : line;
+  const std::string_view name = text.substr(0, colon);
+  if (!line.host.empty() || !(looks_like_host(name) || lists_host(command, name))) {
+    return false;
+  }
+  line.host = name;
+  line.text.remove_prefix(std::min(colon + 2, text.size()));
+  return true;
+}
+
+bool take_task(Carried& line) {
+  static const Pattern task(
+      R"(^(?: {0,4}(\d{1,5}):(?: |$)| *\[\d+,(\d+)\] ?<std(?:out|err)>:|\[(\d{1,5})\](?: |$)|\[pod/([^\]/]+)[^\]]*\](?: |$)))");
+  static const Pattern numactl_row(R"(^ *\d+:(?: +\d{2,3})* +10(?: +\d{2,3})* *$)");
+  const std::string_view text = line.text;
+  const size_t start = text.find_first_not_of(' ');
+  if (!line.task.empty() || start == text.npos || (text[start] != '[' && !contains(text.substr(0, 11), ":"))) {
+    return false;
+  }
+  const Match match = task.find(text);
+  if (!match || numactl_row.find(text)) {
+    return false;
+  }
+  line.task = std::ranges::max({match[1], match[2], match[3], match[4]}, {}, &std::string_view::size);
+  line.text.remove_prefix(match[0].size());
+  return true;
+}
+
+// kubectl logs --timestamps prints nine decimals. A container runtime's own files may drop the zeros at their end.
+bool take_container_time(Carried& line) {
+  static const Pattern stamp(
+      R"(^(\d{4}-\d\d-\d\dT[\d:]{8}(\.\d{1,9})?(?:Z|[+-][\d:]{5}))( std(?:out|err) [FP])?(?: |$))");
+  const Match match =
+      line.time.empty() && line.text.size() >= 28 && line.text[10] == 'T' ? stamp.find(line.text) : Match();
+  if (!match || (match[2].size() <= 7 && match[3].empty())) {
+    return false;
+  }
+  line.time = match[1];
+  line.text.remove_prefix(match[0].size());
+  return true;
 }
 
 }  // namespace
@@ -52,7 +92,7 @@ std::string_view plain_text(std::string_view raw, std::string& buffer) {
   // Colours that have lost their escape character on the way are dropped too.
   static const Pattern escapes(
       R"(\x1b\[[0-9;?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)?|\x1b[()][A-Z0-9]|)"
-      R"((?:\^\[)?\[[0-9]{1,2}(?:;[0-9]{1,3})*m|\xc2\xa0|\xe2\x80[\x87\x8b\xaf]|\xef\xbb\xbf|\x00+)");
+      R"((?:\^\[)?\[[0-9]{1,2}(?:;[0-9]{1,3})*m|\xc2[\x80-\xa0]|\xe2\x80[\x87\x8b\xaf]|\xef\xbb\xbf|\x00+)");
   const auto is_odd = [](char c) { return c == '\x1b' || c == '\0' || static_cast<unsigned char>(c) >= 0xc2; };
   if (std::ranges::none_of(raw, is_odd) && !contains(raw, "[0m") && !contains(raw, "[4m")) {
     return raw;
@@ -63,18 +103,49 @@ std::string_view plain_text(std::string_view raw, std::string& buffer) {
   return buffer;
 }
 
-Carried unwrap_carriers(std::string_view line) {
-  static const Pattern remote(R"(^([a-z][a-z0-9.-]*\d[a-z0-9.-]*|\d+\.\d+\.\d+\.\d+):(?: |$))");
-  while ((line.starts_with("> ") || line == ">") && !line.starts_with(">>>")) {
-    line.remove_prefix(std::min<size_t>(2, line.size()));
+std::string_view unquoted(std::string_view line) {
+  // Three are Python's prompt.
+  while (line.starts_with('>') && !line.starts_with(">>>")) {
+    line.remove_prefix(line.starts_with("> ") ? 2 : 1);
   }
-  line = strip_container_time(strip_task_prefix(line));
-  if (const size_t colon = line.substr(0, 80).find_first_of(": "); colon != line.npos && line[colon] == ':') {
-    if (const Match match = remote.find(line); match && !is_device_name(match[1])) {
-      return {match[1], line.substr(match[0].size())};
-    }
+  return line;
+}
+
+Carried unwrap_carriers(std::string_view line, std::string_view command) {
+  Carried carried{unquoted(line)};
+  while (take_task(carried) || take_container_time(carried) || take_host(carried, command)) {
   }
-  return {{}, line};
+  return carried;
+}
+
+std::string short_host_name(std::string_view host) {
+  const std::string_view name = host.find_first_not_of("0123456789.") == host.npos ? host : cut(host, ".").first;
+  return std::string(name == "localhost" ? "" : name);
+}
+
+std::string name_of_task(std::string_view task) {
+  const auto number = parse_number<unsigned>(task);
+  return number ? fmt::format("task {}", *number) : std::string(task);
+}
+
+bool HostBanner::take(std::string_view line) {
+  static const Pattern hosts(R"(^([\w.,\[\]-]{1,200})(?: \(\d+\))?$)");
+  const bool is_rule = (line.size() == 15 || line.size() == 16) && line.find_first_not_of('-') == line.npos;
+  closed_ = is_rule && !closed_ && !name_.empty();
+  if (!closed_) {
+    name_ = after_rule_ && !is_rule ? hosts.find(line)[1] : "";
+  }
+  after_rule_ = is_rule && !closed_;
+  return !name_.empty();
+}
+
+std::string_view Prompt::remote_host() const {
+  // A host alone opens a shell, whose own prompt names it.
+  static const Pattern ssh(
+      R"(^(?:sudo +)?ssh(?: +-[46AaCfgKkNnqTtvXxY]+| +-[bcEeFIiJLlmOoPpRS] *\S+)* +(?:\S+@)?(\w[\w.-]*) +\S)");
+  static const Pattern exec(
+      R"(^kubectl(?: +-n +\S+| +--\S+=\S+)* +exec(?: +-[it]+| +-[nc] +\S+| +--\S+=\S+)* +(?:pod/)?(\w[\w.-]*) .*-- +\S)");
+  return (command.starts_with("kubectl") ? exec : ssh).find(command)[1];
 }
 
 std::optional<Prompt> parse_prompt(std::string_view line) {
@@ -82,8 +153,7 @@ std::optional<Prompt> parse_prompt(std::string_view line) {
       R"(^(?:\([^)]*\) *)*\[?[\w.\\-]+@([\w.-]+)(?:[: ] ?[^$#%\]]*)?\]? ?[$#%](?: +(.*))?$)");
   static const Pattern bare(
       R"(^(?:\([^)]*\) *)*(?:\$|>>>|In \[\d+\]:|(?:ba|z)?sh-[\d.]+[$#]|\xe2\x9d\xaf|PS [^>]*>|[~/][^ ]* ?[$#])(?: +(.*))?$)");
-  if (line.starts_with("________") || line.starts_with("```") || line.starts_with("~~~") ||
-      (line.starts_with("/var/log/") && line.ends_with(':'))) {
+  if (line.starts_with("________") || is_fence(line) || (line.starts_with("/var/log/") && line.ends_with(':'))) {
     return Prompt{};
   }
   if (line.find_first_of("$#%>:\xe2") != std::string_view::npos) {

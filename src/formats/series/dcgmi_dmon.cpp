@@ -67,6 +67,7 @@ class DcgmiDmonParser final : public LogParser {
   }
 
   [[nodiscard]] std::string_view format() const override { return "dcgmi-dmon"; }
+  [[nodiscard]] Status check_size() const override { return gpus_.check_size(); }
   [[nodiscard]] TimeBase time_base() const override { return time_base_; }
 
  private:
@@ -94,9 +95,6 @@ class DcgmiDmonParser final : public LogParser {
                  std::vector<Point>& out) {
     const std::string name = (row.is_instance ? "GPU-I " : "") + std::to_string(row.entity);
     auto gpu = gpus_.find(name, [&] { return Entity{.kind = EntityKind::gpu, .name = name, .model = model}; });
-    if (!gpu) {
-      return;
-    }
     Values values = values_of(row.readings);
     for (const auto& [signal, substitute] : {std::pair(Signal::power, Field::power_instant),
                                              std::pair(Signal::power_limit, Field::power_limit_enforced)}) {

@@ -71,6 +71,13 @@ class IostatParser final : public LogParser {
   [[nodiscard]] std::string_view format() const override { return "iostat"; }
   [[nodiscard]] TimeBase time_base() const override { return time_base_; }
 
+  // Every report gives a point for each disk that was ever listed.
+  [[nodiscard]] Status check_size() const override {
+    constexpr size_t kMostDisks = 16384;
+    return disks_.size() > kMostDisks ? fail("names more than {} disks of one host", kMostDisks)
+                                      : entities_.check_size();
+  }
+
   [[nodiscard]] std::vector<std::string> notes() const override {
     if (!dropped_) {
       return {};

@@ -2,12 +2,14 @@
 
 // What the parsers of logs with readings over time share.
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/error.hpp"
 #include "model/series.hpp"
 
 namespace gpusleuth::series {
@@ -35,7 +37,16 @@ class LogParser {
 
   // What a reader of the report should know, such as a restart or a column that was guessed. A few at most.
   [[nodiscard]] virtual std::vector<std::string> notes() const { return {}; }
+
+  // Fails once the log holds more than can be followed, with words that go after the file's name.
+  [[nodiscard]] virtual Status check_size() const { return {}; }
 };
+
+// Gives a file's lines that are not blank, from the first, and false at the end.
+using LineSource = std::function<bool(std::string_view&)>;
+
+// The parser for a file, also where pdsh, srun, kubectl or Markdown carried its lines. Null if none knows it.
+std::unique_ptr<LogParser> choose_parser(const LineSource& next_line);
 
 // Each looks at a file's first lines that are not blank, up to 200, and gives null unless they are in its format.
 using Head = std::span<const std::string>;

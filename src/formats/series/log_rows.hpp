@@ -12,14 +12,19 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
+#include <unordered_map>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "model/series.hpp"
 
 namespace gpusleuth::series {
 
-inline constexpr size_t kMostEntities = 4096;
+inline Status check_entity_count(size_t count) {
+  constexpr size_t kMostEntities = 500'000;
+  return count <= kMostEntities ? Status()
+                                : fail("names more than {} GPUs, disks and hosts; split it by host", kMostEntities);
+}
 
 struct Quantity {
   double number = 0;
@@ -50,16 +55,13 @@ inline size_t decimals_of(std::string_view number) {
   return mark == std::string_view::npos ? 0 : number.size() - mark - 1;
 }
 
-// Hands out one object for each key, and null for those beyond kMostEntities.
+// Hands out one object for each key.
 class Entities {
  public:
   template <class Make>
   EntityPointer find(std::string_view key, Make make) {
     if (const auto found = known_.find(key); found != known_.end()) {
       return found->second;
-    }
-    if (known_.size() >= kMostEntities) {
-      return nullptr;
     }
     return known_.emplace(key, std::make_shared<const Entity>(make())).first->second;
   }
@@ -69,7 +71,7 @@ class Entities {
                 [&] { return Entity{kind, std::string(host), std::string(name)}; });
   }
 
-  [[nodiscard]] size_t size() const { return known_.size(); }
+  [[nodiscard]] Status check_size() const { return check_entity_count(known_.size()); }
 
  private:
   std::map<std::string, EntityPointer, std::less<>> known_;
@@ -81,17 +83,18 @@ class Samples {
  public:
   double place(const Entity* entity, std::optional<double> time) {
     constexpr double kLongestSample = 0.5;
-    if (seen_.empty() || std::ranges::find(seen_, entity) != seen_.end() ||
-        (time && std::abs(*time - time_) > kLongestSample)) {
+    size_t& last_in = last_in_[entity];
+    if (last_in == sample_ || (time && std::abs(*time - time_) > kLongestSample)) {
       time_ = time.value_or(time_ + 1);
-      seen_.clear();
+      ++sample_;
     }
-    seen_.push_back(entity);
+    last_in = sample_;
     return time_;
   }
 
  private:
-  std::vector<const Entity*> seen_;
+  std::unordered_map<const Entity*, size_t> last_in_;
+  size_t sample_ = 0;  // counted from 1, so that the first row starts one
   double time_ = -1;
 };
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "base/pattern.hpp"
 #include "base/text.hpp"
 #include "base/timestamp.hpp"
 
@@ -15,6 +16,8 @@ namespace {
 constexpr double kDay = 86400;
 
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+constexpr bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 
 struct Digits {
   int64_t value = 0;
@@ -109,6 +112,22 @@ std::optional<Stamp> take_unix_time(std::string_view& text) {
   return Stamp{static_cast<int>(time / kDay), std::fmod(time, kDay), 0};
 }
 
+// "4 Mar 2025", "04-Mar-25" or "March 4, 2025".
+std::optional<int> take_worded_date(std::string_view& text) {
+  static const Pattern form(
+      R"(^(?:(\d\d?)\.?[ -]([A-Za-z]{3})[a-z]*\.?(?:,? (\d{4})|-(\d{4}|\d\d))|([A-Z][a-z]{2})[a-z]*\.? (\d\d?),? (\d{4}))\b)");
+  constexpr std::string_view kMonths = "jan feb mar apr may jun jul aug sep oct nov dec";
+  const Match match = form.find(text);
+  const size_t month = match ? kMonths.find(lower_case(match.text(2) + match.text(5))) : kMonths.npos;
+  if (month == kMonths.npos) {
+    return std::nullopt;
+  }
+  const int year = parse_number<int>(match.text(3) + match.text(4) + match.text(7)).value_or(0);
+  text.remove_prefix(match[0].size());
+  return day_number(year < 100 ? year + 2000 : year, static_cast<int>(month / 4) + 1,
+                    parse_number<int>(match.text(1) + match.text(6)).value_or(0));
+}
+
 // "Fri Dec 25 12:01:24 UTC 2026", or only "Dec 25 12:01:24".
 std::optional<Stamp> take_worded_stamp(std::string_view& text) {
   constexpr std::string_view kMonths = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec";
@@ -134,9 +153,13 @@ std::optional<Stamp> take_worded_stamp(std::string_view& text) {
 std::optional<int> take_date(std::string_view& text, bool day_first) {
   std::string_view rest = text;
   skip_blanks(rest);
+  const std::string_view start = rest;
   const Digits first = take_digits(rest);
   std::optional<int> day;
-  if (first.count == 8) {
+  if (first.count <= 2 && std::ranges::any_of(rest.substr(0, 3), is_letter)) {
+    rest = start;
+    day = take_worded_date(rest);
+  } else if (first.count == 8) {
     day = day_number(first.small() / 10000, first.small() / 100 % 100, first.small() % 100);
   } else {
     const bool slashes = rest.starts_with('/');
@@ -200,6 +223,30 @@ std::optional<Stamp> take_stamp(std::string_view& text, bool day_first) {
     text = rest;
   }
   return stamp;
+}
+
+std::optional<Stamp> parse_serial_date(std::string_view cell) {
+  constexpr int kDaysTo1970 = 25569;
+  const Digits days = take_digits(cell);
+  const size_t decimals = cell.size();
+  const double fraction = take_fraction(cell, ".,");
+  if (days.value < 40000 || days.value >= 60000 || decimals < 6 || !cell.empty()) {
+    return std::nullopt;
+  }
+  const double steps = decimals > 9 ? 1000 : 1;
+  return Stamp{days.small() - kDaysTo1970, std::round(fraction * kDay * steps) / steps};
+}
+
+DateOrder order_of_date(std::string_view text) {
+  const Digits first = take_digits(text);
+  const Digits second = take_one_of(text, "/") ? take_digits(text) : Digits{};
+  if (!first.fits_two() || !second.fits_two() || !text.starts_with('/') || first.value == second.value) {
+    return DateOrder::plain;
+  }
+  if (first.value > 12 || second.value > 12) {
+    return first.value > 12 ? DateOrder::day_first : DateOrder::month_first;
+  }
+  return DateOrder::either;
 }
 
 double Timeline::place(const Stamp& stamp) {

@@ -31,6 +31,13 @@ std::optional<Stamp> take_clock(std::string_view& text);
 // A clock with or without a date, what `date` and `ts` print, or Unix time; bare or in brackets.
 std::optional<Stamp> take_stamp(std::string_view& text, bool day_first = false);
 
+// The days since 1900 by which a spreadsheet counts, with more decimals than a clock in seconds is written with.
+std::optional<Stamp> parse_serial_date(std::string_view cell);
+
+// What the date at the start of a text shows of its locale. Only one with slashes and the year last leaves a doubt.
+enum class DateOrder : uint8_t { plain, day_first, month_first, either };
+DateOrder order_of_date(std::string_view text);
+
 // Turns a log's stamps into times. Where they name no day, it counts the midnights.
 class Timeline {
  public:

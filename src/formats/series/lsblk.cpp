@@ -113,6 +113,7 @@ class LsblkParser final : public LogParser {
   }
 
   [[nodiscard]] std::string_view format() const override { return "lsblk"; }
+  [[nodiscard]] Status check_size() const override { return check_entity_count(disks_.size()); }
   [[nodiscard]] TimeBase time_base() const override { return TimeBase::none; }
 
   [[nodiscard]] std::vector<std::string> notes() const override {
@@ -183,13 +184,11 @@ class LsblkParser final : public LogParser {
   }
 
   void add_disk(const std::string& name, NamedCells& cells) {
-    owner_ = disks_.size() < kMostEntities || disks_.contains(name) ? &disks_[name] : nullptr;
-    if (owner_ != nullptr) {
-      const std::string type = disk_type(name, cells);
-      // A second table may have fewer columns than the first.
-      owner_->type = type.empty() || owner_->type == "virtual disk" ? owner_->type : type;
-      owner_->rotates = owner_->rotates || cells["ROTA"] == "1";
-    }
+    owner_ = &disks_[name];
+    const std::string type = disk_type(name, cells);
+    // A second table may have fewer columns than the first.
+    owner_->type = type.empty() || owner_->type == "virtual disk" ? owner_->type : type;
+    owner_->rotates = owner_->rotates || cells["ROTA"] == "1";
   }
 
   static void add_mount(Disk& disk, const std::string& mount) {

@@ -68,6 +68,7 @@ class SarParser final : public LogParser {
   }
 
   [[nodiscard]] std::string_view format() const override { return "sar"; }
+  [[nodiscard]] Status check_size() const override { return entities_.check_size(); }
   [[nodiscard]] TimeBase time_base() const override { return dated_ ? TimeBase::absolute : TimeBase::relative; }
 
   [[nodiscard]] std::vector<std::string> notes() const override {

@@ -56,6 +56,7 @@ SmiColumn column_named(std::string_view heading) {
   std::string name = lower_case(heading);
   std::ranges::replace(name, '_', '.');
   name.resize(name.size() - unit.find(name)[0].size());
+  std::ranges::replace(name, ' ', '.');
   for (const auto& [names, role] : kLabels) {
     if (is_one_of(name, names)) {
       return {role};

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/series/cells.hpp"
 #include "model/series.hpp"
 
 namespace gpusleuth::series {
@@ -20,7 +21,6 @@ struct SmiColumn {
 };
 
 using SmiColumns = std::vector<SmiColumn>;
-using Cells = std::vector<std::string_view>;
 
 // Empty unless the cells are headings of nvidia-smi, or what people write in their place.
 SmiColumns columns_by_heading(const Cells& headings);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -35,11 +36,11 @@ void add_events(Row& row, uint64_t bits) {
   row.has_answer = true;
 }
 
-void read_cell(const SmiColumn& column, std::string_view cell, Row& row) {
+void read_cell(const SmiColumn& column, std::string_view cell, CellNumbers& numbers, Row& row) {
   switch (column.role) {
     case Role::reading:
-      if (const auto quantity = parse_quantity(cell); quantity && !row.values.has(column.signal)) {
-        row.values[column.signal] = quantity->number;
+      if (!row.values.has(column.signal)) {
+        row.values[column.signal] = numbers.read(without_unit(cell));
       }
       row.has_answer = row.has_answer || row.values.has(column.signal) || is_placeholder(cell);
       break;
@@ -78,7 +79,8 @@ void read_cell(const SmiColumn& column, std::string_view cell, Row& row) {
 
 class SmiCsvParser final : public LogParser {
  public:
-  explicit SmiCsvParser(SmiLayout layout) : layout_(std::move(layout)), next_gpu_(layout_.first_gpu) {}
+  explicit SmiCsvParser(SmiLayout layout)
+      : layout_(std::move(layout)), clock_(layout_.day_first), next_gpu_(layout_.first_gpu) {}
 
   bool take(std::string_view line, std::vector<Point>& out) override {
     if (line == header_) {
@@ -101,15 +103,22 @@ class SmiCsvParser final : public LogParser {
   }
 
   [[nodiscard]] std::string_view format() const override { return "nvidia-smi-csv"; }
+  [[nodiscard]] Status check_size() const override { return gpus_.check_size(); }
   [[nodiscard]] TimeBase time_base() const override { return layout_.time_base; }
-  [[nodiscard]] std::vector<std::string> notes() const override { return layout_.notes; }
+
+  [[nodiscard]] std::vector<std::string> notes() const override {
+    std::vector<std::string> notes = layout_.notes;
+    notes.push_back(layout_.numbers.note());
+    std::erase(notes, "");
+    return notes;
+  }
 
  private:
   bool take_row(std::vector<Point>& out) {
     Row row;
     const size_t whole = cells_.size() - (last_cell_is_cut() ? 1 : 0);
     for (size_t i = 0; i < whole; ++i) {
-      read_cell(layout_.columns[i], cells_[i], row);
+      read_cell(layout_.columns[i], cells_[i], layout_.numbers, row);
     }
     const bool timed = layout_.time_base != TimeBase::counted;
     const auto time = timed && row.time ? clock_.read(*row.time) : std::nullopt;
@@ -143,8 +152,10 @@ class SmiCsvParser final : public LogParser {
     key_ = row.host.value_or("");
     key_ += '\n';
     if (row.index) {
-      index = parse_number<size_t>(*row.index);
-      key_ += *row.index;
+      // A column with empty cells comes out of pandas as 0.0, 1.0.
+      const std::string_view digits = row.index->substr(0, row.index->size() - (row.index->ends_with(".0") ? 2 : 0));
+      index = parse_number<size_t>(digits);
+      key_ += digits;
     } else if (row.uuid || row.pci) {
       key_ += row.uuid ? *row.uuid : row.pci.value_or("");
     } else {
@@ -167,8 +178,9 @@ class SmiCsvParser final : public LogParser {
   }
 
   // nvidia-smi lists GPUs in the order of their indexes.
-  [[nodiscard]] Entity describe(const Row& row, std::optional<size_t> index) const {
-    Entity gpu{EntityKind::gpu, std::string(row.host.value_or("")), std::to_string(index.value_or(gpus_.size()))};
+  Entity describe(const Row& row, std::optional<size_t> index) {
+    const std::string host(row.host.value_or(""));
+    Entity gpu{EntityKind::gpu, host, std::to_string(index.value_or(gpus_of_host_[host]++))};
     if (row.model && !is_placeholder(*row.model)) {
       gpu.model = *row.model;
     }
@@ -188,6 +200,7 @@ class SmiCsvParser final : public LogParser {
   SmiClock clock_;
   Samples samples_;
   Entities gpus_;
+  std::map<std::string, size_t> gpus_of_host_;
   std::string key_;
   size_t id_length_ = 0;  // all uuids are equally long, and all bus ids
   size_t next_gpu_;

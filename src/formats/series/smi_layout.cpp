@@ -108,10 +108,33 @@ std::vector<size_t> group_by_time(const std::vector<double>& times, SmiLayout& l
   return groups;
 }
 
+// How a spreadsheet has rewritten the numbers and the dates.
+void study_locale(Head head, SmiLayout& layout) {
+  layout.numbers = CellNumbers(layout.separator);
+  std::map<DateOrder, std::string_view> dates;
+  for (const std::string& line : head) {
+    const Cells cells = cells_of(line, layout.separator);
+    for (size_t i = 0; cells.size() == layout.columns.size() && i < cells.size(); ++i) {
+      if (layout.columns[i].role == Role::reading) {
+        layout.numbers.study(without_unit(cells[i]));
+      } else if (layout.columns[i].role == Role::time) {
+        dates.try_emplace(order_of_date(cells[i]), cells[i]);
+      }
+    }
+  }
+  const bool is_shown = dates.contains(DateOrder::day_first) || dates.contains(DateOrder::month_first);
+  layout.day_first = is_shown ? dates.contains(DateOrder::day_first) : layout.separator == ';';
+  if (!is_shown && dates.contains(DateOrder::either)) {
+    layout.notes.push_back(
+        fmt::format("'{:.40}' is read with the {} first. If that is wrong, write dates as 2025-07-14.",
+                    dates[DateOrder::either], layout.day_first ? "day" : "month"));
+  }
+}
+
 void study_rows(Head head, SmiLayout& layout) {
   const auto time_column =
       static_cast<size_t>(std::ranges::find(layout.columns, Role::time, &SmiColumn::role) - layout.columns.begin());
-  SmiClock clock;
+  SmiClock clock(layout.day_first);
   std::vector<double> times;
   std::vector<size_t> under_header;  // a shell's loop prints the header with every sample
   for (const std::string& line : head) {
@@ -149,29 +172,16 @@ void study_rows(Head head, SmiLayout& layout) {
 
 }  // namespace
 
-void split_cells(std::string_view line, char separator, Cells& cells) {
-  cells.clear();
-  while (true) {
-    line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
-    const size_t closing = line.starts_with('"') ? line.find('"', 1) : std::string_view::npos;
-    const bool quoted = closing != std::string_view::npos;
-    const size_t end = line.find(separator, quoted ? closing : 0);
-    const std::string_view cell = trim(quoted ? line.substr(1, closing - 1) : line.substr(0, end));
-    if (quoted && cells.empty() && end == std::string_view::npos) {  // a spreadsheet took the line for one cell
-      line = cell;
-      continue;
-    }
-    cells.push_back(cell);
-    if (end == std::string_view::npos) {
-      return;
-    }
-    line.remove_prefix(end + 1);
-  }
+std::string_view without_unit(std::string_view cell) {
+  return cell.empty() || cell[0] < '0' || cell[0] > '9' ? "" : cell.substr(0, cell.find_last_of("0123456789") + 1);
 }
 
 std::optional<double> SmiClock::read(std::string_view cell) {
   std::string_view rest = cell;
-  if (const auto stamp = take_stamp(rest)) {
+  auto stamp = parse_serial_date(cell);
+  rest = stamp ? "" : rest;
+  stamp = stamp ? stamp : take_stamp(rest, day_first_);
+  if (stamp) {
     dated_ = stamp->day.has_value();
     return stamp->has_seconds && trim(rest).empty() ? std::optional(timeline_.place(*stamp)) : std::nullopt;
   }
@@ -193,6 +203,7 @@ std::optional<SmiLayout> find_smi_layout(Head head) {
       (!find_header(head, layout) && !guess_header(head, layout))) {
     return std::nullopt;
   }
+  study_locale(head, layout);
   study_rows(head, layout);
   return layout;
 }

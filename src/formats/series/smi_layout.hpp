@@ -17,6 +17,8 @@ struct SmiLayout {
   char separator = ',';
   SmiColumns columns;
   TimeBase time_base = TimeBase::counted;
+  bool day_first = false;
+  CellNumbers numbers{','};
   std::vector<std::string> notes;
 
   // For rows that do not name their GPU.
@@ -27,16 +29,19 @@ struct SmiLayout {
 
 std::optional<SmiLayout> find_smi_layout(Head head);
 
-// Trimmed and without quotes.
-void split_cells(std::string_view line, char separator, Cells& cells);
+// A reading's cell without its unit; empty if it does not start with a digit.
+std::string_view without_unit(std::string_view cell);
 
 // Reads a column of times.
 class SmiClock {
  public:
+  explicit SmiClock(bool day_first) : day_first_(day_first) {}
+
   std::optional<double> read(std::string_view cell);
   [[nodiscard]] bool dated() const { return dated_; }
 
  private:
+  bool day_first_;
   Timeline timeline_;
   bool dated_ = false;
   double last_ = 0;

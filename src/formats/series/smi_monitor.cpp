@@ -123,9 +123,6 @@ class SmiMonitorParser final : public LogParser {
       return false;
     }
     auto gpu = gpus_.find(EntityKind::gpu, "", std::to_string(*index));
-    if (!gpu) {
-      return true;
-    }
     const auto time = timed && line.stamp ? std::optional(timeline_.place(*line.stamp)) : std::nullopt;
     Point point{0, std::move(gpu), values_in(line)};
     if (per_process_) {
@@ -147,6 +144,7 @@ class SmiMonitorParser final : public LogParser {
   [[nodiscard]] std::string_view format() const override {
     return per_process_ ? "nvidia-smi-pmon" : "nvidia-smi-dmon";
   }
+  [[nodiscard]] Status check_size() const override { return gpus_.check_size(); }
   [[nodiscard]] TimeBase time_base() const override { return time_base_; }
 
   [[nodiscard]] std::vector<std::string> notes() const override {
@@ -183,8 +181,7 @@ class SmiMonitorParser final : public LogParser {
 
   // A GPU's processes stand together in a sample, and a GPU without any has one row of dashes.
   void add_process(Point row, std::optional<unsigned> pid, std::optional<double> time, std::vector<Point>& out) {
-    if (row.entity != sum_.entity || time != sum_time_ || !pid || pids_.empty() || pids_.contains(*pid) ||
-        pids_.size() >= kMostEntities) {
+    if (row.entity != sum_.entity || time != sum_time_ || !pid || pids_.empty() || pids_.contains(*pid)) {
       finish(out);
       sum_ = {samples_.place(row.entity.get(), time), row.entity};
       sum_time_ = time;

@@ -4,7 +4,10 @@
 
 #include "base/text.hpp"
 #include "base/timestamp.hpp"
+#include "formats/series/cells.hpp"
 #include "formats/series/log_parser.hpp"
+#include "formats/series/log_rows.hpp"
+#include "formats/series/log_time.hpp"
 #include "model/counter.hpp"
 
 namespace gpusleuth::series {
@@ -35,36 +38,8 @@ std::optional<Target> find_target(std::string_view name) {
   return known == kSignals.end() ? std::nullopt : std::optional(Target{known->signal, factor});
 }
 
-// Quotes are taken off, and doubled ones inside are left for text_of().
-void split_cells(std::string_view line, char separator, std::vector<std::string_view>& cells) {
-  cells.clear();
-  if (line.find('"') == std::string_view::npos) {
-    size_t start = 0;
-    for (size_t at = 0; at < line.size(); ++at) {
-      if (line[at] == separator) {
-        cells.emplace_back(line.data() + start, at - start);
-        start = at + 1;
-      }
-    }
-    cells.push_back(line.substr(start));
-    return;
-  }
-  for (size_t at = 0; at <= line.size();) {
-    at = std::min(line.find_first_not_of(' ', at), line.size());
-    size_t end = at;
-    const bool quoted = at < line.size() && line[at] == '"';
-    for (bool inside = false; end < line.size() && (inside || line[end] != separator); ++end) {
-      inside = quoted && (inside != (line[end] == '"'));
-    }
-    const std::string_view cell = line.substr(at, end - at);
-    cells.push_back(quoted ? cell.substr(1, cell.rfind('"') - 1) : cell);
-    at = end + 1;
-  }
-}
-
 // An export puts an apostrophe before what a spreadsheet would take for a formula.
 std::string text_of(std::string_view cell) {
-  cell = trim(cell);
   std::string text(cell.size() > 1 && cell[0] == '\'' && contains("=+-@", cell.substr(1, 1)) ? cell.substr(1) : cell);
   for (size_t at = text.find("\"\""); at != std::string::npos; at = text.find("\"\"", at + 1)) {
     text.erase(at, 1);
@@ -72,58 +47,26 @@ std::string text_of(std::string_view cell) {
   return text;
 }
 
-// Up to 15 digits and their power of ten are exact, so one division gives what from_chars would, in half the time.
-double short_decimal(std::string_view cell) {
-  constexpr size_t kExactDigits = 15;
-  int64_t digits = 0;
-  int64_t scale = 0;
-  if (cell.empty() || cell.size() > kExactDigits || cell.back() == '.') {
-    return kUnknown;
-  }
-  for (const char c : cell) {
-    if (c >= '0' && c <= '9') {
-      digits = (10 * digits) + (c - '0');
-      scale *= 10;
-    } else if (c != '.' || std::exchange(scale, 1) != 0) {
-      return kUnknown;
-    }
-  }
-  return static_cast<double>(digits) / static_cast<double>(std::max<int64_t>(scale, 1));
-}
-
-std::optional<double> number_in(std::string_view cell) {
-  double value = 0;
-  const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
-  if (error == std::errc() && end == cell.data() + cell.size()) {
-    return std::isfinite(value) ? std::optional(value) : std::nullopt;
-  }
-  std::string plain(trim(cell));
-  if (plain.starts_with("0x")) {
-    return parse_number<uint32_t>(plain, 16);
-  }
-  std::ranges::replace(plain, ',', '.');
-  return parse_number<double>(plain);
-}
-
-std::optional<double> time_in(std::string_view cell) {
+std::optional<double> time_in(std::string_view cell, bool day_first) {
   constexpr double kYear5000 = 1e11;
-  if (auto number = number_in(cell)) {
-    // A spreadsheet counts days from 1900, with more decimals than a clock in seconds is written with.
-    if (*number > 40000 && *number < 60000 && cell.size() > 10) {
-      return std::round((*number - 25569) * 86400);
-    }
+  if (const auto serial = parse_serial_date(cell)) {
+    return Timeline().place(*serial);
+  }
+  std::string text(cell);
+  std::ranges::replace(text, ',', '.');
+  if (auto number = parse_number<double>(text)) {
     // Milliseconds, microseconds and nanoseconds.
     while (*number > kYear5000) {
       *number /= 1000;
     }
-    return number;
+    return number >= 0 ? number : std::nullopt;
   }
-  std::string text(trim(cell));
   std::ranges::replace(text, '/', '-');
-  const auto whole = parse_timestamp(text);
-  const size_t point = text.find_first_of(".,");
-  const double fraction = point == std::string::npos ? 0 : leading_number("0." + text.substr(point + 1)).value_or(0);
-  return whole ? std::optional(*whole + fraction) : std::nullopt;
+  if (const auto whole = parse_timestamp(text)) {
+    return *whole + leading_number(fmt::format("0.{}", cut(text, ".").second)).value_or(0);
+  }
+  const auto stamp = take_stamp(cell, day_first);
+  return stamp && stamp->day && cell.empty() ? std::optional(Timeline().place(*stamp)) : std::nullopt;
 }
 
 enum Role : uint8_t { kTime, kHost, kGpu, kDisk, kModel, kWorkload, kMetric, kValue };
@@ -144,21 +87,39 @@ struct Layout {
   std::vector<std::pair<size_t, Target>> fields;
 
   [[nodiscard]] bool is_long() const { return roles[kMetric] && roles[kValue]; }
+
+  // Where tabs have become blanks, a date and its clock are two words.
+  void split(std::string_view line, Cells& cells) const {
+    if (separator != ' ') {
+      split_cells(line, separator, cells);
+      return;
+    }
+    cells = split_words(line);
+    if (const size_t at = roles[kTime].value_or(cells.size());
+        at + 1 < cells.size() && !contains(cells[at], ":") && contains(cells[at + 1], ":")) {
+      cells[at] = std::string_view(cells[at].begin(), cells[at + 1].end());
+      cells.erase(cells.begin() + static_cast<ptrdiff_t>(at) + 1);
+    }
+  }
 };
 
-std::optional<Layout> read_header(const std::string& line) {
+std::optional<Layout> read_header(std::string_view line) {
+  if (!contains(lower_case(line), "time")) {
+    return std::nullopt;
+  }
   const auto most_used = [&](char c) { return std::ranges::count(line, c); };
-  Layout layout{line, std::ranges::max({',', ';', '\t'}, {}, most_used)};
-  std::vector<std::string_view> cells;
-  split_cells(line, layout.separator, cells);
+  const char separator = std::ranges::max({',', ';', '\t'}, {}, most_used);
+  Layout layout{std::string(line), most_used(separator) > 0 ? separator : ' '};
+  Cells cells;
+  layout.split(line, cells);
   layout.width = cells.size();
   for (size_t at = 0; at < cells.size(); ++at) {
-    const std::string name = lower_case(trim(cells[at]));
+    const std::string name = lower_case(cells[at]);
     const auto* role = std::ranges::find_if(kRoleNames, [&](std::string_view names) { return is_one_of(name, names); });
     if (role != kRoleNames.end()) {
       auto& place = layout.roles.at(static_cast<size_t>(role - kRoleNames.begin()));
       place = place.value_or(at);
-    } else if (const auto target = find_target(trim(cells[at]))) {
+    } else if (const auto target = find_target(cells[at])) {
       layout.fields.emplace_back(at, *target);
     }
   }
@@ -168,54 +129,44 @@ std::optional<Layout> read_header(const std::string& line) {
 
 class TableParser final : public LogParser {
  public:
-  explicit TableParser(Layout layout) : layout_(std::move(layout)) {}
+  TableParser(Layout layout, Head rows) : layout_(std::move(layout)), numbers_(layout_.separator) {
+    for (const std::string& line : rows) {
+      layout_.split(line, cells_);
+      if (fits()) {
+        study_row();
+      }
+    }
+  }
 
   bool take(std::string_view line, std::vector<Point>& out) override {
     if (line == layout_.header) {
       return started_ = true;
     }
-    split_cells(line, layout_.separator, cells_);
-    if (!started_ || cells_.size() < layout_.width) {
-      return !started_;
+    if (!started_) {
+      return true;
     }
-    if (cell(kTime) != time_text_) {
-      time_text_ = cell(kTime);
-      time_ = time_in(time_text_);
+    layout_.split(line, cells_);
+    if (fits() && read_time()) {
+      add_points(out);
+      return true;
     }
-    if (!time_) {
-      bad_time_ = bad_time_.empty() ? time_text_.substr(0, 40) : bad_time_;
-      return line.find_first_not_of(",;\t\" ") == std::string_view::npos;
+    // Tables that were joined need not have the same columns.
+    if (auto other = read_header(line)) {
+      numbers_ = other->separator == layout_.separator ? numbers_ : CellNumbers(other->separator);
+      layout_ = std::move(*other);
+      return true;
     }
-    std::array<size_t, kEntityKindNames.size()> places{};
-    const auto put = [&](const Target& target, std::string_view text) {
-      if (const auto value = read_value(target, text)) {
-        const EntityKind kind = info(target.signal).kind;
-        size_t& place = places.at(static_cast<size_t>(kind));
-        if (place == 0) {
-          out.emplace_back().time = time_.value_or(0);
-          out.back().entity = entity(kind);
-          place = out.size();
-        }
-        out[place - 1].values[target.signal] = *value * target.factor;
-      }
-    };
-    for (const auto& [at, target] : layout_.fields) {
-      put(target, cells_[at]);
-    }
-    if (const auto target = layout_.is_long() ? named_target(cell(kMetric)) : std::nullopt) {
-      put(*target, cell(kValue));
-    }
-    return true;
+    note_refusal();
+    return false;
   }
 
   [[nodiscard]] std::string_view format() const override { return "table"; }
+  [[nodiscard]] Status check_size() const override { return check_entity_count(entities_.size()); }
   [[nodiscard]] TimeBase time_base() const override { return TimeBase::absolute; }
 
   [[nodiscard]] std::vector<std::string> notes() const override {
-    std::vector<std::string> notes;
-    if (!bad_time_.empty()) {
-      notes.push_back(fmt::format("the time '{}' is neither Unix seconds nor like 2025-07-14T08:00:00Z", bad_time_));
-    }
+    std::vector<std::string> notes{time_note_, std::string(width_note_), numbers_.note()};
+    std::erase(notes, "");
     for (const auto& [signal, example] : refused_) {
       notes.push_back(fmt::format("cells of {} such as '{}' are left out: it takes plain numbers ({})",
                                   info(signal).name, example, info(signal).unit));
@@ -235,25 +186,84 @@ class TableParser final : public LogParser {
     return place ? cells_[*place] : std::string_view();
   }
 
-  std::optional<double> read_value(const Target& target, std::string_view text) {
+  // Spreadsheets pad every row to the widest one.
+  [[nodiscard]] bool fits() const {
+    return cells_.size() >= layout_.width &&
+           std::ranges::all_of(std::span(cells_).subspan(layout_.width), &std::string_view::empty);
+  }
+
+  void study_row() {
+    for (const auto& [at, target] : layout_.fields) {
+      numbers_.study(cells_[at]);
+    }
+    numbers_.study(cell(kValue));
+    learn_date_order();
+  }
+
+  // Returns whether the row's date can be read in one way only.
+  bool learn_date_order() {
+    const DateOrder order = order_of_date(cell(kTime));
+    if (!day_first_ && (order == DateOrder::day_first || order == DateOrder::month_first)) {
+      day_first_ = order == DateOrder::day_first;
+    }
+    return order != DateOrder::either || day_first_.has_value();
+  }
+
+  bool read_time() {
+    if (cell(kTime) != time_text_) {
+      time_text_ = cell(kTime);
+      time_ = learn_date_order() ? time_in(time_text_, day_first_.value_or(false)) : std::nullopt;
+    }
+    return time_.has_value();
+  }
+
+  void note_refusal() {
+    if (fits() && time_note_.empty() && !time_text_.empty()) {
+      time_note_ =
+          fmt::format("the time '{:.40}' {} like 2025-07-14T08:00:00Z", time_text_,
+                      learn_date_order() ? "is neither Unix seconds nor"
+                                         : "may have the day or the month first, so such rows are left out; write it");
+    } else if (!fits() && layout_.separator == ' ') {
+      width_note_ = "blanks part its columns, so rows with a blank or nothing in a cell are left out; save it as CSV";
+    } else if (!fits() && cells_.size() > layout_.width) {
+      width_note_ = "rows with more cells than the header are left out; a cell that holds a comma needs quotes";
+    }
+  }
+
+  void add_points(std::vector<Point>& out) {
+    std::array<size_t, kEntityKindNames.size()> places{};
+    const auto put = [&](const Target& target, std::string_view text) {
+      if (const double value = read_value(target, text); is_known(value)) {
+        const EntityKind kind = info(target.signal).kind;
+        size_t& place = places.at(static_cast<size_t>(kind));
+        if (place == 0) {
+          out.emplace_back().time = time_.value_or(0);
+          out.back().entity = entity(kind);
+          place = out.size();
+        }
+        out[place - 1].values[target.signal] = value * target.factor;
+      }
+    };
+    for (const auto& [at, target] : layout_.fields) {
+      put(target, cells_[at]);
+    }
+    if (const auto target = layout_.is_long() ? named_target(cell(kMetric)) : std::nullopt) {
+      put(*target, cell(kValue));
+    }
+  }
+
+  double read_value(const Target& target, std::string_view text) {
     constexpr double kDcgmBlanks = 1e9;
     if (text.empty()) {
-      return std::nullopt;
+      return kUnknown;
     }
-    if (const double plain = short_decimal(text); is_known(plain) && (plain <= 1 || !target.is_share)) {
-      return plain;
-    }
-    std::optional<double> value = number_in(text);
-    // Where commas part the cells, one inside a number groups its thousands.
-    if (value && layout_.separator == ',' && text.size() > 4 && text[text.size() - 4] == ',' && text[0] != '0') {
-      value = std::round(*value * 1000);
-    }
+    const double value = numbers_.read(text);
     const bool is_no_share = target.is_share && value > 1.01 && value < kDcgmBlanks;
-    if (is_no_share || (!value && text.find_first_of("0123456789") != std::string_view::npos)) {
+    if (is_no_share || (!is_known(value) && text.find_first_of("0123456789") != std::string_view::npos)) {
       refused_.try_emplace(target.signal, text.substr(0, 20));
-      return std::nullopt;
+      return kUnknown;
     }
-    return value;
+    return std::isfinite(value * target.factor) ? value : kUnknown;
   }
 
   std::optional<Target> named_target(std::string_view name) {
@@ -262,17 +272,13 @@ class TableParser final : public LogParser {
       targets_.clear();
     }
     const auto [entry, is_new] = targets_.try_emplace(key_.assign(name));
-    return entry->second = is_new ? find_target(trim(name)) : entry->second;
+    return entry->second = is_new ? find_target(name) : entry->second;
   }
 
   const EntityPointer& entity(EntityKind kind) {
-    constexpr size_t kMostEntities = 200000;
     const bool is_gpu = kind == EntityKind::gpu;
     const std::string_view name = is_gpu ? cell(kGpu) : (kind == EntityKind::disk ? cell(kDisk) : "");
     const std::string_view workload = is_gpu || kind == EntityKind::job ? cell(kWorkload) : "";
-    if (entities_.size() > kMostEntities) {
-      entities_.clear();
-    }
     key_.clear();
     key_ += static_cast<char>(kind);
     key_ += cell(kHost);
@@ -282,8 +288,8 @@ class TableParser final : public LogParser {
     const std::string_view model = is_gpu && !cell(kModel).empty() ? cell(kModel) : known.model;
     if (!known.entity || known.model != model || known.workload != workload) {
       // A column with empty cells comes out of pandas as 0.0, 1.0.
-      const auto index = is_gpu ? std::optional(number_in(name).value_or(trim(name).empty() ? 0 : -1)) : std::nullopt;
-      const std::string own_name = index >= 0 ? fmt::format("{}", index.value_or(0)) : text_of(name);
+      const double index = is_gpu && name.empty() ? 0 : (is_gpu ? CellNumbers().read(name) : kUnknown);
+      const std::string own_name = index >= 0 ? fmt::format("{}", index) : text_of(name);
       known = {std::string(model), std::string(workload),
                std::make_shared<const Entity>(
                    Entity{kind, text_of(cell(kHost)), own_name, text_of(model), text_of(workload)})};
@@ -292,11 +298,14 @@ class TableParser final : public LogParser {
   }
 
   Layout layout_;
+  CellNumbers numbers_;
+  std::optional<bool> day_first_;
   bool started_ = false;
-  std::vector<std::string_view> cells_;
+  Cells cells_;
   std::string time_text_;
   std::optional<double> time_;
-  std::string bad_time_;
+  std::string time_note_;
+  std::string_view width_note_;
   std::map<Signal, std::string> refused_;  // an example of each
   std::string key_;
   std::unordered_map<std::string, std::optional<Target>> targets_;
@@ -306,9 +315,9 @@ class TableParser final : public LogParser {
 }  // namespace
 
 std::unique_ptr<LogParser> make_table_parser(Head head) {
-  for (const std::string& line : head.first(std::min<size_t>(head.size(), 20))) {
-    if (auto layout = read_header(line)) {
-      return std::make_unique<TableParser>(std::move(*layout));
+  for (size_t at = 0; at < head.size(); ++at) {
+    if (auto layout = read_header(head[at])) {
+      return std::make_unique<TableParser>(std::move(*layout), head.subspan(at + 1));
     }
   }
   return nullptr;

@@ -1,0 +1,115 @@
+"""doctor and analyze on made-up inputs of a usual size and of ten times that."""
+
+import argparse
+import gzip
+import json
+import resource
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from rig import TOP
+
+BINARY = str(TOP / "build/gpusleuth")
+XID = "[ 100.000000] NVRM: Xid (PCI:0000:17:00): 79, GPU has fallen off the bus.\n"
+HEADER = "timestamp,host,gpu,workload,DCGM_FI_DEV_GPU_UTIL,DCGM_FI_DEV_POWER_USAGE\n"
+
+
+def table(hosts: range, ticks: int) -> str:
+    """Eight GPUs a host, and a new job on each every ten ticks."""
+    rows = (
+        f"{1_750_000_000 + 10 * tick},n{host},{gpu},job{host}-{(tick + host) // 10},90,400\n"
+        for tick in range(ticks)
+        for host in hosts
+        for gpu in range(8)
+    )
+    return HEADER + "".join(rows)
+
+
+def bundles(folder: Path, hosts: int) -> None:
+    facts = json.loads((TOP / "tests/fixtures/bundle-1.json").read_text())
+    for host in range(hosts):
+        facts["node"]["host"] = f"n{host}"
+        (folder / f"{host}.gz").write_bytes(gzip.compress(json.dumps(facts, sort_keys=True).encode(), 1))
+
+
+def slow_collectives(folder: Path, hosts: int) -> None:
+    for host in range(hosts):
+        ranks = "".join(f"#  Rank  {r} Pid 7 on n{host} device  {r} [0x1{r}] NVIDIA H100 80GB HBM3\n" for r in range(8))
+        row = "1073741824 268435456 float sum -1 21474.8 50.00 87.50 0\n"
+        (folder / f"{host}.txt").write_text(f"# nThread 1 nGpus 8\n{ranks}{row}")
+
+
+def pdsh_paste(folder: Path, hosts: int) -> None:
+    (folder / "paste").write_text("".join(f"n{host}: {XID}" for host in range(hosts)))
+
+
+def long_log(folder: Path, lines: int) -> None:
+    (folder / "log").write_text(XID * lines)
+
+
+def long_table(folder: Path, ticks: int) -> None:
+    (folder / "table").write_text(table(range(1), ticks))
+
+
+def fleet_table(folder: Path, hosts: int) -> None:
+    (folder / "table").write_text(table(range(hosts), 20))
+
+
+def tables(folder: Path, hosts: int) -> None:
+    for host in range(hosts):
+        (folder / f"{host}.csv").write_text(table(range(host, host + 1), 60))
+
+
+def recordings(folder: Path, hosts: int) -> None:
+    for host in range(hosts):
+        command = [BINARY, "analyze", "-", "--record", str(folder / f"{host}.db")]
+        subprocess.run(command, input=table(range(host, host + 1), 60).encode(), capture_output=True, check=True)
+
+
+CASES: list[tuple[str, str, Callable[[Path, int], None], int]] = [
+    ("doctor", "bundles", bundles, 100),
+    ("doctor", "nccl-tests outputs", slow_collectives, 500),
+    ("doctor", "hosts in one paste", pdsh_paste, 1000),
+    ("doctor", "Xid lines", long_log, 50_000),
+    ("analyze", "ticks of one host", long_table, 10_000),
+    ("analyze", "hosts in one table", fleet_table, 250),
+    ("analyze", "tables", tables, 100),
+    ("analyze", "recordings", recordings, 100),
+]
+
+
+def measure(command: str, make: Callable[[Path, int], None], size: int, runs: int) -> tuple[float, float]:
+    """The best CPU time in seconds, which other work disturbs less than the clock's, and MiB."""
+    results = []
+    with tempfile.TemporaryDirectory() as folder, tempfile.NamedTemporaryFile("r") as usage:
+        make(Path(folder), size)
+        for _ in range(runs):
+            timed = ["/usr/bin/time", "--quiet", "-f", "%M", "-o", usage.name, BINARY, command, folder]
+            before = resource.getrusage(resource.RUSAGE_CHILDREN)
+            done = subprocess.run(timed, stdout=subprocess.DEVNULL, check=False)
+            after = resource.getrusage(resource.RUSAGE_CHILDREN)
+            if done.returncode not in (0, 1, 2):
+                raise RuntimeError(f"{command} ended with status {done.returncode}")
+            seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+            results.append((seconds, int(Path(usage.name).read_text()) / 1024))
+    return min(results)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=3)
+    runs = parser.parse_args().runs
+    print(f"\n{'':40}{'s':>6}{'x10, s':>8}{'ratio':>7}{'MiB':>6}{'x10, MiB':>10}{'ratio':>7}")
+    for command, things, make, size in CASES:
+        (time, memory), (more_time, more_memory) = (measure(command, make, n, runs) for n in (size, 10 * size))
+        print(
+            f"{f'{command}, {size:,} {things}':40}{time:6.2f}{more_time:8.2f}{more_time / time:7.1f}"
+            f"{memory:6.0f}{more_memory:10.0f}{more_memory / memory:7.1f}"
+        )
+    print("Goal: ratios of about 10 or less")
+
+
+if __name__ == "__main__":
+    main()

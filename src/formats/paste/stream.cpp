@@ -1,0 +1,70 @@
+#include "formats/paste/stream.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace gpusleuth::paste {
+namespace {
+
+// The first to recognise a line gets it.
+constexpr auto kParsers = std::to_array<ParserMaker>({
+    make_scrape_parser,       make_kernel_log_parser, make_nccl_tests_parser, make_nccl_log_parser,
+    make_json_parser,         make_smi_xml_parser,    make_smi_error_parser,  make_dcgmi_diag_parser,
+    make_amd_smi_parser,      make_smi_table_parser,  make_nvlink_parser,     make_rocm_smi_parser,
+    make_smi_topology_parser, make_lspci_parser,      make_lspci_tree_parser, make_copy_test_parser,
+    make_perftest_parser,     make_rdma_ports_parser, make_smi_query_parser,  make_pytorch_parser,
+    make_probe_parser,        make_system_parser,
+});
+
+}  // namespace
+
+Stream::Stream(Harvest& harvest, std::string host, std::string command)
+    : section_(harvest, std::move(host), std::move(command)) {}
+
+bool Stream::take(const Line& line) {
+  constexpr size_t kNarrowestWrap = 60;
+  Claim claim = offer(line);
+  if (claim == Claim::no && active_ != nullptr && active_->extend(line.text)) {
+    claim = Claim::loose;
+  } else if (claim != Claim::yes && unfinished_.size() >= kNarrowestWrap) {
+    // A terminal may have wrapped the line before, at a blank or inside a word.
+    for (const std::string_view glue : {"", " "}) {
+      const std::string joined = fmt::format("{}{}{}", unfinished_, glue, line.text);
+      claim = claim == Claim::yes || offer({joined, line.source, line.number - 1}) == Claim::yes ? Claim::yes : claim;
+    }
+  }
+  unfinished_ = claim == Claim::yes ? "" : line.text;
+  return claim != Claim::no;
+}
+
+void Stream::finish() {
+  for (const auto& parser : parsers_) {
+    parser->finish();
+  }
+}
+
+void Stream::restart(std::string command) {
+  finish();
+  parsers_.clear();
+  active_ = nullptr;
+  unfinished_.clear();
+  section_.set_command(std::move(command));
+}
+
+Claim Stream::offer(Line line) {
+  if (parsers_.empty()) {
+    std::ranges::transform(kParsers, std::back_inserter(parsers_), [&](ParserMaker make) { return make(section_); });
+  }
+  line.continues = true;
+  Claim claim = active_ != nullptr ? active_->take(line) : Claim::no;
+  line.continues = false;
+  for (auto parser = parsers_.begin(); parser != parsers_.end() && claim != Claim::yes; ++parser) {
+    if (const Claim other = parser->get() == active_ ? Claim::no : (*parser)->take(line); other > claim) {
+      claim = other;
+      active_ = other == Claim::yes ? parser->get() : active_;
+    }
+  }
+  return claim;
+}
+
+}  // namespace gpusleuth::paste

@@ -1,0 +1,240 @@
+#include "formats/series/carried_log.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/text.hpp"
+#include "formats/paste/shell_lines.hpp"
+#include "formats/series/entity_copies.hpp"
+
+namespace gpusleuth::series {
+namespace {
+
+constexpr size_t kMostOrigins = 32768;
+
+struct OwnedLine {
+  enum class Kind : uint8_t { output, prompt, filler, stray };
+  Kind kind{};
+  std::string_view text;
+  std::string_view time;
+  std::string origin;        // a host or a task; empty where nothing names one
+  bool is_prefixed = false;  // by a host or a task
+  bool is_of_host = false;   // by a host
+};
+
+// Follows prefixes, prompts and banners. Where the lines bear a host or a task, one without is nobody's.
+class Origins {
+ public:
+  explicit Origins(bool needs_prefix) : needs_prefix_(needs_prefix) {}
+
+  OwnedLine follow(std::string_view raw) {
+    using enum OwnedLine::Kind;
+    const paste::Carried line = paste::unwrap_carriers(raw, command_);
+    const std::string_view text = trim(line.text);
+    if (text.find_first_not_of(",;\"\t ") == text.npos || paste::is_fence(text)) {
+      return {filler};
+    }
+    if (const auto shown = paste::parse_prompt(text)) {
+      command_ = shown->command.substr(0, 4096);
+      prompt_host_ = shown->host.empty() ? prompt_host_ : shown->host;
+      host_ = shown->remote_host().empty() ? prompt_host_ : shown->remote_host();
+      return {prompt, text};
+    }
+    if (banner_.take(text) || text.find_first_not_of('-') == text.npos) {
+      host_ = banner_.host().empty() ? host_ : banner_.host();
+      return {filler};
+    }
+    const bool is_prefixed = !line.host.empty() || !line.task.empty();
+    if (!needs_prefix_ || !is_prefixed) {
+      return {needs_prefix_ ? stray : output, line.text, line.time, paste::short_host_name(host_), is_prefixed};
+    }
+    const bool is_of_host = !line.host.empty();
+    return {output,    line.text,
+            line.time, is_of_host ? paste::short_host_name(line.host) : paste::name_of_task(line.task),
+            true,      is_of_host};
+  }
+
+  [[nodiscard]] bool knows_a_host() const { return !host_.empty(); }
+
+ private:
+  bool needs_prefix_;
+  std::string command_;
+  std::string prompt_host_;
+  std::string host_;
+  paste::HostBanner banner_;
+};
+
+std::string with_time(const OwnedLine& line) { return fmt::format("{} {}", line.time, line.text); }
+
+// What a whole file shows.
+struct Survey {
+  struct Start {
+    HeadLines plain;
+    HeadLines timed;
+  };
+
+  std::map<std::string, Start> starts;  // of the first origins, some of which may print only an error
+  std::set<std::string> names;
+  bool has_host_prefixes = false;
+  std::string last_prompt;
+
+  void take(const OwnedLine& line) {
+    constexpr size_t kMostStarts = 16;
+    last_prompt = line.kind == OwnedLine::Kind::prompt ? line.text : last_prompt;
+    if (line.kind != OwnedLine::Kind::output) {
+      return;
+    }
+    if (!line.origin.empty() && names.size() < 2) {
+      names.insert(line.origin);
+    }
+    has_host_prefixes = has_host_prefixes || line.is_of_host;
+    if (starts.size() < kMostStarts || starts.contains(line.origin)) {
+      const auto [start, is_new] = starts.try_emplace(line.origin);
+      // The command may name the columns.
+      if (is_new && !last_prompt.empty()) {
+        start->second.plain.add(last_prompt);
+      }
+      start->second.plain.add(line.text);
+      if (!line.time.empty()) {
+        start->second.timed.add(with_time(line));
+      }
+    }
+  }
+};
+
+class CarriedParser final : public LogParser {
+ public:
+  struct Settings {
+    bool needs_prefix = false;
+    bool keeps_apart = false;  // else all lines are of one host, which gets no name
+    bool keeps_times = false;
+  };
+
+  // All hosts ran one command, so one head serves them all.
+  CarriedParser(Settings settings, HeadLines head, ParserMaker make)
+      : settings_(settings),
+        origins_(settings.needs_prefix),
+        head_(std::move(head)),
+        make_(make),
+        model_(make(head_.lines())) {}
+
+  bool take(std::string_view raw, std::vector<Point>& out) override {
+    const OwnedLine line = origins_.follow(raw);
+    if (line.kind != OwnedLine::Kind::output) {
+      return line.kind != OwnedLine::Kind::stray;
+    }
+    auto& [host, parser] = *parsers_.try_emplace(settings_.keeps_apart ? line.origin : "").first;
+    parser = parser ? std::move(parser) : make_(head_.lines());
+    last_ = parser.get();
+    const size_t before = out.size();
+    const bool understood = settings_.keeps_times ? parser->take(with_time(line), out) : parser->take(line.text, out);
+    name_host(host, std::span(out).subspan(before));
+    return understood;
+  }
+
+  void finish(std::vector<Point>& out) override {
+    for (const auto& [host, parser] : parsers_) {
+      const size_t before = out.size();
+      parser->finish(out);
+      name_host(host, std::span(out).subspan(before));
+    }
+  }
+
+  [[nodiscard]] std::string_view format() const override { return (last_ != nullptr ? *last_ : *model_).format(); }
+  [[nodiscard]] TimeBase time_base() const override { return model_->time_base(); }
+
+  [[nodiscard]] std::vector<std::string> notes() const override {
+    constexpr size_t kMostNotes = 8;
+    std::vector<std::string> notes;
+    for (const auto& [host, parser] : parsers_) {
+      std::ranges::copy_if(parser->notes(), std::back_inserter(notes), [&](const std::string& note) {
+        return notes.size() < kMostNotes && std::ranges::count(notes, note) == 0;
+      });
+    }
+    return notes;
+  }
+
+  [[nodiscard]] Status check_size() const override {
+    if (parsers_.size() > kMostOrigins) {
+      return fail("holds the output of more than {} hosts or tasks; pass fewer at a time", kMostOrigins);
+    }
+    return last_ == nullptr ? Status() : last_->check_size();
+  }
+
+ private:
+  void name_host(const std::string& host, std::span<Point> points) {
+    for (Point& point : points) {
+      if (!host.empty() && point.entity->host.empty()) {
+        point.entity = named_.of(point.entity, [&](Entity& entity) { entity.host = host; });
+      }
+    }
+  }
+
+  Settings settings_;
+  Origins origins_;
+  HeadLines head_;
+  ParserMaker make_;
+  std::unique_ptr<LogParser> model_;
+  std::map<std::string, std::unique_ptr<LogParser>> parsers_;
+  const LogParser* last_ = nullptr;
+  EntityCopies named_;
+};
+
+// Most lines must agree, since a log's own may start like a prefix.
+template <class Test>
+bool holds_for_most(Head head, Test test) {
+  Origins origins(false);
+  int lead = 0;
+  for (const std::string& raw : head) {
+    if (const OwnedLine line = origins.follow(raw); line.kind == OwnedLine::Kind::output) {
+      lead += test(raw, line) ? 1 : -1;
+    }
+  }
+  return lead > 0;
+}
+
+}  // namespace
+
+bool is_carried(Head head) {
+  Origins origins(false);
+  return std::ranges::any_of(head,
+                             [&](const std::string& raw) { return origins.follow(raw), origins.knows_a_host(); }) ||
+         holds_for_most(head,
+                        [](const std::string& raw, const OwnedLine& line) { return line.text.size() < raw.size(); });
+}
+
+std::unique_ptr<LogParser> make_carried_parser(Head head, const LineSource& rest, ParserMaker make) {
+  const bool needs_prefix =
+      holds_for_most(head, [](const std::string& /*raw*/, const OwnedLine& line) { return line.is_prefixed; });
+  Origins origins(needs_prefix);
+  Survey survey;
+  for (const std::string& line : head) {
+    survey.take(origins.follow(line));
+  }
+  for (std::string_view line; rest(line);) {
+    survey.take(origins.follow(line));
+  }
+  std::unique_ptr<LogParser> plain;
+  const Survey::Start* best = nullptr;
+  for (const auto& [origin, start] : survey.starts) {
+    if (best != nullptr && start.plain.lines().size() <= best->plain.lines().size()) {
+      continue;
+    }
+    if (auto parser = make(start.plain.lines())) {
+      plain = std::move(parser);
+      best = &start;
+    }
+  }
+  if (best == nullptr) {
+    return nullptr;
+  }
+  // A container's times serve a log that has none.
+  const auto timed = plain->time_base() == TimeBase::counted ? make(best->timed.lines()) : nullptr;
+  const bool keeps_times = timed && timed->format() == plain->format() && timed->time_base() == TimeBase::absolute;
+  return std::make_unique<CarriedParser>(
+      CarriedParser::Settings{needs_prefix, survey.has_host_prefixes || survey.names.size() > 1, keeps_times},
+      keeps_times ? best->timed : best->plain, make);
+}
+
+}  // namespace gpusleuth::series

@@ -1,0 +1,29 @@
+#include "formats/series/log_parser.hpp"
+
+#include "formats/series/carried_log.hpp"
+
+namespace gpusleuth::series {
+namespace {
+
+// The first to recognise a head gets the file.
+std::unique_ptr<LogParser> make_parser(Head head) {
+  for (const ParserMaker make : {make_table_parser, make_dcgmi_dmon_parser, make_smi_monitor_parser, make_iostat_parser,
+                                 make_sar_parser, make_smi_csv_parser, make_lsblk_parser}) {
+    if (auto parser = make(head)) {
+      return parser;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::unique_ptr<LogParser> choose_parser(const LineSource& next_line) {
+  HeadLines head;
+  for (std::string_view line; next_line(line) && head.add(line);) {
+  }
+  return is_carried(head.lines()) ? make_carried_parser(head.lines(), next_line, make_parser)
+                                  : make_parser(head.lines());
+}
+
+}  // namespace gpusleuth::series

@@ -1,0 +1,144 @@
+"""The limits of docs/limits.md, under a cap on memory and on CPU time, and what may reach a terminal."""
+
+import gzip
+import io
+import json
+import re
+import resource
+import subprocess
+import tarfile
+
+import pytest
+
+from harness import BINARY, TOP
+
+XID = b"[ 100.000000] NVRM: Xid (PCI:0000:17:00): 79, GPU has fallen off the bus.\n"
+TABLE = b"timestamp,host,gpu,workload,DCGM_FI_DEV_GPU_UTIL\n"
+MIB = 2**20
+
+
+def capped(*arguments, folder, mib=512):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (mib * MIB, mib * MIB))
+        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+
+    done = subprocess.run(
+        [BINARY, *arguments], cwd=folder, preexec_fn=cap, stdin=subprocess.DEVNULL, capture_output=True, check=False
+    )
+    return done.returncode, (done.stdout + done.stderr).decode()
+
+
+def numbered(form, count):
+    return b"".join(form % number for number in range(count))
+
+
+def endless_line():
+    """Two GiB."""
+    return gzip.compress(b"a" * 16 * MIB) * 128
+
+
+def in_tar(content, times=1):
+    out = io.BytesIO()
+    with tarfile.open(fileobj=out, mode="w") as archive:
+        entry = tarfile.TarInfo("member")
+        entry.size = len(content)
+        archive.addfile(entry, io.BytesIO(content))
+    return in_tar(out.getvalue(), times - 1) if times > 1 else out.getvalue()
+
+
+def endless_binary():
+    entry = tarfile.TarInfo("member")
+    entry.size = 2048 * MIB
+    return gzip.compress(entry.tobuf() + b"\0\0\1" * 500) + endless_line()
+
+
+DOCTOR = ["doctor", "input"]
+ANALYZE = ["analyze", "input"]
+EXPORT = [*ANALYZE, "--export", "out.csv"]
+BASELINE = ["doctor", "-", "--baseline", "input"]
+CONFIG = ["serve", "--once", "--root", ".", "--config-file", "input"]
+GROUP = b"watch_groups:\n"
+REFUSALS = {
+    "a long line": (DOCTOR, lambda: b"a" * 9 * MIB, "line 1 is cut at 4 MiB"),
+    "a long line of a log": (ANALYZE, endless_line, "line 1 is longer than 4 MiB"),
+    "expansion": (DOCTOR, lambda: gzip.compress(endless_line()), "unpacks to more than 500 times its size"),
+    "expansion of what is no text": (DOCTOR, lambda: gzip.compress(endless_binary()), "more than 500 times"),
+    "packing": (DOCTOR, lambda: in_tar(XID, 4), "unpack it first"),
+    "deep JSON": (DOCTOR, lambda: b'{"gpu":' + b"[" * 3 * MIB, "more than 64 levels"),
+    "wide JSON": (DOCTOR, lambda: b'{"gpu":0' + numbered(b',"%d":0', 300_000) + b"}", "1024 keys"),
+    "deep facts": (DOCTOR, lambda: b'{"gpusleuth_facts":' + b"[" * 20 * MIB, "64 levels"),
+    "a deep baseline": (BASELINE, lambda: b"[" * 15 * MIB, "more than 64 levels"),
+    "hosts": (DOCTOR, lambda: numbered(b"n%d: x\n", 200_000), "more than 32768 hosts"),
+    "hosts of a log": (EXPORT, lambda: numbered(b"n%d: # gpu pwr sm\n", 40_000), "more than 32768 hosts"),
+    "devices": (DOCTOR, lambda: numbered(b"GPU: %d\n", 200_000), "split it by host"),
+    "series": (EXPORT, lambda: TABLE + b"".join(b"%d,n,%d,,1\n" % (n, n) for n in range(600_000)), "more than 500000"),
+    "large YAML": (CONFIG, lambda: b"a: [" + b"1," * MIB, "larger than the limit of 256 KiB"),
+    "deep YAML": (CONFIG, lambda: b"[" * 200_000, "nested too deeply"),
+    "groups": (CONFIG, lambda: GROUP + numbered(b"- {name: g%d, fields: power}\n", 300), "more than 256 watch"),
+    "a group's GPUs": (CONFIG, lambda: GROUP + b"- gpus: " + b"0-4095," * 30_000, "more than 4096 GPUs"),
+}
+
+
+@pytest.mark.parametrize("limit", REFUSALS)
+def test_past_a_limit_the_message_names_it(tmp_path, limit):
+    arguments, make, words = REFUSALS[limit]
+    (tmp_path / "input").write_bytes(make())
+    status, said = capped(*arguments, folder=tmp_path)
+    assert status == 3
+    assert words in " ".join(said.split())
+
+
+def test_a_fleets_table_loses_no_gpu_as_jobs_come_and_go(tmp_path):
+    rows = (b"%d,n%d,%d,job%d,50\n" % (t, n // 8, n % 8, t + n // 64) for t in (10, 20) for n in range(100_000))
+    (tmp_path / "input").write_bytes(TABLE + b"".join(rows))
+    assert capped(*EXPORT, folder=tmp_path) == (0, "")
+    assert len(set((tmp_path / "out.csv").read_text().splitlines()[1:])) == 200_000
+
+
+def test_a_folder_may_hold_more_logs_than_the_soft_limit_on_open_files(tmp_path):
+    for host in range(300):
+        (tmp_path / f"{host}.csv").write_bytes(TABLE + b"10,n%d,0,,50\n" % host)
+    status, said = capped("analyze", "--json", ".", folder=tmp_path)
+    assert (status, len(json.loads(said)["hosts"])) == (0, 300)
+
+
+def test_an_archive_writes_nothing_wherever_its_names_and_links_point(tmp_path):
+    (tmp_path / "work").mkdir()
+    with tarfile.open(tmp_path / "work/input", "w:gz") as archive:
+        link = tarfile.TarInfo("up")
+        link.type, link.linkname = tarfile.SYMTYPE, str(tmp_path)
+        archive.addfile(link)
+        for name in ("../escape", str(tmp_path / "escape"), "up/escape"):
+            entry = tarfile.TarInfo(name)
+            entry.size = len(XID)
+            archive.addfile(entry, io.BytesIO(XID))
+    assert capped(*DOCTOR, folder=tmp_path / "work")[0] == 2
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["input", "work"]
+
+
+CONTROLS = "\x1b]0;title\x07\x1bc\x08\x7f\x9b2J\u202e"
+UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]")
+
+
+def test_control_characters_never_reach_the_terminal(tmp_path):
+    bundle = json.loads((TOP / "tests/fixtures/bundle-1.json").read_text())
+    bundle["node"]["host"] += CONTROLS
+    files = {
+        "doctor": [
+            f"Mar  3 10:00:01 n{CONTROLS} kernel: NVRM: Xid (PCI:0000:17:00): 94, pid=1, name={CONTROLS}, x\n",
+            f"GPU 0: A{CONTROLS} (UUID: GPU-{CONTROLS})\nNCCL_ALGO={CONTROLS}\n",
+            json.dumps(bundle),
+        ],
+        "analyze": [
+            "timestamp,host,gpu,model,workload,DCGM_FI_DEV_GPU_UTIL\n"
+            + "".join(f"{t},h{CONTROLS},g{CONTROLS},m{CONTROLS},w{CONTROLS},9\n" for t in [*range(90), CONTROLS])
+        ],
+    }
+    for command, texts in files.items():
+        for text in texts:
+            (tmp_path / CONTROLS).write_text(text)
+            for arguments in ([CONTROLS], [CONTROLS, "-v"], [CONTROLS + "absent"]):
+                said = capped(command, *arguments, folder=tmp_path)[1]
+                assert said
+                assert not UNSAFE.search(said), said

@@ -1,0 +1,162 @@
+#include "targets.hpp"
+
+#include <sys/mman.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <stdexcept>
+
+#include "base/fd.hpp"
+#include "base/timestamp.hpp"
+#include "base/unicode.hpp"
+#include "doctor/diagnose.hpp"
+#include "formats/amd_sysfs.hpp"
+#include "formats/baseline_file.hpp"
+#include "formats/cgroup.hpp"
+#include "formats/cluster_json.hpp"
+#include "formats/dcgmi.hpp"
+#include "formats/exporter_config.hpp"
+#include "formats/gpu_metrics.hpp"
+#include "formats/kernel_log.hpp"
+#include "formats/mounts.hpp"
+#include "formats/option_values.hpp"
+#include "formats/pod_resources.hpp"
+#include "formats/process_cgroup.hpp"
+#include "formats/procfs.hpp"
+#include "formats/web_config.hpp"
+#include "model/device_selector.hpp"
+#include "store/chunk.hpp"
+#include "store/redactor.hpp"
+#include "store/saved_inputs.hpp"
+#include "store/series_inputs.hpp"
+
+namespace gpusleuth {
+namespace {
+
+void require(bool holds, const char* claim) {
+  if (!holds) {
+    throw std::logic_error(claim);
+  }
+}
+
+bool judge_saved(std::string_view bytes) {
+  auto saved = read_pasted_text("input", bytes);
+  if (!saved) {
+    return false;
+  }
+  const Report report = doctor::diagnose(std::move(saved->hosts));
+  for (const Finding& finding : report.findings) {
+    require(!finding.summary.empty() && !finding.action.empty(), "a finding says what it is and what to do");
+    require(
+        finding.severity == Severity::info || report.verdict == Verdict::warning || report.verdict == Verdict::critical,
+        "the verdict shows every alarm");
+  }
+  return !report.hosts.empty();
+}
+
+bool play_log(std::string_view bytes) {
+  const Fd file(memfd_create("input", MFD_CLOEXEC));
+  require(write(file.get(), bytes.data(), bytes.size()) == std::ssize(bytes), "the input can be written");
+  auto inputs = SeriesInputs::open(std::vector{fmt::format("/proc/self/fd/{}", file.get())}, {});
+  double latest = kUnknown;
+  const auto check = [&](const Point& point) {
+    require(point.entity && std::isfinite(point.time), "a point has an entity and a time");
+    require(!(point.time < latest - 1), "points come in order of time");
+    require(
+        std::ranges::none_of(kSignals, [&](const SignalInfo& about) { return std::isinf(point.values[about.signal]); }),
+        "no reading is infinite");
+    latest = std::fmax(latest, point.time);
+  };
+  if (!inputs || !inputs->play([&] { latest = kUnknown; }, check)) {
+    return false;
+  }
+  (void)std::pair(inputs->notes(), inputs->inputs());
+  return is_known(latest);
+}
+
+// The checksum would stop nearly every change, so the bytes are what lies behind it.
+bool decode_chunk(std::string_view payload) {
+  static ChunkCodec codec;
+  std::string frame(ZSTD_compressBound(payload.size()), '\0');
+  frame.resize(ZSTD_compress(frame.data(), frame.size(), payload.data(), payload.size(), 1));
+  const auto chunk = codec.decode(frame);
+  if (chunk && std::ranges::all_of(chunk->columns, [](const Chunk::Column& column) {
+        return std::ranges::any_of(column.values, is_known);
+      })) {
+    const auto again = codec.encode(*chunk).and_then([](const std::string& bytes) { return codec.decode(bytes); });
+    require(again && again->times == chunk->times && *again->entity == *chunk->entity &&
+                again->columns.size() == chunk->columns.size(),
+            "a chunk comes back");
+  }
+  return chunk.has_value();
+}
+
+bool read_settings(std::string_view bytes) {
+  const auto is_read = [](const auto& result) {
+    require(result || result.error().message.starts_with("FILE"), "an error names its file");
+    return result.has_value();
+  };
+  return std::ranges::max({is_read(parse_counters_csv(bytes, "FILE")), is_read(parse_exporter_config(bytes, "FILE")),
+                           is_read(parse_web_config(bytes, "FILE"))});
+}
+
+bool read_baseline(std::string_view bytes) { return parse_baseline(bytes, "FILE").has_value(); }
+
+bool read_system_files(std::string_view text) {
+  KernelMessages messages;
+  DmonParser dmon;
+  ProcessOwner owner = parse_process_cgroup(text);
+  for (const std::string_view line : split_lines(text)) {
+    (void)messages.parse(parse_kmsg_record(line).value_or(KmsgRecord{.message = line}).message);
+    (void)std::tuple(dmon.feed(line), parse_dcgm_instance(line), count_cpu_list(line), parse_cpu_max(line),
+                     parse_memory_limit(line), take_container_log_name(line, owner), parse_device_id(line));
+    (void)std::tuple(parse_duration(line, 1s), parse_percent(line), parse_host_port(line), parse_timestamp(line),
+                     DeviceSelector::parse(line), PciAddress::parse_short(line));
+  }
+  Samples samples;
+  for (const auto parse : {parse_proc_stat, parse_meminfo, parse_vmstat, parse_net_dev, parse_loadavg}) {
+    (void)parse(text, samples);
+  }
+  (void)parse_diskstats(text, [](std::string_view /*name*/) { return true; }, samples);
+  parse_mountstats(text, samples);
+  (void)std::tuple(GpuMetrics::parse(text), parse_mountinfo(text), parse_pressure(text), parse_kfd_node(text),
+                   parse_dpm_clocks(text), parse_bad_pages(text), parse_cgroup_membership(text),
+                   parse_device_lines(text));
+  return !samples.empty();
+}
+
+bool read_cluster_answers(std::string_view bytes) {
+  return std::ranges::max({parse_pod(bytes).has_value(), parse_resource_slices(bytes).has_value(),
+                           !parse_container_name(bytes).empty(), parse_pod_resources(bytes).has_value()});
+}
+
+bool rewrite_text(std::string_view bytes) {
+  const std::string shown = printable(bytes);
+  require(shown == valid_utf8(shown) && std::ranges::none_of(shown, [](unsigned char c) { return c < ' '; }),
+          "what is printable is UTF-8 without control characters");
+  const std::string decoded = decode_saved_text(bytes);
+  require(decoded == valid_utf8(decoded), "decoded text is UTF-8");
+  Redactor redactor{Folder("/nonexistent")};
+  redactor.learn_from(bytes);
+  return redactor.redact(bytes) != bytes;
+}
+
+constexpr auto kTargets = std::to_array<FuzzTarget>({
+    {"paste", "doctor", judge_saved},
+    {"bundle", "bundle-1.json", judge_saved},
+    {"series", "series", play_log},
+    {"chunk", "chunk-1.bin", decode_chunk},
+    {"settings", "settings", read_settings},
+    {"baseline", "baseline-1.json", read_baseline},
+    {"system", "system", read_system_files},
+    {"cluster", "cluster", read_cluster_answers},
+    {"text", "system", rewrite_text},
+});
+
+}  // namespace
+
+std::span<const FuzzTarget> fuzz_targets() { return kTargets; }
+
+}  // namespace gpusleuth
