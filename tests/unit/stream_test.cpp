@@ -177,8 +177,8 @@ TEST(Stream, TheStatesAndFramesOfVersion1StillLoad) {
   const Step host = advance_host("n0", stored("host-1.bin"), std::array<std::string_view, 1>{frame}, end_ms).value();
   const Step later = advance_host("n0", host.state, {}, host.wake_ms).value();
   EXPECT_THAT(later.records.at(0).value, HasSubstr(R"("resolved":["n0/cause.hang@job 1"])"));
-  const std::array<std::string_view, 2> shares{host.shares.at(0).value, ""};
-  const Step job = advance_job("job 1", stored("job-1.bin"), std::span(shares).first(1), end_ms).value();
+  const std::array<std::string_view, 1> shares{host.shares.at(0).value};
+  const Step job = advance_job("job 1", stored("job-1.bin"), shares, end_ms).value();
   EXPECT_THAT(advance_job("job 1", job.state, {}, job.wake_ms).value().records.at(0).value,
               HasSubstr(R"("resolved":["n1/cause.hang@host#job 1"])"));
   EXPECT_EQ(read_record(stored("record-1.json")).value().state.findings.at(0).id, FindingId::cause_hang);
