@@ -8,7 +8,7 @@
 #include "analysis/live_facts.hpp"
 #include "base/timestamp.hpp"
 #include "doctor/history.hpp"
-#include "formats/kernel_log.hpp"
+#include "sources/host/kernel_log_reader.hpp"
 #include "sources/node/asked_programs.hpp"
 #include "sources/node/gpu_users.hpp"
 #include "sources/node/node_facts.hpp"
@@ -38,14 +38,6 @@ std::optional<T> await(std::future<T>& result, TimePoint deadline) {
 
 const SourceStatus& status_of(const Frame& frame, std::string_view name) {
   return *std::ranges::find(frame.sources, name, &SourceStatus::name);
-}
-
-// The uptime at which the kernel's buffer now begins, if it has lost the start of this boot.
-std::optional<double> start_of_wrapped_log(const Folder& root) {
-  constexpr size_t kLongestRecord = 8192;
-  const std::string start = root.start_of("dev/kmsg", kLongestRecord);
-  const auto first = parse_kmsg_record(cut(start, "\n").first);
-  return first && first->sequence > 1 ? std::optional(first->uptime) : std::nullopt;
 }
 
 Facts find_events_elsewhere(const Examination& plan, std::optional<double> log_start, TimePoint deadline) {

@@ -7,6 +7,7 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "base/timestamp.hpp"
+#include "model/gpu_readings.hpp"
 #include "outputs/report.hpp"
 #include "store/series_inputs.hpp"
 
@@ -44,8 +45,7 @@ Frame frame_of(const NodeView& view) {
     if (const auto pci = PciAddress::parse(card.entity.trait(traits::kPci))) {
       gpu.identity.set_address(*pci);
     }
-    const auto state = static_cast<size_t>(std::ranges::find(kGpuStateNames, card.state) - kGpuStateNames.begin());
-    gpu.state = state < kGpuStateNames.size() ? static_cast<GpuState>(state) : GpuState::failing;
+    gpu.state = gpu_state_named(card.state);
   }
   return frame;
 }

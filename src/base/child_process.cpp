@@ -85,10 +85,12 @@ Result<ChildProcess> ChildProcess::start(const std::string& program, const std::
   return ChildProcess(pid);
 }
 
-ChildProcess::ChildProcess(ChildProcess&& other) noexcept : pid_(std::exchange(other.pid_, 0)) {}
+ChildProcess::ChildProcess(ChildProcess&& other) noexcept
+    : pid_(std::exchange(other.pid_, 0)), exit_status_(other.exit_status_) {}
 
 ChildProcess& ChildProcess::operator=(ChildProcess&& other) noexcept {
   std::swap(pid_, other.pid_);
+  std::swap(exit_status_, other.exit_status_);
 
   return *this;
 }
@@ -103,7 +105,7 @@ void ChildProcess::kill() const {
 
 bool ChildProcess::has_ended() {
   if (int status = 0; pid_ > 0 && waitpid(pid_, &status, WNOHANG) != 0) {
-    exit_status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    exit_status_ = shell_status(status);
     pid_ = 0;
   }
   return pid_ == 0;
@@ -116,6 +118,10 @@ double ChildProcess::cpu_seconds() const {
     return 0;
   }
   return to_seconds(std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec));
+}
+
+int shell_status(int wait_status) {
+  return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
 
 void reap_children(Duration patience) {

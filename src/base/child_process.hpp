@@ -62,6 +62,9 @@ class Graveyard {
   std::vector<ChildProcess> children_;
 };
 
+// What $? would be, for a status from waitpid().
+int shell_status(int wait_status);
+
 // Before we exit. A container's first process often reaps nobody, and a probe would leave zombies at every run.
 void reap_children(Duration patience);
 

@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <ctime>
 #include <utility>
 
@@ -17,6 +18,12 @@ double read_clock(clockid_t clock) {
 double seconds_of(timeval time) { return static_cast<double>(time.tv_sec) + (static_cast<double>(time.tv_usec) / 1e6); }
 
 }  // namespace
+
+int milliseconds_until(TimePoint deadline) {
+  const TimePoint now = Clock::now();
+  return static_cast<int>(
+      std::chrono::ceil<std::chrono::milliseconds>(std::clamp(deadline, now, now + 1min) - now).count());
+}
 
 double unix_seconds() { return read_clock(CLOCK_REALTIME); }
 

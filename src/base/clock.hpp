@@ -16,6 +16,9 @@ constexpr Duration from_seconds(double seconds) {
   return std::chrono::round<Duration>(std::chrono::duration<double>(seconds));
 }
 
+// A timeout for poll(), to which a negative one means for ever. At most a minute.
+int milliseconds_until(TimePoint deadline);
+
 double unix_seconds();
 
 // Of this process and the children that it has reaped.

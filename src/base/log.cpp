@@ -5,9 +5,10 @@
 
 #include <array>
 #include <atomic>
-#include <ctime>
 #include <string>
 
+#include "base/clock.hpp"
+#include "base/timestamp.hpp"
 #include "base/unicode.hpp"
 
 namespace gpusleuth::log {
@@ -15,13 +16,6 @@ namespace {
 
 std::atomic<Level> lowest_level = Level::info;
 std::atomic<Format> line_format = Format::text;
-
-std::string timestamp() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&now, &parts))};
-}
 
 }  // namespace
 
@@ -37,7 +31,8 @@ void write(Level level, std::string_view message) {
   const std::string_view name = kNames.at(static_cast<size_t>(level));
   std::string line;
   if (line_format == Format::json) {
-    line = nlohmann::ordered_json{{"time", timestamp()}, {"level", name}, {"msg", valid_utf8(message)}}.dump();
+    line =
+        nlohmann::ordered_json{{"time", rfc3339(unix_seconds())}, {"level", name}, {"msg", valid_utf8(message)}}.dump();
   } else {
     line = level == Level::info ? printable(message) : fmt::format("{}: {}", name, printable(message));
   }

@@ -1,8 +1,5 @@
 #include "cli/active_flags.hpp"
 
-#include <unistd.h>
-
-#include <climits>
 #include <cstdlib>
 
 #include "base/files.hpp"
@@ -24,9 +21,7 @@ Result<Peer> parse_peer(const std::string& text) {
   if (!name.find(text)) {
     return fail("'{}' is not one host's name or address", text);
   }
-  std::array<char, HOST_NAME_MAX + 1> own{};
-  gethostname(own.data(), own.size());
-  return Peer{text, std::getenv("SLURM_JOB_ID") != nullptr ? "srun" : "ssh", from_c_array(own)};
+  return Peer{text, std::getenv("SLURM_JOB_ID") != nullptr ? "srun" : "ssh", own_host_name()};
 }
 
 void read_peer(OptionReader& reader, std::optional<Peer>& peer) {

@@ -36,9 +36,11 @@ std::string host_name(const std::string& root) {
   if (const char* node = std::getenv("NODE_NAME"); node != nullptr && *node != '\0') {
     return node;
   }
-  if (std::string name = Folder(root).text("proc/sys/kernel/hostname"); !name.empty()) {
-    return name;
-  }
+  const std::string name = Folder(root).text("proc/sys/kernel/hostname");
+  return name.empty() ? own_host_name() : name;
+}
+
+std::string own_host_name() {
   std::array<char, HOST_NAME_MAX + 1> name{};
   gethostname(name.data(), name.size());
   return from_c_array(name);

@@ -49,4 +49,7 @@ inline auto one_of(std::string_view words) {
 
 std::string host_name(const std::string& root);
 
+// Whatever NODE_NAME and --root say.
+std::string own_host_name();
+
 }  // namespace gpusleuth

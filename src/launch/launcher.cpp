@@ -15,6 +15,8 @@
 #include "base/child_process.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
+#include "base/pipe.hpp"
+#include "base/process_stat.hpp"
 #include "launch/relay.hpp"
 
 namespace gpusleuth {
@@ -37,16 +39,8 @@ int await_signal(const sigset_t& signals, TimePoint until, siginfo_t* info = nul
   return sigtimedwait(&signals, info, &timeout);
 }
 
-struct Pipe {
-  Pipe() {
-    if (std::array<int, 2> ends{}; pipe2(ends.data(), O_CLOEXEC) == 0) {
-      reader = Fd(ends[0]);
-      writer = Fd(ends[1]);
-    }
-  }
-  Fd reader;
-  Fd writer;
-};
+// The job runs even where we can have no pipe.
+Pipe pipe_or_none() { return make_pipe().value_or(Pipe()); }
 
 [[noreturn]] void become_job(std::vector<std::string> command, const std::vector<Channel>& channels,
                              const sigset_t& mask, const Fd& failure) {
@@ -74,9 +68,7 @@ struct Pipe {
   std::optional<int> status;
   JobLink link{static_cast<unsigned>(job), [&](TimePoint until) {
                  pollfd watched{news.get(), POLLIN};
-                 const auto left =
-                     std::chrono::ceil<std::chrono::milliseconds>(std::clamp<Duration>(until - Clock::now(), 0s, 1h));
-                 if (poll(&watched, 1, static_cast<int>(left.count())) <= 0) {
+                 if (poll(&watched, 1, milliseconds_until(until)) <= 0) {
                    return false;
                  }
                  if (int number = 0; read(news.get(), &number, sizeof number) == sizeof number) {
@@ -137,7 +129,7 @@ int end_like(int status) {
   (void)signal(WTERMSIG(status), SIG_DFL);
   sigprocmask(SIG_UNBLOCK, &fatal, nullptr);
   (void)raise(WTERMSIG(status));
-  return 128 + WTERMSIG(status);
+  return shell_status(status);
 }
 
 }  // namespace
@@ -157,7 +149,7 @@ Result<int> launch(const std::vector<std::string>& command, const Pattern* steps
   sigprocmask(SIG_BLOCK, &signals, &original);
 
   std::vector<Channel> channels = steps != nullptr ? open_channels() : std::vector<Channel>();
-  Pipe lifeline;
+  Pipe lifeline = pipe_or_none();
   const pid_t relay = fork();
   if (relay == 0) {
     lifeline.writer = Fd();
@@ -166,7 +158,7 @@ Result<int> launch(const std::vector<std::string>& command, const Pattern* steps
   }
   channels.resize(relay > 0 ? channels.size() : 0);
 
-  Pipe failure;
+  Pipe failure = pipe_or_none();
   const pid_t job = fork();
   if (job == 0) {
     become_job(command, channels, original, failure.writer);
@@ -179,7 +171,7 @@ Result<int> launch(const std::vector<std::string>& command, const Pattern* steps
     return code == ENOENT ? 127 : 126;
   }
 
-  Pipe news;
+  Pipe news = pipe_or_none();
   const pid_t watcher = fork();
   if (watcher == 0) {
     lifeline.writer = Fd();
@@ -200,8 +192,8 @@ Result<int> launch(const std::vector<std::string>& command, const Pattern* steps
   // The relay stays for as long as something that the job left behind writes.
   lifeline.writer = Fd();
   await_helper(relay, 2s, signals);
-  const int shell_status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-  [[maybe_unused]] const ssize_t written = write(news.writer.get(), &shell_status, sizeof shell_status);
+  const int told = shell_status(status);
+  [[maybe_unused]] const ssize_t written = write(news.writer.get(), &told, sizeof told);
   if (const auto end = await_helper(watcher, 30s, signals); watcher < 0 || end != 0) {
     log::warning("gpusleuth's watcher {}, so there may be no report; the job was not affected",
                  end ? "failed" : "does not finish");
@@ -216,12 +208,10 @@ Result<JobLink> attach(unsigned pid) {
   const Folder process(fmt::format("/proc/{}", pid));
   // The start time tells it from a later process with its number.
   const auto identity = [process] {
-    constexpr size_t kStartTime = 19;
-    const std::string stat = process.text("stat");
-    const auto fields = split_words(std::string_view(stat).substr(stat.rfind(')') + 1));
-    return fields.size() > kStartTime && fields[0] != "Z" ? std::string(fields[kStartTime]) : "";
+    const auto stat = read_process_stat(process);
+    return stat && stat->state != 'Z' ? std::optional(stat->started) : std::nullopt;
   };
-  if (identity().empty()) {
+  if (!identity()) {
     return fail("there is no process {}", pid);
   }
   const sigset_t signals = set_of(std::array{SIGINT, SIGTERM, SIGHUP});

@@ -12,6 +12,7 @@
 #include <cstdlib>
 
 #include "base/clock.hpp"
+#include "base/pipe.hpp"
 #include "launch/step_counter.hpp"
 
 namespace gpusleuth {
@@ -34,8 +35,8 @@ Channel open_channel(int stream) {
     copy_size(stream, master.get());
     return {std::move(master), std::move(slave), {stream}};
   }
-  std::array<int, 2> ends{};
-  return pipe2(ends.data(), O_CLOEXEC) == 0 ? Channel{Fd(ends[0]), Fd(ends[1]), {stream}} : Channel();
+  auto ends = make_pipe();
+  return ends ? Channel{std::move(ends->reader), std::move(ends->writer), {stream}} : Channel();
 }
 
 // False once nobody reads any more. A full disk loses output, as it would have without us.

@@ -43,6 +43,11 @@ bool is_judged(Field field) {
   return std::ranges::count(kJudged, field) > 0 || std::ranges::count(kCounted, field, &Counted::field) > 0;
 }
 
+GpuState gpu_state_named(std::string_view name) {
+  const auto* found = std::ranges::find(kGpuStateNames, name);
+  return found == kGpuStateNames.end() ? GpuState::failing : static_cast<GpuState>(found - kGpuStateNames.begin());
+}
+
 void take_reading(GpuFacts& gpu, Field field, double value, const Evidence& from) {
   if (const auto* counted = std::ranges::find(kCounted, field, &Counted::field); counted != kCounted.end()) {
     note_count(gpu.errors, {counted->kind, std::string(counted->name), value, from});
@@ -72,8 +77,7 @@ void take_sample(GpuFacts& gpu, Metric metric, std::span<const std::string> labe
     note_count(gpu.errors, {labels[1] == "correctable" ? Kind::link_corrected : Kind::link_recovery,
                             labels[1] + " xGMI errors", value, from});
   } else if (metric == Metric::gpu_down) {
-    const auto state = static_cast<size_t>(std::ranges::find(kGpuStateNames, first) - kGpuStateNames.begin());
-    gpu.trouble = {state < kGpuStateNames.size() ? static_cast<GpuState>(state) : GpuState::failing, from};
+    gpu.trouble = {gpu_state_named(first), from};
   }
 }
 

@@ -2,7 +2,9 @@
 
 #include <span>
 #include <string>
+#include <string_view>
 
+#include "model/gpu.hpp"
 #include "model/gpu_facts.hpp"
 
 // The agent's readings as facts, whether they come from a frame or from a scrape.
@@ -15,5 +17,8 @@ void take_reading(GpuFacts& gpu, Field field, double value, const Evidence& from
 void take_sample(GpuFacts& gpu, Metric metric, std::span<const std::string> labels, double value, const Evidence& from);
 
 bool is_judged(Field field);
+
+// A name from a later release counts as `failing`.
+GpuState gpu_state_named(std::string_view name);
 
 }  // namespace gpusleuth

@@ -2,6 +2,7 @@
 
 #include "base/child_process.hpp"
 #include "base/clock.hpp"
+#include "base/process_stat.hpp"
 #include "base/unicode.hpp"
 #include "cli/go_flags.hpp"
 #include "cli/serve_flags.hpp"
@@ -77,6 +78,25 @@ TEST(Dcgmi, ReadsColumnsByTheirHeader) {
   EXPECT_FALSE(parser.feed("GPU 0  0.5  1"));
   EXPECT_EQ(parse_dcgm_instance("| -> I 2/13   | GPU Instance (EntityID: 15)  |")->instance_id, 13);
   EXPECT_FALSE(parse_dcgm_instance("|    -> CI 2/13/0 | Compute Instance (EntityID: 15) |"));
+}
+
+TEST(Clock, ADeadlineThatHasPassedIsNoEndlessWait) {
+  EXPECT_EQ(milliseconds_until(Clock::now() - 1s), 0);
+  EXPECT_EQ(milliseconds_until(TimePoint::max()), 60000);
+}
+
+TEST(ProcessStat, ANameMayHoldBlanksAndBrackets) {
+  const TempTree tree;
+  EXPECT_FALSE(read_process_stat(tree.root()));
+  tree.write("stat", "7 (a) R (b) D 5 7 7 0 -1 0 9 9 3 4 100 50 200 25 20 0 1 0 1250 0 0\n");
+  const ProcessStat stat = read_process_stat(tree.root()).value();
+  EXPECT_EQ(stat.name, "a) R (b");
+  EXPECT_EQ(stat.state, 'D');
+  EXPECT_EQ(stat.parent, 5);
+  EXPECT_EQ(stat.major_faults, 7);
+  EXPECT_EQ(stat.cpu_seconds, 1.5);
+  EXPECT_EQ(stat.reaped_cpu_seconds, 2.25);
+  EXPECT_EQ(stat.started, 12.5);
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include <algorithm>
+#include <array>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
@@ -92,9 +92,7 @@ class GpuSource final : public Source {
 
   void sleep_until(TimePoint next, const std::array<int, 2>& sockets) const {
     std::array<pollfd, 3> watched{{{wake_.get(), POLLIN}, {sockets[0], POLLIN}, {sockets[1], POLLIN}}};
-    const TimePoint now = Clock::now();
-    const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(std::clamp(next, now, now + 1min) - now);
-    poll(watched.data(), watched.size(), static_cast<int>(timeout.count()));
+    poll(watched.data(), watched.size(), milliseconds_until(next));
     if (eventfd_t count = 0; watched[0].revents != 0) {
       eventfd_read(wake_.get(), &count);
     }

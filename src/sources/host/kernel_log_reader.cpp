@@ -82,4 +82,10 @@ void KernelLogReader::take_line(std::string_view line, std::vector<Event>& event
   }
 }
 
+std::optional<double> start_of_wrapped_log(const Folder& root) {
+  const std::string start = root.start_of("dev/kmsg", kLongestRecord);
+  const auto first = parse_kmsg_record(cut(start, "\n").first);
+  return first && first->sequence > 1 ? std::optional(first->uptime) : std::nullopt;
+}
+
 }  // namespace gpusleuth

@@ -32,4 +32,7 @@ class KernelLogReader {
   double lost_messages_ = 0;
 };
 
+// The uptime at which the kernel's buffer now begins, if it has lost the start of this boot.
+std::optional<double> start_of_wrapped_log(const Folder& root);
+
 }  // namespace gpusleuth

@@ -4,17 +4,11 @@
 
 #include <ctime>
 
+#include "base/process_stat.hpp"
 #include "formats/key_values.hpp"
 
 namespace gpusleuth {
 namespace {
-
-// Places among stat_fields().
-constexpr size_t kParent = 1;
-constexpr size_t kMajorFaults = 9;  // then those of reaped children
-constexpr size_t kUserTicks = 11;   // then system, and both of reaped children
-constexpr size_t kStartTicks = 19;
-constexpr double kTicksPerSecond = 100;
 
 double uptime() {
   timespec time{};
@@ -22,23 +16,7 @@ double uptime() {
   return static_cast<double>(time.tv_sec) + (static_cast<double>(time.tv_nsec) / 1e9);
 }
 
-double sum_of(const std::vector<std::string>& fields, size_t first, size_t count) {
-  double sum = 0;
-  for (size_t at = first; at < first + count; ++at) {
-    sum += parse_number<double>(fields.at(at)).value_or(0);
-  }
-  return sum;
-}
-
 }  // namespace
-
-std::vector<std::string> stat_fields(const Folder& process) {
-  constexpr size_t kWanted = kStartTicks + 1;
-  const std::string stat = process.start_of("stat", 512);
-  const auto words = split_words(std::string_view(stat).substr(stat.rfind(')') + 1));
-  return words.size() < kWanted ? std::vector<std::string>()
-                                : std::vector<std::string>(words.begin(), words.begin() + kWanted);
-}
 
 void ProcessTree::adopt(unsigned pid) { members_.try_emplace(pid); }
 
@@ -52,8 +30,8 @@ void ProcessTree::find_members() {
     }
     if (auto known = parents_.extract(*pid)) {
       parents.insert(std::move(known));
-    } else if (const auto fields = stat_fields(proc_ / name); !fields.empty()) {
-      parents[*pid] = parse_number<unsigned>(fields[kParent]).value_or(0);
+    } else if (const auto stat = read_process_stat(proc_ / name)) {
+      parents[*pid] = stat->parent;
     }
   }
   parents_ = std::move(parents);
@@ -80,21 +58,21 @@ void ProcessTree::look_at_threads(unsigned pid, Member& member, double now, Thre
   count.budget -= names.size();
   names.push_back(std::to_string(pid));
   for (const std::string& name : names) {
-    const auto fields = stat_fields(tasks / name);
-    if (fields.empty()) {
+    const auto stat = read_process_stat(tasks / name);
+    if (!stat) {
       continue;
     }
     // Nanoseconds on a CPU, and in the queue for one.
     const std::string schedule = (tasks / name).start_of("schedstat", 128);
     const double scheduled =
         (leading_number(schedule).value_or(0) + leading_number(cut(schedule, " ").second).value_or(0)) / 1e9;
-    const Thread thread{scheduled > 0 ? scheduled : sum_of(fields, kUserTicks, 2) / kTicksPerSecond, now};
+    const Thread thread{scheduled > 0 ? scheduled : stat->cpu_seconds, now};
     // One that is seen for the first time is judged over its life so far.
-    const Thread at_birth{0, now - (uptime() - (sum_of(fields, kStartTicks, 1) / kTicksPerSecond))};
+    const Thread at_birth{0, now - (uptime() - stat->started)};
     const auto known = member.threads.try_emplace(parse_number<unsigned>(name).value_or(0), at_birth).first;
     const Thread before = std::exchange(known->second, thread);
-    if (fields[0] != "S" || thread.wanted_seconds > before.wanted_seconds) {
-      count.awake.emplace_back(thread.wanted_seconds - before.wanted_seconds + (fields[0] == "D" ? 1 : 0),
+    if (stat->state != 'S' || thread.wanted_seconds > before.wanted_seconds) {
+      count.awake.emplace_back(thread.wanted_seconds - before.wanted_seconds + (stat->state == 'D' ? 1 : 0),
                                tasks / name);
     }
     if (now - before.time > 0.1) {
@@ -137,19 +115,19 @@ Values ProcessTree::look(double now) {
   for (auto entry = members_.begin(); entry != members_.end();) {
     Member& member = entry->second;
     const Folder process = proc_ / std::to_string(entry->first);
-    const auto fields = stat_fields(process);
+    const auto stat = read_process_stat(process);
     add(member.totals, -1);
-    if (fields.empty()) {
+    if (!stat) {
       entry = members_.erase(entry);
       continue;
     }
     const std::string io = process.start_of("io", 512);
-    const Totals totals{sum_of(fields, kUserTicks, 4) / kTicksPerSecond, sum_of(fields, kMajorFaults, 2),
+    const Totals totals{stat->cpu_seconds + stat->reaped_cpu_seconds, stat->major_faults,
                         find_number(io, "read_bytes").value_or(0), find_number(io, "write_bytes").value_or(0)};
     const Totals before = std::exchange(member.totals, totals);
     add(totals, 1);
     const bool moves_data =
-        totals.read_bytes + totals.write_bytes > before.read_bytes + before.write_bytes || fields[0] == "D";
+        totals.read_bytes + totals.write_bytes > before.read_bytes + before.write_bytes || stat->state == 'D';
     member.activity = (is_first ? 0 : (totals.cpu_seconds - before.cpu_seconds) / seconds) + (moves_data ? 1 : 0);
     const std::string memory = process.start_of("statm", 128);
     if (const auto pages = split_words(memory); pages.size() > 2) {

@@ -64,7 +64,4 @@ class ProcessTree {
   double glances_ = 0;
 };
 
-// The fields of /proc/PID/stat after the name, so that 0 is the state; none if the process is gone.
-std::vector<std::string> stat_fields(const Folder& process);
-
 }  // namespace gpusleuth

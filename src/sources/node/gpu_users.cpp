@@ -1,36 +1,24 @@
 #include "sources/node/gpu_users.hpp"
 
 #include <pwd.h>
-#include <unistd.h>
 
+#include "base/process_stat.hpp"
 #include "base/text.hpp"
 #include "sources/node/node_facts.hpp"
 
 namespace gpusleuth {
 namespace {
 
-struct ProcessStat {
-  std::string name;
-  std::string launcher;  // "torchrun 4711" for a rank, else empty
-  double start_ticks = 0;
-};
-
 std::optional<ProcessStat> read_stat(const Folder& root, unsigned pid) {
-  constexpr size_t kParent = 1;
-  constexpr size_t kStartTime = 19;
-  const std::string stat = root.text(fmt::format("proc/{}/stat", pid));
-  const size_t name_end = stat.rfind(')');
-  const auto fields = split_words(std::string_view(stat).substr(name_end + 1));
-  if (fields.size() <= kStartTime) {
-    return std::nullopt;
-  }
-  // What a shell or a daemon starts are separate jobs; what a launcher starts are ranks.
-  const std::string parent = root.text(fmt::format("proc/{}/comm", fields[kParent]));
+  return read_process_stat(root / "proc" / std::to_string(pid));
+}
+
+// "torchrun 4711" for a rank, else empty. What a shell or a daemon starts are separate jobs.
+std::string launcher_of(const Folder& root, const ProcessStat& process) {
+  const std::string parent = root.text(fmt::format("proc/{}/comm", process.parent));
   const bool is_rank = is_one_of(
       parent, "torchrun pt_elastic pt_main_thread accelerate deepspeed mpirun mpiexec orted prted slurmstepd");
-  return ProcessStat{std::string(cut(std::string_view(stat).substr(0, name_end), "(").second),
-                     is_rank ? fmt::format("{} {}", parent, fields[kParent]) : "",
-                     parse_number<double>(fields[kStartTime]).value_or(0)};
+  return is_rank ? fmt::format("{} {}", parent, process.parent) : "";
 }
 
 std::string look_up_user(const Folder& root, unsigned uid) {
@@ -59,8 +47,8 @@ void describe_gpu_users(const Folder& root, Facts& facts) {
   for (GpuFacts& gpu : facts.gpus) {
     for (GpuUser& user : gpu.users ? std::span(*gpu.users) : std::span<GpuUser>()) {
       if (const auto stat = read_stat(root, user.pid)) {
-        user.started = boot_time(root) + (stat->start_ticks / static_cast<double>(sysconf(_SC_CLK_TCK)));
-        user.job = stat->launcher;
+        user.started = boot_time(root) + stat->started;
+        user.job = launcher_of(root, *stat);
       }
     }
   }
@@ -74,8 +62,8 @@ ProcessName ProcessNamer::name(unsigned pid) {
   const std::string status = root_.text(fmt::format("proc/{}/status", pid));
   std::string_view ids = cut(status, "\nUid:").second;
   const auto uid = parse_number<unsigned>(take_word(ids));
-  return {stat->name, uid ? user(*uid) : "",
-          stat->launcher.empty() ? fmt::format("{} {}", stat->name, pid) : stat->launcher};
+  const std::string launcher = launcher_of(root_, *stat);
+  return {stat->name, uid ? user(*uid) : "", launcher.empty() ? fmt::format("{} {}", stat->name, pid) : launcher};
 }
 
 std::string ProcessNamer::user(unsigned uid) {

@@ -5,11 +5,11 @@
 #include <poll.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <map>
 
 #include "base/child_process.hpp"
 #include "base/fd.hpp"
+#include "base/pipe.hpp"
 #include "base/text.hpp"
 #include "formats/dcgmi.hpp"
 
@@ -38,8 +38,7 @@ class DcgmiSource final : public Source {
   void wait(TimePoint deadline) override {
     for (read_output(); child_ && rows_.empty() && Clock::now() < deadline; read_output()) {
       pollfd watched{output_.get(), POLLIN};
-      poll(&watched, 1,
-           static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count()) + 1);
+      poll(&watched, 1, milliseconds_until(deadline));
     }
   }
 
@@ -121,15 +120,14 @@ class DcgmiSource final : public Source {
                  "-d",    std::to_string(tick_ / 1ms),
                  "-i",    join(entities, ",")};
     }
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) {
-      fail_with(fail_system("pipe", errno).value().message);
+    auto ends = make_pipe();
+    if (!ends) {
+      fail_with(ends.error().message);
       return;
     }
-    output_ = Fd(ends[0]);
-    const Fd input(ends[1]);
+    output_ = std::move(ends->reader);
     fcntl(output_.get(), F_SETFL, O_NONBLOCK);
-    auto child = ChildProcess::start("dcgmi", command, {.output = input.get(), .error = input.get()});
+    auto child = ChildProcess::start("dcgmi", command, {.output = ends->writer.get(), .error = ends->writer.get()});
     if (!child) {
       fail_with(child.error().message);
       return;
