@@ -7,6 +7,7 @@
 #include "agent/sampler.hpp"
 #include "analysis/live_facts.hpp"
 #include "base/timestamp.hpp"
+#include "client/http_client.hpp"
 #include "doctor/history.hpp"
 #include "sources/host/kernel_log_reader.hpp"
 #include "sources/node/asked_programs.hpp"
@@ -45,7 +46,8 @@ Facts find_events_elsewhere(const Examination& plan, std::optional<double> log_s
   if (journal) {
     return std::move(*journal);
   }
-  auto agent = ask_agent(plan.agent, plan.since, std::min(deadline, Clock::now() + 2s));
+  auto agent = fetch_scrape(plan.agent, std::min<Duration>(deadline - Clock::now(), 2s))
+                   .and_then([&](const std::string& scrape) { return read_agent_events(scrape, plan.since); });
   if (agent) {
     return std::move(*agent);
   }
@@ -118,6 +120,17 @@ Frame read_gpus(Sampler& sampler, LiveFacts& live, TimePoint deadline) {
 }
 
 }  // namespace
+
+Result<std::string> fetch_scrape(const HostPort& agent, Duration timeout) {
+  constexpr size_t kLargestScrape = size_t{32} << 20U;
+  HttpClient client({.host = agent.host.empty() ? "127.0.0.1" : agent.host, .port = agent.port},
+                    {.timeout = timeout, .largest_reply = kLargestScrape});
+  auto reply = client.get("/metrics");
+  if (!reply || reply->status != 200) {
+    return fail("{}", reply ? "gives no scrape" : "does not answer");
+  }
+  return std::move(reply->body);
+}
 
 Result<Facts> examine_node(const Examination& plan) {
   const TimePoint started = Clock::now();

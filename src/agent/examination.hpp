@@ -26,6 +26,9 @@ struct Examination {
   std::shared_ptr<const Facts> earlier;  // a look from which counters' growth counts
 };
 
+// An error goes on from "the agent".
+Result<std::string> fetch_scrape(const HostPort& agent, Duration timeout);
+
 // Reads this node twice, a moment apart, and returns by the timeout whatever hangs. It fails only where it was asked
 // for a process or a Python that does not exist.
 Result<Facts> examine_node(const Examination& plan);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/examination.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/timestamp.hpp"
@@ -12,7 +13,6 @@
 #include "doctor/diagnose.hpp"
 #include "model/facts_json.hpp"
 #include "outputs/report.hpp"
-#include "sources/node/asked_programs.hpp"
 #include "sources/node/passive_commands.hpp"
 #include "store/archive.hpp"
 #include "store/redactor.hpp"
@@ -51,7 +51,7 @@ std::vector<CommandRecord> gather_outputs(const Examination& plan, const Facts& 
   }
   // The scrape of another machine's agent would mislead, so a copied tree gets none unless one is named.
   if (plan.root == "/" || plan.agent != Examination().agent) {
-    const auto scrape = fetch_scrape(plan.agent, Clock::now() + std::min<Duration>(plan.timeout, 5s));
+    const auto scrape = fetch_scrape(plan.agent, std::min<Duration>(plan.timeout, 5s));
     records.push_back({"metrics", fmt::format("curl localhost:{}/metrics", plan.agent.port), scrape.value_or(""),
                        scrape ? "ok" : "no exporter answers", scrape.has_value()});
   }

@@ -1,14 +1,8 @@
 #include "sources/node/asked_programs.hpp"
 
-#include <netdb.h>
-#include <poll.h>
-#include <sys/socket.h>
-
 #include <algorithm>
-#include <cerrno>
 
 #include "base/command_output.hpp"
-#include "base/fd.hpp"
 #include "base/text.hpp"
 #include "formats/paste/reader.hpp"
 
@@ -56,12 +50,6 @@ Result<Answer> ask(const std::vector<std::string>& command, const std::string& n
       });
 }
 
-bool await(int socket, short event, TimePoint deadline) {
-  pollfd watched{socket, event};
-  const auto left = std::chrono::ceil<std::chrono::milliseconds>(std::min<Duration>(deadline - Clock::now(), 1min));
-  return left > 0ms && poll(&watched, 1, static_cast<int>(left.count())) > 0;
-}
-
 }  // namespace
 
 Result<Facts> ask_journal(double booted, std::optional<double> since, TimePoint deadline) {
@@ -82,43 +70,12 @@ Result<Facts> ask_journal(double booted, std::optional<double> since, TimePoint 
   return Facts{.events = std::move(answer->facts.events), .kernel_log = Evidence{"journalctl -k -b"}};
 }
 
-Result<std::string> fetch_scrape(const HostPort& agent, TimePoint deadline) {
-  constexpr size_t kLargestScrape = size_t{32} << 20U;
-  constexpr std::string_view kRequest = "GET /metrics HTTP/1.0\r\nHost: localhost\r\n\r\n";
-  const addrinfo wanted{.ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (getaddrinfo(agent.host.empty() ? "127.0.0.1" : agent.host.c_str(), std::to_string(agent.port).c_str(), &wanted,
-                  &found) != 0) {
-    return fail("{} is not known", agent.host);
-  }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> address(found, freeaddrinfo);
-  const Fd connection(socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if ((connect(connection.get(), address->ai_addr, address->ai_addrlen) != 0 && errno != EINPROGRESS) ||
-      !await(connection.get(), POLLOUT, deadline) ||
-      send(connection.get(), kRequest.data(), kRequest.size(), MSG_NOSIGNAL) < 0) {
-    return fail("does not answer");
-  }
-  std::string response;
-  std::array<char, 16384> buffer;
-  while (await(connection.get(), POLLIN, deadline) && response.size() < kLargestScrape) {
-    const ssize_t size = recv(connection.get(), buffer.data(), buffer.size(), 0);
-    if (size <= 0) {
-      const auto [head, body] = cut(response, "\r\n\r\n");
-      return size == 0 && cut(head, " ").second.starts_with("200") ? Result<std::string>(body)
-                                                                   : fail("gives no scrape");
-    }
-    response.append(buffer.data(), static_cast<size_t>(size));
-  }
-  return fail("did not answer in time");
-}
-
-Result<Facts> ask_agent(const HostPort& agent, std::optional<double> since, TimePoint deadline) {
-  const auto scrape = fetch_scrape(agent, deadline);
-  if (!scrape || !contains(*scrape, "\ngpusleuth_build_info")) {
-    return scrape ? fail("is not gpusleuth") : fail(scrape.error());
+Result<Facts> read_agent_events(std::string_view scrape, std::optional<double> since) {
+  if (!contains(scrape, "\ngpusleuth_build_info")) {
+    return fail("is not gpusleuth");
   }
   paste::Reader reader("the agent's /metrics", unix_seconds(), since);
-  (void)reader.feed(*scrape);
+  (void)reader.feed(scrape);
   Facts told = all_hosts_as_one(reader.finish());
   Facts facts{.events = std::move(told.events), .kernel_log = std::move(told.kernel_log)};
   if (!facts.kernel_log) {

@@ -2,11 +2,11 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
-#include "formats/option_values.hpp"
 #include "model/facts.hpp"
 
 // Facts that another program has to tell. Their answers are read as a paste of them would be.
@@ -15,10 +15,8 @@ namespace gpusleuth {
 // The kernel's messages of this boot. Fails where the user may not read them.
 Result<Facts> ask_journal(double booted, std::optional<double> since, TimePoint deadline);
 
-Result<std::string> fetch_scrape(const HostPort& agent, TimePoint deadline);
-
 // The events that a running agent has counted and still finds current.
-Result<Facts> ask_agent(const HostPort& agent, std::optional<double> since, TimePoint deadline);
+Result<Facts> read_agent_events(std::string_view scrape, std::optional<double> since);
 
 // Empty where nvcc is not installed.
 Facts ask_toolkit(TimePoint deadline);
