@@ -10,6 +10,7 @@
 #include "probes/second_run.hpp"
 #include "probes/test_process.hpp"
 #include "probes/test_run.hpp"
+#include "sources/amd/amd_topology.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -91,13 +92,17 @@ class Climb {
   }
 
   std::vector<CommandRecord> records;
-  bool was_cut_short = false;
   bool peer_is_busy = false;
 
  private:
   struct Run {
     Facts results;
     bool was_repeated = false;
+  };
+
+  struct Stop {
+    std::string why;
+    bool is_mishap = false;  // the time ran out or a signal came; else a layer failed
   };
 
   [[nodiscard]] Report judge() const {
@@ -107,21 +112,24 @@ class Climb {
   }
 
   void stop_at_failure(Layer next) {
-    const Ladder ladder = active_.tests.keep_going || !stopped_.empty() ? Ladder() : judge().ladder;
-    for (size_t at = 0; at <= static_cast<size_t>(next) && stopped_.empty(); ++at) {
+    const Ladder ladder = active_.tests.keep_going || stop_ ? Ladder() : judge().ladder;
+    for (size_t at = 0; at <= static_cast<size_t>(next) && !stop_; ++at) {
       if (ladder.rungs.at(at).status == LayerStatus::fail) {
-        stopped_ = fmt::format("the tests stopped at the {} layer; --keep-going goes on", kLayerNames.at(at));
+        stop_ = Stop{fmt::format("the tests stopped at the {} layer; --keep-going goes on", kLayerNames.at(at))};
       }
     }
   }
 
   [[nodiscard]] std::optional<Gap> why_not(size_t at) {
     const TestStep& step = plan_.steps[at];
-    if (interruption() != 0 || Clock::now() >= deadline_) {
-      cut_short();
+    if (!stop_ && (interruption() != 0 || Clock::now() >= deadline_)) {
+      stop_ = cut_short();
     }
-    if (!stopped_.empty() || !step.skipped.empty()) {
-      return Gap{step.layer, stopped_.empty() ? step.skipped : stopped_, step.proves_its_layer(), was_cut_short};
+    if (stop_) {
+      return Gap{step.layer, stop_->why, step.proves_its_layer(), stop_->is_mishap};
+    }
+    if (!step.skipped.empty()) {
+      return Gap{step.layer, step.skipped, step.proves_its_layer()};
     }
     if (step.needs_peer && !peer_problem_.empty()) {
       return Gap::mishap(step.layer, peer_problem_);
@@ -136,11 +144,8 @@ class Climb {
     return std::nullopt;
   }
 
-  void cut_short() {
-    if (stopped_.empty()) {
-      was_cut_short = true;
-      stopped_ = interruption() != 0 ? "the tests were interrupted" : "--timeout left no time for the tests";
-    }
+  static Stop cut_short() {
+    return {interruption() != 0 ? "the tests were interrupted" : "--timeout left no time for the tests", true};
   }
 
   Facts measure(size_t at, const std::string& name) {
@@ -151,9 +156,8 @@ class Climb {
               rough_duration(to_seconds(step.expected)));
     TestOutcome outcome = run_test(plan_, step, active_.tests.peer, name, deadline_);
     if (outcome.was_cut_short) {
-      stopped_.clear();
-      cut_short();
-      outcome.facts.gaps.push_back(Gap::mishap(step.layer, stopped_));
+      stop_ = cut_short();
+      outcome.facts.gaps.push_back(Gap::mishap(step.layer, stop_->why));
     } else if (step.kind == TestStep::Kind::peer_check) {
       const std::string_view pids = cut(cut(outcome.records.front().output, kPeerAnswers).second, "\n").first;
       peer_problem_ = outcome.facts.gaps.empty() ? "" : outcome.facts.gaps.front().text;
@@ -184,10 +188,12 @@ class Climb {
       const TestStep& step = plan_.steps[*at];
       Run& run = runs_[*at];
       run.was_repeated = true;
-      Facts second = was_cut_short ? Facts() : measure(*at, step.name + "-again");
-      run.results = was_cut_short ? certain_part(std::move(run.results)) : confirmed(run.results, std::move(second));
-      if (was_cut_short) {
-        run.results.gaps.push_back(Gap::mishap(step.layer, stopped_));
+      Facts second = stop_ && stop_->is_mishap ? Facts() : measure(*at, step.name + "-again");
+      if (stop_ && stop_->is_mishap) {
+        run.results = certain_part(std::move(run.results));
+        run.results.gaps.push_back(Gap::mishap(step.layer, stop_->why));
+      } else {
+        run.results = confirmed(run.results, std::move(second));
       }
     }
   }
@@ -197,9 +203,16 @@ class Climb {
   const ActiveExamination& active_;
   TimePoint deadline_;
   std::vector<Run> runs_;  // by step
-  std::string stopped_;
+  std::optional<Stop> stop_;
   std::string peer_problem_;
 };
+
+Result<TestPlan> plan_for(const Facts& node, TestSettings settings) {
+  for (const AmdPartition& partition : find_kfd_partitions(Folder(settings.root))) {
+    settings.hip_order.push_back(partition.node.location);
+  }
+  return plan_tests(node, settings);
+}
 
 Examination first_look(Examination passive, const ActiveExamination& active) {
   passive.timeout = std::min<Duration>(Examination().timeout, active.timeout.value_or(1h) / 4);
@@ -212,7 +225,7 @@ Examination first_look(Examination passive, const ActiveExamination& active) {
 
 Result<std::string> preview_tests(const Examination& passive, const ActiveExamination& active) {
   return examine_node(first_look(passive, active))
-      .and_then([&](const Facts& node) { return plan_tests(node, active.tests); })
+      .and_then([&](const Facts& node) { return plan_for(node, active.tests); })
       .map([&](const TestPlan& plan) {
         const std::string refused = refusal(plan, active.tests);
         return describe_plan(plan, active.tests) + (refused.empty() ? "" : "It would refuse now: " + refused + ".\n");
@@ -225,7 +238,7 @@ Result<TestedNode> test_node(const Examination& passive, const ActiveExamination
       active.timeout ? Clock::now() + *active.timeout - std::min<Duration>(*active.timeout / 4, 10s) : TimePoint::max();
   Examination look = first_look(passive, active);
   auto before = examine_node(look);
-  auto plan = before.and_then([&](const Facts& node) { return plan_tests(node, active.tests); });
+  auto plan = before.and_then([&](const Facts& node) { return plan_for(node, active.tests); });
   if (!plan) {
     return fail(plan.error());
   }

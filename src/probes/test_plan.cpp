@@ -124,9 +124,8 @@ class Planner {
   [[nodiscard]] Words showing(const std::vector<GpuFacts>& gpus, bool by_number) const {
     Words names;
     for (const GpuFacts& gpu : gpus) {
-      names.push_back(by_number || is_amd_ || gpu.uuid.empty()
-                          ? std::to_string(runtime_number(node_, gpu, settings_.root))
-                          : gpu.uuid);
+      names.push_back(by_number || is_amd_ || gpu.uuid.empty() ? std::to_string(runtime_number(node_, gpu, settings_))
+                                                               : gpu.uuid);
     }
     return is_amd_ ? Words{"env",
                            "-u",

@@ -16,6 +16,7 @@ struct TestSettings {
   bool force = false;
   bool keep_going = false;
   std::string root = "/";
+  std::vector<PciAddress> hip_order;  // of AMD's GPUs, which need not be that of the bus
 };
 
 struct TestStep {

@@ -8,7 +8,6 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "formats/amd_sysfs.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -27,14 +26,14 @@ bool is_named(const GpuFacts& gpu, std::string_view name) {
 }
 
 // A scheduler may have left only these to us.
-bool is_visible(const Facts& node, const GpuFacts& gpu, const std::string& root) {
+bool is_visible(const Facts& node, const GpuFacts& gpu, const TestSettings& settings) {
   const char* list = nullptr;
   for (const char* variable : {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"}) {
     list = list == nullptr && (gpu.vendor == Vendor::amd || *variable == 'C') ? std::getenv(variable) : list;
   }
   return list == nullptr || std::ranges::any_of(split(list, ','), [&](std::string_view name) {
            const auto number = parse_number<unsigned>(name);
-           return number ? *number == runtime_number(node, gpu, root) : !name.empty() && is_named(gpu, name);
+           return number ? *number == runtime_number(node, gpu, settings) : !name.empty() && is_named(gpu, name);
          });
 }
 
@@ -47,19 +46,10 @@ std::string_view obstacle(const GpuFacts& gpu) {
 
 }  // namespace
 
-unsigned runtime_number(const Facts& node, const GpuFacts& gpu, const std::string& root) {
-  // HIP goes by KFD's nodes, whose order need not be that of the bus.
-  const Folder nodes = Folder(root) / "sys/class/kfd/kfd/topology/nodes";
-  std::vector<std::string> names = gpu.vendor == Vendor::amd ? nodes.list() : std::vector<std::string>();
-  std::ranges::sort(names, {}, [](const std::string& name) { return parse_number<unsigned>(name); });
-  unsigned number = 0;
-  for (const std::string& name : names) {
-    if (const auto found = parse_kfd_node((nodes / name).text("properties"))) {
-      if (found->location == gpu.pci) {
-        return number;
-      }
-      ++number;
-    }
+unsigned runtime_number(const Facts& node, const GpuFacts& gpu, const TestSettings& settings) {
+  const std::vector<PciAddress>& order = settings.hip_order;
+  if (const auto found = gpu.pci ? std::ranges::find(order, *gpu.pci) : order.end(); found != order.end()) {
+    return static_cast<unsigned>(found - order.begin());
   }
   return static_cast<unsigned>(std::ranges::count_if(node.gpus, [&](const GpuFacts& other) {
     return other.listed && other.vendor == gpu.vendor && other.pci < gpu.pci;
@@ -80,7 +70,7 @@ Result<std::vector<GpuFacts>> choose_gpus(const Facts& node, const TestSettings&
     if (!settings.gpus.empty() && std::ranges::none_of(settings.gpus, names_it)) {
       return true;
     }
-    const bool is_hidden = settings.gpus.empty() && !is_visible(node, gpu, settings.root);
+    const bool is_hidden = settings.gpus.empty() && !is_visible(node, gpu, settings);
     const std::string_view why = is_hidden ? "is hidden by this shell's variables" : obstacle(gpu);
     if (!why.empty()) {
       gaps.push_back({Layer::gpu, fmt::format("GPU {} {}, and was not loaded", gpu.index.value_or(0), why)});

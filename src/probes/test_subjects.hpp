@@ -15,7 +15,7 @@ Result<std::vector<RdmaPort>> choose_ports(const Facts& node, const TestSettings
 std::optional<size_t> nearest_gpu(const Facts& node, const std::vector<GpuFacts>& gpus, const RdmaPort& port);
 
 // The number that CUDA, told to go by PCI address, or HIP gives the GPU when it sees all.
-unsigned runtime_number(const Facts& node, const GpuFacts& gpu, const std::string& root);
+unsigned runtime_number(const Facts& node, const GpuFacts& gpu, const TestSettings& settings);
 
 Status check_tools(const Words& tools);
 

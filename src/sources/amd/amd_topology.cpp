@@ -13,12 +13,13 @@ constexpr std::string_view kKfdNodes = "sys/class/kfd/kfd/topology/nodes";
 // Not a connector such as card0-DP-1, nor a render node.
 bool is_card(std::string_view name) { return name.starts_with("card") && parse_number<unsigned>(name.substr(4)); }
 
-void add_partition(const Folder& root, const KfdNode& node, std::string kfd_id, std::vector<AmdCard>& cards) {
+void add_partition(const Folder& root, AmdPartition partition, std::vector<AmdCard>& cards) {
+  const PciAddress location = partition.node.location;
   // A virtual function has an address of its own. Otherwise the function is the number of a partition.
-  auto card = std::ranges::find(cards, node.location, &AmdCard::pci);
-  const unsigned id = card == cards.end() ? node.location.function : 0;
+  auto card = std::ranges::find(cards, location, &AmdCard::pci);
+  const unsigned id = card == cards.end() ? location.function : 0;
   if (card == cards.end()) {
-    PciAddress physical = node.location;
+    PciAddress physical = location;
     physical.function = 0;
     card = std::ranges::find(cards, physical, &AmdCard::pci);
     if (card == cards.end()) {
@@ -27,10 +28,24 @@ void add_partition(const Folder& root, const KfdNode& node, std::string kfd_id, 
   }
   // Where the driver gives all partitions one location, they are numbered in the order of their nodes.
   const bool taken = std::ranges::count(card->partitions, id, &AmdPartition::id) > 0;
-  card->partitions.push_back({taken ? static_cast<unsigned>(card->partitions.size()) : id, std::move(kfd_id), node});
+  partition.id = taken ? static_cast<unsigned>(card->partitions.size()) : id;
+  card->partitions.push_back(std::move(partition));
 }
 
 }  // namespace
+
+std::vector<AmdPartition> find_kfd_partitions(const Folder& root) {
+  std::vector<std::string> names = (root / kKfdNodes).list();
+  std::ranges::sort(names, {}, [](const std::string& name) { return parse_number<unsigned>(name); });
+  std::vector<AmdPartition> partitions;
+  for (const std::string& name : names) {
+    const Folder folder = root / kKfdNodes / name;
+    if (const auto node = parse_kfd_node(folder.text("properties"))) {
+      partitions.push_back({.kfd_id = folder.text("gpu_id"), .node = *node});
+    }
+  }
+  return partitions;
+}
 
 std::vector<AmdCard> find_amd_cards(const Folder& root) {
   std::vector<AmdCard> cards;
@@ -45,13 +60,8 @@ std::vector<AmdCard> find_amd_cards(const Folder& root) {
       cards.push_back({*pci, Folder(device.resolved())});
     }
   }
-  std::vector<std::string> nodes = (root / kKfdNodes).list();
-  std::ranges::sort(nodes, {}, [](const std::string& name) { return parse_number<unsigned>(name); });
-  for (const std::string& name : nodes) {
-    const Folder folder = root / kKfdNodes / name;
-    if (const auto node = parse_kfd_node(folder.text("properties"))) {
-      add_partition(root, *node, folder.text("gpu_id"), cards);
-    }
+  for (AmdPartition& partition : find_kfd_partitions(root)) {
+    add_partition(root, std::move(partition), cards);
   }
   std::ranges::sort(cards, {}, &AmdCard::pci);
   for (AmdCard& card : cards) {

@@ -20,6 +20,9 @@ struct AmdCard {
   std::vector<AmdPartition> partitions;  // one on an unpartitioned GPU, and none without KFD
 };
 
+// Of all GPUs, in the order of KFD's nodes, and without their ids.
+std::vector<AmdPartition> find_kfd_partitions(const Folder& root);
+
 // The physical GPUs by ascending PCI address, as AMD's tools number them. Touches no hardware.
 std::vector<AmdCard> find_amd_cards(const Folder& root);
 
