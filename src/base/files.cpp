@@ -54,14 +54,15 @@ bool write_all(const Fd& file, std::string_view content) {
 
 Status replace_file(const std::string& path, std::string_view content, unsigned mode) {
   const std::string staged = fmt::format("{}.{}.new", path, getpid());
-  const Fd file(open(staged.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_EXCL, mode));
-  if (write_all(file, content) && rename(staged.c_str(), path.c_str()) == 0) {
+  // A writer that was killed leaves its file, and in a container the next one has the same process id.
+  unlink(staged.c_str());
+  Fd file(open(staged.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_EXCL, mode));
+  // NFS tells of a full disk only at the close.
+  if (write_all(file, content) && close(file.release()) == 0 && rename(staged.c_str(), path.c_str()) == 0) {
     return {};
   }
   const int code = errno;
-  if (file) {
-    unlink(staged.c_str());
-  }
+  unlink(staged.c_str());
   return fail_system(path, code);
 }
 

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <thread>
 
 #include "base/child_process.hpp"
@@ -97,6 +99,14 @@ TEST(ProcessStat, ANameMayHoldBlanksAndBrackets) {
   EXPECT_EQ(stat.cpu_seconds, 1.5);
   EXPECT_EQ(stat.reaped_cpu_seconds, 2.25);
   EXPECT_EQ(stat.started, 12.5);
+}
+
+TEST(Files, WhatAKilledWriterLeftDoesNotBlockTheNext) {
+  const TempTree tree;
+  tree.write(fmt::format("state.{}.new", getpid()), "half");
+  EXPECT_EQ(error_of(replace_file(tree.root().path("state"), "whole", 0600)), "no error");
+  EXPECT_EQ(tree.root().text("state"), "whole");
+  EXPECT_THAT(tree.root().list(), ElementsAre("state"));
 }
 
 }  // namespace
