@@ -245,5 +245,12 @@ TEST_F(Nvidia, AMissingLibraryIsAnErrorOnlyWhereAGpuWaitsForIt) {
   EXPECT_NE(code(), ENOENT);
 }
 
+TEST_F(Nvidia, ASumOverLinksIsAbsentWhileTheyCannotBeListed) {
+  GpuDevice& gpu = open("{}");
+  EXPECT_EQ(gpu.read(Group::links).value().readings.get(Field::nvlink_dl_crc_errors), 3 * 18);
+  play(R"({"gpus": [{"state": 10, "only_in": "nvmlDeviceGetNvLinkState"}]})");
+  EXPECT_EQ(gpu.read(Group::links).value().readings.get(Field::nvlink_dl_crc_errors), std::nullopt);
+}
+
 }  // namespace
 }  // namespace gpusleuth

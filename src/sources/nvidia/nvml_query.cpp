@@ -10,6 +10,8 @@ constexpr std::array kFaults{nvml::kUninitialized, nvml::kInsufficientPower, nvm
                              nvml::kTimeout,       nvml::kIrqIssue,          nvml::kGpuIsLost,
                              nvml::kResetRequired, nvml::kGpuNotFound,       nvml::kUnknownError};
 
+bool is_fault(nvml::Return code) { return std::ranges::find(kFaults, code) != kFaults.end(); }
+
 std::optional<double> decode(const nvml::FieldValue& answer) {
   unsigned type = answer.type;
   // Some drivers give these the wrong type; DCGM overrides it in the same way.
@@ -44,7 +46,7 @@ bool NvmlQuery::succeeded(nvml::Return code) {
   if (code == nvml::kNoPermission || code == nvml::kOperatingSystem || code == nvml::kVersionMismatch) {
     last_refusal_ = code;
   }
-  if (!lost() && std::ranges::find(kFaults, code) != kFaults.end()) {
+  if (!lost() && is_fault(code)) {
     last_fault_ = code;
   }
   return code == nvml::kSuccess;
@@ -71,6 +73,12 @@ void NvmlQuery::read_fields(std::span<const NvmlField> fields, Readings& reading
   for (size_t i = 0; i < fields.size(); ++i) {
     if (const auto value = succeeded(answers[i].status) ? decode(answers[i]) : std::nullopt) {
       readings.set(fields[i].field, readings.get(fields[i].field).value_or(0) + *value);
+    }
+  }
+  // A sum that lacks a link would fall, and then rise as if by new errors.
+  for (size_t i = 0; i < fields.size(); ++i) {
+    if (is_fault(answers[i].status)) {
+      readings.set(fields[i].field, std::nullopt);
     }
   }
 }

@@ -210,6 +210,7 @@ void read_nvlinks(NvmlQuery& query, GpuData& data) {
       {Field::nvlink_failed_recoveries, nvml::kFieldFailedRecoveries, nvml::kAllLinks},
       {Field::nvlink_recoveries, nvml::kFieldRecoveryEvents, nvml::kAllLinks},
   };
+  const size_t of_all_links = wanted.size();
   for (unsigned link = 0; link < nvml::kMostNvlinks; ++link) {
     const auto state = query.number(query.api.nvlink_state, link);
     if (state) {
@@ -221,6 +222,10 @@ void read_nvlinks(NvmlQuery& query, GpuData& data) {
       wanted.push_back({Field::nvlink_dl_recoveries, nvml::kFieldDlRecoveries, link});
       wanted.push_back({Field::nvlink_dl_replays, nvml::kFieldDlReplays, link});
     }
+  }
+  // After an error we do not know which links there are to sum over.
+  if (const auto fault = query.fault(); fault && is_down(fault->state)) {
+    wanted.resize(of_all_links);
   }
   query.read_fields(wanted, data.readings);
 
