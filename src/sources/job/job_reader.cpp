@@ -2,9 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "formats/cgroup.hpp"
-#include "formats/key_values.hpp"
-#include "sources/host/host_readers.hpp"
+#include "base/text.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -21,45 +19,7 @@ bool sees_host_pids() {
 }  // namespace
 
 JobReader::JobReader(Settings settings)
-    : settings_(std::move(settings)), tree_(root_ / "proc", settings_.pid), storage_(root_) {}
-
-void JobReader::read_cgroup(unsigned pid, double seconds, Values& values, Entity& entity) {
-  Samples samples;
-  read_cgroup_of(root_, pid, samples);
-  const std::string status = root_.text(fmt::format("proc/{}/status", pid));
-  double& cores = values[Signal::job_allowed_cores];
-  double& memory = values[Signal::job_memory_limit];
-  cores = count_cpu_list(find_value(status, "Cpus_allowed_list").value_or("")).value_or(kUnknown);
-  // A launcher pins each rank to CPUs of its own.
-  cores = values[Signal::job_cores] > cores * 1.05 ? kUnknown : cores;
-  memory = find_number(root_.start_of("proc/meminfo", 64), "MemTotal").value_or(kUnknown) / 1024;
-  std::array<double, 3> counts{kUnknown, kUnknown, kUnknown};
-  for (const Sample& sample : samples) {
-    if (sample.metric == Metric::cgroup_cpu_limit || sample.metric == Metric::cgroup_cpus) {
-      cores = std::fmin(cores, sample.value);
-    } else if (sample.metric == Metric::cgroup_memory_limit || sample.metric == Metric::cgroup_memory_high) {
-      memory = std::fmin(memory, sample.value / kBytesPerMib);
-    } else if (sample.metric == Metric::cgroup_cpu_periods || sample.metric == Metric::cgroup_throttled_periods) {
-      counts.at(sample.metric == Metric::cgroup_cpu_periods ? 0 : 1) = sample.value;
-    } else if (sample.metric == Metric::cgroup_memory_events) {
-      counts[2] = std::fmax(counts[2], 0) + sample.value;
-    } else if (sample.labels.back() == "read" && sample.labels.at(1) == storage_.disk) {
-      if (sample.metric == Metric::cgroup_io_byte_limit) {
-        entity.traits[traits::kDataCap] = fmt::format("{:.3g} MB/s", sample.value / 1e6);
-      } else if (sample.metric == Metric::cgroup_io_operation_limit) {
-        entity.traits[traits::kDataCap] = fmt::format("{:.0f} times a second", sample.value);
-      }
-    }
-  }
-  const auto before = std::exchange(cgroup_counts_, counts);
-  // A period counts only if the cgroup ran in it, and there are ten a second.
-  if (const double throttled = counts[1] - before[1]; throttled >= 0) {
-    values[Signal::job_throttled] = std::min(throttled / std::max(counts[0] - before[0], 10 * seconds), 1.0);
-  }
-  if (const double hits = counts[2] - before[2]; hits >= 0) {
-    values[Signal::job_limit_hits] = hits / seconds;
-  }
-}
+    : settings_(std::move(settings)), tree_(root_ / "proc", settings_.pid), storage_(root_), cgroup_(root_) {}
 
 void JobReader::find_framework() {
   const std::vector<unsigned> pids = tree_.by_activity();
@@ -88,12 +48,11 @@ Point JobReader::read(double time) {
   if (values[Signal::job_io_wait] > 0) {
     storage_.look(tree_, time, values[Signal::job_read_bytes] + values[Signal::job_write_bytes]);
   }
-  if (!pids.empty()) {
-    read_cgroup(pids.front(), seconds, values, entity);
-  }
+  const std::string cap = pids.empty() ? "" : cgroup_.read(pids.front(), seconds, storage_.disk, values);
   for (const auto& [key, text] :
        {std::pair(traits::kFramework, framework_), std::pair(traits::kDataMount, storage_.mount),
-        std::pair(traits::kDataDisk, storage_.disk), std::pair(traits::kRival, storage_.rival)}) {
+        std::pair(traits::kDataDisk, storage_.disk), std::pair(traits::kDataCap, cap),
+        std::pair(traits::kRival, storage_.rival)}) {
     if (!text.empty()) {
       entity.traits[key] = text;
     }

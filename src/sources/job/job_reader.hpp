@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/frame.hpp"
+#include "sources/job/job_cgroup.hpp"
 #include "sources/job/job_storage.hpp"
 
 namespace gpusleuth {
@@ -29,7 +30,6 @@ class JobReader {
   [[nodiscard]] bool has_guessed() const { return has_guessed_; }
 
  private:
-  void read_cgroup(unsigned pid, double seconds, Values& values, Entity& entity);
   void find_framework();
   [[nodiscard]] bool is_named(const Gpu& gpu) const;
   [[nodiscard]] bool has_stranger(const Gpu& gpu) const;
@@ -39,12 +39,12 @@ class JobReader {
   Folder root_;
   ProcessTree tree_;
   JobStorage storage_;
+  JobCgroup cgroup_;
   EntityPointer entity_;
   std::string framework_;
   bool is_client_ = false;  // of a daemon that runs the real job
   size_t reads_ = 0;
   double last_time_ = kUnknown;
-  std::array<double, 3> cgroup_counts_{kUnknown, kUnknown, kUnknown};  // periods, throttled ones, limit hits
 
   std::map<unsigned, std::set<unsigned>> gpus_;
   std::set<std::string> open_devices_;

@@ -2,7 +2,10 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <ctime>
+#include <set>
+#include <utility>
 
 #include "base/process_stat.hpp"
 #include "formats/key_values.hpp"
@@ -16,13 +19,27 @@ double uptime() {
   return static_cast<double>(time.tv_sec) + (static_cast<double>(time.tv_nsec) / 1e9);
 }
 
+// A sum falls when a process ends that no member reaps. What the others did meanwhile is then not known.
+double rate_of(double growth, double seconds) {
+  constexpr double kRounding = 0.05;
+  return growth < -kRounding ? kUnknown : std::max(growth, 0.0) / seconds;
+}
+
 }  // namespace
 
-void ProcessTree::adopt(unsigned pid) { members_.try_emplace(pid); }
+void ProcessTree::Totals::add(const Totals& other, double sign) {
+  cpu_seconds += sign * other.cpu_seconds;
+  major_faults += sign * other.major_faults;
+  read_bytes += sign * other.read_bytes;
+  write_bytes += sign * other.write_bytes;
+}
+
+void ProcessTree::adopt(unsigned pid) { members_.try_emplace(pid, Member{.has_a_past = true}); }
 
 // Only a process that is new costs a read, so this stays cheap on a crowded node.
 void ProcessTree::find_members() {
   std::map<unsigned, unsigned> parents;
+  std::set<unsigned> newborn;
   for (const std::string& name : proc_.list()) {
     const auto pid = parse_number<unsigned>(name);
     if (!pid) {
@@ -32,15 +49,20 @@ void ProcessTree::find_members() {
       parents.insert(std::move(known));
     } else if (const auto stat = read_process_stat(proc_ / name)) {
       parents[*pid] = stat->parent;
+      newborn.insert(*pid);
     }
   }
   parents_ = std::move(parents);
   for (size_t before = 0; std::exchange(before, members_.size()) != members_.size();) {
     for (const auto& [pid, parent] : parents_) {
       if (members_.contains(parent) && pid != static_cast<unsigned>(getpid())) {
-        members_.try_emplace(pid);
+        members_.try_emplace(pid, Member{.has_a_past = !newborn.contains(pid)});
       }
     }
+  }
+  // The number of a parent that has ended may go to a member next.
+  for (auto& [pid, parent] : parents_) {
+    parent = parents_.contains(parent) ? parent : 0;
   }
 }
 
@@ -97,43 +119,47 @@ void ProcessTree::glance() {
   ++glances_;
 }
 
+ProcessTree::Totals ProcessTree::read_members(double seconds) {
+  Totals growth;
+  for (auto entry = members_.begin(); entry != members_.end();) {
+    Member& member = entry->second;
+    const Folder process = proc_ / std::to_string(entry->first);
+    const auto stat = read_process_stat(process);
+    if (!stat) {
+      // A parent that reaps a child gets all of its totals.
+      growth.add(member.totals, -1);
+      entry = members_.erase(entry);
+      continue;
+    }
+    // Only root may read this of a zombie.
+    const std::string io = process.start_of("io", 512);
+    const Totals totals{stat->cpu_seconds + stat->reaped_cpu_seconds, stat->major_faults,
+                        find_number(io, "read_bytes").value_or(member.totals.read_bytes),
+                        find_number(io, "write_bytes").value_or(member.totals.write_bytes)};
+    Totals own = totals;
+    own.add(std::exchange(member.has_a_past, false) ? totals : member.totals, -1);
+    member.totals = totals;
+    growth.add(own, 1);
+    const bool moves_data = own.read_bytes + own.write_bytes > 0 || stat->state == 'D';
+    member.activity = (is_known(seconds) ? own.cpu_seconds / seconds : 0) + (moves_data ? 1 : 0);
+    const std::string memory = process.start_of("statm", 128);
+    const auto pages = split_words(memory);
+    member.anonymous_pages =
+        pages.size() > 2 ? parse_number<double>(pages[1]).value_or(0) - parse_number<double>(pages[2]).value_or(0) : 0;
+    ++entry;
+  }
+  return growth;
+}
+
 Values ProcessTree::look(double now) {
   constexpr size_t kThreadsPerLook = 128;
   constexpr size_t kThreadsPerGlance = 24;
   find_members();
   const double seconds = now - std::exchange(last_look_, now);
-  const bool is_first = !is_known(seconds);
-  Totals growth;
+  const Totals growth = read_members(seconds);
   double anonymous_pages = 0;
-  // A parent that reaps a child gets all of its totals, so those of a member that has gone are taken off.
-  const auto add = [&](const Totals& totals, double sign) {
-    growth.cpu_seconds += sign * totals.cpu_seconds;
-    growth.major_faults += sign * totals.major_faults;
-    growth.read_bytes += sign * totals.read_bytes;
-    growth.write_bytes += sign * totals.write_bytes;
-  };
-  for (auto entry = members_.begin(); entry != members_.end();) {
-    Member& member = entry->second;
-    const Folder process = proc_ / std::to_string(entry->first);
-    const auto stat = read_process_stat(process);
-    add(member.totals, -1);
-    if (!stat) {
-      entry = members_.erase(entry);
-      continue;
-    }
-    const std::string io = process.start_of("io", 512);
-    const Totals totals{stat->cpu_seconds + stat->reaped_cpu_seconds, stat->major_faults,
-                        find_number(io, "read_bytes").value_or(0), find_number(io, "write_bytes").value_or(0)};
-    const Totals before = std::exchange(member.totals, totals);
-    add(totals, 1);
-    const bool moves_data =
-        totals.read_bytes + totals.write_bytes > before.read_bytes + before.write_bytes || stat->state == 'D';
-    member.activity = (is_first ? 0 : (totals.cpu_seconds - before.cpu_seconds) / seconds) + (moves_data ? 1 : 0);
-    const std::string memory = process.start_of("statm", 128);
-    if (const auto pages = split_words(memory); pages.size() > 2) {
-      anonymous_pages += parse_number<double>(pages[1]).value_or(0) - parse_number<double>(pages[2]).value_or(0);
-    }
-    ++entry;
+  for (const auto& [pid, member] : members_) {
+    anonymous_pages += member.anonymous_pages;
   }
   ThreadCount count{.budget = kThreadsPerLook};
   for (const unsigned pid : by_activity()) {
@@ -150,11 +176,11 @@ Values ProcessTree::look(double now) {
   }
   const double io_wait = std::exchange(waiting_sum_, 0) / std::exchange(glances_, 0);
   Values values;
-  if (!is_first && !members_.empty() && anonymous_pages > 0) {
-    values[Signal::job_cores] = std::max(growth.cpu_seconds, 0.0) / seconds;
-    values[Signal::job_major_faults] = std::max(growth.major_faults, 0.0) / seconds;
-    values[Signal::job_read_bytes] = std::max(growth.read_bytes, 0.0) / seconds;
-    values[Signal::job_write_bytes] = std::max(growth.write_bytes, 0.0) / seconds;
+  if (is_known(seconds) && anonymous_pages > 0) {
+    values[Signal::job_cores] = rate_of(growth.cpu_seconds, seconds);
+    values[Signal::job_major_faults] = rate_of(growth.major_faults, seconds);
+    values[Signal::job_read_bytes] = rate_of(growth.read_bytes, seconds);
+    values[Signal::job_write_bytes] = rate_of(growth.write_bytes, seconds);
     values[Signal::job_memory] = anonymous_pages * static_cast<double>(sysconf(_SC_PAGESIZE)) / kBytesPerMib;
     values[Signal::job_busiest_thread] = count.busiest;
     values[Signal::job_io_wait] = io_wait;

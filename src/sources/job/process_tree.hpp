@@ -39,10 +39,14 @@ class ProcessTree {
     double major_faults = 0;
     double read_bytes = 0;
     double write_bytes = 0;
+
+    void add(const Totals& other, double sign);
   };
   struct Member {
+    bool has_a_past = false;  // it ran before it joined, so its first totals are no growth
     Totals totals;
     double activity = 0;  // cores, and 1 more if it reads or writes
+    double anonymous_pages = 0;
     std::map<unsigned, Thread> threads;
   };
   struct ThreadCount {
@@ -52,6 +56,7 @@ class ProcessTree {
   };
 
   void find_members();
+  Totals read_members(double seconds);  // returns their growth
   void look_at_threads(unsigned pid, Member& member, double now, ThreadCount& count) const;
 
   Folder proc_;
