@@ -1,5 +1,7 @@
 #include "agent/node_board.hpp"
 
+#include <cmath>
+
 #include "base/files.hpp"
 #include "model/tenant_usage.hpp"
 #include "store/chunk.hpp"
@@ -82,12 +84,15 @@ void NodeBoard::take(const Frame& frame) {
     }
   }
   const std::lock_guard lock(mutex_);
-  started_ = is_known(started_) ? started_ : frame.time;
+  started_ = std::fmin(started_, frame.time);
   time_ = frame.time;
   users_ = std::move(users);
   costs_.take(frame);
   sources_ = frame.sources;
-  std::erase_if(followed_, [&](const auto& entry) { return std::abs(time_ - entry.second.time) > kForgottenAfter; });
+  // After the clock was set back, what has been silent since would pass for fresh.
+  std::erase_if(followed_, [&](const auto& entry) {
+    return entry.second.time > time_ || time_ - entry.second.time > kForgottenAfter;
+  });
 }
 
 void NodeBoard::set_analysis(std::shared_ptr<const Analysis> analysis, double time) {

@@ -39,8 +39,19 @@ void NodeWatch::set_groups(const std::vector<WatchGroup>& groups) {
   webhooks_.set_groups(settings_.once ? std::span<const WatchGroup>() : groups);
 }
 
+void NodeWatch::take_events(const Frame& frame) {
+  Frame unstepped{.events = frame.events};
+  for (Event& event : unstepped.events) {
+    event.time -= steps_.total();
+  }
+  live_.take_events(unstepped);
+}
+
 NodeWatch::News NodeWatch::take(const Frame& frame) {
-  live_.take_events(frame);
+  if (const double step = steps_.take(frame); step != 0) {
+    shift(memory_, step);
+  }
+  take_events(frame);
   series_.take(frame);
   owners_.take(frame);
   node_ = frame.node ? frame.node : node_;
@@ -55,6 +66,10 @@ NodeWatch::News NodeWatch::take(const Frame& frame) {
 
 Analysis NodeWatch::combine(Report report) const {
   Analysis analysis = series_.conclude();
+  analysis.start += steps_.total();
+  for (Finding& finding : analysis.report.findings) {
+    shift(finding, steps_.total());
+  }
   std::vector<Finding> more = groups_.findings();
   for (Finding& finding : more) {
     finding.host = settings_.hostname;
@@ -102,7 +117,12 @@ void NodeWatch::judge(const Frame& frame, bool news) {
   last_run_ = node_ ? std::optional(frame.tick) : std::nullopt;
   std::vector<Facts> hosts;
   Facts& facts = hosts.emplace_back(live_.look(frame));
+  for (RepeatedEvent& event : facts.events) {
+    shift(event.first, steps_.total());
+    shift(event.last, steps_.total());
+  }
   facts.absorb(node_ ? *node_ : Facts());
+  steps_.bring_up_to_date(facts.acknowledged);
   facts.host = settings_.hostname;
   facts.expected_gpus = settings_.expected_gpus;
   describe_gpu_users(Folder(settings_.root), facts);

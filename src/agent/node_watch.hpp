@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "agent/clock_steps.hpp"
 #include "agent/series_watch.hpp"
 #include "agent/settings.hpp"
 #include "agent/webhooks.hpp"
@@ -35,12 +36,14 @@ class NodeWatch {
   void annotate(Frame& frame) const;
 
  private:
+  void take_events(const Frame& frame);
   [[nodiscard]] Analysis combine(Report report) const;
 
   SamplingSettings settings_;
   NodeBoard& board_;
-  LiveFacts live_;
-  SeriesWatch series_;
+  ClockSteps steps_;
+  LiveFacts live_;      // its events' times are as if the clock had never been set
+  SeriesWatch series_;  // and so are its findings'
   GroupWatch groups_;
   FindingOwners owners_;
   Webhooks webhooks_;

@@ -1,0 +1,91 @@
+#include "agent/clock_steps.hpp"
+#include "agent/node_watch.hpp"
+#include "support.hpp"
+
+namespace gpusleuth {
+namespace {
+
+constexpr double kStart = 1.7e9;
+
+Frame frame_at(int second, double clock_error) {
+  return {.time = kStart + second + clock_error, .tick = TimePoint(1h + std::chrono::seconds(second))};
+}
+
+TEST(ClockSteps, ALateFrameIsNoStep) {
+  ClockSteps steps;
+  EXPECT_EQ(steps.take(frame_at(0, 0)), 0);
+  EXPECT_EQ(steps.take(frame_at(1, 0.5)), 0);
+  EXPECT_EQ(steps.take(frame_at(2, -3600)), -3600);
+  EXPECT_EQ(steps.take(frame_at(3, -3600)), 0);
+  EXPECT_EQ(steps.take(frame_at(4, 60)), 3660);
+  EXPECT_EQ(steps.total(), 60);
+}
+
+TEST(ClockSteps, AnAcknowledgementMovesOnlyWithTheStepsAfterIt) {
+  ClockSteps steps;
+  steps.take(frame_at(0, 0));
+  Acknowledgements acknowledged{{"old", {.time = 10}}};
+  steps.bring_up_to_date(acknowledged);
+  steps.take(frame_at(1, 60));
+  acknowledged["new"].time = 80;
+  steps.bring_up_to_date(acknowledged);
+  EXPECT_EQ(acknowledged["old"].time, 70);
+  EXPECT_EQ(acknowledged["new"].time, 80);
+}
+
+class SteppedAgent : public testing::Test {
+ protected:
+  void show(Frame frame, double joules, bool has_xid) {
+    Gpu& gpu = frame.gpus.emplace_back(make_gpu(0));
+    gpu.readings.set(Field::ecc_enabled, 1);
+    gpu.readings.set(Field::energy, joules * 1000);
+    if (has_xid) {
+      frame.events.push_back({.pci = gpu.identity.pci, .code = 119, .time = frame.time, .text = "Xid 119"});
+    }
+    watch.take(frame);
+    watch.judge(frame, true);
+  }
+
+  [[nodiscard]] Finding xid() const {
+    const NodeView view = board.view();
+    const std::vector<Finding>& findings = view.analysis->report.findings;
+    const auto found = std::ranges::find(findings, FindingId::gpu_xid, &Finding::id);
+    return found == findings.end() ? Finding{.ended = "it is not found"} : *found;
+  }
+
+  TempTree tree;
+  NodeBoard board{{}};
+  NodeWatch watch{SamplingSettings{.root = tree.root().path()}, board};
+};
+
+TEST_F(SteppedAgent, AStepForwardIsNoResetOfTheGpu) {
+  show(frame_at(0, 0), 1000, true);
+  show(frame_at(1, 3600), 1100, false);
+  EXPECT_EQ(xid().ended, "");
+  EXPECT_EQ(xid().last.value().time, kStart + 3600);
+}
+
+TEST_F(SteppedAgent, AnXidAfterAStepBackIsNotOlderThanTheResetBefore) {
+  show(frame_at(0, 0), 1e6, true);
+  show(frame_at(10, 0), 1e6, false);
+  show(frame_at(20, 0), 100, false);
+  EXPECT_NE(xid().ended, "");
+  show(frame_at(30, -3600), 1000, true);
+  EXPECT_EQ(xid().ended, "");
+  EXPECT_EQ(xid().last.value().time, kStart + 30 - 3600);
+}
+
+TEST(NodeBoard, ForgetsWhatLiesInTheFutureAfterAStepBack) {
+  NodeBoard board{{}};
+  Point disk{kStart, std::make_shared<const Entity>(Entity{EntityKind::disk, "", "sda"})};
+  disk.values[Signal::disk_busy] = 1;
+  board.take(disk);
+  board.take(frame_at(0, 0));
+  EXPECT_EQ(board.view().host[Signal::disk_busy], 1);
+  board.take(frame_at(1, -600));
+  EXPECT_FALSE(board.view().host.has(Signal::disk_busy));
+  EXPECT_EQ(board.view().started, board.view().time);
+}
+
+}  // namespace
+}  // namespace gpusleuth
