@@ -130,7 +130,8 @@ void summarise(const Draft& draft, Totals& totals) {
   if (host_seconds > 0 || draft.has_gpu_time()) {
     host.ladder[Layer::app].checked = {"where the time goes"};
   }
-  if (const Progress& progress = draft.track.progress; progress.last > progress.first) {
+  if (const Progress& progress = draft.track.progress;
+      progress.last > progress.first && progress.last_time > progress.first_time) {
     analysis.steps = progress.last;
     analysis.steps_per_second = (progress.last - progress.first) / (progress.last_time - progress.first_time);
   }

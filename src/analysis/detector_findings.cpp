@@ -91,6 +91,11 @@ void report_leak(const Draft& draft, const Leak& leak, Subject subject, bool on_
                    {fmt::format("the least that it held rose steadily from {:.0f} to {:.0f} MiB in {}", leak.from_mib,
                                 leak.to_mib, rough_duration(leak.last - leak.onset))},
                    leak.onset, leak.last);
+  // One job after another may leak on the same GPU.
+  const auto earlier = std::ranges::count_if(draft.analysis.causes, [&](const Cause& other) {
+    return other.key == finding.key || other.key.starts_with(finding.key + "#");
+  });
+  finding.key += earlier > 0 ? fmt::format("#{}", earlier + 1) : "";
   Cause cause{finding.key, Id::cause_leak, Blame::code};
   advise({.leaf = on_gpu ? "" : "host_leak", .job = draft.track.job() ? *draft.track.job() : Entity()}, cause);
   finding.action = cause.advice.front();

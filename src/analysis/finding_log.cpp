@@ -18,8 +18,10 @@ void FindingLog::take(std::span<const Finding> findings, double time) {
     if (mark == nullptr) {
       // One that returns still names its first time, which has a mark already.
       const double start = earlier == marks_.rend() && finding.first ? finding.first->time.value_or(time) : time;
-      mark = &marks_.emplace_back(Mark{.start = std::min(start, time)});
+      mark = &marks_.emplace_back(Mark{.start = start});
     }
+    // The clock may have been set back since.
+    mark->start = std::min(mark->start, time);
     mark->finding = {.id = finding.id,
                      .severity = finding.severity,
                      .subject = finding.subject,

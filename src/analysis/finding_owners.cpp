@@ -25,7 +25,7 @@ void FindingOwners::take(const Frame& frame) {
     const auto instance = gpu.tenants.size() == 1 ? gpu.tenants.front().instance : std::nullopt;
     if (const std::string workload = workload_of(gpu, instance); gpu.index && !workload.empty()) {
       Holder& holder = holders_[*gpu.index];
-      holder = {workload, holder.workload == workload ? holder.since : now_, now_};
+      holder = {workload, holder.workload == workload ? std::min(holder.since, now_) : now_, now_};
     }
   }
 }

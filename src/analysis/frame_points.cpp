@@ -25,7 +25,7 @@ struct HostRates {
   std::array<double, 2> rdma{kUnknown, kUnknown};
 };
 
-void accumulate(double& sum, double more) { sum = std::fmax(sum, 0) + more; }
+void accumulate(double& sum, double more) { sum = is_known(more) ? std::fmax(sum, 0) + more : sum; }
 
 std::string disk_type(const Sample& info) {
   const std::string& transport = info.labels.at(3);
@@ -135,6 +135,16 @@ bool is_counter_of_ours(Metric metric) {
   return std::ranges::count(kCounters, metric) > 0;
 }
 
+// A counter that fell was reset or has wrapped, and gives no rate. Only the kernel's idle and iowait also slip back.
+double growth_of(const Sample& sample, double before) {
+  constexpr double kLargestSlip = 3;
+  const double growth = sample.value - before;
+  if (growth >= 0) {
+    return growth;
+  }
+  return sample.metric == Metric::host_cpu_seconds && growth > -kLargestSlip ? 0 : kUnknown;
+}
+
 void sum_up(HostRates& host) {
   Values& values = host.values;
   if (host.cpu_seconds > 0) {
@@ -149,7 +159,7 @@ void sum_up(HostRates& host) {
     const auto speed = host.speeds.find(name);
     if (speed != host.speeds.end() && !contains_any(name.substr(0, 6), "veth|cali|lxc|docker|br|cni|tap|tun|vnet")) {
       values[Signal::network_load] =
-          std::fmax(values[Signal::network_load], std::min(std::max(rates[0], rates[1]) / speed->second, 1.0));
+          std::fmax(values[Signal::network_load], std::min(std::fmax(rates[0], rates[1]) / speed->second, 1.0));
     }
   }
 }
@@ -160,7 +170,6 @@ EntityPointer FramePoints::same_as_before(Entity entity) {
   constexpr size_t kMostEntities = 4096;
   if (entities_.size() > kMostEntities) {
     entities_.clear();
-    disk_was_busy_.clear();
   }
   entity.host = host_;
   EntityPointer& known = entities_[{entity.kind, entity.name}];
@@ -244,7 +253,7 @@ void FramePoints::take_host(const Frame& frame, double time, const PointSink& si
                          : std::ranges::find_if(counters_, is_it);
     if (old != counters_.end()) {
       next = static_cast<size_t>(old - counters_.begin()) + 1;
-      take_rate(sample, std::max(sample.value - old->value, 0.0) / seconds, host);
+      take_rate(sample, growth_of(sample, old->value) / seconds, host);
     }
     counters.push_back(sample);
   }
@@ -254,10 +263,14 @@ void FramePoints::take_host(const Frame& frame, double time, const PointSink& si
   if (host.values.has_any()) {
     sink({time, same_as_before({EntityKind::host}), host.values});
   }
+  const std::set<std::string, std::less<>> were_busy = std::exchange(busy_disks_, {});
   for (auto& [name, disk] : host.disks) {
     // A disk at rest is written down once, and then left out.
     const bool busy = disk.requests > 0 || disk.values[Signal::disk_busy] > 0;
-    if (!name.starts_with("loop") && (std::exchange(disk_was_busy_[std::string(name)], busy) || busy)) {
+    if (busy) {
+      busy_disks_.emplace(name);
+    }
+    if (!name.starts_with("loop") && (busy || were_busy.contains(name))) {
       disk.values[Signal::disk_latency] = disk.requests > 0 ? 1000 * disk.waited_seconds / disk.requests : kUnknown;
       disk.entity.name = name;
       sink({time, same_as_before(std::move(disk.entity)), disk.values});

@@ -29,7 +29,7 @@ class FramePoints {
   std::map<std::pair<EntityKind, std::string>, EntityPointer> entities_;
   Samples counters_;
   TimePoint counted_at_;
-  std::map<std::string, bool> disk_was_busy_;
+  std::set<std::string, std::less<>> busy_disks_;
 };
 
 }  // namespace gpusleuth

@@ -60,8 +60,10 @@ void enter(Ledger& ledger, const Surroundings& around, const Values& values, con
 void GpuTrack::take(const Point& point) {
   constexpr unsigned kSlowingEvents = kThermalClockEvents | kPowerBrakeClockEvent | (1U << 3U);
   const Values values = plausible(point.values);
+  const double elapsed = point.time - windows.last_time();
   const double seconds = windows.take<kGpuSignals>(point.time, values);
   ++pace_samples_;
+  frozen.skip(is_known(elapsed) ? elapsed - seconds : 0);
   frozen.take(point.time, values);
   xids.take(point.time, values[Signal::last_xid]);
   if (values.has(Signal::power) && !frozen.episodes.active && !is_unheld(values)) {
@@ -69,7 +71,7 @@ void GpuTrack::take(const Point& point) {
   }
   // AMD has no bit for it, only the nanoseconds spent so.
   const double violation = values[Signal::thermal_violation];
-  const double slowed_share = (violation - std::exchange(violation_, violation)) / 1e9 / seconds;
+  const double slowed_share = (violation - std::exchange(violation_, violation)) / 1e9 / elapsed;
   if (values.has(Signal::clock_events)) {
     slowed_sum_ += (static_cast<unsigned>(values[Signal::clock_events]) & kSlowingEvents) != 0 ? 1 : 0;
     ++slowed_samples_;
@@ -130,6 +132,7 @@ void GpuTrack::judge(const Surroundings& around) {
     ledger_.unused_seconds += seconds;
     worked_seconds_ = kernel_seconds_ = 0;
     has_used_memory_ = false;
+    peak_power_ = kUnknown;
     return;
   }
 

@@ -44,6 +44,13 @@ void FrozenDetector::take(double time, const Values& sample) {
   }
 }
 
+void FrozenDetector::skip(double seconds) {
+  if (seconds < 0 || !episodes.active) {
+    since_ += seconds;
+    last_time_ += seconds;
+  }
+}
+
 void XidDetector::take(double time, double code) {
   constexpr double kHighestCode = 999;
   if (!(code >= 0 && code <= kHighestCode)) {

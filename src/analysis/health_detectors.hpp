@@ -34,6 +34,9 @@ class FrozenDetector {
  public:
   void take(double time, const Values& sample);
 
+  // Before a sample whose time has leapt, in either direction. The leap may be the clock's, and so shows no standstill.
+  void skip(double seconds);
+
   template <class Archive>
   void serialize(Archive& archive) {
     archive(episodes, previous_, energy_, energy_has_moved_, since_, repeats_, last_time_, busy_samples_, repeat_rate_);

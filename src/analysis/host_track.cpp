@@ -31,9 +31,11 @@ EntityPointer HostTrack::job() const {
 }
 
 void HostTrack::take(const Point& point) {
+  // Further back than this the clock was set, and the window would stay open until it had caught up.
+  constexpr double kLongestSkew = 60;
   const bool has_values = point.values.has_any();
   if (has_values) {
-    if (point.time - window_start_ >= kWindowSeconds) {
+    if (point.time - window_start_ >= kWindowSeconds || window_start_ - point.time > kLongestSkew) {
       close_window();
     }
     window_start_ = is_known(window_start_) ? window_start_ : point.time;
@@ -95,12 +97,13 @@ void HostTrack::take_steps(double time, double steps) {
   if (!(steps > 0) || steps == progress.last) {
     return;
   }
-  // The first step ends the start-up, and the speed counts from it.
+  const double gap = is_known(progress.last) ? time - progress.last_time : 0;
+  progress.longest_gap = std::max(progress.longest_gap, gap);
   if (steps > progress.last) {
-    progress.longest_gap = std::max(progress.longest_gap, time - progress.last_time);
-    progress.speed.take(time, time - progress.last_time, (steps - progress.last) / (time - progress.last_time));
+    progress.speed.take(time, gap, (steps - progress.last) / gap);
   } else {
-    progress = {steps, time};
+    // The speed counts from the first step, which ends the start-up, or from where the count starts again.
+    progress = {.first = steps, .first_time = time, .longest_gap = progress.longest_gap};
   }
   progress.last = steps;
   progress.last_time = time;

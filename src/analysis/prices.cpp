@@ -16,6 +16,13 @@ constexpr auto kTable = std::to_array<std::pair<std::string_view, double>>({
     {"RTX 3090", 0.25}, {"MI355X", 5}, {"MI350X", 4.5},    {"MI325X", 3},         {"MI300X", 2.5},   {"MI250", 1.3},
 });
 
+// A price for the A10 is none for the A100, while one for "RTX 40" is for the whole family.
+bool names_another(const std::string& part, const std::string& model) {
+  const size_t end = model.find(part) + part.size();
+  return end < model.size() && model[end] >= '0' && model[end] <= '9' &&
+         std::ranges::any_of(kTable, [&](const auto& entry) { return lower_case(entry.first) == part; });
+}
+
 }  // namespace
 
 Result<Prices> parse_prices(std::string_view text) {
@@ -35,8 +42,9 @@ Result<Prices> parse_prices(std::string_view text) {
 }
 
 Cost::Price price_of(const std::string& model, const Prices& own) {
+  const std::string name = lower_case(model);
   for (const auto& [part, price] : own) {
-    if (contains(lower_case(model), part)) {
+    if (contains(name, part) && !names_another(part, name)) {
       return {model, price, true};
     }
   }

@@ -187,6 +187,32 @@ TEST(Hang, LooksBusyAndTouchesNoMemory) {
   EXPECT_EQ(main_cause(Scene().play(900, stepping).analysis()), "underfilled");
 }
 
+TEST(Hang, IsNotALightJobAfterAHeavyOne) {
+  const auto job = [](double util, double watts, double mib) {
+    return with({}, {{gpu_util, util}, {power, watts}, {fb_used, mib}});
+  };
+  Scene scene(1, "");
+  scene.play(900, job(100, 600, 60000)).play(60, job(0, 70, 4)).play(900, job(100, 150, 3000));
+  EXPECT_THAT(scene.alarms(), IsEmpty());
+}
+
+TEST(Leak, OfEachJobOnOneGpuHasAKeyOfItsOwn) {
+  Analyser analyser({});
+  double time = Scene::kStart;
+  for (const char* workload : {"first", "second"}) {
+    const auto gpu = std::make_shared<Entity>(Entity{EntityKind::gpu, "n1", "0", "H100", workload});
+    for (int at = 0; at < 900; ++at) {
+      analyser.take({++time, gpu, training({{fb_used, 20000 + (60 * at)}, {power, 600 + (at % 11)}})});
+    }
+  }
+  std::vector<std::string> keys;
+  for (const Analysis analysis = analyser.conclude(); const Finding& finding : analysis.report.findings) {
+    keys.insert(keys.end(), finding.id == FindingId::cause_leak ? 1 : 0, finding.key);
+  }
+  ASSERT_EQ(keys.size(), 2U);
+  EXPECT_NE(keys[0], keys[1]);
+}
+
 TEST(Leak, IsToldFromPreallocationCachesAndTraffic) {
   const auto memory = [](auto mib, auto util) {
     return Scene()
@@ -234,6 +260,26 @@ TEST(Slowdown, AJobThatStopsForGoodIsNotHealthy) {
               IsEmpty());
   const auto stalls = [](unsigned, double at) { return training({{steps, 1 + std::min(at, 600.0)}}); };
   EXPECT_THAT(Scene().play(1500, stalls).analysis().headline, HasSubstr("no step for 15 min"));
+}
+
+TEST(Slowdown, APauseBetweenEpochsIsRememberedThoughTheCountStartsAgain) {
+  const auto epoch = [](unsigned, double at) { return training({{steps, 1 + std::min(at, 600.0)}}); };
+  EXPECT_THAT(Scene().play(1500, epoch).play(1500, epoch).alarms(), IsEmpty());
+}
+
+TEST(ClockStep, BackDoesNotBlindTheAnalyser) {
+  Scene scene(1, "train", {.horizon = 600});
+  scene.play(600, training()).skip(-86400).play(600, training());
+  EXPECT_THAT(scene.play(900, spinning()).alarms(), testing::Contains("cause.hang"));
+}
+
+TEST(ClockStep, ForwardAmongAnExportersRepeatsIsNoStandstill) {
+  const auto renewed_every_30s = [](unsigned, double at) { return training({{energy, 1e7 * std::floor(at / 30)}}); };
+  Scene scene;
+  scene.jitters = false;
+  scene.play(610, renewed_every_30s).skip(3600);
+  scene.play(600, [&](unsigned gpu, double at) { return renewed_every_30s(gpu, 610 + at); });
+  EXPECT_THAT(scene.alarms(), IsEmpty());
 }
 
 TEST(Causes, ThatAreEachSmallCanWasteMuchTogether) {
@@ -338,6 +384,10 @@ TEST(Cost, CountsHeldTimeAndNoGap) {
   EXPECT_NEAR(cost.wasted, 3, 1e-6);
   EXPECT_NEAR(cost.monthly_wasted, 3 * 365, 1);
   EXPECT_EQ(price_of("NVIDIA GH200 480GB", {}).per_hour, 3);
+  const Prices own = parse_prices("A10=7,RTX 40=8").value();
+  EXPECT_EQ(price_of("NVIDIA A10G", own).per_hour, 7);
+  EXPECT_EQ(price_of("NVIDIA GeForce RTX 4090", own).per_hour, 8);
+  EXPECT_FALSE(price_of("NVIDIA A100-SXM4-80GB", own).given);
   EXPECT_FALSE(is_known(price_of("Voodoo 2", {}).per_hour));
   EXPECT_THAT(error_of(parse_prices("2,50")), HasSubstr("such as 2.50"));
 }

@@ -112,6 +112,8 @@ TEST(FindingLog, MarksEachSpellOfAFinding) {
   std::ranges::transform(log.marks(), std::back_inserter(marks),
                          [](const Mark& m) { return std::tuple(m.start, m.end, m.holds); });
   EXPECT_THAT(marks, ElementsAre(std::tuple(5, 20, false), std::tuple(40, 40, true)));
+  log.take(hot, 35);
+  EXPECT_EQ(log.marks().back().start, 35) << "after the clock was set back, it must not start after its end";
 }
 
 // The changes that these readings of power bring, one a second, with 0 for none.

@@ -157,5 +157,28 @@ TEST(FramePoints, TurnCountersIntoRates) {
   EXPECT_FALSE(last.contains("vdb"));
 }
 
+TEST(FramePoints, ACounterThatFellGivesNoRate) {
+  FramePoints points("n1");
+  std::map<std::string, Values> last;
+  const auto take = [&](double second, double idle, double iowait, double waited) {
+    Frame frame{.tick = TimePoint(from_seconds(second))};
+    add(frame.samples, Metric::host_cpus, 2);
+    add(frame.samples, Metric::host_cpu_seconds, second, "user");
+    add(frame.samples, Metric::host_cpu_seconds, idle, "idle");
+    add(frame.samples, Metric::host_cpu_seconds, iowait, "iowait");
+    add(frame.samples, Metric::disk_operations, 100 * second, "vda", "read");
+    add(frame.samples, Metric::disk_wait_seconds, waited, "vda", "read");
+    points.take_host(frame, second, [&](const Point& point) { last[point.entity->name] = point.values; });
+  };
+  take(10, 9000, 50, 4294967);
+  take(11, 9001, 49.9, 2);
+  EXPECT_EQ(last[""][Signal::cpu_busy], 0.5);
+  EXPECT_EQ(last["vda"][Signal::disk_reads], 100);
+  EXPECT_FALSE(last["vda"].has(Signal::disk_latency));
+  take(12, 4500, 50, 3);
+  EXPECT_FALSE(last[""].has(Signal::cpu_busy));
+  EXPECT_EQ(last["vda"][Signal::disk_latency], 10);
+}
+
 }  // namespace
 }  // namespace gpusleuth
