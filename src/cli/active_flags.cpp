@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "base/pattern.hpp"
+#include "base/unicode.hpp"
 #include "cli/option_reader.hpp"
 #include "formats/baseline_file.hpp"
 #include "probes/test_subjects.hpp"
@@ -70,7 +71,14 @@ Result<ActiveWishes> read_active_wishes(const Options& options, const Examinatio
 }
 
 Result<int> print_test_plan(const Examination& passive, const ActiveWishes& wishes) {
-  return preview_tests(passive, wishes.examination).and_then(write_standard_output).map([] { return 0; });
+  return preview_tests(passive, wishes.examination).and_then([](const std::string& plan) {
+    // It names devices, processes and programs.
+    std::string text;
+    for (const std::string_view line : split_lines(plan)) {
+      text += printable(line) + "\n";
+    }
+    return write_standard_output(text).map([] { return 0; });
+  });
 }
 
 }  // namespace gpusleuth

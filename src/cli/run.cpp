@@ -128,7 +128,7 @@ void watch_and_report(const Request& request, const Options& options, const JobL
   };
   const std::vector<std::string> notes = watch_job(watch, job, sink, [&] {
     if (!request.wishes.file.empty() && Clock::now() >= next_refresh) {
-      next_refresh += kRefresh;
+      next_refresh = Clock::now() + kRefresh;
       keep(conclude());
     }
   });
@@ -171,7 +171,7 @@ Result<int> run_attached(const Options& options) {
 // A job that is requeued runs the same command again, and must start all the same.
 void find_free_record_name(Options& options) {
   const auto record = options.find("record");
-  if (record == options.end() || !Folder(record->second.text).exists()) {
+  if (record == options.end() || record->second.text.empty() || !Folder(record->second.text).exists()) {
     return;
   }
   const std::string wanted = record->second.text;

@@ -8,6 +8,7 @@
 #include "cli/examination_flags.hpp"
 #include "cli/option_reader.hpp"
 #include "client/http_client.hpp"
+#include "formats/json_nesting.hpp"
 #include "outputs/page.hpp"
 #include "terminal/top_layout.hpp"
 
@@ -39,8 +40,11 @@ Result<Fetch> ask_agent(const std::string& address) {
   }
   return [client = std::make_shared<HttpClient>(*url, HttpSettings{.timeout = 5s})]() {
     return client->get("/api/v1/now").and_then([&](HttpReply reply) -> Result<std::string> {
-      if (reply.status == 200) {
+      if (reply.status == 200 && !JsonNesting(reply.body).is_too_deep()) {
         return std::move(reply.body);
+      }
+      if (reply.status == 200) {
+        return fail("the answer of {} has more than {} levels", client->url().shown(), JsonNesting::kDeepest);
       }
       return fail("{} answers with status {}{}", client->url().shown(), reply.status,
                   reply.status == 403

@@ -10,22 +10,24 @@
 namespace gpusleuth::exposition {
 namespace {
 
-// One byte that is not UTF-8 would make Prometheus drop the whole scrape.
+// One byte that is not UTF-8 would make Prometheus drop the whole scrape, and serve --once prints it on a terminal.
 void append_escaped(std::string& out, std::string_view text, bool quoted) {
   const auto plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
   if (std::ranges::all_of(text, plain)) {
     out += text;
     return;
   }
-  for (const char c : valid_utf8(text)) {
+  std::string escaped;
+  for (const char c : text) {
     if (c == '\n') {
-      out += "\\n";
+      escaped += "\\n";
     } else if (c == '\\' || (c == '"' && quoted)) {
-      out += {'\\', c};
+      escaped += {'\\', c};
     } else {
-      out += static_cast<unsigned char>(c) < ' ' ? ' ' : c;
+      escaped += static_cast<unsigned char>(c) < ' ' ? ' ' : c;
     }
   }
+  out += printable(escaped);
 }
 
 }  // namespace

@@ -59,6 +59,9 @@ void Curves::take(const Point& point) {
 }
 
 void Curves::flush() {
+  if (!is_known(span_start_)) {
+    return;
+  }
   // While the job's step stands still, the span grows.
   const auto step =
       static_cast<int64_t>(std::clamp(is_known(job_steps_) ? job_steps_ : std::round(span_start_ - start_), 0.0, 1e15));

@@ -2,6 +2,7 @@
 
 #include <libdeflate.h>
 
+#include "outputs/exposition.hpp"
 #include "server/routes.hpp"
 #include "support.hpp"
 
@@ -138,6 +139,12 @@ TEST(Routes, CompressesTheNewestScrapeOnRequest) {
   }
   EXPECT_EQ(routes.answer({"POST", "/metrics", ""}).status, 405);
   EXPECT_EQ(routes.answer({"GET", "/metrics/x", ""}).status, 404);
+}
+
+TEST(Exposition, PassesNoControlCharacter) {
+  std::string labels;
+  exposition::append_label(labels, "job", "a\x1b[2J\xc2\x9b[2J\x7f\n\xc3\xa9");
+  EXPECT_EQ(labels, "job=\"a [2J?[2J?\\n\xc3\xa9\",");
 }
 
 }  // namespace
