@@ -234,12 +234,11 @@ void FramePoints::take_gpu(const std::vector<Event>& events, const Gpu& gpu, con
 }
 
 void FramePoints::take_host(const Frame& frame, double time, const PointSink& sink) {
-  const double seconds = to_seconds(frame.tick - counted_at_);
-  if (seconds < 0.9) {
+  if (frame.tick - counted_at_ < 900ms) {
     return;
   }
   HostRates host;
-  Samples counters;
+  std::vector<Count> counters;
   size_t next = 0;
   for (const Sample& sample : frame.samples) {
     if (!is_counter_of_ours(sample.metric)) {
@@ -247,15 +246,20 @@ void FramePoints::take_host(const Frame& frame, double time, const PointSink& si
       continue;
     }
     // The order is that of the previous frame, unless a device has come or gone.
-    const auto is_it = [&](const Sample& old) { return old.metric == sample.metric && old.labels == sample.labels; };
+    const auto is_it = [&](const Count& old) {
+      return old.sample.metric == sample.metric && old.sample.labels == sample.labels;
+    };
     const auto old = next < counters_.size() && is_it(counters_[next])
                          ? counters_.begin() + static_cast<ptrdiff_t>(next)
                          : std::ranges::find_if(counters_, is_it);
+    Count& count = counters.emplace_back(Count{sample});
     if (old != counters_.end()) {
       next = static_cast<size_t>(old - counters_.begin()) + 1;
-      take_rate(sample, growth_of(sample, old->value) / seconds, host);
+      // A rate holds until the counter is read again.
+      const double span = to_seconds(sample.read_at.value_or(frame.tick) - old->sample.read_at.value_or(counted_at_));
+      count.rate = span > 0 ? growth_of(sample, old->sample.value) / span : old->rate;
+      take_rate(sample, count.rate, host);
     }
-    counters.push_back(sample);
   }
   counters_ = std::move(counters);
   counted_at_ = frame.tick;

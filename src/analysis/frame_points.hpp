@@ -23,11 +23,16 @@ class FramePoints {
   void take_host(const Frame& frame, double time, const PointSink& sink);
 
  private:
+  struct Count {
+    Sample sample;
+    double rate = kUnknown;
+  };
+
   EntityPointer same_as_before(Entity entity);
 
   std::string host_;
   std::map<std::pair<EntityKind, std::string>, EntityPointer> entities_;
-  Samples counters_;
+  std::vector<Count> counters_;
   TimePoint counted_at_;
   std::set<std::string, std::less<>> busy_disks_;
 };

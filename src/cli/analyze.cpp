@@ -119,6 +119,10 @@ Result<SeriesInputs> open_inputs(const Options& options, std::vector<std::string
   return SeriesInputs::open(paths, std::move(settings));
 }
 
+bool is_understood(const Analysis& analysis) {
+  return std::ranges::any_of(analysis.report.inputs, [](const Input& input) { return !input.formats.empty(); });
+}
+
 Result<Analysis> analyse(const Options& options, SeriesInputs& inputs, std::span<const std::string> paths,
                          bool with_charts) {
   Prices prices;
@@ -153,7 +157,7 @@ Result<Analysis> analyse(const Options& options, SeriesInputs& inputs, std::span
     for (const std::string_view note : split_lines(recorded["notes"])) {
       analysis.notes.emplace_back(note);
     }
-    if (std::ranges::all_of(analysis.report.inputs, [](const Input& input) { return input.formats.empty(); })) {
+    if (!is_understood(analysis)) {
       analysis.headline = "this is not a log that analyze knows; gpusleuth doctor reads other output";
       analysis.to_record.clear();
     }
@@ -171,10 +175,6 @@ Status pass_on(const Options& options, SeriesInputs& inputs, const Analysis& ana
   return inputs.play([] {}, [&](const Point& point) { outlets.take(point); }).and_then([&]() -> Status {
     return outlets.close(analysis) ? Status() : fail("not all readings were passed on");
   });
-}
-
-bool is_understood(const Analysis& analysis) {
-  return std::ranges::any_of(analysis.report.inputs, [](const Input& input) { return !input.formats.empty(); });
 }
 
 Result<int> run_analyze(const Invocation& call) {

@@ -30,6 +30,9 @@ struct Flag {
   bool repeats = false;        // values are joined by commas
 
   [[nodiscard]] bool is_switch() const { return value_name.empty(); }
+
+  // Longer aliases are dcgm-exporter's, and work without being offered.
+  [[nodiscard]] bool has_letter() const { return alias.size() == 1; }
 };
 
 // By long name. A flag overrides its variables.
@@ -45,6 +48,16 @@ struct Command {
   Result<int> (*run)(const Invocation&);  // gives the exit status
   std::string_view operands{};            // what its paths mean; empty if it takes none
   bool takes_a_command = false;           // then our flags end at the first operand
+
+  [[nodiscard]] std::string_view operand_name() const { return takes_a_command ? "COMMAND" : "PATH"; }
+
+  // As --help shows them.
+  [[nodiscard]] std::vector<Flag> listed_flags() const {
+    std::vector<Flag> listed(flags.begin(), flags.end());
+    std::erase_if(listed, [](const Flag& flag) { return flag.use != Flag::Use::works; });
+    listed.push_back({"help", "h", "", "", "Print the command's help"});
+    return listed;
+  }
 };
 
 struct Invocation {

@@ -1,10 +1,14 @@
 // Commands that the agent and the project's scripts use. They are not part of the interface.
 
 #include <array>
+#include <functional>
+#include <map>
+#include <vector>
 
 #include "analysis/analyser.hpp"
 #include "cli/command.hpp"
-#include "cli/manual.hpp"
+#include "cli/completions.hpp"
+#include "cli/man_page.hpp"
 #include "cli/option_reader.hpp"
 #include "cli/serve_flags.hpp"
 #include "formats/option_values.hpp"
@@ -64,15 +68,21 @@ Status gpu_probe(const Options& options) {
 }
 
 Status reference(const Invocation& call) {
-  const std::string page = option_text(call.options, "page");
-  if (const auto text = manual_page(page, call.commands)) {
-    return write_standard_output(*text);
-  }
-  if (page == "causes") {
-    return write_standard_output(causes_reference());
-  }
-  return write_standard_output(page == "flags" ? flags_reference()
-                                               : (page == "findings" ? findings_reference() : metrics_reference()));
+  std::vector<Command> listed(call.commands.begin(), call.commands.end());
+  std::erase_if(listed, [](const Command& command) { return command.summary.empty(); });
+  const std::map<std::string, std::function<std::string()>> pages{
+      {"metrics", metrics_reference},
+      {"findings", findings_reference},
+      {"causes", causes_reference},
+      {"flags", flags_reference},
+      {"man", [&] { return man_page(listed); }},
+      {"bash", [&] { return bash_completions(listed); }},
+      {"zsh", [&] { return zsh_completions(listed); }},
+      {"fish", [&] { return fish_completions(listed); }},
+  };
+  const std::string name = call.options.contains("page") ? option_text(call.options, "page") : "metrics";
+  const auto page = pages.find(name);
+  return page != pages.end() ? write_standard_output(page->second()) : fail("--page: there is no page '{}'", name);
 }
 
 }  // namespace

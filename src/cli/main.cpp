@@ -22,13 +22,11 @@ void declare(CLI::App& app, const Command& command) {
     sub->group("");
   }
   if (!command.operands.empty()) {
-    sub->add_option(command.takes_a_command ? "COMMAND" : "PATH")
-        ->description(std::string(command.operands))
-        ->type_name("");
+    sub->add_option(std::string(command.operand_name()))->description(std::string(command.operands))->type_name("");
   }
   for (const Flag& flag : command.flags) {
     const std::string names =
-        flag.alias.size() == 1 ? fmt::format("-{},--{}", flag.alias, flag.name) : fmt::format("--{}", flag.name);
+        flag.has_letter() ? fmt::format("-{},--{}", flag.alias, flag.name) : fmt::format("--{}", flag.name);
     const std::string help(flag.help);
     CLI::Option* option = flag.is_switch() ? sub->add_flag(names, help)
                                            : sub->add_option(names, help)->type_name(std::string(flag.value_name));

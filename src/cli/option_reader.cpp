@@ -32,18 +32,18 @@ Result<std::vector<std::string>> parse_list(std::string_view text) {
   return items;
 }
 
+std::string own_host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), name.size());
+  return from_c_array(name);
+}
+
 std::string host_name(const std::string& root) {
   if (const char* node = std::getenv("NODE_NAME"); node != nullptr && *node != '\0') {
     return node;
   }
   const std::string name = Folder(root).text("proc/sys/kernel/hostname");
   return name.empty() ? own_host_name() : name;
-}
-
-std::string own_host_name() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  gethostname(name.data(), name.size());
-  return from_c_array(name);
 }
 
 }  // namespace gpusleuth

@@ -47,6 +47,7 @@ inline auto one_of(std::string_view words) {
   };
 }
 
+// Of the node that is looked at: NODE_NAME, else the name under the root, else our own.
 std::string host_name(const std::string& root);
 
 // Whatever NODE_NAME and --root say.

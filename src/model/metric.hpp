@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/clock.hpp"
 #include "model/metric_type.hpp"
 
 namespace gpusleuth {
@@ -42,7 +43,8 @@ constexpr const MetricInfo& info(Metric metric) { return kMetrics[static_cast<si
 struct Sample {
   Metric metric{};
   double value = 0;
-  std::vector<std::string> labels;  // values, in the order that the metric declares
+  std::vector<std::string> labels;   // values, in the order that the metric declares
+  std::optional<TimePoint> read_at;  // a source that is read less often gives the same sample to several frames
 };
 
 using Samples = std::vector<Sample>;

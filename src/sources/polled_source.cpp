@@ -30,6 +30,9 @@ struct PolledSource::Shared {
       Poll result;
       const TimePoint start = Clock::now();
       const Status outcome = poll(result);
+      for (Sample& sample : result.samples) {
+        sample.read_at = start;
+      }
       lock.lock();
       store(std::move(result), outcome);
       status.seconds = to_seconds(Clock::now() - start);

@@ -180,5 +180,18 @@ TEST(FramePoints, ACounterThatFellGivesNoRate) {
   EXPECT_EQ(last["vda"][Signal::disk_latency], 10);
 }
 
+TEST(FramePoints, ACounterThatIsReadSeldomKeepsItsRate) {
+  FramePoints points("n1");
+  std::vector<double> rates;
+  for (int second = 4; second <= 12; ++second) {
+    const int read = second - (second % 4);
+    Frame frame{.tick = TimePoint(1s * second)};
+    frame.samples.push_back({Metric::network_bytes, 100.0 * read, {"eth0", "receive"}, TimePoint(1s * read)});
+    points.take_host(frame, second,
+                     [&](const Point& point) { rates.push_back(point.values[Signal::network_rx_bytes]); });
+  }
+  EXPECT_EQ(rates, std::vector<double>(5, 100));
+}
+
 }  // namespace
 }  // namespace gpusleuth

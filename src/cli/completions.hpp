@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "cli/command.hpp"
+
+namespace gpusleuth {
+
+std::string bash_completions(std::span<const Command> commands);
+std::string zsh_completions(std::span<const Command> commands);
+std::string fish_completions(std::span<const Command> commands);
+
+}  // namespace gpusleuth
