@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import type { Mark } from "../api";
+import { isOfJob, withoutAddress } from "../findings";
 import { clock, day, moment } from "../format";
 import { toneOf } from "../health";
 import type { Span } from "../place";
@@ -86,11 +87,11 @@ function merged(marks: Mark[], span: Span): Mark[] {
 export function Marks({ marks, span, width, zero, onChoose }: MarksProps): JSX.Element {
   const rows: [left: number, right: number][][] = [];
   // Where the rows run out, the gravest keep their names.
-  const rank = (mark: Mark): number => (mark.severity === "critical" ? 0 : /^(cause|job)\./.test(mark.id) ? 2 : 1);
+  const rank = (mark: Mark): number => (mark.severity === "critical" ? 0 : isOfJob(mark.id) ? 2 : 1);
   const placed = merged(marks, span)
     .sort((a, b) => rank(a) - rank(b) || a.start - b.start)
     .map((mark) => {
-      const subject = mark.subject.replace(/ \(.*\)$/, "").slice(0, 24);
+      const subject = withoutAddress(mark.subject).slice(0, 24);
       const label = [mark.id, subject].filter(Boolean).join(" · ");
       const labelWidth = 5.9 * label.length + 12;
       const left = Math.min(Math.max(shareOf(span, mark.start), 0) * width, width - 4);

@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import type { Finding } from "../api";
+import { fullId, withoutAddress } from "../findings";
 import { counted, moment, number, sentence } from "../format";
 import { toneOf } from "../health";
 import { Panel, Sign } from "./frame";
@@ -35,13 +36,10 @@ function families(findings: Finding[]): Family[] {
 const gravity = (family: Family): number =>
   Math.min(...[family.first, ...family.consequences].map((finding) => GRAVITY[finding.severity]));
 
-const fullId = (finding: Finding): string =>
-  finding.code === undefined ? finding.id : `${finding.id}:${finding.code}`;
-
 function subjects(alike: Finding[], withHost: boolean): string {
   const names = alike
     .map((finding) =>
-      [withHost && finding.host, alike.length > 2 ? finding.subject.text.replace(/ \(.*\)$/, "") : finding.subject.text]
+      [withHost && finding.host, alike.length > 2 ? withoutAddress(finding.subject.text) : finding.subject.text]
         .filter(Boolean)
         .join(" "),
     )

@@ -13,7 +13,8 @@ export function GpuGlance({ gpus: all, findings }: { gpus: Gpu[]; findings: Find
     .filter((gpu) => "temperature" in gpu.readings)
     .sort((a, b) => (b.readings.temperature ?? 0) - (a.readings.temperature ?? 0));
   const power = sum(read("power"));
-  const limit = sum(read("power_limit"));
+  // The limits of only some GPUs would make the power of all look too high.
+  const limit = read("power_limit").length >= read("power").length ? sum(read("power_limit")) : undefined;
   const total = sum(read("memory_total"));
   const ifKnown = (value: unknown, ...tones: Tone[]): Tone =>
     value === undefined ? "none" : worst(["good", ...tones]);

@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import type { Report } from "../api";
+import { inPlaceOfFindings } from "../findings";
 import { Findings } from "../parts/findings";
 import { Panel } from "../parts/frame";
 import { Topologies } from "../parts/topology";
@@ -44,11 +45,7 @@ export function Diagnosis({ report }: { report: Report }): JSX.Element {
         layers={report.layers}
       />
       <div class="halves">
-        <Findings
-          findings={report.findings}
-          none={report.verdict === "unknown" ? "Nothing could be judged." : "Nothing needs attention."}
-          open
-        />
+        <Findings findings={report.findings} none={inPlaceOfFindings(report.verdict)} open />
         <Checks report={report} />
       </div>
       <Measured report={report} />

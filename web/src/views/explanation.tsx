@@ -4,6 +4,7 @@ import { useMemo, useState } from "preact/hooks";
 import type { Analysis, Mark, Timeline } from "../api";
 import { TimelineCharts } from "../charts/timeline";
 import { ZoomButtons } from "../charts/zoom_buttons";
+import { fullId, inPlaceOfFindings } from "../findings";
 import { dollars, duration, number, percent } from "../format";
 import { Filters } from "../parts/filters";
 import { Findings } from "../parts/findings";
@@ -12,12 +13,13 @@ import { VerdictBar } from "../parts/verdict";
 import { isChosen, type Span, useNavigation } from "../place";
 
 function marksOf(report: Analysis): Mark[] {
-  return report.findings.flatMap(({ key, id, code, severity, subject, gpu, summary, start, end, caused_by }) =>
-    start && severity !== "info" && !caused_by
+  return report.findings.flatMap((finding) => {
+    const { key, severity, subject, gpu, summary, start, end, caused_by } = finding;
+    return start && severity !== "info" && !caused_by
       ? [
           {
             key,
-            id: code === undefined ? id : `${id}:${code}`,
+            id: fullId(finding),
             severity,
             subject: subject.text,
             gpu: gpu ?? null,
@@ -26,8 +28,8 @@ function marksOf(report: Analysis): Mark[] {
             end: Date.parse(end ?? start) / 1000,
           },
         ]
-      : [],
-  );
+      : [];
+  });
 }
 
 function figuresOf({ seconds, utilization, speed, cost }: Analysis): Figure[] {
@@ -117,11 +119,7 @@ export function Explanation({ report, timeline, isAlone }: Props): JSX.Element {
       {isAlone && <Figures figures={figuresOf(report)} />}
       <div class={isAlone ? "columns" : "stack"}>
         <div class="stack side">
-          <Findings
-            findings={report.findings}
-            none={report.verdict === "unknown" ? "Nothing could be judged." : "Nothing needs attention."}
-            open={isAlone}
-          />
+          <Findings findings={report.findings} none={inPlaceOfFindings(report.verdict)} open={isAlone} />
           {report.statements.length > 0 && (
             <Panel title="In sum">
               {report.statements.map(([label, text]) => (

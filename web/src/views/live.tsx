@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { useRef } from "preact/hooks";
 import { ask, type Now } from "../api";
+import { isOfJob, namesJob } from "../findings";
 import { clock, counted, moment, number } from "../format";
 import { Cards } from "../parts/cards";
 import { Cost } from "../parts/cost";
@@ -80,16 +81,14 @@ function Node({ now, isStale }: { now: Now; isStale: boolean }): JSX.Element {
   const shows = (gpu: string): boolean => isChosen(place, gpu) && (!place.job || ofJob.has(gpu));
   const gpus = now.gpus.filter((gpu) => shows(gpu.name));
   const findings = all.filter(({ gpu, workload }) =>
-    gpu !== undefined ? shows(String(gpu)) : !place.job || !workload || workload.includes(place.job),
+    gpu !== undefined ? shows(String(gpu)) : !place.job || !workload || namesJob(workload, place.job),
   );
   const jobs = [
     ...now.gpus.flatMap((gpu) => gpu.jobs),
     ...(history.value?.tracks.flatMap((track) => track.jobs.map((job) => job.name)) ?? []),
   ];
   const hidden = all.filter((finding) => finding.severity !== "info" && !findings.includes(finding)).length;
-  const slowJobs = now.replay
-    ? 0
-    : all.filter((finding) => /^(cause|job)\./.test(finding.id) && finding.severity !== "info").length;
+  const slowJobs = now.replay ? 0 : all.filter((finding) => isOfJob(finding.id) && finding.severity !== "info").length;
   const notes = [
     slowJobs > 0 && `${counted(slowJobs, "finding")} on jobs that lose time.`,
     hidden > 0 && `The filter hides ${counted(hidden, "finding")}.`,
