@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "base/pattern.hpp"
+#include "base/text.hpp"
 #include "base/unicode.hpp"
 #include "cli/option_reader.hpp"
 #include "formats/baseline_file.hpp"

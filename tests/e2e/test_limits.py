@@ -142,3 +142,22 @@ def test_control_characters_never_reach_the_terminal(tmp_path):
                 said = capped(command, *arguments, folder=tmp_path)[1]
                 assert said
                 assert not UNSAFE.search(said), said
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["serve", "--once"],
+        ["top", "--once"],
+        ["doctor", "-v"],
+        ["doctor", "--active", "--dry-run"],
+        ["run", "-v", "--name", CONTROLS, "--gpus", "all", "--", "true"],
+        ["compare", CONTROLS, CONTROLS],
+    ],
+    ids=lambda arguments: " ".join(word for word in arguments if word != CONTROLS),
+)
+def test_nor_do_those_in_the_names_of_a_live_node(server, arguments):
+    server.node.write("proc", {"sys/kernel/hostname": f"n{CONTROLS}\n"})
+    done = server.node.run(*arguments, NODE_NAME=f"n{CONTROLS}")
+    assert done.stdout + done.stderr
+    assert not UNSAFE.search(done.stdout + done.stderr)
