@@ -63,6 +63,14 @@ Examples:
   gpusleuth analyze --prometheus http://prom:9090 --job 4711 --since 2d
   gpusleuth analyze job.db --export job.csv)";
 
+constexpr std::string_view kCompareFooter =
+    R"(Speed is compared by steps a second, or else by the time of two jobs that both ended well.
+
+Examples:
+  gpusleuth compare before.db after.db                          two recordings of gpusleuth run -o
+  gpusleuth compare before.db after.db --report change.html     with the charts of both
+  gpusleuth compare monday/ tuesday/ --price 2.50               two folders of logs)";
+
 Result<std::map<std::string, double>> parse_shifts(std::string_view text) {
   std::map<std::string, double> shifts;
   for (const std::string_view entry : split(text, ',')) {
@@ -231,8 +239,9 @@ Command analyze_command() {
 }
 
 Command compare_command() {
-  return {"compare",          "Shows two recordings or logs as before and after", "", kCompareFlags, run_compare,
-          "Before, and after"};
+  return {"compare",      "Shows two recordings or logs as before and after",
+          kCompareFooter, kCompareFlags,
+          run_compare,    "Before, and after"};
 }
 
 }  // namespace gpusleuth

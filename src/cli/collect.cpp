@@ -39,7 +39,12 @@ constexpr auto kFlags = with_active_flags(std::to_array<Flag>({
 constexpr std::string_view kFooter =
     R"(Without --active it puts no load on a GPU, and adds the outputs of this boot's last doctor --active.
 As root it gets the kernel log and ACS too.
-gpusleuth doctor BUNDLE, on any machine, gives the verdict that this node would have.)";
+gpusleuth doctor BUNDLE, on any machine, gives the verdict that this node would have.
+
+Examples:
+  gpusleuth collect                             gpusleuth-HOST-TIME.tar.gz, in this folder
+  gpusleuth collect --redact -o ticket.tar.gz   without host names and serial numbers, for a vendor
+  gpusleuth collect --since 2d --active         with the last two days' events, and tests of the idle GPUs)";
 
 std::vector<CommandRecord> gather_outputs(const Examination& plan, const Facts& facts) {
   std::vector<CommandRecord> records = run_passive_commands(plan.timeout, plan.python);

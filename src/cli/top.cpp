@@ -28,7 +28,12 @@ constexpr auto kFlags = std::to_array<Flag>({
 
 constexpr std::string_view kFooter = R"(Keys: q quits; the arrows, Page Up, Page Down, Home and End scroll.
 
-An agent has watched for longer, so it knows why a job is slow at once. From another machine it needs a tunnel, --page all, or a user as in https://NAME:PASSWORD@HOST:9400.)";
+An agent has watched for longer, so it knows why a job is slow at once. From another machine it needs a tunnel, --page all, or a user as in https://NAME:PASSWORD@HOST:9400.
+
+Examples:
+  gpusleuth top                          this machine
+  gpusleuth top --agent localhost:9400   what its agent sees
+  gpusleuth top --once > gpus.txt        one screen, for a ticket)";
 
 using Fetch = std::function<Result<std::string>()>;
 
