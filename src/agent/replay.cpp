@@ -7,6 +7,7 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "base/timestamp.hpp"
+#include "model/gpu_models.hpp"
 #include "model/gpu_readings.hpp"
 #include "outputs/report.hpp"
 #include "store/series_inputs.hpp"
@@ -39,7 +40,7 @@ Frame frame_of(const NodeView& view) {
     gpu.index = index;
     gpu.vendor_index = index.value_or(0);
     gpu.readings = readings_of(card.values);
-    gpu.identity.vendor = contains_any(card.entity.model, "AMD|Instinct|Radeon") ? Vendor::amd : Vendor::nvidia;
+    gpu.identity.vendor = is_amd_model(card.entity.model) ? Vendor::amd : Vendor::nvidia;
     gpu.identity[Attribute::model] = card.entity.model;
     gpu.identity[Attribute::uuid] = index ? uuid : card.entity.name;
     if (const auto pci = PciAddress::parse(card.entity.trait(traits::kPci))) {

@@ -107,7 +107,8 @@ bool EventLedger::count(const Event& event, TimePoint tick) {
     last_xids_[{pci, event.instance}] = {event.code, ++xids_seen_};
   }
   ++tally.count;
-  tally.last_time = std::max(tally.last_time, event.time);
+  // What happens now is the latest, even if the clock was set back since the one before.
+  tally.last_time = event.before_start ? std::max(tally.last_time, event.time) : event.time;
   return true;
 }
 

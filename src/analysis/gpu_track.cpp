@@ -1,6 +1,7 @@
 #include "analysis/gpu_track.hpp"
 
 #include "base/text.hpp"
+#include "model/gpu_models.hpp"
 
 namespace gpusleuth::analysis {
 namespace {
@@ -114,7 +115,7 @@ void GpuTrack::judge(const Surroundings& around) {
     ledger_.dead_seconds += seconds;
     return;
   }
-  heat.take(around.time, seconds, values, around.peers, contains_any(entity->model, "AMD|Instinct|Radeon"));
+  heat.take(around.time, seconds, values, around.peers, is_amd_model(entity->model));
   const double util = utilization_of(values);
   memory.take(around.time, values[Signal::fb_used], values[Signal::fb_total], util);
   if (!is_known(util) || seconds <= 0) {

@@ -83,6 +83,12 @@ Measures measure(const Values& values, std::string_view gpu_model) {
   Measures out;
   measure_gpu(values, gpu_model, out);
   measure_host(values, out);
+  // A division by 0 measures nothing, and would spoil every mean that it enters.
+  constexpr double kAbsurd = 1e15;
+  for (size_t at = 0; at < static_cast<size_t>(Measure::count); ++at) {
+    double& value = out[static_cast<Measure>(at)];
+    value = std::abs(value) < kAbsurd ? value : kUnknown;
+  }
   return out;
 }
 

@@ -31,8 +31,10 @@ void write(Level level, std::string_view message) {
   const std::string_view name = kNames.at(static_cast<size_t>(level));
   std::string line;
   if (line_format == Format::json) {
+    // As ASCII, so that no control character of Unicode reaches a terminal.
     line =
-        nlohmann::ordered_json{{"time", rfc3339(unix_seconds())}, {"level", name}, {"msg", valid_utf8(message)}}.dump();
+        nlohmann::ordered_json{{"time", rfc3339(unix_seconds())}, {"level", name}, {"msg", valid_utf8(message)}}.dump(
+            -1, ' ', true);
   } else {
     line = level == Level::info ? printable(message) : fmt::format("{}: {}", name, printable(message));
   }

@@ -184,7 +184,8 @@ std::string headline_of(const FleetReport& fleet) {
   }
   std::set<std::string_view> slow_jobs;
   for (const Finding& finding : fleet.report.findings) {
-    if (is_matter_of_job(finding) && finding.severity > Severity::info && finding.caused_by.empty()) {
+    if ((is_matter_of_job(finding) || is_node_that_holds_job_back(finding)) && finding.severity > Severity::info &&
+        finding.caused_by.empty()) {
       slow_jobs.insert(finding.workload.empty() ? finding.host : finding.workload);
     }
   }

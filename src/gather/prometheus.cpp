@@ -23,9 +23,8 @@ class Prometheus final : public Gatherer {
     // A scrape is stored a little after its time.
     constexpr double kSettled = 10;
     until_ = seen_.is_watched ? unix_seconds() - kSettled : until_;
-    Status status = has_started_ ? Status() : range_.start();
-    has_started_ = status.has_value();
-    status = status && seen_.is_watched ? range_.extend(until_) : status;
+    const Status status = has_started_ ? range_.extend(until_) : range_.start(until_);
+    has_started_ = has_started_ || status.has_value();
     Result<bool> more = status.map([] { return true; });
     while (more && *more) {
       more = range_.read_step([&](const Point& point) { survey_.take(point); });

@@ -112,7 +112,11 @@ Status PrometheusRange::narrow_down() {
   });
 }
 
-Status PrometheusRange::start() {
+Status PrometheusRange::start(std::optional<double> until) {
+  // A fleet that is watched may have no series until long after our start. The span moves along meanwhile.
+  const double later = until.value_or(settings_.until) - settings_.until;
+  settings_.since += later;
+  settings_.until += later;
   matchers_ =
       settings_.matchers.empty() || settings_.matchers.ends_with(',') ? settings_.matchers : settings_.matchers + ",";
   // Whole steps from the epoch let a caching front end reuse its answers.

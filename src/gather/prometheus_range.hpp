@@ -29,7 +29,7 @@ class PrometheusRange {
   explicit PrometheusRange(PrometheusSettings settings);
 
   // Finds out what there is, and goes to the start. It fails where there are no series of GPUs.
-  Status start();
+  Status start(std::optional<double> until = {});
 
   // For a fleet that is watched.
   Status extend(double until);

@@ -25,7 +25,7 @@ FINDING(gpu_corrupt_data, "gpu.corrupt_data", gpu, inspect, "A copy of doctor --
 FINDING(gpu_idle_ranks, "gpu.idle_ranks", gpu, tune, "One GPU of a job works while its others idle", "Unless it is saving or evaluating just now, start the job with one rank a GPU (torchrun --nproc-per-node).")
 FINDING(gpu_limit, "gpu.limit", gpu, inspect, "A reading is beyond a limit of one of your watch groups", "Look at the GPU's load, cooling and power, or change the limit in the agent's configuration.")
 FINDING(pcie_width_degraded, "pcie.width_degraded", pcie, inspect, "A link between a GPU or NIC and the CPU has fewer lanes than it could", "Reseat the card, its riser and cables, and check the slot's width and bifurcation in the firmware.")
-FINDING(pcie_speed_degraded, "pcie.speed_degraded", pcie, inspect, "Such a link is slower than it could be, under load", "Check the slot's generation in the firmware, then reseat the card and its riser.")
+FINDING(pcie_speed_degraded, "pcie.speed_degraded", pcie, inspect, "A link between a GPU or NIC and the CPU is slower than it could be, under load", "Check the slot's generation in the firmware, then reseat the card and its riser.")
 FINDING(pcie_aer_errors, "pcie.aer_errors", pcie, inspect, "The PCIe hardware reported errors", "Reseat the card, its riser and cables. If the errors go on, move it to another slot to see which is at fault.")
 FINDING(pcie_replays, "pcie.replays", pcie, inspect, "A GPU's link sends many packets again", "Reseat the card, its riser and cables.")
 FINDING(pcie_low_bandwidth, "pcie.low_bandwidth", pcie, inspect, "Copies between host and GPU are slow", "Read the link's width and speed under load, and run the test on the GPU's own NUMA node.")

@@ -39,4 +39,6 @@ const GpuModel& describe_model(std::string_view name) {
   return found == kModels.end() ? kUnknownModel : *found;
 }
 
+bool is_amd_model(std::string_view name) { return contains_any(name, "AMD|Instinct|Radeon"); }
+
 }  // namespace gpusleuth

@@ -20,4 +20,6 @@ struct GpuModel {
 // All zero for a name that is not known.
 const GpuModel& describe_model(std::string_view name);
 
+bool is_amd_model(std::string_view name);
+
 }  // namespace gpusleuth

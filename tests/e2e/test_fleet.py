@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 import made_up_fleet
-from harness import BINARY, Node, h100s, wait_for
+from harness import BINARY, Node, wait_for
 from machines import Server, gpu
 from prometheus_server import free_address
 
@@ -39,6 +39,7 @@ def table(tmp_path_factory):
 
 def test_a_table_ranks_the_culprits_and_not_those_who_wait(node, table):
     report = fleet(node, table, "--price", "2")
+    assert report["summary"] == "3 of 12 nodes need attention; 3 jobs lose time"
     assert ranking(report)[:4] == [("n08", "critical"), ("n03", "warning"), ("n06", "warning"), ("n01", "healthy")]
     assert {("n03", "cause.straggler"), ("n06", "cause.hang"), ("n08", "cause.starved")} <= alarms(report)
     assert {host for host, _ in alarms(report)} == {"n03", "n06", "n08"}
@@ -79,6 +80,10 @@ def test_a_busbw_that_passes_alone_is_an_outlier_among_twins(node, tmp_path):
     assert len(report["hosts"]) == 5
     assert "notes.txt" in report["notes"][0]
 
+    for number, busbw in enumerate([478, 470, 380, 481, 475]):
+        (results / f"run{number}.log").write_text(nccl_output("container", busbw))
+    assert alarms(fleet(node, results)) == {("run2", "nccl.low_busbw")}
+
 
 @pytest.fixture
 def machines(tmp_path):
@@ -115,7 +120,7 @@ def test_agents_are_judged_and_one_that_is_away_is_unreachable(node, machines, t
     agents = []
     for number in range(4):
         machine = machines(f"n{number}")
-        machine.play(h100s(4, gpu1=gpu(state="lost")) if number == 2 else h100s(4))
+        machine.play([gpu(), gpu(state="lost") if number == 2 else gpu(), gpu(), gpu()])
         agents.append(machine.serve("-c", 200))
         agents[-1].until(lambda scrape: scrape.find("gpusleuth_layer_status"))
     agents[3].process.send_signal(signal.SIGSTOP)
@@ -176,7 +181,7 @@ def test_the_report_has_the_map_and_a_filter(node, table, tab, tmp_path):
 
 def test_serve_follows_a_node_that_fails_goes_and_returns(node, machines, tab):
     machine = machines("n1")
-    machine.play(h100s(2))
+    machine.play([gpu(), gpu()])
     agent = machine.serve("-c", 200)
     command = [BINARY, "fleet", agent.address, "--serve", "--address", "127.0.0.1:0", "--interval", "200ms"]
     served = node.start(command)
@@ -184,14 +189,14 @@ def test_serve_follows_a_node_that_fails_goes_and_returns(node, machines, tab):
     page = tab.open(served.url + "/")
     expect(page.get_by_role("status")).to_have_text("Healthy")
 
-    machine.play(h100s(2, gpu1={"state": "lost"}))
+    machine.play([gpu(), gpu(state="lost")])
     scrape = served.until(lambda scrape: scrape.find("gpusleuth_fleet_finding", host="n1", severity="critical"))
     assert scrape.value("gpusleuth_fleet_node_rank", host="n1") == 1
     expect(page.get_by_role("status")).to_have_text("Critical")
 
     agent.stop()
     served.until(lambda scrape: scrape.value("gpusleuth_fleet_node_reachable", host="n1") == 0)
-    machine.play(h100s(2))
+    machine.play([gpu(), gpu()])
     machine.start([BINARY, "serve", "-c", "200", "--address", agent.address])
     wait_for(lambda: served.api("fleet")["verdict"] == "healthy")
     with pytest.raises(OSError, match="403"):

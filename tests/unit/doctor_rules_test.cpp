@@ -33,7 +33,8 @@ TEST(Rules, EveryFindingHasACase) {
     const bool needs_a_series = finding.id >= FindingId::job_slowdown || finding.id == FindingId::gpu_frozen ||
                                 finding.id == FindingId::gpu_limit;
     const bool needs_a_control_run = finding.id == FindingId::nccl_fast_path_unused;
-    EXPECT_TRUE(seen.contains(finding.id) || needs_a_series || needs_a_control_run) << finding.name;
+    const bool needs_a_fleet = finding.name.starts_with("fleet.") || finding.id == FindingId::gpu_low_clock;
+    EXPECT_TRUE(seen.contains(finding.id) || needs_a_series || needs_a_control_run || needs_a_fleet) << finding.name;
   }
 }
 

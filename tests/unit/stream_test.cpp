@@ -184,37 +184,5 @@ TEST(Stream, TheStatesAndFramesOfVersion1StillLoad) {
   EXPECT_EQ(read_record(stored("record-1.json")).value().state.findings.at(0).id, FindingId::cause_hang);
 }
 
-TEST(Stream, DISABLED_WriteFixtures) {
-  const auto frames = MadeUpFleet{.nodes = 2}.frames(365, [](unsigned node, unsigned, double at) {
-    return at < 90 ? training() : (node == 1 ? waiting(0) : spinning());
-  });
-  std::map<std::string, std::string> states;
-  const auto keep = [](const char* name, const std::string& bytes) {
-    (void)write_file(fmt::format("{}/stream/{}", FIXTURES, name), bytes);
-  };
-  for (int64_t end = kStartMs + kPeriodMs; end <= kStartMs + 360'000; end += kPeriodMs) {
-    std::vector<std::string> all, shares;
-    for (const auto& f : frames) {
-      all.push_back(encode_frame(f));
-    }
-    for (const char* h : {"n0", "n1"}) {
-      const Step s = advance_host(h, states[h], std::vector<std::string_view>(all.begin(), all.end()), end).value();
-      states[h] = s.state;
-      for (const auto& k : s.shares) {
-        shares.push_back(k.value);
-      }
-      if (h[1] == '0' && !s.records.empty()) {
-        keep("record-1.json", s.records[0].value + "\n");
-      }
-    }
-    states["j"] = advance_job("job 1", states["j"], std::vector<std::string_view>(shares.begin(), shares.end()), end)
-                      .value()
-                      .state;
-  }
-  keep("host-1.bin", states["n0"]);
-  keep("job-1.bin", states["j"]);
-  keep("frame-1.bin", encode_frame(frames[frames.size() - 2]));
-}
-
 }  // namespace
 }  // namespace gpusleuth
