@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cmath>
 #include <filesystem>
 #include <system_error>
 #include <vector>
@@ -71,7 +72,20 @@ Status RecordingWriter::connect() {
         return has_tables(database_);
       })
       .and_then([&](bool used) { return used ? check_pages(database_) : create_tables(database_); })
-      .and_then([&] { return commit({.merges = true}); });  // what a killed writer left
+      .and_then([&] { return commit({.merges = true}); })  // what a killed writer left
+      .and_then([&] {
+        return database_.run("SELECT last_ms FROM chunks ORDER BY id DESC LIMIT 1", {},
+                             [&](auto row) { latest_time_ = static_cast<double>(row.number(0)) / 1000; });
+      });
+}
+
+// A clock that is wrong for a while must not make the whole history seem old.
+void RecordingWriter::follow_clock(double time) {
+  const double patience = settings_.most_seconds.value_or(kUnknown) * kTailShare;
+  if (std::abs(time - latest_time_) > patience) {
+    ages_count_from_ = time + patience;
+  }
+  latest_time_ = time;
 }
 
 Status RecordingWriter::start_afresh(const Error& damage) {
@@ -85,11 +99,12 @@ Status RecordingWriter::start_afresh(const Error& damage) {
   for (int number = 1; aside.empty() || fs::exists(aside, error); ++number) {
     aside = fmt::format("{}.damaged-{}", settings_.path, number);
   }
+  // There seldom is one. It goes first: after a kill in between, SQLite would delete it beside a new file.
+  fs::rename(settings_.path + "-journal", aside + "-journal", error);
   fs::rename(settings_.path, aside, error);
   if (error) {
     return fail_system(damage.message + "; cannot move it aside", error.value());
   }
-  fs::rename(settings_.path + "-journal", aside + "-journal", error);  // there seldom is one
   log::warning("{}: {}; it is kept as {}, and a new history begins", settings_.path, damage.message, aside);
   return connect();
 }
@@ -123,7 +138,7 @@ Status RecordingWriter::add_tails(const std::deque<Point>& points) {
     ++tails_.points[entry->first];
     tails_.first_time = std::min(tails_.first_time, *time);
     tails_.last_time = std::max(tails_.last_time, *time);
-    latest_time_ = point.time;
+    follow_clock(point.time);
   }
   for (const Chunk& chunk : chunks) {
     const auto size = insert(kInsertTail, chunk);
@@ -194,8 +209,8 @@ Status RecordingWriter::merge_tails() {
 }
 
 Status RecordingWriter::prune() {
-  if (const auto oldest =
-          to_milliseconds(latest_time_.value_or(kUnknown) - settings_.most_seconds.value_or(kUnknown))) {
+  if (const auto oldest = to_milliseconds(latest_time_ - settings_.most_seconds.value_or(kUnknown));
+      oldest && latest_time_ >= ages_count_from_) {
     if (Status pruned = database_.run("DELETE FROM chunks WHERE first_ms < ?1 AND last_ms < ?1", {*oldest}); !pruned) {
       return pruned;
     }

@@ -41,6 +41,7 @@ class RecordingWriter {
   };
 
   Status connect();
+  void follow_clock(double time);
   Status start_afresh(const Error& damage);
   Status commit(const Batch& batch);
   Status add_tails(const std::deque<Point>& points);
@@ -54,7 +55,8 @@ class RecordingWriter {
   Database database_;
   ChunkCodec codec_;
   Tails tails_;
-  std::optional<double> latest_time_;  // of the point that came last
+  double latest_time_ = kUnknown;  // of the point that came last
+  double ages_count_from_ = 0;
 };
 
 }  // namespace gpusleuth

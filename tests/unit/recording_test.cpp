@@ -395,6 +395,19 @@ TEST_F(Recording, ForgetsWhatIsOlderThanMostSeconds) {
   EXPECT_EQ(span(), Span(2000, 6000));
 }
 
+TEST_F(Recording, OutlivesAClockThatLeapsAheadForAWhile) {
+  constexpr size_t kLeap = 4'000'000;
+  Recorder::Settings settings = history;
+  settings.most_seconds = 900;
+  const auto before_the_leap = [&] { return span_of(RecordingReader::open(path, {}, numbered(kLeap / 2).time)); };
+  ASSERT_EQ(record(settings, 0, 2000), "no error");
+  ASSERT_EQ(record(settings, kLeap, kLeap + 100), "no error");
+  ASSERT_EQ(record(settings, 2000, 3000), "no error");
+  EXPECT_EQ(before_the_leap(), Span(0, 3000));
+  ASSERT_EQ(record(settings, kLeap + 100, kLeap + 1000), "no error");
+  EXPECT_EQ(before_the_leap(), Span());
+}
+
 TEST_F(Recording, AnOpenReaderNeitherStopsTheWriterNorSeesItMerge) {
   ASSERT_EQ(record(history, 0, 6000), "no error");
   Recorder recorder(history);
