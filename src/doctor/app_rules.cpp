@@ -158,9 +158,8 @@ void judge_visibility(Case& node) {
   const bool with_mig =
       std::ranges::any_of(facts.gpus, [](const GpuFacts& gpu) { return gpu.get(Field::mig_mode) == 1; });
   if ((assigned && evidence.size() > (app.torch_devices ? 1U : 0U)) || (with_mig && *visible > 0)) {
-    finding.severity = Severity::info;
-    finding.advise(Remedy::none, with_mig ? "A process can use only one MIG device."
-                                          : "The scheduler or the launcher has assigned these.");
+    excuse(finding, Remedy::none,
+           with_mig ? "A process can use only one MIG device." : "The scheduler or the launcher has assigned these.");
   } else if (evidence.size() == 1 && app.torch_devices) {
     finding.action =
         "Look at CUDA_VISIBLE_DEVICES in the job, at the GPUs that its container was given, and at PyTorch's build.";
@@ -198,9 +197,8 @@ void judge_cuda(Case& node, std::string_view what, const std::optional<Text>& bu
     finding.variant = what;
     finding.action += " Ignore this if the job uses NVIDIA's cuda-compat package, as NGC containers do.";
     if (wanted.first == offered.first) {
-      finding.severity = Severity::info;
-      finding.advise(Remedy::none,
-                     "Within one major version that works, but for code that is compiled from PTX as it runs.");
+      excuse(finding, Remedy::none,
+             "Within one major version that works, but for code that is compiled from PTX as it runs.");
     }
   }
 }

@@ -50,6 +50,11 @@ const GpuModel& Case::model() const {
   return describe_model(name);
 }
 
+const GpuFacts* Case::gpu_numbered(std::optional<unsigned> index) const {
+  const auto gpu = std::ranges::find(facts.gpus, index, &GpuFacts::index);
+  return index && gpu != facts.gpus.end() ? &*gpu : nullptr;
+}
+
 Subject Case::gpu_subject(const std::optional<PciAddress>& pci) const {
   const GpuFacts* gpu = facts.gpu_at(pci);
   return gpu != nullptr ? gpu->subject() : Subject{"gpu", pci};
@@ -57,8 +62,14 @@ Subject Case::gpu_subject(const std::optional<PciAddress>& pci) const {
 
 // Only in our own runs is a test's number for a GPU known to be the driver's.
 Subject Case::gpu_subject(unsigned index) const {
-  const auto gpu = std::ranges::find(facts.gpus, std::optional(index), &GpuFacts::index);
-  return facts.was_tested && gpu != facts.gpus.end() ? gpu->subject() : Subject{.kind = "gpu", .gpu = index};
+  const GpuFacts* gpu = facts.was_tested ? gpu_numbered(index) : nullptr;
+  return gpu != nullptr ? gpu->subject() : Subject{.kind = "gpu", .gpu = index};
+}
+
+Subject Case::gpu_subject(const Matrix::Row& row) const {
+  const auto index = parse_number<unsigned>(cut(row.name, "GPU").second);
+  const GpuFacts* gpu = gpu_numbered(index);
+  return gpu != nullptr ? gpu->subject() : Subject{.kind = "gpu", .gpu = index};
 }
 
 Subject Case::nic_subject(std::string_view name) const {
@@ -82,6 +93,15 @@ Subject Case::device_subject(const PciDevice& device) const {
 }
 
 Subject subject_of(const RdmaPort& port) { return {"nic", port.pci, "", port.name()}; }
+
+void excuse(Finding& finding, Remedy remedy, std::string_view action) {
+  finding.severity = Severity::info;
+  finding.advise(remedy, action);
+}
+
+bool has_any_gpu(const Facts& facts) {
+  return !facts.gpus.empty() || std::ranges::any_of(facts.pci, [](const auto& entry) { return entry.second.is_gpu(); });
+}
 
 double median(std::vector<double> values) {
   std::ranges::sort(values);

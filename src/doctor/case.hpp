@@ -44,14 +44,25 @@ struct Case {
   // Of the first GPU that has a name, or else of the one that a test names.
   [[nodiscard]] const GpuModel& model() const;
 
+  // Null where none has the driver's number.
+  [[nodiscard]] const GpuFacts* gpu_numbered(std::optional<unsigned> index) const;
+
   // With the index and UUID, where a GPU is known at that address.
   [[nodiscard]] Subject gpu_subject(const std::optional<PciAddress>& pci) const;
   [[nodiscard]] Subject gpu_subject(unsigned index) const;
+  [[nodiscard]] Subject gpu_subject(const Matrix::Row& row) const;
   [[nodiscard]] Subject nic_subject(std::string_view name) const;
   [[nodiscard]] Subject device_subject(const PciDevice& device) const;
 };
 
 Subject subject_of(const RdmaPort& port);
+
+// Makes it information, where what was seen has a harmless reason.
+void excuse(Finding& finding, Remedy remedy, std::string_view action);
+inline constexpr std::string_view kJustBooted = "The node has just booted. Look again in a few minutes.";
+
+// Listed by a driver, or on the PCI bus.
+bool has_any_gpu(const Facts& facts);
 
 // The median of a list that is not empty.
 double median(std::vector<double> values);

@@ -151,8 +151,7 @@ void judge_control(Case& node, const CollectiveTest& control, Layer layer, const
   });
   if (layer == Layer::nccl ? !node.model().on_board && !has_links
                            : std::ranges::count(node.ladder[layer].checked, kMeasuredFine) > 0) {
-    finding.severity = Severity::info;
-    finding.advise(Remedy::none, "That is normal on this hardware.");
+    excuse(finding, Remedy::none, "That is normal on this hardware.");
   }
 }
 

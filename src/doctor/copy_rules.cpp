@@ -1,7 +1,7 @@
 // Measured copies: within a GPU, between GPUs, and between a GPU and the host.
 
 #include <algorithm>
-#include <functional>
+#include <map>
 
 #include "base/text.hpp"
 #include "doctor/case.hpp"
@@ -168,23 +168,28 @@ double link_carries(const Facts& facts, const Cell& cell) {
   return std::min(own, narrowest_link(facts.pci, gpu->pci).value_or(own));
 }
 
-// Of two, the better.
-double usual_among(const CopyTest& test, const std::function<bool(const Cell&)>& is_sibling) {
-  std::vector<double> values;
+// The usual copy of the GPUs whose links carry alike. Of two, the better.
+std::map<double, double> usual_by_link(const Facts& facts, const CopyTest& test) {
+  std::map<double, std::vector<double>> siblings;
   for (const Cell& cell : test.cells) {
-    values.insert(values.end(), is_sibling(cell) ? 1 : 0, cell.bandwidth);
+    siblings[link_carries(facts, cell)].push_back(cell.bandwidth);
   }
-  return median(values);
+  std::map<double, double> usual;
+  for (const auto& [link, values] : siblings) {
+    usual[link] = median(values);
+  }
+  return usual;
 }
 
 // A slow link is a finding of its own. Where it was not read, the slot may be a generation older than the GPU. What
 // lies above a virtual machine's GPUs is not known.
 void judge_host_copies(Case& node, const CopyTest& test) {
   const double of_model = describe_model(test.model).host_copy;
+  const std::map<double, double> usual_at = usual_by_link(node.facts, test);
   std::vector<std::pair<const Cell*, Yardstick>> slow;
   for (const Cell& cell : test.cells) {
     const double link = link_carries(node.facts, cell);
-    const double usual = usual_among(test, [&](const Cell& other) { return link_carries(node.facts, other) == link; });
+    const double usual = usual_at.at(link);
     Yardstick yardstick{of_model / 2, "for this model in a slot one generation older"};
     if (link > 0) {
       // The host too can hold all GPUs back, so the link's figure alone is never grave.

@@ -15,8 +15,7 @@ constexpr size_t kMostEvidence = 4;
 void excuse_slowness(Case& node) {
   for (Finding& finding : node.findings) {
     if (contains(info(finding.id).name, ".low_b") || finding.id == Id::nccl_fast_path_unused) {
-      finding.severity = Severity::info;
-      finding.advise(Remedy::watch, "Other work ran meanwhile. Measure again on idle nodes.");
+      excuse(finding, Remedy::watch, "Other work ran meanwhile. Measure again on idle nodes.");
       std::erase(node.ladder[finding.layer].checked, kMeasuredFine);
       node.gap(Gap::unproved(finding.layer, "other work spoiled the measurement"));
     }

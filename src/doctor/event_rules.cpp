@@ -148,9 +148,9 @@ Finding& judge_aer(Case& node, const RepeatedEvent& event) {
       report_event(node, event, Id::pcie_aer_errors, related && event.detail == "fatal" ? critical : warning,
                    at_gpu ? node.gpu_subject(event.pci) : Subject{"link", event.pci}, std::move(summary));
   if (unrelated || (corrected && event.count < kManyCorrected)) {
-    finding.severity = Severity::info;
-    finding.advise(Remedy::watch, unrelated ? "No GPU or RDMA NIC is behind this device."
-                                            : "Nothing was lost. If they keep coming, reseat the card.");
+    excuse(finding, Remedy::watch,
+           unrelated ? "No GPU or RDMA NIC is behind this device."
+                     : "Nothing was lost. If they keep coming, reseat the card.");
   }
   return finding;
 }
@@ -196,8 +196,7 @@ Finding* judge_driver_event(Case& node, RepeatedEvent& event) {
     finding.severity = critical;
   }
   if (event.variant == "corrected" && event.count < 100) {
-    finding.severity = Severity::info;
-    finding.advise(Remedy::watch, "Nothing was lost. If they keep coming, have the board reseated.");
+    excuse(finding, Remedy::watch, "Nothing was lost. If they keep coming, have the board reseated.");
   }
   return &finding;
 }
@@ -267,9 +266,7 @@ void judge_events(Case& node) {
     }
   }
   // On a machine without a GPU, a quiet log proves nothing.
-  const bool has_gpus = !node.facts.gpus.empty() ||
-                        std::ranges::any_of(node.facts.pci, [](const auto& entry) { return entry.second.is_gpu(); });
-  if (node.facts.kernel_log && (!node.is_live() || has_gpus)) {
+  if (node.facts.kernel_log && (!node.is_live() || has_any_gpu(node.facts))) {
     node.checked(Layer::gpu, "kernel log");
   }
 }

@@ -54,9 +54,8 @@ void report_redirect(Case& node, const PciDevice& gpu, const PciDevice& peer, co
       fmt::format("ACS sends its traffic with {} through the CPU", peer.is_gpu() ? "the GPU beside it" : "its NIC"),
       evidence);
   if (node.facts.virtual_machine) {
-    finding.severity = Severity::info;
-    finding.advise(Remedy::none,
-                   "A virtual machine needs ACS. GPUDirect then depends on ATS, which the host's owner sets up.");
+    excuse(finding, Remedy::none,
+           "A virtual machine needs ACS. GPUDirect then depends on ATS, which the host's owner sets up.");
   } else if (peer.is_gpu()) {
     // It matters only to P2P over PCIe, which a copy test shows.
     finding.severity = Severity::info;
@@ -148,9 +147,7 @@ void judge_distance(Case& node, const Matrix& topology) {
     if (!is_gpu(row) || is_near(row)) {
       continue;
     }
-    const auto index = parse_number<unsigned>(row.name.substr(3));
-    const auto gpu = std::ranges::find(node.facts.gpus, index, &GpuFacts::index);
-    const Subject subject = gpu != node.facts.gpus.end() ? gpu->subject() : Subject{.kind = "gpu", .gpu = index};
+    const Subject subject = node.gpu_subject(row);
     if (gpus >= 4 && near == gpus - 1 && !node.facts.confined) {
       node.report(Id::gdr_far_nic, warning, subject, "it shares a PCIe switch with no NIC, while every other GPU does",
                   {row.from});

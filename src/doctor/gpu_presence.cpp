@@ -31,8 +31,8 @@ void judge_driver(Case& node, const DriverProblem& problem) {
   Finding& finding = node.report(problem.kind == Kind::no_devices ? Id::gpu_missing : Id::gpu_driver_error, critical,
                                  {}, std::string(kSummaries.at(static_cast<size_t>(problem.kind))), {problem.from});
   if (is_other_vendors_tool(node, problem)) {
-    finding.severity = Severity::info;
-    finding.advise(Remedy::none, "That tool is for the other vendor's GPUs. Ignore it, unless this node has some too.");
+    excuse(finding, Remedy::none,
+           "That tool is for the other vendor's GPUs. Ignore it, unless this node has some too.");
   } else if (problem.kind == Kind::mismatch) {
     finding.action = "Reboot, or reload the driver's modules, to finish its upgrade.";
   } else if (problem.kind == Kind::no_answer) {

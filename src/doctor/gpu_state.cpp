@@ -129,8 +129,7 @@ bool judge_slowdowns(Case& node, const GpuFacts& gpu) {
     // Some idle cards show the software bit all the time.
     if (!by_hardware && gpu.get(Field::gpu_util) == 0 && gpu.get(Field::gpu_temp).value_or(99) < 60) {
       finding.summary = "the thermal slowdown is on while it is idle and cool";
-      finding.severity = Severity::info;
-      finding.advise(Remedy::watch, "Look again under load.");
+      excuse(finding, Remedy::watch, "Look again under load.");
     }
   } else if (gpu.get(Detail::thermal_share) >= kNoticeableShare) {
     node.report(Id::gpu_thermal_throttle, warning, gpu.subject(), "heat holds its clocks down",
@@ -211,10 +210,9 @@ void judge_diagnostics(Case& node, const DiagResult& result) {
   const std::string about = lower_case(result.test + " " + result.message);
   const bool is_setting =
       contains_any(about, "persistence mode|environment variable|graphics process|permissions and os");
-  const auto gpu = std::ranges::find_if(node.facts.gpus,
-                                        [&](const GpuFacts& known) { return result.gpu && known.index == result.gpu; });
+  const GpuFacts* gpu = node.gpu_numbered(result.gpu);
   const Subject subject =
-      gpu != node.facts.gpus.end() ? gpu->subject() : Subject{.kind = result.gpu ? "gpu" : "host", .gpu = result.gpu};
+      gpu != nullptr ? gpu->subject() : Subject{.kind = result.gpu ? "gpu" : "host", .gpu = result.gpu};
   constexpr size_t kLongestMessage = 300;
   Finding& finding =
       node.report(Id::gpu_diag_failed, result.failed ? critical : warning, subject,
@@ -223,9 +221,8 @@ void judge_diagnostics(Case& node, const DiagResult& result) {
                   {result.from});
   finding.variant = result.test;
   if (is_setting && !contains_any(about, "remap|retire|ecc|inforom|xid")) {
-    finding.severity = Severity::info;
-    finding.advise(Remedy::configure,
-                   "This is a setting, not a fault of the GPU. Change it and run the diagnostic again.");
+    excuse(finding, Remedy::configure,
+           "This is a setting, not a fault of the GPU. Change it and run the diagnostic again.");
   }
 }
 

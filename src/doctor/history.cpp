@@ -49,6 +49,10 @@ class Comparison {
       return;
     }
     NodeMemory::Gpu& known = memory_.gpus[gpu.pci->kernel_form()];
+    // By a clock that has been set back, an old reset would seem to have come after every new event.
+    if (now_ < known.energy.time) {
+      known = {};
+    }
     if (*energy < known.energy.value) {
       known.reset_after = known.energy.time;
     }

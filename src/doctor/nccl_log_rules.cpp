@@ -51,8 +51,7 @@ void judge_transports(Case& node, const NcclLog& log) {
         node.report(Id::gdr_disabled, warning, {}, "no channel between the nodes uses GPUDirect RDMA", {staged.from});
     cite(finding, find(log.messages, messages::kGdrDisabled));
     if (node.model().consumer) {
-      finding.severity = Severity::info;
-      finding.advise(Remedy::none, "These cards do not have it.");
+      excuse(finding, Remedy::none, "These cards do not have it.");
     }
   } else if (staged.count > 0) {
     node.remark(

@@ -52,12 +52,10 @@ void judge_links(Case& node, const GpuFacts& gpu) {
   Finding& finding =
       node.report(Id::p2p_link_down, on_board && active < most ? critical : warning, gpu.subject(), summary, evidence);
   if (node.just_booted()) {
-    finding.severity = Severity::info;
-    finding.advise(Remedy::watch, "The node has just booted. Look again in a few minutes.");
+    excuse(finding, Remedy::watch, kJustBooted);
   } else if (linked > 1 && active == most && !describe_model(gpu.model).switched) {
-    finding.severity = Severity::info;
-    finding.advise(Remedy::none,
-                   "No GPU here has more, as in a machine or a slice with fewer GPUs than the board can take.");
+    excuse(finding, Remedy::none,
+           "No GPU here has more, as in a machine or a slice with fewer GPUs than the board can take.");
   }
 }
 
@@ -85,8 +83,7 @@ void judge_fabric(Case& node) {
     Finding& finding = node.report(Id::p2p_fabric_down, critical, {},
                                    "Fabric Manager has not joined the GPUs to their NVSwitches", evidence);
     if (node.just_booted()) {
-      finding.severity = Severity::info;
-      finding.advise(Remedy::watch, "The node has just booted. Look again in a few minutes.");
+      excuse(finding, Remedy::watch, kJustBooted);
     }
   }
 }
@@ -118,10 +115,9 @@ void judge_peer_access(Case& node) {
     Finding& finding = node.report(Id::p2p_unsupported, warning, {},
                                    fmt::format("{:.0f} ordered pairs of GPUs have no peer access", pairs), evidence);
     if (!node.model().switched || split || node.just_booted()) {
-      finding.severity = Severity::info;
-      finding.advise(Remedy::none,
-                     "That is normal for GeForce cards, with MIG, and between sockets or in a virtual machine without "
-                     "NVLink. Data then goes through host memory.");
+      excuse(finding, Remedy::none,
+             "That is normal for GeForce cards, with MIG, and between sockets or in a virtual machine without "
+             "NVLink. Data then goes through host memory.");
     }
   }
 }
@@ -156,11 +152,9 @@ void judge_mesh(Case& node, const Matrix& topology) {
   const auto worst = shortfalls(*std::ranges::max_element(topology.rows, {}, shortfalls));
   for (const Matrix::Row& row : topology.rows) {
     if (worst > 0 && shortfalls(row) == worst) {
-      const auto index = parse_number<unsigned>(row.name.substr(3));
-      const auto gpu = std::ranges::find(node.facts.gpus, index, &GpuFacts::index);
-      if (gpu == node.facts.gpus.end() || gpu->get(Field::mig_mode) != 1) {
-        node.report(Id::p2p_link_down, warning,
-                    gpu != node.facts.gpus.end() ? gpu->subject() : Subject{.kind = "gpu", .gpu = index},
+      const Subject subject = node.gpu_subject(row);
+      if (const GpuFacts* gpu = node.gpu_numbered(subject.gpu); gpu == nullptr || gpu->get(Field::mig_mode) != 1) {
+        node.report(Id::p2p_link_down, warning, subject,
                     fmt::format("it has fewer NVLinks to {} than the {} of the other pairs",
                                 counted(static_cast<double>(worst), "GPU"), full),
                     {row.from});

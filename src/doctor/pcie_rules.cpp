@@ -43,9 +43,8 @@ void judge_link(Case& node, const Link& link) {
                                 by_slot ? ", which is all that the slot has" : ""),
                     link.width_evidence);
     if ((by_slot || link.may_be_wired_so) && *link.width >= kUsualNarrowSlot) {
-      finding.severity = Severity::info;
-      finding.advise(Remedy::none,
-                     "Many machines are wired so. It matters only to jobs that move much data to the GPU.");
+      excuse(finding, Remedy::none,
+             "Many machines are wired so. It matters only to jobs that move much data to the GPU.");
     } else if (by_slot) {
       finding.action = "Move the card to a wider slot or riser, if its jobs move much data.";
     }

@@ -55,8 +55,7 @@ void judge_down(Case& node, const RdmaPort& port, const Ports& siblings) {
     finding.action = "Start a subnet manager (opensm, or the switch's), or find why it does not reach this port.";
   }
   if (node.just_booted()) {
-    finding.severity = Severity::info;
-    finding.advise(Remedy::watch, "The node has just booted. Look again in a few minutes.");
+    excuse(finding, Remedy::watch, kJustBooted);
   } else if (port.has_carried_traffic && port.physical_state != "DISABLED") {
     finding.summary += ", and it has carried traffic since the boot";
     finding.severity = critical;
@@ -65,8 +64,7 @@ void judge_down(Case& node, const RdmaPort& port, const Ports& siblings) {
   } else if (none_active && siblings.size() >= kFewestOfAFabric && port.link_layer == "InfiniBand") {
     finding.summary += ", like every other port";
   } else if (!unmanaged && !(none_active && !node.is_live())) {
-    finding.severity = Severity::info;
-    finding.advise(Remedy::none, "It seems to be unused. If it should be up, check its cable.");
+    excuse(finding, Remedy::none, "It seems to be unused. If it should be up, check its cable.");
   }
 }
 
@@ -87,8 +85,7 @@ void judge_rate(Case& node, const RdmaPort& port, const Ports& siblings) {
                                    fmt::format("it runs at {:g} Gb/s, and {} like it at {:g}", *port.rate, count, best),
                                    {port.rate_from});
     if (!is_broken_set(count, siblings.size()) && *port.rate * 8 > best) {
-      finding.severity = Severity::info;
-      finding.advise(Remedy::none, "It seems to serve another network. If not, check its cable.");
+      excuse(finding, Remedy::none, "It seems to serve another network. If not, check its cable.");
     }
   }
 }

@@ -67,11 +67,10 @@ const RecoveryAction& describe_recovery(unsigned number) {
 }
 
 bool follows(const Facts& facts, const RepeatedEvent& event, std::string_view recovery) {
+  const bool is_of_hive = std::ranges::any_of(
+      facts.events, [&](const RepeatedEvent& chip) { return chip.pci == event.pci && chip.detail == "chip_reset"; });
   return std::ranges::any_of(facts.events, [&](const RepeatedEvent& other) {
-    const bool same_gpu = !other.pci || !event.pci || other.pci == event.pci ||
-                          std::ranges::any_of(facts.events, [&](const RepeatedEvent& chip) {
-                            return other.detail == recovery && chip.detail == "chip_reset" && chip.pci == event.pci;
-                          });
+    const bool same_gpu = !other.pci || !event.pci || other.pci == event.pci || is_of_hive;
     // Uptimes cannot order two boots, but a log's lines do.
     const bool later =
         event.last.time && other.last.time ? is_before(event.last, other.last) : event.last.line < other.last.line;

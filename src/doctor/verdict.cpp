@@ -43,9 +43,7 @@ void mark_absent_layers(HostReport& host) {
   if (!facts.live_at) {
     return;
   }
-  const bool any_gpu =
-      !facts.gpus.empty() || std::ranges::any_of(facts.pci, [](const auto& entry) { return entry.second.is_gpu(); });
-  if (!any_gpu) {
+  if (!has_any_gpu(facts)) {
     mark({Layer::gpu, Layer::pcie, Layer::p2p, Layer::nccl, Layer::gdr, Layer::nccl_multi, Layer::app}, "no GPU");
   } else if (facts.listed_gpus() == 1 && !facts.confined) {
     mark({Layer::p2p, Layer::nccl}, "one GPU");

@@ -87,6 +87,8 @@ TEST(Endings, TheEnergyCounterShowsAReset) {
   EXPECT_EQ(look(kNow, 5e7), "");
   EXPECT_EQ(look(kNow + 60, 1e6), "the GPU was reset");
   EXPECT_EQ(look(kNow + 600, 9e12), "the GPU was reset");
+  EXPECT_EQ(look(kNow + 86400, 1e6), "the GPU was reset");
+  EXPECT_EQ(look(kNow, 9e12), "") << "the clock was set back, so when that reset came is not known";
 }
 
 TEST(Counters, AreJudgedByGrowthAndHeldAsLongAsAsked) {
