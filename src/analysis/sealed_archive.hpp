@@ -13,6 +13,7 @@
 
 #include <bit>
 #include <cstring>
+#include <stdexcept>
 
 #include "base/error.hpp"
 
@@ -59,7 +60,14 @@ void save(Packer& archive, const T& number) {
 template <class T>
   requires std::is_arithmetic_v<T>
 void load(Unpacker& archive, T& number) {
-  archive.get(&number, sizeof number);
+  if constexpr (std::same_as<T, bool>) {
+    uint8_t byte = 0;
+    archive.get(&byte, 1);
+    Unpacker::expect(byte <= 1);
+    number = byte == 1;
+  } else {
+    archive.get(&number, sizeof number);
+  }
 }
 
 template <class T>
@@ -127,6 +135,8 @@ Status unseal(std::string_view bytes, uint32_t known_version, Parts&... parts) {
     Unpacker::expect(archive.rest.empty());
     return {};
   } catch (const cereal::Exception& /*damage*/) {
+    return fail("the saved state is damaged");
+  } catch (const std::invalid_argument& /*of_a_bitset*/) {
     return fail("the saved state is damaged");
   }
 }

@@ -6,12 +6,19 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
+#include <deque>
 #include <stdexcept>
 
+#include "analysis/prices.hpp"
+#include "analysis/sealed_archive.hpp"
 #include "base/fd.hpp"
 #include "base/timestamp.hpp"
 #include "base/unicode.hpp"
+#include "client/url.hpp"
 #include "doctor/diagnose.hpp"
+#include "fleet/exporter_points.hpp"
+#include "fleet/streams.hpp"
 #include "formats/amd_sysfs.hpp"
 #include "formats/baseline_file.hpp"
 #include "formats/cgroup.hpp"
@@ -19,13 +26,16 @@
 #include "formats/dcgmi.hpp"
 #include "formats/exporter_config.hpp"
 #include "formats/gpu_metrics.hpp"
+#include "formats/host_list.hpp"
 #include "formats/kernel_log.hpp"
 #include "formats/mounts.hpp"
 #include "formats/option_values.hpp"
 #include "formats/pod_resources.hpp"
 #include "formats/process_cgroup.hpp"
 #include "formats/procfs.hpp"
+#include "formats/prometheus_reply.hpp"
 #include "formats/web_config.hpp"
+#include "model/counter.hpp"
 #include "model/device_selector.hpp"
 #include "store/chunk.hpp"
 #include "store/redactor.hpp"
@@ -114,6 +124,7 @@ bool read_system_files(std::string_view text) {
                      parse_memory_limit(line), take_container_log_name(line, owner), parse_device_id(line));
     (void)std::tuple(parse_duration(line, 1s), parse_percent(line), parse_host_port(line), parse_timestamp(line),
                      DeviceSelector::parse(line), PciAddress::parse_short(line));
+    (void)std::tuple(parse_boolean(line), parse_prices(line), parse_dialects(line), doctor::parse_ignore_rules(line));
   }
   Samples samples;
   for (const auto parse : {parse_proc_stat, parse_meminfo, parse_vmstat, parse_net_dev, parse_loadavg}) {
@@ -143,6 +154,70 @@ bool rewrite_text(std::string_view bytes) {
   return redactor.redact(bytes) != bytes;
 }
 
+bool read_exporter_scrape(std::string_view text) {
+  fleet::ExporterPoints points("job");
+  std::deque<fleet::ExporterPoints::Binding> bindings;
+  read_scrape(text, fleet::is_of_gpu_points, [&](const ScrapedSample& sample) {
+    require(std::isfinite(sample.value), "a sample is a number");
+    if (auto binding = points.bind(sample.name, sample.labels, fleet::host_named_by(sample.labels))) {
+      fleet::ExporterPoints::put(bindings.emplace_back(std::move(*binding)), sample.value);
+    }
+  });
+  points.flush(0, [](const Point& point) { require(point.entity != nullptr, "a point has an entity"); });
+  return !bindings.empty();
+}
+
+bool read_prometheus_reply(std::string_view json) { return parse_prometheus_reply(json).has_value(); }
+
+bool read_host_list(std::string_view text) {
+  const auto names = expand_host_list(text);
+  if (names && !names->empty()) {
+    require(std::ranges::none_of(*names, &std::string::empty), "a host has a name");
+    (void)parse_url(names->back());
+  }
+  return names.has_value();
+}
+
+// The state and the shares that it leads to must be readable again.
+bool follow_frame(std::string_view frame) {
+  const auto head = fleet::check_frame(frame);
+  if (!head) {
+    return false;
+  }
+  const int64_t end_ms = fleet::end_of_period(head->time_ms);
+  const auto step = fleet::advance_host(head->host, "", std::array{frame}, end_ms);
+  require(step && fleet::advance_host(head->host, step->state, {}, step->wake_ms), "a frame that passes is taken");
+  for (const fleet::Keyed& share : step->shares) {
+    require(fleet::advance_job(share.key, "", std::array<std::string_view, 1>{share.value}, end_ms).has_value(),
+            "a share is taken");
+  }
+  return true;
+}
+
+bool read_fleet_record(std::string_view text) { return fleet::read_record(text).has_value(); }
+
+void mend_checksum(std::span<char> sealed) {
+  if (sealed.size() >= sizeof(uint64_t)) {
+    const uint64_t sum = analysis::checksum_of({sealed.data(), sealed.size() - sizeof(uint64_t)});
+    std::memcpy(sealed.last(sizeof sum).data(), &sum, sizeof sum);
+  }
+}
+
+// The checksums would stop nearly every change. What is loaded is not run: only they vouch for its meaning.
+bool load_stream_state(std::string_view bytes) {
+  // A host's state starts with its version and the size of the analyser's, which has a checksum of its own.
+  constexpr size_t kAnalyserStart = sizeof(uint32_t) + sizeof(uint64_t);
+  std::string state(bytes);
+  mend_checksum(state);
+  const bool is_of_job = fleet::JobStream("job").load(state) || fleet::decode_share(state);
+  if (uint64_t size = 0; state.size() > kAnalyserStart) {
+    std::memcpy(&size, &state[sizeof(uint32_t)], sizeof size);
+    mend_checksum(std::span(state).subspan(kAnalyserStart, std::min(size, state.size() - kAnalyserStart)));
+    mend_checksum(state);
+  }
+  return fleet::HostStream("host").load(state) || is_of_job;
+}
+
 constexpr auto kTargets = std::to_array<FuzzTarget>({
     {"paste", "doctor", judge_saved},
     {"bundle", "bundle-1.json", judge_saved},
@@ -153,6 +228,13 @@ constexpr auto kTargets = std::to_array<FuzzTarget>({
     {"system", "system", read_system_files},
     {"cluster", "cluster", read_cluster_answers},
     {"text", "system", rewrite_text},
+    {"scrape", "fleet/scrape.txt", read_exporter_scrape},
+    {"prometheus", "fleet/range.json", read_prometheus_reply},
+    {"hosts", "fleet/hosts.txt", read_host_list},
+    {"frame", "stream/frame-1.bin", follow_frame},
+    {"record", "stream/record-1.json", read_fleet_record},
+    {"host_state", "stream/host-1.bin", load_stream_state},
+    {"job_state", "stream/job-1.bin", load_stream_state},
 });
 
 }  // namespace
