@@ -9,6 +9,7 @@
 #include "cli/option_reader.hpp"
 #include "cli/prometheus_flags.hpp"
 #include "formats/host_list.hpp"
+#include "formats/settings_text.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -47,8 +48,8 @@ Opened open_agents(const Invocation& call, bool serves, fleet::Observations& see
   const std::string file = option_text(call.options, "agents-file");
   const auto listed = file.empty() ? std::string() : read_file(file == "-" ? "/dev/stdin" : file, kLargestList);
   const auto urls = listed.and_then([&](const std::string& text) {
-    return parse_agents(fmt::format("{}\n{}\n{}", option_text(call.options, "agents"), join(call.operands, "\n"),
-                                    decode_saved_text(text)));
+    return parse_agents(
+        fmt::format("{}\n{}\n{}", option_text(call.options, "agents"), join(call.operands, "\n"), settings_text(text)));
   });
   const auto http = read_http_settings(call.options);
   const auto job_label = read_job_label(call.options);

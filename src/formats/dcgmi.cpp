@@ -46,9 +46,6 @@ constexpr auto kTags = std::to_array<std::pair<std::string_view, Field>>({
     {"XIDER", Field::last_xid},
 });
 
-// DCGM marks a missing value by numbers from 2^47 up.
-constexpr double kBlank = 140737488355328.0;
-
 }  // namespace
 
 std::optional<DmonRow> DmonParser::feed(std::string_view line) {
@@ -71,7 +68,7 @@ std::optional<DmonRow> DmonParser::feed(std::string_view line) {
   DmonRow row{words[0] == "GPU-I", *entity};
   for (size_t i = 0; i < columns_.size(); ++i) {
     const auto value = parse_number<double>(words[i + 2]);
-    if (const auto field = columns_[i]; field && value && *value >= 0 && *value < kBlank) {
+    if (const auto field = columns_[i]; field && value && *value >= 0 && !is_dcgm_blank(*value)) {
       row.readings.set(*field, value);
     }
   }

@@ -8,6 +8,9 @@
 
 namespace gpusleuth {
 
+// DCGM's marks for "no value" are the numbers at the top of 32 bits, and those from 2^47 up.
+constexpr bool is_dcgm_blank(double value) { return (value >= 0x7FFFFFF0 && value <= 0x7FFFFFFF) || value >= 0x1p47; }
+
 struct DmonRow {
   bool is_instance = false;
   unsigned entity = 0;

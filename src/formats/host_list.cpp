@@ -1,5 +1,8 @@
 #include "formats/host_list.hpp"
 
+#include <algorithm>
+#include <set>
+
 #include "base/text.hpp"
 
 namespace gpusleuth {
@@ -56,7 +59,10 @@ Status expand_word(std::string_view word, std::vector<std::string>& names) {
 
 Result<std::vector<std::string>> expand_host_list(std::string_view text) {
   std::vector<std::string> names;
-  for (const std::string_view line : split_lines(text)) {
+  std::string plain(text);
+  // Spreadsheets add these.
+  std::ranges::replace_if(plain, [](char c) { return c == ';' || c == '"'; }, ' ');
+  for (const std::string_view line : split_lines(plain)) {
     for (const std::string_view word : split_words(line)) {
       if (word.starts_with('#') || contains(word, "slots=")) {
         break;
@@ -66,6 +72,9 @@ Result<std::vector<std::string>> expand_host_list(std::string_view text) {
       }
     }
   }
+  // sinfo -N and a job's node file repeat a name, and the node must not count twice.
+  std::set<std::string> seen;
+  std::erase_if(names, [&](const std::string& name) { return !seen.insert(name).second; });
   return names;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 
 #include "base/text.hpp"
 
@@ -82,17 +83,17 @@ constexpr auto kRecoveryPhrases = std::to_array<Phrase>({
 
 // The last PCI address in the text, with or without its function.
 std::optional<PciAddress> last_address(std::string_view text) {
-  constexpr std::string_view kCharacters = "0123456789abcdefABCDEF:.";
+  constexpr size_t kShortest = std::string_view("0000:00:00").size();
+  const auto is_digit = [](char c) { return std::isxdigit(static_cast<unsigned char>(c)) != 0; };
+  const auto is_part = [&](char c) { return c == ':' || c == '.' || is_digit(c); };
   std::optional<PciAddress> found;
-  for (size_t at = text.find_first_of(kCharacters); at != std::string_view::npos;) {
-    const size_t end = text.find_first_not_of(kCharacters, at);
-    std::string_view word = text.substr(at, end - at);
-    word = word.substr(std::min(word.find_first_not_of(":."), word.size()));
-    word = word.substr(0, word.find_last_not_of(":.") + 1);
-    if (const auto address = PciAddress::parse(word)) {
-      found = address;
+  for (const auto* start = std::ranges::find_if(text, is_digit); start != text.end();) {
+    const auto* end = std::find_if_not(start, text.end(), is_part);
+    if (const std::string_view word(start, end); word.size() >= kShortest) {
+      const auto address = PciAddress::parse(word.substr(0, word.find_last_not_of(":.") + 1));
+      found = address ? address : found;
     }
-    at = text.find_first_of(kCharacters, end);
+    start = std::find_if(end, text.end(), is_digit);
   }
   return found;
 }

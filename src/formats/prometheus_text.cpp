@@ -7,6 +7,10 @@
 namespace gpusleuth {
 namespace {
 
+std::string_view name_in(std::string_view line) {
+  return {line.begin(), std::ranges::find_if(line, [](char c) { return c == '{' || c == ' ' || c == '\t'; })};
+}
+
 // Takes all up to the closing brace off the text.
 bool take_labels(std::string_view& text, SeriesLabels& labels) {
   constexpr size_t kMostLabels = 256;
@@ -21,8 +25,9 @@ bool take_labels(std::string_view& text, SeriesLabels& labels) {
     std::string& value = labels.pairs.emplace_back(text.substr(0, sign), "").second;
     text.remove_prefix(sign + 2);
     for (bool ended = false; !ended;) {
-      const size_t special = std::min(text.find('"'), text.substr(0, text.find('"')).find('\\'));
-      if (special == std::string_view::npos || special + 1 == text.size()) {
+      const auto* found = std::ranges::find_if(text, [](char c) { return c == '"' || c == '\\'; });
+      const auto special = static_cast<size_t>(found - text.begin());
+      if (special + 1 >= text.size()) {
         return false;
       }
       value += text.substr(0, special);
@@ -46,24 +51,33 @@ std::string SeriesLabels::first_of(std::string_view names) const {
   return "";
 }
 
+bool read_sample(std::string_view line, ScrapedSample& sample) {
+  constexpr size_t kLongestLine = 65536;
+  sample.name = name_in(line);
+  sample.line = line;
+  sample.labels.pairs.clear();
+  std::string_view rest = line.substr(sample.name.size());
+  if (line.size() > kLongestLine) {
+    return false;
+  }
+  if (rest.starts_with('{')) {
+    rest.remove_prefix(1);
+    if (!take_labels(rest, sample.labels)) {
+      return false;
+    }
+  }
+  const auto value = parse_number<double>(take_word(rest));
+  sample.value = value.value_or(0);
+  // A time may follow, and in OpenMetrics an exemplar. Other words make it a sentence.
+  const std::string_view next = take_word(rest);
+  return value && (next.empty() || next == "#" || parse_number<double>(next));
+}
+
 void read_scrape(std::string_view text, const std::function<bool(std::string_view)>& wanted,
                  const std::function<void(const ScrapedSample&)>& sink) {
-  constexpr size_t kLongestLine = 65536;
   ScrapedSample sample;
   for (const std::string_view line : split_lines(text)) {
-    const size_t end = line.find_first_of("{ ");
-    sample.name = line.substr(0, end);
-    if (line.starts_with('#') || end == std::string_view::npos || line.size() > kLongestLine || !wanted(sample.name)) {
-      continue;
-    }
-    std::string_view rest = line.substr(end + 1);
-    sample.labels.pairs.clear();
-    if (line[end] == '{' && !take_labels(rest, sample.labels)) {
-      continue;
-    }
-    if (const auto value = parse_number<double>(take_word(rest))) {
-      sample.value = *value;
-      sample.line = line;
+    if (!line.starts_with('#') && wanted(name_in(line)) && read_sample(line, sample)) {
       sink(sample);
     }
   }

@@ -23,6 +23,9 @@ struct ScrapedSample {
   std::string_view line;
 };
 
+// False for a line that is no sample. It reuses the memory that the sample has.
+bool read_sample(std::string_view line, ScrapedSample& sample);
+
 // Passes over comments and lines that are no sample. `wanted` is asked by name, before the labels are read.
 void read_scrape(std::string_view text, const std::function<bool(std::string_view)>& wanted,
                  const std::function<void(const ScrapedSample&)>& sink);

@@ -4,7 +4,6 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/text.hpp"
 #include "formats/paste/shell_lines.hpp"
@@ -14,13 +13,6 @@ namespace gpusleuth {
 namespace {
 
 constexpr unsigned kPiece = 32 * 1024;
-
-// By the first bytes of colours and of odd blanks.
-bool is_plain(std::string_view text) {
-  return std::ranges::none_of(std::array{'\x1b', '\0', '\xc2', '\xe2', '\xef'},
-                              [&](char c) { return text.find(c) != std::string_view::npos; }) &&
-         !contains(text, "[0m");
-}
 
 }  // namespace
 
@@ -47,7 +39,7 @@ bool LineFile::refill() {
     return false;
   }
   piece_.resize(static_cast<size_t>(std::max(size, 0)));
-  plain_pieces_ = is_plain(piece_) ? plain_pieces_ + 1 : 0;
+  plain_pieces_ = paste::is_plain(piece_) ? plain_pieces_ + 1 : 0;
   lines_.feed(piece_);
   ended_ = piece_.empty();
   if (ended_) {

@@ -9,9 +9,11 @@
 
 #include "base/fd.hpp"
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "formats/json_nesting.hpp"
 #include "formats/paste/host_grouping.hpp"
 #include "formats/paste/reader.hpp"
+#include "formats/settings_text.hpp"
 #include "model/facts_json.hpp"
 #include "store/archive.hpp"
 
@@ -144,7 +146,8 @@ class Gatherer {
       note_unread(name, "it is packed more deeply than is read here; unpack it first");
       return {};
     }
-    return starts_like_facts(start) ? read_bundle_facts(name, whole) : read_paste(name, whole);
+    const bool is_facts = starts_like_facts(trim(settings_text(std::string_view(start).substr(0, kEnoughToTell))));
+    return is_facts ? read_bundle_facts(name, whole) : read_paste(name, whole);
   }
 
   Status read_packed(const std::string& name, int depth, const ByteSource& source) {
@@ -168,7 +171,11 @@ class Gatherer {
     for (auto piece = source(); piece && !piece->empty() && text.size() < kLargestFacts; piece = source()) {
       text += *piece;
     }
-    auto facts = text.size() >= kLargestFacts || JsonNesting(text).is_too_deep()
+    const bool is_too_large = text.size() >= kLargestFacts;
+    if (!is_too_large && !starts_like_facts(text)) {
+      text = settings_text(text);
+    }
+    auto facts = is_too_large || JsonNesting(text).is_too_deep()
                      ? fail("facts of more than 32 MiB or {} levels are not read", JsonNesting::kDeepest)
                      : read_facts(text);
     if (!facts) {

@@ -193,6 +193,15 @@ TEST(SavedForms, OfASettingsFileGiveItsSettings) {
             "f:3: not valid YAML: indent with spaces, not with tabs");
 }
 
+TEST(SavedForms, OfABundlesFactsGiveItsFindings) {
+  const auto marks = [](Saved text) { return marks_of(doctor::diagnose(read_pasted_text("f", text).value().hosts)); };
+  const std::string plain = fixture("bundle-1.json");
+  ASSERT_THAT(marks(plain), Not(IsEmpty()));
+  for (const auto& [name, text] : forms_of(plain, {kPages, kEditors}, 4)) {
+    EXPECT_EQ(marks(text), marks(plain)) << name;
+  }
+}
+
 TEST(SavedForms, Utf16MayBeTornAnywhere) {
   const std::string bytes = as_utf16("a", false) + std::string("\x3d\xd8\x00\xde\n\0b\0", 8);
   for (size_t tear = 2; tear < bytes.size(); ++tear) {
@@ -243,6 +252,7 @@ TEST(Spreadsheets, WriteDatesInManyWays) {
       EXPECT_THAT(played.notes, IsEmpty()) << text;
     }
   }
+  EXPECT_EQ(play({"timestamp,DCGM_FI_DEV_FB_USED\n20250312180000,1"}).points.at(0).time, wanted);
   for (const std::string& text : csvs_with(',', "12/03/2025 18:00:00,1")) {
     EXPECT_THAT(play({text}).notes, Contains(HasSubstr("month first")));
   }
@@ -259,9 +269,31 @@ TEST(Tables, NeverTakeOneColumnForAnother) {
   EXPECT_THAT(commas.of(Signal::gpu_util), ElementsAre("/0=80"));
   EXPECT_THAT(commas.notes, ElementsAre(HasSubstr("needs quotes")));
 
+  const Played indexed = play({"index,time,timestamp,gpu,DCGM_FI_DEV_GPU_UTIL\n7,0.5,1741082400,3,90\n"});
+  EXPECT_THAT(indexed.of(Signal::gpu_util), ElementsAre("/3=90"));
+  EXPECT_EQ(indexed.points.at(0).time, 1741082400);
+
   const Played joined = play({"timestamp,DCGM_FI_DEV_GPU_UTIL\n1,90\ntimestamp,DCGM_FI_DEV_GPU_TEMP\n2,40\n"});
   EXPECT_THAT(joined.of(Signal::gpu_util), ElementsAre("/0=90"));
   EXPECT_THAT(joined.of(Signal::gpu_temp), ElementsAre("/0=40"));
+}
+
+TEST(Tables, AreReadAsAPageShowsThem) {
+  for (const char* text :
+       {"timestamp    name    utilization.gpu [%]\n2025/03/04 10:00:00.000    NVIDIA L4    90 %\n",
+        "timestamp    model    DCGM_FI_DEV_GPU_UTIL\n2025-03-04 10:00:00    NVIDIA L4    90\n",
+        "| timestamp | model | Dcgm Fi Dev Gpu Util |\n|---|:-:|---|\n| 2025-03-04 10:00:00 | NVIDIA L4 | 90 |\n"}) {
+    const Played played = play({text});
+    ASSERT_THAT(played.of(Signal::gpu_util), ElementsAre("/0=90")) << text;
+    EXPECT_EQ(played.points[0].entity->model, "NVIDIA L4");
+    EXPECT_THAT(played.notes, IsEmpty()) << text;
+  }
+}
+
+TEST(Tables, TakeNoMarkOfDcgmForAReading) {
+  const Played played = play({"timestamp,DCGM_FI_DEV_GPU_TEMP\n1,2147483634\n2,140737488355328\n3,40\n"});
+  EXPECT_THAT(played.of(Signal::gpu_temp), ElementsAre("/0=40"));
+  EXPECT_THAT(played.notes, IsEmpty());
 }
 
 // As tools print them when hosts run side by side.
@@ -285,6 +317,8 @@ std::vector<std::array<std::string, 3>> pastes_of_two(Saved one, Saved other) {
           {"me@head:~$ ssh -p 22 root@a1 ./look\n" + one + "me@head:~$ ssh a2 ./look\n" + other, "a1", "a2"},
           {"$ kubectl exec -n x pa -- ./look\n" + one + "$ kubectl exec -it pb -- ./look\n" + other, "pa", "pb"},
           {banner("a1") + one + banner("a[2-4] (3)") + other, "a1", "a[2-4]"},
+          {"a1 | CHANGED | rc=0 >>\n" + one + "a2.example.org | FAILED | rc=1 >>\n" + other, "a1", "a2"},
+          {"[1] 10:00:00 [SUCCESS] a1\n" + one + "[2] 10:00:01 [SUCCESS] me@a2\n" + other, "a1", "a2"},
           {prefixed("a1: ", "a2: "), "a1", "a2"},
           {"$ pdsh -w ann,bob ./look\n" + prefixed("ann: ", "bob: "), "ann", "bob"},
           {prefixed("0: ", "1: "), "task 0", "task 1"},
@@ -369,6 +403,16 @@ TEST(Hosts, AreThoseThatTestsRanOnAndExplainOnlyTheirOwn) {
   };
   EXPECT_THAT(marks_with_loss_on("a1"), Contains("<!nccl.low_busbw"));
   EXPECT_THAT(marks_with_loss_on("a2"), Contains("!nccl.low_busbw"));
+}
+
+TEST(KernelLogs, CiteTheRightLinesWhereTheyAreSkimmed) {
+  const std::string xid = "] NVRM: Xid (PCI:0000:17:00): 79, gone";
+  const Facts facts = facts_in(fmt::format(
+      "[ 1.000000{0}\r\n\r\n[ 2.000000] usb 1-1: reset\r\n[ 3.000000{0}\x1b[0m\r\n\r\n[ 4.000000{0}\r\n", xid));
+  const RepeatedEvent& event = facts.events.at(0);
+  EXPECT_EQ(std::tuple(event.count, event.last.line, event.last.uptime),
+            std::tuple(3.0, size_t{6}, std::optional(4.0)));
+  EXPECT_EQ(event.evidence.back().text, "[ 4.000000" + xid);
 }
 
 TEST(Tasks, TellOneStoryInAJobsLog) {

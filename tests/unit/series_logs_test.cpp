@@ -334,8 +334,8 @@ TEST(SmiCsv, ReadsWhatASpreadsheetSaved) {
 TEST(SeriesLogs, ClaimNothingElse) {
   for (const auto* text :
        {"", "timestamp,gpu_util,DCGM_FI_DEV_GPU_UTIL\n1,2,3", "timestamp,metric,value,gpu_util\n1,a,2,3",
-        "time,power,temp\n1,2,3", "pid, used_gpu_memory [MiB]", "NAME READY STATUS\npod 1/1 Running",
-        "NAME TYPE SIZE USED PRIO\n/dev/sda2 partition 2G 0B -2",
+        "time,power,temp\n1,2,3", "pid, used_gpu_memory [MiB]", "GPU Utilization   : 5 %",
+        "NAME READY STATUS\npod 1/1 Running", "NAME TYPE SIZE USED PRIO\n/dev/sda2 partition 2G 0B -2",
         "10:00:00 UID PID %usr %CPU CPU Command\n10:00:01 0 1 1.00 1.00 0 init"}) {
     EXPECT_EQ(read(text).format, "") << text;
   }

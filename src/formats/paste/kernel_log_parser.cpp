@@ -6,6 +6,7 @@
 #include "formats/kernel_log.hpp"
 #include "formats/paste/log_prefix.hpp"
 #include "formats/paste/parser.hpp"
+#include "formats/paste/shell_lines.hpp"
 
 namespace gpusleuth::paste {
 namespace {
@@ -46,16 +47,22 @@ class KernelLogParser final : public Parser {
  public:
   using Parser::Parser;
 
-  bool skim(std::string_view raw) override {
-    if (!has_log_prefix(raw) || (may_matter(raw) && (names_a_fault(raw) || contains(raw, "NCCL"))) ||
-        (!saw_gpu_driver_ && contains(raw, "nvidia"))) {
+  bool skim(const Line& raw) override {
+    const std::string_view text = raw.text;
+    if (!has_log_prefix(text)) {
+      return false;
+    }
+    if (may_matter(text) && (names_a_fault(text) || contains(text, "NCCL"))) {
+      // A prefix that starts with a digit may be a container's, which must come off first.
+      return text[0] > '9' && contains(text, "NVRM: Xid") && is_plain(text) &&
+             take({trim(text), raw.source, raw.number}) == Claim::yes;
+    }
+    if (!saw_gpu_driver_ && contains(text, "nvidia")) {
       return false;
     }
     interpret();
     // It is kept in case a wrap has split the very word that would have mattered.
-    held_.hold(raw.substr(0, raw.size() - (raw.ends_with('\r') ? 1 : 0)), last_);
-    ++last_.number;
-    held_matters_ = false;
+    held_.hold(text.substr(0, text.size() - (text.ends_with('\r') ? 1 : 0)), raw);
     return true;
   }
 
@@ -83,7 +90,6 @@ class KernelLogParser final : public Parser {
     held_.hold(text, line);
     held_prefix_ = prefix.moment;
     held_matters_ = matters;
-    last_ = {{}, line.source, line.number + 1};
     return Claim::yes;
   }
 
@@ -159,7 +165,6 @@ class KernelLogParser final : public Parser {
   HeldLine held_;
   Moment held_prefix_;
   bool held_matters_ = false;
-  Line last_;  // the place of the line that comes next
   Moment moment_;
   bool saw_gpu_driver_ = false;
 };

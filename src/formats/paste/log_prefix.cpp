@@ -112,7 +112,7 @@ bool is_kmsg(std::string_view line) {
 
 bool has_log_prefix(std::string_view line) {
   if (line.starts_with('[')) {
-    return !bracketed_time(line).empty();
+    return !bracketed_time(line).empty() && !line.starts_with("[pod/");
   }
   if (has_shape(line, "9999-99-99T99:99:99")) {
     // dmesg's own has a comma. Syslog's has six decimals or none, and a container's has nine.

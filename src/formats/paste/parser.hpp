@@ -76,9 +76,8 @@ class Parser {
   // Offers a line that nobody knows as the rest of this parser's last one, which a terminal wrapped.
   virtual bool extend(std::string_view /*rest*/) { return false; }
 
-  // A shortcut for long logs: takes a line, as it stands in the file, if it plainly goes on in this format and
-  // says nothing.
-  virtual bool skim(std::string_view /*raw*/) { return false; }
+  // A shortcut for long logs: takes a line, as it stands in the file, if it plainly goes on in this format.
+  virtual bool skim(const Line& /*raw*/) { return false; }
 
   virtual void finish() {}
 

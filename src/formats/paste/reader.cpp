@@ -51,7 +51,7 @@ Status Reader::take_lines() {
   constexpr size_t kLinesBetweenChecks = 1024;
   size_t unchecked = 0;
   for (std::string_view raw; lines_.next(raw);) {
-    if (skimming_ != nullptr && skimming_->skim(raw)) {
+    if (skimming_ != nullptr && skimming_->skim({raw, harvest_.input.path, lines_.line_number()})) {
       ++harvest_.input.lines;
       continue;
     }

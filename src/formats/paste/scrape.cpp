@@ -2,55 +2,36 @@
 
 #include <algorithm>
 
-#include "base/pattern.hpp"
+#include "base/text.hpp"
+#include "formats/dcgmi.hpp"
 #include "formats/paste/parser.hpp"
+#include "formats/prometheus_text.hpp"
 #include "model/counter.hpp"
 #include "model/gpu_readings.hpp"
 
 namespace gpusleuth::paste {
 namespace {
 
-class Labels {
- public:
-  explicit Labels(std::string_view text) {
-    static const Pattern label(R"re((\w+)="((?:[^"\\]|\\.)*)")re");
-    pairs_ = label.find_all(text);
-  }
-
-  // The value of the first of these that is there.
-  [[nodiscard]] std::string_view get(std::string_view names) const {
-    const auto found = std::ranges::find_if(pairs_, [&](const Match& pair) { return is_one_of(pair[1], names); });
-    return found == pairs_.end() ? "" : (*found)[2];
-  }
-
- private:
-  std::vector<Match> pairs_;
-};
-
 class ScrapeParser final : public Parser {
  public:
   using Parser::Parser;
 
   Claim take(const Line& line) override {
-    static const Pattern series(R"(^(\w+)(?:\{(.*)\})? +(\S+)(?: \d+)?$)");
     const std::string_view text = line.text;
     if (text.starts_with("# HELP ") || text.starts_with("# TYPE ")) {
       return Claim::loose;
     }
     const bool own = text.starts_with("gpusleuth_");
-    const Match match = own || text.starts_with("DCGM_") || text.starts_with("dcgm_") ? series.find(text) : Match();
-    const auto value = match.number(3);
-    if (!value) {
+    if (!(own || text.starts_with("DCGM_") || text.starts_with("dcgm_")) || !read_sample(text, sample_)) {
       return Claim::no;
     }
-    const Labels labels(match[2]);
-    const std::string_view named_host = labels.get("Hostname hostname");
+    const std::string named_host = sample_.labels.first_of("Hostname hostname");
     host_ = named_host.empty() ? host_ : named_host;
     format_ = own ? "gpusleuth-scrape" : "dcgm-exporter";
     if (own) {
-      read_own(match[1], labels, *value, line);
+      read_own(sample_.name, sample_.labels, sample_.value, line);
     } else {
-      read_field(match[1], labels, *value, line);
+      read_field(sample_.name, sample_.labels, sample_.value, line);
     }
     return Claim::yes;
   }
@@ -91,11 +72,11 @@ class ScrapeParser final : public Parser {
     return found != findings_.end();
   }
 
-  GpuFacts& gpu(const Labels& labels, const Line& line) {
-    GpuFacts named{.index = parse_number<unsigned>(labels.get("gpu")),
-                   .pci = PciAddress::parse(labels.get("pci_bus_id")),
-                   .uuid = std::string(labels.get("UUID uuid")),
-                   .model = std::string(labels.get("modelName model model_name"))};
+  GpuFacts& gpu(const SeriesLabels& labels, const Line& line) {
+    GpuFacts named{.index = parse_number<unsigned>(labels.first_of("gpu")),
+                   .pci = PciAddress::parse(labels.first_of("pci_bus_id")),
+                   .uuid = labels.first_of("UUID uuid"),
+                   .model = labels.first_of("modelName model model_name")};
     named.vendor = named.uuid.empty() || named.uuid.starts_with("GPU-") ? Vendor::nvidia : Vendor::amd;
     named.vendor = contains_any(named.model, "AMD|Radeon|Instinct") ? Vendor::amd : named.vendor;
     Facts& facts = section().facts(format_, host_);
@@ -109,64 +90,62 @@ class ScrapeParser final : public Parser {
     return known;
   }
 
-  void read_field(std::string_view name, const Labels& labels, double value, const Line& line) {
-    // DCGM prints its marks for "no value" as numbers near the top of 32 or 64 bits.
-    const bool blank = (value >= 2147483632.0 && value <= 2147483647.0) || value > 1e14;
+  void read_field(std::string_view name, const SeriesLabels& labels, double value, const Line& line) {
     const auto counter = find_counter(name).value_or(std::nullopt);
     const Field* field = counter ? std::get_if<Field>(&counter->source) : nullptr;
-    if (const auto code = parse_number<unsigned>(labels.get("xid"));
+    if (const auto code = parse_number<unsigned>(labels.first_of("xid"));
         code > 0U && value > 0 && name.starts_with("DCGM_EXP_XID_ERRORS")) {
       const GpuFacts& known = gpu(labels, line);
       add_event({EventKind::xid, known.pci, code.value_or(0), "", std::string(kGauge), value}, line.evidence()).gpu =
           known.index;
     }
-    if (field == nullptr || !counter || labels.get("gpu").empty()) {
+    if (field == nullptr || !counter || labels.first_of("gpu").empty()) {
       return;
     }
     GpuFacts& known = gpu(labels, line);
-    if (const std::string_view driver = labels.get("DCGM_FI_DRIVER_VERSION"); !driver.empty()) {
-      section().facts(format_, host_).driver_version = {std::string(driver), line.evidence()};
+    if (const std::string driver = labels.first_of("DCGM_FI_DRIVER_VERSION"); !driver.empty()) {
+      section().facts(format_, host_).driver_version = {driver, line.evidence()};
     }
-    const bool of_instance = !labels.get("GPU_I_ID").empty();
+    const bool of_instance = !labels.first_of("GPU_I_ID").empty();
     if (of_instance) {
       known.set(Field::mig_mode, 1, line.evidence());
     }
     const Evidence from{std::string(line.source), line.number,
-                        fmt::format("{}{{gpu=\"{}\"}} {}", name, labels.get("gpu"), value)};
+                        fmt::format("{}{{gpu=\"{}\"}} {}", name, labels.first_of("gpu"), value)};
     if (*field == Field::last_xid && value > 0 && value < 1000) {
       add_event({EventKind::xid, known.pci, static_cast<unsigned>(value), "", std::string(kGauge), 1}, from).gpu =
           known.index;
-    } else if (!blank && !(of_instance && info(*field).is(FieldInfo::kPerInstance))) {
+    } else if (!is_dcgm_blank(value) && !(of_instance && info(*field).is(FieldInfo::kPerInstance))) {
       take_reading(known, *field, value / counter->multiplier * counter->divisor, from);
     }
   }
 
-  void read_own(std::string_view name, const Labels& labels, double value, const Line& line) {
+  void read_own(std::string_view name, const SeriesLabels& labels, double value, const Line& line) {
     const auto* metric = std::ranges::find(kMetrics, name, &MetricInfo::name);
     Facts& facts = section().facts(format_, host_);
     if (metric == kMetrics.end()) {
       return;
     }
-    if (metric->metric == Metric::source_up && labels.get("source") == "kernel_log" && value == 1) {
+    if (metric->metric == Metric::source_up && labels.first_of("source") == "kernel_log" && value == 1) {
       facts.kernel_log = line.evidence();
     }
     agent_judges_ = agent_judges_ || metric->metric == Metric::layer_status;
     if (constexpr size_t kMostFindings = 4096; metric->metric == Metric::finding && findings_.size() < kMostFindings) {
-      findings_[{std::string(labels.get("subject")), std::string(labels.get("code"))}] = labels.get("severity");
+      findings_[{labels.first_of("subject"), labels.first_of("code")}] = labels.first_of("severity");
     }
     if (!read_event(metric->metric, labels, value, line) && name.starts_with("gpusleuth_gpu_")) {
       std::vector<std::string> values;
       for (const std::string_view label : split(metric->labels, ',')) {
-        values.emplace_back(labels.get(label));
+        values.push_back(labels.first_of(label));
       }
       take_sample(gpu(labels, line), metric->metric, values, value, line.evidence());
     }
   }
 
-  bool read_event(Metric metric, const Labels& labels, double value, const Line& line) {
-    RepeatedEvent event{.pci = PciAddress::parse(labels.get("pci_bus_id")),
-                        .code = parse_number<unsigned>(labels.get("code")).value_or(0),
-                        .detail = std::string(labels.get("severity event")),
+  bool read_event(Metric metric, const SeriesLabels& labels, double value, const Line& line) {
+    RepeatedEvent event{.pci = PciAddress::parse(labels.first_of("pci_bus_id")),
+                        .code = parse_number<unsigned>(labels.first_of("code")).value_or(0),
+                        .detail = labels.first_of("severity event"),
                         .count = value};
     if (metric == Metric::gpu_xid_last_time) {
       for (RepeatedEvent& known : events_[host_]) {
@@ -177,7 +156,7 @@ class ScrapeParser final : public Parser {
       return true;
     }
     if (metric == Metric::gpu_driver_events) {
-      event.kind = labels.get("driver") == "amdgpu" ? EventKind::amd_driver : EventKind::nvidia_driver;
+      event.kind = labels.first_of("driver") == "amdgpu" ? EventKind::amd_driver : EventKind::nvidia_driver;
     } else if (metric == Metric::nvswitch_sxid_errors || metric == Metric::pcie_aer_errors) {
       event.kind = metric == Metric::pcie_aer_errors ? EventKind::aer : EventKind::sxid;
     } else if (metric != Metric::gpu_xid_errors) {
@@ -199,6 +178,7 @@ class ScrapeParser final : public Parser {
 
   std::map<std::pair<std::string, std::string>, std::string> findings_;  // severity, by subject and code
   bool agent_judges_ = false;
+  ScrapedSample sample_;
   std::string host_;
   std::string_view format_;
   std::map<std::string, std::vector<RepeatedEvent>> events_;  // by host

@@ -59,8 +59,8 @@ bool take_task(Carried& line) {
       R"(^(?: {0,4}(\d{1,5}):(?: |$)| *\[\d+,(\d+)\] ?<std(?:out|err)>:|\[(\d{1,5})\](?: |$)|\[pod/([^\]/]+)[^\]]*\](?: |$)))");
   static const Pattern numactl_row(R"(^ *\d+:(?: +\d{2,3})* +10(?: +\d{2,3})* *$)");
   const std::string_view text = line.text;
-  const size_t start = text.find_first_not_of(' ');
-  if (!line.task.empty() || start == text.npos || (text[start] != '[' && !contains(text.substr(0, 11), ":"))) {
+  const size_t mark = text.find_first_not_of("[0123456789", text.find_first_not_of(' '));
+  if (!line.task.empty() || mark == text.npos || !contains(":,]p", text.substr(mark, 1))) {
     return false;
   }
   const Match match = task.find(text);
@@ -88,13 +88,18 @@ bool take_container_time(Carried& line) {
 
 }  // namespace
 
+bool is_plain(std::string_view text) {
+  constexpr std::string_view kFirstBytes("\x1b\0\xc2\xe2\xef", 5);
+  return std::ranges::none_of(kFirstBytes, [&](char c) { return text.find(c) != text.npos; }) &&
+         !contains(text, "[0m") && !contains(text, "[4m");
+}
+
 std::string_view plain_text(std::string_view raw, std::string& buffer) {
   // Colours that have lost their escape character on the way are dropped too.
   static const Pattern escapes(
       R"(\x1b\[[0-9;?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)?|\x1b[()][A-Z0-9]|)"
       R"((?:\^\[)?\[[0-9]{1,2}(?:;[0-9]{1,3})*m|\xc2[\x80-\xa0]|\xe2\x80[\x87\x8b\xaf]|\xef\xbb\xbf|\x00+)");
-  const auto is_odd = [](char c) { return c == '\x1b' || c == '\0' || static_cast<unsigned char>(c) >= 0xc2; };
-  if (std::ranges::none_of(raw, is_odd) && !contains(raw, "[0m") && !contains(raw, "[4m")) {
+  if (is_plain(raw)) {
     return raw;
   }
   buffer = escapes.replace(raw, [](std::string_view found) {
@@ -130,6 +135,13 @@ std::string name_of_task(std::string_view task) {
 
 bool HostBanner::take(std::string_view line) {
   static const Pattern hosts(R"(^([\w.,\[\]-]{1,200})(?: \(\d+\))?$)");
+  static const Pattern outcome(
+      R"(^([\w.-]{1,200}) \| (?:CHANGED|SUCCESS|FAILED) \| rc=\d+ >>$|^[\d:]{8} \[(?:SUCCESS|FAILURE)\] (?:\S+@)?([\w.-]{1,200}))");
+  if (const Match match = line.ends_with(">>") || contains(line.substr(0, 10), " [") ? outcome.find(line) : Match()) {
+    name_ = match.text(1) + match.text(2);
+    after_rule_ = false;
+    return closed_ = true;
+  }
   const bool is_rule = (line.size() == 15 || line.size() == 16) && line.find_first_not_of('-') == line.npos;
   closed_ = is_rule && !closed_ && !name_.empty();
   if (!closed_) {

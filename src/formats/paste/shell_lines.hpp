@@ -7,6 +7,9 @@
 // What terminals, shells and log carriers add to a program's output.
 namespace gpusleuth::paste {
 
+// Quick, and true only where plain_text() would change nothing.
+bool is_plain(std::string_view text);
+
 // Without colours and other escape sequences, and with ordinary blanks for non-breaking ones. `buffer` holds the
 // result where anything had to change.
 std::string_view plain_text(std::string_view raw, std::string& buffer);
@@ -33,7 +36,8 @@ std::string short_host_name(std::string_view host);
 // What stands for the host of a task, where tasks must be kept apart.
 std::string name_of_task(std::string_view task);
 
-// dshbak and clush -b print a host, or several with the same output, between two rules.
+// dshbak and clush -b print a host, or several with the same output, between two rules. Ansible and pssh give it one
+// line, with how the command ended.
 class HostBanner {
  public:
   // Gets every line that is not blank, and returns whether it is a banner's name or its closing rule.

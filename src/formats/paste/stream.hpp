@@ -16,7 +16,7 @@ class Stream {
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
 
-  bool skim(std::string_view raw) { return active_ != nullptr && active_->skim(raw); }
+  bool skim(const Line& raw) { return active_ != nullptr && active_->skim(raw); }
 
   // Returns whether the line was understood.
   bool take(const Line& line);

@@ -35,6 +35,14 @@ void split_unquoted(std::string_view line, char separator, Cells& cells) {
   }
 }
 
+void split_at_gaps(std::string_view line, Cells& cells) {
+  for (line = trim(line); !line.empty();) {
+    const auto [cell, rest] = cut(line, "  ");
+    cells.push_back(cell);
+    line = trim(rest);
+  }
+}
+
 // Up to 15 digits and their power of ten are exact, so one division gives what from_chars would, in half the time.
 double short_decimal(std::string_view cell) {
   constexpr size_t kExactDigits = 15;
@@ -65,6 +73,10 @@ bool can_be_thousands(std::string_view cell) {
 
 void split_cells(std::string_view line, char separator, Cells& cells) {
   cells.clear();
+  if (separator == ' ') {
+    split_at_gaps(line, cells);
+    return;
+  }
   if (!contains(line, "\"")) {
     split_unquoted(line, separator, cells);
     return;

@@ -11,7 +11,8 @@ namespace gpusleuth::series {
 
 using Cells = std::vector<std::string_view>;
 
-// Trimmed and without their quotes; doubled quotes inside them stay.
+// Trimmed and without their quotes; doubled quotes inside them stay. A blank as the separator stands for two or more,
+// which is what becomes of tabs.
 void split_cells(std::string_view line, char separator, Cells& cells);
 
 // Reads one file's numbers. Whether "1.234" is a thousand or one is told by how its other numbers are written.

@@ -130,7 +130,7 @@ class LsblkParser final : public LogParser {
     std::vector<std::string> mounts;
   };
 
-  // NamedCells may be empty or hold blanks, so a word belongs to the last heading that starts before its end.
+  // Cells may be empty or hold blanks, so a word belongs to the last heading that starts before its end.
   [[nodiscard]] NamedCells cells_of(std::string_view line) const {
     const bool in_order = squeezed_ && !contains(trim(line), "  ");
     NamedCells cells;

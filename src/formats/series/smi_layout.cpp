@@ -34,10 +34,13 @@ bool looks_like_row(std::string_view line) {
 
 bool find_header(Head head, SmiLayout& layout) {
   for (const std::string& line : head) {
-    const char separator = separator_of(line);
+    const char separator =
+        line.find_first_of(",;\t") == line.npos && contains(trim(line), "  ") ? ' ' : separator_of(line);
     // A command or a title lists the same names as the header below it.
     SmiColumns columns = contains(line, "--query") ? SmiColumns() : columns_by_heading(cells_of(line, separator));
-    if (!columns.empty()) {
+    // Other output has a label, blanks and a value.
+    const auto known = std::ranges::count_if(columns, [](const SmiColumn& one) { return one.role != Role::other; });
+    if (known > (separator == ' ' ? 1 : 0)) {
       layout = {separator, std::move(columns)};
       return true;
     }

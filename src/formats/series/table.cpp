@@ -4,11 +4,12 @@
 
 #include "base/text.hpp"
 #include "base/timestamp.hpp"
+#include "formats/dcgmi.hpp"
 #include "formats/series/cells.hpp"
 #include "formats/series/log_parser.hpp"
 #include "formats/series/log_rows.hpp"
 #include "formats/series/log_time.hpp"
-#include "model/counter.hpp"
+#include "model/dcgm_signal.hpp"
 
 namespace gpusleuth::series {
 namespace {
@@ -24,18 +25,9 @@ std::optional<Target> find_target(std::string_view name) {
   if (const auto signal = find_signal(name)) {
     return Target{*signal};
   }
-  const auto counter = lower_case(name).starts_with("dcgm_") ? find_counter(name).value_or(std::nullopt) : std::nullopt;
-  const Field* field = counter ? std::get_if<Field>(&counter->source) : nullptr;
-  if (field == nullptr || !counter) {
-    return std::nullopt;
-  }
-  const double factor = counter->divisor / counter->multiplier;
-  if (*field == Field::pcie_tx_throughput || *field == Field::pcie_rx_throughput) {
-    return Target{*field == Field::pcie_tx_throughput ? Signal::pcie_tx_bytes : Signal::pcie_rx_bytes, factor * 1024,
-                  true};
-  }
-  const auto* known = std::ranges::find(kSignals, *field, &SignalInfo::field);
-  return known == kSignals.end() ? std::nullopt : std::optional(Target{known->signal, factor});
+  // Some tools show a column's name as words.
+  const auto field = find_dcgm_signal(contains(name, " ") ? upper_case(join(split_words(name), "_")) : name);
+  return field ? std::optional(Target{field->signal, field->factor, field->stands_in}) : std::nullopt;
 }
 
 // An export puts an apostrophe before what a spreadsheet would take for a formula.
@@ -53,6 +45,11 @@ std::optional<double> time_in(std::string_view cell, bool day_first) {
     return Timeline().place(*serial);
   }
   std::string text(cell);
+  // 20250714080000 is too long for milliseconds, and too short for microseconds.
+  if (cell.size() == 14 && cell.find_first_not_of("0123456789") == cell.npos) {
+    text = fmt::format("{}-{}-{} {}:{}:{}", cell.substr(0, 4), cell.substr(4, 2), cell.substr(6, 2), cell.substr(8, 2),
+                       cell.substr(10, 2), cell.substr(12));
+  }
   std::ranges::replace(text, ',', '.');
   if (auto number = parse_number<double>(text)) {
     // Milliseconds, microseconds and nanoseconds.
@@ -88,12 +85,12 @@ struct Layout {
 
   [[nodiscard]] bool is_long() const { return roles[kMetric] && roles[kValue]; }
 
-  // Where tabs have become blanks, a date and its clock are two words.
   void split(std::string_view line, Cells& cells) const {
-    if (separator != ' ') {
-      split_cells(line, separator, cells);
+    split_cells(line, separator, cells);
+    if (separator != ' ' || cells.size() == width) {
       return;
     }
+    // Where a tab has become one blank, a date and its clock are two words.
     cells = split_words(line);
     if (const size_t at = roles[kTime].value_or(cells.size());
         at + 1 < cells.size() && !contains(cells[at], ":") && contains(cells[at + 1], ":")) {
@@ -103,23 +100,31 @@ struct Layout {
   }
 };
 
+// The first of the names counts wherever it stands: beside "gpu", an "index" only numbers the rows.
+std::optional<size_t> find_column(const Cells& headings, std::string_view names) {
+  for (const std::string_view name : split_words(names)) {
+    if (const auto found = std::ranges::find(headings, name, lower_case); found != headings.end()) {
+      return static_cast<size_t>(found - headings.begin());
+    }
+  }
+  return std::nullopt;
+}
+
 std::optional<Layout> read_header(std::string_view line) {
   if (!contains(lower_case(line), "time")) {
     return std::nullopt;
   }
   const auto most_used = [&](char c) { return std::ranges::count(line, c); };
-  const char separator = std::ranges::max({',', ';', '\t'}, {}, most_used);
+  const char separator = std::ranges::max({',', ';', '\t', '|'}, {}, most_used);
   Layout layout{std::string(line), most_used(separator) > 0 ? separator : ' '};
   Cells cells;
   layout.split(line, cells);
   layout.width = cells.size();
+  for (size_t role = 0; role < kRoleNames.size(); ++role) {
+    layout.roles.at(role) = find_column(cells, kRoleNames.at(role));
+  }
   for (size_t at = 0; at < cells.size(); ++at) {
-    const std::string name = lower_case(cells[at]);
-    const auto* role = std::ranges::find_if(kRoleNames, [&](std::string_view names) { return is_one_of(name, names); });
-    if (role != kRoleNames.end()) {
-      auto& place = layout.roles.at(static_cast<size_t>(role - kRoleNames.begin()));
-      place = place.value_or(at);
-    } else if (const auto target = find_target(cells[at])) {
+    if (const auto target = find_target(cells[at])) {
       layout.fields.emplace_back(at, *target);
     }
   }
@@ -154,6 +159,9 @@ class TableParser final : public LogParser {
     if (auto other = read_header(line)) {
       numbers_ = other->separator == layout_.separator ? numbers_ : CellNumbers(other->separator);
       layout_ = std::move(*other);
+      return true;
+    }
+    if (line.starts_with('|') && line.find_first_not_of("|-: ") == line.npos) {  // Markdown's rule under the header
       return true;
     }
     note_refusal();
@@ -253,12 +261,14 @@ class TableParser final : public LogParser {
   }
 
   double read_value(const Target& target, std::string_view text) {
-    constexpr double kDcgmBlanks = 1e9;
     if (text.empty()) {
       return kUnknown;
     }
     const double value = numbers_.read(text);
-    const bool is_no_share = target.is_share && value > 1.01 && value < kDcgmBlanks;
+    if (is_dcgm_blank(value)) {
+      return kUnknown;
+    }
+    const bool is_no_share = target.is_share && value > 1.01;
     if (is_no_share || (!is_known(value) && text.find_first_of("0123456789") != std::string_view::npos)) {
       refused_.try_emplace(target.signal, text.substr(0, 20));
       return kUnknown;
