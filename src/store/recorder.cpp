@@ -1,6 +1,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <condition_variable>
 #include <csignal>
 #include <cstddef>
@@ -46,6 +47,7 @@ class SignalsBlocked {
 struct Recorder::Shared {
   Settings settings;
   std::thread thread;
+  bool waits_for_room = false;  // the thread's own
 
   std::mutex mutex;
   std::condition_variable changed;
@@ -65,11 +67,24 @@ struct Recorder::Shared {
     }
   }
 
+  // An agent runs for months, so its history waits for room. What comes meanwhile is dropped.
+  bool goes_on_after(const Status& status) {
+    const bool is_full =
+        !status && settings.appends && (status.error().code == ENOSPC || status.error().code == EDQUOT);
+    if (is_full && !waits_for_room) {
+      log::warning("{}: {}; the history pauses until there is room", settings.path, status.error().message);
+    } else if (status && waits_for_room) {
+      log::info("{}: there is room again, and the history goes on", settings.path);
+    }
+    waits_for_room = is_full;
+    return status || is_full;
+  }
+
   Status write_until_closed() {
     RecordingWriter writer(settings);
     Status status = writer.open();
     bool warned = false;
-    for (bool last = false; status && !last;) {
+    for (bool last = false; goes_on_after(status) && !last;) {
       std::unique_lock lock(mutex);
       changed.wait(lock, [&] { return closing || due; });
       changed.wait_until(lock, due.value_or(TimePoint()),

@@ -30,6 +30,7 @@ class Recorder {
   };
 
   // Failures, those of opening included, are logged once and stop the recording; they never reach take().
+  // One that appends only pauses while the disk is full.
   explicit Recorder(Settings settings);
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;

@@ -60,11 +60,12 @@ Status RecordingWriter::open() {
 }
 
 Status RecordingWriter::write(const Batch& batch) {
-  const Status written = commit(batch);
+  const Status written = (is_connected_ ? Status() : connect()).and_then([&] { return commit(batch); });
   return written ? written : start_afresh(written.error()).and_then([&] { return commit(batch); });
 }
 
 Status RecordingWriter::connect() {
+  is_connected_ = false;
   return create_file(settings_.path, settings_.appends)
       .and_then([&] { return open_recording(settings_.path, kLockPatience); })
       .and_then([&](Database&& opened) {
@@ -72,6 +73,7 @@ Status RecordingWriter::connect() {
         return has_tables(database_);
       })
       .and_then([&](bool used) { return used ? check_pages(database_) : create_tables(database_); })
+      .map([&] { is_connected_ = true; })
       .and_then([&] { return commit({.merges = true}); })  // what a killed writer left
       .and_then([&] {
         return database_.run("SELECT last_ms FROM chunks ORDER BY id DESC LIMIT 1", {},
@@ -115,10 +117,14 @@ Status RecordingWriter::commit(const Batch& batch) {
     status =
         status.and_then([&] { return database_.run("REPLACE INTO notes VALUES (?, ?)", {note.first, note.second}); });
   }
-  return status.and_then([&] { return add_tails(batch.points); })
-      .and_then([&] { return batch.merges || tails_are_due() ? merge_tails() : Status(); })
-      .and_then([&] { return prune(); })
-      .and_then([&] { return database_.script("COMMIT"); });
+  status = status.and_then([&] { return add_tails(batch.points); })
+               .and_then([&] { return batch.merges || tails_are_due() ? merge_tails() : Status(); })
+               .and_then([&] { return prune(); })
+               .and_then([&] { return database_.script("COMMIT"); });
+  if (!status) {
+    (void)database_.script("ROLLBACK");  // it fails where SQLite has already done so
+  }
+  return status;
 }
 
 Status RecordingWriter::add_tails(const std::deque<Point>& points) {

@@ -17,7 +17,7 @@
 namespace gpusleuth {
 
 // The half of a Recorder that waits for the disk. Between commits it holds no points: each commit adds a short chunk
-// per entity, a tail, and now and then the tails are read back and merged. After a failure it is of no more use.
+// per entity, a tail, and now and then the tails are read back and merged. A write may be tried after a failure.
 class RecordingWriter {
  public:
   struct Batch {
@@ -53,6 +53,7 @@ class RecordingWriter {
 
   Recorder::Settings settings_;
   Database database_;
+  bool is_connected_ = false;
   ChunkCodec codec_;
   Tails tails_;
   double latest_time_ = kUnknown;  // of the point that came last
