@@ -192,6 +192,9 @@ Result<Facts> examine_node(const Examination& plan) {
 
   auto [memory, acknowledged] = await(recalled, deadline + 20ms).value_or(std::pair<NodeMemory, Acknowledgements>());
   facts.acknowledged = std::move(acknowledged);
+  const double booted = boot_time(root);
+  memory.shift(clock_step(memory.booted.value_or(booted), booted));
+  memory.booted = booted;
   // Without an earlier run, the first look is the baseline.
   NodeMemory first_look;
   Facts earliest = plan.earlier ? *plan.earlier : before;

@@ -95,6 +95,12 @@ void NodeBoard::take(const Frame& frame) {
   });
 }
 
+void NodeBoard::note_clock_step(double seconds) {
+  const std::lock_guard lock(mutex_);
+  started_ += seconds;
+  costs_.shift(seconds);
+}
+
 void NodeBoard::set_analysis(std::shared_ptr<const Analysis> analysis, double time) {
   if (publisher_) {
     publisher_->set_faults(analysis.get());

@@ -32,6 +32,9 @@ class NodeBoard {
   // After the frame's points: what they do not hold.
   void take(const Frame& frame);
 
+  // Before the first point by the new clock.
+  void note_clock_step(double seconds);
+
   // Null while nothing can be judged.
   void set_analysis(std::shared_ptr<const Analysis> analysis, double time);
 

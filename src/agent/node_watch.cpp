@@ -1,8 +1,10 @@
 #include "agent/node_watch.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/log.hpp"
+#include "base/timestamp.hpp"
 #include "doctor/diagnose.hpp"
 #include "doctor/history.hpp"
 #include "outputs/report.hpp"
@@ -39,19 +41,16 @@ void NodeWatch::set_groups(const std::vector<WatchGroup>& groups) {
   webhooks_.set_groups(settings_.once ? std::span<const WatchGroup>() : groups);
 }
 
-void NodeWatch::take_events(const Frame& frame) {
-  Frame unstepped{.events = frame.events};
-  for (Event& event : unstepped.events) {
-    event.time -= steps_.total();
-  }
-  live_.take_events(unstepped);
-}
-
 NodeWatch::News NodeWatch::take(const Frame& frame) {
-  if (const double step = steps_.take(frame); step != 0) {
-    shift(memory_, step);
+  // What is remembered moves with the clock. Else an Xid would seem older than a reset, or than its job.
+  if (frame.clock_step != 0) {
+    log::notice("The clock was set {} by {}", frame.clock_step > 0 ? "ahead" : "back",
+                rough_duration(std::abs(frame.clock_step)));
+    steps_.add(frame.clock_step);
+    memory_.shift(frame.clock_step);
+    board_.note_clock_step(frame.clock_step);
   }
-  take_events(frame);
+  live_.take_events(frame);
   series_.take(frame);
   owners_.take(frame);
   node_ = frame.node ? frame.node : node_;
@@ -66,10 +65,7 @@ NodeWatch::News NodeWatch::take(const Frame& frame) {
 
 Analysis NodeWatch::combine(Report report) const {
   Analysis analysis = series_.conclude();
-  analysis.start += steps_.total();
-  for (Finding& finding : analysis.report.findings) {
-    shift(finding, steps_.total());
-  }
+  steps_.bring_up_to_date(analysis);
   std::vector<Finding> more = groups_.findings();
   for (Finding& finding : more) {
     finding.host = settings_.hostname;
@@ -117,10 +113,6 @@ void NodeWatch::judge(const Frame& frame, bool news) {
   last_run_ = node_ ? std::optional(frame.tick) : std::nullopt;
   std::vector<Facts> hosts;
   Facts& facts = hosts.emplace_back(live_.look(frame));
-  for (RepeatedEvent& event : facts.events) {
-    shift(event.first, steps_.total());
-    shift(event.last, steps_.total());
-  }
   facts.absorb(node_ ? *node_ : Facts());
   steps_.bring_up_to_date(facts.acknowledged);
   facts.host = settings_.hostname;

@@ -36,14 +36,13 @@ class NodeWatch {
   void annotate(Frame& frame) const;
 
  private:
-  void take_events(const Frame& frame);
   [[nodiscard]] Analysis combine(Report report) const;
 
   SamplingSettings settings_;
   NodeBoard& board_;
   ClockSteps steps_;
-  LiveFacts live_;      // its events' times are as if the clock had never been set
-  SeriesWatch series_;  // and so are its findings'
+  LiveFacts live_;
+  SeriesWatch series_;
   GroupWatch groups_;
   FindingOwners owners_;
   Webhooks webhooks_;

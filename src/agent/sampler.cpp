@@ -1,6 +1,7 @@
 #include "agent/sampler.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "agent/source_list.hpp"
 #include "base/files.hpp"
@@ -57,7 +58,10 @@ void Sampler::read(TimePoint tick, TimePoint deadline) {
 }
 
 Frame Sampler::frame(TimePoint tick) {
+  // One reading of the clock serves both, so that the step is told by the first frame whose time has it.
   Frame frame{.time = unix_seconds(), .tick = tick};
+  const double origin = frame.time - to_seconds(Clock::now().time_since_epoch());
+  frame.clock_step = clock_step(std::exchange(clock_origin_, origin), origin);
   for (const auto& source : sources_) {
     source->contribute(frame);
   }

@@ -40,6 +40,7 @@ class Sampler {
   CpuStopwatch own_cpu_;
   std::vector<SamplingPace*> paces_;
   bool released_ = false;
+  double clock_origin_ = clock_origin();
   double highest_cpu_seconds_ = 0;
 };
 

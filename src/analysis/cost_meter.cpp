@@ -117,6 +117,16 @@ void CostMeter::take(const Point& point) {
   }
 }
 
+void CostMeter::shift(double seconds) {
+  frame_time_ += seconds;
+  for (auto& [name, account] : accounts_) {
+    account.time += seconds;
+  }
+  for (auto& [workload, job] : jobs_) {
+    job.seen += seconds;
+  }
+}
+
 void CostMeter::learn(const Analysis& analysis) {
   losses_.clear();
   // A GPU's present job comes last.

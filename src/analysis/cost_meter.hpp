@@ -17,6 +17,9 @@ class CostMeter {
   // After its points. It shares each GPU's cost out among its tenants.
   void take(const Frame& frame);
 
+  // A clock that was set ahead by so much costs nothing.
+  void shift(double seconds);
+
   // The analyser says which share of a job's time is lost.
   void learn(const Analysis& analysis);
 

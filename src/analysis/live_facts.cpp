@@ -1,6 +1,7 @@
 #include "analysis/live_facts.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.hpp"
 #include "model/gpu_readings.hpp"
@@ -60,8 +61,15 @@ void link_hives(const Frame& frame, Facts& facts) {
 }  // namespace
 
 void LiveFacts::take_events(const Frame& frame) {
+  if (frame.clock_step != 0) {
+    from_log_.shift(frame.clock_step);
+    from_nvml_.shift(frame.clock_step);
+  }
   for (const Event& event : frame.events) {
-    const Moment moment{event.time, event.uptime, false, ++events_seen_};
+    // It may have been dated just before the step.
+    const double age = frame.time - event.time;
+    const double time = event.time + (std::abs(age - frame.clock_step) < std::abs(age) ? frame.clock_step : 0);
+    const Moment moment{time, event.uptime, false, ++events_seen_};
     if (since_ && event.time < *since_) {
       continue;
     }

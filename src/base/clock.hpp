@@ -21,6 +21,15 @@ int milliseconds_until(TimePoint deadline);
 
 double unix_seconds();
 
+// The Unix time at which Clock began. It moves only when the machine's clock is set, or the machine sleeps.
+double clock_origin();
+
+// How far the machine's clock was set ahead between two such origins; 0 for what may be the error of reading them.
+constexpr double clock_step(double origin_before, double origin_now) {
+  const double step = origin_now - origin_before;
+  return step > 2 || step < -2 ? step : 0;
+}
+
 // Of this process and the children that it has reaped.
 double process_cpu_seconds();
 

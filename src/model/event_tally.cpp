@@ -65,6 +65,14 @@ void EventTally::absorb(const RepeatedEvent& other) {
   }
 }
 
+void EventTally::shift(double seconds) {
+  for (auto& [key, event] : events_) {
+    for (Moment* moment : {&event.first, &event.last}) {
+      moment->time = moment->time ? std::optional(*moment->time + seconds) : std::nullopt;
+    }
+  }
+}
+
 std::vector<RepeatedEvent> EventTally::events() const {
   std::vector<RepeatedEvent> events;
   for (const auto& [key, event] : events_) {

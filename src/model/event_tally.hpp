@@ -34,6 +34,9 @@ class EventTally {
   // their times show that they are others.
   void absorb(const RepeatedEvent& other);
 
+  // Dates them all by a clock that was set ahead by so much.
+  void shift(double seconds);
+
   // In the order in which they began.
   [[nodiscard]] std::vector<RepeatedEvent> events() const;
 

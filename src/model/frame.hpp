@@ -39,6 +39,7 @@ struct Frame {
   std::vector<Event> events;  // new since the previous frame
   std::vector<SourceStatus> sources;
   std::shared_ptr<const Facts> node;  // the PCI tree and the like, in the frame after they were read
+  double clock_step = 0;              // seconds by which the clock of `time` was set ahead since the previous frame
 };
 
 }  // namespace gpusleuth

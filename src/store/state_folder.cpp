@@ -100,6 +100,7 @@ NodeMemory StateFolder::memory() const {
     for (const auto& [key, item] : json.at("gpus").items()) {
       memory.gpus[key] = {{item.at("energy"), item.at("time")}, number_at(item, "reset_after")};
     }
+    memory.booted = number_at(json, "booted");
   } catch (const Json::exception&) {
     return {};
   }
@@ -117,6 +118,7 @@ Status StateFolder::remember(const NodeMemory& memory) const {
   for (const auto& [key, gpu] : memory.gpus) {
     put(json["gpus"][key] = {{"energy", gpu.energy.value}, {"time", gpu.energy.time}}, "reset_after", gpu.reset_after);
   }
+  put(json, "booted", memory.booted);
   return save("counters", dump(json));
 }
 

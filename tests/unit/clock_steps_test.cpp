@@ -7,26 +7,15 @@ namespace {
 
 constexpr double kStart = 1.7e9;
 
-Frame frame_at(int second, double clock_error) {
-  return {.time = kStart + second + clock_error, .tick = TimePoint(1h + std::chrono::seconds(second))};
-}
-
-TEST(ClockSteps, ALateFrameIsNoStep) {
-  ClockSteps steps;
-  EXPECT_EQ(steps.take(frame_at(0, 0)), 0);
-  EXPECT_EQ(steps.take(frame_at(1, 0.5)), 0);
-  EXPECT_EQ(steps.take(frame_at(2, -3600)), -3600);
-  EXPECT_EQ(steps.take(frame_at(3, -3600)), 0);
-  EXPECT_EQ(steps.take(frame_at(4, 60)), 3660);
-  EXPECT_EQ(steps.total(), 60);
+Frame frame_at(int second, double clock_step) {
+  return {.time = kStart + second + clock_step, .tick = TimePoint(1h + std::chrono::seconds(second)), .clock_step = clock_step};
 }
 
 TEST(ClockSteps, AnAcknowledgementMovesOnlyWithTheStepsAfterIt) {
   ClockSteps steps;
-  steps.take(frame_at(0, 0));
   Acknowledgements acknowledged{{"old", {.time = 10}}};
   steps.bring_up_to_date(acknowledged);
-  steps.take(frame_at(1, 60));
+  steps.add(60);
   acknowledged["new"].time = 80;
   steps.bring_up_to_date(acknowledged);
   EXPECT_EQ(acknowledged["old"].time, 70);

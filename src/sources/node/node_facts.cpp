@@ -177,7 +177,7 @@ void note_unread_acs(Facts& facts) {
 
 double boot_time(const Folder& root) {
   // The kernel log's clock, like ours, stands still while the machine sleeps.
-  const double own_boot = unix_seconds() - to_seconds(Clock::now().time_since_epoch());
+  const double own_boot = clock_origin();
   return root.path() == "/" ? own_boot : find_number(root.text("proc/stat"), "btime").value_or(own_boot);
 }
 
