@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[1]
@@ -48,16 +48,20 @@ class Exporter:
         return self.timed_scrape()[1]
 
     def processes(self) -> list[int]:
-        tasks = Path(f"/proc/{self.pid}/task").iterdir()
-        return [self.pid, *(int(pid) for task in tasks for pid in (task / "children").read_text().split())]
+        pids = [self.pid]
+        for task in Path(f"/proc/{self.pid}/task").iterdir():
+            # A thread may end meanwhile.
+            with suppress(FileNotFoundError, ProcessLookupError):
+                pids += map(int, (task / "children").read_text().split())
+        return pids
 
     def cpu_seconds(self) -> float:
         # The clock that clock_getcpuclockid() gives, which is exact where /proc counts hundredths.
         return sum(time.clock_gettime((~pid << 3) | 2) for pid in self.processes())
 
-    def pss_mib(self) -> float:
+    def pss_mib(self, part: str = "Pss") -> float:
         rollups = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in self.processes())
-        return sum(int(kib) for kib in re.findall(r"^Pss: +(\d+)", rollups, re.MULTILINE)) / 1024
+        return sum(int(kib) for kib in re.findall(rf"^{part}: +(\d+)", rollups, re.MULTILINE)) / 1024
 
 
 class Rig:
@@ -75,6 +79,7 @@ class Rig:
             "LD_LIBRARY_PATH": str(TOP / "build/release/tests/fakes"),
             "FAKE_NVML_SCENARIO": str(self.scenario),
             "GPUSLEUTH_DATA_DIR": str(self.scenario.parent),
+            "TMPDIR": str(self.scenario.parent),
         }
 
     def start(self, command: Sequence[str]) -> Exporter:
