@@ -10,6 +10,8 @@ TEST_PACKAGES=(chromium clang-format-19 libgmock-dev libgtest-dev librapidcheck-
 TEST_PACKAGES+=(dpkg-dev file fish mandoc systemd zsh)
 # The peer of doctor --active.
 TEST_PACKAGES+=(openssh-client openssh-server)
+# To step a program's clock.
+TEST_PACKAGES+=(faketime)
 # Kafka's client, which the binary loads at run time, and a second opinion on its frames.
 TEST_PACKAGES+=(librdkafka1 protobuf-compiler)
 

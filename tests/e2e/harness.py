@@ -1,5 +1,6 @@
 """Runs the real binary on fake hardware, and reads its scrapes."""
 
+import csv
 import json
 import os
 import re
@@ -11,7 +12,9 @@ from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("GPUSLEUTH_BINARY", TOP / "build/gpusleuth"))
-FAKES = TOP / "build/release/tests/fakes"
+FAKES = Path(os.environ.get("GPUSLEUTH_FAKES", TOP / "build/release/tests/fakes"))
+# Under ThreadSanitizer the binary is so slow that its CPU budget would stretch every interval.
+SANITIZER = {"TSAN_OPTIONS": options, "GPUSLEUTH_CPU_BUDGET": "100"} if (options := os.getenv("TSAN_OPTIONS")) else {}
 # Proxy settings must not divert requests to loopback.
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -63,6 +66,11 @@ class Scrape:
         """gpusleuth_gpu_up as one character a GPU, with ? where it is absent."""
         ups = self.by("gpu", "gpusleuth_gpu_up")
         return "".join(f"{ups[gpu]:.0f}" if gpu in ups else "?" for gpu in self.by("gpu", "gpusleuth_gpu_info"))
+
+    def alarms(self):
+        """As Report.alarms, but by the findings' ids alone."""
+        findings = [labels for labels, _ in self.find("gpusleuth_finding")]
+        return {labels["id"]: labels["severity"] for labels in findings if labels["severity"] != "info"}
 
     def dcgm_names(self, gpu=None):
         mark = "" if gpu is None else f'gpu="{gpu}",'
@@ -137,6 +145,8 @@ class Node:
         self.root.mkdir()
         (folder / "bin").mkdir()
         self.agents = []
+        # What starts the binary, such as a command that changes the user.
+        self.launcher = []
         self.env = {
             "PATH": f"{folder / 'bin'}:/usr/bin:/bin",
             "LD_LIBRARY_PATH": str(FAKES),
@@ -146,6 +156,7 @@ class Node:
             "GPUSLEUTH_DATA_DIR": str(folder / "state"),
             # Nothing listens there, so no test asks an agent that is not its own.
             "GPUSLEUTH_AGENT": "127.0.0.1:1",
+            **SANITIZER,
         }
         self.play([])
 
@@ -183,7 +194,7 @@ class Node:
         path.chmod(0o755)
 
     def run(self, *arguments, **env):
-        command = [BINARY, *map(str, arguments)]
+        command = [*self.launcher, BINARY, *map(str, arguments)]
         return subprocess.run(command, env=self.env | env, capture_output=True, text=True, timeout=60, check=False)
 
     def once(self, *arguments, **env):
@@ -191,13 +202,19 @@ class Node:
         assert done.returncode == 0, done.stderr
         return Scrape(done.stdout)
 
+    def readings(self, *source):
+        """The rows of a recording, or by default of the history."""
+        done = self.run("analyze", *(source or ("--since", "2000-01-01")), "--export", "-")
+        assert done.returncode == 0, done.stderr
+        return list(csv.DictReader(done.stdout.splitlines()))
+
     def start(self, command, **options):
         agent = Agent(command, self.env, self.folder / f"agent{len(self.agents)}.log", **options)
         self.agents.append(agent)
         return agent.await_start()
 
     def serve(self, *arguments):
-        return self.start([BINARY, "serve", "--address", "127.0.0.1:0", *map(str, arguments)])
+        return self.start([*self.launcher, BINARY, "serve", "--address", "127.0.0.1:0", *map(str, arguments)])
 
 
 def h100s(count, **changed):

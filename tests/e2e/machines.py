@@ -2,6 +2,7 @@
 
 import json
 import struct
+import time
 
 SOUND = {
     "values": {"pcie_gen": 5, "pcie_width": 16, "p2p_read_status": 0, "fabric_state": 3},
@@ -36,6 +37,8 @@ class Server:
         self.count = count
         self.devices = {}
         self.sequence = 0
+        # The log's uptimes count from the real boot. Days ago, an Xid would be older than the fake's energy counter.
+        self.log_start = max(int(time.monotonic()) - 86400, 0)
         node.install("python3", "#!/bin/sh\n")
         node.write(
             "proc", {"uptime": "90000.0 1.0\n", "sys/kernel/hostname": "dgx-17\n", "sys/kernel/osrelease": "6.8.0\n"}
@@ -90,9 +93,8 @@ class Server:
     def xid(self, index, text):
         self.sequence += 1
         with (self.node.root / "dev/kmsg").open("a") as log:
-            log.write(
-                f"4,{self.sequence},{self.sequence}000000,-;NVRM: Xid (PCI:0000:{self.buses[index]:02x}:00): {text}\n"
-            )
+            microseconds = (self.log_start + self.sequence) * 10**6
+            log.write(f"4,{self.sequence},{microseconds},-;NVRM: Xid (PCI:0000:{self.buses[index]:02x}:00): {text}\n")
 
     def doctor(self, *arguments, **env):
         return Report(self.node.run("doctor", "--json", *arguments, **env))

@@ -278,6 +278,7 @@ def test_lets_go_of_the_gpus_and_takes_them_again(node):
     assert scrape.value("gpusleuth_devices_released") == 0
 
 
+@pytest.mark.native
 def test_a_costly_field_is_slowed_and_the_cheap_ones_are_not(node):
     costly = {"burn_ms": 10, "only_in": "nvmlDeviceGetPcieReplayCounter"}
     node.play([costly] * 2)
