@@ -3,6 +3,7 @@ project(gpusleuth VERSION 0.1.0 LANGUAGES CXX)
 
 option(GPUSLEUTH_TESTS "Build the unit tests and the fake hardware" OFF)
 option(GPUSLEUTH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(GPUSLEUTH_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -19,6 +20,10 @@ if(GPUSLEUTH_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
+elseif(GPUSLEUTH_SANITIZE_THREADS)
+  # The warning is about Asio's fences.
+  add_compile_options(-fsanitize=thread -Wno-tsan)
+  add_link_options(-fsanitize=thread)
 endif()
 
 include(cmake/Dependencies.cmake)

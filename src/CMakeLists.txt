@@ -58,7 +58,7 @@ add_layer(cli USES agent gather server trackers terminal LIBRARIES CLI11::CLI11)
 
 add_executable(gpusleuth cli/main.cpp)
 target_link_libraries(gpusleuth PRIVATE cli CLI11::CLI11)
-if(NOT GPUSLEUTH_SANITIZE)
+if(NOT GPUSLEUTH_SANITIZE AND NOT GPUSLEUTH_SANITIZE_THREADS)
   target_link_options(gpusleuth PRIVATE -static-libstdc++ -static-libgcc
                       LINKER:--gc-sections,--exclude-libs,ALL,-z,relro,-z,now)
 endif()

@@ -37,6 +37,13 @@ target_include_directories(fake_cuda SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
 target_link_libraries(fake_cuda PRIVATE nlohmann_json::nlohmann_json)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fakes)
 
+add_library(c11_threads SHARED EXCLUDE_FROM_ALL fakes/c11_threads.cpp)
+if(GPUSLEUTH_SANITIZE_THREADS)
+  # Only librdkafka calls it, and that is loaded later.
+  target_link_options(gpusleuth PRIVATE LINKER:--no-as-needed)
+  target_link_libraries(gpusleuth PRIVATE c11_threads)
+endif()
+
 file(GLOB unit_files CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_files})
 target_include_directories(unit_tests SYSTEM PRIVATE ${NVML_INCLUDE_DIR} ${CUDA_INCLUDE_DIR})
