@@ -4,6 +4,7 @@
 
 #include "analysis/entity_price.hpp"
 #include "base/text.hpp"
+#include "formats/dcgmi.hpp"
 #include "model/dcgm_signal.hpp"
 #include "model/metric.hpp"
 #include "model/pci_address.hpp"
@@ -103,10 +104,9 @@ std::optional<ExporterPoints::Binding> ExporterPoints::bind(std::string_view nam
 }
 
 void ExporterPoints::put(const Binding& binding, double value) {
-  // DCGM's marks for "no value" are near the top of 32 bits, or far above any reading.
-  const bool is_blank = (value >= 2147483632.0 && value <= 2147483647.0) || value > 1e14;
   Gpu& gpu = *binding.gpu;
-  if (binding.signal && std::isfinite(value) && !is_blank && !(binding.stands_in && gpu.values.has(*binding.signal))) {
+  if (binding.signal && std::isfinite(value) && !is_dcgm_blank(value) &&
+      !(binding.stands_in && gpu.values.has(*binding.signal))) {
     gpu.values[*binding.signal] = value * binding.factor;
   }
   if (binding.tenant != nullptr && std::ranges::find(gpu.holders, binding.tenant) == gpu.holders.end()) {

@@ -94,22 +94,36 @@ class Files final : public Gatherer {
         Facts& known = (is_unnamed ? unnamed_ : seen_.facts)[name];
         known.absorb(std::move(facts));
         known.host = name;
+        if (is_unnamed && saved.tested_hosts.size() == 1) {
+          tested_[name] = *saved.tested_hosts.begin();
+        }
       }
     });
   }
 
   // n1-ib.txt is of n1, if there is such a node.
-  void place_unnamed() {
-    for (auto& [stem, facts] : unnamed_) {
-      std::string name = stem;
-      for (size_t end = stem.size(); end != std::string::npos && end > 0; end = stem.find_last_of("-_.", end - 1)) {
-        if (seen_.facts.contains(stem.substr(0, end)) || seen_.nodes.contains(stem.substr(0, end))) {
-          name = stem.substr(0, end);
-          break;
-        }
+  [[nodiscard]] std::string node_of(const std::string& stem, const std::string& otherwise) const {
+    for (size_t end = stem.size(); end != std::string::npos && end > 0; end = stem.find_last_of("-_.", end - 1)) {
+      if (seen_.facts.contains(stem.substr(0, end)) || seen_.nodes.contains(stem.substr(0, end))) {
+        return stem.substr(0, end);
       }
-      seen_.facts[name].absorb(std::move(facts));
+    }
+    return otherwise;
+  }
+
+  void place_unnamed() {
+    const auto place = [&](const std::string& stem, const std::string& otherwise) {
+      const std::string name = node_of(stem, otherwise);
+      seen_.facts[name].absorb(std::move(unnamed_.extract(stem).mapped()));
       seen_.facts[name].host = name;
+    };
+    // Containers may all have one name.
+    if (std::ranges::any_of(tested_, [&](const auto& entry) { return entry.second != tested_.begin()->second; })) {
+      std::ranges::for_each(tested_, [&](const auto& entry) { place(entry.first, entry.second); });
+    }
+    while (!unnamed_.empty()) {
+      const std::string stem = unnamed_.begin()->first;
+      place(stem, stem);
     }
   }
 
@@ -134,7 +148,8 @@ class Files final : public Gatherer {
 
   FileSettings settings_;
   fleet::Observations& seen_;
-  std::map<std::string, Facts> unnamed_;
+  std::map<std::string, Facts> unnamed_;       // by their file's stem
+  std::map<std::string, std::string> tested_;  // the host that such a file's tests name
 };
 
 }  // namespace

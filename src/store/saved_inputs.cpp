@@ -61,6 +61,11 @@ class Gatherer {
   SavedInputs take() {
     SavedInputs saved;
     std::ranges::transform(harvests_, std::back_inserter(saved.inputs), &paste::Harvest::input);
+    for (const paste::Harvest& harvest : harvests_) {
+      for (const auto& [place, host] : harvest.tested_hosts) {
+        saved.tested_hosts.insert(host);
+      }
+    }
     saved.hosts = paste::group_by_host(std::move(harvests_));
     return saved;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,6 +19,7 @@ inline constexpr std::string_view kBundleCommands = "commands/";
 struct SavedInputs {
   std::vector<Input> inputs;
   std::vector<Facts> hosts;
+  std::set<std::string> tested_hosts;  // where collective tests say they ran, which may be a container
 };
 
 // Reads files, folders, gzip, tar, and standard input for "-". Fails for a path that cannot be opened. What is damaged,

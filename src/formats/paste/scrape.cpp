@@ -7,6 +7,7 @@
 #include "formats/paste/parser.hpp"
 #include "formats/prometheus_text.hpp"
 #include "model/counter.hpp"
+#include "model/gpu_models.hpp"
 #include "model/gpu_readings.hpp"
 
 namespace gpusleuth::paste {
@@ -78,7 +79,7 @@ class ScrapeParser final : public Parser {
                    .uuid = labels.first_of("UUID uuid"),
                    .model = labels.first_of("modelName model model_name")};
     named.vendor = named.uuid.empty() || named.uuid.starts_with("GPU-") ? Vendor::nvidia : Vendor::amd;
-    named.vendor = contains_any(named.model, "AMD|Radeon|Instinct") ? Vendor::amd : named.vendor;
+    named.vendor = is_amd_model(named.model) ? Vendor::amd : named.vendor;
     Facts& facts = section().facts(format_, host_);
     if (const GpuFacts* known = facts.gpu_at(named.pci)) {
       named.vendor = known->vendor;

@@ -66,7 +66,9 @@ nvmlReturn_t nvmlInit_v2() {
 nvmlReturn_t nvmlInitWithFlags(unsigned /*flags*/) { return nvmlInit_v2(); }
 nvmlReturn_t nvmlShutdown() { return NVML_SUCCESS; }
 const char* nvmlErrorString(nvmlReturn_t /*result*/) { return "error of the fake library"; }
-nvmlReturn_t nvmlSystemGetDriverVersion(char* out, unsigned length) { return copy_text("580.00.00", out, length); }
+nvmlReturn_t nvmlSystemGetDriverVersion(char* out, unsigned length) {
+  return copy_text(fake::scenario()->value("driver_version", "580.00.00"), out, length);
+}
 nvmlReturn_t nvmlSystemGetNVMLVersion(char* out, unsigned length) { return copy_text("13.580.00.00", out, length); }
 
 nvmlReturn_t nvmlSystemGetCudaDriverVersion(int* out) {
