@@ -14,8 +14,8 @@ namespace {
 using Id = FindingId;
 
 bool is_across_nodes(const Finding& finding) {
-  const bool is_rotating = finding.id == Id::cause_straggler && finding.subject.kind == "workload";
-  return is_rotating || is_node_that_holds_job_back(finding);
+  const bool is_jobs_own = finding.id == Id::cause_straggler && finding.subject.kind == "workload";
+  return is_jobs_own || is_node_that_holds_job_back(finding);
 }
 
 bool explains(const Finding& cause, const Finding& other) {

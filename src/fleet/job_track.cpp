@@ -18,6 +18,8 @@ using analysis::kLongestCollective;
 constexpr double kShortestSilence = 90;
 // Where samples are far apart a period holds one, and a spin takes six to show.
 constexpr size_t kPeriodsToShowSpin = 8;
+// Ends the example of a straggler whose ranks have more work than the others.
+constexpr std::string_view kDoesMore = "; so it gets more done than they do";
 
 Values values_of(const Share::Gpu& gpu) {
   Values values;
@@ -33,10 +35,22 @@ std::string in_words(const Values& values) {
   return text + (values.has(Signal::sm_clock) ? fmt::format(", {:.0f} MHz", values[Signal::sm_clock]) : "");
 }
 
+// A GPU that is merely slow is busy for longer over the same work, so its busy cycles are as many as the others'.
+bool does_more(const Share::Gpu& gpu, const Values& others) {
+  constexpr double kMoreCycles = 1.15;
+  const double activity = gpu.sm_active / others[Signal::sm_active];
+  const double clock = gpu.sm_clock / others[Signal::sm_clock];
+  const double busy = gpu.utilization / others[Signal::gpu_util];
+  const bool waits_itself = busy < 0.85;
+  return !gpu.is_slowed && !waits_itself &&
+         (is_known(activity) ? activity : busy) * (is_known(clock) ? clock : 1) >= kMoreCycles;
+}
+
 struct OddNode {
   const Share* share = nullptr;
   double gap = 0;
   std::string example;
+  bool does_more = false;
 };
 
 // The widest gap first. Each GPU is held against the other nodes, so one slow GPU among eight shows too.
@@ -59,12 +73,13 @@ std::vector<OddNode> odd_nodes(std::span<const Share> shares) {
       if (gap > node.gap) {
         node.gap = gap;
         node.example = in_words(values_of(gpu)) + (gpu.is_slowed ? ", throttled" : "");
+        node.does_more = does_more(gpu, others);
       }
     }
     if (node.gap > 0) {
-      node.example = fmt::format("{}: {}; the other nodes: {}",
+      node.example = fmt::format("{}: {}; the other nodes: {}{}",
                                  names.size() == shares[at].gpus.size() ? "its GPUs" : "GPU " + join(names, ", "),
-                                 node.example, in_words(others));
+                                 node.example, in_words(others), node.does_more ? kDoesMore : "");
       odd.push_back(std::move(node));
     }
   }
@@ -243,7 +258,14 @@ void JobTrack::report_stragglers(const std::string& team, const std::string& sou
     return;
   }
   for (const auto& [host, member] : slow) {
-    if (tells(*member)) {
+    if (tells(*member) && member->example.ends_with(kDoesMore)) {
+      report(*member, make_finding(FindingId::cause_straggler, {}, *host, {"workload", {}, "", team},
+                                   fmt::format("the work is uneven: the other nodes wait for {}", *host),
+                                   {source, 0, member->example}, "uneven"))
+          .advise(Remedy::tune,
+                  "Even out the pipeline's stages or the batches, and share out what one rank does alone, such as "
+                  "evaluation. Suspect the node only if it stays the slowest with other ranks.");
+    } else if (tells(*member)) {
       report(*member, on_node(FindingId::cause_straggler, {}, *host, team,
                               fmt::format("a lasting straggler: it holds the other nodes of {} back", job_),
                               {source, 0, member->example}))

@@ -228,6 +228,17 @@ std::vector<Finding> gather_findings(Nodes& nodes, const Observations& seen,
   return all;
 }
 
+// A GPU that stands out on its node for that reason counts against the job too.
+std::set<std::string> keys_of_uneven_jobs(std::span<const Finding> findings) {
+  std::set<std::string> keys;
+  for (const Finding& finding : findings) {
+    if (finding.id == FindingId::cause_straggler && is_matter_of_job(finding) && !finding.key.empty()) {
+      keys.insert(finding.key);
+    }
+  }
+  return keys;
+}
+
 void give_verdict(Report& report) {
   for (const HostReport& host : report.hosts) {
     for (size_t at = 0; at < kLayerNames.size(); ++at) {
@@ -248,8 +259,11 @@ FleetReport report_on(const Observations& seen, std::span<const doctor::IgnoreRu
   Nodes nodes = examine(seen);
   add_outliers(nodes, seen.source);
   std::vector<Finding> of_jobs;
-  for (Finding& finding : gather_findings(nodes, seen, ignored)) {
-    (is_matter_of_job(finding) ? of_jobs : nodes[finding.host].findings).push_back(std::move(finding));
+  std::vector<Finding> all = gather_findings(nodes, seen, ignored);
+  const std::set<std::string> uneven = keys_of_uneven_jobs(all);
+  for (Finding& finding : all) {
+    const bool is_of_job = is_matter_of_job(finding) || uneven.contains(finding.caused_by);
+    (is_of_job ? of_jobs : nodes[finding.host].findings).push_back(std::move(finding));
   }
   FleetReport fleet{.source = seen.source,
                     .start = seen.start,

@@ -18,14 +18,36 @@ Values one_works_harder(unsigned node, unsigned /*gpu*/, double /*second*/) {
   return node == 2 ? training() : held_back();
 }
 
+// The same work as the others', at a lower clock.
+Values one_is_slow(unsigned node, unsigned /*gpu*/, double /*second*/) {
+  return node == 2 ? training({{sm_clock, 1190}}) : held_back();
+}
+
 TEST(AcrossNodes, ALastingStragglerIsNamedAndItsLossIsCharged) {
   for (const bool watched : {false, true}) {
-    EXPECT_THAT(MadeUpFleet().alarms(600, one_works_harder, watched), ElementsAre("n2 cause.straggler"));
+    EXPECT_THAT(MadeUpFleet().alarms(600, one_is_slow, watched), ElementsAre("n2 cause.straggler"));
   }
-  const FleetReport report = MadeUpFleet().report(600, one_works_harder);
+  const FleetReport report = MadeUpFleet().report(600, one_is_slow);
   EXPECT_EQ(report.report.hosts.front().facts.host, "n2");
   EXPECT_NEAR(report.cost.total.wasted / report.cost.total.spent, 1 - (0.58 / 0.88), 0.02);
   EXPECT_EQ(report.cost.total.costliest, FindingId::cause_straggler);
+}
+
+TEST(AcrossNodes, ANodeWithMoreWorkIsNamedButNotBlamed) {
+  const Plot stage_at_power_limit = [](unsigned node, unsigned /*gpu*/, double /*second*/) {
+    return node == 2 ? training({{sm_clock, 1600}, {power, 685}}) : with(held_back(), {{sm_clock, 1980}});
+  };
+  const Plot one_rank_evaluates = [](unsigned node, unsigned gpu, double second) {
+    return std::fmod(second, 300) >= 120 || (node == 2 && gpu == 0) ? training() : spinning();
+  };
+  for (const Plot& plot : {Plot(one_works_harder), stage_at_power_limit, one_rank_evaluates}) {
+    for (const bool watched : {false, true}) {
+      const Report report = MadeUpFleet{.gpus = 4}.report(1700, plot, watched).report;
+      EXPECT_EQ(report.hosts.front().verdict, Verdict::healthy);
+      EXPECT_THAT(report.findings, testing::Contains(testing::Field(&Finding::summary,
+                                                                    HasSubstr("uneven: the other nodes wait for n2"))));
+    }
+  }
 }
 
 TEST(AcrossNodes, ARotatingStragglerBlamesNoNode) {
