@@ -50,11 +50,13 @@ void Survey::keep(const std::string& name, Host& host, Analysis analysis) {
   }
 }
 
-void Survey::close(const std::string& name, Host& host, std::map<std::string, std::vector<Share>>& shares) {
+void Survey::close(const std::string& name, Host& host) {
   host.analyser.finish();
   const std::vector<Pace> paces = host.analyser.take_paces();
   for (auto& [team, share] : shares_of(paces)) {
-    shares[team].push_back(std::move(share));
+    Round& round = rounds_[team];
+    round.due[name] = host.ended.time + share.seconds;
+    round.shares[name] = std::move(share);
   }
   if (seen_.is_watched) {
     Analysis analysis = host.analyser.conclude();
@@ -75,21 +77,33 @@ void Survey::close(const std::string& name, Host& host, std::map<std::string, st
   }
 }
 
+void Survey::compare(const std::string& team, Round& round) {
+  std::erase_if(round.due, [&](const auto& entry) { return entry.second <= time_; });
+  const auto has_come = [&](const auto& entry) { return round.shares.contains(entry.first); };
+  if (round.shares.empty() || !std::ranges::all_of(round.due, has_come)) {
+    return;
+  }
+  std::vector<Share> shares;
+  for (auto& [host, share] : std::exchange(round.shares, {})) {
+    shares.push_back(std::move(share));
+  }
+  JobTrack& job =
+      jobs_.try_emplace(team, seen_.is_watched ? std::optional(kHorizonSeconds) : std::nullopt).first->second;
+  job.take(shares, time_);
+  seen_.take(job.conclude(team, seen_.source));
+}
+
 void Survey::close_period() {
   period_end_ = kUnknown;
-  std::map<std::string, std::vector<Share>> shares;
   for (auto& [name, host] : hosts_) {
     if (std::exchange(host.has_news, false)) {
-      close(name, host, shares);
+      close(name, host);
     }
   }
-  for (auto& [team, of_team] : shares) {
-    std::ranges::sort(of_team, {}, &Share::host);
-    JobTrack& job =
-        jobs_.try_emplace(team, seen_.is_watched ? std::optional(kHorizonSeconds) : std::nullopt).first->second;
-    job.take(of_team, time_);
-    seen_.take(job.conclude(team, seen_.source));
+  for (auto& [team, round] : rounds_) {
+    compare(team, round);
   }
+  std::erase_if(rounds_, [](const auto& entry) { return entry.second.due.empty(); });
   std::erase_if(jobs_, [&](const auto& entry) {
     const auto& [team, job] = entry;
     const bool has_ended = job.ends_at() < time_;

@@ -30,11 +30,19 @@ class Survey {
     NodeState ended;  // the findings of its ended jobs, and each GPU's latest
   };
 
-  void close(const std::string& name, Host& host, std::map<std::string, std::vector<Share>>& shares);
+  // Nodes are scraped at different moments, so one period may hold only some of a job's.
+  struct Round {
+    std::map<std::string, Share> shares;
+    std::map<std::string, double> due;  // each host's next sample
+  };
+
+  void close(const std::string& name, Host& host);
+  void compare(const std::string& team, Round& round);
   void keep(const std::string& name, Host& host, Analysis analysis);
 
   Observations& seen_;
   std::unordered_map<std::string, Host> hosts_;
+  std::map<std::string, Round> rounds_;  // by team
   std::map<std::string, JobTrack> jobs_;
   double period_end_ = kUnknown;
   double time_ = kUnknown;

@@ -50,6 +50,15 @@ TEST(AcrossNodes, ANodeWithMoreWorkIsNamedButNotBlamed) {
   }
 }
 
+TEST(AcrossNodes, NodesThatAreScrapedAtDifferentMomentsAreCompared) {
+  const Plot each_minute = [](unsigned node, unsigned gpu, double second) {
+    return static_cast<unsigned>(second) % 60 == node * 15 ? one_is_slow(node, gpu, second) : Values();
+  };
+  for (const bool watched : {false, true}) {
+    EXPECT_THAT(MadeUpFleet{.step = 15}.alarms(1800, each_minute, watched), testing::Contains("n2 cause.straggler"));
+  }
+}
+
 TEST(AcrossNodes, ARotatingStragglerBlamesNoNode) {
   const Plot in_turn = [](unsigned node, unsigned /*gpu*/, double second) {
     return node == static_cast<unsigned>(second / 60) % 4 ? training() : held_back();
