@@ -8,6 +8,16 @@
 #include "fleet/stream.hpp"
 
 namespace gpusleuth::fleet {
+namespace {
+
+constexpr unsigned kFellOffBus = 79;
+
+bool says_gpu_is_dead(const Finding& finding) {
+  return finding.id == FindingId::gpu_fell_off_bus || finding.id == FindingId::gpu_frozen ||
+         (finding.id == FindingId::gpu_xid && finding.code == kFellOffBus);
+}
+
+}  // namespace
 
 void Survey::take(const Point& point) {
   constexpr double kPeriod = kPeriodMs / 1000.0;
@@ -25,6 +35,32 @@ void Survey::take(const Point& point) {
   found->second.analyser.take(point);
   found->second.has_news = true;
   found->second.ended.time = point.time;
+  if (const double power = point.values[Signal::power]; !seen_.is_watched && is_known(power)) {
+    Pulse& pulse = found->second.pulses[point.entity->name];
+    const bool has_changed = std::abs(power - std::exchange(pulse.power, power)) > 0;
+    pulse.changed = has_changed && point.values[Signal::last_xid] != kFellOffBus ? point.time : pulse.changed;
+  }
+}
+
+// A long span holds losses that a reboot has long since cured. They may come back, so they stay as warnings.
+void Survey::note_recoveries(Host& host) {
+  constexpr double kTelling = 900;
+  for (Finding& finding : host.ended.findings) {
+    if (!says_gpu_is_dead(finding) || !finding.last || !finding.last->time) {
+      continue;
+    }
+    const bool is_back = std::ranges::any_of(host.pulses, [&](const auto& entry) {
+      return finding.subject.is_called(entry.first) &&
+             entry.second.changed >= std::max(*finding.last->time + kTelling, host.ended.time - kTelling);
+    });
+    if (is_back) {
+      finding.severity = std::min(finding.severity, Severity::warning);
+      finding.summary += "; it has come back since";
+      finding.advise(
+          Remedy::inspect,
+          "It needs no reboot now. Unless the node was repaired, check the GPU's power, cooling and seating.");
+    }
+  }
 }
 
 void Survey::keep(const std::string& name, Host& host, Analysis analysis) {
@@ -124,6 +160,7 @@ void Survey::finish() {
   close_period();
   for (auto& [name, host] : hosts_) {
     keep(name, host, host.analyser.conclude());
+    note_recoveries(host);
     host.ended.name = name;
     seen_.nodes[name] = std::move(host.ended);
   }

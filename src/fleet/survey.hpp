@@ -24,10 +24,17 @@ class Survey {
   void forget(const std::string& host) { hosts_.erase(host); }
 
  private:
+  // The readings of a GPU that has left the bus stand still.
+  struct Pulse {
+    double power = kUnknown;
+    double changed = kUnknown;
+  };
+
   struct Host {
     Analyser analyser;
     bool has_news = false;
     NodeState ended;  // the findings of its ended jobs, and each GPU's latest
+    std::map<std::string, Pulse> pulses;
   };
 
   // Nodes are scraped at different moments, so one period may hold only some of a job's.
@@ -37,6 +44,7 @@ class Survey {
   };
 
   void close(const std::string& name, Host& host);
+  static void note_recoveries(Host& host);
   void compare(const std::string& team, Round& round);
   void keep(const std::string& name, Host& host, Analysis analysis);
 

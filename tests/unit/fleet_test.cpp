@@ -177,6 +177,17 @@ TEST(Outliers, AreNotWhatOtherLoadOrOtherHardwareExplains) {
       << "a smaller node";
 }
 
+TEST(OverASpan, AGpuThatCameBackIsNoLongerCritical) {
+  const auto verdict_if_lost_until = [](double until) {
+    const Plot plot = [=](unsigned /*node*/, unsigned gpu, double second) {
+      return training({{last_xid, gpu == 0 && second > 600 && second < until ? 79 : 0}});
+    };
+    return MadeUpFleet{.nodes = 1, .step = 60}.report(7200, plot).report.hosts.front().verdict;
+  };
+  EXPECT_EQ(verdict_if_lost_until(1800), Verdict::warning);
+  EXPECT_EQ(verdict_if_lost_until(INFINITY), Verdict::critical);
+}
+
 TEST(FleetCost, EndedJobsAreChargedOnceAndOnlyThoseThatRunAreForecast) {
   MadeUpFleet fleet{.nodes = 1, .gpus = 4, .step = 30};
   fleet.job = [](unsigned /*node*/, double second) { return fmt::format("job {}", static_cast<int>(second / 1800)); };
