@@ -18,6 +18,9 @@ using Gpus = std::vector<const EntitySummary*>;
 
 // With fewer, the odd node would be half of the others.
 constexpr size_t kFewestNodes = 3;
+// Sound GPUs differ by up to 15 degrees, with their place in the air flow.
+constexpr double kHotter = 20;
+constexpr double kSlower = 0.85;
 
 struct Usual {
   size_t gpus = 0;
@@ -114,25 +117,73 @@ Evidence compare(const EntitySummary& gpu, const Usual& usual, const std::string
                       usual.nodes, in_words(usual.temperature, usual.clock, usual.power))};
 }
 
+// Whole nodes that differ in the same way, and stay within what a sound GPU does, were most likely built or set so.
+class OtherKind {
+ public:
+  explicit OtherKind(const Gpus& gpus) {
+    std::ranges::for_each(gpus, [&](const EntitySummary* gpu) { by_host_[gpu->entity.host].push_back(gpu); });
+  }
+
+  // `at` is the place of the GPU's finding.
+  void note_heat(const EntitySummary& gpu, const Usual& usual, size_t at) {
+    constexpr double kTooHot = 85;
+    const double own = gpu.busy_means[Signal::gpu_temp];
+    const double node = median(by_host_.at(gpu.entity.host), Signal::gpu_temp);
+    if (own < kTooHot && node >= usual.temperature + (kHotter / 2) && own < node + kHotter) {
+      warm_.push_back(at);
+    }
+  }
+
+  void note_clock(const EntitySummary& gpu, const Usual& usual, size_t at) {
+    constexpr double kDeepestCap = 0.6;
+    const double own = gpu.busy_means[Signal::sm_clock];
+    const double node = median(by_host_.at(gpu.entity.host), Signal::sm_clock);
+    if (own >= kDeepestCap * usual.clock && node <= 0.9 * usual.clock && own > kSlower * node) {
+      capped_.push_back(at);
+    }
+  }
+
+  void excuse(std::vector<Finding>& findings) const {
+    excuse(warm_, "another kind of cooling or a warm aisle", findings);
+    excuse(capped_, "a cap on power or clocks", findings);
+  }
+
+ private:
+  static void excuse(const std::vector<size_t>& places, std::string_view reason, std::vector<Finding>& findings) {
+    std::set<std::string> hosts;
+    std::ranges::for_each(places, [&](size_t at) { hosts.insert(findings[at].host); });
+    if (hosts.size() < 2) {
+      return;
+    }
+    for (const size_t at : places) {
+      findings[at].severity = Severity::info;
+      findings[at].summary += fmt::format("; {} whole nodes differ so, as with {}", hosts.size(), reason);
+    }
+  }
+
+  std::map<std::string, Gpus> by_host_;
+  std::vector<size_t> warm_;
+  std::vector<size_t> capped_;
+};
+
 }  // namespace
 
 void find_load_outliers(std::span<const EntitySummary* const> gpus, const std::string& source,
                         std::vector<Finding>& out) {
-  // Sound GPUs differ by up to 15 degrees, with their place in the air flow.
-  constexpr double kHotter = 20;
   constexpr double kWarm = 70;
-  constexpr double kSlower = 0.85;
   constexpr double kShortestLook = 55;
   Gpus busy;
   std::ranges::copy_if(gpus, std::back_inserter(busy), [](const EntitySummary* gpu) {
     return gpu->busy_seconds > 0 && gpu->busy_means.has(Signal::power);
   });
   const Likeness likeness(busy);
+  OtherKind other_kind(busy);
   for (const EntitySummary* gpu : busy) {
     const Values& own = gpu->busy_means;
     const Usual warmth = likeness.for_temperature(*gpu);
     const Usual speed = likeness.for_clock(*gpu);
     if (warmth.tells() && own[Signal::gpu_temp] >= warmth.temperature + kHotter) {
+      other_kind.note_heat(*gpu, warmth, out.size());
       out.push_back(make_finding(FindingId::gpu_hot,
                                  own[Signal::gpu_temp] >= kWarm ? Severity::warning : Severity::info, gpu->entity.host,
                                  analysis::subject_of(gpu->entity),
@@ -140,6 +191,7 @@ void find_load_outliers(std::span<const EntitySummary* const> gpus, const std::s
                                              own[Signal::gpu_temp] - warmth.temperature),
                                  compare(*gpu, warmth, source)));
     } else if (speed.tells() && own[Signal::sm_clock] <= kSlower * speed.clock) {
+      other_kind.note_clock(*gpu, speed, out.size());
       // A clock swings within a second, so one look at it raises no alarm.
       out.push_back(make_finding(FindingId::gpu_low_clock,
                                  gpu->busy_seconds >= kShortestLook ? Severity::warning : Severity::info,
@@ -149,6 +201,7 @@ void find_load_outliers(std::span<const EntitySummary* const> gpus, const std::s
                                  compare(*gpu, speed, source)));
     }
   }
+  other_kind.excuse(out);
 }
 
 }  // namespace gpusleuth::fleet

@@ -177,6 +177,18 @@ TEST(Outliers, AreNotWhatOtherLoadOrOtherHardwareExplains) {
       << "a smaller node";
 }
 
+TEST(Outliers, SeveralWholeNodesThatDifferAlikeAreAnotherKindUnlessItIsExtreme) {
+  const auto two_with = [](const Settings& odd) {
+    return MadeUpFleet{.nodes = 6, .gpus = 4}.alarms(120, [=](unsigned node, unsigned /*gpu*/, double /*at*/) {
+      return node < 2 ? training(odd) : training({{gpu_temp, 48}});
+    });
+  };
+  EXPECT_THAT(two_with({{gpu_temp, 74}}), IsEmpty()) << "air beside liquid";
+  EXPECT_THAT(two_with({{sm_clock, 1400}, {power, 490}}), IsEmpty()) << "a capped rack";
+  EXPECT_THAT(two_with({{gpu_temp, 86}}), ElementsAre("n0 gpu.hot", "n1 gpu.hot"));
+  EXPECT_THAT(two_with({{sm_clock, 900}, {power, 490}}), ElementsAre("n0 gpu.low_clock", "n1 gpu.low_clock"));
+}
+
 TEST(OverASpan, AGpuThatCameBackIsNoLongerCritical) {
   const auto verdict_if_lost_until = [](double until) {
     const Plot plot = [=](unsigned /*node*/, unsigned gpu, double second) {
