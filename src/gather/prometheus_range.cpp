@@ -112,6 +112,34 @@ Status PrometheusRange::narrow_down() {
   });
 }
 
+// Their readings would be mixed into one node's. Two replicas or scrape jobs show the same GPU twice, which is
+// harmless.
+Status PrometheusRange::refuse_namesakes() {
+  std::map<std::tuple<std::string, std::string, std::string_view>, std::string> known;
+  for (const std::string& name : names_) {
+    const std::optional<DcgmSignal> field = find_dcgm_signal(name);
+    const bool tells = field && (field->signal == Signal::gpu_util || field->signal == Signal::gpu_temp);
+    const auto reply = tells ? api.instant(selector(name), settings_.until) : PrometheusReply();
+    if (!reply) {
+      return fail(reply.error());
+    }
+    for (const PrometheusReply::Series& series : reply->series) {
+      const std::string host = targets.of_gpu(series.labels);
+      const std::string gpu = series.labels.first_of("gpu") + "." + series.labels.first_of("GPU_I_ID");
+      const std::string uuid = series.labels.first_of("UUID uuid");
+      const std::string mark = uuid.empty() ? series.labels.first_of("cluster") : uuid;
+      if (!mark.empty() &&
+          known.try_emplace({host, gpu, uuid.empty() ? "cluster" : "uuid"}, mark).first->second != mark) {
+        return fail(
+            "two nodes are named {}. Choose one cluster with --select, or pass --host-label with a label that tells "
+            "them apart, such as instance",
+            host);
+      }
+    }
+  }
+  return {};
+}
+
 Status PrometheusRange::start(std::optional<double> until) {
   // A fleet that is watched may have no series until long after our start. The span moves along meanwhile.
   const double later = until.value_or(settings_.until) - settings_.until;
@@ -124,9 +152,9 @@ Status PrometheusRange::start(std::optional<double> until) {
   page_steps_ = next_step_ = 0;
   wanted_steps_ = kFirstSteps;
   most_steps_ = kMostSteps;
-  return find_names(settings_.since).and_then([&] {
-    return settings_.only_host.empty() && settings_.only_job.empty() ? Status() : narrow_down();
-  });
+  return find_names(settings_.since)
+      .and_then([&] { return settings_.only_host.empty() && settings_.only_job.empty() ? Status() : narrow_down(); })
+      .and_then([&] { return refuse_namesakes(); });
 }
 
 Status PrometheusRange::extend(double until) {

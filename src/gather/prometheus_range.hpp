@@ -58,6 +58,7 @@ class PrometheusRange {
 
   Status find_names(double since);
   Status narrow_down();
+  Status refuse_namesakes();
   Status read_page();
   Status fetch_page(size_t steps);
   Result<size_t> fetch_gpus(const std::string& name, size_t steps);

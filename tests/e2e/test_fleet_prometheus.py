@@ -59,6 +59,11 @@ def write_series(path):
         add("node_uname_info", host | {"nodename": "n08.cluster.example"}, second, 1)
         for mode, share in {"idle": 0.5, "user": 0.1, "iowait": 0.4}.items():
             add("node_cpu_seconds_total", host | {"cpu": 0, "mode": mode}, second, second * share)
+    # A day later: n01 as two replicas see it, and another cluster's n01.
+    for second in range(86400, 87000, 15):
+        for cluster, replica, address in [("a", 0, 1), ("a", 1, 1), ("b", 0, 2)]:
+            labels = {"cluster": cluster, "replica": replica, "instance": f"10.1.0.{address}:9400", "Hostname": "n01"}
+            add(FIELDS["util"], labels | {"gpu": 0, "UUID": f"GPU-{address}", "modelName": MODEL}, second, 100)
     path.write_text("".join(line for key in sorted(series) for line in series[key]) + "# EOF\n")
 
 
@@ -126,6 +131,15 @@ def test_an_empty_answer_is_an_error_and_not_health(node, prometheus, arguments,
     done = node.run(*arguments, "--prometheus", prometheus.url)
     assert done.returncode == 3
     assert words in done.stderr
+
+
+def test_replicas_count_once_and_two_nodes_of_one_name_are_not_mixed(node, prometheus):
+    source = ["--prometheus", prometheus.url, "--since", "2026-01-02T00:00Z", "--until", "2026-01-02T00:09:50Z"]
+    done = node.run("fleet", *source)
+    assert done.returncode == 3
+    assert "two nodes are named n01" in done.stderr
+    assert fleet(node, *source, "--select", 'cluster="a"')["cost"]["gpu_hours"] == pytest.approx(585 / 3600)
+    assert len(fleet(node, *source, "--host-label", "instance")["hosts"]) == 2
 
 
 def test_a_span_of_more_than_11000_steps_is_paged(node, prometheus):
