@@ -38,8 +38,11 @@ const gravity = (family: Family): number =>
 
 function subjects(alike: Finding[], withHost: boolean): string {
   const names = alike
-    .map((finding) =>
-      [withHost && finding.host, alike.length > 2 ? withoutAddress(finding.subject.text) : finding.subject.text]
+    .map((finding, at) =>
+      [
+        withHost && finding.host !== alike[at - 1]?.host && finding.host,
+        alike.length > 2 ? withoutAddress(finding.subject.text) : finding.subject.text,
+      ]
         .filter(Boolean)
         .join(" "),
     )

@@ -28,7 +28,9 @@ export function NodeList({ nodes }: { nodes: FleetNode[] }): JSX.Element {
               </th>
               <td class={node.reason ? "why" : "why muted"}>{sentence(stateOf(node))}</td>
               <td class="muted jobs">{node.jobs?.join(", ")}</td>
-              <td title="Utilisation">{percent(node.utilization)}</td>
+              <td title="Utilisation">
+                {percent(node.utilization)} {typeof node.utilization === "number" && <span class="muted">busy</span>}
+              </td>
             </tr>
           ))}
         </tbody>
