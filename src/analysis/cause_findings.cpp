@@ -69,8 +69,9 @@ void report_account(const Draft& draft, const std::string& workload, Id id, cons
   }
   const Subject subject = account.gpu ? subject_of(*account.gpu)
                                       : Subject{has_gpus || !workload.empty() ? "workload" : "host", {}, "", workload};
-  const std::string span = id == Id::cause_hang ? rough_duration(account.longest_seconds)
-                                                : fmt::format("{:.0f}% of the time", 100 * cause.share);
+  const std::string span = id == Id::cause_hang
+                               ? rough_duration(std::max(account.longest_seconds, account.hung_seconds))
+                               : fmt::format("{:.0f}% of the time", 100 * cause.share);
   Finding& finding = draft.report(id, severity_of(cause, account, has_gpus), subject,
                                   fmt::format("{}, for {}", path.leaf->words, span), evidence, all.first, all.last);
   finding.key += account.gpu && !workload.empty() ? "#" + workload : "";

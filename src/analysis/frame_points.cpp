@@ -116,7 +116,10 @@ void take_rate(const Sample& sample, double rate, HostRates& host) {
       host.values[Signal::major_faults] = rate;
       break;
     case Metric::network_bytes:
-      host.interfaces[first].at(sample.labels.at(1) == "receive" ? 0 : 1) = first == "lo" ? 0 : rate;
+      if (is_known(rate)) {
+        auto& rates = host.interfaces.try_emplace(first, std::array{kUnknown, kUnknown}).first->second;
+        rates.at(sample.labels.at(1) == "receive" ? 0 : 1) = first == "lo" ? 0 : rate;
+      }
       break;
     case Metric::rdma_port_bytes:
       accumulate(host.rdma.at(sample.labels.at(2) == "receive" ? 0 : 1), rate);

@@ -224,6 +224,13 @@ std::vector<std::string> SeriesInputs::notes() const {
                                   timed.size() > 1 ? "; it is taken to begin with the others" : ""));
     }
   }
+  const auto is_outside_span = [&](const Member* member) {
+    return member->source->time_base() == TimeBase::absolute &&
+           (member->last < settings_.since.value_or(-INFINITY) || member->first > settings_.until.value_or(INFINITY));
+  };
+  if ((settings_.since || settings_.until) && std::ranges::all_of(timed, is_outside_span)) {
+    notes.emplace_back("no reading lies in the span that --since and --until leave");
+  }
   note_gaps(timed, notes);
   note_clash(timed, notes);
   return notes;

@@ -116,7 +116,9 @@ def test_the_agent_keeps_a_history_over_its_restarts(node):
     report = analyze(node, "--since", "2h")
     assert "cause.starved" in [finding["id"] for finding in report["findings"]]
     assert [gpu["uuid"] for gpu in report["hosts"][0]["gpus"]] == ["GPU-fake-0", "GPU-fake-1"]
-    assert analyze(node, "--since", "2h", "--until", "1h")["verdict"] == "unknown"
+    empty = analyze(node, "--since", "2h", "--until", "1h")
+    assert empty["verdict"] == "unknown"
+    assert "no reading lies in the span" in " ".join(empty["notes"])
 
 
 def test_the_metrics_go_on_where_no_history_can_be_kept(node):

@@ -187,6 +187,13 @@ TEST(Hang, LooksBusyAndTouchesNoMemory) {
   EXPECT_EQ(main_cause(Scene().play(900, stepping).analysis()), "underfilled");
 }
 
+TEST(Hang, DatesFromTheSpinsStartThoughAPeerStillWorkedThen) {
+  const auto one_works = [](unsigned gpu, double /*at*/) { return gpu == 0 ? training() : spinning(); };
+  const Report report = Scene(4).play(7200, training()).play(150, one_works).play(30, spinning()).analysis().report;
+  EXPECT_THAT(report.findings,
+              testing::Contains(testing::Field(&Finding::summary, testing::EndsWith("looks fully busy, for 3 min"))));
+}
+
 TEST(Hang, IsNotALightJobAfterAHeavyOne) {
   const auto job = [](double util, double watts, double mib) {
     return with({}, {{gpu_util, util}, {power, watts}, {fb_used, mib}});

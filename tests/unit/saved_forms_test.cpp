@@ -442,6 +442,15 @@ TEST(Tasks, KeepATestsTableWholeWhoeverPrintsFirst) {
   EXPECT_EQ(facts.collective_tests.at(0).rows.at(0).busbw, 175);
 }
 
+TEST(TornRows, AreReadThoughTheLogCameJustBefore) {
+  const Facts facts = facts_in(
+      "# nThread 1 nGpus 8\nn1:5:6 [0] NCCL INFO Using network IB\n"
+      "1073741824  268435456  float  sum  -1n1:5:6 [0] NCCL INFO Channel 00 : 0[0] -> 1[1] via P2P/IPC\n"
+      "n1:5:6 [0] NCCL INFO Connected all rings\n    10737  100.00  175.00  0\n");
+  EXPECT_EQ(facts.collective_tests.at(0).rows.at(0).busbw, 175);
+  EXPECT_EQ(facts.nccl_logs.at(0).transports.at("P2P").count, 1);
+}
+
 TEST(Containers, LendTheirTimesToALogWithout) {
   const Played played = play({"2025-03-04T10:00:00.000000000Z # gpu pwr sm\n2025-03-04T10:00:05.000000000Z 0 70 90\n"});
   EXPECT_EQ(played.points.at(0).time, 1741082405);

@@ -139,7 +139,9 @@ bool Reader::take_local(std::string_view task, const Line& line) {
   const bool of_job = of_task || !tasks_.empty()
                           ? is_of_job_log(text) || text.starts_with("Test ") || contains(text, ": Test ")
                           : contains(text, "NCCL ");
-  Stream& stream = of_job && lead_ != nullptr ? *lead_ : (of_task ? stream_of_task(task) : stream_of_host(""));
+  Stream& stream = of_job && lead_ != nullptr && !(of_task && is_torn_row(text))
+                       ? *lead_
+                       : (of_task ? stream_of_task(task) : stream_of_host(""));
   const bool understood = stream.take(line);
   lead_ = lead_ == nullptr && understood && (of_task || of_job) ? &stream : lead_;
   // The rest of a wrapped line has no prefix, and that of a torn one may seem to have one.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.hpp"
+
 namespace gpusleuth::paste {
 namespace {
 
@@ -18,11 +20,18 @@ constexpr auto kParsers = std::to_array<ParserMaker>({
 
 }  // namespace
 
+bool is_torn_row(std::string_view text) {
+  return !text.empty() && text[0] >= '0' && text[0] <= '9' && contains(text, "NCCL ") &&
+         parse_number<uint64_t>(take_word(text)) && parse_number<uint64_t>(take_word(text));
+}
+
 Stream::Stream(Harvest& harvest, std::string host, std::string command)
     : section_(harvest, std::move(host), std::move(command)) {}
 
 bool Stream::take(const Line& line) {
   constexpr size_t kNarrowestWrap = 60;
+  // The log's parser would keep it from the table's.
+  active_ = is_torn_row(line.text) ? nullptr : active_;
   Claim claim = offer(line);
   if (claim == Claim::no && active_ != nullptr && active_->extend(line.text)) {
     claim = Claim::loose;

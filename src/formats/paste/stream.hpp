@@ -9,6 +9,9 @@
 
 namespace gpusleuth::paste {
 
+// Whether NCCL's log has landed in the middle of a test's row, whose rest is then on a later line.
+bool is_torn_row(std::string_view text);
+
 // One section's parsers, and which of them is at work.
 class Stream {
  public:
