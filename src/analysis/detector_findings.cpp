@@ -132,7 +132,7 @@ void report_faults(const Draft& draft) {
       std::vector evidence{fmt::format("first {}; for example {}", draft.at(heat.first), vital_signs(heat.example))};
       const bool slow = heat.example[Signal::sm_clock] <= 0.9 * gpu.heat.best_clock();
       if (gpu.heat.peer_example.has(Signal::gpu_temp)) {
-        evidence.push_back("other GPUs at like load: " + vital_signs(gpu.heat.peer_example));
+        evidence.push_back("its host's other GPUs at like load: " + vital_signs(gpu.heat.peer_example));
       }
       draft
           .report(Id::gpu_hot, Severity::warning, subject_of(*gpu.entity),
