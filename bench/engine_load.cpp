@@ -88,7 +88,7 @@ std::string frame_of(unsigned node, const Load& load, unsigned variant) {
 // Half of the jobs only train. The others change their load every minute.
 const Load& load_of(unsigned node, int64_t spell) {
   const unsigned job = node / kNodesInJob;
-  std::minstd_rand chance(static_cast<unsigned>((job * 7919) + spell + 1));
+  std::minstd_rand chance(static_cast<unsigned>((int64_t{job} * 7919) + spell + 1));
   chance.discard(2);
   return kLoads.at(job % 2 == 0 || spell == 0 ? 0 : chance() % kLoads.size());
 }

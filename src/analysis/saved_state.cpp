@@ -23,11 +23,9 @@ uint16_t number_of(size_t place) {
 template <class Key, size_t size>
 void load_list(Unpacker& archive, auto take) {
   for (uint16_t number = 0; archive(number), number != kEndOfList;) {
-    size_t place = number;
-    if constexpr (std::same_as<Key, Signal>) {
-      const std::optional<Signal> signal = signal_numbered(number);
-      place = signal ? static_cast<size_t>(*signal) : size;
-    }
+    const std::optional<Signal> signal = signal_numbered(number);
+    const size_t of_signal = signal ? static_cast<size_t>(*signal) : size;
+    const size_t place = std::same_as<Key, Signal> ? of_signal : number;
     Unpacker::expect(place < size);
     take(place);
   }

@@ -38,7 +38,7 @@ bool is_of_gpu_points(std::string_view name) { return describes_gpu(name) || fin
 
 std::string host_named_by(const SeriesLabels& labels) {
   constexpr size_t kContainerId = 12;
-  const std::string own = labels.first_of("Hostname hostname");
+  std::string own = labels.first_of("Hostname hostname");
   const bool is_container =
       own.size() == kContainerId && own.find_first_not_of("0123456789abcdef") == std::string::npos;
   if (!own.empty() && own != "localhost" && !is_container && !is_exporters_pod(own)) {

@@ -50,7 +50,7 @@ std::map<std::string, Share> shares_of(std::span<const Pace> paces) {
       continue;
     }
     const std::string job = job_of(*pace.gpu);
-    Share& share = shares[team.empty() ? job : job + " step " + team];
+    Share& share = shares[team.empty() ? job : fmt::format("{} step {}", job, team)];
     share.job = job;
     share.host = pace.gpu->host;
     share.seconds = std::max(share.seconds, pace.seconds);

@@ -178,7 +178,7 @@ class Agents final : public Gatherer {
       if (snapshot_time > 0 && std::exchange(agent.snapshot_time, snapshot_time) == snapshot_time) {
         continue;
       }
-      for (Point& point : std::exchange(reading.points, {})) {
+      for (const Point& point : std::exchange(reading.points, {})) {
         Entity entity = *point.entity;
         entity.host = agent.name;
         sink({time, std::make_shared<const Entity>(std::move(entity)), point.values});

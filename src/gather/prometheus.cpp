@@ -73,7 +73,7 @@ class Prometheus final : public Gatherer {
 
   // One scrape job often covers nodes without GPUs too, where our agent or an exporter runs for nothing.
   void read_targets(const PrometheusReply& reply) {
-    std::set<std::string> answering = present_;
+    const std::set<std::string> answering = present_;
     for (const PrometheusReply::Series& target : reply.series) {
       const std::string host = range_.targets.of_target(target.labels);
       if (!range_.targets.is_gpu_target(target.labels) || target.samples.empty() || answering.contains(host)) {

@@ -71,7 +71,7 @@ Result<PrometheusReply> PrometheusApi::ask(std::string_view route, const std::st
   for (size_t tries = 0;; ++tries) {
     const auto reply = may_post && form.size() > kLongestUrl
                            ? client_.post(target, "application/x-www-form-urlencoded", form)
-                           : client_.get(target + "?" + form);
+                           : client_.get(fmt::format("{}?{}", target, form));
     const bool is_too_large = !reply && contains(reply.error().message, "larger than the limit");
     auto answer = reply ? understand(*reply)
                         : fail({fmt::format("{}: {}", shown(), reply.error().message), is_too_large ? kTooMuch : 0});

@@ -37,8 +37,8 @@ class Server:
         self.count = count
         self.devices = {}
         self.sequence = 0
-        # The log's uptimes count from the real boot. Days ago, an Xid would be older than the fake's energy counter.
-        self.log_start = max(int(time.monotonic()) - 86400, 0)
+        # The log's uptimes count from the real boot, however long ago that was.
+        self.log_start = max(int(time.monotonic()) - 100, 0)
         node.install("python3", "#!/bin/sh\n")
         node.write(
             "proc", {"uptime": "90000.0 1.0\n", "sys/kernel/hostname": "dgx-17\n", "sys/kernel/osrelease": "6.8.0\n"}
@@ -89,6 +89,10 @@ class Server:
 
     def play(self, count=None, scenario=None, **changed):
         self.node.play([changed.get(f"gpu{index}", gpu()) for index in range(count or self.count)], **(scenario or {}))
+
+    def date_xids_a_day_back(self):
+        self.node.write("proc", {"stat": f"cpu 1 0 1 1 0 0 0 0\nbtime {time.time() - 90000:.0f}\n"})
+        self.log_start = 0
 
     def xid(self, index, text):
         self.sequence += 1

@@ -184,7 +184,7 @@ def test_healthy_agents_of_each_dialect_fire_nothing(tmp_path, cleanup):
         server.play(gpu1=gpu({"mig_mode": 1}, mig=instances))
         # A junction at 95 C is within its own limit.
         (server.node.add_amd_gpu(card=0, bus=0xC5) / "hwmon/hwmon1/temp2_input").write_text("95000\n")
-        # It is a day old, and has not recurred.
+        server.date_xids_a_day_back()
         server.xid(0, "92, High single-bit ECC error rate")
         agents.append(server.node.serve(*BRISK, "--dialect", dialect))
         cleanup.callback(agents[-1].stop)

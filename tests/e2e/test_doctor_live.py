@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -174,7 +173,7 @@ def test_a_gate_fails_for_findings_alone(server):
     gate = ["--fail-on", "critical"]
     server.set("port0", state="1: DOWN")
     assert [server.doctor(*flags).status for flags in ([], gate, ["--fail-on", "warning"])] == [1, 0, 1]
-    server.node.write("proc", {"stat": f"btime {time.time() - 90000:.0f}\n"})
+    server.date_xids_a_day_back()
     server.xid(1, "79, GPU has fallen off the bus.")
     assert server.doctor(*gate).status == 2
     assert server.doctor(*gate, "--since", "1h").status == 0

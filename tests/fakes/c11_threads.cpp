@@ -12,8 +12,8 @@
 namespace {
 
 // In glibc each pair of types has one layout.
-pthread_mutex_t* posix(mtx_t* mutex) { return static_cast<pthread_mutex_t*>(static_cast<void*>(mutex)); }
-pthread_cond_t* posix(cnd_t* condition) { return static_cast<pthread_cond_t*>(static_cast<void*>(condition)); }
+pthread_mutex_t* posix(mtx_t* mutex) { return reinterpret_cast<pthread_mutex_t*>(mutex); }
+pthread_cond_t* posix(cnd_t* condition) { return reinterpret_cast<pthread_cond_t*>(condition); }
 
 int outcome(int code) {
   if (code == ETIMEDOUT) {

@@ -9,8 +9,6 @@
 namespace gpusleuth {
 namespace {
 
-using testing::ElementsAre;
-
 TEST(Rules, EachCaseGivesItsFindingsAndNoOthers) {
   for (const PasteCase& one : paste_cases()) {
     const Report report = judge(one.text);

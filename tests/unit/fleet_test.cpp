@@ -92,7 +92,7 @@ TEST(AcrossNodes, NoStragglerWithoutGrounds) {
 }
 
 TEST(AcrossNodes, ChanceDipsInSparseSamplesAreNoStraggler) {
-  std::mt19937 noise(1);
+  std::mt19937 noise(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat
   const Plot dips = [&](unsigned /*node*/, unsigned /*gpu*/, double /*second*/) {
     return training({{gpu_util, noise() % 12 == 0 ? 60 : 100}});
   };

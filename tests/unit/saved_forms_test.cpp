@@ -53,13 +53,13 @@ struct Form {
 };
 
 // A text passes through one form of each stage, in this order.
-const std::vector<Form> kTerminals{
+constexpr auto kTerminals = std::to_array<Form>({
     {"colours", [](Saved text) { return each_line(text, "\x1b[1;32m", "\x1b[0m"); }},
     {"no tabs", [](Saved text) { return replaced(text, '\t', "  "); }},
     {"non-breaking blanks", [](Saved text) { return replaced(text, ' ', "\xc2\xa0"); }},
     {"empty lines", [](Saved text) { return each_line(text, "", "\n"); }},
-};
-const std::vector<Form> kCarriers{
+});
+constexpr auto kCarriers = std::to_array<Form>({
     {"srun", [](Saved text) { return each_line(text, " 3: "); }},
     {"mpirun", [](Saved text) { return each_line(text, "  [1,0]<stdout>:"); }},
     {"mpiexec", [](Saved text) { return each_line(text, "[0] "); }},
@@ -70,24 +70,25 @@ const std::vector<Form> kCarriers{
     {"containerd", [](Saved text) { return each_line(text, "2025-03-04T10:00:00.1234+01:00 stdout F "); }},
     {"an indent", [](Saved text) { return each_line(text, "    ", "  "); }},
     {"a title", [](Saved text) { return "Our run; the second, slow one\n\n" + text; }},
-};
-const std::vector<Form> kPages{
+});
+constexpr auto kPages = std::to_array<Form>({
     {"a fence", [](Saved text) { return "```text\n" + each_line(text, "") + "```\n"; }},
     {"a quoted fence", [](Saved text) { return each_line("~~~\n" + each_line(text, "") + "~~~\n", "> "); }},
     {"a quote of a quote", [](Saved text) { return each_line(text, ">> "); }},
-};
-const std::vector<Form> kEditors{
+});
+constexpr auto kEditors = std::to_array<Form>({
     {"CRLF", [](Saved text) { return each_line(text, "", "\r"); }},
     {"CR", [](Saved text) { return replaced(text, '\n', "\r"); }},
     {"a BOM", [](Saved text) { return "\xEF\xBB\xBF" + text; }},
     {"UTF-16", [](Saved text) { return as_utf16(each_line(text, "", "\r"), false); }},
     {"UTF-16BE", [](Saved text) { return as_utf16(text, true); }},
-};
+});
 
 // Each form alone, and some seeded chains, by their names.
-std::map<std::string, std::string> forms_of(Saved text, const std::vector<std::vector<Form>>& stages, size_t chains) {
+std::map<std::string, std::string> forms_of(Saved text, const std::vector<std::span<const Form>>& stages,
+                                            size_t chains) {
   std::map<std::string, std::string> forms;
-  for (const std::vector<Form>& stage : stages) {
+  for (const std::span<const Form> stage : stages) {
     for (const Form& form : stage) {
       forms[std::string(form.name)] = form.apply(text);
     }
@@ -95,7 +96,7 @@ std::map<std::string, std::string> forms_of(Saved text, const std::vector<std::v
   std::mt19937 chance(text.size());
   for (; chains > 0; --chains) {
     std::pair<std::string, std::string> chain{"", text};
-    for (const std::vector<Form>& stage : stages) {
+    for (const std::span<const Form> stage : stages) {
       const Form& form = stage[chance() % stage.size()];
       chain = {fmt::format("{}{}; ", chain.first, form.name), form.apply(chain.second)};
     }
