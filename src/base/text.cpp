@@ -152,6 +152,9 @@ std::string suggestion(std::string_view typed, std::span<const std::string_view>
   size_t best_distance = std::min<size_t>(3, typed.size() / 3) + 1;
   std::string_view best;
   for (const std::string_view candidate : candidates) {
+    if (std::max(typed.size(), candidate.size()) - std::min(typed.size(), candidate.size()) >= best_distance) {
+      continue;
+    }
     const size_t distance = edit_distance(lower_case(typed), lower_case(candidate));
     if (distance < best_distance) {
       best_distance = distance;

@@ -34,7 +34,7 @@ bool is_read_by_doctor(std::string_view name) {
                                exp_xid_total};
     return std::ranges::count(kRead, metric->metric) > 0;
   }
-  const auto counter = lower_case(name).starts_with("dcgm_") ? find_counter(name).value_or(std::nullopt) : std::nullopt;
+  const auto counter = lower_case(name).starts_with("dcgm_") ? counter_named(name) : std::nullopt;
   const Field* field = counter ? std::get_if<Field>(&counter->source) : nullptr;
   return field != nullptr && (is_judged(*field) || *field == Field::last_xid);
 }

@@ -90,6 +90,11 @@ std::string_view topic_meant(std::string_view word) {
   return found == kSpellings.end() ? word : found->second;
 }
 
+const std::vector<Counter>& known_counters() {
+  static const std::vector<Counter> known = every_name();
+  return known;
+}
+
 }  // namespace
 
 Result<std::vector<Dialect>> parse_dialects(std::string_view list) {
@@ -132,21 +137,25 @@ Counter counter_for(Field field, Dialect dialect) {
   return counter;
 }
 
-Result<std::optional<Counter>> find_counter(std::string_view name) {
-  static const std::vector<Counter> known = every_name();
+std::optional<Counter> counter_named(std::string_view name) {
+  const std::vector<Counter>& known = known_counters();
   const std::string classic = from_lower_case(name);
   const auto found = std::ranges::find_if(known, [&](const Counter& c) { return c.name == name || c.name == classic; });
-  if (found != known.end()) {
-    Counter counter = *found;
-    counter.name = name;
-    return counter;
-  }
-  if (is_unread(classic)) {
+  if (found == known.end()) {
     return std::nullopt;
   }
+  Counter counter = *found;
+  counter.name = name;
+  return counter;
+}
+
+Result<std::optional<Counter>> find_counter(std::string_view name) {
+  if (auto counter = counter_named(name); counter || is_unread(from_lower_case(name))) {
+    return counter;
+  }
   std::vector<std::string_view> names;
-  names.reserve(known.size());
-  for (const Counter& counter : known) {
+  names.reserve(known_counters().size());
+  for (const Counter& counter : known_counters()) {
     names.emplace_back(counter.name);
   }
   return fail("unknown field '{:.100}'{}", name, suggestion(name, names));
@@ -168,7 +177,7 @@ Result<std::vector<Counter>> counters_for_topics(std::string_view list, std::spa
     };
     if (std::ranges::any_of(kFields, wanted)) {
       add_fields(counters, dialects, wanted);
-    } else if (auto named = find_counter(trim(piece)).value_or(std::nullopt)) {
+    } else if (auto named = counter_named(trim(piece))) {
       add_once(counters, std::move(*named));
     } else {
       return fail("'{}' is not a field or one of: default, all, {}", trim(piece), join(topic_names(), ", "));

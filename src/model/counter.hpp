@@ -37,6 +37,8 @@ struct Counter {
 };
 
 // Knows every dialect's names, DCGM's aliases and the lower-case names of dcgm-exporter 1.x.
+std::optional<Counter> counter_named(std::string_view name);
+
 // Fails, with a guess at what was meant, for a name that DCGM lacks too. Gives nothing for one that only we lack.
 Result<std::optional<Counter>> find_counter(std::string_view name);
 

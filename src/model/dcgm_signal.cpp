@@ -10,7 +10,7 @@ namespace gpusleuth {
 namespace {
 
 std::optional<DcgmSignal> look_up(std::string_view name) {
-  const auto counter = find_counter(name).value_or(std::nullopt);
+  const auto counter = counter_named(name);
   const Field* field = counter ? std::get_if<Field>(&counter->source) : nullptr;
   if (field == nullptr || !counter) {
     return std::nullopt;

@@ -74,7 +74,7 @@ class Gatherer {
   // Files first, so that a bundle's facts are known before its commands are met.
   Status read_folder(const Folder& folder) {
     const size_t before = harvests_.size();
-    for (const mode_t kind : {S_IFREG, S_IFDIR}) {
+    for (const mode_t kind : {mode_t{S_IFREG}, mode_t{S_IFDIR}}) {
       for (const std::string& name : folder.list()) {
         struct stat about{};
         if (name.starts_with('.') || stat(folder.path(name).c_str(), &about) != 0 || (about.st_mode & S_IFMT) != kind) {

@@ -92,7 +92,7 @@ class ScrapeParser final : public Parser {
   }
 
   void read_field(std::string_view name, const SeriesLabels& labels, double value, const Line& line) {
-    const auto counter = find_counter(name).value_or(std::nullopt);
+    const auto counter = counter_named(name);
     const Field* field = counter ? std::get_if<Field>(&counter->source) : nullptr;
     if (const auto code = parse_number<unsigned>(labels.first_of("xid"));
         code > 0U && value > 0 && name.starts_with("DCGM_EXP_XID_ERRORS")) {
