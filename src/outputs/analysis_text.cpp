@@ -25,7 +25,7 @@ class AnalysisPage : TextPage {
 
   std::string draw(const Analysis& analysis) {
     headline_of(analysis.report.verdict, verdict_line(analysis));
-    if (analysis.seconds > 0) {
+    if (analysis.seconds > 0 || analysis.exit_status.value_or(0) != 0) {
       state("", scope_of(analysis), kFaint);
     }
     draw_findings(analysis);

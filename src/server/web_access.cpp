@@ -99,7 +99,8 @@ bool WebRules::check_password(std::string_view authorization) const {
   static std::mutex one_at_a_time;
   const std::lock_guard turn(one_at_a_time);
   const auto room = std::make_unique<crypt_data>();
-  const char* made = crypt_r(std::string(password).c_str(), hash.c_str(), room.get());
+  // The sanitizers replace crypt_r with a stub that cannot find it in a static library.
+  const char* made = crypt_rn(std::string(password).c_str(), hash.c_str(), room.get(), sizeof(crypt_data));
   if (made == nullptr || std::string_view(made).size() != hash.size() ||
       CRYPTO_memcmp(made, hash.data(), hash.size()) != 0 || user == config_.users.end()) {
     return false;

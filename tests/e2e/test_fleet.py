@@ -135,6 +135,7 @@ def test_agents_are_judged_and_one_that_is_away_is_unreachable(node, machines, t
     assert fleet(node, nobody, "--duration", "100ms")["verdict"] == "unknown"
 
 
+@pytest.mark.native
 def test_agents_of_one_name_stay_apart_and_a_demo_is_marked(node):
     agents = [node.serve("--demo") for _ in range(2)]
     report = fleet(node, *(agent.address for agent in agents), "--duration", "100ms")

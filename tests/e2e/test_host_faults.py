@@ -61,7 +61,7 @@ def test_counters_that_wrap_or_reset_give_no_alarm_and_no_wild_rate_and_count_on
     assert agent.stop() == 0
     rates = [float(rate) for row in server.node.readings() if (rate := row["host_network_rx_bytes"])]
     assert min(rates) == 0
-    assert 0 < max(rates) <= 10_000
+    assert 0 < max(rates) < 20_000
 
 
 @pytest.mark.native

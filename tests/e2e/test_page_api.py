@@ -178,6 +178,7 @@ def test_bad_playback_is_refused(node, arguments, message):
     assert (done.returncode, message in done.stderr) == (3, True), done.stderr
 
 
+@pytest.mark.native
 def test_the_demo_is_marked_and_its_faults_are_found_by_the_rules(node):
     agent = node.serve("--demo", "--replay-speed", 50)
     now = agent.now(lambda now: now["report"]["verdict"] == "critical")

@@ -14,11 +14,11 @@ import pytest
 
 from harness import BINARY, h100s, wait_for
 
-# Counts the signals that it gets, and ends when its input does.
+# Counts the signals that it gets, and ends when its input does. A handler may not print within another print.
 LISTENER = """
-import signal, sys
+import os, signal, sys
 for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
-    signal.signal(number, lambda number, _: print("got", number, flush=True))
+    signal.signal(number, lambda number, _: os.write(1, b"got %d\\n" % number))
 print("ready", flush=True)
 sys.stdin.read()
 print("done")
@@ -67,6 +67,10 @@ def test_streams_arguments_and_status_pass_through(node, flags):
     assert done.stderr.startswith(b"--json\n")
     assert node.run("run", *flags, "sh", "-c", "kill -TERM $$").returncode == -signal.SIGTERM
     assert node.run("run", *flags, "no-such-program").returncode == 127
+
+
+def test_a_job_that_fails_at_once_has_its_status_in_the_report(node):
+    assert "exit status 7" in node.run("run", "sh", "-c", "exit 7").stderr
 
 
 def test_the_job_inherits_nothing_of_ours(node):
