@@ -8,7 +8,9 @@ namespace {
 constexpr double kStart = 1.7e9;
 
 Frame frame_at(int second, double clock_step) {
-  return {.time = kStart + second + clock_step, .tick = TimePoint(1h + std::chrono::seconds(second)), .clock_step = clock_step};
+  return {.time = kStart + second + clock_step,
+          .tick = TimePoint(1h + std::chrono::seconds(second)),
+          .clock_step = clock_step};
 }
 
 TEST(ClockSteps, AnAcknowledgementMovesOnlyWithTheStepsAfterIt) {
