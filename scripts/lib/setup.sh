@@ -37,9 +37,10 @@ can_install() {
 
 is_debian_12() { [[ $(os_release ID) == debian && $(os_release VERSION_ID) == 12 ]]; }
 
-# From version 21 it passes over system headers, and takes less than half the time.
+# From version 21 it passes over system headers, and takes less than half the time. Debian 12 has it among its security
+# updates, which a bare tree does not get.
 clang_tidy() {
-  if is_debian_12; then
+  if is_debian_12 && [[ $(apt-get indextargets --no-release-info) == *bookworm-security* ]]; then
     echo clang-tidy-22
   else
     echo clang-tidy-19
