@@ -1,6 +1,7 @@
 """Runs exporters on loopback over the fake NVML, and measures them from outside."""
 
 import gzip
+import itertools
 import json
 import os
 import re
@@ -28,7 +29,9 @@ class Exporter:
         self.connection = self.connection or socket.create_connection(("127.0.0.1", self.port), timeout=30)
         self.connection.sendall(b"GET /metrics HTTP/1.1\r\nHost: localhost\r\nAccept-Encoding: gzip\r\n\r\n")
         with self.connection.makefile("rb") as stream:
-            head = b"".join(iter(stream.readline, b"\r\n")).lower()
+            head = b"".join(itertools.takewhile(lambda line: line != b"\r\n", stream)).lower()
+            if not head:
+                raise ConnectionError("the exporter has closed the connection")
             if length := re.search(rb"content-length: (\d+)", head):
                 body = stream.read(int(length[1]))
             elif b"chunked" in head:

@@ -61,7 +61,8 @@ def follow(agent: Exporter, start: float, days: float) -> Iterator[float]:
         while played < days * look / LOOKS:
             time.sleep(0.25)
             played = (page(agent)["time"] - start) / DAY
-        agent.scrape()
+        # A kept connection would be closed as idle between two looks.
+        Exporter(agent.pid, agent.port).scrape()
         yield played
 
 
