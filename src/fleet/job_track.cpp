@@ -18,8 +18,6 @@ using analysis::kLongestCollective;
 constexpr double kShortestSilence = 90;
 // Where samples are far apart a period holds one, and a spin takes six to show.
 constexpr size_t kPeriodsToShowSpin = 8;
-// Ends the example of a straggler whose ranks have more work than the others.
-constexpr std::string_view kDoesMore = "; so it gets more done than they do";
 
 Values values_of(const Share::Gpu& gpu) {
   Values values;
@@ -77,9 +75,10 @@ std::vector<OddNode> odd_nodes(std::span<const Share> shares) {
       }
     }
     if (node.gap > 0) {
-      node.example = fmt::format("{}: {}; the other nodes: {}{}",
-                                 names.size() == shares[at].gpus.size() ? "its GPUs" : "GPU " + join(names, ", "),
-                                 node.example, in_words(others), node.does_more ? kDoesMore : "");
+      node.example =
+          fmt::format("{}: {}; the other nodes: {}{}",
+                      names.size() == shares[at].gpus.size() ? "its GPUs" : "GPU " + join(names, ", "), node.example,
+                      in_words(others), node.does_more ? "; so it gets more done than they do" : "");
       odd.push_back(std::move(node));
     }
   }
@@ -187,12 +186,13 @@ void JobTrack::find_straggler(std::span<const Share> shares) {
     member.first = std::fmin(member.first, time_ - seconds);
     member.last = time_;
     member.example = std::move(odd.front().example);
+    member.does_more = odd.front().does_more;
   }
 }
 
 // All nodes but one spin in a collective, and that one is not at work.
 void JobTrack::find_hang() {
-  Hang hang{.seconds = INFINITY, .last = time_};
+  JobHang hang{.seconds = INFINITY, .last = time_};
   size_t outside = 0;
   for (const auto& [host, member] : members_) {
     if (member.hung_seconds > 0) {
@@ -258,7 +258,7 @@ void JobTrack::report_stragglers(const std::string& team, const std::string& sou
     return;
   }
   for (const auto& [host, member] : slow) {
-    if (tells(*member) && member->example.ends_with(kDoesMore)) {
+    if (tells(*member) && member->does_more) {
       report(*member, make_finding(FindingId::cause_straggler, {}, *host, {"workload", {}, "", team},
                                    fmt::format("the work is uneven: the other nodes wait for {}", *host),
                                    {source, 0, member->example}, "uneven"))
@@ -283,7 +283,7 @@ Record JobTrack::conclude(const std::string& team, const std::string& source) co
   for (const auto& [host, member] : members_) {
     record.lost_share += out.empty() ? 0 : member.lost_seconds / compared_seconds_;
   }
-  if (const std::optional<Hang>& hang = hang_ ? hang_ : past_hang_) {
+  if (const std::optional<JobHang>& hang = hang_ ? hang_ : past_hang_) {
     Finding& finding = out.emplace_back(on_node(
         FindingId::cause_hang, hang->seconds >= kLongestCollective ? Severity::critical : Severity::warning, hang->host,
         team, fmt::format("{} has waited for it in a collective for {}", job_, rough_duration(hang->seconds)),

@@ -5,6 +5,20 @@
 
 namespace gpusleuth::fleet {
 
+// The node that the others of its job wait for.
+struct JobHang {
+  std::string host;
+  std::string why;
+  size_t waiting = 0;
+  double seconds = 0;
+  double last = 0;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(host, why, waiting, seconds, last);
+  }
+};
+
 // Holds the nodes of one job against each other, period by period.
 class JobTrack {
  public:
@@ -41,24 +55,12 @@ class JobTrack {
     double first = kUnknown;
     double last = kUnknown;
     std::string example;
+    bool does_more = false;  // in that example
 
     template <class Archive>
     void serialize(Archive& archive) {
       archive(seen, spacing, most_gpus, working_periods, has_left, hung_seconds, absence, slow_seconds, lost_seconds,
-              first, last, example);
-    }
-  };
-
-  struct Hang {
-    std::string host;
-    std::string why;
-    size_t waiting = 0;
-    double seconds = 0;
-    double last = 0;
-
-    template <class Archive>
-    void serialize(Archive& archive) {
-      archive(host, why, waiting, seconds, last);
+              first, last, example, does_more);
     }
   };
 
@@ -75,8 +77,8 @@ class JobTrack {
   std::map<std::string, Member> members_;
   std::string suspect_;
   double suspect_samples_ = 0;
-  std::optional<Hang> hang_;
-  std::optional<Hang> past_hang_;
+  std::optional<JobHang> hang_;
+  std::optional<JobHang> past_hang_;
 };
 
 }  // namespace gpusleuth::fleet
