@@ -27,6 +27,8 @@ int milliseconds_until(TimePoint deadline) {
 
 double unix_seconds() { return read_clock(CLOCK_REALTIME); }
 
+double seconds_since_boot() { return read_clock(CLOCK_BOOTTIME); }
+
 double clock_origin() { return unix_seconds() - to_seconds(Clock::now().time_since_epoch()); }
 
 double process_cpu_seconds() {

@@ -20,6 +20,7 @@ constexpr Duration from_seconds(double seconds) {
 int milliseconds_until(TimePoint deadline);
 
 double unix_seconds();
+double seconds_since_boot();
 
 // The Unix time at which Clock began. It moves only when the machine's clock is set, or the machine sleeps.
 double clock_origin();

@@ -148,7 +148,7 @@ class Parser {
     if (node.IsNull() || (node.IsMap() && node.size() == 0)) {
       return {};
     }
-    WebConfig::Tls& tls = config_.tls.emplace();
+    WebConfig::Tls& tls = config_.tls.emplace(WebConfig::Tls{});
     const Keys keys{
         {"cert", into(tls.certificate.text)},
         {"cert_file", path_into(tls.certificate.path)},

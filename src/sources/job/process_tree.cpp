@@ -3,21 +3,15 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <ctime>
 #include <set>
 #include <utility>
 
+#include "base/clock.hpp"
 #include "base/process_stat.hpp"
 #include "formats/key_values.hpp"
 
 namespace gpusleuth {
 namespace {
-
-double uptime() {
-  timespec time{};
-  clock_gettime(CLOCK_BOOTTIME, &time);
-  return static_cast<double>(time.tv_sec) + (static_cast<double>(time.tv_nsec) / 1e9);
-}
 
 // A sum falls when a process ends that no member reaps. What the others did meanwhile is then not known.
 double rate_of(double growth, double seconds) {
@@ -90,7 +84,7 @@ void ProcessTree::look_at_threads(unsigned pid, Member& member, double now, Thre
         (leading_number(schedule).value_or(0) + leading_number(cut(schedule, " ").second).value_or(0)) / 1e9;
     const Thread thread{scheduled > 0 ? scheduled : stat->cpu_seconds, now};
     // One that is seen for the first time is judged over its life so far.
-    const Thread at_birth{0, now - (uptime() - stat->started)};
+    const Thread at_birth{0, now - (seconds_since_boot() - stat->started)};
     const auto known = member.threads.try_emplace(parse_number<unsigned>(name).value_or(0), at_birth).first;
     const Thread before = std::exchange(known->second, thread);
     if (stat->state != 'S' || thread.wanted_seconds > before.wanted_seconds) {
