@@ -12,9 +12,29 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 TOP = Path(__file__).resolve().parents[1]
 AGENT = [str(TOP / "build/gpusleuth"), "serve", "--address", "127.0.0.1:{port}"]
+REQUEST = b"GET /metrics HTTP/1.1\r\nHost: localhost\r\nAccept-Encoding: gzip\r\n\r\n"
+
+
+def read_answer(stream: BinaryIO) -> tuple[bytes, bytes]:
+    """Its head in lower case, and its body. http.client would take several times as long as the agent."""
+    head = b"".join(itertools.takewhile(lambda line: line != b"\r\n", stream)).lower()
+    if not head:
+        raise ConnectionError("the exporter has closed the connection")
+    if head.split()[1] != b"200":
+        raise RuntimeError(f"a scrape was answered with {head!r}")
+    if length := re.search(rb"content-length: (\d+)", head):
+        return head, stream.read(int(length[1]))
+    if b"chunked" not in head:
+        return head, stream.read()
+    body = b""
+    while size := int(stream.readline(), 16):
+        body += stream.read(size + 2)[:-2]
+    stream.readline()
+    return head, body
 
 
 class Exporter:
@@ -27,20 +47,9 @@ class Exporter:
         """Asks as Prometheus does, gzipped on a kept connection. The time ends with the last byte."""
         start = time.perf_counter()
         self.connection = self.connection or socket.create_connection(("127.0.0.1", self.port), timeout=30)
-        self.connection.sendall(b"GET /metrics HTTP/1.1\r\nHost: localhost\r\nAccept-Encoding: gzip\r\n\r\n")
+        self.connection.sendall(REQUEST)
         with self.connection.makefile("rb") as stream:
-            head = b"".join(itertools.takewhile(lambda line: line != b"\r\n", stream)).lower()
-            if not head:
-                raise ConnectionError("the exporter has closed the connection")
-            if length := re.search(rb"content-length: (\d+)", head):
-                body = stream.read(int(length[1]))
-            elif b"chunked" in head:
-                body = b""
-                while size := int(stream.readline(), 16):
-                    body += stream.read(size + 2)[:-2]
-                stream.readline()
-            else:
-                body = stream.read()
+            head, body = read_answer(stream)
         seconds = time.perf_counter() - start
         if head.startswith(b"http/1.0"):
             self.connection.close()

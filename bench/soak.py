@@ -6,10 +6,8 @@ jobs come and go, and a third takes the demo's node through doctor's rules for d
 
 import argparse
 import http.client
-import itertools
 import json
 import random
-import re
 import socket
 import statistics
 import sys
@@ -20,16 +18,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from rig import AGENT, Exporter, rig
+from rig import AGENT, REQUEST, Exporter, read_answer, rig
 
 GPUS, DAY, START = 8, 86400, 1767225600
 LOOKS = 30
 SCRAPES_A_CONNECTION = 100
 # What the allocator's own ups and downs come to.
 SLACK_MIB = 1.0
-# http.client would take several times as long as the agent.
-REQUEST = b"GET /metrics HTTP/1.1\r\nHost: localhost\r\nAccept-Encoding: gzip\r\n\r\n"
-ANSWER = re.compile(rb"HTTP/1.1 200 .*content-length: (\d+)", re.DOTALL | re.IGNORECASE)
 
 
 def page(agent: Exporter) -> dict[str, Any]:
@@ -46,10 +41,7 @@ def scrape(agent: Exporter, total: int) -> Iterator[float]:
             with socket.create_connection(("127.0.0.1", agent.port), timeout=60) as link, link.makefile("rb") as stream:
                 for _ in range(SCRAPES_A_CONNECTION):
                     link.sendall(REQUEST)
-                    head = b"".join(itertools.takewhile(lambda line: line != b"\r\n", stream))
-                    if not (answer := ANSWER.match(head)):
-                        raise RuntimeError(f"a scrape was answered with {head!r}")
-                    stream.read(int(answer[1]))
+                    read_answer(stream)
             done += SCRAPES_A_CONNECTION
         page(agent)
         yield done
