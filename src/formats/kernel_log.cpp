@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "base/text.hpp"
 
@@ -84,7 +83,9 @@ constexpr auto kRecoveryPhrases = std::to_array<Phrase>({
 // The last PCI address in the text, with or without its function.
 std::optional<PciAddress> last_address(std::string_view text) {
   constexpr size_t kShortest = std::string_view("0000:00:00").size();
-  const auto is_digit = [](char c) { return std::isxdigit(static_cast<unsigned char>(c)) != 0; };
+  const auto is_digit = [](char c) {
+    return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f') || (c >= 'A' && c <= 'F');
+  };
   const auto is_part = [&](char c) { return c == ':' || c == '.' || is_digit(c); };
   std::optional<PciAddress> found;
   for (const auto* start = std::ranges::find_if(text, is_digit); start != text.end();) {

@@ -8,13 +8,13 @@ namespace gpusleuth {
 
 std::optional<PciAddress> PciAddress::parse(std::string_view text) {
   const auto [slot, function_text] = cut(text, ".");
-  const auto parts = split(slot, ':');
-  if (parts.size() != 3 || parts[0].size() < 4 || parts[1].size() != 2 || parts[2].size() != 2) {
+  const auto [domain_text, rest] = cut(slot, ":");
+  if (domain_text.size() < 4 || rest.size() != 5 || rest[2] != ':') {
     return std::nullopt;
   }
-  const auto domain = parse_number<uint32_t>(parts[0], 16);
-  const auto bus = parse_number<uint32_t>(parts[1], 16);
-  const auto device = parse_number<uint32_t>(parts[2], 16);
+  const auto domain = parse_number<uint32_t>(domain_text, 16);
+  const auto bus = parse_number<uint32_t>(rest.substr(0, 2), 16);
+  const auto device = parse_number<uint32_t>(rest.substr(3), 16);
   const auto function = function_text.empty() ? 0 : parse_number<uint32_t>(function_text, 8);
   if (!domain || !bus || !device || !function || *function > 7) {
     return std::nullopt;

@@ -131,10 +131,13 @@ LogPrefix parse_log_prefix(std::string_view line, double now) {
     prefix.is_kernel = true;
   }
   prefix.is_kernel = prefix.is_kernel || has_shape(line, "9999-99-99T99:99:99,");
-  auto rest = read_iso_date(line, prefix.moment);
-  rest = rest ? rest : read_syslog_date(line, now, prefix.moment);
-  rest = rest || line.starts_with('[') ? rest : read_other_date(line, prefix.moment);
-  line = trim(rest.value_or(line));
+  if (!has_shape(line, "[9") && !has_shape(line, "[ ")) {
+    auto rest = read_iso_date(line, prefix.moment);
+    rest = rest ? rest : read_syslog_date(line, now, prefix.moment);
+    rest = rest || line.starts_with('[') ? rest : read_other_date(line, prefix.moment);
+    line = rest.value_or(line);
+  }
+  line = trim(line);
 
   // An uptime may stand before "HOST kernel:", after it, or alone.
   for (int turn = 0; turn < 2; ++turn) {
