@@ -66,7 +66,12 @@ std::string shortfall_of(const Input& input) {
     parts.push_back(fmt::format("{} of {} not understood, from line {}", input.lines_not_understood,
                                 counted(static_cast<double>(input.lines), "line"), input.first_not_understood));
   }
-  return join(parts, "; ");
+  std::string text;
+  for (const std::string& part : parts) {
+    text += text.empty() ? "" : (text.ends_with('.') ? " " : "; ");
+    text += part;
+  }
+  return text;
 }
 
 std::vector<std::string> lay_out(const Matrix& matrix) {
