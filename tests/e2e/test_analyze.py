@@ -156,5 +156,5 @@ def test_bad_input_names_its_cause(node, arguments, words):
 
 
 def test_notes_on_one_input_read_as_sentences(node):
-    notes = analyze(node, TOP / "tests/fixtures/series/sar.txt")["notes"]
-    assert any("1 restart of the machine. 1 of 24 lines not understood" in note for note in notes), notes
+    text = node.run("analyze", TOP / "tests/fixtures/series/sar.txt").stdout
+    assert "1 restart of the machine. 1 of 24 lines not understood" in " ".join(text.split())
