@@ -54,6 +54,18 @@ TEST(Stall, ACallThatWasOvertakenAtAnUnfairLockIsNotBlamed) {
             Stall::Kind::alone);
 }
 
+TEST(Stall, OnlyAnAnswerThatACallMayHaveWaitedForClearsIt) {
+  const std::array requests{open(2, 60, 61), open(3, 120, 121)};
+  Answers answers = answered(0);
+  answers.note_received(at(500), at(501), requests);
+  EXPECT_EQ(find_stall(requests, answers, at(1100))->kind, Stall::Kind::blocking);
+
+  answers = answered(0);
+  answers.note_received(at(0), at(150), requests);
+  answers.note_received(at(500), at(501), requests);
+  EXPECT_EQ(find_stall(requests, answers, at(1100))->kind, Stall::Kind::unclear);
+}
+
 TEST(Stall, ARequestThatTheHelperNeverTookUpSaysNothingOfItsGpu) {
   std::array requests{open(1, 0, 0)};
   requests[0].taken_up = false;

@@ -61,7 +61,8 @@ std::optional<Session::Ending> Session::take_reply(Reply reply, TimePoint now, s
   Lane& lane = lanes_[reply.lane];
   const TimePoint sent = std::exchange(lane.sent, std::nullopt).value_or(now);
   lane.hung = false;
-  answers_.last_received = now;
+  const std::vector<OpenRequest> still_open = open_requests();
+  answers_.note_received(sent, Clock::now(), still_open);
   if (reply.lane == kDriverLane) {
     return take_inventory(reply, now, events);
   }

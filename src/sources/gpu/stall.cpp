@@ -14,6 +14,13 @@ std::optional<OpenRequest> oldest_of(std::span<const OpenRequest> requests) {
   return oldest;
 }
 
+void Answers::note_received(TimePoint sent, TimePoint received, std::span<const OpenRequest> still_open) {
+  // The driver's lane may go on answering while a GPU hangs. What was asked after a call began did not hold it up.
+  if (const auto oldest = oldest_of(still_open); oldest && sent <= oldest->call_started) {
+    last_received = received;
+  }
+}
+
 std::optional<Stall> find_stall(std::span<const OpenRequest> requests, Answers answers, TimePoint now) {
   const auto oldest = oldest_of(requests);
   if (!oldest || now < oldest->deadline) {

@@ -31,7 +31,9 @@ struct Stall {
 // The helper's latest answers.
 struct Answers {
   TimePoint last_sent;      // of the requests that a GPU answered
-  TimePoint last_received;  // on any lane
+  TimePoint last_received;  // on any lane, of the requests that the oldest call may have waited for
+
+  void note_received(TimePoint sent, TimePoint received, std::span<const OpenRequest> still_open);
 };
 
 // The call that has been in flight longest, of those not yet known to hang. Only that one is ever judged.
