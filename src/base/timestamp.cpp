@@ -14,10 +14,8 @@ namespace {
 
 // mktime() reads the zone's file on every call, and a log has many lines to the hour.
 double local_offset(time_t hour_as_if_utc) {
-  thread_local std::pair<time_t, double> cached{-1, 0};
-  if (cached.first != hour_as_if_utc) {
-    tm parts{};
-    gmtime_r(&hour_as_if_utc, &parts);
+  static thread_local std::pair<time_t, double> cached{-1, 0};
+  if (tm parts{}; cached.first != hour_as_if_utc && gmtime_r(&hour_as_if_utc, &parts) != nullptr) {
     parts.tm_isdst = -1;
     cached = {hour_as_if_utc, difftime(hour_as_if_utc, mktime(&parts))};
   }
@@ -64,7 +62,9 @@ std::string rfc3339(double unix_seconds) {
   }
   const auto seconds = static_cast<time_t>(std::clamp(unix_seconds, 0.0, 253402300799.0));
   tm t{};
-  gmtime_r(&seconds, &t);
+  if (gmtime_r(&seconds, &t) == nullptr) {
+    return "";
+  }
   return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}Z", t.tm_year + 1900, t.tm_mon + 1, t.tm_mday, t.tm_hour,
                      t.tm_min, t.tm_sec);
 }

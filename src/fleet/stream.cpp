@@ -33,7 +33,7 @@ Result<Step> advance(std::string_view key, std::string_view state, bool has_inpu
 
 Result<FrameHead> check_frame(std::string_view frame) {
   // A host's entities seldom change, and making them is most of the work.
-  thread_local KnownEntities known;
+  static thread_local KnownEntities known;
   WireFrame read;
   return decode_head(frame, read).and_then([&] { return decode_body(frame, read, known); }).map([&] {
     return FrameHead{std::move(read.host), read.time_ms};
@@ -52,7 +52,8 @@ Result<Step> advance_host(std::string_view host, std::string_view state, std::sp
   std::ranges::sort(sorted);
   return advance<HostStream>(host, state, !sorted.empty(), end_ms, [&](HostStream& stream, Step& step) {
     const RecordSink sink = writing_to(step);
-    for (const auto& [time_ms, bytes] : sorted) {
+    for (const auto& timed : sorted) {
+      const std::string_view bytes = timed.second;
       (void)decode_head(bytes, frame).and_then([&] { return stream.take(bytes, frame, sink); });
     }
     if (stream.open_end_ms() != 0) {

@@ -55,7 +55,7 @@ Subject subject_in(const SeriesLabels& labels, FindingId id) {
 
 bool NodeScrape::wants(std::string_view name) {
   constexpr size_t kMostKept = 4096;
-  thread_local std::map<std::string, bool, std::less<>> known;
+  static thread_local std::map<std::string, bool, std::less<>> known;
   if (const auto found = known.find(name); found != known.end()) {
     return found->second;
   }

@@ -32,7 +32,7 @@ std::optional<DcgmSignal> find_dcgm_signal(std::string_view name) {
     return std::nullopt;
   }
   // A fleet's scrapes ask for the same few names a million times.
-  thread_local std::map<std::string, std::optional<DcgmSignal>, std::less<>> known;
+  static thread_local std::map<std::string, std::optional<DcgmSignal>, std::less<>> known;
   if (const auto found = known.find(name); found != known.end()) {
     return found->second;
   }

@@ -109,7 +109,7 @@ void append_sample(std::string& out, const Sample& sample, std::string_view labe
   if (with_header) {
     exposition::append_header(out, metric.name, metric.type, metric.help);
   }
-  thread_local std::string own;
+  static thread_local std::string own;
   own.clear();
   append_sample_labels(own, sample);
   exposition::append_series(out, metric.name, labels, own);
