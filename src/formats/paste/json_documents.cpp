@@ -16,9 +16,10 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 // Null for a key that is not there.
-const Json& member(const Json& json, const std::string& key) {
+const Json& member(const Json& json, std::string_view key) {
   static const Json nothing;
-  return json.is_object() && json.contains(key) ? json[key] : nothing;
+  const auto found = json.find(key);
+  return found == json.end() ? nothing : *found;
 }
 
 std::string as_text(const Json& json) {
