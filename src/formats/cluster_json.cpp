@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/json_member.hpp"
 #include "base/text.hpp"
 
 namespace gpusleuth {
@@ -11,11 +12,9 @@ using Json = nlohmann::json;
 
 // Null where any step is missing.
 const Json& at(const Json& json, std::initializer_list<const char*> path) {
-  static const Json missing;
   const Json* place = &json;
   for (const char* key : path) {
-    const auto found = place->find(key);
-    place = found != place->end() ? &*found : &missing;
+    place = &member(*place, key);
   }
   return *place;
 }

@@ -13,6 +13,7 @@
 #include <string_view>
 #include <utility>
 
+#include "base/json_member.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "client/http_client.hpp"
@@ -32,12 +33,6 @@ constexpr size_t kLongestQuote = 300;
 constexpr const char* kVerdictTag = "gpusleuth.verdict";
 constexpr const char* kReportTag = "gpusleuth.report";
 constexpr const char* kNoteTag = "mlflow.note.content";  // shown as the run's description
-
-const json& member(const json& object, const char* key) {
-  static const json& absent = *new json;  // never destroyed, as the thread may outlive main()
-  const auto found = object.find(key);
-  return found == object.end() ? absent : *found;
-}
 
 std::string text_of(const json& object, const char* key) {
   const json& value = member(object, key);

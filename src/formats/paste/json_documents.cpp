@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/json_member.hpp"
 #include "base/pattern.hpp"
 #include "formats/json_nesting.hpp"
 #include "formats/paste/amd_items.hpp"
@@ -14,13 +15,6 @@ namespace gpusleuth::paste {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-// Null for a key that is not there.
-const Json& member(const Json& json, std::string_view key) {
-  static const Json nothing;
-  const auto found = json.find(key);
-  return found == json.end() ? nothing : *found;
-}
 
 std::string as_text(const Json& json) {
   if (json.is_string()) {
