@@ -36,6 +36,7 @@ void JobFacts::absorb(JobFacts later) {
   renew(ras_reports, later.ras_reports);
   renew(stack_reports, later.stack_reports);
   renew(profiles, later.profiles);
+  renew(server_logs, later.server_logs);
 }
 
 GpuFacts& Facts::add(GpuFacts gpu) {

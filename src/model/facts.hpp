@@ -78,6 +78,7 @@ struct FlightRecord;
 struct RasReport;
 struct StackReport;
 struct Profile;
+struct ServerLog;
 struct SetupMessage;
 struct UsageSnapshot;
 
@@ -91,9 +92,11 @@ struct JobFacts {
   SharedList<RasReport> ras_reports;
   SharedList<StackReport> stack_reports;
   SharedList<Profile> profiles;
+  SharedList<ServerLog> server_logs;
 
   [[nodiscard]] bool empty() const {
-    return logs.empty() && flight_records.empty() && ras_reports.empty() && stack_reports.empty() && profiles.empty();
+    return logs.empty() && flight_records.empty() && ras_reports.empty() && stack_reports.empty() && profiles.empty() &&
+           server_logs.empty();
   }
   void absorb(JobFacts later);
 };

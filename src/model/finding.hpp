@@ -157,7 +157,7 @@ struct Finding {
   // Whether it tells how a job runs, and so says nothing against the node.
   [[nodiscard]] bool is_about_job() const {
     return (is_cause() && layer == Layer::app) || info(id).name.starts_with("job.") ||
-           info(id).name.starts_with("code.");
+           info(id).name.starts_with("code.") || info(id).name.starts_with("serving.");
   }
 };
 

@@ -101,4 +101,8 @@ FINDING(code_compile, "code.compile", app, tune, "The program waits for a compil
 FINDING(code_network, "code.network", app, tune, "The program waits for a server, such as that of its experiment tracker", "Log every few hundred steps, or from a background thread.")
 FINDING(code_debug, "code.debug", app, configure, "A debugging mode slows the program", "Unset CUDA_LAUNCH_BLOCKING, and turn off torch.autograd.set_detect_anomaly.")
 FINDING(code_host, "code.host", app, tune, "The program does other work on the host while the GPU waits", "Do that work ahead of time, in the DataLoader's workers, or on the GPU.")
+FINDING(cause_shared_gpu, "cause.shared_gpu", app, configure, "Another job uses the same GPU", "Its advice is in causes.md.")
+FINDING(serving_kv_pressure, "serving.kv_pressure", app, tune, "An inference server's KV cache is full, so it interrupts requests and computes them again", "Give the KV cache more memory, or let fewer or shorter requests run at once.")
+FINDING(serving_overloaded, "serving.overloaded", app, tune, "An inference server gets more requests than it can serve, so they queue", "Add replicas, or let more requests run at once if the KV cache has room.")
+FINDING(serving_kv_leak, "serving.kv_leak", app, restart_job, "An inference server's KV cache stays in use without requests", "Restart the server, and report the leak to its makers.")
 // clang-format on

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "model/finding.hpp"
+#include "model/flame_graph.hpp"
+#include "model/profile.hpp"
 
 namespace gpusleuth {
 
@@ -38,6 +41,10 @@ struct ProfileSummary {
   std::optional<double> step_seconds;       // the mean, where the trace marks its steps
   std::vector<Loss> losses;                 // the largest first
   std::vector<KernelClass> kernel_classes;  // the largest first
+
+  // To look at.
+  std::vector<std::shared_ptr<const Profile>> timelines;  // the profiles that have activities or spans
+  std::optional<FlameGraph> sampled_stacks;               // of the whole run, where stacks were sampled
 };
 
 }  // namespace gpusleuth

@@ -46,6 +46,9 @@ SIGNAL(network_rx_bytes, 2009, "host_network_rx_bytes", host, "bytes/s", 0, "Rec
 SIGNAL(network_tx_bytes, 2010, "host_network_tx_bytes", host, "bytes/s", 0, "Sent by the busiest interface")
 SIGNAL(network_load, 2011, "host_network_load", host, "0 to 1", 4, "Of the fullest interface whose speed is known, in its fuller direction")
 SIGNAL(rdma_bytes, 2012, "host_rdma_bytes", host, "bytes/s", 0, "Through all RDMA ports, in the fuller direction")
+SIGNAL(rdma_pauses, 2013, "host_rdma_pauses", host, "1/s", 1, "PFC pause frames that all RoCE ports received or sent")
+SIGNAL(rdma_paused, 2014, "host_rdma_paused", host, "0 to 1", 4, "Share of the time in which PFC kept the worst RoCE port from sending")
+SIGNAL(rdma_ecn_marks, 2015, "host_rdma_ecn_marks", host, "1/s", 1, "Packets with an ECN mark, and congestion notices, that all RoCE ports received")
 
 SIGNAL(disk_busy, 2101, "disk_busy", disk, "0 to 1", 4, "Share of the time with a request in flight")
 SIGNAL(disk_latency, 2102, "disk_latency", disk, "ms", 2, "Mean time of a request; absent if none completed")
@@ -66,6 +69,7 @@ SIGNAL(job_major_faults, 2209, "job_major_faults", job, "1/s", 1, "Its page faul
 SIGNAL(job_memory, 2210, "job_memory", job, "MiB", 0, "Anonymous memory of its processes")
 SIGNAL(job_memory_limit, 2211, "job_memory_limit", job, "MiB", 0, "Its cgroup's limit, or else the host's memory")
 SIGNAL(job_limit_hits, 2212, "job_memory_limit_hits", job, "1/s", 1, "Times that its cgroup reached the limit")
+SIGNAL(job_gpu_others, 2214, "job_gpu_others", job, "0 to 1", 3, "Of its GPUs, the largest share of the time that other jobs' processes used")
 
 // From here on a signal is a state or a limit: the rules judge its latest value, and nothing takes its mean.
 GPU_SIGNAL(gpu_max_temp, 0)

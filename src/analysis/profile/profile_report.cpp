@@ -147,7 +147,9 @@ std::vector<Finding> report_profiles(std::span<const std::shared_ptr<const Profi
     return {};
   }
   const JobTime job(std::move(accounts));
-  analysis.profile = std::make_shared<const ProfileSummary>(summarise(job));
+  ProfileSummary summary = summarise(job);
+  summary.timelines.assign(profiles.begin(), profiles.end());
+  analysis.profile = std::make_shared<const ProfileSummary>(std::move(summary));
   if (is_alone) {
     analysis.seconds = analysis.profile->seconds;
     analysis.judged_seconds = job.seconds;
