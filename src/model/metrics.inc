@@ -110,6 +110,8 @@ METRIC(rdma_port_bytes, "gpusleuth_rdma_port_bytes_total", counter, "device,port
 METRIC(rdma_port_packets, "gpusleuth_rdma_port_packets_total", counter, "device,port,direction", "Packets through the port")
 METRIC(rdma_port_errors, "gpusleuth_rdma_port_errors_total", counter, "device,port,name", "Link and transport errors, under the kernel's names")
 METRIC(rdma_port_congestion, "gpusleuth_rdma_port_congestion_events_total", counter, "device,port,name", "Signs of congestion, under the kernel's names")
+METRIC(rdma_port_pauses, "gpusleuth_rdma_port_pause_frames_total", counter, "device,port,priority,direction", "Pause frames on a RoCE port: those of PFC by priority, and those of the whole link as priority all")
+METRIC(rdma_port_paused, "gpusleuth_rdma_port_paused_seconds_total", counter, "device,port,priority,direction", "Time in which the switch paused a RoCE port (receive), or the port paused the switch (transmit)")
 
 METRIC(finding, "gpusleuth_finding", gauge, "id,severity,subject,code,gpu,workload", "1 while the rules of gpusleuth doctor, the analyser or a watch group find this")
 METRIC(layer_status, "gpusleuth_layer_status", gauge, "layer", "0 pass, 1 warn, 2 fail; absent while the layer is unchecked")
