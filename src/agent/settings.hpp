@@ -42,6 +42,9 @@ struct SamplingSettings {
   WorkloadSettings workloads;
   std::vector<WatchGroup> groups;
 
+  bool finds_servers = true;             // inference servers, among the GPUs' processes
+  std::vector<std::string> server_urls;  // of further ones
+
   bool operator==(const SamplingSettings&) const = default;
 
   // Sources are read at least once a second, and as often as any watch group asks. The ticks divide the interval

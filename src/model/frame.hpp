@@ -45,6 +45,7 @@ struct SourceStatus {
 };
 
 struct Facts;
+struct ServerLog;
 
 // One tick of readings from one host.
 struct Frame {
@@ -56,6 +57,8 @@ struct Frame {
   std::vector<SourceStatus> sources;
   std::shared_ptr<const Facts> node;  // the PCI tree and the like, in the frame after they were read
   double clock_step = 0;              // seconds by which the clock of `time` was set ahead since the previous frame
+
+  std::vector<std::shared_ptr<const ServerLog>> servers;  // the recent readings of each inference server
 };
 
 }  // namespace gpusleuth

@@ -139,6 +139,7 @@ inline constexpr auto kNamespace = "namespace";
 inline constexpr auto kAccount = "account";     // Slurm's
 inline constexpr auto kLabelPrefix = "label_";  // with a label's name after it: that label of the job's pod
 inline constexpr auto kFleetJob = "fleet_job";  // its job's name across nodes, where that is not the workload's
+inline constexpr auto kServer = "server";       // the kind of inference server that holds a GPU
 inline constexpr auto kTrouble = "trouble";     // why a GPU is down
 inline constexpr auto kTeam = "team";  // GPUs of a job are peers only within one; none is of a GPU that is "shared"
 inline constexpr auto kDiskType = "disk_type";   // "NVMe drive", "SSD", "spinning disk", "virtual disk" or "NFS share"
