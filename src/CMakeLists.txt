@@ -56,8 +56,9 @@ add_layer(trackers USES client model LIBRARIES nlohmann_json::nlohmann_json Boos
 add_layer(launch USES base)
 add_layer(fleet USES diagnosis formats outputs LIBRARIES nlohmann_json::nlohmann_json)
 add_layer(gather USES fleet client intake LIBRARIES nlohmann_json::nlohmann_json)
+add_layer(acting USES gather LIBRARIES nlohmann_json::nlohmann_json)
 add_layer(agent USES fleet sources probes diagnosis intake outputs stacks launch client)
-add_layer(cli USES agent gather server trackers terminal LIBRARIES CLI11::CLI11 nlohmann_json::nlohmann_json)
+add_layer(cli USES acting agent gather server trackers terminal LIBRARIES CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 add_executable(gpusleuth cli/main.cpp)
 target_link_libraries(gpusleuth PRIVATE cli CLI11::CLI11)

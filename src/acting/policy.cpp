@@ -1,0 +1,188 @@
+#include "acting/policy.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "base/timestamp.hpp"
+
+namespace gpusleuth::acting {
+namespace {
+
+using State = NodeRecord::State;
+
+bool has_rebooted(const NodeCheck& check, const NodeRecord& record) {
+  return check.boot_time && !record.times.empty() && *check.boot_time > static_cast<double>(record.times.back());
+}
+
+// Why a check without a fault does not show that the node is well. Empty if it does.
+std::string doubt_about(const NodeCheck& check, const NodeRecord& record) {
+  if (!check.problem.empty()) {
+    return check.problem;
+  }
+  if (!check.checked_layers.contains(Layer::gpu)) {
+    return "its agent has checked no GPU";
+  }
+  if (record.state == State::in_service) {
+    return "";
+  }
+  if (!check.checked_layers.contains(record.layer)) {
+    return fmt::format("its agent has not checked the layer {}", name_of(record.layer));
+  }
+  // A GPU that is dead after a reboot can be gone from the bus, and then no finding tells of it.
+  if (check.gpus < record.gpus) {
+    return fmt::format("it has {}, and had {} before", counted(check.gpus, "GPU"), record.gpus);
+  }
+  return "";
+}
+
+Decision unchanged(const NodeState& node, Reason reason, std::string explanation) {
+  return {Action::none, reason, std::move(explanation), node.record};
+}
+
+NodeRecord back_in_service(const NodeRecord& record) { return {.times = record.times}; }
+
+std::string why_kept_out(const NodeRecord& record) {
+  return fmt::format("It has been taken out {}, so it stays out until an administrator puts it back.",
+                     counted(static_cast<double>(record.times.size()), "time"));
+}
+
+Decision decide_for_ours(const NodeState& node, const PolicySettings& settings) {
+  if (node.record.state == State::kept_out) {
+    return unchanged(node, Reason::keeps_failing,
+                     fmt::format("Its last fault was {}. {}", node.record.fault, why_kept_out(node.record)));
+  }
+  const Health health = health_of(node.check, node.record);
+  if (health == Health::faulty) {
+    return unchanged(node, Reason::fault, describe_fault(*critical_fault(node.check)));
+  }
+  if (health == Health::unknown) {
+    return unchanged(node, Reason::not_checked,
+                     fmt::format("Nothing shows that its fault is gone: {}.", doubt_about(node.check, node.record)));
+  }
+  const std::string wait = rough_duration(to_seconds(settings.return_after));
+  if (node.unchanged_for < settings.return_after) {
+    return unchanged(node, Reason::confirming_repair,
+                     fmt::format("Its fault is gone. It returns when its checks have passed for {}.", wait));
+  }
+  return {Action::put_back, Reason::repaired,
+          fmt::format("Its fault is gone, and its checks have passed for {}.", wait), back_in_service(node.record)};
+}
+
+Decision decide_for_others(const NodeState& node) {
+  if (node.record.is_out()) {
+    return {Action::store_record, Reason::left_to_others,
+            "Somebody else has taken it out of service too, so it is theirs to put back.",
+            back_in_service(node.record)};
+  }
+  if (critical_fault(node.check) != nullptr) {
+    return unchanged(node, Reason::left_to_others, "It has a fault, and somebody else has taken it out of service.");
+  }
+  return unchanged(node, Reason::nothing_to_do, "");
+}
+
+// An administrator has looked at the node, so its earlier faults no longer count against it.
+Decision accept_return(const NodeState& node) {
+  if (health_of(node.check, node.record) == Health::passed) {
+    return {Action::store_record, Reason::left_to_others, "Somebody else has put it back into service.", {}};
+  }
+  NodeRecord record = node.record;
+  record.state = State::overruled;
+  if (record.times.size() > 1) {
+    record.times = {record.times.back()};
+  }
+  return {Action::store_record, Reason::left_to_others,
+          fmt::format("Somebody else has put it back into service. It is not taken out for {} again until that fault "
+                      "has ended or the node has rebooted.",
+                      record.fault),
+          record};
+}
+
+// The first critical fault that no administrator has overruled. A fault's consequences are overruled with it.
+const Finding* fault_to_act_on(const NodeState& node) {
+  if (node.record.state != State::overruled || has_rebooted(node.check, node.record)) {
+    return critical_fault(node.check);
+  }
+  const Finding* first = critical_fault(node.check);
+  if (first != nullptr && first->full_id() == node.record.fault) {
+    return nullptr;
+  }
+  return first;
+}
+
+Decision take_out(const NodeState& node, const Finding& fault, const PolicySettings& settings, double now) {
+  NodeRecord record{State::out, fault.full_id(), fault.layer, node.check.gpus, node.record.times};
+  std::erase_if(record.times,
+                [&](int64_t time) { return now - static_cast<double>(time) > to_seconds(settings.fault_window); });
+  record.times.push_back(static_cast<int64_t>(now));
+  if (record.times.size() < settings.most_faults) {
+    return {Action::take_out, Reason::fault, describe_fault(fault), record};
+  }
+  record.state = State::kept_out;
+  return {Action::take_out, Reason::keeps_failing, describe_fault(fault) + " " + why_kept_out(record), record};
+}
+
+Decision decide_in_service(const NodeState& node, const PolicySettings& settings, double now) {
+  if (node.record.is_out()) {
+    return accept_return(node);
+  }
+  if (const Finding* fault = fault_to_act_on(node)) {
+    if (node.unchanged_for < settings.confirm_after) {
+      return unchanged(node, Reason::confirming_fault, describe_fault(*fault));
+    }
+    return take_out(node, *fault, settings, now);
+  }
+  if (node.record.state != State::overruled) {
+    return unchanged(node, Reason::nothing_to_do, "");
+  }
+  if (health_of(node.check, node.record) == Health::passed && node.unchanged_for >= settings.return_after) {
+    return {Action::store_record, Reason::nothing_to_do, "", {}};
+  }
+  return unchanged(node, Reason::left_to_others, "Somebody else has put it back into service.");
+}
+
+Decision decide_alone(const NodeState& node, const PolicySettings& settings, double now) {
+  switch (node.service) {
+    case Service::out_by_us:
+      return decide_for_ours(node, settings);
+    case Service::out_by_others:
+      return decide_for_others(node);
+    case Service::in:
+      break;
+  }
+  return decide_in_service(node, settings, now);
+}
+
+}  // namespace
+
+Health health_of(const NodeCheck& check, const NodeRecord& record) {
+  if (check.problem.empty() && critical_fault(check) != nullptr) {
+    return Health::faulty;
+  }
+  return doubt_about(check, record).empty() ? Health::passed : Health::unknown;
+}
+
+size_t most_nodes_out(size_t nodes, const PolicySettings& settings) {
+  return std::max<size_t>(1, nodes * settings.most_percent / 100);
+}
+
+std::vector<Decision> decide(std::span<const NodeState> nodes, const PolicySettings& settings, double now) {
+  const size_t most = most_nodes_out(nodes.size(), settings);
+  // A node that returns in this round still counts, since putting it back can fail.
+  auto out = static_cast<size_t>(std::ranges::count(nodes, Service::out_by_us, &NodeState::service));
+  std::vector<Decision> decisions;
+  for (const NodeState& node : nodes) {
+    Decision decision = decide_alone(node, settings, now);
+    if (decision.action == Action::take_out && out >= most) {
+      decision = unchanged(node, Reason::limit_reached,
+                           fmt::format("It stays in service, since at most {} of {} may be taken out. {}", most,
+                                       counted(static_cast<double>(nodes.size()), "GPU node"),
+                                       describe_fault(*critical_fault(node.check))));
+    } else if (decision.action == Action::take_out) {
+      ++out;
+    }
+    decisions.push_back(std::move(decision));
+  }
+  return decisions;
+}
+
+}  // namespace gpusleuth::acting
