@@ -44,6 +44,7 @@ struct GpuActivity {
   uint32_t correlation = 0;  // of the call in that process that started it; 0 if it is not known
   uint16_t blocks = 0;       // of a kernel's grid, up to what the type holds; 0 if it is not known
   Kind kind{};
+  uint8_t block_threads = 0;  // of each of a kernel's blocks, up to what the type holds; 0 if it is not known
 };
 
 struct GpuTimeline {
