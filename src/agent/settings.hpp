@@ -39,6 +39,7 @@ struct SamplingSettings {
   std::string data_dir;
 
   Prices prices;
+  bool keeps_bill = false;  // on disk
   WorkloadSettings workloads;
   std::vector<WatchGroup> groups;
 

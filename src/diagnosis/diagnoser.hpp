@@ -67,6 +67,11 @@ class Diagnoser {
   // a few.
   std::optional<Analysis> conclude_ended_jobs();
 
+  // For a bill, and far cheaper than conclude(): each GPU's time with its present job, up to the last closed window.
+  [[nodiscard]] std::vector<EntitySummary> present_periods() const;
+  // The same of the jobs before, which are then forgotten.
+  std::vector<EntitySummary> remove_ended_periods();
+
   // Of each GPU that has had a sample since the last call.
   std::vector<Pace> take_paces();
 

@@ -10,6 +10,7 @@
 
 namespace gpusleuth {
 
+struct MonthlyBill;
 struct ProfileSummary;
 struct ServerSummary;
 struct Timeline;
@@ -37,6 +38,18 @@ struct Cause {
   [[nodiscard]] double gain() const { return lost >= 0.02 && lost < 0.98 ? 1 / (1 - lost) : kUnknown; }
 };
 
+// A calendar month in UTC, as 12 * year + month - 1. It is 0 for readings without dates.
+using Month = int32_t;
+
+// The figures of an EntitySummary as they stood when a month ended.
+struct MonthEnd {
+  Month month = 0;
+  double seconds = 0;
+  double held_seconds = 0;
+  double free_seconds = 0;
+  double lost_share = 0;
+};
+
 struct EntitySummary {
   Entity entity;
   double seconds = 0;
@@ -53,6 +66,8 @@ struct EntitySummary {
   double joules = kUnknown;            // while it was held
   double covered_from = kUnknown;      // the GPU's readings so far, without lone samples at either end
   double covered_to = kUnknown;
+  std::vector<MonthEnd> month_ends{};  // those that a GPU's period has crossed, in order
+  Month month = 0;                     // of the time after the last of them
 };
 
 // How a GPU has got on lately, to be held against its job's GPUs on other nodes.
@@ -110,7 +125,7 @@ constexpr std::string_view name_of(CostRow::Kind kind) {
   return kNames.at(static_cast<size_t>(kind));
 }
 
-inline constexpr std::array<std::string_view, 3> kCostGroups{"job", "user", "namespace"};
+inline constexpr std::array<std::string_view, 4> kCostGroups{"job", "user", "namespace", "account"};
 inline constexpr auto kOthersRow = "(others)";
 inline constexpr auto kFreeRow = "(free)";
 
@@ -126,7 +141,9 @@ struct Cost : CostRow {
   double covered_seconds = 0;                                   // in which there were readings
   double kilowatt_hours = kUnknown;                             // of the GPUs alone, while they were held
   std::array<std::vector<CostRow>, kCostGroups.size()> groups;  // of the named rows, the most wasteful is first
+  std::map<std::string, std::vector<CostRow>> labels;           // likewise, by the trait of a label
   std::vector<Price> prices;
+  std::shared_ptr<const MonthlyBill> months;  // the same time by calendar month; may be null
 };
 
 struct Analysis {

@@ -24,6 +24,7 @@ struct Tenant {
   std::set<std::string> steps;  // of a Slurm job
   bool is_claimed = false;      // the kubelet has given it the device
   bool is_copied = false;       // dcgm-exporter repeats a shared GPU's series for such a one
+  LabelMap billed_to{};         // its Slurm account and the labels of --cost-labels, by their traits
 
   [[nodiscard]] std::string label(const std::string& name) const {
     const auto found = labels.find(name);
@@ -74,6 +75,7 @@ struct PodDetails {
   std::string uid;
   LabelMap labels;
   std::map<std::string, std::string> containers;  // names by id
+  LabelMap billed_to{};                           // the labels of --cost-labels, by their traits
 };
 
 // A line of dcgm-exporter's job mapping folder.

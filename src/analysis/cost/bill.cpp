@@ -119,7 +119,8 @@ CostRow Bill::book_held(const EntitySummary& period, const Gpu& gpu, double seco
   entry.seen = period.covered_to;
   held_.add(entry);
   const Entity& entity = period.entity;
-  const std::array names{name_job_(entity), entity.trait(traits::kUser), entity.trait(traits::kNamespace)};
+  const std::array names{name_job_(entity), entity.trait(traits::kUser), entity.trait(traits::kNamespace),
+                         entity.trait(traits::kAccount)};
   for (size_t group = 0; group < names.size(); ++group) {
     groups_.at(group)[names.at(group)].add(entry);
   }

@@ -5,6 +5,7 @@
 #include "analysis/detectors/trend_detectors.hpp"
 #include "analysis/tracks/spin.hpp"
 #include "analysis/tracks/warm_up.hpp"
+#include "model/analysis.hpp"
 
 namespace gpusleuth::analysis {
 
@@ -94,6 +95,9 @@ class GpuTrack {
   bool is_down = false;      // the driver has given it up, or it has fallen off the bus; the Diagnoser sets this
   FrozenDetector frozen;
   WarmUp warm_up;
+  // For the bill. A watched node's track makes none, so these are not saved.
+  std::vector<MonthEnd> month_ends;
+  Month month = 0;
 
  private:
   // What a pause means shows only with its length, and with what comes after it.

@@ -67,6 +67,7 @@ class HostTrack {
 
  private:
   GpuTrack* take_gpu(const Point& point);
+  void follow_month(double time);
   void take_other(const Point& point, bool has_values);
   void take_steps(double time, double steps);
   void end_start_up(double first_step_time, double second_step_time);
@@ -80,6 +81,9 @@ class HostTrack {
   double warm_up_end_ = kUnknown;  // where the open window must close early
   bool is_warming_up_ = false;     // by the job's steps, up to then
   bool steps_advanced_ = false;
+  Month month_ = 0;  // of the latest sample, with its bounds; not saved
+  double month_start_ = kUnknown;
+  double month_end_ = kUnknown;
   std::map<std::string, std::pair<std::string, int>> suspects_;  // by workload: a GPU, and for how many windows
 };
 
