@@ -84,6 +84,7 @@ struct GpuInstance {
   std::string uuid;
   Readings readings;
   ReadTimes read_times;
+  std::optional<unsigned> first_slice;  // where a MIG instance lies in its GPU; NVML tells only a privileged user
 };
 
 struct GpuProcess {

@@ -57,6 +57,10 @@ struct DeviceName {
   std::optional<unsigned> instance;
   std::string share;  // the number of a time slice
 
+  // Of a MIG instance that is made on demand, and so has no UUID or number that is known beforehand.
+  std::string mig_profile;
+  std::optional<unsigned> first_slice;
+
   bool operator==(const DeviceName&) const = default;
 };
 
