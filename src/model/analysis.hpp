@@ -12,7 +12,6 @@ namespace gpusleuth {
 
 struct MonthlyBill;
 struct ProfileSummary;
-struct ServerSummary;
 struct Timeline;
 
 // One question of the decision tree, with the mean of what was measured.
@@ -166,7 +165,6 @@ struct Analysis {
   std::vector<std::string> notes;
   std::shared_ptr<const Timeline> timeline;       // only for a report with charts
   std::shared_ptr<const ProfileSummary> profile;  // null without a trace or sampled stacks
-  SharedList<ServerSummary> servers;              // inference servers
 
   [[nodiscard]] const Cause* cause_of(const Finding& finding) const {
     for (const Cause& cause : causes) {
