@@ -47,6 +47,7 @@ add_layer(outputs USES model LIBRARIES nlohmann_json::nlohmann_json)
 include(${PROJECT_SOURCE_DIR}/cmake/Page.cmake)
 set_source_files_properties(outputs/page_html.cpp PROPERTIES COMPILE_DEFINITIONS GPUSLEUTH_PAGE="${PAGE_FILE}"
                             OBJECT_DEPENDS ${PAGE_FILE})
+add_layer(views USES analysis LIBRARIES nlohmann_json::nlohmann_json)
 add_layer(terminal USES model LIBRARIES nlohmann_json::nlohmann_json)
 add_layer(server USES outputs formats LIBRARIES Boost::headers ${DEFLATE_LIBRARY} ${CRYPT_LIBRARY} ${SSL_LIBRARY}
           ${CRYPTO_LIBRARY} ${ZLIB_LIBRARY} ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
@@ -58,7 +59,7 @@ add_layer(fleet USES diagnosis formats outputs LIBRARIES nlohmann_json::nlohmann
 add_layer(gather USES fleet client intake LIBRARIES nlohmann_json::nlohmann_json)
 add_layer(acting USES gather LIBRARIES nlohmann_json::nlohmann_json)
 add_layer(agent USES fleet sources probes diagnosis intake outputs stacks launch client)
-add_layer(cli USES acting agent gather server trackers terminal LIBRARIES CLI11::CLI11 nlohmann_json::nlohmann_json)
+add_layer(cli USES acting agent gather server trackers terminal views LIBRARIES CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 add_executable(gpusleuth cli/main.cpp)
 target_link_libraries(gpusleuth PRIVATE cli CLI11::CLI11)

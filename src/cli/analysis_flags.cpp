@@ -2,16 +2,16 @@
 
 #include "base/files.hpp"
 #include "base/log.hpp"
+#include "cli/profile_pages.hpp"
 #include "client/url.hpp"
 #include "outputs/analysis_report.hpp"
-#include "outputs/page.hpp"
 
 namespace gpusleuth {
 
 ReportForms forms_of(const Analysis& analysis) {
   return {[&](const TextStyle& style) { return analysis_as_text(analysis, style); },
           [&] { return analysis_as_json(analysis); }, [&] { return analysis_as_markdown(analysis); },
-          [&] { return analysis_as_html(analysis); }};
+          [&] { return analysis_with_views(analysis); }};
 }
 
 Status Outlets::check(const Options& options) {

@@ -6,13 +6,14 @@
 #include "base/log.hpp"
 #include "cli/analysis_flags.hpp"
 #include "cli/examination_flags.hpp"
+#include "cli/export_flags.hpp"
 #include "cli/option_reader.hpp"
+#include "cli/profile_pages.hpp"
 #include "cli/progress_line.hpp"
 #include "cli/prometheus_flags.hpp"
 #include "intake/diagnose_inputs.hpp"
 #include "intake/series_export.hpp"
 #include "outputs/analysis_report.hpp"
-#include "outputs/page.hpp"
 #include "outputs/report_words.hpp"
 #include "store/state_folder.hpp"
 
@@ -42,6 +43,9 @@ constexpr auto kAnalyzeFlags = std::to_array<Flag>({
     kCaFileFlag,
     {"shift", "", "", "FILE=SPAN", "Move a log's times, as sar.txt=-2h for another zone; may repeat", Flag::Use::works, "", true},
     {"export", "", "", "FILE", "Write the readings to this new CSV file, or - for standard output, in place of a report"},
+    kFoldedFlag,
+    kSpeedscopeFlag,
+    kPerfettoFlag,
     kRecordFlag,
     kTensorboardFlag,
     kMlflowFlag,
@@ -63,6 +67,7 @@ Examples:
   gpusleuth analyze --since 2h                    this node, from the agent's history
   gpusleuth analyze gpu.csv sar.txt lsblk.txt     logs of one node, joined by time
   gpusleuth analyze traces/                       one trace for each rank, as one job
+  gpusleuth analyze trace.json --report t.html    with a flame graph and a timeline
   gpusleuth analyze --prometheus http://prom:9090 --job 4711 --since 2d
   gpusleuth analyze job.db --export job.csv)";
 
@@ -183,7 +188,10 @@ Status pass_on(const Options& options, SeriesInputs& inputs, const Analysis& ana
 
 Result<int> run_analyze(const Invocation& call) {
   auto progress = std::make_unique<ProgressLine>();
-  const auto output = Outlets::check(call.options).and_then([&] { return read_report_options(call.options); });
+  const auto output =
+      Outlets::check(call.options).and_then([&] { return check_export_flags(call.options); }).and_then([&] {
+        return read_report_options(call.options);
+      });
   auto inputs = output.and_then(
       [&](const ReportOptions& /*valid*/) { return open_inputs(call.options, call.operands, *progress); });
   if (!inputs) {
@@ -197,12 +205,16 @@ Result<int> run_analyze(const Invocation& call) {
     return fail(analysis.error());
   }
   Status passed = pass_on(call.options, inputs->series(), *analysis);
+  Status exported = write_exports(call.options, *analysis);
   progress.reset();
-  return publish(*output, forms_of(*analysis)).and_then([&] { return passed; }).map([&] {
-    const Report& judged = analysis->report;
-    const bool was_all_dropped = judged.hosts.empty() && std::ranges::any_of(judged.inputs, &Input::is_incomplete);
-    return is_understood(judged.inputs) && !was_all_dropped ? 0 : kExitError;
-  });
+  return publish(*output, forms_of(*analysis))
+      .and_then([&] { return passed; })
+      .and_then([&] { return exported; })
+      .map([&] {
+        const Report& judged = analysis->report;
+        const bool was_all_dropped = judged.hosts.empty() && std::ranges::any_of(judged.inputs, &Input::is_incomplete);
+        return is_understood(judged.inputs) && !was_all_dropped ? 0 : kExitError;
+      });
 }
 
 Result<int> run_compare(const Invocation& call) {
@@ -224,7 +236,7 @@ Result<int> run_compare(const Invocation& call) {
   const ReportForms forms{[&](const TextStyle& style) { return comparison_as_text(both[0], both[1], style); },
                           [&] { return comparison_as_json(both[0], both[1]); },
                           [&] { return comparison_as_markdown(both[0], both[1]); },
-                          [&] { return comparison_as_html(both[0], both[1]); }};
+                          [&] { return comparison_with_views(both[0], both[1]); }};
   return publish(*output, forms).map([] { return 0; });
 }
 

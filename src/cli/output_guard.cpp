@@ -13,7 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // Any other flag that takes a path is taken to read it. --tensorboard only adds files with new names.
-constexpr std::string_view kWritingFlags = "report export record save-baseline output";
+constexpr std::string_view kWritingFlags = "report export record save-baseline output folded speedscope perfetto";
 constexpr auto kStandardInput = "/proc/self/fd/0";
 constexpr auto kStandardOutput = "/proc/self/fd/1";
 constexpr auto kStandardError = "/proc/self/fd/2";

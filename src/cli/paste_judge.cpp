@@ -4,8 +4,8 @@
 
 #include "base/command_output.hpp"
 #include "base/files.hpp"
+#include "cli/profile_pages.hpp"
 #include "intake/diagnose_inputs.hpp"
-#include "outputs/page.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -35,7 +35,7 @@ Result<std::string> judge_standard_input() {
     Intake intake({.most_copied_bytes = kMostCopiedBytes});
     auto json = intake.add_file("paste", Fd(dup(STDIN_FILENO)))
                     .and_then([&] { return diagnose_inputs(intake, {.source = "paste"}); })
-                    .map(judged_paste_as_json);
+                    .map([](const Analysis& analysis) { return paste_answer_with_views(analysis, kLargestAnswer); });
     return json && json->size() > kLargestAnswer ? too_much() : std::move(json);
   } catch (const std::bad_alloc& /*error*/) {
     return too_much();

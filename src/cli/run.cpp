@@ -6,6 +6,7 @@
 #include "base/secrets.hpp"
 #include "cli/analysis_flags.hpp"
 #include "cli/examination_flags.hpp"
+#include "cli/export_flags.hpp"
 #include "cli/option_reader.hpp"
 #include "cli/output_guard.hpp"
 #include "cli/task_files.hpp"
@@ -33,6 +34,9 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"record", "o", "", "FILE", "Keep the readings in this file, for analyze and compare; if it exists, in the next free FILE.N.db"},
     {"report", "", "", "FILE", "Keep the report in a .html, .json or .md file, renewed every 10 s"},
     {"json", "", "", "", "Also print it as JSON on standard output, after the job's own"},
+    kFoldedFlag,
+    kSpeedscopeFlag,
+    kPerfettoFlag,
     kAnalysisVerboseFlag,
     kPriceFlag,
     kTensorboardFlag,
@@ -117,6 +121,7 @@ Result<Request> read_request(const Options& options, const std::vector<std::stri
   }
   return reader.status()
       .and_then([&] { return Outlets::check_trackers(options); })
+      .and_then([&] { return check_export_flags(options); })
       .and_then([&] { return read_report_options(options); })
       .map([&](ReportOptions output) {
         request.output = std::move(output);
@@ -192,6 +197,9 @@ void watch_and_report(const Request& request, const Options& options, const JobL
   (void)write_standard_output(request.output.json ? forms.json() : "");
   keep(analysis);
   outlets.close(analysis);
+  if (const Status exported = write_exports(options, analysis); !exported) {
+    log::warning("{}", exported.error().message);
+  }
 }
 
 // The watcher chooses the names, so that a slow or full disk cannot keep the job from starting.
@@ -213,6 +221,7 @@ void watch_with_own_files(Request request, const Invocation& call, const JobLink
     log::notice("Another task writes {}, so the report goes to {}", request.output.file, report.path());
     request.output.file = report.path();
   }
+  const auto export_names = hold_export_names(options, allowed_for);
   watch_and_report(request, options, job, kernel_log);
 }
 

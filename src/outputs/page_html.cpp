@@ -54,12 +54,13 @@ std::string report_as_html(const Report& report) {
                    report_as_text(report, {.verbose = true}));
 }
 
-std::string analysis_as_html(const Analysis& analysis) {
-  return page_with({{"kind", "analysis"}, {"report", shown_analysis(analysis)}}, std::array{analysis.timeline.get()},
-                   analysis_as_text(analysis, {.verbose = true}));
+std::string analysis_as_html(const Analysis& analysis, ProfileViews views) {
+  return page_with({{"kind", "analysis"}, {"report", shown_analysis(analysis, views)}},
+                   std::array{analysis.timeline.get()}, analysis_as_text(analysis, {.verbose = true}));
 }
 
-std::string comparison_as_html(const Analysis& before, const Analysis& after) {
+std::string comparison_as_html(const Analysis& before, const Analysis& after, ProfileViews views_before,
+                               ProfileViews views_after) {
   Json rows = Json::array();
   for (const Change& change : changes_between(before, after)) {
     rows.emplace_back(change.in_words());
@@ -67,8 +68,8 @@ std::string comparison_as_html(const Analysis& before, const Analysis& after) {
   return page_with({{"kind", "comparison"},
                     {"summary", comparison_line(before, after)},
                     {"changes", rows},
-                    {"before", shown_analysis(before)},
-                    {"after", shown_analysis(after)}},
+                    {"before", shown_analysis(before, views_before)},
+                    {"after", shown_analysis(after, views_after)}},
                    std::array{before.timeline.get(), after.timeline.get()}, comparison_as_text(before, after, {}));
 }
 

@@ -140,7 +140,7 @@ std::string view_as_json(const NodeView& view) {
   }
   json["cost"] = node_cost_tree(view);
   if (view.analysis) {
-    json["report"] = shown_analysis(*view.analysis);
+    json["report"] = shown_analysis(*view.analysis, nullptr);
     // These are of the analyser's fading window, which is no span that a reader could name.
     for (const char* key :
          {"cost", "entities", "statements", "scope", "start", "seconds", "startup_share", "utilization", "to_record"}) {

@@ -16,6 +16,6 @@ nlohmann::ordered_json analysis_tree(const Analysis& analysis);
 // With what the page shows beside.
 nlohmann::ordered_json shown_fleet(const FleetReport& fleet);
 nlohmann::ordered_json shown_report(const Report& report);
-nlohmann::ordered_json shown_analysis(const Analysis& analysis);
+nlohmann::ordered_json shown_analysis(const Analysis& analysis, const nlohmann::ordered_json* views);
 
 }  // namespace gpusleuth

@@ -163,7 +163,7 @@ std::vector<std::pair<std::string_view, std::string>> job_statements(const Findi
       "Neither the code nor the node is at fault.", "The job's code or settings are at fault, not the node.",
       "The node is at fault, not the job's code.", "The job or the node may be at fault."};
   std::vector<std::pair<std::string_view, std::string>> statements;
-  if (!finding.blame) {
+  if (!finding.blame && !finding.location && finding.ranks.empty()) {
     return statements;
   }
   std::vector<std::string> places;
@@ -179,6 +179,9 @@ std::vector<std::pair<std::string_view, std::string>> job_statements(const Findi
   }
   if (!places.empty()) {
     statements.emplace_back("Where", join(places, ", "));
+  }
+  if (!finding.blame) {
+    return statements;
   }
   std::string blame(kBlames.at(static_cast<size_t>(*finding.blame)));
   if (finding.retry_can_help) {

@@ -70,7 +70,7 @@ Json shown_report(const Report& report) {
   return json;
 }
 
-Json shown_analysis(const Analysis& analysis) {
+Json shown_analysis(const Analysis& analysis, ProfileViews views) {
   Json json = analysis_tree(analysis);
   add_words(analysis.report, json);
   json["scope"] = scope_of(analysis);
@@ -78,11 +78,15 @@ Json shown_analysis(const Analysis& analysis) {
   for (const auto& [label, text] : statements_on(analysis)) {
     json["statements"].push_back(Json::array({label, text}));
   }
+  if (views != nullptr) {
+    json["views"] = *views;
+  }
   return json;
 }
 
-std::string judged_paste_as_json(const Analysis& analysis) {
-  return compact_json(analysis.entities.empty() ? shown_report(analysis.report) : shown_analysis(analysis));
+std::string judged_paste_as_json(const Analysis& analysis, ProfileViews views) {
+  const bool is_snapshot = analysis.entities.empty() && !analysis.profile;
+  return compact_json(is_snapshot ? shown_report(analysis.report) : shown_analysis(analysis, views));
 }
 
 }  // namespace gpusleuth

@@ -1,4 +1,5 @@
 // The JSON of the agent and of saved reports. docs/page.md describes it.
+import type { Views } from "./profile/data";
 
 export type Severity = "info" | "warning" | "critical";
 export type Verdict = "healthy" | "warning" | "critical" | "unknown";
@@ -17,6 +18,7 @@ export interface Finding {
   host?: string;
   gpu?: number;
   workload?: string;
+  ranks?: number[];
   subject: { kind: string; text: string; name?: string; uuid?: string };
   count: number;
   start?: string;
@@ -92,6 +94,22 @@ export interface Entity {
   workload?: string;
 }
 
+export interface CodeLocation {
+  file: string;
+  line: number;
+  function: string;
+}
+
+// docs/profiles.md describes it. The four shares are absent without a GPU's timeline.
+export interface Profile {
+  compute_share?: number;
+  comm_share?: number;
+  copy_share?: number;
+  idle_share?: number;
+  kernel_classes: Record<string, number>;
+  losses: { id: string; share: number; location?: CodeLocation }[];
+}
+
 export interface Analysis extends Report {
   command?: string;
   start?: string;
@@ -99,6 +117,8 @@ export interface Analysis extends Report {
   scope: string;
   entities: Entity[];
   statements: [label: string, text: string][];
+  profile?: Profile;
+  views?: Views; // absent beside a profile only if it was too large for the paste box
   utilization?: number;
   speed?: { steps_per_second: number };
   cost?: CostRow & { jobs?: (CostRow & { workload: string })[] };

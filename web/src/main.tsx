@@ -6,6 +6,7 @@ import "./styles/base.css";
 import "./styles/parts.css";
 import "./styles/charts.css";
 import "./styles/fleet.css";
+import "./styles/profile.css";
 import "./styles/print.css";
 import { LivePage } from "./views/live";
 import { SavedPage } from "./views/saved";

@@ -4,6 +4,7 @@ import { useState } from "preact/hooks";
 import type { Span } from "../place";
 
 const SHORTEST_SPAN = 10;
+const LONGEST_SPAN = 365 * 86400;
 const SHORTEST_DRAG = 0.01;
 
 export interface Cursor {
@@ -12,8 +13,8 @@ export interface Cursor {
   dragged?: number; // from this share
 }
 
-export function zoomed(span: Span, factor: number, share = 0.5): Span {
-  const length = Math.min(Math.max((span.to - span.from) * factor, SHORTEST_SPAN), 365 * 86400);
+export function zoomed(span: Span, factor: number, share = 0.5, longest = LONGEST_SPAN): Span {
+  const length = Math.min(Math.max((span.to - span.from) * factor, SHORTEST_SPAN), longest);
   const pivot = span.from + share * (span.to - span.from);
   return { from: pivot - share * length, to: pivot + (1 - share) * length };
 }
@@ -29,6 +30,7 @@ export function useCursor(
   area: RefObject<HTMLElement>,
   span: Span,
   show: (span?: Span) => void,
+  longest = LONGEST_SPAN,
 ): [Cursor | undefined, HTMLAttributes<HTMLDivElement>] {
   const [cursor, setCursor] = useState<Cursor>();
   const at = (event: PointerEvent): Cursor => {
@@ -40,9 +42,9 @@ export function useCursor(
   const keys: Partial<Record<string, (far: boolean) => void>> = {
     ArrowLeft: (far) => (far ? show(panned(span, -0.5)) : setCursor({ share: clamped(share - 0.01) })),
     ArrowRight: (far) => (far ? show(panned(span, 0.5)) : setCursor({ share: clamped(share + 0.01) })),
-    "+": () => show(zoomed(span, 0.5, share)),
-    "=": () => show(zoomed(span, 0.5, share)),
-    "-": () => show(zoomed(span, 2, share)),
+    "+": () => show(zoomed(span, 0.5, share, longest)),
+    "=": () => show(zoomed(span, 0.5, share, longest)),
+    "-": () => show(zoomed(span, 2, share, longest)),
     "0": () => show(),
     Escape: () => setCursor(undefined),
   };
@@ -60,7 +62,7 @@ export function useCursor(
         const [from, to] = [cursor?.dragged ?? NaN, at(event).share];
         if (Math.abs(to - from) >= SHORTEST_DRAG) {
           const start = span.from + Math.min(from, to) * (span.to - span.from);
-          show(zoomed({ from: start, to: start + Math.abs(to - from) * (span.to - span.from) }, 1));
+          show(zoomed({ from: start, to: start + Math.abs(to - from) * (span.to - span.from) }, 1, 0.5, longest));
         }
         setCursor(at(event));
       },

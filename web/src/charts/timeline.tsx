@@ -1,33 +1,19 @@
 // The heat map and all charts on one time axis.
-import type { JSX, RefObject } from "preact";
-import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import type { JSX } from "preact";
+import { useMemo, useRef } from "preact/hooks";
 import type { Column, Mark, Timeline, Track } from "../api";
 import { dayAndClock, duration, known, mean } from "../format";
 import { toneOf } from "../health";
-import { type Span, useNavigation } from "../place";
+import type { Span } from "../place";
 import { useCursor, zoomed } from "./cursor";
 import { type Lane, lanesOf, utilisationLane } from "./lanes";
 import { LineChart } from "./line_chart";
 import { Marks } from "./marks";
 import { leftOf, ticksOf, TimeAxis, zoneOfAxis } from "./time_axis";
 import { UtilisationMap } from "./utilisation_map";
+import { useWidth } from "./width";
 
 const MOST_IN_TOOLTIP = 16;
-// Paper cannot be measured, so the charts are drawn this wide and the style stretches them.
-const PRINTED_WIDTH = 500;
-
-function useWidth(element: RefObject<HTMLElement>): number {
-  const { isPrinting } = useNavigation();
-  const [width, setWidth] = useState(0);
-  useLayoutEffect(() => {
-    const measure = (): void => setWidth(Math.floor(element.current?.clientWidth ?? 0));
-    const observer = new ResizeObserver(measure);
-    observer.observe(element.current ?? document.body);
-    measure();
-    return () => observer.disconnect();
-  }, [element]);
-  return isPrinting ? PRINTED_WIDTH : width;
-}
 
 function withoutUnit(low: string, high: string): string {
   const unit = /[^\d]*$/.exec(high)?.[0] ?? "";

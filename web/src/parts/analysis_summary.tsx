@@ -2,7 +2,10 @@
 import type { JSX } from "preact";
 import type { Analysis } from "../api";
 import { dollars, duration, number, percent, withLocalTimes } from "../format";
+import { shortTime } from "../profile/words";
 import { type Figure, Panel } from "./frame";
+
+const IN_PROFILE_PANEL = ["GPU", "Kernels", "Lost"];
 
 // With a `job`, the money is that job's. A bill has no rows by host or GPU, so under a filter the rest says what it covers.
 export function figuresOf(report: Analysis, job = "", isFiltered = false): Figure[] {
@@ -12,7 +15,7 @@ export function figuresOf(report: Analysis, job = "", isFiltered = false): Figur
   const ofAll = isFiltered ? " of all GPUs" : "";
   const whose = ofJob ? ` of ${job}` : ofAll;
   const figures: (Figure | false | undefined)[] = [
-    { label: "Time", value: duration(seconds) },
+    { label: "Time", value: report.profile && seconds < 10 ? shortTime(1e9 * seconds) : duration(seconds) },
     utilization !== undefined && {
       label: "Utilisation",
       value: percent(utilization),
@@ -39,12 +42,13 @@ export function figuresOf(report: Analysis, job = "", isFiltered = false): Figur
 }
 
 export function InSum({ report, isFiltered = false }: { report: Analysis; isFiltered?: boolean }): JSX.Element | null {
-  if (report.statements.length === 0) {
+  const statements = report.statements.filter(([label]) => !IN_PROFILE_PANEL.includes(label));
+  if (statements.length === 0) {
     return null;
   }
   return (
     <Panel title="In sum" aside={isFiltered && <span class="muted">of everything, without the filter</span>}>
-      {report.statements.map(([label, text]) => (
+      {statements.map(([label, text]) => (
         <p key={text}>
           <b>{label}.</b> {withLocalTimes(text)}
         </p>

@@ -12,6 +12,7 @@ import { HostsLeftOut, severalHosts } from "../parts/hosts";
 import { Topologies } from "../parts/topology";
 import { Checks, VerdictBar } from "../parts/verdict";
 import { useNavigation } from "../place";
+import { ProfilePanels } from "../profile/profile_panels";
 
 const MOST_HOSTS = 12;
 
@@ -73,6 +74,7 @@ export function Diagnosis({ report }: { report: Report | Analysis }): JSX.Elemen
           <Checks report={report} />
         </div>
       </div>
+      {analysis && <ProfilePanels report={analysis} />}
       <Measured report={report} chosen={chosen} />
       <Topologies report={report} chosen={chosen} />
     </>

@@ -15,6 +15,7 @@ import { Figures, Panel } from "../parts/frame";
 import { HostsLeftOut, severalHosts } from "../parts/hosts";
 import { VerdictBar } from "../parts/verdict";
 import { type Span, useNavigation } from "../place";
+import { ProfilePanels } from "../profile/profile_panels";
 
 // More lines than this are slow to draw and cannot be told apart.
 const MOST_TRACKS = 160;
@@ -123,6 +124,7 @@ export function Explanation({ report, timeline, isAlone }: Props): JSX.Element {
           {timeline && timeline.size > 0 && (
             <Charts report={report} timeline={timeline} choice={choice} findings={findings} isAlone={isAlone} />
           )}
+          <ProfilePanels report={report} />
         </div>
       </div>
     </>

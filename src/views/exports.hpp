@@ -1,0 +1,26 @@
+#pragma once
+
+// A job's stacks and timelines in the formats of other tools. docs/flame-graph.md describes them.
+
+#include <functional>
+#include <string_view>
+
+#include "model/flame_graph.hpp"
+#include "views/tracks.hpp"
+
+namespace gpusleuth::views {
+
+// Gets a file's text piece by piece.
+using TextSink = std::function<void(std::string_view)>;
+
+// A line for each stack, with its time in whole microseconds. The time in which the GPU did not compute is under one
+// more frame, "[GPU not computing]".
+void write_folded_stacks(const FlameGraph& graph, const TextSink& sink);
+
+// For each root a profile of all its time, and one of the time in which the GPU did not compute.
+void write_speedscope(const FlameGraph& graph, const TextSink& sink);
+
+// Chrome's trace format, with the categories of the PyTorch profiler, so that our own reader takes it too.
+void write_chrome_trace(const Alignment& job, const TextSink& sink);
+
+}  // namespace gpusleuth::views
