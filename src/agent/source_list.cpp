@@ -6,6 +6,7 @@
 #include "sources/gpu/protocol.hpp"
 #include "sources/host/host_readers.hpp"
 #include "sources/host/kernel_log_reader.hpp"
+#include "sources/host/roce.hpp"
 #include "sources/node/node_facts.hpp"
 #include "sources/nvidia/dcgmi_source.hpp"
 #include "sources/nvidia/nvidia_backend.hpp"
@@ -36,6 +37,8 @@ constexpr auto kHostSources = std::to_array<HostSource>({
     {"network_links", read_network_links, {30s}},
     {"nfs", read_nfs, kEverySecond},
     {"rdma", read_rdma, kInEveryWindow},
+    // A NIC answers through its firmware, while the kernel holds the lock on all network settings.
+    {"roce", read_roce_pauses, {5s}},
 });
 
 GpuPlan plan_for(Vendor vendor, std::vector<GroupPlan> groups, const SamplingSettings& settings) {

@@ -38,6 +38,8 @@ std::vector<Pair> pairs() {
        "compute_bound"},
       {"comm_bound", training({{sm_active, 0.4}, {rdma_bytes, 4e10}}), training({{nvlink_tx_bytes, 5e10}}),
        "compute_bound"},
+      {"comm_bound", training({{sm_active, 0.2}, {rdma_bytes, 2e9}, {rdma_paused, 0.6}}),
+       training({{sm_active, 0.2}, {rdma_bytes, 1e5}, {rdma_paused, 0.6}}), "underfilled"},
       {"tensor_unused", training({{tensor_active, 0}, {fp32_active, 0.7}}),
        training({{tensor_active, 0}, {fp64_active, 0.7}}), "compute_bound"},
       {"transfer_bound", waiting(30, {{pcie_rx_bytes, 4e10}}), waiting(30, {{pcie_rx_bytes, 1.7e12}}), "starved"},

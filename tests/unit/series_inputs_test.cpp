@@ -141,6 +141,13 @@ TEST(FramePoints, TurnCountersIntoRates) {
     add(samples, Metric::network_speed, 1.25e9, "eth0", "full");
     add(samples, Metric::rdma_port_bytes, 2e9 * n, "mlx5_0", "1", "transmit");
     add(samples, Metric::rdma_port_bytes, 3e9 * n, "mlx5_1", "1", "transmit");
+    add(samples, Metric::rdma_port_paused, 0.25 * n, "mlx5_0", "1", "3", "receive");
+    add(samples, Metric::rdma_port_paused, 0.125 * n, "mlx5_1", "1", "3", "receive");
+    add(samples, Metric::rdma_port_paused, 0.5 * n, "mlx5_1", "1", "3", "transmit");
+    add(samples, Metric::rdma_port_pauses, 30 * n, "mlx5_0", "1", "3", "receive");
+    add(samples, Metric::rdma_port_pauses, 10 * n, "mlx5_1", "1", "3", "transmit");
+    add(samples, Metric::rdma_port_congestion, 7 * n, "mlx5_0", "1", "rp_cnp_handled");
+    add(samples, Metric::rdma_port_congestion, 900 * n, "mlx5_0", "1", "port_xmit_wait");
     add(samples, Metric::disk_info, 1, "vda", "254:0", "disk", "virtio", "", "1", "0", "0");
     add(samples, Metric::disk_operations, 100 * n, "vda", "read");
     add(samples, Metric::disk_wait_seconds, 3 * n, "vda", "read");
@@ -153,6 +160,8 @@ TEST(FramePoints, TurnCountersIntoRates) {
   EXPECT_THAT((std::array{host[Signal::cpu_busy], host[Signal::cpu_iowait], host[Signal::network_load],
                           host[Signal::rdma_bytes]}),
               ElementsAre(0.25, 0.25, 0.8, 5e9));
+  EXPECT_THAT((std::array{host[Signal::rdma_paused], host[Signal::rdma_pauses], host[Signal::rdma_ecn_marks]}),
+              ElementsAre(0.25, 40, 7));
   EXPECT_EQ(last["vda"].values[Signal::disk_latency], 30);
   EXPECT_EQ(last["vda"].entity->trait(traits::kDiskType), "virtual disk");
   EXPECT_EQ(last["filer:/x"].values[Signal::disk_latency], 200);

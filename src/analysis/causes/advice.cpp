@@ -59,6 +59,8 @@ constexpr Condition kTorchTraffic{"PyTorch, no spin",
                                   [](const Situation& s) { return kPytorch.holds(s) && !kSpins.holds(s); }};
 constexpr Condition kTfTraffic{"TensorFlow, no spin",
                                [](const Situation& s) { return kTensorflow.holds(s) && !kSpins.holds(s); }};
+constexpr Condition kPaused{"PFC pauses a RoCE port",
+                            [](const Situation& s) { return s.means[Signal::rdma_paused] >= kTellingPauseShare; }};
 constexpr Condition kRival{"another process competes",
                            [](const Situation& s) { return !s.job.trait(traits::kRival).empty(); }, Blame::node};
 constexpr Condition kCapped{"its cgroup has a cap",
@@ -107,6 +109,10 @@ constexpr std::string_view kLaunchLess =
 constexpr std::string_view kTrimLoop =
     "PyTorch: the training loop itself keeps the GPU waiting. Take .item(), .cpu() and the preparing of data out of "
     "the step, and leave CUDA_LAUNCH_BLOCKING unset.";
+constexpr std::string_view kFindPauses =
+    "The switch pauses this node's RoCE traffic, so tell the network's operator. The cause is a node that sends "
+    "pauses, which gpusleuth_rdma_port_paused_seconds_total{direction=\"transmit\"} shows, or a full link between "
+    "switches, or ECN that does not mark before PFC pauses.";
 constexpr std::string_view kKeepShapes =
     "JAX: each new shape compiles again, so pad the batches to a few shapes. JAX_LOG_COMPILES=1 shows each "
     "compilation.";
@@ -131,6 +137,7 @@ constexpr auto kAdvice = std::to_array<Advice>({
     {Id::cause_transfer_bound, &kPytorch, "PyTorch: set pin_memory=True, and copy the next batch with non_blocking=True on a stream of its own."},
     {Id::cause_transfer_bound, &kTensorflow, "TensorFlow: end the dataset with tf.data.experimental.prefetch_to_device."},
     {Id::cause_transfer_bound, &kAlways, "Send less: copy uint8 and convert on the GPU, and keep what is reused there."},
+    {Id::cause_comm_bound, &kPaused, kFindPauses},
     {Id::cause_comm_bound, &kSpins, "The GPUs wait for seconds on end for a rank that does something else, such as saving, evaluating or loading. Share that work among the ranks, or do it in the background."},
     {Id::cause_comm_bound, &kTorchTraffic, "PyTorch: overlap collectives with the backward pass (DDP's bucket_cap_mb, FSDP's prefetch), and accumulate gradients under no_sync()."},
     {Id::cause_comm_bound, &kTfTraffic, "TensorFlow: set bytes_per_pack in CommunicationOptions, so that all-reduce overlaps the backward pass."},
@@ -167,6 +174,7 @@ constexpr auto kAdvice = std::to_array<Advice>({
     {Id::cause_straggler, &kAlways, "Run gpusleuth doctor on the node, and swap the ranks' GPUs: if the slowness stays with the GPU, it is the node's."},
     {Id::cause_straggler, &kAlways, "If it follows the rank, even out the work: batches of like length, stages of like size, and no extra duties for rank 0."},
     {Id::cause_throttled, &kAlways, "Check the fans, air flow, inlet temperature and heat sink; if it is cool, the power supplies. gpusleuth doctor tells which."},
+    {Id::cause_hang, &kPaused, kFindPauses},
     {Id::cause_hang, &kAlways, "Dump every rank's stack to find the one that is not in the collective, pass all ranks' logs to gpusleuth doctor, and restart the job."},
     {Id::cause_idle, &kAlways, "Give the GPU back while nothing runs, or share it (MIG, time slicing). Do the preparation on a machine without one."},
     {Id::cause_leak, &kTorchGpuMemory, "PyTorch: look for tensors that are kept from step to step, such as a loss that is summed without .item() or .detach()."},

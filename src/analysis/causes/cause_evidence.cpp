@@ -81,6 +81,16 @@ std::vector<std::string> storage_evidence(const Situation& s) {
   return lines;
 }
 
+// Empty without RoCE. InfiniBand ports have ECN's counters too, which stay at 0.
+std::string congestion_evidence(const Values& means) {
+  if (!means.has(rdma_pauses) && !(means[rdma_ecn_marks] > 0)) {
+    return "";
+  }
+  return labelled("RoCE", list(means, {{rdma_paused, "the worst port is paused for {} of the time"},
+                                       {rdma_pauses, "{} pause frames a second"},
+                                       {rdma_ecn_marks, "{} ECN marks and congestion notices a second"}}));
+}
+
 std::vector<std::string> host_evidence(Id cause, const Situation& s) {
   switch (cause) {
     case Id::cause_storage_bound:
@@ -106,7 +116,10 @@ std::vector<std::string> host_evidence(Id cause, const Situation& s) {
     case Id::cause_comm_bound:
       return {list(s.means, {{nvlink_tx_bytes, "NVLink or xGMI sends {}"},
                              {nvlink_rx_bytes, "receives {}"},
-                             {rdma_bytes, "the node's RDMA carries {}"}})};
+                             {rdma_bytes, "the node's RDMA carries {}"}}),
+              congestion_evidence(s.means)};
+    case Id::cause_hang:
+      return {congestion_evidence(s.means)};
     case Id::cause_transfer_bound:
       return {list(s.means, {{pcie_rx_bytes, "PCIe carries {} to the GPU"},
                              {pcie_tx_bytes, "{} from it"},

@@ -35,6 +35,11 @@ void measure_gpu(const GpuValues& values, const HostValues& host, std::string_vi
   out[Measure::link_rate] = std::fmax(std::fmax(values[Signal::nvlink_tx_bytes], values[Signal::nvlink_rx_bytes]),
                                       host[Signal::rdma_bytes] * kRdmaWeight) /
                             1e9;
+  // A port can be paused for traffic other than RDMA's.
+  constexpr double kLeastRdmaBytes = 1e8;
+  if (host[Signal::rdma_bytes] >= kLeastRdmaBytes) {
+    out[Measure::rdma_paused] = host[Signal::rdma_paused];
+  }
 }
 
 // Where the job's own figures are known, another program's trouble is not taken for the job's.

@@ -6,6 +6,9 @@
 
 namespace gpusleuth::analysis {
 
+// Short pauses are how a lossless network works. From this share of the time, they hold collectives up.
+inline constexpr double kTellingPauseShare = 0.2;
+
 // Saved states know these by their place, so a new one goes last.
 enum class Measure : uint8_t {
   util,
@@ -33,6 +36,7 @@ enum class Measure : uint8_t {
   fp32,
   idle,         // share of the time in which no kernel ran, where that is measured and not sampled
   slow_copies,  // share of the GPU's waiting that its copies would take from pageable memory
+  rdma_paused,  // share of the time in which the switch kept a RoCE port from sending, while the node used RDMA
   count,
 };
 

@@ -2,6 +2,7 @@
 
 #include "analysis/tracks/latest_values.hpp"
 #include "base/text.hpp"
+#include "model/ecn_counters.hpp"
 #include "model/gpu_readings.hpp"
 #include "model/mig.hpp"
 #include "model/tenant_usage.hpp"
@@ -134,6 +135,19 @@ void take_rate(const Sample& sample, double rate, HostRates& host) {
     case Metric::rdma_port_bytes:
       accumulate(host.rdma.at(sample.labels.at(2) == "receive" ? 0 : 1), rate);
       break;
+    case Metric::rdma_port_pauses:
+      accumulate(host.values[Signal::rdma_pauses], rate);
+      break;
+    case Metric::rdma_port_paused:
+      if (sample.labels.at(3) == "receive" && is_known(rate)) {
+        host.values[Signal::rdma_paused] = std::fmax(host.values[Signal::rdma_paused], std::min(rate, 1.0));
+      }
+      break;
+    case Metric::rdma_port_congestion:
+      if (is_one_of(sample.labels.at(2), kReceivedEcnCounters)) {
+        accumulate(host.values[Signal::rdma_ecn_marks], rate);
+      }
+      break;
     default:
       take_disk_rate(sample, rate, host.disks[first]);
   }
@@ -141,10 +155,11 @@ void take_rate(const Sample& sample, double rate, HostRates& host) {
 
 bool is_counter_of_ours(Metric metric) {
   using enum Metric;
-  constexpr std::array kCounters{host_cpu_seconds,  host_pressure_seconds, host_swapped_in,    host_major_faults,
-                                 network_bytes,     rdma_port_bytes,       disk_operations,    disk_bytes,
-                                 disk_wait_seconds, disk_busy_seconds,     disk_queue_seconds, nfs_bytes,
-                                 nfs_requests,      nfs_request_seconds};
+  constexpr std::array kCounters{host_cpu_seconds,    host_pressure_seconds, host_swapped_in,    host_major_faults,
+                                 network_bytes,       rdma_port_bytes,       disk_operations,    disk_bytes,
+                                 disk_wait_seconds,   disk_busy_seconds,     disk_queue_seconds, nfs_bytes,
+                                 nfs_requests,        nfs_request_seconds,   rdma_port_pauses,   rdma_port_paused,
+                                 rdma_port_congestion};
   return std::ranges::count(kCounters, metric) > 0;
 }
 

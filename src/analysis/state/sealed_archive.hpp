@@ -24,7 +24,7 @@ static_assert(std::endian::native == std::endian::little && sizeof(size_t) == 8)
 
 // Of all that a serialize() lists. Flink's savepoints hold that, so a change needs a new version and a way to load the
 // old ones. tests/fixtures/stream has their states.
-inline constexpr uint32_t kStateVersion = 3;
+inline constexpr uint32_t kStateVersion = 4;
 
 // cereal's own archives go through a stream for every number, which takes five times as long.
 class Packer : public cereal::OutputArchive<Packer, cereal::AllowEmptyClassElision> {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "model/ecn_counters.hpp"
 
 namespace gpusleuth::gather {
 namespace {
@@ -44,6 +45,9 @@ constexpr auto kQueries = std::to_array<std::pair<Signal, std::string_view>>({
     {network_tx_bytes, R"(max without (device) ([gpusleuth_host_network_bytes_total direction!="receive",$NIC]))"},
     {network_load,     R"(max without (device) (max without (direction) ([gpusleuth_host_network_bytes_total $NIC]) / max without (duplex) (<gpusleuth_host_network_speed_bytes_per_second $NIC> > 0)))"},
     {rdma_bytes,       R"(max without (direction) (sum without (device, port) ([gpusleuth_rdma_port_bytes_total])))"},
+    {rdma_pauses,      R"(sum without (device, port, priority, direction) ([gpusleuth_rdma_port_pause_frames_total]))"},
+    {rdma_paused,      R"(clamp_max(max without (device, port, priority, direction) ([gpusleuth_rdma_port_paused_seconds_total direction="receive"]), 1))"},
+    {rdma_ecn_marks,   R"(sum without (device, port, name) ([gpusleuth_rdma_port_congestion_events_total $ECN]))"},
     {disk_busy,        R"([gpusleuth_host_disk_busy_seconds_total $DISK] > 0)"},
     {disk_queue,       R"([gpusleuth_host_disk_queue_seconds_total $DISK] > 0)"},
     {disk_reads,       R"([gpusleuth_host_disk_operations_total operation="read",$DISK] > 0)"},
@@ -53,8 +57,11 @@ constexpr auto kQueries = std::to_array<std::pair<Signal, std::string_view>>({
 });
 // clang-format on
 
-std::string with_devices(std::string_view matchers) {
+std::string with_placeholder_filled(std::string_view matchers) {
   const auto [before, kind] = cut(matchers, "$");
+  if (kind == "ECN") {
+    return fmt::format(R"({}name=~"{}")", before, join(split_words(kReceivedEcnCounters), "|"));
+  }
   const std::string_view devices =
       kind == "NIC" ? R"(device!~"lo|(veth|cali|lxc|docker|br|cni|tap|tun|vnet).*")" : R"(device!~"loop.*")";
   return fmt::format("{}{}", before, kind.empty() ? "" : devices);
@@ -73,7 +80,7 @@ std::vector<HostQuery> host_queries(const std::set<std::string>& names, const st
       const bool is_rate = rest[at] == '[';
       const auto [inside, after] = cut(rest.substr(at + 1), is_rate ? "]" : ">");
       const auto [name, own] = cut(inside, " ");
-      const std::string series = fmt::format("{}{{{}{}}}", name, matchers, with_devices(own));
+      const std::string series = fmt::format("{}{{{}{}}}", name, matchers, with_placeholder_filled(own));
       promql += rest.substr(0, at);
       promql += is_rate ? fmt::format("rate({}[{}s])", series, window) : series;
       is_there = is_there && names.contains(std::string(name));

@@ -27,4 +27,7 @@ void read_cgroup_of(const Folder& root, unsigned pid, Samples& samples);
 
 Status read_rdma(const Folder& root, Samples& samples);
 
+// The name of its network interface; empty if that is not known. Both are folders under sys/class/infiniband.
+std::string interface_of_rdma_port(const Folder& device, const Folder& port);
+
 }  // namespace gpusleuth

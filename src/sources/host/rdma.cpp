@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "model/ecn_counters.hpp"
 #include "sources/host/host_readers.hpp"
 
 namespace gpusleuth {
@@ -14,36 +15,40 @@ constexpr std::string_view kErrorCounters =
     "req_cqe_error resp_cqe_error req_remote_access_errors resp_remote_access_errors req_transport_retries_exceeded "
     "rx_icrc_encapsulated rx_drops";
 
-constexpr std::string_view kCongestionCounters =
-    "port_xmit_wait np_cnp_sent np_ecn_marked_roce_packets rp_cnp_handled rp_cnp_ignored roce_adp_retrans";
+// Beside kReceivedEcnCounters.
+constexpr std::string_view kCongestionCounters = "port_xmit_wait np_cnp_sent tx_cnp_pkts cnpSent roce_adp_retrans";
 
 // "4: ACTIVE" gives "ACTIVE".
 std::string state_name(const std::string& text) { return std::string(trim(cut(text, ":").second)); }
 
-std::string netdev_of(const Folder& device, const Folder& port) {
-  if (std::string name = port.text("gid_attrs/ndevs/0"); !name.empty()) {
-    return name;
+// The sum of those that exist.
+std::optional<double> sum_of(const Folder& folder, std::string_view names) {
+  std::optional<double> sum;
+  for (const std::string_view name : split_words(names)) {
+    if (const std::optional<double> value = folder.number(name)) {
+      sum = sum.value_or(0) + *value;
+    }
   }
-  const std::vector<std::string> names = (device / "device/net").list();
-  return names.size() == 1 ? names.front() : "";
+  return sum;
 }
 
 void read_counters(const Folder& port, const std::string& device, const std::string& number, Samples& samples) {
   const auto traffic = [&](Metric metric, std::string_view direction, std::string_view standard, double unit,
                            std::string_view vendor_specific) {
     const auto value = scaled((port / "counters").number(standard), unit);
-    add(samples, metric, value ? value : (port / "hw_counters").number(vendor_specific), device, number, direction);
+    add(samples, metric, value ? value : sum_of(port / "hw_counters", vendor_specific), device, number, direction);
   };
-  // The standard counters count words of four bytes. EFA has only its own.
-  traffic(Metric::rdma_port_bytes, "receive", "port_rcv_data", 4, "rx_bytes");
-  traffic(Metric::rdma_port_bytes, "transmit", "port_xmit_data", 4, "tx_bytes");
+  // The standard counters count words of four bytes. EFA and irdma have only their own.
+  traffic(Metric::rdma_port_bytes, "receive", "port_rcv_data", 4, "rx_bytes ip4InOctets ip6InOctets");
+  traffic(Metric::rdma_port_bytes, "transmit", "port_xmit_data", 4, "tx_bytes ip4OutOctets ip6OutOctets");
   traffic(Metric::rdma_port_packets, "receive", "port_rcv_packets", 1, "rx_pkts");
   traffic(Metric::rdma_port_packets, "transmit", "port_xmit_packets", 1, "tx_pkts");
 
   const std::vector<std::string> standard = (port / "counters").list();
   const std::vector<std::string> vendor_specific = (port / "hw_counters").list();
   for (const auto& [metric, names] : {std::pair(Metric::rdma_port_errors, kErrorCounters),
-                                      std::pair(Metric::rdma_port_congestion, kCongestionCounters)}) {
+                                      std::pair(Metric::rdma_port_congestion, kCongestionCounters),
+                                      std::pair(Metric::rdma_port_congestion, kReceivedEcnCounters)}) {
     for (const std::string_view name : split_words(names)) {
       if (std::ranges::binary_search(standard, name)) {
         add(samples, metric, (port / "counters").number(name), device, number, name);
@@ -55,6 +60,14 @@ void read_counters(const Folder& port, const std::string& device, const std::str
 }
 
 }  // namespace
+
+std::string interface_of_rdma_port(const Folder& device, const Folder& port) {
+  if (std::string name = port.text("gid_attrs/ndevs/0"); !name.empty()) {
+    return name;
+  }
+  const std::vector<std::string> names = (device / "device/net").list();
+  return names.size() == 1 ? names.front() : "";
+}
 
 Status read_rdma(const Folder& root, Samples& samples) {
   const Folder devices = root / "sys/class/infiniband";
@@ -70,7 +83,7 @@ Status read_rdma(const Folder& root, Samples& samples) {
         continue;
       }
       add(samples, Metric::rdma_port_info, 1, name, number, port.text("link_layer"), state,
-          state_name(port.text("phys_state")), netdev_of(device, port), device.text("fw_ver"));
+          state_name(port.text("phys_state")), interface_of_rdma_port(device, port), device.text("fw_ver"));
       add(samples, Metric::rdma_port_active, state.starts_with("ACTIVE") ? 1 : 0, name, number);
       // A port that is down still prints a rate, of 10 or 40.
       if (state != "DOWN") {
