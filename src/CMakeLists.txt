@@ -47,6 +47,9 @@ add_layer(outputs USES model LIBRARIES nlohmann_json::nlohmann_json)
 include(${PROJECT_SOURCE_DIR}/cmake/Page.cmake)
 set_source_files_properties(outputs/page_html.cpp PROPERTIES COMPILE_DEFINITIONS GPUSLEUTH_PAGE="${PAGE_FILE}"
                             OBJECT_DEPENDS ${PAGE_FILE})
+set(runbook ${PROJECT_SOURCE_DIR}/docs/alerts.md)
+set_source_files_properties(outputs/runbook.cpp PROPERTIES COMPILE_DEFINITIONS GPUSLEUTH_RUNBOOK="${runbook}"
+                            OBJECT_DEPENDS ${runbook})
 add_layer(views USES analysis LIBRARIES nlohmann_json::nlohmann_json)
 add_layer(terminal USES model LIBRARIES nlohmann_json::nlohmann_json)
 add_layer(server USES outputs formats LIBRARIES Boost::headers ${DEFLATE_LIBRARY} ${CRYPT_LIBRARY} ${SSL_LIBRARY}

@@ -28,6 +28,15 @@ inhibit_rules:
     target_matchers: ['alertname=~"GPUFrozen|GPUDriverError|GPUNeedsReset|GPUPCIeDegraded|GPUPCIeErrors"']
     equal: [instance, subject]
 
+  # These Xids only say again what the other alert says.
+  - source_matchers: [alertname="GPULost", severity="critical"]
+    target_matchers: [alertname="GPUXIDErrors", code="79"]
+    equal: [instance, subject]
+
+  - source_matchers: [alertname="GPUUncorrectableECC", severity="critical"]
+    target_matchers: [alertname="GPUXIDErrors", 'code=~"48|94|95"']
+    equal: [instance, subject]
+
   # It takes its peers' links down, and their job stops.
   - source_matchers: ['alertname=~"GPULost|GPUDriverError"', severity="critical"]
     target_matchers: ['alertname=~"GPUInterconnectFault|GPUAllocatedIdle|GPUAgentBlind"']

@@ -14,6 +14,15 @@ groups:
           or (up == 0 and on (job, instance) last_over_time(gpusleuth:agent_up[2h]))
           or up{job="gpusleuth"}
 
+      # Where the alerts link to: the page that thresholds.yml names, or else the copy that every agent serves.
+      - record: gpusleuth:runbook
+        expr: |
+          group by (url) (gpusleuth:setting:runbook{url!=""})
+          or on () group by (url) (
+            label_replace(topk(1, gpusleuth:agent_up{instance=~".+:[0-9]+"}), "url", "http://$1/runbook", "instance", "(.+)")
+          )
+          or on () label_replace(vector(1), "url", "file:///usr/share/doc/gpusleuth/docs/alerts.md", "", "")
+
       # By the node's own clock, which may differ from Prometheus's.
       - record: gpusleuth:uptime_seconds
         expr: |
@@ -25,10 +34,10 @@ groups:
 
       # Findings, less those that a boot explains. The agent holds a counter's growth for 600 s, so errors from the
       # training of a link outlast the boot by as much.
-      # A fault stays the same one when the GPU's job changes.
+      # A fault stays the same one when the GPU's job changes, or the agent's pod.
       - record: gpusleuth:fault
         expr: |
-          group without (workload) (
+          group without (workload, pod) (
             gpusleuth_finding{severity=~"warning|critical"}
             unless (
               gpusleuth_finding{id=~"gpu.missing|gpu.driver_error|gpu.hang|(pcie|p2p|rdma|gdr)[.].+"}
@@ -81,7 +90,36 @@ groups:
           subject: &pci '{{ $labels.pci_bus_id | toLower | reReplaceAll "^0000(....:)" "$1" }}'
         annotations:
           summary: GPU {{ $labels.gpu }} of {{ $labels.instance }} does not answer
+          # The job is no label, since a new job would then make a new alert. It is, by the first that gives one: those
+          # that the agent has named with this finding lately, those that have the GPU now, or those that a critical
+          # fault has just ended. An Xid stays with the job that had the GPU then.
+          description: &where |-
+            {{- $of := printf "job=%q,instance=%q" $labels.job $labels.instance -}}
+            {{- $host := $labels.instance -}}
+            {{- range printf "last_over_time(gpusleuth_host_info{%s,hostname!=''}[2h])" $of | query -}}
+              {{- $host = label "hostname" . -}}
+            {{- end -}}
+            Host {{ or $labels.Hostname $labels.hostname $host "unknown" -}}
+            {{- if $labels.gpu -}}
+              {{- $of = printf "%s,gpu=%q" $of $labels.gpu -}}
+              , GPU {{ $labels.gpu -}}
+              {{- range printf "group by (UUID) (last_over_time(gpusleuth_gpu_info{%s,UUID!=''}[10m]))" $of | query }} ({{ label "UUID" . }}){{ end -}}
+            {{- end -}}
+            {{- $found := "last_over_time(gpusleuth_finding{%s,%s,workload!=''}[10m])" -}}
+            {{- $jobs := printf $found $of (printf "code=%q" $labels.code) -}}
+            {{- if not $labels.code -}}
+              {{- $named := printf $found $of (printf "id=%q" $labels.id) -}}
+              {{- $holders := printf "gpusleuth_gpu_workload_info{%s,GPU_I_ID=~%q}" $of (or $labels.GPU_I_ID ".*") -}}
+              {{- $ended := printf $found $of "severity='critical'" -}}
+              {{- $jobs = printf "%s or on () %s or on () %s" $named $holders $ended -}}
+            {{- end -}}
+            {{- with printf "group by (workload) (%s)" $jobs | query | sortByLabel "workload" -}}
+              . Affected: {{ range $at, $job := . }}{{ if $at }}, {{ end }}{{ label "workload" $job }}{{ end }}.
+            {{- else -}}
+              . No job is known to be affected.
+            {{- end -}}
           runbook: docs/alerts.md#gpulost
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpulost'
 
       # A GPU that was gone before the agent started has no series of its own.
       - alert: GPULost
@@ -90,7 +128,9 @@ groups:
           unless on (job, instance) gpusleuth:gpu_down:lasting
         annotations:
           summary: '{{ $labels.instance }} lacks a GPU ({{ $labels.id }} at {{ $labels.subject }})'
+          description: *where
           runbook: docs/alerts.md#gpulost
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpulost'
 
       # The warnings are hangs that the driver has ended. They last only until the job is gone.
       - alert: GPUFrozen
@@ -99,13 +139,17 @@ groups:
           or gpusleuth:fault:seconds5m{id=~"gpu.hang|gpu.reset", severity="warning"}
         annotations:
           summary: GPU {{ $labels.subject }} of {{ $labels.instance }} has stopped working ({{ $labels.id }})
+          description: *where
           runbook: docs/alerts.md#gpufrozen
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpufrozen'
 
       - alert: GPUDriverError
         expr: gpusleuth:fault:lasting{id="gpu.driver_error"}
         annotations:
           summary: The GPU driver of {{ $labels.instance }} fails ({{ $labels.subject }})
+          description: *where
           runbook: docs/alerts.md#gpudrivererror
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpudrivererror'
 
       # ---- Xids
 
@@ -133,7 +177,9 @@ groups:
           subject: *pci
         annotations: &xid
           summary: Xid {{ $labels.code }} ({{ $labels.class }}) on GPU {{ $labels.pci_bus_id }} of {{ $labels.instance }}
+          description: *where
           runbook: docs/alerts.md#gpuxiderrors
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpuxiderrors'
 
       # This needs no finding, since one that ends with its job may never be scraped. The wait is for the agent to
       # call the Xid critical or harmless.
@@ -160,7 +206,9 @@ groups:
           or gpusleuth:fault:lasting{id="gpu.row_remap_pending"}
         annotations:
           summary: GPU {{ $labels.subject }} of {{ $labels.instance }} waits for a reset ({{ $labels.id }})
+          description: *where
           runbook: docs/alerts.md#gpuneedsreset
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpuneedsreset'
 
       # It may be weeks old, so it pages nobody.
       - alert: GPUNeedsReset
@@ -169,7 +217,9 @@ groups:
           severity: warning
         annotations:
           summary: GPU {{ $labels.subject }} of {{ $labels.instance }} has not been reset since Xid {{ $labels.code }}
+          description: *where
           runbook: docs/alerts.md#gpuneedsreset
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpuneedsreset'
 
       # ---- Memory errors
 
@@ -177,7 +227,9 @@ groups:
         expr: gpusleuth:fault:seconds5m{id="gpu.ecc_uncorrectable"}
         annotations:
           summary: GPU {{ $labels.subject }} of {{ $labels.instance }} has uncorrectable memory errors
+          description: *where
           runbook: docs/alerts.md#gpuuncorrectableecc
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpuuncorrectableecc'
 
       # amdgpu can reset the GPU, and so end the finding, between two scrapes. Its count stays.
       - alert: GPUUncorrectableECC
@@ -194,13 +246,17 @@ groups:
           subject: *pci
         annotations:
           summary: GPU {{ $labels.gpu }} of {{ $labels.instance }} has counted an uncorrectable memory error
+          description: *where
           runbook: docs/alerts.md#gpuuncorrectableecc
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpuuncorrectableecc'
 
       - alert: GPURowRemapFailed
         expr: gpusleuth:fault:seconds5m{id="gpu.row_remap_failed"}
         annotations:
           summary: GPU {{ $labels.subject }} of {{ $labels.instance }} cannot repair more bad memory
+          description: *where
           runbook: docs/alerts.md#gpurowremapfailed
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpurowremapfailed'
 
       # ---- Heat and power
 
@@ -225,7 +281,9 @@ groups:
           subject: *pci
         annotations:
           summary: GPU {{ $labels.gpu }} of {{ $labels.instance }} is at {{ $value | printf "%.0f" }} C
+          description: *where
           runbook: docs/alerts.md#highgputemperature
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#highgputemperature'
 
       - alert: HighGPUTemperature
         expr: |
@@ -240,19 +298,25 @@ groups:
           sensor: junction
         annotations:
           summary: The junction of GPU {{ $labels.gpu }} of {{ $labels.instance }} is at {{ $value | printf "%.0f" }} C
+          description: *where
           runbook: docs/alerts.md#highgputemperature
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#highgputemperature'
 
       - alert: GPUThermalSlowdown
         expr: gpusleuth:fault:seconds5m{id="gpu.thermal_throttle"} > scalar(gpusleuth:threshold:slowdown_seconds)
         annotations:
           summary: Heat slows GPU {{ $labels.subject }} of {{ $labels.instance }}
+          description: *where
           runbook: docs/alerts.md#gputhermalslowdown
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gputhermalslowdown'
 
       - alert: GPUPowerBrake
         expr: gpusleuth:fault:lasting{id="gpu.hw_slowdown"}
         annotations:
           summary: The power brake or another hardware signal slows GPU {{ $labels.subject }} of {{ $labels.instance }}
+          description: *where
           runbook: docs/alerts.md#gpupowerbrake
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpupowerbrake'
 
       # ---- Links. Errors need no wait: the agent has already held them against a rate.
 
@@ -264,13 +328,17 @@ groups:
         keep_firing_for: 15m
         annotations:
           summary: The PCIe link of {{ $labels.subject }} on {{ $labels.instance }} is slow ({{ $labels.id }})
+          description: *where
           runbook: docs/alerts.md#gpupciedegraded
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpupciedegraded'
 
       - alert: GPUPCIeErrors
         expr: gpusleuth:fault:seconds5m{id=~"pcie.replays|pcie.aer_errors"}
         annotations:
           summary: The PCIe link of {{ $labels.subject }} on {{ $labels.instance }} has errors ({{ $labels.id }})
+          description: *where
           runbook: docs/alerts.md#gpupcieerrors
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpupcieerrors'
 
       - alert: GPUInterconnectFault
         expr: |
@@ -278,7 +346,9 @@ groups:
           or gpusleuth:fault:seconds5m{id=~"p2p.link_errors|gpu.sxid"}
         annotations:
           summary: NVLink or xGMI fails on {{ $labels.instance }} ({{ $labels.id }} at {{ $labels.subject }})
+          description: *where
           runbook: docs/alerts.md#gpuinterconnectfault
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpuinterconnectfault'
 
       - alert: RDMAPortFault
         expr: |
@@ -286,7 +356,9 @@ groups:
           or gpusleuth:fault:seconds5m{id="rdma.link_errors"}
         annotations:
           summary: RDMA port {{ $labels.subject }} of {{ $labels.instance }} fails ({{ $labels.id }})
+          description: *where
           runbook: docs/alerts.md#rdmaportfault
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#rdmaportfault'
 
       # ---- Other findings and limits
 
@@ -296,7 +368,9 @@ groups:
         keep_firing_for: 5m
         annotations:
           summary: '{{ $labels.instance }} has {{ $labels.id }} at {{ $labels.subject }}'
+          description: *where
           runbook: docs/alerts.md#gpunodefinding
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpunodefinding'
 
       - alert: GPUWatchViolation
         expr: |
@@ -309,7 +383,9 @@ groups:
           subject: *pci
         annotations:
           summary: GPU {{ $labels.gpu }} of {{ $labels.instance }} breaks the limit of {{ $labels.group }} on {{ $labels.field }}
+          description: *where
           runbook: docs/alerts.md#gpuwatchviolation
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpuwatchviolation'
 
       # ---- Memory use
 
@@ -361,7 +437,9 @@ groups:
           subject: *pci
         annotations:
           summary: The memory of GPU {{ $labels.gpu }} of {{ $labels.instance }} is {{ $value | humanizePercentage }} full
+          description: *where
           runbook: docs/alerts.md#highgpumemoryusage
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#highgpumemoryusage'
 
       - alert: HighGpuMemoryUsage
         expr: gpusleuth:memory_full unless gpusleuth:memory_full:moving
@@ -373,7 +451,9 @@ groups:
           summary: >-
             The memory of GPU {{ $labels.gpu }} of {{ $labels.instance }} is {{ $value | humanizePercentage }} full,
             and flat
+          description: *where
           runbook: docs/alerts.md#highgpumemoryusage
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#highgpumemoryusage'
 
       # By the lowest use, since peaks come and go with each step.
       - record: gpusleuth:memory_growth_bytes:5m
@@ -401,7 +481,9 @@ groups:
           subject: *pci
         annotations:
           summary: GPU {{ $labels.gpu }} of {{ $labels.instance }} will run out of memory in {{ $value | humanizeDuration }}
+          description: *where
           runbook: docs/alerts.md#gpumemoryleak
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpumemoryleak'
 
       # A MIG instance has no GPU_UTIL.
       - record: gpusleuth:busy_ratio
@@ -435,7 +517,9 @@ groups:
           subject: *pci
         annotations:
           summary: GPU {{ $labels.gpu }} of {{ $labels.instance }} is allocated and does no work
+          description: *where
           runbook: docs/alerts.md#gpuallocatedidle
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpuallocatedidle'
 
       # ---- The watch itself
 
@@ -446,7 +530,9 @@ groups:
           severity: critical
         annotations:
           summary: gpusleuth on {{ $labels.instance }} cannot be scraped
+          description: *where
           runbook: docs/alerts.md#gpuagentdown
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpuagentdown'
 
       - alert: GPUAgentDown
         expr: gpusleuth_snapshot_timestamp_seconds == gpusleuth_snapshot_timestamp_seconds offset 5m
@@ -456,7 +542,9 @@ groups:
           reason: stalled
         annotations:
           summary: gpusleuth on {{ $labels.instance }} answers with old readings
+          description: *where
           runbook: docs/alerts.md#gpuagentdown
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpuagentdown'
 
       - alert: GPUAgentBlind
         expr: |
@@ -471,7 +559,9 @@ groups:
           severity: warning
         annotations:
           summary: gpusleuth on {{ $labels.instance }} does not read all GPUs ({{ or $labels.source "released" }})
+          description: *where
           runbook: docs/alerts.md#gpuagentblind
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpuagentblind'
 
       - alert: GPUThresholdsMissing
         expr: absent(gpusleuth:threshold:fault_seconds)
@@ -481,3 +571,4 @@ groups:
         annotations:
           summary: thresholds.yml is not loaded, so most GPU alerts cannot fire
           runbook: docs/alerts.md#gputhresholdsmissing
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gputhresholdsmissing'

@@ -38,3 +38,9 @@ groups:
       # After a boot, drivers, Fabric Manager and links get this long to come up.
       - record: gpusleuth:threshold:boot_seconds
         expr: 600
+
+      # The address of your own copy of docs/alerts.md. Without one, alerts link to /runbook on one of the agents.
+      - record: gpusleuth:setting:runbook
+        expr: 1
+        labels:
+          url: ""

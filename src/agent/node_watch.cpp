@@ -23,7 +23,7 @@ NodeWatch::NodeWatch(const SamplingSettings& settings, NodeBoard& board)
       board_(board),
       points_(settings.hostname),
       diagnoser_({.source = "the agent", .horizon = kWatchHorizon}, settings.ignored),
-      webhooks_(settings.hostname) {
+      webhooks_(settings.hostname, settings.own_url) {
   set_groups(settings.groups);
 }
 

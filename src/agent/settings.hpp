@@ -19,6 +19,7 @@ inline constexpr Duration kShortestInterval = 100ms;
 struct SamplingSettings {
   std::string root = "/";
   std::string hostname;
+  std::string own_url;     // at which others reach this agent; empty if it serves nothing
   Duration interval = 5s;  // of /metrics
   std::optional<Duration> hang_timeout;
   double cpu_budget = kDefaultCpuBudget;

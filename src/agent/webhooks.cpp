@@ -101,7 +101,7 @@ void Webhooks::send(const Violation& change) {
   }
   Outbox& outbox = *found->second;
   const std::lock_guard lock(outbox.mutex);
-  outbox.waiting.push_back(violation_as_json(change, host_));
+  outbox.waiting.push_back(violation_as_json(change, host_, agent_url_));
   if (outbox.waiting.size() > kMostWaiting) {
     outbox.waiting.pop_front();
     outbox.note_failure("too many wait");

@@ -76,6 +76,15 @@ Result<std::shared_ptr<KafkaProducer>> open_kafka(const ServeSettings& settings)
       });
 }
 
+// A port on every interface is announced as localhost.
+std::string url_for_others(const std::string& url, const std::string& hostname) {
+  const auto [scheme, port] = cut(url, "://localhost:");
+  if (port.empty() || hostname.empty()) {
+    return url;
+  }
+  return fmt::format("{}://{}:{}", scheme, hostname, port);
+}
+
 void serve_machine(Port port, const Options& options, const ServeSettings& settings,
                    std::shared_ptr<KafkaProducer> kafka) {
   const sigset_t signals = block_signals();
@@ -84,9 +93,10 @@ void serve_machine(Port port, const Options& options, const ServeSettings& setti
   const auto board = std::make_shared<NodeBoard>(std::move(of_board));
   Routes routes(settings.page, page_source(board));
   {
-    Agent agent(settings.sampling, settings.scrape, *board,
-                [&](std::string scrape) { routes.publish(std::move(scrape)); });
     const std::string url = port.url();
+    SamplingSettings sampling = settings.sampling;
+    sampling.own_url = url_for_others(url, sampling.hostname);
+    Agent agent(sampling, settings.scrape, *board, [&](std::string scrape) { routes.publish(std::move(scrape)); });
     const HttpServer server(std::move(port.listener), routes, settings.timeouts, port.access);
     Reloader reloader(options, settings, agent);
     announce(url, settings);

@@ -13,9 +13,14 @@ std::string violation_in_words(const Violation& change) {
                      finding.summary, std::round(change.value * 1000) / 1000);
 }
 
-std::string violation_as_json(const Violation& change, const std::string& host) {
+std::string violation_as_json(const Violation& change, const std::string& host, const std::string& agent_url) {
   const Finding& finding = change.finding;
   const std::string_view status = change.holds ? "firing" : "resolved";
+  const std::string runbook = agent_url + "/runbook#gpuwatchviolation";
+  std::string text = fmt::format("[{}] {} {}.", status, host, violation_in_words(change));
+  if (!finding.workload.empty()) {
+    text += fmt::format(" Affected: {}.", finding.workload);
+  }
   return compact_json({{"schema", 1},
                        {"status", status},
                        {"key", host.empty() ? finding.key : host + "/" + finding.key},
@@ -24,12 +29,14 @@ std::string violation_as_json(const Violation& change, const std::string& host) 
                        {"group", change.group},
                        {"gpu", finding.subject.gpu.value_or(0)},
                        {"uuid", finding.subject.uuid},
+                       {"workload", finding.workload},
                        {"field", info(change.field).name},
                        {"value", change.value},
                        {"limit", change.limit},
                        {"start", rfc3339(finding.first.value_or(Moment()).time.value_or(change.time))},
                        {"time", rfc3339(change.time)},
-                       {"text", fmt::format("[{}] {} {}", status, host, violation_in_words(change))}});
+                       {"runbook_url", runbook},
+                       {"text", fmt::format("{} Runbook: {}", text, runbook)}});
 }
 
 }  // namespace gpusleuth

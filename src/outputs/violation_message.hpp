@@ -10,6 +10,6 @@ namespace gpusleuth {
 std::string violation_in_words(const Violation& change);
 
 // A webhook's body. Chat services show its `text`.
-std::string violation_as_json(const Violation& change, const std::string& host);
+std::string violation_as_json(const Violation& change, const std::string& host, const std::string& agent_url);
 
 }  // namespace gpusleuth

@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "outputs/page.hpp"
+#include "outputs/runbook.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -126,11 +127,15 @@ HttpResponse PageRoutes::answer(const HttpRequest& request) const {
     }
     return admits(request) || path.ends_with("findings") ? answer_api(request) : json_error(403, refusal);
   }
-  if (path != "/") {
-    return plain(404, fmt::format("Not found. The routes are: / /metrics /health {}\n", api));
+  if (!is_one_of(path, "/ /runbook")) {
+    return plain(404, fmt::format("Not found. The routes are: / /metrics /health /runbook {}\n", api));
   }
   if (!request.reads()) {
     return wrong_method("GET, HEAD");
+  }
+  // It says nothing of this machine, and every alert links to it.
+  if (path == "/runbook") {
+    return private_response(200, kHtml, runbook_as_html(), false);
   }
   if (!admits(request)) {
     return private_response(200, kHtml, fmt::format(kIndexPage, refusal), false);

@@ -68,6 +68,16 @@ def test_every_alert_has_a_runbook_entry():
     for rule in RULES:
         if "alert" in rule:
             assert rule["annotations"]["runbook"] == f"docs/alerts.md#{rule['alert'].lower()}"
+            assert rule["annotations"]["runbook_url"].endswith(f"#{rule['alert'].lower()}")
+            assert "description" in rule["annotations"] or rule["alert"] == "GPUThresholdsMissing"
+
+
+def test_an_agent_serves_the_runbook_to_everyone(node):
+    with node.serve("--page", "off").get("/runbook") as response:
+        page = response.read().decode()
+    assert dict(re.findall(r'<h2 id="(\w+)">(\w+)</h2>', page)) == {alert.lower(): alert for alert in ALERTS}
+    assert "<td>Critical</td><td>Needs a reset or a reboot</td>" in page
+    assert not re.search(r"`|\]\(|^\||^#", page, re.MULTILINE)
 
 
 def test_the_rules_name_only_what_exists(node):
@@ -75,7 +85,7 @@ def test_the_rules_name_only_what_exists(node):
     assert set(re.findall(r"\b(?:gpusleuth|DCGM)_\w+", EXPRESSIONS)) <= metrics
 
     recorded = {rule["record"] for rule in RULES if "record" in rule}
-    assert set(re.findall(r"gpusleuth:[\w:]+", EXPRESSIONS)) == recorded
+    assert set(re.findall(r"gpusleuth:[\w:]+", EXPRESSIONS)) | {"gpusleuth:runbook"} == recorded
 
     routing = (DEPLOY / "alertmanager.yml").read_text()
     assert set("|".join(re.findall(r'alertname=~?"(.+?)"', routing)).split("|")) <= ALERTS
@@ -234,11 +244,75 @@ def test_a_fault_reaches_the_webhook(server, alertmanager, tmp_path, cleanup):
     wait_for(lambda: [labels["gpu"] for labels, _ in prometheus.query("gpusleuth:gpu_down")] == ["1"], timeout=60)
 
 
+def write_brisk_rules(folder):
+    """The shipped rules in one file. They notice a fault within a second, and not 15."""
+    rules = "\n".join(path.read_text().replace("groups:\n", "") for path in RULE_FILES)
+    (folder / "rules.yml").write_text("groups:\n" + rules.replace("[5m:15s]", "[5m:1s]"))
+    return folder / "rules.yml"
+
+
+def watch_with_prometheus(folder, cleanup, agent, alertmanager):
+    rules = [str(write_brisk_rules(folder))]
+    alerting = {"alertmanagers": [{"static_configs": [{"targets": [alertmanager.address]}]}]}
+    settings = {"alerting": alerting, "global": {"evaluation_interval": "500ms"}, "rule_files": rules}
+    cleanup.callback(Prometheus(folder, [agent.address], settings, ["--rules.alert.resend-delay=0s"]).stop)
+
+
+def watch_with_victoriametrics(folder, cleanup, agent, alertmanager):
+    # Debian's vmalert is older than keep_firing_for.
+    rules = write_brisk_rules(folder)
+    rules.write_text(re.sub(r".*keep_firing_for.*\n", "", rules.read_text()))
+    job = {"job_name": "gpu", "scrape_interval": "1s", "static_configs": [{"targets": [agent.address]}]}
+    (folder / "scrape.yml").write_text(json.dumps({"scrape_configs": [job]}))
+    address = free_address()
+    database = ["victoria-metrics", f"-httpListenAddr={address}", f"-storageDataPath={folder / 'victoria'}"]
+    database += [f"-promscrape.config={folder / 'scrape.yml'}", "-search.latencyOffset=1s", "-search.disableCache"]
+    judge = ["vmalert", f"-httpListenAddr={free_address()}", f"-rule={rules}", "-evaluationInterval=2s"]
+    judge += [f"-datasource.url=http://{address}", "-datasource.queryStep=1m", f"-remoteWrite.url=http://{address}"]
+    # Without the delay an alert would lapse after 4 s, which one round can take on a loaded machine.
+    judge += [
+        "-rule.resendDelay=5s",
+        "-remoteWrite.flushInterval=200ms",
+        f"-notifier.url=http://{alertmanager.address}",
+    ]
+    for command in (database, judge):
+        process = subprocess.Popen([*command, "-loggerLevel=ERROR"])
+        cleanup.callback(process.wait)
+        cleanup.callback(process.kill)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("start_watching", [watch_with_prometheus, watch_with_victoriametrics])
+def test_an_alert_names_each_job_that_it_hits_and_stays_one(server, alertmanager, tmp_path, cleanup, start_watching):
+    def run_job(job):
+        server.node.add_process(job, "python", cgroup=f"0::/system.slice/slurmstepd.scope/job_{job}/step_0")
+        server.play(gpu2=gpu(fields={"REMAPPED_FAILURE": 1}, processes=[{"pid": job, "memory": 2**30}]))
+
+    def described(ending):
+        return [alert for alert in alertmanager.alerts() if alert["annotations"]["description"].endswith(ending)]
+
+    run_job(71)
+    agent = server.node.serve(*BRISK)
+    [(labels, _)] = agent.until(lambda scrape: scrape.alarms()).find("gpusleuth_gpu_info", gpu=2)
+    start_watching(tmp_path, cleanup, agent, alertmanager)
+    [first] = wait_for(lambda: described("Affected: job 71."), timeout=90)
+    assert first["annotations"]["description"] == f"Host node-1, GPU 2 ({labels['UUID']}). Affected: job 71."
+
+    run_job(72)
+    [second] = wait_for(lambda: described("Affected: job 71, job 72."), timeout=90)
+    assert second["annotations"]["runbook_url"] == f"{agent.url}/runbook#gpurowremapfailed"
+    assert [alert["fingerprint"] for alert in alertmanager.alerts()] == [first["fingerprint"]]
+    assert [(path, alert["status"]) for path, alert in wait_for(alertmanager.sent)] == [("/page", "firing")]
+
+
 @pytest.mark.slow
 def test_a_cause_hides_only_its_own_consequences(alertmanager):
     hidden = {
         ("n1", "GPULost", "critical", "a"): False,
-        ("n1", "GPUXIDErrors", "critical", "a"): False,
+        ("n1", "GPUXIDErrors", "critical", "a", "62"): False,
+        ("n1", "GPUXIDErrors", "critical", "a", "79"): True,
+        ("n1", "GPUUncorrectableECC", "critical", "c"): False,
+        ("n1", "GPUXIDErrors", "critical", "c", "48"): True,
         ("n1", "GPUFrozen", "critical", "a"): True,
         ("n1", "GPUFrozen", "critical", "b"): False,
         ("n1", "GPUInterconnectFault", "critical", "b"): True,
@@ -250,13 +324,14 @@ def test_a_cause_hides_only_its_own_consequences(alertmanager):
         ("n2", "HighGPUTemperature", "warning", "a"): True,
         ("n2", "HighGPUTemperature", "warning", "b"): False,
     }
-    names = ("instance", "alertname", "severity", "subject")
-    alertmanager.post([dict(zip(names, values, strict=True)) for values in hidden])
+    names = ("instance", "alertname", "severity", "subject", "code")
+    alertmanager.post([dict(zip(names, values, strict=False)) for values in hidden])
 
     def states():
         alerts = alertmanager.alerts()
         return {
-            tuple(alert["labels"][name] for name in names): bool(alert["status"]["inhibitedBy"]) for alert in alerts
+            tuple(filter(None, map(alert["labels"].get, names))): bool(alert["status"]["inhibitedBy"])
+            for alert in alerts
         }
 
     wait_for(lambda: states() == hidden)

@@ -272,7 +272,13 @@ def test_the_rules_are_those_of_deploy_prometheus(tmp_path):
     for group in groups:
         # The CRD refuses a fraction that is not a string.
         group["rules"] = [rule | {"expr": str(rule["expr"])} for rule in group["rules"]]
-    assert Release().one("PrometheusRule")["spec"] == {"groups": groups}
+    release = Release({"prometheusRule": {"runbookUrl": "https://wiki.example.com/gpu"}})
+    groups[0]["rules"][-1]["labels"]["url"] = "https://wiki.example.com/gpu"
+    assert release.one("PrometheusRule")["spec"] == {"groups": groups}
+    service = release.one("Service")["metadata"]["name"]
+    assert f"http://{service}.watch.svc:9400/runbook" in [
+        rule.get("labels", {}).get("url") for rule in Release().rules()
+    ]
     check_with_promtool(Release(), tmp_path)
 
 

@@ -111,3 +111,24 @@ def test_editing_a_group_ends_no_violation(node, hook):
     agent.until(lambda scrape: scrape.find("gpusleuth_watch_value", field="DCGM_FI_DEV_POWER_USAGE"))
     agent.watch(0.5, lambda scrape: scrape.value("gpusleuth_watch_violation", field=TEMPERATURE) == 1)
     assert [message["status"] for _, message in hook.messages] == ["firing"]
+
+
+def test_a_message_names_the_job_and_a_new_job_makes_no_new_one(node, hook):
+    def run_job(job, temperature):
+        node.add_process(job, "python", cgroup=f"0::/system.slice/slurmstepd.scope/job_{job}/step_0")
+        node.play([gpu({"temperature": temperature}, processes=[{"pid": job, "memory": 2**30}])])
+        agent.until(lambda scrape: scrape.by("workload", "gpusleuth_gpu_workload_info") == {f"job {job}": 1})
+
+    node.play([gpu()])
+    agent = node.serve("--config-file", configure(node, hook))
+    run_job(71, temperature=60)
+    run_job(71, temperature=95)
+    [(_, message)] = wait_for(lambda: hook.messages)
+    runbook = f"{agent.url}/runbook#gpuwatchviolation"
+    assert (message["workload"], message["runbook_url"]) == ("job 71", runbook)
+    assert message["text"].startswith("[firing] node-1 GPU 0")
+    assert message["text"].endswith(f"Affected: job 71. Runbook: {runbook}")
+    run_job(72, temperature=95)
+    run_job(72, temperature=60)
+    wait_for(lambda: len(hook.messages) == 2)
+    assert [(later["status"], later["key"]) for _, later in hook.messages[1:]] == [("resolved", message["key"])]

@@ -175,6 +175,8 @@ prometheusRule:
   disabledAlerts: []
   # Added to every alert, for routing. Not severity, which most alerts take from their finding.
   alertLabels: {}
+  # Where alerts link to: your copy of docs/alerts.md, or the agents' /runbook behind an Ingress. Default: the Service's
+  runbookUrl: ""
 
 # A ConfigMap for each dashboard, for Grafana's sidecar.
 dashboards:

@@ -139,7 +139,9 @@ tests:
               severity: "warning"
             exp_annotations:
               summary: gpusleuth on n1 does not read all GPUs (released)
+              description: Host n1. No job is known to be affected.
               runbook: docs/alerts.md#gpuagentblind
+              runbook_url: file:///usr/share/doc/gpusleuth/docs/alerts.md#gpuagentblind
 
   - name: GPUAgentBlind fires for a driver that it may not open
     interval: 1m

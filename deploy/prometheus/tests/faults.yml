@@ -40,7 +40,9 @@ tests:
               severity: "critical"
             exp_annotations:
               summary: GPU 0 of n1 does not answer
+              description: Host a, GPU 0. No job is known to be affected.
               runbook: docs/alerts.md#gpulost
+              runbook_url: file:///usr/share/doc/gpusleuth/docs/alerts.md#gpulost
 
   - name: GPULost fires for one that was gone before the agent started
     interval: 1m

@@ -35,7 +35,9 @@ tests:
               severity: "critical"
             exp_annotations:
               summary: The memory of GPU 0 of n1 is 98% full
+              description: Host n1, GPU 0. No job is known to be affected.
               runbook: docs/alerts.md#highgpumemoryusage
+              runbook_url: file:///usr/share/doc/gpusleuth/docs/alerts.md#highgpumemoryusage
 
   - name: HighGpuMemoryUsage fires for memory that creeps over the limit
     interval: 15s

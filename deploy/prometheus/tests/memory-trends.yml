@@ -43,7 +43,9 @@ tests:
               severity: "warning"
             exp_annotations:
               summary: GPU 0 of n1 will run out of memory in 40m 0s
+              description: Host n1, GPU 0. No job is known to be affected.
               runbook: docs/alerts.md#gpumemoryleak
+              runbook_url: file:///usr/share/doc/gpusleuth/docs/alerts.md#gpumemoryleak
 
   - name: GPUMemoryLeak fires later where the agent has no finding
     interval: 1m

@@ -46,7 +46,9 @@ tests:
               severity: "critical"
             exp_annotations:
               summary: Xid 62 (hardware) on GPU 00000000:1A:00.0 of n1
+              description: Host n1, GPU 0. No job is known to be affected.
               runbook: docs/alerts.md#gpuxiderrors
+              runbook_url: file:///usr/share/doc/gpusleuth/docs/alerts.md#gpuxiderrors
 
   - name: GPUXIDErrors fires on when the Xid takes the node down
     interval: 1m

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include "model/tenant_usage.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -44,6 +45,7 @@ Violation describe(const WatchGroup& group, const WatchGroup::Limit& limit, cons
                   about.layer};
   finding.key = fmt::format("{}@{}#{}/{}", about.name, finding.subject.label(), group.name, field);
   finding.first = {.time = since};
+  finding.workload = workload_of(gpu, std::nullopt);
   return {group.name, std::move(finding), limit.field, value, bound};
 }
 

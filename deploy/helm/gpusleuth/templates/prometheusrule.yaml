@@ -10,10 +10,16 @@
 {{- $limitNames := list }}
 {{- range $limits }}
 {{- range .rules }}
+{{- if eq .record "gpusleuth:setting:runbook" }}
+{{- $agents := printf "%s://%s.%s.svc:%d/runbook" $.Values.serviceMonitor.scheme (include "gpusleuth.fullname" $) $.Release.Namespace (int $.Values.port) }}
+{{- $_ := set .labels "url" ($settings.runbookUrl | default $agents) }}
+{{- $_ := toString .expr | set . "expr" }}
+{{- else }}
 {{- $name := trimPrefix "gpusleuth:threshold:" .record }}
 {{- $limitNames = append $limitNames $name }}
 {{- /* The CRD takes a whole number or a string, and so not 0.95. */}}
 {{- $_ := dig $name .expr ($settings.thresholds | default dict) | toString | set . "expr" }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- range $name, $_ := .thresholds }}
