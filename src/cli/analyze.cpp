@@ -12,6 +12,7 @@
 #include "cli/progress_line.hpp"
 #include "cli/prometheus_flags.hpp"
 #include "intake/diagnose_inputs.hpp"
+#include "intake/job_source.hpp"
 #include "intake/series_export.hpp"
 #include "outputs/analysis_report.hpp"
 #include "outputs/report_words.hpp"
@@ -33,7 +34,7 @@ constexpr auto kAnalyzeFlags = std::to_array<Flag>({
     kWorkloadFlag,
     kPrometheusFlag,
     {"host", "", "", "NAME", "With --prometheus: this node"},
-    {"job", "", "", "NAME", "With --prometheus: the GPUs of this Slurm job, pod or training job"},
+    {"job", "", "", "NAME", "Only this Slurm job, pod or container, from the agent's history, copies of histories, or --prometheus"},
     kSelectFlag,
     kStepFlag,
     kHostLabelFlag,
@@ -65,6 +66,7 @@ traces of the PyTorch profiler and Nsight Systems; and all that doctor reads, su
 Examples:
   gpusleuth analyze job.db
   gpusleuth analyze --since 2h                    this node, from the agent's history
+  gpusleuth analyze --job 4711                    one job on this node, from the same
   gpusleuth analyze gpu.csv sar.txt lsblk.txt     logs of one node, joined by time
   gpusleuth analyze traces/                       one trace for each rank, as one job
   gpusleuth analyze trace.json --report t.html    with a flame graph and a timeline
@@ -104,6 +106,27 @@ Result<Intake> open_prometheus(const Options& options, const std::string& worklo
   });
 }
 
+Result<Intake> open_job(const std::vector<std::string>& histories, const std::string& job,
+                        const SeriesInputs::Settings& settings) {
+  Intake intake({settings});
+  for (const std::string& path : histories) {
+    const auto source = open_job_source(path, job, settings.since, settings.until);
+    if (!source) {
+      return fail_at("--job reads agents' histories", source.error());
+    }
+    if (*source) {
+      intake.add_source(*source);
+    }
+  }
+  if (intake.series().empty()) {
+    return fail(
+        "no GPU worked for the job '{}' in {}. A history holds only its own node, and only the jobs that had a "
+        "process on a GPU while the agent ran",
+        job, join(histories, ", "));
+  }
+  return intake;
+}
+
 Result<Intake> open_inputs(const Options& options, std::vector<std::string> paths, ProgressLine& progress) {
   SeriesInputs::Settings settings{.workload = option_text(options, "workload"),
                                   .on_progress = [&](double share) { progress.show(share); }};
@@ -111,8 +134,8 @@ Result<Intake> open_inputs(const Options& options, std::vector<std::string> path
     return paths.empty() ? open_prometheus(options, settings.workload, progress)
                          : fail("--prometheus takes no files beside it");
   }
-  if (const Status fits = refuse_without(options, "host job select step host-label job-label token-file header ca-file",
-                                         "--prometheus");
+  if (const Status fits =
+          refuse_without(options, "host select step host-label job-label token-file header ca-file", "--prometheus");
       !fits) {
     return fail(fits.error());
   }
@@ -125,14 +148,17 @@ Result<Intake> open_inputs(const Options& options, std::vector<std::string> path
   if (!reader.status()) {
     return fail(reader.status().error());
   }
-  if (paths.empty() && !settings.since) {
-    return fail("name a recording or a log, or pass --since 2h for the agent's history");
+  if (paths.empty() && !settings.since && !options.contains("job")) {
+    return fail("name a recording or a log, or pass --since 2h or --job ID for the agent's history");
   }
   if (paths.empty()) {
     paths = {StateFolder(option_text(options, "data-dir"), Folder(root)).history_to_read()};
     if (access(paths.front().c_str(), F_OK) != 0) {
       return fail("there is no history at {}; gpusleuth serve keeps it, under its --data-dir", paths.front());
     }
+  }
+  if (options.contains("job")) {
+    return open_job(paths, option_text(options, "job"), settings);
   }
   return Intake::open(paths, {std::move(settings)});
 }
@@ -145,7 +171,13 @@ Result<Analysis> analyse(const Options& options, Intake& intake, std::span<const
   }
   OptionReader reader(options);
   reader.read("price", wanted.prices, parse_prices);
-  return reader.status().and_then([&] { return diagnose_inputs(intake, wanted); });
+  auto analysis = reader.status().and_then([&] { return diagnose_inputs(intake, wanted); });
+  if (analysis && options.contains("job")) {
+    analysis->notes.emplace_back(
+        "this judges the readings, which do not show how the job ended; if it failed, pass its output to gpusleuth "
+        "doctor");
+  }
+  return analysis;
 }
 
 // The table may go to standard output, so what was dropped is told on standard error.

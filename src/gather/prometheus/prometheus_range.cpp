@@ -7,6 +7,7 @@
 #include "fleet/jobs/job_share.hpp"
 #include "gather/prometheus/host_queries.hpp"
 #include "model/dcgm_signal.hpp"
+#include "model/job_name.hpp"
 
 namespace gpusleuth::gather {
 namespace {
@@ -38,9 +39,7 @@ std::string any_of(const std::set<std::string>& texts) {
 }
 
 bool is_job(const Entity& gpu, const std::string& name) {
-  const std::string job = fleet::job_of(gpu);
-  return !job.empty() && (job == name || gpu.workload == name || job == "job " + name || job.ends_with("/" + name) ||
-                          gpu.workload.ends_with("/" + name));
+  return is_workload_named(fleet::job_of(gpu), name) || is_workload_named(gpu.workload, name);
 }
 
 }  // namespace
