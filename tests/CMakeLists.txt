@@ -3,10 +3,11 @@ add_library(fuzz_targets STATIC fuzz/targets.cpp)
 target_include_directories(fuzz_targets PUBLIC fuzz)
 target_link_libraries(fuzz_targets PUBLIC fleet intake stacks PRIVATE ${ZSTD_LIBRARY})
 if(GPUSLEUTH_FUZZ)
-  # The rest of that layer takes minutes to compile, and parses nothing by hand.
-  target_sources(fuzz_targets PRIVATE ${PROJECT_SOURCE_DIR}/src/client/url.cpp)
+  # The rest of those layers takes minutes to compile, and parses nothing by hand.
+  target_sources(fuzz_targets PRIVATE ${PROJECT_SOURCE_DIR}/src/client/url.cpp
+                                      ${PROJECT_SOURCE_DIR}/src/acting/node_record.cpp)
 else()
-  target_link_libraries(fuzz_targets PRIVATE client)
+  target_link_libraries(fuzz_targets PRIVATE acting)
 endif()
 
 # Only the fuzz preset can link this. The others give the linter its compile command.

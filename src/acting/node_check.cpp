@@ -9,24 +9,30 @@
 namespace gpusleuth::acting {
 
 bool is_node_fault(const Finding& finding) {
+  // A watch group's limit can be on anything, such as a job's utilisation.
+  constexpr std::array kOfApplications{FindingId::gpu_limit, FindingId::gpu_idle_ranks, FindingId::gpu_page_fault};
   const bool is_of_application = finding.is_about_job() || finding.is_cause() || finding.layer == Layer::app ||
-                                 finding.blame.value_or(Blame::node) != Blame::node;
+                                 finding.blame.value_or(Blame::node) != Blame::node ||
+                                 std::ranges::count(kOfApplications, finding.id) > 0;
   return finding.severity > Severity::info && finding.ended.empty() && !is_of_application;
 }
 
+bool is_critical_fault(const Finding& finding) {
+  return finding.severity == Severity::critical && is_node_fault(finding);
+}
+
 const Finding* critical_fault(const NodeCheck& check) {
-  const auto found = std::ranges::find_if(check.findings, [](const Finding& finding) {
-    return finding.severity == Severity::critical && is_node_fault(finding);
-  });
+  const auto found = std::ranges::find_if(check.findings, is_critical_fault);
   return found == check.findings.end() ? nullptr : &*found;
 }
 
+std::string name_fault(const Finding& finding) {
+  const std::string subject = finding.subject.in_words();
+  return subject.empty() ? finding.full_id() : printable(finding.full_id() + " on " + subject);
+}
+
 std::string describe_fault(const Finding& finding) {
-  std::string text = finding.full_id();
-  if (finding.subject.kind != "host") {
-    text += " on " + finding.subject.in_words();
-  }
-  text += ": " + finding.summary;
+  std::string text = name_fault(finding) + ": " + finding.summary;
   if (!text.ends_with('.')) {
     text += '.';
   }

@@ -33,6 +33,10 @@ bool read_times(std::string_view text, std::vector<int64_t>& times) {
   return true;
 }
 
+bool is_list_of_ids(std::string_view text) {
+  return text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._:,") == std::string_view::npos;
+}
+
 bool read_value(std::string_view key, std::string_view value, NodeRecord& record) {
   if (key == "state") {
     return read_name(value, NodeRecord::kStateNames, record.state);
@@ -50,7 +54,13 @@ bool read_value(std::string_view key, std::string_view value, NodeRecord& record
   }
   if (key == "fault") {
     record.fault = value;
-    return value.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._:") == std::string_view::npos;
+    return is_list_of_ids(value);
+  }
+  if (key == "overruled") {
+    for (const std::string_view id : split(value, ',')) {
+      record.overruled.emplace(id);
+    }
+    return is_list_of_ids(value);
   }
   return true;
 }
@@ -61,9 +71,13 @@ std::string write_record(const NodeRecord& record) {
   if (record == NodeRecord()) {
     return "";
   }
-  return fmt::format("state={};fault={};layer={};gpus={};times={}",
-                     NodeRecord::kStateNames.at(static_cast<size_t>(record.state)), record.fault, name_of(record.layer),
-                     record.gpus, join(record.times, ","));
+  std::string text = fmt::format("state={};fault={};layer={};gpus={};times={}",
+                                 NodeRecord::kStateNames.at(static_cast<size_t>(record.state)), record.fault,
+                                 name_of(record.layer), record.gpus, join(record.times, ","));
+  if (!record.overruled.empty()) {
+    text += ";overruled=" + join(record.overruled, ",");
+  }
+  return text;
 }
 
 Result<NodeRecord> read_record(std::string_view text) {

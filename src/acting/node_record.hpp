@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,10 +23,11 @@ struct NodeRecord {
   static constexpr std::array<std::string_view, 4> kStateNames{"in_service", "out", "kept_out", "overruled"};
 
   State state = State::in_service;
-  std::string fault;           // the full id of the latest one, such as "gpu.xid:79"
-  Layer layer = Layer::gpu;    // of that fault
-  unsigned gpus = 0;           // how many the node had when it was taken out
-  std::vector<int64_t> times;  // when we took it out lately, in Unix seconds, oldest first
+  std::string fault;                // the full id of the latest one, such as "gpu.xid:79"
+  Layer layer = Layer::gpu;         // of that fault
+  unsigned gpus = 0;                // how many the node had when it was taken out
+  std::vector<int64_t> times;       // when we took it out lately, in Unix seconds, oldest first
+  std::set<std::string> overruled;  // the full ids of the critical faults that held when somebody else put it back
 
   [[nodiscard]] bool is_out() const { return state == State::out || state == State::kept_out; }
 

@@ -14,6 +14,16 @@ bool has_rebooted(const NodeCheck& check, const NodeRecord& record) {
   return check.boot_time && !record.times.empty() && *check.boot_time > static_cast<double>(record.times.back());
 }
 
+// Only a log tells of an Xid. An agent that restarts forgets it, unless the kernel log still has its line and may be
+// read. Xid 79 is the exception, since a GPU that answers is on the bus.
+bool may_have_forgotten(const NodeCheck& check, const NodeRecord& record) {
+  const bool is_xid = record.fault.starts_with("gpu.xid") || record.fault.starts_with("gpu.sxid");
+  if (!is_xid || record.fault == "gpu.xid:79" || has_rebooted(check, record)) {
+    return false;
+  }
+  return std::ranges::count(check.findings, record.fault, &Finding::full_id) == 0;
+}
+
 // Why a check without a fault does not show that the node is well. Empty if it does.
 std::string doubt_about(const NodeCheck& check, const NodeRecord& record) {
   if (!check.problem.empty()) {
@@ -31,6 +41,9 @@ std::string doubt_about(const NodeCheck& check, const NodeRecord& record) {
   // A GPU that is dead after a reboot can be gone from the bus, and then no finding tells of it.
   if (check.gpus < record.gpus) {
     return fmt::format("it has {}, and had {} before", counted(check.gpus, "GPU"), record.gpus);
+  }
+  if (may_have_forgotten(check, record)) {
+    return fmt::format("its agent no longer knows of {}, and it has not rebooted", record.fault);
   }
   return "";
 }
@@ -80,15 +93,19 @@ Decision decide_for_others(const NodeState& node) {
   return unchanged(node, Reason::nothing_to_do, "");
 }
 
-// An administrator has looked at the node, so its earlier faults no longer count against it.
+// Its earlier faults still count, since a tool may have put it back, as the GPU Operator does after a reboot.
 Decision accept_return(const NodeState& node) {
   if (health_of(node.check, node.record) == Health::passed) {
-    return {Action::store_record, Reason::left_to_others, "Somebody else has put it back into service.", {}};
+    return {Action::store_record, Reason::left_to_others, "Somebody else has put it back into service.",
+            back_in_service(node.record)};
   }
   NodeRecord record = node.record;
   record.state = State::overruled;
-  if (record.times.size() > 1) {
-    record.times = {record.times.back()};
+  record.overruled = {record.fault};
+  for (const Finding& finding : node.check.findings) {
+    if (is_critical_fault(finding)) {
+      record.overruled.insert(finding.full_id());
+    }
   }
   return {Action::store_record, Reason::left_to_others,
           fmt::format("Somebody else has put it back into service. It is not taken out for {} again until that fault "
@@ -97,16 +114,26 @@ Decision accept_return(const NodeState& node) {
           record};
 }
 
-// The first critical fault that no administrator has overruled. A fault's consequences are overruled with it.
+// The first critical fault that no administrator has overruled.
 const Finding* fault_to_act_on(const NodeState& node) {
-  if (node.record.state != State::overruled || has_rebooted(node.check, node.record)) {
-    return critical_fault(node.check);
-  }
-  const Finding* first = critical_fault(node.check);
-  if (first != nullptr && first->full_id() == node.record.fault) {
+  if (!node.check.problem.empty()) {
     return nullptr;
   }
-  return first;
+  const bool heeds_overruling = !has_rebooted(node.check, node.record);
+  for (const Finding& finding : node.check.findings) {
+    if (is_critical_fault(finding) && !(heeds_overruling && node.record.overruled.contains(finding.full_id()))) {
+      return &finding;
+    }
+  }
+  return nullptr;
+}
+
+// After a boot the driver, Fabric Manager and the links need time. On a new node the driver is installed first.
+bool may_be_starting(const Finding& fault, const NodeCheck& check, double now) {
+  constexpr double kBootSeconds = 600;
+  constexpr std::array kOfStarting{FindingId::gpu_driver_error,    FindingId::gpu_missing,   FindingId::p2p_fabric_down,
+                                   FindingId::p2p_fabric_degraded, FindingId::p2p_link_down, FindingId::rdma_port_down};
+  return check.boot_time && now - *check.boot_time < kBootSeconds && std::ranges::count(kOfStarting, fault.id) > 0;
 }
 
 Decision take_out(const NodeState& node, const Finding& fault, const PolicySettings& settings, double now) {
@@ -114,6 +141,9 @@ Decision take_out(const NodeState& node, const Finding& fault, const PolicySetti
   std::erase_if(record.times,
                 [&](int64_t time) { return now - static_cast<double>(time) > to_seconds(settings.fault_window); });
   record.times.push_back(static_cast<int64_t>(now));
+  if (record.times.size() > settings.most_faults) {
+    record.times.erase(record.times.begin(), record.times.end() - settings.most_faults);
+  }
   if (record.times.size() < settings.most_faults) {
     return {Action::take_out, Reason::fault, describe_fault(fault), record};
   }
@@ -126,7 +156,7 @@ Decision decide_in_service(const NodeState& node, const PolicySettings& settings
     return accept_return(node);
   }
   if (const Finding* fault = fault_to_act_on(node)) {
-    if (node.unchanged_for < settings.confirm_after) {
+    if (node.unchanged_for < settings.confirm_after || may_be_starting(*fault, node.check, now)) {
       return unchanged(node, Reason::confirming_fault, describe_fault(*fault));
     }
     return take_out(node, *fault, settings, now);
@@ -135,7 +165,7 @@ Decision decide_in_service(const NodeState& node, const PolicySettings& settings
     return unchanged(node, Reason::nothing_to_do, "");
   }
   if (health_of(node.check, node.record) == Health::passed && node.unchanged_for >= settings.return_after) {
-    return {Action::store_record, Reason::nothing_to_do, "", {}};
+    return {Action::store_record, Reason::nothing_to_do, "", back_in_service(node.record)};
   }
   return unchanged(node, Reason::left_to_others, "Somebody else has put it back into service.");
 }

@@ -74,6 +74,7 @@ Command job_command();
 Command analyze_command();
 Command compare_command();
 Command fleet_command();
+Command controller_command();
 Command gpu_helper_command();
 Command gpu_load_command();
 Command gpu_probe_command();

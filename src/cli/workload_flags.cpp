@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "base/pattern.hpp"
 #include "cli/option_reader.hpp"
+#include "client/api_server.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -28,16 +29,6 @@ Result<std::string> parse_socket(std::string_view text) {
 auto parse_switch(bool automatic) {
   return
       [automatic](const std::string& text) { return text == "auto" ? Result<bool>(automatic) : parse_boolean(text); };
-}
-
-std::string api_server_of_pod() {
-  const char* host = std::getenv("KUBERNETES_SERVICE_HOST");
-  const char* port = std::getenv("KUBERNETES_SERVICE_PORT");
-  if (host == nullptr || *host == '\0') {
-    return "";
-  }
-  return fmt::format("https://{}:{}", contains(host, ":") ? fmt::format("[{}]", host) : host,
-                     port != nullptr ? port : "443");
 }
 
 void read_mapping_folder(OptionReader& reader, ServeSettings& settings) {

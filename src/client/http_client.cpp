@@ -97,6 +97,10 @@ std::string basic_authorization(std::string_view user, std::string_view password
   return "Basic " + encoded;
 }
 
+std::string ending_with(std::string_view content_type, std::string_view body) {
+  return fmt::format("Content-Type: {}\r\nContent-Length: {}\r\n\r\n{}", content_type, body.size(), body);
+}
+
 }  // namespace
 
 HttpClient::HttpClient(Url url, HttpSettings settings) : url_(std::move(url)), settings_(std::move(settings)) {
@@ -112,8 +116,11 @@ HttpClient::HttpClient(Url url, HttpSettings settings) : url_(std::move(url)), s
 Result<HttpReply> HttpClient::get(std::string_view target) { return exchange("GET", target, "\r\n"); }
 
 Result<HttpReply> HttpClient::post(std::string_view target, std::string_view content_type, std::string_view body) {
-  return exchange("POST", target,
-                  fmt::format("Content-Type: {}\r\nContent-Length: {}\r\n\r\n{}", content_type, body.size(), body));
+  return exchange("POST", target, ending_with(content_type, body));
+}
+
+Result<HttpReply> HttpClient::patch(std::string_view target, std::string_view content_type, std::string_view body) {
+  return exchange("PATCH", target, ending_with(content_type, body));
 }
 
 std::string HttpClient::without_credentials(std::string text) const {
@@ -143,7 +150,8 @@ Result<HttpReply> HttpClient::exchange(std::string_view method, std::string_view
   auto connection = settings_.unix_socket.empty() ? connect_tcp(url_.host, url_.port, deadline)
                                                   : connect_unix(settings_.unix_socket, deadline);
   if (connection && tls_) {
-    connection = start_tls(std::move(*connection), *tls_, url_.host);
+    connection =
+        start_tls(std::move(*connection), *tls_, settings_.server_name.empty() ? url_.host : settings_.server_name);
   }
   if (!connection) {
     return fail(connection.error());

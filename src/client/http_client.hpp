@@ -24,6 +24,7 @@ struct HttpSettings {
   std::vector<std::string> headers;  // each as "Name: value"
 
   std::string unix_socket;  // in place of the URL's host
+  std::string server_name;  // what the certificate must name, in place of the URL's host
 
   Duration timeout = 30s;                    // of a whole request, from the name's look-up to the reply's last byte
   size_t largest_reply = size_t{16} << 20U;  // a larger one is an error with the code EFBIG
@@ -43,6 +44,7 @@ class HttpClient {
   // `target` follows the URL's prefix, and starts with a slash.
   Result<HttpReply> get(std::string_view target);
   Result<HttpReply> post(std::string_view target, std::string_view content_type, std::string_view body);
+  Result<HttpReply> patch(std::string_view target, std::string_view content_type, std::string_view body);
 
   // A server's own words, made fit for a message: some repeat the request's headers.
   [[nodiscard]] std::string without_credentials(std::string text) const;

@@ -1,7 +1,6 @@
 // Asks each agent, or each dcgm-exporter, for its scrape, and an agent that has found something for its findings.
 
 #include <algorithm>
-#include <atomic>
 #include <deque>
 #include <thread>
 
@@ -11,6 +10,7 @@
 #include "fleet/exporter_points.hpp"
 #include "fleet/survey.hpp"
 #include "gather/agent_series.hpp"
+#include "gather/at_once.hpp"
 #include "gather/gatherer.hpp"
 #include "model/finding_json.hpp"
 
@@ -175,16 +175,8 @@ class Agents final : public Gatherer {
   }
 
   void fetch_all() {
-    constexpr size_t kMostAtOnce = 64;
-    std::atomic<size_t> next = 0;
-    std::vector<std::jthread> threads(std::min(agents_.size(), kMostAtOnce));
-    for (std::jthread& thread : threads) {
-      thread = std::jthread([&] {
-        for (size_t at = next++; at < agents_.size(); at = next++) {
-          agents_[at].reading = fetch(agents_[at].client, settings_.job_label);
-        }
-      });
-    }
+    for_each_at_once(agents_.size(),
+                     [&](size_t at) { agents_[at].reading = fetch(agents_[at].client, settings_.job_label); });
   }
 
   // A replay that has ended stands still too, and says that it is one.

@@ -26,7 +26,8 @@ def examples_of(command):
 
 
 COMMANDS = re.findall(r"^  ([a-z-]+)  ", help_of().partition("Subcommands:")[2], re.MULTILINE)
-EXAMPLES = [example for command in COMMANDS for example in examples_of(command)]
+# The controller needs a scheduler, beside which its examples are run.
+EXAMPLES = [example for command in COMMANDS if command != "controller" for example in examples_of(command)]
 REMOTE = re.compile(r"prom:9090|broker:9092")
 
 

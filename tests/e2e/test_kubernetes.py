@@ -163,6 +163,38 @@ def test_dra_claims(node, kubelet, api, version):
     assert "spec.nodeName%3Dnode-1" in api.requests[-1]
 
 
+@pytest.mark.parametrize("is_privileged", [True, False])
+def test_mig_instances_that_dra_makes_on_demand(node, kubelet, api, is_privileged):
+    made = {"big": (2, "3g.40gb", 0), "left": (9, "1g.10gb", 4), "right": (7, "1g.10gb", 6)}
+    instances, devices, claims = [], [], []
+    for slot, (name, (number, profile, start)) in enumerate(made.items()):
+        place = {"first_slice": start} if is_privileged else {}
+        instances.append({"slot": slot, "id": number, "name": f"Fake MIG {profile}", **place})
+        device = f"gpu-0-mig-{profile.replace('.', '')}-19-{start}"
+        attributes = {"parentUUID": {"string": gpu_id(1)}, "profile": {"string": profile}}
+        devices.append({"name": device, "attributes": attributes})
+        claims.append(dra_pod(name, "gpu.nvidia.com", device))
+    node.play([{"uuid": gpu_id(1), "mig": instances}])
+    kubelet.give(*claims)
+    slices = {"items": [{"spec": {"pool": {"name": "node-1"}, "devices": devices}}]}
+    api.objects["/apis/resource.k8s.io/v1/resourceslices"] = slices
+    scrape = node.once(*kubelet.flags, *api.flags, "--kubernetes-enable-dra")
+    # Without their places, two instances of one profile cannot be told apart.
+    wanted = {"2": "big", "9": "left", "7": "right"} if is_privileged else {"2": "big"}
+    assert pods(scrape, "GPU_I_ID", "gpusleuth_gpu_workload_info") == wanted
+
+
+def test_a_monitors_claim_on_all_gpus_makes_it_no_tenant(node, kubelet, api):
+    node.play([{"uuid": gpu_id(0)}])
+    monitor = dra_pod("agent", "gpu.nvidia.com", "gpu-0")
+    monitor["containers"][0]["dynamic_resources"][0]["claim_name"] = "gpusleuth-nvidia-x7k2p-admin-gpus-9fq4d"
+    kubelet.give(monitor, dra_pod("train", "gpu.nvidia.com", "gpu-0"))
+    devices = [{"name": "gpu-0", "attributes": {"uuid": {"string": gpu_id(0)}}}]
+    slices = {"items": [{"spec": {"pool": {"name": "node-1"}, "devices": devices}}]}
+    api.objects["/apis/resource.k8s.io/v1/resourceslices"] = slices
+    assert pods(node.once(*kubelet.flags, *api.flags, "--kubernetes-enable-dra")) == {"0": "train"}
+
+
 def test_pod_labels_and_uid_are_asked_for_once_with_the_token_of_the_moment(node, kubelet, api):
     node.play([{"uuid": gpu_id(0)}, {"uuid": gpu_id(1)}])
     api.add_pod("train", {"app.kubernetes.io/name": 'l"m', "gpu": "big", "9lives": "x", "secret": "no"})

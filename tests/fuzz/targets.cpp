@@ -10,6 +10,7 @@
 #include <deque>
 #include <stdexcept>
 
+#include "acting/node_record.hpp"
 #include "analysis/cost/prices.hpp"
 #include "analysis/state/sealed_archive.hpp"
 #include "base/fd.hpp"
@@ -150,7 +151,12 @@ bool read_system_files(std::string_view text) {
 }
 
 bool read_cluster_answers(std::string_view bytes) {
+  if (const auto record = acting::read_record(bytes)) {
+    const auto again = acting::read_record(acting::write_record(*record));
+    require(!again || *again == *record, "a node's record is read back as it was");
+  }
   return std::ranges::max({parse_pod(bytes).has_value(), parse_resource_slices(bytes).has_value(),
+                           parse_nodes(bytes).has_value(), parse_pods(bytes).has_value(), !parse_refusal(bytes).empty(),
                            !parse_container_name(bytes).empty(), parse_pod_resources(bytes).has_value()});
 }
 

@@ -36,6 +36,8 @@ struct Ours<Result(Parameters...)> {
     using Type = ours;     \
   };
 SAME(nvmlDevice_t, Device)
+SAME(nvmlGpuInstance_t, InstanceHandle)
+SAME(nvmlGpuInstanceInfo_t, InstanceInfo)
 SAME(nvmlEventSet_t, EventSet)
 SAME(nvmlGpmSample_t, GpmSample)
 SAME(nvmlPciInfo_t, PciInfo)
@@ -125,6 +127,8 @@ TEST(NvmlAbi, EveryStructureHasTheHeadersLayout) {
   MEMBER(nvmlProcessUtilizationSample_t, memUtil, memory);
   MEMBER(nvmlProcessUtilizationSample_t, encUtil, encoder);
   MEMBER(nvmlProcessUtilizationSample_t, decUtil, decoder);
+  SIZE(nvmlGpuInstanceInfo_t);
+  EXPECT_EQ(offsetof(nvmlGpuInstanceInfo_t, placement.start), offsetof(InstanceInfo, first_slice));
   SIZE(nvmlDeviceAttributes_t);
   MEMBER(nvmlDeviceAttributes_t, gpuInstanceSliceCount, gpu_slices);
   MEMBER(nvmlDeviceAttributes_t, memorySizeMB, memory_mib);

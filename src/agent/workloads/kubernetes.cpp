@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/pattern.hpp"
+#include "client/api_server.hpp"
 #include "client/grpc.hpp"
-#include "client/http_client.hpp"
 #include "formats/pod_resources.hpp"
 #include "sources/amd/amd_topology.hpp"
 
@@ -12,6 +12,11 @@ namespace gpusleuth {
 namespace {
 
 bool is_gpu(const PodClaim& claim, const WorkloadSettings& settings) {
+  // The chart and the GPU Operator give this name to the claim with which a monitor sees all GPUs and holds none.
+  const auto name = claim.dra_labels.find("dra_claim_name");
+  if (name != claim.dra_labels.end() && contains(name->second, "-admin-gpus-")) {
+    return false;
+  }
   if (!claim.dra_labels.empty()) {
     return claim.resource == "gpu.amd.com" || (settings.dra && claim.resource == kNvidiaDraDriver);
   }
@@ -82,23 +87,6 @@ void choose_labels(const WorkloadSettings& settings, LabelMap& labels) {
   });
 }
 
-Result<HttpClient> connect(const WorkloadSettings& settings) {
-  if (settings.api_server.empty()) {
-    return fail("KUBERNETES_SERVICE_HOST is not set, so this is no pod, and there is no API server to ask");
-  }
-  // The kubelet renews the token while we run.
-  const Folder account(settings.service_account);
-  const auto token = account.read("token");
-  if (!token) {
-    return fail(token.error());
-  }
-  return parse_url(settings.api_server).map([&](Url url) {
-    return HttpClient(
-        std::move(url),
-        {.token = std::string(trim(*token)), .trusted_certificates = account.path("ca.crt"), .timeout = 10s});
-  });
-}
-
 }  // namespace
 
 Result<std::vector<PodClaim>> list_pod_claims(const WorkloadSettings& settings, const Folder& root) {
@@ -130,7 +118,7 @@ Result<std::vector<PodClaim>> list_pod_claims(const WorkloadSettings& settings, 
 
 Result<ClusterFacts> ask_api_server(const WorkloadSettings& settings, const std::set<PodName>& pods, bool wants_slices,
                                     const ClusterFacts& known) {
-  auto client = connect(settings);
+  auto client = connect_to_api_server(settings.api_server, settings.service_account);
   if (!client) {
     return fail(client.error());
   }

@@ -35,13 +35,23 @@ std::vector<uint32_t> pids_of(const Frame& frame, const std::map<unsigned, std::
 
 void find_dra_device(const SliceDevices& devices, PodClaim& claim) {
   const auto found = devices.find(claim.dra_labels["dra_pool_name"] + "/" + claim.id);
-  if (found != devices.end()) {
-    claim.device = {found->second.uuid};
-    if (!found->second.mig_profile.empty()) {
-      claim.dra_labels["dra_mig_profile"] = found->second.mig_profile;
-      claim.dra_labels["dra_mig_device_uuid"] = found->second.uuid;
-    }
+  if (found == devices.end()) {
+    return;
   }
+  const SliceDevice& device = found->second;
+  claim.device = {device.uuid};
+  if (device.mig_profile.empty()) {
+    return;
+  }
+  claim.dra_labels["dra_mig_profile"] = device.mig_profile;
+  if (!device.uuid.empty()) {
+    claim.dra_labels["dra_mig_device_uuid"] = device.uuid;
+    return;
+  }
+  // The driver makes this instance on demand. Its name ends in its first slice, as in "gpu-0-mig-1g10gb-19-4".
+  claim.device = {.gpu = device.parent_uuid,
+                  .mig_profile = device.mig_profile,
+                  .first_slice = parse_number<unsigned>(claim.id.substr(claim.id.rfind('-') + 1))};
 }
 
 }  // namespace

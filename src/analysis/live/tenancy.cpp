@@ -12,6 +12,18 @@ namespace {
 constexpr size_t kMostTenants = 64;
 constexpr auto kJob = "hpc_job";
 
+// The MIG instance at the device's place. Where NVML does not tell the places, it is the only one of that profile.
+const GpuInstance* find_placed_instance(const DeviceName& device, const Gpu& gpu) {
+  std::vector<const GpuInstance*> fitting;
+  for (const GpuInstance& instance : gpu.instances) {
+    const bool knows_place = instance.first_slice && device.first_slice;
+    if (knows_place ? instance.first_slice == device.first_slice : instance.profile == device.mig_profile) {
+      fitting.push_back(&instance);
+    }
+  }
+  return fitting.size() == 1 ? fitting.front() : nullptr;
+}
+
 // Whether the device is this GPU or a part of it, and then which part.
 std::optional<std::optional<unsigned>> locate(const DeviceName& device, const Gpu& gpu) {
   const GpuIdentity& identity = gpu.identity;
@@ -27,6 +39,13 @@ std::optional<std::optional<unsigned>> locate(const DeviceName& device, const Gp
                      (is_nvidia && minor && device.gpu == fmt::format("nvidia{:.0f}", *minor));
   if (!is_it) {
     return std::nullopt;
+  }
+  if (!device.mig_profile.empty()) {
+    const GpuInstance* instance = find_placed_instance(device, gpu);
+    if (instance == nullptr) {
+      return std::nullopt;
+    }
+    return std::optional(instance->id);
   }
   // AMD's first partition goes by the GPU's own address.
   return is_nvidia ? device.instance

@@ -14,6 +14,7 @@ namespace gpusleuth::nvml {
 using Return = unsigned;
 using Wide = unsigned long long;
 using Device = struct DeviceTag*;
+using InstanceHandle = struct InstanceHandleTag*;
 using EventSet = struct EventSetTag*;
 using GpmSample = struct GpmSampleTag*;
 
@@ -79,6 +80,11 @@ struct MigAttributes {
   std::array<unsigned, 6> engine_counts;
   unsigned gpu_slices, compute_slices;
   Wide memory_mib;
+};
+
+struct InstanceInfo {
+  Device parent;
+  unsigned id, profile, first_slice, slices;
 };
 
 struct LicensableFeatures {

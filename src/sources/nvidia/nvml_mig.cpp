@@ -7,6 +7,17 @@ namespace {
 
 constexpr double kMostInstances = 64;
 
+// Only a privileged user is told. A refusal says nothing about the GPU, so the query does not note it.
+std::optional<unsigned> read_first_slice(const NvmlQuery& query, unsigned id) {
+  nvml::InstanceHandle handle = nullptr;
+  nvml::InstanceInfo place{};
+  if (query.api.instance_handle(query.device, id, &handle) != nvml::kSuccess ||
+      query.api.instance_info(handle, &place) != nvml::kSuccess) {
+    return std::nullopt;
+  }
+  return place.first_slice;
+}
+
 MigInstance describe(NvmlQuery& query, nvml::Device handle, unsigned id) {
   MigInstance mig{{.id = id, .uuid = query.text(query.api.uuid, handle)}};
   // The name ends in "MIG 3g.40gb", or in "MIG 1c.3g.40gb" where the instance is divided further.
@@ -17,6 +28,7 @@ MigInstance describe(NvmlQuery& query, nvml::Device handle, unsigned id) {
     mig.instance.profile = fmt::format("{}g.{}gb", size.gpu_slices, (size.memory_mib + 1023) / 1024);
   }
   mig.slices = parse_number<unsigned>(cut(mig.instance.profile, "g").first).value_or(0);
+  mig.instance.first_slice = read_first_slice(query, id);
   query.read_memory(handle, mig.instance.readings);
   return mig;
 }

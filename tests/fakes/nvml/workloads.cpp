@@ -76,6 +76,30 @@ nvmlReturn_t nvmlDeviceGetGpuInstanceId(nvmlDevice_t device, unsigned* out) {
   });
 }
 
+// The handle of a GPU instance is that of its MIG device.
+nvmlReturn_t nvmlDeviceGetGpuInstanceById(nvmlDevice_t device, unsigned id, nvmlGpuInstance_t* out) {
+  unsigned slot = 0;
+  const nvmlReturn_t found = call(device, __func__, [&](const Json& gpu) {
+    for (const Json& instance : member(gpu, "mig")) {
+      if (instance["id"] == id) {
+        slot = instance["slot"];
+        return instance.contains("first_slice") ? NVML_SUCCESS : NVML_ERROR_NO_PERMISSION;
+      }
+    }
+    return NVML_ERROR_NOT_FOUND;
+  });
+  *out = static_cast<nvmlGpuInstance_t>(static_cast<void*>(fake::mig_handle(device, slot)));
+  return found;
+}
+
+nvmlReturn_t nvmlGpuInstanceGetInfo(nvmlGpuInstance_t handle, nvmlGpuInstanceInfo_t* out) {
+  return call(static_cast<nvmlDevice_t>(static_cast<void*>(handle)), __func__, [&](const Json& instance) {
+    *out = {};
+    out->placement.start = instance.value("first_slice", 0U);
+    return NVML_SUCCESS;
+  });
+}
+
 nvmlReturn_t nvmlDeviceGetAttributes_v2(nvmlDevice_t device, nvmlDeviceAttributes_t* out) {
   *out = {};
   out->gpuInstanceSliceCount = 2;

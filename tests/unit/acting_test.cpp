@@ -1,0 +1,150 @@
+#include <gmock/gmock.h>
+
+#include "acting/kubernetes/conditions.hpp"
+#include "acting/policy.hpp"
+#include "model/named_finding.hpp"
+
+namespace gpusleuth::acting {
+namespace {
+
+using State = NodeRecord::State;
+using testing::HasSubstr;
+
+constexpr double kNow = 1'800'000'000;
+
+Finding finding(std::string_view id, Severity severity = Severity::critical, std::optional<unsigned> code = {}) {
+  return finding_named(id, severity, "n1", {.kind = "gpu", .gpu = 3}, code);
+}
+
+NodeState node_with(std::vector<Finding> findings) {
+  return {
+      .check = {.findings = std::move(findings), .checked_layers = {Layer::gpu}, .gpus = 8, .boot_time = kNow - 1e6},
+      .unchanged_for = 1h};
+}
+
+Decision decide_one(const NodeState& node, double now = kNow) { return decide(std::array{node}, {}, now).front(); }
+
+// After we took it out for this fault, and the fault has gone.
+NodeState repaired_from(const Finding& fault) {
+  NodeState node = node_with({});
+  node.service = Service::out_by_us;
+  node.record = decide_one(node_with({fault})).record;
+  return node;
+}
+
+TEST(Acting, AFaultAndARepairMustEachHoldForAWhile) {
+  NodeState node = node_with({finding("gpu.hang")});
+  node.unchanged_for = 29s;
+  EXPECT_EQ(decide_one(node).action, Action::none);
+  node.unchanged_for = 30s;
+  EXPECT_EQ(decide_one(node).action, Action::take_out);
+
+  node = repaired_from(finding("gpu.hang"));
+  node.unchanged_for = 299s;
+  EXPECT_EQ(decide_one(node).action, Action::none);
+  node.unchanged_for = 300s;
+  EXPECT_EQ(decide_one(node).action, Action::put_back);
+}
+
+TEST(Acting, NoFindingOnAnApplicationTakesANodeOut) {
+  for (const FindingInfo& known : kFindings) {
+    if (known.layer == Layer::app || known.name.starts_with("cause.") || known.id == FindingId::gpu_limit) {
+      EXPECT_EQ(decide_one(node_with({finding(known.name)})).action, Action::none) << known.name;
+    }
+  }
+  Finding of_code = finding("nccl.timeout");
+  of_code.blame = Blame::either;
+  EXPECT_EQ(decide_one(node_with({of_code, finding("gpu.hot", Severity::warning)})).action, Action::none);
+}
+
+TEST(Acting, ADriverGetsTimeToStartButBadMemoryGetsNone) {
+  for (const auto& [id, action] :
+       {std::pair("gpu.driver_error", Action::none), std::pair("gpu.row_remap_failed", Action::take_out)}) {
+    NodeState node = node_with({finding(id)});
+    node.check.boot_time = kNow - 590;
+    EXPECT_EQ(decide_one(node).action, action) << id;
+    EXPECT_EQ(decide_one(node, kNow + 20).action, Action::take_out) << id;
+  }
+}
+
+TEST(Acting, TheLimitIsATenthRoundedDownAndOneAtLeast) {
+  for (const auto& [count, most] : {std::pair(1U, 1), std::pair(9U, 1), std::pair(19U, 1), std::pair(20U, 2)}) {
+    std::vector<NodeState> nodes(count, node_with({finding("gpu.hang")}));
+    EXPECT_EQ(std::ranges::count(decide(nodes, {}, kNow), Action::take_out, &Decision::action), most);
+    nodes.back() = repaired_from(finding("gpu.hang"));
+    EXPECT_EQ(std::ranges::count(decide(nodes, {}, kNow), Action::take_out, &Decision::action), most - 1);
+  }
+}
+
+TEST(Acting, ACheckThatCouldNotHaveSeenTheFaultIsNoRepair) {
+  NodeState fewer = repaired_from(finding("gpu.fell_off_bus"));
+  fewer.check.gpus = 7;
+  NodeState silent = repaired_from(finding("gpu.hang"));
+  silent.check = {.problem = "its agent does not answer"};
+  for (const NodeState& node : {fewer, silent, repaired_from(finding("p2p.link_down")),
+                                repaired_from(finding("gpu.xid", Severity::critical, 119))}) {
+    EXPECT_EQ(decide_one(node).reason, Reason::not_checked) << node.record.fault;
+  }
+}
+
+TEST(Acting, AnXidIsOverWhenTheAgentSaysSo) {
+  Finding xid = finding("gpu.xid", Severity::critical, 119);
+  NodeState node = repaired_from(xid);
+  xid.end("the GPU was reset");
+  node.check.findings = {xid};
+  EXPECT_EQ(decide_one(node).action, Action::put_back);
+}
+
+TEST(Acting, OnlyFaultsWithinTheWindowKeepANodeOut) {
+  NodeState node = node_with({finding("gpu.hang")});
+  node.record.times = {static_cast<int64_t>(kNow) - 86000, static_cast<int64_t>(kNow) - 100};
+  EXPECT_EQ(decide_one(node).record.state, State::kept_out);
+  EXPECT_EQ(decide_one(node, kNow + 1000).record.state, State::out);
+}
+
+TEST(Acting, ANodeThatOthersPutBackIsTakenOutAgainAfterAReboot) {
+  NodeState node = node_with({finding("gpu.hang"), finding("gpu.row_remap_failed")});
+  node.record = decide_one(node).record;
+  node.record = decide_one(node).record;
+  EXPECT_EQ(node.record.state, State::overruled);
+  EXPECT_EQ(decide_one(node).action, Action::none);
+  node.check.boot_time = kNow + 60;
+  const Decision again = decide_one(node, kNow + 120);
+  EXPECT_EQ(again.action, Action::take_out);
+  EXPECT_EQ(again.record.times.size(), 2U);
+}
+
+TEST(Acting, ARecordIsReadBackAndADamagedOneIsRefused) {
+  const NodeRecord record{State::overruled, "gpu.xid:79", Layer::nccl_multi, 8, {1, 2}, {"gpu.hang", "gpu.xid:79"}};
+  EXPECT_EQ(read_record(write_record(record)).value(), record);
+  EXPECT_EQ(read_record("").value(), NodeRecord());
+  EXPECT_TRUE(read_record("state=out;fault=gpu.hang;layer=gpu;gpus=8;times=1752478754;later=x").value().is_out());
+  for (const char* damaged : {"state=gone", "gpus=-1", "times=1,,2", "fault=a b", "layer="}) {
+    EXPECT_FALSE(read_record(damaged)) << damaged;
+  }
+}
+
+TEST(NodeConditions, AChangingReadingWaitsForTheHeartbeatAndANewFaultDoesNot) {
+  ClusterNode node;
+  NodeCheck check = node_with({finding("gpu.hot")}).check;
+  const NodeNews first = news_for(node, Service::in, check, {}, kNow);
+  ASSERT_EQ(first.events.size(), 1U);
+  node.conditions = first.conditions;
+
+  check.findings.front().summary = "it is at 97 C";
+  EXPECT_TRUE(news_for(node, Service::in, check, {}, kNow + 299).conditions.empty());
+  const NodeNews later = news_for(node, Service::in, check, {}, kNow + 300);
+  EXPECT_THAT(later.conditions.at("GPUFault").message, HasSubstr("97 C"));
+  EXPECT_EQ(later.conditions.at("GPUFault").transition_time, first.conditions.at("GPUFault").transition_time);
+  EXPECT_TRUE(later.events.empty());
+
+  check.findings.push_back(finding("gpu.xid", Severity::critical, 79));
+  check.findings.push_back(finding("gpu.fell_off_bus"));
+  check.findings.back().caused_by = check.findings.at(1).key;
+  const NodeNews more = news_for(node, Service::in, check, {}, kNow + 1);
+  ASSERT_EQ(more.events.size(), 1U);
+  EXPECT_EQ(more.events.front().reason, "GpuXid79");
+}
+
+}  // namespace
+}  // namespace gpusleuth::acting
