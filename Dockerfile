@@ -8,9 +8,10 @@ RUN scripts/package \
  && tar -xzf build/packages/*.tar.gz --strip-components=1 -C /unpacked
 
 FROM debian:12-slim
+# --kafka loads librdkafka.
 # Group 0 may write too, for a container that runs as root without CAP_DAC_OVERRIDE, or under any other id.
 RUN apt-get update \
- && apt-get install -y --no-install-recommends ca-certificates \
+ && apt-get install -y --no-install-recommends ca-certificates librdkafka1 \
  && rm -rf /var/lib/apt/lists/* \
  && install -d -o 65532 -g 0 -m 0775 /var/lib/gpusleuth
 COPY --from=build /unpacked /usr/local

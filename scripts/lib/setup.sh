@@ -162,6 +162,11 @@ need_helm() {
   command -v helm >/dev/null || need_conda_packages helm kubernetes-helm
 }
 
+# A real API server for the controller's tests.
+need_kubernetes() {
+  need_conda_packages kubernetes kubernetes-server=1.34 kubernetes-client=1.34 etcd
+}
+
 # What tests/e2e/pythons.py lists: PyTorch for the CPU without MKL, every Python whose stacks we read, and py-spy.
 need_pythons() {
   local version

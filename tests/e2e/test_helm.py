@@ -15,6 +15,7 @@ from harness import BINARY, TOP, h100s
 CHART = TOP / "deploy/helm/gpusleuth"
 HELM = shutil.which("helm") or shutil.which(TOP / "build/tools/helm/bin/helm")
 LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+PLATFORMS = sorted(file.stem for file in CHART.glob("platforms/*.yaml"))
 
 AGENT_OPTIONS = {
     "collectInterval": 100,
@@ -42,6 +43,23 @@ EVERYTHING = AGENT_OPTIONS | {
     "webConfig": {"secretName": "web"},
     "podLabels": {"team": "ml", "app.kubernetes.io/name": "other"},
     "serviceMonitor": {"labels": {"release": "stack"}, "scheme": "https", "tlsConfig": {"serverName": "gpusleuth"}},
+}
+WHOLE_CONTROLLER = {
+    "enabled": True,
+    "cordon": True,
+    "dryRun": True,
+    "confirmAfter": "1m",
+    "returnAfter": "10m",
+    "maxOutPercent": 5,
+    "maxFaults": 2,
+    "faultWindow": "48h",
+    "agents": {
+        "tls": True,
+        "serverName": "gpusleuth",
+        "secretName": "web",
+        "caKey": "ca.crt",
+        "credentialsKey": "user",
+    },
 }
 
 
@@ -103,6 +121,10 @@ class Release:
         return [vendor for vendor, pod in self.pods.items() if fits(pod)]
 
 
+def platform(name):
+    return yaml.load((CHART / f"platforms/{name}.yaml").read_text(), LOADER)
+
+
 def container(pod):
     (only,) = pod["containers"]
     return only
@@ -146,6 +168,75 @@ def test_a_gpu_node_gets_one_agent():
     assert list(map(own.vendors_on, ({"accelerator": "h100"}, nvidia))) == [["nvidia"], ["amd"]]
     assert Release({"nvidia": {"nodeLabels": []}, "amd": {"enabled": False}}).vendors_on({}) == ["nvidia"]
     assert Release({"nvidia": {"enabled": False}}).vendors_on(nvidia | amd) == ["amd"]
+
+
+OPERATOR_NODE = {"nvidia.com/gpu.present": "true", "nvidia.com/gpu.deploy.dcgm-exporter": "true"}
+PLATFORM_NODES = {
+    "amd": {"feature.node.kubernetes.io/pci-1200_1002.present": "true"},
+    "eks": {"eks.amazonaws.com/instance-gpu-manufacturer": "nvidia"},
+    "gke": {"cloud.google.com/gke-accelerator": "nvidia-h100-80gb"},
+    "gpu-operator": OPERATOR_NODE,
+    "gpu-operator-dra": {"nvidia.com/gpu.deploy.dcgm-exporter-dra": "true"},
+    "gpu-operator-nri": OPERATOR_NODE,
+}
+
+
+@pytest.mark.parametrize("name", PLATFORMS)
+def test_a_platforms_gpu_node_gets_a_pod_that_can_start_there(name):
+    release = Release(platform(name))
+    (vendor,) = release.vendors_on(PLATFORM_NODES[name])
+    assert release.vendors_on({}) == []
+    pod = release.pods[vendor]
+    assert pod.get("runtimeClassName") == ("nvidia" if name == "gpu-operator" else None)
+    mounts = [mount for one in (container(pod), *pod.get("initContainers", [])) for mount in one["volumeMounts"]]
+    assert {mount["name"] for mount in mounts} == {volume["name"] for volume in pod["volumes"]}
+
+
+def test_on_gke_the_driver_comes_from_the_node():
+    pod = Release(platform("gke") | {"kernelLog": "none"}).pods["nvidia"]
+    (volume,) = (one for one in pod["volumes"] if one.get("hostPath", {}).get("path") == "/home/kubernetes/bin/nvidia")
+    (mount,) = (one for one in container(pod)["volumeMounts"] if one["name"] == volume["name"])
+    assert variables(pod)["LD_LIBRARY_PATH"] == f"{mount['mountPath']}/lib64"
+    assert container(pod)["securityContext"]["privileged"]
+
+
+def test_the_operators_other_modes_ask_for_the_gpus_in_their_own_ways():
+    pod = Release(platform("gpu-operator-nri")).one("DaemonSet")["spec"]["template"]
+    key = f"nvidia.cdi.k8s.io/container.{container(pod['spec'])['name']}"
+    assert pod["metadata"]["annotations"] == {key: "management.nvidia.com/gpu=all"}
+
+    release = Release(platform("gpu-operator-dra"))
+    claim = release.one("ResourceClaimTemplate")
+    assert claim["spec"]["spec"]["devices"]["requests"][0]["exactly"]["adminAccess"]
+    pod = release.pods["nvidia"]
+    assert pod["resourceClaims"] == [{"name": "admin-gpus", "resourceClaimTemplateName": claim["metadata"]["name"]}]
+    assert container(pod)["resources"]["claims"] == [{"name": "admin-gpus"}]
+
+
+@pytest.mark.parametrize("manager", ["vfio-manager", "vgpu-manager"])
+def test_a_node_whose_gpus_go_to_virtual_machines_gets_no_pod(manager):
+    assert Release().vendors_on({"nvidia.com/gpu.present": "true", f"nvidia.com/gpu.deploy.{manager}": "true"}) == []
+
+
+def test_the_agent_waits_for_the_driver(tmp_path):
+    (waiter,) = Release(platform("gpu-operator")).pods["nvidia"]["initContainers"]
+    command = [word.replace("/awaited", str(tmp_path)).replace("sleep 5", "sleep 0.1") for word in waiter["command"]]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        first_line = process.stdout.readline()
+        (tmp_path / "toolkit-ready").touch()
+        assert process.wait(timeout=20) == 0
+    assert first_line == "Waiting for the node's /run/nvidia/validations/toolkit-ready\n"
+
+
+def test_the_controller_is_opt_in_and_is_no_agent(node):
+    assert not Release().all("Deployment")
+    release = Release({"controller": WHOLE_CONTROLLER})
+    pod = release.one("Deployment")["spec"]["template"]
+    assert not release.one("Service")["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
+    _, *flags = container(pod["spec"])["args"]
+    known = re.findall(r"--[-a-z]+", node.run("controller", "--help").stdout)
+    assert {flag.partition("=")[0] for flag in flags} <= set(known)
+    assert {"--act", "--dry-run", "--max-out=5", "--token-file=/etc/gpusleuth-agents/user"} <= set(flags)
 
 
 def test_by_default_it_reads_the_kernel_log():
@@ -358,6 +449,11 @@ def test_the_agent_runs_as_the_pod_says(node):
     [
         ({"resources": {"limits": {"nvidia.com/gpu": 1}}}, "nvidia.com"),
         ({"resources": {"requests": {"amd.com/gpu": 1}}}, "amd.com"),
+        ({"nvidia": {"nri": True}}, "set only one of"),
+        ({"controller": {"cordon": True}}, "need controller.enabled"),
+        ({"controller": {"enabled": True, "serviceAccountName": "gpusleuth"}}, "no right to change nodes"),
+        ({"controller": {"enabled": True}, "webConfig": {"secretName": "web"}}, "controller.agents.tls"),
+        ({"controller": {"enabled": True, "maxOutPercent": 0}}, "maxOutPercent"),
         ({"kernelLog": True}, "kernelLog"),
         ({"kubernetes": {"enablePodLabel": True}}, "enablePodLabel"),
         ({"kubernetes": {"podLabelAllowlistRegex": ["a{1,3}"]}}, "podLabelAllowlistRegex"),

@@ -214,6 +214,11 @@ def test_the_compose_files_agent_runs_and_its_mounts_exist(node):
     node.start([BINARY, *command.split()]).until(lambda scrape: len(scrape.ups()) == 8)
 
 
+def test_the_image_has_the_library_that_kafka_needs():
+    last_stage = (TOP / "Dockerfile").read_text().rpartition("\nFROM ")[2]
+    assert "librdkafka1" in re.search(r"apt-get install (.*)", last_stage)[1].split()
+
+
 def test_the_image_runs_the_tarballs_binary_as_a_numeric_user(packed):
     steps = dict(re.findall(r"^([A-Z]+) (.*)", (TOP / "Dockerfile").read_text(), re.MULTILINE))
     assert re.fullmatch(r"[1-9]\d*:\d+", steps["USER"])

@@ -1,4 +1,5 @@
-# docs/kubernetes.md explains the installation and the privileges.
+# docs/kubernetes.md explains the installation and the privileges. The folder platforms has the values for GKE, EKS,
+# the modes of the GPU Operator, and AMD nodes.
 
 # No image is published. Build one, push it where your nodes can pull it, and name it here.
 image:
@@ -21,8 +22,21 @@ nvidia:
     - feature.node.kubernetes.io/pci-10de.present=true
     - feature.node.kubernetes.io/pci-0300_10de.present=true
     - feature.node.kubernetes.io/pci-0302_10de.present=true
+  # A node with any one of these gets none. The GPU Operator gives the GPUs of such nodes to virtual machines.
+  excludedNodeLabels:
+    - nvidia.com/gpu.deploy.vfio-manager
+    - nvidia.com/gpu.deploy.vgpu-manager
   # The runtime that puts NVML into the container. Empty where it is the nodes' default.
   runtimeClassName: nvidia
+  # Three other ways to NVML, for an empty runtimeClassName.
+  # The node's folder whose lib64 holds the driver's libraries. It makes the container privileged.
+  driverHostPath: ""
+  # Ask the NRI plugin of NVIDIA's container toolkit.
+  nri: false
+  # Claim all GPUs from NVIDIA's DRA driver with admin access, which takes none from the jobs.
+  adminClaim: false
+  # The agent starts when this file of the node exists. A container that starts before the driver never gets it.
+  waitFor: ""
   # Lets NVML read across MIG instances. NVIDIA's runtime grants that only with CAP_SYS_ADMIN, so this adds it.
   migMonitor: false
   # For a runtime that ignores NVIDIA_VISIBLE_DEVICES in unprivileged containers.
@@ -143,6 +157,44 @@ updateStrategy:
 
 podLabels: {}
 podAnnotations: {}
+
+# ---- Node conditions, Events and cordons. docs/acting.md has the rules.
+
+controller:
+  # One pod that shows the findings as node conditions and Events. The agents get no right to change nodes.
+  enabled: false
+  # It also cordons a node with a critical fault, and uncordons it when it is repaired.
+  cordon: false
+  # It only logs what it would cordon, and gets no right to write.
+  dryRun: false
+  # An empty value leaves the default: 30s, 5m, 10, 3 and 24h.
+  confirmAfter: ""
+  returnAfter: ""
+  maxOutPercent: ""
+  maxFaults: ""
+  faultWindow: ""
+  # For agents behind webConfig. The Secret holds what caKey and credentialsKey name.
+  agents:
+    tls: false
+    # A name in their certificate, since pods are asked by address
+    serverName: ""
+    secretName: ""
+    caKey: ""
+    # USER:PASSWORD
+    credentialsKey: ""
+  # Default: one of its own, which the chart makes. Never the agents'.
+  serviceAccountName: ""
+  extraArgs: []
+  resources:
+    requests:
+      cpu: 20m
+      memory: 64Mi
+    limits:
+      memory: 512Mi
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  priorityClassName: ""
 
 # ---- Prometheus and Grafana
 

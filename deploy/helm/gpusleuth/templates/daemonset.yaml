@@ -5,6 +5,9 @@
 {{- if and $v.nvidia.enabled $v.amd.enabled (not $v.nvidia.nodeLabels) }}
 {{- fail "an empty nvidia.nodeLabels takes every node, and that pod reads AMD GPUs too: set amd.enabled=false" }}
 {{- end }}
+{{- if and $v.nvidia.enabled (gt (list $v.nvidia.runtimeClassName $v.nvidia.driverHostPath $v.nvidia.nri $v.nvidia.adminClaim | compact | len) 1) }}
+{{- fail "set only one of nvidia.runtimeClassName, driverHostPath, nri and adminClaim" }}
+{{- end }}
 {{- $hasConfig := or $v.counters $v.watchGroups }}
 {{- $mapsProcesses := and $v.kubernetes.enabled $v.hostPID }}
 {{- $readsKernelLog := ne $v.kernelLog "none" }}
@@ -13,11 +16,20 @@
 {{- $nodes := get $v $vendor }}
 {{- if $nodes.enabled }}
 {{- $isNvidia := eq $vendor "nvidia" }}
-{{- $privileged := or $nodes.privileged (eq $v.kernelLog "privileged") }}
+{{- $privileged := or $nodes.privileged $nodes.driverHostPath (eq $v.kernelLog "privileged") }}
 {{- $capabilities := compact (list ($readsKernelLog | ternary "SYSLOG" "") (and $isNvidia $nodes.migMonitor | ternary "SYS_ADMIN" "")) }}
 {{- /* Kubernetes gives capabilities to no user but root. */}}
 {{- $needsRoot := or $privileged $capabilities $v.kubernetes.enabled $v.history.hostPath }}
 {{- $taken := and (not $isNvidia) $v.nvidia.enabled | ternary $v.nvidia.nodeLabels list }}
+{{- $excluded := concat $taken ($nodes.excludedNodeLabels | default list) }}
+{{- $annotations := deepCopy ($v.podAnnotations | default dict) }}
+{{- if $nodes.nri }}
+{{- $_ := set $annotations "nvidia.cdi.k8s.io/container.gpusleuth" "management.nvidia.com/gpu=all" }}
+{{- end }}
+{{- $resources := deepCopy ($v.resources | default dict) }}
+{{- if $nodes.adminClaim }}
+{{- $_ := set $resources "claims" (list (dict "name" "admin-gpus")) }}
+{{- end }}
 {{- $component := dict "app.kubernetes.io/component" $vendor }}
 ---
 apiVersion: apps/v1
@@ -38,7 +50,7 @@ spec:
     metadata:
       labels:
         {{- merge (include "gpusleuth.selectorLabels" $ | fromYaml) $component $v.podLabels | toYaml | nindent 8 }}
-      {{- with $v.podAnnotations }}
+      {{- with $annotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -63,7 +75,7 @@ spec:
       nodeSelector:
         {{- toYaml . | nindent 8 }}
       {{- end }}
-      {{- with include "gpusleuth.nodeTerms" (dict "any" $nodes.nodeLabels "none" $taken) | fromJsonArray }}
+      {{- with include "gpusleuth.nodeTerms" (dict "any" $nodes.nodeLabels "none" $excluded) | fromJsonArray }}
       affinity:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
@@ -76,6 +88,43 @@ spec:
       {{- end }}
       securityContext:
         {{- mergeOverwrite (dict "seccompProfile" (dict "type" "RuntimeDefault")) $v.podSecurityContext | toYaml | nindent 8 }}
+      {{- if $nodes.adminClaim }}
+      {{- /* The agent knows a claim of this name for a monitor's, and counts its pod as no GPU's workload. */}}
+      resourceClaims:
+        - name: admin-gpus
+          resourceClaimTemplateName: {{ include "gpusleuth.fullname" $ }}
+      {{- end }}
+      {{- with $nodes.waitFor }}
+      initContainers:
+        - name: wait-for-driver
+          image: {{ include "gpusleuth.image" $ | quote }}
+          imagePullPolicy: {{ $v.image.pullPolicy }}
+          command:
+            - sh
+            - -c
+            - until [ -e "$0" ]; do echo "Waiting for the node's $1"; sleep 5; done
+            - {{ printf "/awaited/%s" (base .) | quote }}
+            - {{ . | quote }}
+          env:
+            - name: NVIDIA_VISIBLE_DEVICES
+              value: void
+          resources:
+            {{- toYaml $v.resources | nindent 12 }}
+          securityContext:
+            readOnlyRootFilesystem: true
+            {{- if $privileged }}
+            {{- /* SELinux hides the node's files from any other container. */}}
+            privileged: true
+            {{- else }}
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
+            {{- end }}
+          volumeMounts:
+            - name: awaited
+              mountPath: /awaited
+              readOnly: true
+      {{- end }}
       containers:
         - name: gpusleuth
           image: {{ include "gpusleuth.image" $ | quote }}
@@ -94,7 +143,11 @@ spec:
               value: /var/lib/gpusleuth
             {{- if $isNvidia }}
             - name: NVIDIA_VISIBLE_DEVICES
-              value: all
+              value: {{ if or $nodes.driverHostPath $nodes.nri $nodes.adminClaim }}void{{ else }}all{{ end }}
+            {{- if $nodes.driverHostPath }}
+            - name: LD_LIBRARY_PATH
+              value: /usr/local/nvidia/lib64
+            {{- end }}
             - name: NVIDIA_DRIVER_CAPABILITIES
               value: utility
             {{- if $nodes.migMonitor }}
@@ -124,7 +177,7 @@ spec:
             {{- end }}
           {{- end }}
           resources:
-            {{- toYaml $v.resources | nindent 12 }}
+            {{- toYaml $resources | nindent 12 }}
           securityContext:
             readOnlyRootFilesystem: true
             runAsNonRoot: {{ not $needsRoot }}
@@ -153,6 +206,11 @@ spec:
             {{- end }}
             - name: data
               mountPath: /var/lib/gpusleuth
+            {{- if $nodes.driverHostPath }}
+            - name: driver
+              mountPath: /usr/local/nvidia
+              readOnly: true
+            {{- end }}
             {{- if $readsKernelLog }}
             - name: kmsg
               mountPath: /host/dev/kmsg
@@ -199,6 +257,18 @@ spec:
           emptyDir:
             sizeLimit: {{ mul $v.history.sizeMiB 2 | add 64 }}Mi
           {{- end }}
+        {{- with $nodes.driverHostPath }}
+        - name: driver
+          hostPath:
+            path: {{ . | quote }}
+            type: Directory
+        {{- end }}
+        {{- with $nodes.waitFor }}
+        - name: awaited
+          hostPath:
+            path: {{ dir . | quote }}
+            type: DirectoryOrCreate
+        {{- end }}
         {{- if $readsKernelLog }}
         - name: kmsg
           hostPath:

@@ -1,0 +1,18 @@
+# GKE Standard, with Google's driver and device plugin. Autopilot admits neither the host paths nor the privilege.
+nvidia:
+  nodeLabels: [cloud.google.com/gke-accelerator]
+  # GKE has no NVIDIA runtime. Its installer leaves the driver in this folder.
+  runtimeClassName: ""
+  driverHostPath: /home/kubernetes/bin/nvidia
+  # Google's device plugin waits for this too.
+  waitFor: /dev/nvidia-uvm
+amd:
+  enabled: false
+kubernetes:
+  gpuIdType: device-name
+
+# Turn these on if you run the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+prometheusRule:
+  enabled: false
