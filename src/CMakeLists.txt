@@ -62,6 +62,9 @@ add_layer(fleet USES diagnosis formats outputs LIBRARIES nlohmann_json::nlohmann
 add_layer(gather USES fleet client intake LIBRARIES nlohmann_json::nlohmann_json)
 add_layer(acting USES gather LIBRARIES nlohmann_json::nlohmann_json)
 add_layer(agent USES fleet sources probes diagnosis intake outputs stacks launch client)
+set(hook ${CMAKE_CURRENT_SOURCE_DIR}/agent/jobs/timeline_hook)
+set_source_files_properties(agent/jobs/timeline_folder.cpp PROPERTIES COMPILE_DEFINITIONS GPUSLEUTH_HOOK="${hook}"
+                            OBJECT_DEPENDS "${hook}/sitecustomize.py;${hook}/capture.py")
 add_layer(cli USES acting agent gather server trackers terminal views LIBRARIES CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 add_executable(gpusleuth cli/main.cpp)

@@ -60,7 +60,10 @@ class JobWatcher {
       }
       const bool reads_job = tick >= next_job_read;
       if (reads_job) {
-        give_job(reader_.read(now()), {});
+        Point point = reader_.read(now());
+        counters_.allowed_cpus = point.values[Signal::job_allowed_cores];
+        point.values[Signal::job_gpu_others] = reader_.use_by_others(frame_);
+        give_job(std::move(point), {});
         next_job_read = tick + 990ms;
       }
       sampler_.read(tick, Clock::now() + std::min<Duration>(period / 2, 500ms));
@@ -69,8 +72,11 @@ class JobWatcher {
       std::vector<Point> gpus;
       give_gpus(time, [&](const Point& point) { sink_(gpus.emplace_back(point)); }, false);
       points_.take_host(frame_, time, sink_);
+      std::ranges::copy(gpus, std::back_inserter(counters_.gpus));
       if (reads_job) {
-        inspector_.look({time, reader_.processes(), std::move(gpus), may_use_other_gpus()});
+        counters_.holdings = reader_.holdings(frame_);
+        counters_.may_use_other_gpus = may_use_other_gpus();
+        inspector_.look({time, reader_.processes(), std::move(gpus), std::exchange(counters_, {})});
       }
       after_each_tick();
     }
@@ -89,16 +95,29 @@ class JobWatcher {
            (frame_.gpus.empty() || !std::ranges::all_of(frame_.gpus, is_idle));
   }
 
+  void glance() {
+    reader_.glance();
+    inspector_.glance();
+    xids_.read_kernel_log();
+    next_glance_ = Clock::now() + std::chrono::microseconds(std::uniform_int_distribution(20000, 380000)(chance_));
+  }
+
   // False if the job ends first.
   bool await_tick(TimePoint tick) {
-    while (next_glance_ < tick) {
-      if (job_.await_end(next_glance_)) {
+    JobProfiler& profiler = inspector_.profiler();
+    for (;;) {
+      const TimePoint next = std::min(next_glance_, profiler.stacks().next_sample());
+      if (next >= tick || Clock::now() >= tick) {
+        break;
+      }
+      if (job_.await_end(next)) {
         return false;
       }
-      reader_.glance();
-      inspector_.glance();
-      xids_.read_kernel_log();
-      next_glance_ = Clock::now() + std::chrono::microseconds(std::uniform_int_distribution(20000, 380000)(chance_));
+      if (next == next_glance_) {
+        glance();
+      } else {
+        profiler.sample();
+      }
     }
     return !job_.await_end(tick);
   }
@@ -181,6 +200,7 @@ class JobWatcher {
   JobXids xids_;
   FramePoints points_;
   Frame frame_;
+  StackProfiler::Counters counters_;                // since the inspector last looked
   std::map<unsigned, EntityPointer> gpu_entities_;  // by index
   double last_xid_time_ = 0;
   std::minstd_rand chance_;

@@ -61,6 +61,12 @@ void Outlets::take(const Point& point) {
   }
 }
 
+void Outlets::keep_stacks(const StackRecord& record) {
+  if (recorder_) {
+    recorder_->keep_stacks(record);
+  }
+}
+
 void Outlets::note(const std::string& key, const std::string& text) {
   if (recorder_) {
     recorder_->note(key, text);

@@ -34,6 +34,7 @@ class Outlets {
 
   [[nodiscard]] bool empty() const { return !recorder_ && !curves_; }
   void take(const Point& point);
+  void keep_stacks(const StackRecord& record);
   void note(const std::string& key, const std::string& text);
 
   // Each failure is logged. Returns whether all arrived.

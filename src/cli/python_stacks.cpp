@@ -30,9 +30,9 @@ Result<Sample> read_sample(PythonProcess& process, bool only_main) {
   if (!only_main) {
     return process.read_threads();
   }
-  return process.read_main_thread().map([](std::vector<CodeLocation> frames) {
+  return process.read_main_thread().map([](MainThreadSample main) {
     Sample sample;
-    sample.push_back({.is_main = true, .frames = std::move(frames)});
+    sample.push_back({.is_main = true, .frames = std::move(main.frames)});
     return sample;
   });
 }

@@ -1,6 +1,7 @@
 #include <cstdio>
 
 #include "agent/job_watch.hpp"
+#include "agent/jobs/timeline_folder.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/secrets.hpp"
@@ -29,6 +30,8 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"progress-regex", "", "", "REGEX", "Finds steps in the job's output: its first group is the step's number, or else each match is a step"},
     {"hang-after", "", "", "DURATION", "How long without progress makes a hang. Default: 100 s once the job takes steady steps, or 3 times its longest pause"},
     {"on-hang", "", "", "ACTION", "report, the default, leaves a job that hangs alone; kill ends it, with exit status 75"},
+    {"timeline", "", "", "", "Also record a few seconds of the GPU's kernels and copies after the warm-up, with the job's own PyTorch"},
+    {"timeline-on-request", "", "", "", "Record such a timeline only when gpusleuth timeline asks for one"},
     {"gpus", "", "", "LIST", "The job's GPUs, as indexes, UUIDs or all, for docker run and the like. Default: those that it uses"},
     {"name", "", "", "NAME", "The job's name in reports. Default: its script or program"},
     {"record", "o", "", "FILE", "Keep the readings in this file, for analyze and compare; if it exists, in the next free FILE.N.db"},
@@ -53,6 +56,7 @@ constexpr std::string_view kFooter = R"(The verdict goes to standard error, and 
 Examples:
   gpusleuth run -- python train.py
   gpusleuth run --progress-regex 'step (\d+)' -o before.db -- torchrun --nproc-per-node 8 train.py
+  gpusleuth run --timeline --report job.html -- python train.py
   gpusleuth run --hang-after 5m --on-hang kill -- torchrun --nproc-per-node 8 train.py
   gpusleuth run --pid 4242 --duration 2m
   srun gpusleuth run -- torchrun --nnodes 4 ... train.py)";
@@ -62,6 +66,7 @@ struct Request {
   JobInspector::Settings inspection;
   ReportOptions output;
   Prices prices;
+  bool takes_timeline_requests = false;
 };
 
 Result<Duration> parse_interval(std::string_view text) {
@@ -113,6 +118,8 @@ Result<Request> read_request(const Options& options, const std::vector<std::stri
   reader.read("price", request.prices, parse_prices);
   std::string on_hang;
   reader.read("hang-after", request.inspection.hang_after, parse_hang_limit);
+  reader.read("timeline", request.inspection.profiling.wants_timeline, parse_boolean);
+  reader.read("timeline-on-request", request.takes_timeline_requests, parse_boolean);
   reader.read("on-hang", on_hang, one_of("report kill"));
   request.inspection.kills_on_hang = on_hang == "kill";
   request.inspection.host = watch.sampling.hostname = host_name(watch.sampling.root);
@@ -148,9 +155,12 @@ void watch_and_report(const Request& request, const Options& options, const JobL
     }
   };
   TimelineMaker charts;
-  JobInspector inspector(request.inspection, job);
+  JobInspector::Settings inspection = request.inspection;
+  inspection.profiling.record = [&](const StackRecord& record) { outlets.keep_stacks(record); };
+  JobInspector inspector(inspection, job);
   const auto conclude = [&] {
     diagnoser.set_job_findings(watch.sampling.hostname, inspector.findings());
+    diagnoser.set_job_profiles(watch.sampling.hostname, inspector.profiler().profiles());
     Analysis analysis = diagnoser.conclude();
     analysis.command = watch.name;
     analysis.timeline = std::make_shared<const Timeline>(charts.make(true));
@@ -177,6 +187,10 @@ void watch_and_report(const Request& request, const Options& options, const JobL
   });
 
   inspector.finish();
+  // The launcher cannot do this if it dies of the job's signal.
+  if (job.exit_status()) {
+    remove_timeline_folder(inspection.profiling.timeline_folder);
+  }
   record_job_end(inspector, outlets);
   std::ranges::copy(inspector.notes(), std::back_inserter(notes));
   if (job.steps() == 0) {
@@ -244,6 +258,20 @@ Result<int> run_attached(const Invocation& call) {
   });
 }
 
+// The job runs whether or not this works.
+void prepare_timelines(Request& request) {
+  JobProfiler::Settings& profiling = request.inspection.profiling;
+  if (!profiling.wants_timeline && !request.takes_timeline_requests) {
+    return;
+  }
+  const auto folder = request.inspection.is_client ? fail("the job runs elsewhere") : install_timeline_hook();
+  if (folder) {
+    profiling.timeline_folder = *folder;
+  } else {
+    log::warning("there will be no timeline: {}", folder.error().message);
+  }
+}
+
 Result<int> run_job(const Invocation& call) {
   reserve_closed_streams();
   const std::string regex = option_text(call.options, "progress-regex");
@@ -253,6 +281,11 @@ Result<int> run_job(const Invocation& call) {
     }
     if (option_text(call.options, "on-hang") == "kill") {
       return fail("--on-hang kill does not go with --pid: run ends only a job that it has started");
+    }
+    if (call.options.contains("timeline") || call.options.contains("timeline-on-request")) {
+      return fail(
+          "a timeline does not go with --pid, since the job must be prepared at its start. Start it with run "
+          "--timeline-on-request, and ask with gpusleuth timeline");
     }
     return run_attached(call);
   }
@@ -269,8 +302,11 @@ Result<int> run_job(const Invocation& call) {
       log::notice("{}", advice);
     }
     KernelLogReader kernel_log = open_kernel_log(request.watch);
-    return launch(call.operands, regex.empty() ? nullptr : &steps,
-                  [&](const JobLink& job) { watch_with_own_files(request, call, job, kernel_log); });
+    prepare_timelines(request);
+    auto status = launch(call.operands, regex.empty() ? nullptr : &steps,
+                         [&](const JobLink& job) { watch_with_own_files(request, call, job, kernel_log); });
+    remove_timeline_folder(request.inspection.profiling.timeline_folder);
+    return status;
   });
 }
 

@@ -4,11 +4,13 @@
 #include "base/timestamp.hpp"
 #include "diagnosis/finding_merge.hpp"
 #include "diagnosis/headline.hpp"
+#include "diagnosis/profile_merge.hpp"
 #include "diagnosis/state.hpp"
 #include "doctor/diagnose.hpp"
 #include "doctor/verdict.hpp"
 #include "model/job_verdict.hpp"
 #include "model/named_finding.hpp"
+#include "model/profile_summary.hpp"
 
 namespace gpusleuth::diagnosis {
 namespace {
@@ -150,28 +152,54 @@ void add_job_findings(const State& state, std::span<const Finding> of_facts, Hos
   }
 }
 
-// All traces are of one job, whose findings go to the first host that has one.
-void add_profile_findings(const State& state, Analysis& analysis, HostParts& parts) {
+// The profiles of one job. Its findings go to the first of its hosts.
+struct ProfiledJob {
   SharedList<Profile> profiles;
-  HostParts::value_type* first = nullptr;
+  std::vector<HostParts::value_type*> hosts;
+};
+
+// Each recording says which job it is of. Traces do not, so they are of one job: that of the first recording, if any.
+std::map<std::string, ProfiledJob> group_profiles(const State& state, HostParts& parts) {
+  std::map<std::string, ProfiledJob> jobs;
+  for (const auto& [host, profiles] : state.recorded_profiles) {
+    ProfiledJob& job = jobs[profiles.front()->job];
+    std::ranges::copy(profiles, std::back_inserter(job.profiles));
+    job.hosts.push_back(&*parts.try_emplace(host).first);
+  }
   for (auto& entry : parts) {
-    std::ranges::copy(entry.second.report.facts.jobs.profiles, std::back_inserter(profiles));
-    if (first == nullptr && !profiles.empty()) {
-      first = &entry;
+    if (const SharedList<Profile>& traces = entry.second.report.facts.jobs.profiles; !traces.empty()) {
+      ProfiledJob& job = jobs.empty() ? jobs[""] : jobs.begin()->second;
+      std::ranges::copy(traces, std::back_inserter(job.profiles));
+      if (std::ranges::count(job.hosts, &entry) == 0) {
+        job.hosts.push_back(&entry);
+      }
     }
   }
-  if (first == nullptr) {
-    return;
+  return jobs;
+}
+
+void add_profile_findings(const State& state, Analysis& analysis, HostParts& parts) {
+  std::shared_ptr<const ProfileSummary> first_summary;
+  for (const auto& [name, job] : group_profiles(state, parts)) {
+    auto& [host, part] = *job.hosts.front();
+    std::vector<Finding> findings = state.job_rules.judge_profiles(job.profiles, host, analysis);
+    for (HostParts::value_type* entry : job.hosts) {
+      merge_with_readings(findings, entry->second.findings, analysis);
+    }
+    std::ranges::move(findings, std::back_inserter(part.findings));
+    const auto summary = std::exchange(analysis.profile, nullptr);
+    Rung& rung = part.report.ladder[Layer::app];
+    if (summary && summary->seconds > 0) {
+      rung.checked.emplace_back("where the time goes in a trace");
+    } else if (!state.recorded_profiles.contains(host)) {
+      rung.gaps.emplace_back("the trace lacks the GPU's activity");
+      rung.had_mishap = true;
+    }
+    if (!first_summary) {
+      first_summary = summary;
+    }
   }
-  auto& [host, part] = *first;
-  std::ranges::move(state.job_rules.judge_profiles(profiles, host, analysis), std::back_inserter(part.findings));
-  Rung& rung = part.report.ladder[Layer::app];
-  if (analysis.profile) {
-    rung.checked.emplace_back("where the time goes in a trace");
-  } else {
-    rung.gaps.emplace_back("the trace lacks the GPU's activity");
-    rung.had_mishap = true;
-  }
+  analysis.profile = std::move(first_summary);
 }
 
 HostParts gather_findings(const State& state, std::vector<Facts> facts, Analysis& analysis) {

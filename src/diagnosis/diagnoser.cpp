@@ -71,6 +71,14 @@ void Diagnoser::set_job_findings(const std::string& host, std::vector<Finding> f
   }
 }
 
+void Diagnoser::set_job_profiles(const std::string& host, SharedList<Profile> profiles) {
+  state_->recorded_profiles.erase(host);
+  if (!profiles.empty()) {
+    state_->recorded_profiles[host] = std::move(profiles);
+    state_->job_rules = job_rules();
+  }
+}
+
 void Diagnoser::set_agent_report(const std::string& host, std::optional<AgentReport> report) {
   if (report) {
     state_->agent_reports[host] = std::move(*report);

@@ -34,7 +34,7 @@ class Diagnoser {
   // Points come in order of time.
   void observe(const Point& point);
 
-  // Each of the next five replaces what the call before it said of that host.
+  // Each of the next six replaces what the call before it said of that host.
 
   // `network` is that of the whole fleet, for a Diagnoser that has only a part of it.
   void set_facts(Facts facts, std::shared_ptr<const doctor::Fabric> network = nullptr);
@@ -44,6 +44,8 @@ class Diagnoser {
   // What the rules found in a job's output and stacks while it ran. Those that name no host become this one's. They
   // give way to facts that show the same failure.
   void set_job_findings(const std::string& host, std::vector<Finding> findings);
+  // The stacks that `run` has sampled, and its timelines.
+  void set_job_profiles(const std::string& host, SharedList<Profile> profiles);
   // The host has answered at `time`, with GPUs of these names and no others. Those that it had before are missing.
   void set_listed_gpus(const std::string& host, double time, const std::set<std::string>& names);
 

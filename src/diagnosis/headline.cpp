@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "model/profile_summary.hpp"
+
 namespace gpusleuth::diagnosis {
 namespace {
 
@@ -53,6 +55,9 @@ std::string describe_quiet_report(const Analysis& analysis) {
   if (std::ranges::none_of(analysis.entities, [](const EntitySummary& summary) { return summary.held_seconds > 0; })) {
     const bool has_gpus = std::ranges::any_of(
         analysis.entities, [](const EntitySummary& summary) { return summary.entity.kind == EntityKind::gpu; });
+    if (analysis.profile && analysis.profile->sampled && !has_gpus) {
+      return "no one place in the program loses much time; no GPU was recorded";
+    }
     return has_gpus ? "no GPU shows any work or any fault" : "the host is not the limit; no GPU was recorded";
   }
   const auto main = std::ranges::find_if(report.findings, &Finding::is_cause);

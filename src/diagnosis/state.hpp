@@ -61,9 +61,10 @@ struct State {
   AgentReports agent_reports;
   std::map<std::string, std::vector<Finding>> limit_findings;
   std::map<std::string, std::vector<Finding>> job_findings;
+  std::map<std::string, SharedList<Profile>> recorded_profiles;  // no list is empty
 
   std::shared_ptr<const doctor::Fabric> network;
-  JobRules job_rules;  // set if there are facts
+  JobRules job_rules;  // set if there are facts or profiles
   std::vector<Input> inputs;
   double clock_steps = 0;
 

@@ -103,6 +103,9 @@ Result<Analysis> diagnose_inputs(Intake& intake, const DiagnosisOptions& options
   });
   match_hosts(contents->hosts, diagnoser->hosts_with_readings());
   add_recorded_job_ends(series, contents->hosts, *diagnoser);
+  for (auto& [host, profiles] : series.profiles_by_host()) {
+    diagnoser->set_job_profiles(host, std::move(profiles));
+  }
   for (Facts& facts : contents->hosts) {
     if (options.amend_facts) {
       options.amend_facts(facts);

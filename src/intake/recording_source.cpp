@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "diagnosis/episode_log.hpp"
+#include "intake/job_profiles.hpp"
 #include "intake/series_source.hpp"
 #include "store/episode_table.hpp"
 #include "store/recording.hpp"
@@ -28,6 +29,7 @@ class RecordingSource final : public SeriesSource {
       more = reader_->next(point);
     }
     if (!more.value_or(false)) {
+      read_stacks();
       return end_job(point);
     }
     if (point.entity->kind == EntityKind::job) {
@@ -61,9 +63,23 @@ class RecordingSource final : public SeriesSource {
   }
 
   [[nodiscard]] std::map<std::string, std::string> recorded_notes() const override { return reader_->notes(); }
+  [[nodiscard]] SharedList<Profile> recorded_profiles(const std::string& job) const override {
+    return profiles_ ? profiles_->profiles(job) : SharedList<Profile>();
+  }
   [[nodiscard]] double progress() const override { return reader_->progress(); }
 
  private:
+  void read_stacks() {
+    if (profiles_ || !reader_->notes().contains("command")) {
+      return;
+    }
+    JobProfiles& profiles = profiles_.emplace(since_, until_);
+    const Status read = reader_->read_stacks([&](const StackRecord& record) { profiles.add(record); });
+    if (!read || !profiles.problem().empty()) {
+      problem_.push_back("the later stacks could not be read: " + (read ? profiles.problem() : read.error().message));
+    }
+  }
+
   // Format 1 has a job's exit status in a note alone.
   Step end_job(Point& point) {
     const auto note = reader_->notes().find("exit_status");
@@ -83,6 +99,7 @@ class RecordingSource final : public SeriesSource {
   std::optional<double> since_;
   std::optional<double> until_;
   std::unique_ptr<RecordingReader> reader_;
+  std::optional<JobProfiles> profiles_;
   std::vector<std::string> problem_;
 };
 

@@ -221,6 +221,23 @@ std::map<std::string, std::string> SeriesInputs::notes_by_host(const std::string
   return found;
 }
 
+// Recordings of one command on several hosts are of one job.
+std::map<std::string, SharedList<Profile>> SeriesInputs::profiles_by_host() const {
+  std::map<std::string, SharedList<Profile>> found;
+  for (const Member& member : members_) {
+    if (!member.opening.entity) {
+      continue;
+    }
+    const bool shares_host = !member.own_host.empty();
+    SharedList<Profile> profiles =
+        member.source->recorded_profiles(shares_host ? member.own_host : member.source->recorded_notes()["command"]);
+    if (!profiles.empty()) {
+      found[shares_host ? member.own_host : member.opening.entity->host] = std::move(profiles);
+    }
+  }
+  return found;
+}
+
 std::vector<std::string> SeriesInputs::notes() const {
   std::vector<const Member*> timed;
   for (const Member& member : members_) {

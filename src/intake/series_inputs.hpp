@@ -52,6 +52,8 @@ class SeriesInputs {
   [[nodiscard]] std::map<std::string, std::string> recorded_notes() const;
   // The note of this key from each recording that has it, by the recording's host.
   [[nodiscard]] std::map<std::string, std::string> notes_by_host(const std::string& key) const;
+  // What `run` has sampled, in the same way.
+  [[nodiscard]] std::map<std::string, SharedList<Profile>> profiles_by_host() const;
 
  private:
   struct Member {

@@ -32,6 +32,9 @@ class SeriesSource {
   [[nodiscard]] virtual series::TimeBase time_base() const { return series::TimeBase::absolute; }
   [[nodiscard]] virtual std::map<std::string, std::string> recorded_notes() const { return {}; }
 
+  // The stacks and timelines that `run` has recorded, once the last point has been read. `job` is for Profile::job.
+  [[nodiscard]] virtual SharedList<Profile> recorded_profiles(const std::string& /*job*/) const { return {}; }
+
   // From 0 to 1.
   [[nodiscard]] virtual double progress() const = 0;
 };

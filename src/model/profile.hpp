@@ -3,6 +3,7 @@
 // Intervals of GPU activity beside intervals of host stacks, on one clock. Every kind of trace becomes this.
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,6 +23,7 @@ struct ProfileName {
     annotation,  // a range that the program has named
     gpu_call,    // of CUDA or HIP
     gpu_work,    // a kernel, a memset or a copy
+    statement,   // the source line at which a sampled stack ends
   };
 
   Kind kind{};
@@ -66,9 +68,12 @@ struct HostSpan {
 struct HostThread {
   uint32_t process = 0;         // tells apart the processes of one profile
   std::vector<HostSpan> spans;  // by their start, the outer before the inner; never empty
+  bool is_sampled = false;      // it is the main thread, and its spans are made of sampled stacks
 };
 
-// One rank's trace, or one of several processes on a host.
+struct SampledJob;
+
+// One rank's trace, one of several processes on a host, or the sampled stacks of a host's ranks.
 struct Profile {
   std::string source;  // what reports call it
   std::optional<unsigned> rank;
@@ -77,6 +82,8 @@ struct Profile {
   std::vector<ProfileName> names;
   std::vector<GpuTimeline> gpus;
   std::vector<HostThread> threads;
+  std::shared_ptr<const SampledJob> sampled;  // if it is set, there are no GPUs and no threads
+  std::string job;                            // tells apart the jobs of several recordings; else empty
 };
 
 }  // namespace gpusleuth

@@ -34,13 +34,23 @@ struct ProfileSummary {
     double share = 0;  // of the time of all GPUs
   };
 
-  double seconds = 0;  // the mean over the GPUs
+  double seconds = 0;  // of a trace, as the mean over the GPUs; 0 without one
   size_t gpus = 0;
   size_t kernels = 0;
   std::optional<Shares> shares;             // absent without a GPU
   std::optional<double> step_seconds;       // the mean, where the trace marks its steps
   std::vector<Loss> losses;                 // the largest first
   std::vector<KernelClass> kernel_classes;  // the largest first
+
+  // Of the ranks' sampled stacks, without the job's start and end.
+  struct Sampled {
+    double seconds = 0;  // the mean over the ranks
+    size_t ranks = 0;
+    size_t samples = 0;
+    bool has_gpus = false;
+    double busy_share = 0;  // of the GPUs by their counters, or else of the main threads in the framework's operations
+  };
+  std::optional<Sampled> sampled;  // with it, `losses` are of the whole run
 
   // To look at.
   std::vector<std::shared_ptr<const Profile>> timelines;  // the profiles that have activities or spans

@@ -14,6 +14,8 @@ void extend(Json& finding, const Cause& cause) {
   finding["blame"] = name_of(cause.blame);
   if (cause.seconds > 0) {
     put(finding, "seconds", cause.seconds);
+  }
+  if (cause.seconds > 0 || cause.share > 0) {
     put(finding, "share", cause.share);
     put(finding, "lost_share", cause.lost);
     put(finding, "gain_upper_bound", cause.gain());
@@ -60,7 +62,7 @@ Json to_json(const EntitySummary& summary) {
 
 Json to_json(const ProfileSummary& profile) {
   Json json;
-  put(json, "seconds", profile.seconds);
+  put(json, "seconds", profile.seconds == 0 && profile.sampled ? profile.sampled->seconds : profile.seconds);
   json["kernels"] = profile.kernels;
   if (profile.shares) {
     put(json, "compute_share", profile.shares->compute);
@@ -73,6 +75,11 @@ Json to_json(const ProfileSummary& profile) {
   json["kernel_classes"] = Json::object();
   for (const ProfileSummary::KernelClass& kind : profile.kernel_classes) {
     put(json["kernel_classes"], kind.name, kind.share);
+  }
+  if (const auto& sampled = profile.sampled) {
+    json["sampled"] = {{"ranks", sampled->ranks}, {"samples", sampled->samples}};
+    put(json["sampled"], "seconds", sampled->seconds);
+    put(json["sampled"], "busy_share", sampled->busy_share);
   }
   json["losses"] = Json::array();
   for (const ProfileSummary::Loss& loss : profile.losses) {
@@ -109,7 +116,7 @@ Json analysis_tree(const Analysis& analysis) {
     put(json["speed"], "steps", analysis.steps);
     put(json["speed"], "steps_per_second", analysis.steps_per_second);
   }
-  if (analysis.profile) {
+  if (analysis.profile && (analysis.profile->seconds > 0 || analysis.profile->sampled)) {
     json["profile"] = to_json(*analysis.profile);
   }
   if (analysis.cost) {

@@ -32,6 +32,15 @@ std::string place_of(const ProfileSummary::Loss& loss) {
                      CodeLocation{loss.location->file, 0, loss.location->function}.in_words());
 }
 
+std::string line_of(const ProfileSummary::Loss& loss) {
+  if (!loss.location) {
+    return place_of(loss);
+  }
+  CodeLocation place = *loss.location;
+  place.file.erase(0, place.file.rfind('/') + 1);
+  return fmt::format("{} at {}", info(loss.id).name, place.in_words());
+}
+
 double share_lost_at(const ProfileSummary& profile, const std::string& place) {
   double share = 0;
   for (const ProfileSummary::Loss& loss : profile.losses) {
@@ -61,6 +70,7 @@ std::string scope_of(const ProfileSummary& profile) {
 
 Statements statements_on(const ProfileSummary& profile) {
   constexpr size_t kMostLosses = 5;
+  constexpr double kSmallestSampledLoss = 0.03;
   std::vector<std::string> shares;
   for (const ShareName& name : kShareNames) {
     if (profile.shares) {
@@ -74,9 +84,16 @@ Statements statements_on(const ProfileSummary& profile) {
   }
   std::vector<std::string> losses;
   for (const auto& loss : std::span(profile.losses).first(std::min(profile.losses.size(), kMostLosses))) {
-    losses.push_back(share_and_name(loss.share, place_of(loss)));
+    if (!profile.sampled || loss.share >= kSmallestSampledLoss) {
+      losses.push_back(share_and_name(loss.share, profile.sampled ? line_of(loss) : place_of(loss)));
+    }
   }
-  return {{"GPU", join(shares, ", ")}, {"Kernels", join(classes, ", ")}, {"Lost", join(losses, ", ")}};
+  std::string on_gpu = join(shares, ", ");
+  if (profile.sampled && profile.shares) {
+    on_gpu +=
+        fmt::format(", in a timeline of {:.1f} s. The profiler makes gaps longer than they are.", profile.seconds);
+  }
+  return {{"GPU", on_gpu}, {"Kernels", join(classes, ", ")}, {"Lost", join(losses, ", ")}};
 }
 
 std::vector<Change> changes_between(const ProfileSummary* before, const ProfileSummary* after) {
@@ -100,13 +117,14 @@ std::vector<Change> changes_between(const ProfileSummary* before, const ProfileS
       const std::string place = place_of(loss);
       // A trace without stacks does not show that a place loses nothing.
       const auto share = [&](const ProfileSummary* one) {
-        const bool is_comparable =
-            one != nullptr && (std::ranges::count(one->losses, loss.id, &ProfileSummary::Loss::id) == 0 ||
-                               names_places(one) == names_places(profile));
+        const bool is_comparable = one != nullptr && (one->seconds > 0 || one->sampled) &&
+                                   (std::ranges::count(one->losses, loss.id, &ProfileSummary::Loss::id) == 0 ||
+                                    names_places(one) == names_places(profile));
         return is_comparable ? share_lost_at(*one, place) : kUnknown;
       };
       if (loss.share >= kSmallestLoss && seen.insert(place).second) {
-        changes.push_back({place, printable(place), share(before), share(after), "share"});
+        changes.push_back(
+            {place, printable(profile->sampled ? line_of(loss) : place), share(before), share(after), "share"});
       }
     }
   }

@@ -41,16 +41,64 @@ std::optional<std::vector<PythonThread>> Interpreter::read_threads() {
   return threads;
 }
 
-std::optional<std::vector<CodeLocation>> Interpreter::read_main_thread() {
+std::optional<MainThreadSample> Interpreter::read_main_thread() {
   const bool is_known = main_thread_ && is_still_main(*main_thread_);
   if (!is_known && !list_threads()) {
     return std::nullopt;
   }
   if (!main_thread_) {
     // A program that embeds Python may have ended the thread that set it up.
-    return std::vector<CodeLocation>();
+    return MainThreadSample();
   }
-  return read_stack(*main_thread_);
+  auto frames = read_stack(*main_thread_);
+  if (!frames) {
+    return std::nullopt;
+  }
+  return MainThreadSample{std::move(*frames), holds_gil(*main_thread_),
+                          memory_.get<int32_t>(collector_state_of(*main_thread_)).value_or(0) != 0};
+}
+
+Address Interpreter::gil_state_of(const ThreadState& thread) const {
+  return layout().gil_holder != 0 ? runtime_.address + layout().gil_holder : thread.address + layout().thread_status;
+}
+
+Address Interpreter::collector_state_of(const ThreadState& thread) const {
+  return thread.interpreter + layout().collector + layout().collector_is_running;
+}
+
+bool Interpreter::holds_gil(const ThreadState& thread) {
+  constexpr uint32_t kActive = 16;  // a bit of the thread's status
+  const Address state = gil_state_of(thread);
+  if (layout().gil_holder != 0) {
+    return memory_.get<Address>(state) == thread.address && memory_.get<int32_t>(state + sizeof(Address)) == 1;
+  }
+  return (memory_.get<uint32_t>(state).value_or(0) & kActive) != 0;
+}
+
+std::optional<std::string> Interpreter::read_environment() {
+  constexpr size_t kMostVariables = 4096;
+  constexpr size_t kLongestVariable = 256;  // a longer one is cut
+  memory_.refresh();
+  const auto list = memory_.get<Address>(runtime_.environment);
+  if (!list) {
+    return std::nullopt;
+  }
+  std::string text;
+  for (size_t index = 0; index < kMostVariables; ++index) {
+    const Address variable = memory_.get<Address>(*list + (index * sizeof(Address))).value_or(0);
+    if (variable == 0) {
+      break;
+    }
+    for (size_t at = 0; at < kLongestVariable; ++at) {
+      const char next = memory_.get<char>(variable + at).value_or('\0');
+      if (next == '\0') {
+        break;
+      }
+      text += next;
+    }
+    text += '\0';
+  }
+  return text;
 }
 
 // The main thread comes first, and then the others by age.
@@ -110,6 +158,9 @@ bool Interpreter::is_still_main(const ThreadState& thread) {
   for (const auto& [address, value] : expected) {
     memory_.prefetch(address, sizeof value);
   }
+  // read_main_thread() needs these two next.
+  memory_.prefetch(gil_state_of(thread), 2 * sizeof(Address));
+  memory_.prefetch(collector_state_of(thread), sizeof(int32_t));
   memory_.refresh();
   return std::ranges::all_of(expected,
                              [&](const auto& word) { return memory_.get<uint64_t>(word.first) == word.second; });

@@ -18,7 +18,8 @@ class Interpreter {
       : runtime_(runtime), memory_(process), walker_(process, runtime.layout), codes_(process, runtime.layout) {}
 
   std::optional<std::vector<PythonThread>> read_threads();
-  std::optional<std::vector<CodeLocation>> read_main_thread();
+  std::optional<MainThreadSample> read_main_thread();
+  std::optional<std::string> read_environment();
 
   [[nodiscard]] const PythonLayout& layout() const { return runtime_.layout; }
 
@@ -36,6 +37,9 @@ class Interpreter {
   std::optional<std::vector<ThreadState>> list_threads();
   std::optional<std::vector<ThreadState>> walk_thread_list();
   bool is_still_main(const ThreadState& thread);
+  [[nodiscard]] Address gil_state_of(const ThreadState& thread) const;
+  [[nodiscard]] Address collector_state_of(const ThreadState& thread) const;
+  bool holds_gil(const ThreadState& thread);
   std::optional<std::vector<CodeLocation>> read_stack(const ThreadState& thread);
 
   PythonRuntime runtime_;

@@ -1,5 +1,6 @@
 #include "stacks/python_layout.hpp"
 
+#include <algorithm>
 #include <cerrno>
 
 namespace gpusleuth::stacks {
@@ -28,6 +29,9 @@ constexpr std::array kRows{
 #include "stacks/python_offsets.inc"
 #undef PYTHON_OFFSET
 };
+
+constexpr std::array kOfLargeStructures{&PythonLayout::interpreters_head, &PythonLayout::threads_head,
+                                        &PythonLayout::collector, &PythonLayout::collector_is_running};
 
 void derive_offsets(PythonLayout& layout) {
   layout.runtime_main_interpreter = layout.interpreters_head + 8;
@@ -71,7 +75,7 @@ Result<PythonLayout> read_layout(ProcessMemory& memory, Address runtime, uint64_
     if (layout.minor >= kFirstWithDebugOffsets && offset != 0) {
       offset = memory.get<Address>(runtime + offset).value_or(kLargestOffset);
     }
-    const bool may_be_far = row.member == &PythonLayout::interpreters_head || row.member == &PythonLayout::threads_head;
+    const bool may_be_far = std::ranges::count(kOfLargeStructures, row.member) > 0;
     is_sound = is_sound && offset < (may_be_far ? kLargestOffset : kLargestObjectOffset);
     layout.*row.member = offset;
   }

@@ -7,6 +7,10 @@
 //                                 3.9  3.10  3.11  3.12  3.13  3.14  3.15
 PYTHON_OFFSET(interpreters_head,    32,   32,   40,   40,   40,   40,   40)
 PYTHON_OFFSET(threads_head,          8,    8,   16,   72,   72,   72,   72)
+PYTHON_OFFSET(gil_holder,          360,  360,  368,    0,    0,    0,    0)  // the last one; whether it is locked follows
+PYTHON_OFFSET(collector,           616,  616,  648,  112,   80,   88,   88)
+PYTHON_OFFSET(collector_is_running, 200, 200,  200,  200,  576,  656,  760)
+PYTHON_OFFSET(thread_status,         0,    0,    0,   24,  216,  240,  264)
 PYTHON_OFFSET(thread_previous,       0,    0,    0,    0,  160,  184,  184)
 PYTHON_OFFSET(thread_next,           8,    8,    8,    8,  168,  192,  192)
 PYTHON_OFFSET(thread_interpreter,   16,   16,   16,   16,  176,  200,  200)

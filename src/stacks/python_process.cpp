@@ -103,9 +103,11 @@ Result<std::vector<PythonThread>> PythonProcess::read_threads() {
   return reader_->read(&stacks::Interpreter::read_threads);
 }
 
-Result<std::vector<CodeLocation>> PythonProcess::read_main_thread() {
+Result<MainThreadSample> PythonProcess::read_main_thread() {
   return reader_->read(&stacks::Interpreter::read_main_thread);
 }
+
+Result<std::string> PythonProcess::read_environment() { return reader_->read(&stacks::Interpreter::read_environment); }
 
 std::string PythonProcess::version() const { return reader_->version(); }
 

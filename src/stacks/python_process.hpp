@@ -22,6 +22,13 @@ struct PythonThread {
   std::vector<CodeLocation> frames;  // the innermost first; empty if the thread runs no Python code now
 };
 
+// What the main thread is doing at one moment.
+struct MainThreadSample {
+  std::vector<CodeLocation> frames;  // the innermost first
+  bool holds_gil = false;            // else it waits, or runs native code that has released the lock
+  bool is_collecting = false;        // the garbage collector runs, in any thread
+};
+
 // Reads the stacks of a running CPython 3.9 to 3.15 from outside. It never stops the process or writes to it.
 // A call that lasts only a few microseconds is counted as the line that made it.
 // An object keeps caches, so keep it between samples, and use it from one thread at a time.
@@ -47,8 +54,11 @@ class PythonProcess {
   // The threads of the main interpreter, with the main thread first. Both reads follow the process through an exec.
   Result<std::vector<PythonThread>> read_threads();
 
-  // The main thread's frames, the innermost first. Its cost does not grow with the number of threads.
-  Result<std::vector<CodeLocation>> read_main_thread();
+  // Its cost does not grow with the number of threads.
+  Result<MainThreadSample> read_main_thread();
+
+  // The variables in the form of /proc/PID/environ, with the changes that the program has made since its start.
+  Result<std::string> read_environment();
 
   // Such as "3.12", or "3.14t" for a free-threaded build.
   [[nodiscard]] std::string version() const;

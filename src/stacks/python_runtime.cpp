@@ -19,7 +19,7 @@ constexpr auto kVersionMarks = std::to_array<std::pair<std::string_view, uint64_
     {"PyContext_New", 0x030700F0},
 });
 
-// The images that may hold the interpreter.
+// The images that may hold the interpreter, and the C library.
 struct Images {
   std::optional<ElfImage> program;
   std::vector<ElfImage> libraries;
@@ -52,10 +52,11 @@ Images find_images(ProcessMemory& memory, std::string_view maps, std::string_vie
       continue;
     }
     // The program itself is among the libraries if it was started as an argument of the loader.
-    const bool is_python = name.starts_with("libpython") || name.starts_with("python");
+    const bool is_wanted = name.starts_with("libpython") || name.starts_with("python") || name.starts_with("libc.so") ||
+                           name.starts_with("libc-2.");
     if (path == program_path && !images.program) {
       images.program = ElfImage::at(memory, *start);
-    } else if (is_python && images.libraries.size() < kMostLibraries) {
+    } else if (is_wanted && images.libraries.size() < kMostLibraries) {
       if (const auto image = ElfImage::at(memory, *start)) {
         images.libraries.push_back(*image);
       }
@@ -109,7 +110,7 @@ Result<PythonRuntime> search_process(const RemoteProcess& remote) {
   if (!layout) {
     return fail_at(fmt::format("process {}", pid), layout.error());
   }
-  return PythonRuntime{*runtime, *layout};
+  return PythonRuntime{*runtime, *layout, images.symbol("environ").value_or(0)};
 }
 
 }  // namespace

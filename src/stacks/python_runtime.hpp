@@ -8,6 +8,7 @@ namespace gpusleuth::stacks {
 struct PythonRuntime {
   Address address = 0;  // of _PyRuntime
   PythonLayout layout;
+  Address environment = 0;  // of the C library's variable `environ`; 0 if it was not found
 };
 
 // Looks in the process's program and in its libpython. Fails with EPERM, ESRCH, ENOEXEC or ENOTSUP.

@@ -55,6 +55,7 @@ struct Recorder::Shared {
   std::optional<TimePoint> due;  // of the queue's oldest entry
   size_t dropped = 0;
   size_t unusable = 0;
+  bool drops_stacks = false;
   bool closing = false;
   std::optional<Status> outcome;  // once the file is closed
 
@@ -163,6 +164,18 @@ void Recorder::keep(Mark mark) {
   }
 }
 
+void Recorder::keep_stacks(const StackRecord& record) {
+  auto row = encode_stack_row(record);
+  const std::scoped_lock lock(shared_->mutex);
+  if (!row || shared_->queue.stacks.size() >= kMostQueued) {
+    shared_->drops_stacks = true;
+  }
+  if (shared_->accepts() && !shared_->drops_stacks) {
+    shared_->queue.stacks.push_back(std::move(*row));
+    shared_->queued();
+  }
+}
+
 void Recorder::note(const std::string& key, const std::string& value) {
   const std::scoped_lock lock(shared_->mutex);
   if (shared_->accepts()) {
@@ -188,6 +201,9 @@ Status Recorder::close(Duration patience) {
   if (*shared.outcome && shared.dropped > 0) {
     return fail("{}: dropped {}, since the disk did not keep up", path,
                 counted(static_cast<double>(shared.dropped), "point"));
+  }
+  if (*shared.outcome && shared.drops_stacks) {
+    return fail("{}: dropped the later stacks, since the disk did not keep up", path);
   }
   if (*shared.outcome && shared.unusable > 0) {
     return fail("{}: dropped {} without an entity or a valid time", path,

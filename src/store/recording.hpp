@@ -10,6 +10,7 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "model/node_view.hpp"
+#include "model/stack_samples.hpp"
 
 namespace gpusleuth {
 
@@ -50,6 +51,9 @@ class Recorder {
   // Keeps an episode of a finding, in place of an earlier telling of the same.
   void keep(Mark mark);
 
+  // Keeps a job's sampled stacks. Each record builds on those before it, so once one is dropped the rest are too.
+  void keep_stacks(const StackRecord& record);
+
   // Keeps a text about the whole recording, such as "command" or "exit_status".
   void note(const std::string& key, const std::string& value);
 
@@ -78,6 +82,9 @@ class RecordingReader {
   // In place of next(), and far quicker: whole chunks with the wanted signals, each entity's in order of time. They may
   // reach beyond the span that was asked for.
   Status scan(bool (*wanted)(Signal), const std::function<void(const Chunk&)>& sink);
+
+  // Gives a job's sampled stacks from its start, whatever span was asked for, up to any damage.
+  Status read_stacks(const StackSink& sink);
 
   [[nodiscard]] const std::map<std::string, std::string>& notes() const;
 

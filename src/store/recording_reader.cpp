@@ -15,6 +15,7 @@
 #include "store/episode_table.hpp"
 #include "store/recording.hpp"
 #include "store/recording_schema.hpp"
+#include "store/stack_rows.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -254,6 +255,8 @@ Status RecordingReader::scan(bool (*wanted)(Signal), const std::function<void(co
   std::for_each(state.tails.rbegin(), state.tails.rend(), give);
   return outcome ? outcome : fail_at(state.path, outcome.error());
 }
+
+Status RecordingReader::read_stacks(const StackSink& sink) { return read_stack_rows(state_->database, sink); }
 
 const std::map<std::string, std::string>& RecordingReader::notes() const { return state_->notes; }
 

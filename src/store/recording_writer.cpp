@@ -145,6 +145,7 @@ Status RecordingWriter::commit(const Batch& batch) {
                  return batch.merges || tails_are_due() ? merge_tails().and_then([&] { return prune_old_episodes(); })
                                                         : Status();
                })
+               .and_then([&] { return write_stack_rows(database_, batch.stacks); })
                .and_then([&] { return write_episodes(database_, batch.episodes); })
                .and_then([&] { return batch.episodes.empty() ? Status() : prune_old_episodes(); })
                .and_then([&] { return prune(); })

@@ -13,6 +13,7 @@
 #include "store/chunk.hpp"
 #include "store/database.hpp"
 #include "store/recording.hpp"
+#include "store/stack_rows.hpp"
 
 namespace gpusleuth {
 
@@ -24,6 +25,7 @@ class RecordingWriter {
     std::deque<Point> points;  // one without an entity or a usable time is passed over
     std::map<std::string, std::string> notes;
     std::vector<Mark> episodes;
+    std::vector<StackRow> stacks;
     bool merges = false;  // the tails, however few they are
   };
 

@@ -16,6 +16,10 @@ FIELDS = {
         11: "PyInterpreterState, threads.head",
         13: "interpreter_state.threads_head",
     },
+    "gil_holder": {9: "_PyRuntimeState, ceval.gil.last_holder", 12: None},
+    "collector": {9: "PyInterpreterState, gc", 13: "interpreter_state.gc"},
+    "collector_is_running": {9: "struct _gc_runtime_state, collecting", 13: "gc.collecting"},
+    "thread_status": {12: "PyThreadState, _status", 13: "thread_state.status"},
     "thread_previous": {9: "PyThreadState, prev", 13: "thread_state.prev"},
     "thread_next": {9: "PyThreadState, next", 13: "thread_state.next"},
     "thread_interpreter": {9: "PyThreadState, interp", 13: "thread_state.interp"},
@@ -57,6 +61,7 @@ RELATIONS = [
     (12, 15, "AT(_PyRuntimeState, main_thread) == AT(_PyRuntimeState, interpreters.head) + 24"),
     (9, 11, "sizeof(PyCompactUnicodeObject) == sizeof(PyASCIIObject) + 24"),
     (12, 15, "sizeof(PyCompactUnicodeObject) == sizeof(PyASCIIObject) + 16"),
+    (9, 11, "AT(_PyRuntimeState, ceval.gil.locked) == AT(_PyRuntimeState, ceval.gil.last_holder) + 8"),
     (9, 10, "AT(PyObject, ob_refcnt) == 0"),
     (11, 11, "AT(_PyCFrame, current_frame) == 8"),
     (12, 12, "AT(_PyCFrame, current_frame) == 0"),
@@ -92,9 +97,9 @@ PREAMBLE = """
 
 def expression(field, minor):
     known = [since for since in FIELDS[field] if since <= minor]
-    if not known:
+    place = FIELDS[field][max(known)] if known else None
+    if place is None:
         return ABSENT
-    place = FIELDS[field][max(known)]
     return f"AT(_Py_DebugOffsets, {place})" if minor >= 13 else f"AT({place})"
 
 

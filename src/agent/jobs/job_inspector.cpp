@@ -61,6 +61,7 @@ class JobInspector::State {
       : settings_(std::move(settings)),
         job_(job),
         sampler_(*job.access),
+        profiler_(settings_.profiling, sampler_),
         detector_(settings_.hang_after ? std::optional(to_seconds(*settings_.hang_after)) : std::nullopt) {
     oom_kills_.look();
   }
@@ -84,10 +85,19 @@ class JobInspector::State {
                                output_.step_lines(),
                                job_.steps(),
                                std::move(readings.gpus),
-                               readings.may_use_other_gpus};
+                               readings.counters.may_use_other_gpus};
     reads_processes_ = detector_.needs_processes(sample);
-    if (reads_processes_) {
-      sample.processes = sampler_.read(readings.processes, readings.time);
+    const auto steps = static_cast<uint64_t>(job_.steps().value_or(static_cast<double>(output_.step_lines())));
+    if (profiler_.look(readings.time, steps, readings.counters)) {
+      has_news = true;
+    }
+    if (reads_processes_ || profiler_.stacks().wants_processes(readings.processes)) {
+      CpuStopwatch stopwatch;
+      std::vector<analysis::ProcessSample> processes = sampler_.read(readings.processes, readings.time);
+      profiler_.stacks().set_processes(processes, stopwatch.lap());
+      if (reads_processes_) {
+        sample.processes = std::move(processes);
+      }
     }
     const std::optional<analysis::Standstill> standstill = detector_.observe(sample);
     note_ranks(sample);
@@ -109,6 +119,7 @@ class JobInspector::State {
   void finish() {
     read_output();
     oom_kills_.look();
+    profiler_.finish();
     const std::optional<int> status = job_.exit_status();
     if (told_ && status == 0) {
       withdraw();
@@ -135,7 +146,7 @@ class JobInspector::State {
   }
 
   [[nodiscard]] std::vector<std::string> notes() const {
-    std::vector<std::string> notes;
+    std::vector<std::string> notes = profiler_.notes();
     if (!sampler_.problem().empty()) {
       notes.push_back(sampler_.problem());
     }
@@ -147,6 +158,8 @@ class JobInspector::State {
     }
     return notes;
   }
+
+  JobProfiler& profiler() { return profiler_; }
 
   std::vector<Finding> findings;
   std::vector<StackReport> stacks;
@@ -250,6 +263,7 @@ class JobInspector::State {
   const double start_ = unix_seconds();
   OutputWatch output_;
   ProcessSampler sampler_;
+  JobProfiler profiler_;
   analysis::HangDetector detector_;
   FlightDumps dumps_;
   OomKills oom_kills_;
@@ -267,6 +281,7 @@ JobInspector::~JobInspector() = default;
 
 void JobInspector::look(Readings readings) { state_->look(std::move(readings)); }
 void JobInspector::glance() { state_->glance(); }
+JobProfiler& JobInspector::profiler() { return state_->profiler(); }
 void JobInspector::finish() { state_->finish(); }
 const std::vector<Finding>& JobInspector::findings() const { return state_->findings; }
 const std::vector<StackReport>& JobInspector::stacks() const { return state_->stacks; }

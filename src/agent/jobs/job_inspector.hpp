@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "agent/jobs/job_profiler.hpp"
 #include "launch/launcher.hpp"
 #include "model/finding.hpp"
 #include "model/series.hpp"
@@ -9,8 +10,8 @@
 
 namespace gpusleuth {
 
-// Looks inside a job, at its output and its stacks, to say why it died or hangs. It tells of a hang on standard error
-// while that lasts, and ends the job if the user has asked for that.
+// Looks inside a job, at its output and its stacks, to say why it died, hangs or is slow. It tells of a hang on
+// standard error while that lasts, and ends the job if the user has asked for that.
 class JobInspector {
  public:
   struct Settings {
@@ -18,6 +19,7 @@ class JobInspector {
     std::optional<Duration> hang_after;  // absent to adapt to the job
     bool kills_on_hang = false;
     bool is_client = false;  // the command runs the job elsewhere, so the hosts that its output names are others
+    JobProfiler::Settings profiling;
   };
 
   // What the readings of one moment show.
@@ -25,7 +27,7 @@ class JobInspector {
     double time = 0;  // Unix seconds
     std::vector<unsigned> processes;
     std::vector<Point> gpus;
-    bool may_use_other_gpus = false;
+    StackProfiler::Counters counters;
   };
 
   // `job` must outlive this.
@@ -38,6 +40,9 @@ class JobInspector {
   // A few times between two looks, at uneven moments.
   void glance();
 
+  // Sample with it whenever that is due.
+  JobProfiler& profiler();
+
   // Once, when the watching has ended and all of the job's output is there.
   void finish();
 
@@ -45,7 +50,7 @@ class JobInspector {
   [[nodiscard]] const std::vector<Finding>& findings() const;
   [[nodiscard]] const std::vector<StackReport>& stacks() const;
 
-  // Whether those two have changed since the last call.
+  // Whether those two have changed since the last call, or a timeline has come.
   bool has_news();
 
   // What a reader of the report should know.

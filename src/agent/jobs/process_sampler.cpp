@@ -50,22 +50,59 @@ void ProcessSampler::identify(unsigned pid, const Folder& folder, Process& proce
   if (python) {
     process.python = std::move(*python);
   } else if (process.is_unreadable_python && problem_.empty()) {
-    problem_ =
-        fmt::format("The job's Python stacks cannot be read, so a hang cannot be traced to its line. {}",
-                    code == EPERM ? how_to_allow_reading() : fmt::format("The reason: {}.", python.error().message));
+    problem_ = fmt::format(
+        "The job's Python stacks cannot be read, so neither a hang nor lost time can be traced to its line. {}",
+        code == EPERM ? how_to_allow_reading() : fmt::format("The reason: {}.", python.error().message));
   }
+}
+
+std::optional<MainThreadSample> ProcessSampler::read_main_thread(Process& process) {
+  if (!process.python) {
+    return std::nullopt;
+  }
+  auto sample = process.python->read_main_thread();
+  if (sample) {
+    return std::move(*sample);
+  }
+  if (sample.error().code != EAGAIN) {
+    process.python.reset();
+  }
+  return std::nullopt;
+}
+
+std::optional<MainThreadSample> ProcessSampler::read_main_thread(unsigned pid) {
+  const auto known = processes_.find(pid);
+  return known == processes_.end() ? std::nullopt : read_main_thread(known->second);
+}
+
+std::string ProcessSampler::read_environment(unsigned pid) {
+  const auto known = processes_.find(pid);
+  if (known == processes_.end()) {
+    return "";
+  }
+  std::optional<PythonProcess>& python = known->second.python;
+  return python ? python->read_environment().value_or("") : "";
+}
+
+std::string ProcessSampler::read_source_line(unsigned pid, const CodeLocation& frame) {
+  const auto source = source_of(Folder(fmt::format("/proc/{}", pid)), frame.file);
+  if (!source || frame.line == 0) {
+    return "";
+  }
+  std::string_view rest = *source;
+  for (unsigned line = 1; line < frame.line && !rest.empty(); ++line) {
+    rest = cut(rest, "\n").second;
+  }
+  return std::string(trim(cut(rest, "\n").first));
 }
 
 void ProcessSampler::add_stack(Process& process) {
   constexpr size_t kMostStacks = 32;
-  if (!process.python || process.stacks.size() >= kMostStacks) {
+  if (process.stacks.size() >= kMostStacks) {
     return;
   }
-  auto stack = process.python->read_main_thread();
-  if (stack) {
-    process.stacks.push_back(std::move(*stack));
-  } else if (stack.error().code != EAGAIN) {
-    process.python.reset();
+  if (auto sample = read_main_thread(process)) {
+    process.stacks.push_back(std::move(sample->frames));
   }
 }
 

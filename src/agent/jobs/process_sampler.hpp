@@ -10,7 +10,7 @@
 
 namespace gpusleuth {
 
-// Reads what the hang detector needs of a job's processes. It never stops one.
+// Reads what the hang detector and the profiler need of a job's processes. It never stops one.
 class ProcessSampler {
  public:
   // `access` must outlive this.
@@ -21,6 +21,11 @@ class ProcessSampler {
 
   // Adds one more stack of each of these processes to the next sample.
   void glance(std::span<const unsigned> pids);
+
+  // These three are for a process that read() has listed, and give nothing where it cannot be read.
+  std::optional<MainThreadSample> read_main_thread(unsigned pid);
+  std::string read_environment(unsigned pid);
+  std::string read_source_line(unsigned pid, const CodeLocation& frame);
 
   // Whole sentences on why a Python's stacks could not be read; empty if all could.
   [[nodiscard]] const std::string& problem() const { return problem_; }
@@ -46,6 +51,7 @@ class ProcessSampler {
   };
 
   void identify(unsigned pid, const Folder& folder, Process& process);
+  static std::optional<MainThreadSample> read_main_thread(Process& process);
   static void add_stack(Process& process);
   [[nodiscard]] bool waits_on_standard_stream(unsigned pid) const;
   std::shared_ptr<const std::string> source_of(const Folder& folder, const std::string& file);

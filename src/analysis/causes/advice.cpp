@@ -177,13 +177,15 @@ constexpr auto kAdvice = std::to_array<Advice>({
     {Id::cause_hang, &kPaused, kFindPauses},
     {Id::cause_hang, &kAlways, "Dump every rank's stack to find the one that is not in the collective, pass all ranks' logs to gpusleuth doctor, and restart the job."},
     {Id::cause_idle, &kAlways, "Give the GPU back while nothing runs, or share it (MIG, time slicing). Do the preparation on a machine without one."},
+    {Id::cause_shared_gpu, &kAlways, "Give the job a GPU of its own: choose a free one with CUDA_VISIBLE_DEVICES, or ask the scheduler for one that is not shared."},
+    {Id::cause_shared_gpu, &kAlways, "If the other process is a leftover of an earlier job, end it. If the sharing is meant, MPS or MIG lets both run at once."},
     {Id::cause_leak, &kTorchGpuMemory, "PyTorch: look for tensors that are kept from step to step, such as a loss that is summed without .item() or .detach()."},
     {Id::cause_leak, &kTfGpuMemory, "TensorFlow: look for models or tf.function traces that are made inside the loop."},
     {Id::cause_leak, &kHostMemory, "Look for lists that grow with each step. Forked workers also copy a large Python list bit by bit: keep it in a NumPy array."},
     {Id::cause_leak, &kAlways, "No driver shows fragmentation, so this is the trend of the memory that is held."},
 });
 
-constexpr auto kTimeline = "nsys profile -t cuda,nvtx,osrt --delay 60 --duration 20 COMMAND";
+constexpr auto kTimeline = "gpusleuth run --timeline -- COMMAND";
 constexpr auto kNextLooks = std::to_array<std::pair<Id, std::string_view>>({
     {Id::cause_busy, kTimeline},
     {Id::cause_memory_bound, "ncu --section SpeedOfLight --section MemoryWorkloadAnalysis --launch-skip 1000 --launch-count 50 COMMAND"},
@@ -193,8 +195,9 @@ constexpr auto kNextLooks = std::to_array<std::pair<Id, std::string_view>>({
     {Id::cause_comm_bound, kTimeline},
     {Id::cause_starved, kTimeline},
     {Id::cause_straggler, kTimeline},
-    {Id::cause_cpu_bound, "py-spy top --subprocesses --pid PID"},
+    {Id::cause_cpu_bound, "gpusleuth run --pid PID --duration 1m --report flame.html"},
     {Id::cause_storage_bound, "pidstat -d 5"},
+    {Id::cause_shared_gpu, "nvidia-smi pmon -c 5"},
     {Id::cause_hang, "py-spy dump --pid PID"},
 });
 // clang-format on

@@ -149,6 +149,38 @@ void report_job(const Draft& draft, const std::string& workload, const std::vect
   weigh_together(draft.analysis, first_cause, job_seconds);
 }
 
+// The counters are then those of both jobs, so no other cause is sure.
+void report_shared_gpu(const Draft& draft, size_t first_cause) {
+  constexpr double kSmallestShare = 0.1;
+  const EntityPointer job = draft.track.job();
+  double others = kUnknown;
+  for (const auto& [key, other] : draft.track.others) {
+    if (other.entity == job) {
+      others = other.windows.whole.get()[Signal::job_gpu_others];
+    }
+  }
+  if (job == nullptr || !(others >= kSmallestShare) || !draft.has_gpu_time()) {
+    return;
+  }
+  Analysis& analysis = draft.analysis;
+  for (Finding& finding : std::span(analysis.report.findings).last(analysis.causes.size() - first_cause)) {
+    if (finding.layer == Layer::app && finding.id != Id::cause_hang) {
+      finding.severity = Severity::info;
+    }
+  }
+  Cause cause{.id = Id::cause_shared_gpu, .blame = Blame::node, .share = others, .lost = others};
+  advise({.job = *job}, cause);
+  Finding& finding = draft.report(
+      cause.id, Severity::warning, {"workload", {}, "", job->workload},
+      fmt::format("another job uses the same GPU, for {:.0f}% of the time", 100 * others),
+      {"The driver shows work by processes that are not the job's. Two processes take turns on a GPU, so each of the "
+       "job's kernels takes longer."},
+      draft.track.life.first_time, draft.track.life.last_time);
+  finding.action = cause.advice.front();
+  cause.key = finding.key;
+  analysis.causes.push_back(std::move(cause));
+}
+
 }  // namespace
 
 void report_causes(const Draft& draft) {
@@ -158,9 +190,11 @@ void report_causes(const Draft& draft) {
       jobs[period.track->entity->workload].push_back(&period);
     }
   }
+  const size_t first_cause = draft.analysis.causes.size();
   for (const auto& [workload, periods] : jobs) {
     report_job(draft, workload, periods);
   }
+  report_shared_gpu(draft, first_cause);
 
   const Ledger& host = draft.host_alone;
   std::map<Id, Account> accounts;

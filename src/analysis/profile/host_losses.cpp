@@ -21,9 +21,9 @@ constexpr double kLargeTotalLoss = 0.4;
 constexpr auto kDoings = std::to_array<std::pair<Id, std::string_view>>({
     {Id::code_input, "the program waits for its data"},
     {Id::code_checkpoint, "the program saves a checkpoint"},
-    {Id::code_sync, "the program reads results from it one by one"},
+    {Id::code_sync, "the program starts new work only after reading a result"},
     {Id::code_launch, "Python starts the next kernel"},
-    {Id::code_copy, "data is copied to or from pageable memory"},
+    {Id::code_copy, "data is copied to or from the host"},
     {Id::code_gc, "Python collects garbage"},
     {Id::code_allocator, "the driver allocates and frees memory"},
     {Id::code_compile, "code is compiled or loaded"},
@@ -31,30 +31,6 @@ constexpr auto kDoings = std::to_array<std::pair<Id, std::string_view>>({
     {Id::code_debug, "a debugging mode holds the program up"},
     {Id::code_host, "the program does other work on the host"},
 });
-
-bool has_mark(const Charge& charge, std::string_view parts) {
-  return std::ranges::any_of(charge.marks, [&](const auto& mark) { return contains_any(mark.first, parts); });
-}
-
-bool has_name(const JobTime& job, std::string_view part) {
-  return std::ranges::any_of(job.accounts, [&](const TimeAccount& account) {
-    return std::ranges::any_of(account.profile->names,
-                               [&](const ProfileName& name) { return contains(name.text, part); });
-  });
-}
-
-void advise_on_input(const JobTime& job, ProfileFinding& finding) {
-  if (has_name(job, "_MultiProcessingDataLoaderIter")) {
-    finding.advice = {
-        "The DataLoader's workers cannot keep up. Raise num_workers, up to the number of CPUs that each rank has.",
-        "If the CPUs are all busy already, make a sample cheaper: decode and resize ahead of time, or on the GPU.",
-        "If the wait comes only at the start of an epoch, set persistent_workers=True."};
-  } else if (has_name(job, "_SingleProcessDataLoaderIter")) {
-    finding.advice = {
-        "The DataLoader has no workers, so it loads each batch in the training loop. Set num_workers to 4 "
-        "or more."};
-  }
-}
 
 void describe_launches(const JobTime& job, ProfileFinding& finding) {
   const double kernels = job.share([](const TimeAccount& account) { return static_cast<double>(account.kernels); });
@@ -72,54 +48,56 @@ void describe_waits(const JobTime& job, ProfileFinding& finding) {
                                  : fmt::format("The host waits for the GPU {} times in the trace.", most.waits));
 }
 
-void advise_on_debugging(const JobTime& job, const Charge& charge, ProfileFinding& finding) {
-  finding.advice.clear();
-  if (std::ranges::any_of(job.accounts, &TimeAccount::has_blocking_launches)) {
-    finding.evidence.emplace_back("Each launch returns only after its kernel has ended.");
-    finding.advice.emplace_back("Unset CUDA_LAUNCH_BLOCKING; on ROCm, HIP_LAUNCH_BLOCKING and AMD_SERIALIZE_KERNEL.");
-  }
-  if (finding.advice.empty() || has_mark(charge, "format_stack|_is_any_true")) {
-    finding.advice.emplace_back(
-        "Turn off anomaly detection: torch.autograd.set_detect_anomaly, or detect_anomaly=True.");
-  }
-}
-
-void fit_to_evidence(const JobTime& job, const Charge& charge, ProfileFinding& finding) {
-  if (finding.id == Id::code_input) {
-    advise_on_input(job, finding);
-  } else if (finding.id == Id::code_launch) {
+void describe_trace(const JobTime& job, const Charge& charge, ProfileFinding& finding) {
+  finding.evidence.insert(finding.evidence.begin(),
+                          fmt::format("It takes {:.1f} ms of {:.1f} ms{}.", 1000 * charge.seconds, 1000 * job.seconds,
+                                      job.accounts.size() > 1 ? ", summed over the traces and their GPUs" : ""));
+  if (finding.id == Id::code_launch) {
     describe_launches(job, finding);
   } else if (finding.id == Id::code_sync) {
     describe_waits(job, finding);
-  } else if (finding.id == Id::code_debug) {
-    advise_on_debugging(job, charge, finding);
+  } else if (finding.id == Id::code_copy) {
+    finding.evidence.emplace_back("The copies use pageable memory.");
   } else if (finding.id == Id::code_checkpoint) {
     finding.evidence.emplace_back("If the job saves more rarely than it does in this trace, it loses less.");
-  } else if (finding.id == Id::code_copy) {
-    finding.advice.emplace_back("Copy fewer bytes: send images as uint8, and convert them on the GPU.");
-  } else if (finding.id == Id::code_allocator && has_mark(charge, "Host")) {
-    finding.advice.emplace_back("Allocate pinned buffers once, and use them again.");
-  } else if (finding.id == Id::code_host && !job.has_gpus()) {
-    finding.advice = {"Do that work ahead of time, in the DataLoader's workers, or with operations on whole tensors."};
+  }
+}
+
+void describe_samples(const JobTime& job, ProfileFinding& finding) {
+  std::string basis = fmt::format("This rests on {:.0f} samples of the stacks in {:.0f} s.",
+                                  job.share(&TimeAccount::samples) * job.seconds,
+                                  job.seconds / static_cast<double>(job.accounts.size()));
+  if (job.has_gpus()) {
+    basis.insert(0, fmt::format("By its counters the GPU is idle for {} of the time. ",
+                                as_percent(job.share(&TimeAccount::idle))));
+  }
+  finding.evidence.push_back(std::move(basis));
+  if (const double rate = job.share(&TimeAccount::copied_bytes); finding.id == Id::code_copy && rate > 0) {
+    finding.evidence.push_back(fmt::format("The link carries {:.1f} GB/s on average.", rate / 1e9));
   }
 }
 
 void locate(const JobTime& job, const Charge& charge, ProfileFinding& finding) {
   // A place with a small part of the loss would mislead.
   constexpr double kSmallestPart = 0.25;
-  if (const auto* mark = largest_named(charge.marks)) {
-    finding.evidence.push_back(
-        fmt::format("{} of that is in {}.", as_percent(mark->second / charge.seconds), mark->first));
+  const auto* mark = largest_named(charge.marks);
+  if (mark != nullptr && mark->second >= kSmallestPart * charge.seconds && finding.id != Id::code_launch) {
+    finding.evidence.push_back(fmt::format("{} of the loss is in: {}", as_percent(mark->second / charge.seconds),
+                                           frame_in_words(mark->first)));
   }
   const auto* frame = largest_named(charge.frames);
   if (frame == nullptr) {
     return;
   }
-  if (frame->second < kSmallestPart * charge.seconds) {
+  // Each line that launches kernels loses a little, so none of them is at fault.
+  if (frame->second < kSmallestPart * charge.seconds || (job.is_sampled() && finding.id == Id::code_launch)) {
     finding.evidence.emplace_back("The loss is spread over the program.");
     return;
   }
   finding.location = parse_frame(frame->first);
+  if (const auto& place = finding.location; place && job.is_sampled()) {
+    finding.summary += fmt::format(", at {}:{}", place->file.substr(place->file.rfind('/') + 1), place->line);
+  }
   finding.evidence.push_back(fmt::format(
       "{} of the loss is at {}{}.", as_percent(frame->second / charge.seconds),
       finding.location.value_or(CodeLocation()).in_words(),
@@ -134,8 +112,8 @@ double share_in(const TimeAccount& account, Id id) {
 std::vector<unsigned> ranks_that_lose(const JobTime& job, Id id, double share) {
   std::set<unsigned> ranks;
   for (const TimeAccount& account : job.accounts) {
-    if (account.profile->rank && share_in(account, id) >= share / 2) {
-      ranks.insert(*account.profile->rank);
+    if (account.rank && share_in(account, id) >= share / 2) {
+      ranks.insert(*account.rank);
     }
   }
   return {ranks.begin(), ranks.end()};
@@ -149,35 +127,95 @@ std::string summarise(const JobTime& job, Id id, std::string_view doing, double 
   return fmt::format("{} {} of the time while {}", loser, as_percent(share), doing);
 }
 
+double host_loss_of(const TimeAccount& account) {
+  double share = 0;
+  for (const auto& [id, doing] : kDoings) {
+    share += share_in(account, id);
+  }
+  return share;
+}
+
+// Absent if the loss is too small to mention.
+std::optional<Severity> weigh(const JobTime& job, Id id, double share) {
+  // Most sound jobs lose a little when they start a step, and when they read its loss.
+  constexpr double kUsualLoss = 0.15;
+  constexpr double kLargeSampledLoss = 0.2;
+  const bool is_usual =
+      id == Id::code_launch || (id == Id::code_sync && std::ranges::none_of(job.accounts, &TimeAccount::waits_often));
+  if (share < kLargeLoss || (job.is_sampled() && is_usual && share < kUsualLoss)) {
+    return std::nullopt;
+  }
+  double large = kLargeLoss;
+  if (job.is_sampled() && is_usual) {
+    large = kLargeSampledLoss;
+  } else if (id == Id::code_launch) {
+    const double total = job.share([](const TimeAccount& account) { return host_loss_of(account) * account.seconds; });
+    large = total >= kLargeTotalLoss ? kLargeLaunchLoss / 2 : kLargeLaunchLoss;
+  }
+  return share >= large ? Severity::warning : Severity::info;
+}
+
 }  // namespace
 
-std::vector<ProfileFinding> find_host_losses(const JobTime& job, const TimeAccount* straggler) {
-  double total = 0;
-  for (const auto& [id, doing] : kDoings) {
-    total += job.share(id);
+std::optional<Straggler> find_slow_host(const JobTime& job) {
+  constexpr double kLargeDifference = 0.15;
+  // Three standard errors of the difference between two shares, times the root of the number of samples.
+  constexpr double kChance = 2.1;
+  std::vector<const TimeAccount*> ranks;
+  std::set<unsigned> numbers;
+  for (const TimeAccount& account : job.accounts) {
+    if (account.rank) {
+      ranks.push_back(&account);
+      numbers.insert(*account.rank);
+    }
   }
-  const double large_launch_loss = total >= kLargeTotalLoss ? kLargeLaunchLoss / 2 : kLargeLaunchLoss;
+  if (ranks.size() < 2 || numbers.size() < ranks.size()) {
+    return std::nullopt;
+  }
+  std::ranges::stable_sort(ranks, std::greater(), [](const TimeAccount* account) { return host_loss_of(*account); });
+  const TimeAccount& slow = *ranks.front();
+  const TimeAccount& usual = *ranks[ranks.size() / 2];
+  const double wait = host_loss_of(slow) - host_loss_of(usual);
+  if (wait < std::max(kLargeDifference, kChance / std::sqrt(slow.samples))) {
+    return std::nullopt;
+  }
+  const auto [id, doing] = std::ranges::max(
+      kDoings, {}, [&](const auto& entry) { return share_in(slow, entry.first) - share_in(usual, entry.first); });
+  const unsigned number = slow.rank.value_or(0);
+  return Straggler{
+      &slow,
+      {.id = Id::cause_straggler,
+       .share = wait,
+       .lost = wait,
+       .summary = fmt::format("the other ranks wait for rank {} for {} of the time", number, as_percent(wait)),
+       .evidence = {fmt::format("It loses {} of its time while {}, and a typical one of the others {}.",
+                                as_percent(share_in(slow, id)), doing, as_percent(share_in(usual, id)))},
+       .advice = {"Share that work among the ranks, or do it in the background."},
+       .ranks = {number}}};
+}
+
+std::vector<ProfileFinding> find_host_losses(const JobTime& job, const TimeAccount* straggler) {
   std::vector<ProfileFinding> findings;
   for (const auto& [id, doing] : kDoings) {
     const double share = std::max(job.share(id), straggler == nullptr ? 0 : share_in(*straggler, id));
-    if (share < kLargeLoss) {
+    const std::optional<Severity> severity = weigh(job, id, share);
+    if (!severity) {
       continue;
     }
     ProfileFinding finding{.id = id,
+                           .severity = *severity,
                            .share = share,
                            .lost = share,
                            .summary = summarise(job, id, doing, share),
-                           .advice = {std::string(info(id).action)},
                            .ranks = ranks_that_lose(job, id, share)};
-    if (id == Id::code_launch && share < large_launch_loss) {
-      finding.severity = Severity::info;
-    }
     const Charge& charge = job.charges.at(id);
-    finding.evidence.push_back(fmt::format("It takes {:.1f} ms of {:.1f} ms{}.", 1000 * charge.seconds,
-                                           1000 * job.seconds,
-                                           job.accounts.size() > 1 ? ", summed over the traces and their GPUs" : ""));
     locate(job, charge, finding);
-    fit_to_evidence(job, charge, finding);
+    if (job.is_sampled()) {
+      describe_samples(job, finding);
+    } else {
+      describe_trace(job, charge, finding);
+    }
+    advise_on_code(job, charge, finding);
     findings.push_back(std::move(finding));
   }
   return findings;

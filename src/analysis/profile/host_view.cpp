@@ -50,6 +50,9 @@ void HostView::index_thread(size_t thread) {
     }
     shows_program_ = shows_program_ || name.kind == Kind::operation || name.kind == Kind::python;
   }
+  if (own.is_sampled) {
+    steps = SIZE_MAX;
+  }
   const std::array<size_t, 2> claim{steps, is_autograds ? 1 : work};
   if (is_new || claim > process.main_threads_claim) {
     process.main_thread = thread;
@@ -59,7 +62,7 @@ void HostView::index_thread(size_t thread) {
 
 HostState HostView::state_inside(HostState outer, NameId name) const {
   const NameMeaning& meaning = meanings_[name];
-  if (meaning.is_users_frame) {
+  if (meaning.is_users_frame && meaning.phase != Phase::profiler) {
     outer.users_frame = name;
   }
   if (meaning.phase != Phase::none && !covers_callees(outer.phase)) {
@@ -157,7 +160,9 @@ HeldState HostView::state_at(size_t thread, Nanoseconds time) const {
   if (held.state.users_frame == kNoName) {
     held.state.users_frame = of_main.state.users_frame;
   }
-  if (held.state.phase == Phase::none && !held.state.is_in_operation) {
+  // Sampled stacks lie beside the main thread's own calls, and not around them.
+  const bool is_covered = profile_.threads[main].is_sampled && covers_callees(of_main.state.phase);
+  if (is_covered || (held.state.phase == Phase::none && !held.state.is_in_operation)) {
     held.state.phase = of_main.state.phase;
     held.state.mark = of_main.state.mark;
   }

@@ -1,6 +1,6 @@
 #include "analysis/profile/job_time.hpp"
 
-#include <fmt/core.h>
+#include "base/text.hpp"
 
 namespace gpusleuth::analysis {
 
@@ -28,6 +28,17 @@ double JobTime::share(KernelClass kind) const {
 double JobTime::share(FindingId id) const {
   const auto charge = charges.find(id);
   return charge == charges.end() ? 0 : charge->second.seconds / seconds;
+}
+
+std::string frame_in_words(std::string_view name) {
+  std::optional<CodeLocation> frame = parse_frame(name);
+  if (!frame) {
+    return std::string(name);
+  }
+  if (const std::string_view inside = cut(frame->file, "-packages/").second; !inside.empty()) {
+    frame->file = std::string(inside);
+  }
+  return frame->in_words();
 }
 
 std::string as_percent(double share) { return fmt::format("{:.0f}%", 100 * share); }

@@ -17,7 +17,8 @@ struct JobTime {
 
   explicit JobTime(std::vector<TimeAccount> all);
 
-  [[nodiscard]] bool has_gpus() const { return accounts.front().gpu != nullptr; }
+  [[nodiscard]] bool has_gpus() const { return accounts.front().gpu != nullptr || accounts.front().has_counters; }
+  [[nodiscard]] bool is_sampled() const { return accounts.front().samples > 0; }
 
   // The sum over the accounts of some seconds, as a share of all the time.
   [[nodiscard]] double share(const std::function<double(const TimeAccount&)>& seconds_of) const;
@@ -47,11 +48,20 @@ struct Straggler {
 
 std::optional<Straggler> find_straggler(const JobTime& job);
 
+// The rank whose host loses far more than the others' do, by sampled stacks.
+std::optional<Straggler> find_slow_host(const JobTime& job);
+
+// Fits a `code.` finding's advice to the framework and to the evidence.
+void advise_on_code(const JobTime& job, const Charge& charge, ProfileFinding& finding);
+
 // The `code.` findings. What a `straggler`, which may be null, loses is lost by all.
 std::vector<ProfileFinding> find_host_losses(const JobTime& job, const TimeAccount* straggler);
 
 // The `cause.` findings on what the GPUs did, but for a straggler.
 std::vector<ProfileFinding> find_gpu_limits(const JobTime& job);
+
+// "train.py:88 in step", from a frame as a profile names it. An installed package's path begins with its name.
+std::string frame_in_words(std::string_view name);
 
 // "38%".
 std::string as_percent(double share);

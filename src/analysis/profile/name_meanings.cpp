@@ -66,9 +66,48 @@ std::optional<CodeLocation> parse_frame(std::string_view text) {
   return CodeLocation{match.text(1), match.whole(2).value_or(0), match.text(3)};
 }
 
+std::optional<FindingId> finding_of(Phase phase) {
+  using Id = FindingId;
+  constexpr auto kFindingOfPhase = std::to_array<std::pair<Phase, Id>>({{Phase::allocator, Id::code_allocator},
+                                                                        {Phase::gc, Id::code_gc},
+                                                                        {Phase::input, Id::code_input},
+                                                                        {Phase::checkpoint, Id::code_checkpoint},
+                                                                        {Phase::compile, Id::code_compile},
+                                                                        {Phase::network, Id::code_network},
+                                                                        {Phase::debug, Id::code_debug}});
+  const auto* const found = std::ranges::find(kFindingOfPhase, phase, &std::pair<Phase, Id>::first);
+  return found == kFindingOfPhase.end() ? std::nullopt : std::optional(found->second);
+}
+
+Activity activity_of(const ProfileName& name) {
+#define ROW(activity, expression) Mark<Activity>{Activity::activity, Pattern(expression)},
+  static const std::array of_frames{
+#define FRAME ROW
+#define LINE(...)
+#include "analysis/profile/activities.inc"
+#undef FRAME
+#undef LINE
+  };
+  static const std::array of_lines{
+#define FRAME(...)
+#define LINE ROW
+#include "analysis/profile/activities.inc"
+#undef FRAME
+#undef LINE
+  };
+#undef ROW
+  if (name.kind == ProfileName::Kind::statement) {
+    return first_match(of_lines, name.text);
+  }
+  return first_match(of_frames, name.text);
+}
+
 NameMeaning meaning_of(const ProfileName& name) {
   if (name.kind == ProfileName::Kind::gpu_work) {
     return {.kernel_class = class_of(name.text)};
+  }
+  if (name.kind == ProfileName::Kind::statement) {
+    return {};
   }
   NameMeaning meaning{.phase = phase_of(name.text)};
   if (name.kind == ProfileName::Kind::python) {

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "model/code_location.hpp"
+#include "model/finding.hpp"
 #include "model/profile.hpp"
 
 namespace gpusleuth::analysis {
@@ -13,6 +13,9 @@ namespace gpusleuth::analysis {
 enum class Phase : uint8_t { none, wait, allocator, gc, profiler, input, checkpoint, compile, network, debug };
 
 constexpr bool covers_callees(Phase phase) { return phase >= Phase::profiler; }
+
+// The finding to which time in a phase is charged. Absent for none, a wait, and the profiler's own time.
+std::optional<FindingId> finding_of(Phase phase);
 
 enum class KernelClass : uint8_t {
   other,
@@ -28,6 +31,24 @@ enum class KernelClass : uint8_t {
 inline constexpr auto kKernelClassNames = std::to_array<std::string_view>(
     {"other", "collectives", "fused attention", "matrix products", "matrix products without tensor cores",
      "compiled kernels", "normalisation", "softmax", "elementwise"});
+
+// What a frame or a line of a sampled stack shows, where it shows no phase. A trace has spans for all this.
+enum class Activity : uint8_t {
+  none,
+  framework,   // it runs or launches a framework's operations
+  loop,        // the same, and only a model that is at work does so
+  wait,        // for a result from the GPU
+  transfer,    // a copy, which first waits for the GPU
+  host,        // work that launches nothing
+  blocked,     // it waits for another thread or process
+  queue,       // it waits for the next item of a queue or an iterator
+  save,        // it writes an object to a file
+  serving,     // all that it calls may be waiting for requests
+  collective,  // this and the next hold for all that they call
+  import,
+};
+
+Activity activity_of(const ProfileName& name);
 
 struct NameMeaning {
   Phase phase = Phase::none;

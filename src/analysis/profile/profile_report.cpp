@@ -1,6 +1,7 @@
 #include "analysis/profile/profile_report.hpp"
 
 #include "analysis/profile/job_time.hpp"
+#include "analysis/profile/sampled_account.hpp"
 #include "base/text.hpp"
 #include "model/named_finding.hpp"
 #include "model/profile_summary.hpp"
@@ -13,7 +14,42 @@ constexpr double kSmallestShare = 0.005;
 
 bool is_of_code(FindingId id) { return info(id).name.starts_with("code."); }
 
-std::vector<TimeAccount> gather_accounts(std::span<const std::shared_ptr<const Profile>> profiles, Analysis& analysis) {
+using Profiles = std::span<const std::shared_ptr<const Profile>>;
+
+// Both are of one job. Either may be absent.
+struct JobTimes {
+  std::optional<JobTime> traced;
+  std::optional<JobTime> sampled;
+};
+
+std::optional<JobTime> sum_up(std::vector<TimeAccount> accounts) {
+  if (accounts.empty()) {
+    return std::nullopt;
+  }
+  return JobTime(std::move(accounts));
+}
+
+// A process without a GPU beside ranks with one only helps them.
+std::optional<JobTime> account_for_stacks(Profiles profiles, const std::optional<JobTime>& traced, FlameGraph& flame) {
+  std::vector<TimeAccount> accounts;
+  for (const auto& profile : profiles) {
+    if (profile->sampled) {
+      account_for_samples(*profile, accounts, flame);
+    }
+  }
+  std::erase_if(accounts, [&](const TimeAccount& account) { return flame.has_gpu && !account.has_counters; });
+  if (traced && traced->has_gpus()) {
+    for (TimeAccount& account : accounts) {
+      const auto timeline = std::ranges::find(traced->accounts, account.rank, &TimeAccount::rank);
+      if (timeline != traced->accounts.end()) {
+        refine_by_timeline(account, *timeline);
+      }
+    }
+  }
+  return sum_up(std::move(accounts));
+}
+
+std::optional<JobTime> account_for_traces(Profiles profiles, Analysis& analysis) {
   const bool has_gpus = std::ranges::any_of(profiles, [](const auto& profile) { return !profile->gpus.empty(); });
   std::vector<TimeAccount> accounts;
   std::vector<std::string_view> left_out;
@@ -32,7 +68,7 @@ std::vector<TimeAccount> gather_accounts(std::span<const std::shared_ptr<const P
         "record it: another profiler may have been running",
         left_out.front(), left_out.size() > 1 ? fmt::format(" and {} more", left_out.size() - 1) : ""));
   }
-  return accounts;
+  return sum_up(std::move(accounts));
 }
 
 std::vector<ProfileSummary::Loss> list_losses(const JobTime& job) {
@@ -48,7 +84,15 @@ std::vector<ProfileSummary::Loss> list_losses(const JobTime& job) {
   return losses;
 }
 
-ProfileSummary summarise(const JobTime& job) {
+ProfileSummary::Sampled summarise_samples(const JobTime& job) {
+  return {.seconds = job.seconds / static_cast<double>(job.accounts.size()),
+          .ranks = job.accounts.size(),
+          .samples = static_cast<size_t>(std::lround(job.share(&TimeAccount::samples) * job.seconds)),
+          .has_gpus = job.has_gpus(),
+          .busy_share = job.share(&TimeAccount::compute)};
+}
+
+ProfileSummary summarise_traces(const JobTime& job) {
   const auto count = static_cast<double>(job.accounts.size());
   ProfileSummary summary{.seconds = job.seconds / count, .losses = list_losses(job)};
   ProfileSummary::Shares shares;
@@ -91,19 +135,26 @@ ProfileFinding say_all_is_well(const JobTime& job) {
           .blame = Blame::nobody};
 }
 
-std::vector<ProfileFinding> apply_rules(const JobTime& job) {
+// Samples cover the whole run and do not slow it, so where there are some, the host's losses are theirs.
+std::vector<ProfileFinding> apply_rules(const JobTimes& times, const JobTime& job) {
   constexpr double kBusy = 0.75;
-  std::optional<Straggler> straggler = find_straggler(job);
+  std::optional<Straggler> straggler = job.is_sampled() ? find_slow_host(job) : find_straggler(job);
   std::vector<ProfileFinding> found = find_host_losses(job, straggler ? straggler->account : nullptr);
-  if (job.has_gpus()) {
-    std::ranges::move(find_gpu_limits(job), std::back_inserter(found));
+  if (times.traced && times.traced->has_gpus()) {
+    std::ranges::move(find_gpu_limits(*times.traced), std::back_inserter(found));
+  }
+  if (times.traced && job.is_sampled()) {
+    std::erase_if(found, [](const ProfileFinding& one) { return one.id == FindingId::cause_starved; });
+    if (!straggler) {
+      straggler = find_straggler(*times.traced);
+    }
   }
   if (straggler) {
     // The time in collectives is the wait for it.
     std::erase_if(found, [](const ProfileFinding& one) { return one.id == FindingId::cause_comm_bound; });
     found.push_back(std::move(straggler->finding));
   }
-  if (std::ranges::count(found, Severity::warning, &ProfileFinding::severity) == 0 &&
+  if (std::ranges::count(found, Severity::warning, &ProfileFinding::severity) == 0 && !job.is_sampled() &&
       job.share(&TimeAccount::compute) >= kBusy) {
     found.push_back(say_all_is_well(job));
   }
@@ -114,7 +165,10 @@ std::vector<ProfileFinding> apply_rules(const JobTime& job) {
 
 Finding to_finding(const ProfileFinding& found, const JobTime& job, const std::string& host) {
   const Profile& first = *job.accounts.front().profile;
-  const std::string source = job.accounts.back().profile == &first ? first.source : "the traces";
+  std::string source = first.source;
+  if (job.accounts.back().profile != &first && !job.is_sampled()) {
+    source = "the traces";
+  }
   Finding finding = make_finding(found.id, found.severity, host, {"workload"}, found.summary, {}, "trace");
   finding.evidence.clear();
   for (const std::string& text : found.evidence) {
@@ -142,28 +196,43 @@ std::vector<Finding> report_profiles(std::span<const std::shared_ptr<const Profi
   if (is_alone) {
     analysis.to_record.clear();
   }
-  std::vector<TimeAccount> accounts = gather_accounts(profiles, analysis);
-  if (accounts.empty()) {
+  std::vector<std::shared_ptr<const Profile>> timelines;
+  std::ranges::copy_if(profiles, std::back_inserter(timelines), [](const auto& profile) { return !profile->sampled; });
+  JobTimes times{.traced = account_for_traces(timelines, analysis)};
+  FlameGraph flame;
+  times.sampled = account_for_stacks(profiles, times.traced, flame);
+  if (!times.traced && flame.nodes.empty()) {
     return {};
   }
-  const JobTime job(std::move(accounts));
-  ProfileSummary summary = summarise(job);
-  summary.timelines.assign(profiles.begin(), profiles.end());
+  ProfileSummary summary = times.traced ? summarise_traces(*times.traced) : ProfileSummary();
+  summary.timelines = std::move(timelines);
+  if (!flame.nodes.empty()) {
+    summary.sampled_stacks = std::move(flame);
+  }
+  if (times.sampled) {
+    summary.sampled = summarise_samples(*times.sampled);
+    summary.losses = list_losses(*times.sampled);
+  }
   analysis.profile = std::make_shared<const ProfileSummary>(std::move(summary));
+  const std::optional<JobTime>& judged = times.sampled ? times.sampled : times.traced;
+  if (!judged) {
+    return {};
+  }
+  const JobTime& job = *judged;
   if (is_alone) {
     analysis.seconds = analysis.profile->seconds;
     analysis.judged_seconds = job.seconds;
     analysis.steps_per_second = 1 / analysis.profile->step_seconds.value_or(kUnknown);
     analysis.cost.reset();
   }
-  if (!job.has_gpus()) {
+  if (!job.has_gpus() && !job.is_sampled()) {
     analysis.notes.emplace_back(
         "the trace has no GPU activity, so it is judged by where the main thread's time goes. If the job uses a GPU, "
         "trace it with ProfilerActivity.CUDA too");
   }
   std::vector<Finding> findings;
   bool lacks_place = false;
-  for (const ProfileFinding& found : apply_rules(job)) {
+  for (const ProfileFinding& found : apply_rules(times, job)) {
     findings.push_back(to_finding(found, job, host));
     analysis.causes.push_back({.key = findings.back().key,
                                .id = found.id,

@@ -1,6 +1,7 @@
 #include "analysis/profile/time_account.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "analysis/profile/host_view.hpp"
 #include "base/text.hpp"
@@ -19,22 +20,13 @@ constexpr Nanoseconds kAfterWait = 500 * kMicrosecond;
 
 double in_seconds(Nanoseconds time) { return static_cast<double>(time) / 1e9; }
 
-std::optional<Id> finding_of(Phase phase) {
-  constexpr auto kFindingOfPhase = std::to_array<std::pair<Phase, Id>>({{Phase::allocator, Id::code_allocator},
-                                                                        {Phase::gc, Id::code_gc},
-                                                                        {Phase::input, Id::code_input},
-                                                                        {Phase::checkpoint, Id::code_checkpoint},
-                                                                        {Phase::compile, Id::code_compile},
-                                                                        {Phase::network, Id::code_network},
-                                                                        {Phase::debug, Id::code_debug}});
-  const auto* const found = std::ranges::find(kFindingOfPhase, phase, &std::pair<Phase, Id>::first);
-  return found == kFindingOfPhase.end() ? std::nullopt : std::optional(found->second);
-}
-
 // Fills one account.
 class Accountant {
  public:
-  explicit Accountant(const HostView& host) : host_(host) { account_.profile = &host.profile(); }
+  explicit Accountant(const HostView& host) : host_(host) {
+    account_.profile = &host.profile();
+    account_.rank = host.profile().rank;
+  }
 
   TimeAccount of_gpu(const GpuTimeline& gpu) && {
     account_.gpu = &gpu;
@@ -43,8 +35,8 @@ class Accountant {
     account_.has_blocking_launches = has_blocking_launches(gpu);
     // One wait a step is how a healthy job reads its loss, and each copy of an input adds another.
     account_.waits = host_.wait_ends(gpu.activities.front().process).size();
-    waits_often_ = account_.steps > 0 ? account_.waits >= 8 * account_.steps
-                                      : account_.waits >= std::max<size_t>(16, gpu.activities.size() / 100);
+    account_.waits_often = account_.steps > 0 ? account_.waits >= 8 * account_.steps
+                                              : account_.waits >= std::max<size_t>(16, gpu.activities.size() / 100);
     split_time(gpu);
     scale_classes();
     return finish();
@@ -194,7 +186,7 @@ class Accountant {
     }
     HostState state;
     if (const std::optional<Launch> launch = host_.launch_of(copy)) {
-      state = host_.state_at(launch->thread, launch->call->start).state;
+      state = host_.state_at(launch->thread, std::midpoint(launch->call->start, launch->call->end)).state;
     }
     if (covers_callees(state.phase) && state.phase != Phase::input) {
       charge(finding_of(state.phase), state, length);
@@ -232,7 +224,7 @@ class Accountant {
     }
     const std::span<const Nanoseconds> waits = host_.wait_ends(next.process);
     const auto wait = std::ranges::lower_bound(waits, start - kAfterWait);
-    return waits_often_ && wait != waits.end() && *wait <= next.start ? Id::code_sync : Id::code_launch;
+    return account_.waits_often && wait != waits.end() && *wait <= next.start ? Id::code_sync : Id::code_launch;
   }
 
   // Each part with a phase is charged to that. The rest is other work on the host if it is long, and else goes to
@@ -286,7 +278,6 @@ class Accountant {
 
   const HostView& host_;
   TimeAccount account_;
-  bool waits_often_ = false;
   std::map<std::tuple<Id, NameId, NameId>, Nanoseconds> charged_;  // by the finding, the user's frame and the mark
   std::vector<std::pair<NameId, Nanoseconds>> unmarked_;           // only saves an allocation for each gap
 };

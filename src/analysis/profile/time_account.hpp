@@ -22,10 +22,28 @@ struct Charge {
   void add(const Charge& other);
 };
 
+// What the samples of a rank's loader workers show.
+struct LoaderWorkers {
+  bool were_sampled = false;
+  unsigned count = 0;
+  unsigned cpus = 0;      // that the rank has; 0 if that is not known
+  double busy_share = 0;  // of their time, in which they do not wait for an order
+  double cpu_share = 0;   // of their time, in which they run
+  SecondsByName frames;   // of the busy time: the user's innermost, or else the innermost
+  double busy_seconds = 0;
+};
+
 // Times are in seconds.
 struct TimeAccount {
   const Profile* profile = nullptr;
-  const GpuTimeline* gpu = nullptr;  // null in the account of the main thread of a trace without a GPU
+  const GpuTimeline* gpu = nullptr;  // null in the account of a main thread
+  std::optional<unsigned> rank;
+
+  // Only in the account of a rank's sampled stacks. It has `compute` and `idle` from its GPU's counters.
+  double samples = 0;
+  bool has_counters = false;
+  double copied_bytes = 0;  // unknown without a counter for them
+  LoaderWorkers workers;
 
   // From the first activity to the last. For a GPU, the next four sum to it.
   double seconds = 0;
@@ -46,6 +64,7 @@ struct TimeAccount {
   size_t waits = 0;   // of the host for a GPU
   size_t steps = 0;
   double step_seconds = 0;  // of all steps
+  bool waits_often = false;
   bool has_blocking_launches = false;
 
   [[nodiscard]] double of_class(KernelClass kind) const { return by_class.at(static_cast<size_t>(kind)); }

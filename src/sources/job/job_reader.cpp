@@ -98,6 +98,52 @@ Owner JobReader::owner_of(unsigned pid) const {
   return settings_.gpus.empty() || was_seen_on_gpu_ || known->is_older_than_root ? Owner::other : Owner::unknown;
 }
 
+std::optional<std::map<unsigned, std::set<std::string>>> JobReader::holdings(const Frame& frame) const {
+  if (!was_seen_on_gpu_) {
+    return std::nullopt;
+  }
+  std::map<unsigned, std::map<unsigned, double>> memory;  // by process and GPU
+  for (const Gpu& gpu : frame.gpus) {
+    for (const GpuProcess& process : gpu.processes.value_or(std::vector<GpuProcess>())) {
+      if (gpu.index && tree_.contains(process.pid)) {
+        memory[process.pid][*gpu.index] += process.memory_bytes.value_or(0);
+      }
+    }
+  }
+  // Every rank may have a small context on the first GPU.
+  std::map<unsigned, std::set<std::string>> holdings;
+  for (const auto& [pid, by_gpu] : memory) {
+    const double most = std::ranges::max_element(by_gpu, {}, [](const auto& entry) { return entry.second; })->second;
+    for (const auto& [index, bytes] : by_gpu) {
+      if (bytes >= most / 2) {
+        holdings[pid].insert(std::to_string(index));
+      }
+    }
+  }
+  return holdings;
+}
+
+double JobReader::use_by_others(const Frame& frame) const {
+  double largest = kUnknown;
+  for (const Gpu& gpu : frame.gpus) {
+    const auto is_jobs = [&](const GpuProcess& process) { return tree_.contains(process.pid); };
+    if (!gpu.processes || !gpu.instances.empty() || std::ranges::none_of(*gpu.processes, is_jobs)) {
+      continue;
+    }
+    double share = kUnknown;
+    for (const GpuProcess& process : *gpu.processes) {
+      if (process.utilization) {
+        // Under MPS the server does the work of all its clients, ours too.
+        const bool is_other = owner_of(process.pid) == Owner::other &&
+                              !root_.text(fmt::format("proc/{}/comm", process.pid)).starts_with("nvidia-cuda-mps");
+        share = std::fmax(share, 0) + (is_other ? process.utilization->front() : 0);
+      }
+    }
+    largest = std::fmax(largest, std::min(share, 1.0));
+  }
+  return largest;
+}
+
 void JobReader::add_gpu(const Gpu& gpu, std::optional<unsigned> instance) {
   if (gpu.index && settings_.gpus.empty()) {
     gpus_[*gpu.index].insert(instance.value_or(0));

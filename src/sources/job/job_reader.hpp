@@ -45,6 +45,12 @@ class JobReader {
 
   [[nodiscard]] const std::map<unsigned, std::set<unsigned>>& gpus() const { return gpus_; }
 
+  // For each of the job's processes, the indexes of the GPUs that it works on. Absent unless the driver has named one.
+  [[nodiscard]] std::optional<std::map<unsigned, std::set<std::string>>> holdings(const Frame& frame) const;
+
+  // Of the job's GPUs, the largest share of the time that other jobs' processes use. Unknown unless the driver tells.
+  [[nodiscard]] double use_by_others(const Frame& frame) const;
+
   // Adds a GPU that other evidence shows to be the job's, unless the user has named the GPUs.
   void add_gpu(const Gpu& gpu, std::optional<unsigned> instance);
 

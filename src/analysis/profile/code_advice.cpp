@@ -1,0 +1,145 @@
+// What to change for each `code.` finding.
+
+#include <algorithm>
+#include <climits>
+
+#include "analysis/profile/job_time.hpp"
+#include "base/text.hpp"
+
+namespace gpusleuth::analysis {
+namespace {
+
+using Id = FindingId;
+
+// In place of the findings' own actions, which are for PyTorch.
+// clang-format off
+constexpr auto kJaxAdvice = std::to_array<std::pair<Id, std::string_view>>({
+    {Id::code_compile, "Each new shape or static argument compiles again, so pad the batches to a few shapes, and call jax.jit once, outside the loop. JAX_EXPLAIN_CACHE_MISSES=1 shows why it compiles."},
+    {Id::code_sync, "Start the next step before you read a result: call float(), print or device_get only every few steps."},
+    {Id::code_launch, "Put the whole step into one jax.jit, or run several steps in one jax.lax.scan."},
+    {Id::code_copy, "Call jax.device_put on the next batch while this one is computed, and keep what is used again on the GPU."},
+    {Id::code_checkpoint, "Save less often, or in the background with Orbax's AsyncCheckpointer."},
+    {Id::code_host, "Do that work ahead of time, in other processes, or inside jax.jit."},
+});
+// clang-format on
+
+bool has_mark(const Charge& charge, std::string_view parts) {
+  return std::ranges::any_of(charge.marks, [&](const auto& mark) { return contains_any(mark.first, parts); });
+}
+
+bool has_name(const JobTime& job, std::string_view parts) {
+  return std::ranges::any_of(job.accounts, [&](const TimeAccount& account) {
+    return std::ranges::any_of(account.profile->names,
+                               [&](const ProfileName& name) { return contains_any(name.text, parts); });
+  });
+}
+
+constexpr auto kCheaperSamples = "decode and resize ahead of time, or on the GPU";
+
+// One CPU is left for the training loop.
+unsigned most_workers(const LoaderWorkers& workers) { return workers.cpus == 0 ? UINT_MAX : workers.cpus - 1; }
+
+unsigned round_up(double workers) { return static_cast<unsigned>(std::ceil(std::min(workers, 64.0))); }
+
+// `share` is that of the time which the loop waits.
+std::vector<std::string> advise_on_workers(const LoaderWorkers& workers, double share) {
+  constexpr double kMostlyBusy = 0.6;
+  if (workers.busy_share < kMostlyBusy) {
+    return {
+        "The DataLoader's workers are often idle, so more of them will not help. Set persistent_workers=True, since "
+        "each epoch starts them anew, and raise prefetch_factor.",
+        "If a batch holds many small tensors or Python objects, collate it into a few large tensors."};
+  }
+  const unsigned needed = std::max(round_up(workers.count / (1 - share)), workers.count + 1);
+  if (workers.cpu_share < workers.busy_share / 2) {
+    return {
+        fmt::format("Raise num_workers from {} to {}. The workers mostly wait, as for storage or a server, so they "
+                    "need few CPUs.",
+                    workers.count, needed)};
+  }
+  if (workers.count >= most_workers(workers)) {
+    return {fmt::format("More workers will not help, since each rank has {} and {}. Make a sample cheaper: {}.",
+                        counted(workers.count, "worker"), counted(workers.cpus, "CPU"), kCheaperSamples),
+            fmt::format("Or ask for {} CPUs for each rank, and set num_workers to {}.", needed + 1, needed)};
+  }
+  std::vector advice{
+      fmt::format("Raise num_workers from {} to {}.", workers.count, std::min(needed, most_workers(workers)))};
+  if (needed > most_workers(workers)) {
+    advice.push_back(
+        fmt::format("It would take about {} workers to keep up, and each rank has {}. So also make a "
+                    "sample cheaper: {}.",
+                    needed, counted(workers.cpus, "CPU"), kCheaperSamples));
+  }
+  return advice;
+}
+
+void advise_on_input(const JobTime& job, const Charge& charge, ProfileFinding& finding) {
+  const LoaderWorkers& workers = std::ranges::max_element(job.accounts, {}, [](const TimeAccount& account) {
+                                   const auto own = account.charges.find(Id::code_input);
+                                   return own == account.charges.end() ? 0 : own->second.seconds;
+                                 })->workers;
+  const bool has_data_loader = !job.is_sampled() || has_mark(charge, "torch/utils/data/");
+  if (!has_data_loader) {
+    finding.advice = {has_mark(charge, "tensorflow/")
+                          ? "Give map() num_parallel_calls=tf.data.AUTOTUNE, and end the dataset with prefetch()."
+                          : "Prepare the batches in several background threads or processes, a few steps ahead."};
+  } else if (workers.were_sampled) {
+    finding.evidence.push_back(fmt::format("The loader has {}, busy for {} of the time.",
+                                           counted(workers.count, "worker"), as_percent(workers.busy_share)));
+    if (const auto* frame = largest_named(workers.frames)) {
+      finding.evidence.back() += fmt::format(" {} of that is at {}.", as_percent(frame->second / workers.busy_seconds),
+                                             frame_in_words(frame->first));
+    }
+    finding.advice = advise_on_workers(workers, finding.share);
+  } else if (has_name(job, "_MultiProcessingDataLoaderIter|): _try_get_data")) {
+    finding.advice = {
+        "The DataLoader's workers cannot keep up. Raise num_workers, up to the number of CPUs that each rank has.",
+        fmt::format("If the CPUs are all busy already, make a sample cheaper: {}.", kCheaperSamples),
+        "If the wait comes only at the start of an epoch, set persistent_workers=True."};
+  } else if (job.is_sampled() || has_name(job, "_SingleProcessDataLoaderIter")) {
+    const unsigned needed = std::max(round_up(finding.share / (1 - finding.share)) + 1, 4U);
+    finding.advice = {fmt::format(
+        "The DataLoader has no workers, so it loads each batch in the training loop. Raise num_workers from 0 to {}.",
+        std::clamp(most_workers(workers), 1U, needed))};
+  }
+}
+
+void advise_on_debugging(const JobTime& job, const Charge& charge, ProfileFinding& finding) {
+  finding.advice.clear();
+  if (std::ranges::any_of(job.accounts, &TimeAccount::has_blocking_launches)) {
+    finding.evidence.emplace_back("Each launch returns only after its kernel has ended.");
+    finding.advice.emplace_back("Unset CUDA_LAUNCH_BLOCKING; on ROCm, HIP_LAUNCH_BLOCKING and AMD_SERIALIZE_KERNEL.");
+  }
+  if (finding.advice.empty() || has_mark(charge, "format_stack|_is_any_true")) {
+    finding.advice.emplace_back(
+        "Turn off anomaly detection: torch.autograd.set_detect_anomaly, or detect_anomaly=True.");
+  }
+}
+
+}  // namespace
+
+void advise_on_code(const JobTime& job, const Charge& charge, ProfileFinding& finding) {
+  finding.advice = {std::string(info(finding.id).action)};
+  const auto* const for_jax = std::ranges::find(kJaxAdvice, finding.id, &std::pair<Id, std::string_view>::first);
+  if (for_jax != kJaxAdvice.end() && has_name(job, "/jax/_src/") && !has_name(job, "/torch/nn/")) {
+    finding.advice = {std::string(for_jax->second)};
+  } else if (finding.id == Id::code_input) {
+    advise_on_input(job, charge, finding);
+  } else if (finding.id == Id::code_debug) {
+    advise_on_debugging(job, charge, finding);
+  } else if (finding.id == Id::code_copy) {
+    finding.advice.emplace_back("Copy fewer bytes: send images as uint8, and convert them on the GPU.");
+  } else if (finding.id == Id::code_allocator && has_mark(charge, "empty_cache")) {
+    finding.advice = {"Take torch.cuda.empty_cache() out of the step. PyTorch uses its cached memory again by itself."};
+  } else if (finding.id == Id::code_allocator && has_mark(charge, "Host")) {
+    finding.advice.emplace_back("Allocate pinned buffers once, and use them again.");
+  } else if (finding.id == Id::code_compile && job.is_sampled()) {
+    finding.advice = {
+        "Pad the inputs to a few shapes, or pass dynamic=True to torch.compile, and call torch.compile once, outside "
+        "the loop. TORCH_LOGS=recompiles shows why it compiles again."};
+  } else if (finding.id == Id::code_host && !job.has_gpus()) {
+    finding.advice = {"Do that work ahead of time, in the DataLoader's workers, or with operations on whole tensors."};
+  }
+}
+
+}  // namespace gpusleuth::analysis

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "analysis/profile/stack_meanings.hpp"
+#include "base/error.hpp"
+#include "model/sampled_job.hpp"
+
+namespace gpusleuth::analysis {
+
+// Sums up the windows of one host's sampled stacks, and keeps a job's start and end apart from the time that is judged.
+class SampleSums {
+ public:
+  SampleSums() = default;
+  SampleSums(const SampleSums&) = delete;
+  SampleSums& operator=(const SampleSums&) = delete;
+
+  // Every window must come, in order. Of one that is not `wanted`, only the new stacks are kept. It fails for one that
+  // names an unknown stack, or has too many; no further one may come then.
+  Status add(const StackWindow& window, bool wanted = true);
+
+  // Whether some rank has enough time to be judged.
+  [[nodiscard]] bool is_past_warm_up() const;
+
+  // Absent if nothing was sampled.
+  [[nodiscard]] std::optional<Profile> profile() const;
+
+  [[nodiscard]] const StackTable& table() const { return table_; }
+
+ private:
+  // What one window shows of a rank.
+  struct Signs {
+    bool is_in_loop = false;
+    bool keeps_gpu_busy = false;
+    bool compiles = false;
+    bool imports = false;
+  };
+
+  // A window is judged once a later one shows the loop still at work. So a last checkpoint or a hang never is.
+  struct Track {
+    SampledRank rank;
+    SampledTime waiting;         // from the last window with work on
+    SampledTime first_compiles;  // up to the last compilation before the job settled
+    uint64_t steps_at_first_compile = 0;
+    uint64_t steps_at_last_compile = 0;
+    double busy_seconds = 0;                // of the GPU without a break, before the loop is seen
+    std::optional<double> warm_up_seconds;  // that are left; absent until the loop has begun
+
+    void add(const SampledTime& time, const Signs& signs, uint64_t steps);
+    [[nodiscard]] bool keeps_compiling() const;
+    [[nodiscard]] SampledRank result() const;
+  };
+
+  Status add_stacks(const StackTable& added);
+  Signs read_signs(const RankSamples& samples, bool has_stepped);
+
+  StackTable table_;
+  StackMeanings meanings_{table_.names, table_.stacks};
+  std::map<RankId, Track> tracks_;
+  uint64_t steps_ = 0;
+};
+
+}  // namespace gpusleuth::analysis

@@ -1,0 +1,374 @@
+// The counters say how long a GPU was idle, and the stacks what the host did in the same seconds. They do not say which
+// sample met an idle GPU. So the idle time goes first to what launches nothing, then to what also waits for the GPU,
+// and only the rest to launching and waiting.
+
+#include "analysis/profile/sampled_account.hpp"
+
+#include "analysis/profile/stack_meanings.hpp"
+#include "base/text.hpp"
+#include "model/sampled_job.hpp"
+
+namespace gpusleuth::analysis {
+namespace {
+
+using Id = FindingId;
+
+// In the order in which they get the idle time.
+enum class Tier : uint8_t { host, allocator, transfer, wait, launch };
+
+// One stack's time in one stretch.
+struct Entry {
+  SampleKey key;
+  StackMeaning meaning;
+  Tier tier{};
+  std::optional<Id> id;  // of the first three tiers; absent where the time is nobody's fault
+  double seconds = 0;
+  double idle_seconds = 0;  // that it has got so far
+};
+
+bool waits_for_work(const StackMeaning& meaning) {
+  return meaning.activity == Activity::blocked || meaning.activity == Activity::queue;
+}
+
+// A framework releases Python's lock for each operation. So code that always holds it runs none.
+class LockUse {
+ public:
+  LockUse(const std::vector<ProfileName>& names, StackMeanings& meanings, const SampledTime& time)
+      : names_(names), sample_seconds_(time.seconds / std::max(time.samples, 1.0)) {
+    for (const auto& [tenths, stretch] : time.stretches) {
+      for (const auto& [key, seconds] : stretch.stacks) {
+        for (const std::string& place : places_of(meanings.of(key.stack))) {
+          uses_[place].at(key.holds_gil ? 1 : 0) += seconds;
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] bool is_pure_python(const StackMeaning& meaning) const {
+    constexpr double kFewestSamples = 8;
+    constexpr double kMostReleased = 0.1;
+    return !meaning.ends_in_framework && std::ranges::any_of(places_of(meaning), [&](const std::string& place) {
+      const auto [released, held] = uses_.at(place);
+      return held >= kFewestSamples * sample_seconds_ && released <= kMostReleased * (released + held);
+    });
+  }
+
+  [[nodiscard]] double sample_seconds() const { return sample_seconds_; }
+
+ private:
+  // The innermost line, and its function.
+  [[nodiscard]] std::array<std::string, 2> places_of(const StackMeaning& meaning) const {
+    if (meaning.frame == kNoName) {
+      return {};
+    }
+    const std::string& line = names_[meaning.frame].text;
+    return {line, fmt::format("{} {}", cut(line, "(").first, cut(line, "): ").second)};
+  }
+
+  const std::vector<ProfileName>& names_;
+  double sample_seconds_;
+  std::map<std::string, std::array<double, 2>> uses_;  // seconds without the lock, and with it
+};
+
+std::pair<Tier, std::optional<Id>> classify(const StackMeaning& meaning, const LockUse& lock) {
+  if (meaning.phase == Phase::allocator) {
+    return {Tier::allocator, Id::code_allocator};
+  }
+  if (meaning.phase > Phase::wait) {
+    return {Tier::host, finding_of(meaning.phase)};
+  }
+  const bool waits_for_requests = meaning.is_serving && (waits_for_work(meaning) || meaning.activity == Activity::host);
+  if (meaning.activity >= Activity::collective || (waits_for_requests && !meaning.is_in_loop)) {
+    return {Tier::host, std::nullopt};
+  }
+  if (meaning.activity == Activity::queue) {
+    return {Tier::host, Id::code_input};
+  }
+  if (meaning.activity == Activity::save) {
+    return {Tier::host, Id::code_checkpoint};
+  }
+  if (meaning.activity >= Activity::host || lock.is_pure_python(meaning)) {
+    return {Tier::host, Id::code_host};
+  }
+  if (meaning.activity == Activity::transfer) {
+    return {Tier::transfer, Id::code_copy};
+  }
+  return {meaning.activity == Activity::wait ? Tier::wait : Tier::launch, std::nullopt};
+}
+
+// Gives up to `most` seconds to the entries of a tier, by their size. Returns how many it gave.
+double give_idle_time(std::span<Entry> entries, Tier tier, double most) {
+  double total = 0;
+  for (const Entry& entry : entries) {
+    if (entry.tier == tier) {
+      total += entry.seconds;
+    }
+  }
+  const double given = std::clamp(most, 0.0, total);
+  for (Entry& entry : entries) {
+    if (entry.tier == tier && total > 0) {
+      entry.idle_seconds = entry.seconds * given / total;
+    }
+  }
+  return given;
+}
+
+// Builds one part of a flame graph.
+class FlameRoot {
+ public:
+  FlameRoot(const Profile& profile, StackMeanings& meanings, FlameGraph& flame, std::string name)
+      : profile_(profile), meanings_(meanings), flame_(flame), name_(std::move(name)) {}
+
+  void add(StackId stack, double seconds, double idle_seconds) {
+    std::vector<StackId> missing;
+    for (StackId outer = stack; !nodes_.contains(outer); outer = profile_.sampled->stacks[outer].caller) {
+      missing.push_back(outer);
+      if (outer == kNoStack) {
+        break;
+      }
+    }
+    std::for_each(missing.rbegin(), missing.rend(), [&](StackId next) { add_node(next); });
+    FlameGraph::Node& node = flame_.nodes[nodes_.at(stack)];
+    node.seconds += seconds;
+    node.idle_seconds += std::min(idle_seconds, seconds);
+  }
+
+  void add(const SecondsByStack& stacks) {
+    for (const auto& [key, seconds] : stacks) {
+      add(key.stack, seconds, 0);
+    }
+  }
+
+ private:
+  void add_node(StackId stack) {
+    FlameGraph::Node node{.name = static_cast<uint32_t>(flame_.names.size())};
+    if (stack == kNoStack) {
+      flame_.names.push_back({name_});
+    } else {
+      const auto [caller, name] = profile_.sampled->stacks[stack];
+      const auto [known, is_new] = names_.try_emplace(name, node.name);
+      if (is_new) {
+        flame_.names.push_back({profile_.names[name].text, meanings_.of(stack).users_frame == name});
+      }
+      node = {nodes_.at(caller), known->second};
+    }
+    nodes_[stack] = static_cast<uint32_t>(flame_.nodes.size());
+    flame_.nodes.push_back(node);
+  }
+
+  const Profile& profile_;
+  StackMeanings& meanings_;
+  FlameGraph& flame_;
+  std::string name_;
+  std::map<StackId, uint32_t> nodes_;
+  std::map<NameId, uint32_t> names_;
+};
+
+// Fills one rank's account.
+class SampleAccountant {
+ public:
+  SampleAccountant(const Profile& profile, StackMeanings& meanings, const SampledRank& rank)
+      : meanings_(meanings),
+        rank_(rank),
+        lock_(profile.names, meanings, rank.judged),
+        account_{.profile = &profile, .rank = rank.id.number, .samples = rank.judged.samples} {
+    account_.has_counters = rank.judged.stretches.upper_bound(SampledTime::kWithoutGpu) != rank.judged.stretches.end();
+    account_.has_blocking_launches = rank.has_blocking_launches && account_.has_counters;
+  }
+
+  TimeAccount fill(FlameRoot& flame) && {
+    double unexplained = 0;
+    for (const auto& [tenths, stretch] : rank_.judged.stretches) {
+      if (account_.has_counters == (tenths != SampledTime::kWithoutGpu)) {
+        unexplained += add_stretch(stretch);
+      }
+    }
+    for (const Entry& entry : entries_) {
+      charge(entry.id, entry, entry.idle_seconds);
+    }
+    if (unexplained > 0) {
+      charge_launches_and_waits(unexplained);
+    }
+    for (const Entry& entry : entries_) {
+      flame.add(entry.key.stack, entry.seconds, account_.has_counters ? entry.idle_seconds : 0);
+    }
+    account_.compute = account_.seconds - account_.idle;
+    describe_workers();
+    return std::move(account_);
+  }
+
+ private:
+  // Returns the idle time that the first three tiers do not explain.
+  double add_stretch(const SampledStretch& stretch) {
+    // Even a pageable copy is this fast, so a line that moves fewer bytes waits for something else.
+    constexpr double kSlowestCopy = 2e9;
+    const size_t first = entries_.size();
+    for (const auto& [key, seconds] : stretch.stacks) {
+      const StackMeaning meaning = meanings_.of(key.stack);
+      const auto [tier, id] = classify(meaning, lock_);
+      entries_.push_back({key, meaning, tier, id, seconds});
+    }
+    const std::span<Entry> entries = std::span(entries_).subspan(first);
+    account_.seconds += stretch.seconds;
+    if (!account_.has_counters) {
+      account_.idle += give_idle_time(entries, Tier::host, stretch.seconds);
+      return 0;
+    }
+    account_.idle += stretch.idle_seconds;
+    account_.copied_bytes += stretch.pcie_bytes;
+    double left = stretch.idle_seconds;
+    left -= give_idle_time(entries, Tier::host, left);
+    left -= give_idle_time(entries, Tier::allocator, left);
+    return left - give_idle_time(entries, Tier::transfer, std::fmin(left, stretch.pcie_bytes / kSlowestCopy));
+  }
+
+  [[nodiscard]] double sum_of(const auto& weight) const {
+    double sum = 0;
+    for (const Entry& entry : entries_) {
+      sum += weight(entry);
+    }
+    return sum;
+  }
+
+  void charge_by_weight(Id id, double seconds, const auto& weight) {
+    const double total = sum_of(weight);
+    for (Entry& entry : entries_) {
+      if (const double part = weight(entry); part > 0) {
+        charge(id, entry, seconds * part / total);
+        entry.idle_seconds += seconds * part / total;
+      }
+    }
+  }
+
+  void charge_launches_and_waits(double seconds) {
+    constexpr double kFewestSamples = 5;
+    constexpr double kLeastDebugging = 0.03;
+    const auto waiting = [](const Entry& entry) {
+      return entry.tier == Tier::wait || entry.tier == Tier::transfer ? entry.seconds - entry.idle_seconds : 0;
+    };
+    // A line with many short waits is often seen between two of them, when it holds Python's lock.
+    const auto between_waits = [&](const Entry& entry) { return entry.key.holds_gil ? waiting(entry) : 0; };
+    const auto launching = [](const Entry& entry) { return entry.tier == Tier::launch ? entry.seconds : 0; };
+    // Anomaly detection shows only in the forward pass, and also waits for every kernel of the backward pass.
+    const auto debugging = account_.charges.find(Id::code_debug);
+    if (account_.has_blocking_launches ||
+        (debugging != account_.charges.end() && debugging->second.seconds >= kLeastDebugging * account_.seconds)) {
+      charge_by_weight(Id::code_debug, seconds, launching);
+    } else if (sum_of(waiting) < seconds) {
+      // Even without its waits, the host could not get far enough ahead of the GPU.
+      charge_by_weight(Id::code_launch, seconds, launching);
+    } else if (sum_of(between_waits) >= std::max(kFewestSamples * lock_.sample_seconds(), account_.seconds / 100)) {
+      account_.waits_often = true;
+      charge_by_weight(Id::code_sync, seconds, between_waits);
+    } else {
+      charge_by_weight(Id::code_sync, seconds, waiting);
+    }
+  }
+
+  void charge(std::optional<Id> id, const Entry& entry, double seconds) {
+    if (id && seconds > 0) {
+      account_.charges[*id].add(
+          {seconds, {{text_of(entry.meaning.users_frame), seconds}}, {{text_of(entry.meaning.mark), seconds}}});
+    }
+  }
+
+  void describe_workers() {
+    const SampledTime& time = rank_.judged;
+    LoaderWorkers& workers = account_.workers = {.count = rank_.workers, .cpus = rank_.cpus};
+    double seen_seconds = 0;
+    for (const auto& [key, seconds] : time.worker_stacks) {
+      seen_seconds += seconds;
+      if (const StackMeaning meaning = meanings_.of(key.stack); !is_idle_worker(key.stack)) {
+        workers.busy_seconds += seconds;
+        workers.frames[text_of(meaning.users_frame == kNoName ? meaning.frame : meaning.users_frame)] += seconds;
+      }
+    }
+    if (seen_seconds > 0) {
+      workers.were_sampled = true;
+      workers.busy_share = workers.busy_seconds / seen_seconds;
+      workers.cpu_share = time.worker_cpu_seconds / time.worker_seconds;
+    }
+  }
+
+  // A worker's stack begins with its loop, which calls the queue of its orders itself.
+  [[nodiscard]] bool is_idle_worker(StackId stack) const {
+    const std::vector<StackTable::Stack>& stacks = account_.profile->sampled->stacks;
+    while (stacks[stack].caller != kNoStack && stacks[stacks[stack].caller].caller != kNoStack) {
+      stack = stacks[stack].caller;
+    }
+    return activity_of(account_.profile->names[stacks[stack].name]) == Activity::queue;
+  }
+
+  [[nodiscard]] std::string text_of(NameId name) const {
+    return name == kNoName ? "" : account_.profile->names[name].text;
+  }
+
+  StackMeanings& meanings_;
+  const SampledRank& rank_;
+  LockUse lock_;
+  TimeAccount account_;
+  std::vector<Entry> entries_;
+};
+
+Charge scaled(Charge charge, double seconds) {
+  const double factor = charge.seconds > 0 ? seconds / charge.seconds : 0;
+  charge.seconds = seconds;
+  for (SecondsByName* names : {&charge.frames, &charge.marks}) {
+    for (auto& [name, part] : *names) {
+      part *= factor;
+    }
+  }
+  return charge;
+}
+
+}  // namespace
+
+void account_for_samples(const Profile& profile, std::vector<TimeAccount>& accounts, FlameGraph& flame) {
+  // With fewer, chance alone could make a tenth of the time.
+  constexpr double kFewestSamples = 60;
+  StackMeanings meanings(profile.names, profile.sampled->stacks);
+  FlameRoot ranks(profile, meanings, flame, "ranks");
+  FlameRoot workers(profile, meanings, flame, "loader workers");
+  FlameRoot left_out(profile, meanings, flame, "not judged");
+  const auto leave_out = [&](const SampledTime& time) {
+    for (const auto& [tenths, stretch] : time.stretches) {
+      left_out.add(stretch.stacks);
+    }
+  };
+  for (const SampledRank& rank : profile.sampled->ranks) {
+    if (rank.judged.samples >= kFewestSamples) {
+      accounts.push_back(SampleAccountant(profile, meanings, rank).fill(ranks));
+      flame.has_gpu = flame.has_gpu || accounts.back().has_counters;
+    } else {
+      leave_out(rank.judged);
+    }
+    workers.add(rank.judged.worker_stacks);
+    leave_out(rank.left_out);
+  }
+}
+
+void refine_by_timeline(TimeAccount& sampled, const TimeAccount& timeline) {
+  constexpr double kSmallestShare = 0.05;
+  const Id vague = sampled.charges.contains(Id::code_sync) ? Id::code_sync : Id::code_launch;
+  const auto found = sampled.charges.extract(vague);
+  if (!found) {
+    return;
+  }
+  double left = found.mapped().seconds;
+  for (const Id id : {Id::code_debug, Id::code_copy, Id::code_allocator, Id::code_sync}) {
+    const auto exact = timeline.charges.find(id);
+    if (exact == timeline.charges.end() || exact->second.seconds < kSmallestShare * timeline.seconds) {
+      continue;
+    }
+    Charge& charge = sampled.charges[id];
+    const double more =
+        std::clamp((exact->second.seconds / timeline.seconds * sampled.seconds) - charge.seconds, 0.0, left);
+    charge.add(scaled(exact->second, more));
+    left -= more;
+    sampled.waits_often = sampled.waits_often || id == Id::code_sync;
+  }
+  sampled.charges[vague].add(scaled(found.mapped(), left));
+  sampled.has_blocking_launches = sampled.has_blocking_launches || timeline.has_blocking_launches;
+}
+
+}  // namespace gpusleuth::analysis

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "cli/command.hpp"
+
+namespace gpusleuth {
+
+Command timeline_command();
+
+}  // namespace gpusleuth
