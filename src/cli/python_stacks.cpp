@@ -9,8 +9,8 @@
 #include <ctime>
 #include <thread>
 
+#include "analysis/hangs/ranks.hpp"
 #include "base/files.hpp"
-
 #include "cli/option_reader.hpp"
 #include "formats/option_values.hpp"
 #include "stacks/python_process.hpp"
@@ -24,13 +24,19 @@ using Sample = std::vector<PythonThread>;
 constexpr std::array kFlags{Flag{"pid", "", "", "PID", "The process to read"},
                             Flag{"samples", "", "", "COUNT", "How many samples to take; 1 by default"},
                             Flag{"rate", "", "", "COUNT", "Samples a second; without a pause by default"},
-                            Flag{"main", "", "", "", "Read only the main thread"}};
+                            Flag{"main", "", "", "", "Read only the main thread"},
+Flag{"variable", "", "", "NAME", "Also give this variable of its environment"}};
 
-Result<Sample> read_sample(PythonProcess& process, bool only_main) {
+// How many samples of the main thread showed each state.
+using States = std::map<std::string, unsigned>;
+
+Result<Sample> read_sample(PythonProcess& process, bool only_main, States& states) {
   if (!only_main) {
     return process.read_threads();
   }
-  return process.read_main_thread().map([](MainThreadSample main) {
+  return process.read_main_thread().map([&](MainThreadSample main) {
+    states["holds_gil"] += main.holds_gil ? 1 : 0;
+    states["is_collecting"] += main.is_collecting ? 1 : 0;
     Sample sample;
     sample.push_back({.is_main = true, .frames = std::move(main.frames)});
     return sample;
@@ -89,12 +95,13 @@ Status python_stacks(const Options& options) {
   const bool only_main = options.contains("main");
   std::map<size_t, std::pair<Sample, unsigned>> seen;
   std::map<std::string, unsigned> errors;
+  States states;
   const std::clock_t cpu_at_start = std::clock();
   for (unsigned index = 0; index < count; ++index) {
     if (index > 0 && rate > 0) {
       std::this_thread::sleep_for(std::chrono::duration<double>(1.0 / rate));
     }
-    if (auto sample = read_sample(*process, only_main)) {
+    if (auto sample = read_sample(*process, only_main, states)) {
       const size_t hash = hash_of(*sample);
       ++seen.try_emplace(hash, std::move(*sample), 0).first->second.second;
     } else {
@@ -104,7 +111,11 @@ Status python_stacks(const Options& options) {
   Json result{{"version", process->version()},
               {"cpu_seconds", static_cast<double>(std::clock() - cpu_at_start) / CLOCKS_PER_SEC},
               {"errors", errors},
+{"states", states},
               {"samples", Json::array()}};
+  if (const std::string name = option_text(options, "variable"); !name.empty()) {
+    result["variable"] = analysis::find_variable(process->read_environment().value_or(""), name);
+  }
   for (const auto& [hash, entry] : seen) {
     result["samples"].push_back({{"count", entry.second}, {"threads", to_json(entry.first)}});
   }

@@ -12,6 +12,7 @@
 
 #include "acting/node_record.hpp"
 #include "analysis/cost/prices.hpp"
+#include "analysis/profile/profile_report.hpp"
 #include "analysis/state/sealed_archive.hpp"
 #include "base/fd.hpp"
 #include "base/timestamp.hpp"
@@ -39,11 +40,13 @@
 #include "formats/socket_table.hpp"
 #include "formats/web_config.hpp"
 #include "intake/diagnose_inputs.hpp"
+#include "intake/job_profiles.hpp"
 #include "model/counter.hpp"
 #include "model/device_selector.hpp"
 #include "stacks/line_table.hpp"
 #include "store/chunk.hpp"
 #include "store/redactor.hpp"
+#include "store/stack_rows.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -237,6 +240,19 @@ bool load_stream_state(std::string_view bytes) {
   return fleet::HostStream("host").load(state) || is_of_job;
 }
 
+// The bytes are a row before its compression. It is given several times, so that it gets past a job's warm-up.
+bool judge_stack_row(std::string_view bytes) {
+  StackRow row{.data = std::string(ZSTD_compressBound(bytes.size()), '\0')};
+  row.data.resize(ZSTD_compress(row.data.data(), row.data.size(), bytes.data(), bytes.size(), 1));
+  JobProfiles profiles;
+  for (const int64_t kind : {0, 0, 0, 0, 1}) {
+    row = {kind, row.last_ms, row.last_ms + 3000, row.data};
+    (void)decode_stack_row(row).map([&](const StackRecord& record) { profiles.add(record); });
+  }
+  Analysis analysis;
+  return !analysis::report_profiles(profiles.profiles(), "", analysis).empty();
+}
+
 bool read_line_table(std::string_view bytes) {
   bool has_lines = false;
   for (const unsigned minor_version : {9U, 10U, 11U}) {
@@ -255,6 +271,7 @@ constexpr auto kTargets = std::to_array<FuzzTarget>({
     {"ras", "ras", read_ras},
     {"series", "series", play_log},
     {"chunk", "chunk-1.bin", decode_chunk},
+    {"stack_row", "stack-row-2.bin", judge_stack_row},
     {"settings", "settings", read_settings},
     {"baseline", "baseline-1.json", read_baseline},
     {"system", "system", read_system_files},

@@ -39,7 +39,8 @@ constexpr auto kCheaperSamples = "decode and resize ahead of time, or on the GPU
 // One CPU is left for the training loop.
 unsigned most_workers(const LoaderWorkers& workers) { return workers.cpus == 0 ? UINT_MAX : workers.cpus - 1; }
 
-unsigned round_up(double workers) { return static_cast<unsigned>(std::ceil(std::min(workers, 64.0))); }
+// Workers that only just keep up still make the loop wait, whenever one batch takes longer.
+unsigned with_reserve(double workers) { return static_cast<unsigned>(std::ceil(std::min(1.4 * workers, 64.0))); }
 
 // `share` is that of the time which the loop waits.
 std::vector<std::string> advise_on_workers(const LoaderWorkers& workers, double share) {
@@ -50,7 +51,7 @@ std::vector<std::string> advise_on_workers(const LoaderWorkers& workers, double 
         "each epoch starts them anew, and raise prefetch_factor.",
         "If a batch holds many small tensors or Python objects, collate it into a few large tensors."};
   }
-  const unsigned needed = std::max(round_up(workers.count / (1 - share)), workers.count + 1);
+  const unsigned needed = std::max(with_reserve(workers.count / (1 - share)), workers.count + 1);
   if (workers.cpu_share < workers.busy_share / 2) {
     return {
         fmt::format("Raise num_workers from {} to {}. The workers mostly wait, as for storage or a server, so they "
@@ -97,7 +98,7 @@ void advise_on_input(const JobTime& job, const Charge& charge, ProfileFinding& f
         fmt::format("If the CPUs are all busy already, make a sample cheaper: {}.", kCheaperSamples),
         "If the wait comes only at the start of an epoch, set persistent_workers=True."};
   } else if (job.is_sampled() || has_name(job, "_SingleProcessDataLoaderIter")) {
-    const unsigned needed = std::max(round_up(finding.share / (1 - finding.share)) + 1, 4U);
+    const unsigned needed = std::max(with_reserve(finding.share / (1 - finding.share)), 4U);
     finding.advice = {fmt::format(
         "The DataLoader has no workers, so it loads each batch in the training loop. Raise num_workers from 0 to {}.",
         std::clamp(most_workers(workers), 1U, needed))};

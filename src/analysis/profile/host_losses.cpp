@@ -72,19 +72,26 @@ void describe_samples(const JobTime& job, ProfileFinding& finding) {
                                 as_percent(job.share(&TimeAccount::idle))));
   }
   finding.evidence.push_back(std::move(basis));
+  if (finding.id == Id::code_debug && !job.has_gpus()) {
+    finding.evidence.emplace_back("The checks in the backward pass cost more, and stacks do not show them.");
+    finding.lost = 0;
+  }
   if (const double rate = job.share(&TimeAccount::copied_bytes); finding.id == Id::code_copy && rate > 0) {
     finding.evidence.push_back(fmt::format("The link carries {:.1f} GB/s on average.", rate / 1e9));
   }
 }
 
-void locate(const JobTime& job, const Charge& charge, ProfileFinding& finding) {
-  // A place with a small part of the loss would mislead.
-  constexpr double kSmallestPart = 0.25;
+// A place with a small part of the loss would mislead.
+constexpr double kSmallestPart = 0.25;
+
+void name_call(const Charge& charge, ProfileFinding& finding) {
   const auto* mark = largest_named(charge.marks);
   if (mark != nullptr && mark->second >= kSmallestPart * charge.seconds && finding.id != Id::code_launch) {
-    finding.evidence.push_back(fmt::format("{} of the loss is in: {}", as_percent(mark->second / charge.seconds),
-                                           frame_in_words(mark->first)));
+    finding.evidence.push_back(fmt::format("{} of the loss is in `{}`.", as_percent(mark->second / charge.seconds), frame_in_words(mark->first)));
   }
+}
+
+void locate(const JobTime& job, const Charge& charge, ProfileFinding& finding) {
   const auto* frame = largest_named(charge.frames);
   if (frame == nullptr) {
     return;
@@ -135,11 +142,21 @@ double host_loss_of(const TimeAccount& account) {
   return share;
 }
 
+bool shows_anomaly_detection(const JobTime& job) {
+  const auto* mark = largest_named(job.charges.at(Id::code_debug).marks);
+  return mark != nullptr && contains(mark->first, "/torch/fx/traceback.py");
+}
+
 // Absent if the loss is too small to mention.
 std::optional<Severity> weigh(const JobTime& job, Id id, double share) {
   // Most sound jobs lose a little when they start a step, and when they read its loss.
   constexpr double kUsualLoss = 0.15;
   constexpr double kLargeSampledLoss = 0.2;
+  // Stacks show only a small part of what anomaly detection costs.
+  constexpr double kLeastDebugging = 0.03;
+  if (id == Id::code_debug && job.is_sampled() && share >= kLeastDebugging && shows_anomaly_detection(job)) {
+    return Severity::warning;
+  }
   const bool is_usual =
       id == Id::code_launch || (id == Id::code_sync && std::ranges::none_of(job.accounts, &TimeAccount::waits_often));
   if (share < kLargeLoss || (job.is_sampled() && is_usual && share < kUsualLoss)) {
@@ -210,6 +227,7 @@ std::vector<ProfileFinding> find_host_losses(const JobTime& job, const TimeAccou
                            .ranks = ranks_that_lose(job, id, share)};
     const Charge& charge = job.charges.at(id);
     locate(job, charge, finding);
+    name_call(charge, finding);
     if (job.is_sampled()) {
       describe_samples(job, finding);
     } else {

@@ -268,7 +268,7 @@ class SampleAccountant {
   void charge(std::optional<Id> id, const Entry& entry, double seconds) {
     if (id && seconds > 0) {
       account_.charges[*id].add(
-          {seconds, {{text_of(entry.meaning.users_frame), seconds}}, {{text_of(entry.meaning.mark), seconds}}});
+          {seconds, {{text_of(entry.meaning.users_frame), seconds}}, {{mark_of(entry.meaning), seconds}}});
     }
   }
 
@@ -297,6 +297,15 @@ class SampleAccountant {
       stack = stacks[stack].caller;
     }
     return activity_of(account_.profile->names[stacks[stack].name]) == Activity::queue;
+  }
+
+  // A library's function counts as one, whichever of its lines runs.
+  [[nodiscard]] std::string mark_of(const StackMeaning& meaning) const {
+    std::string text = text_of(meaning.mark);
+    if (const auto frame = parse_frame(text); frame && meaning.phase != Phase::none) {
+      text = fmt::format("{}(0): {}", frame->file, frame->function);
+    }
+    return text;
   }
 
   [[nodiscard]] std::string text_of(NameId name) const {
