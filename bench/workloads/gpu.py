@@ -3,7 +3,7 @@
 import sys
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 import torch
@@ -139,20 +139,15 @@ def leak(fixed: bool) -> Step:
     return step
 
 
-WORKLOADS = {
-    make.__name__: make
-    for make in (compute_bound, transfer_bound, memory_bound, underfilled, tensor_unused, starved, leak)
-}
-
-
-def main() -> None:
-    parser = options(__doc__)
-    parser.add_argument("workload", choices=WORKLOADS)
+def run_workload(description: str | None, workloads: Mapping[str, Callable[[bool], Step]]) -> None:
+    """Runs the one that the command line names."""
+    parser = options(description)
+    parser.add_argument("workload", choices=workloads)
     arguments = parser.parse_args()
     if not torch.cuda.is_available():
         sys.exit("error: this PyTorch sees no GPU")
     torch.set_grad_enabled(False)
-    work = WORKLOADS[arguments.workload](arguments.fixed)
+    work = workloads[arguments.workload](arguments.fixed)
 
     def step(_: int) -> None:
         work()
@@ -160,6 +155,11 @@ def main() -> None:
 
     step(0)  # Compiling and first allocations do not count towards --seconds.
     run_steps(arguments.seconds, step)
+
+
+def main() -> None:
+    makers = (compute_bound, transfer_bound, memory_bound, underfilled, tensor_unused, starved, leak)
+    run_workload(__doc__, {make.__name__: make for make in makers})
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ constexpr std::array kFlags{Flag{"pid", "", "", "PID", "The process to read"},
                             Flag{"samples", "", "", "COUNT", "How many samples to take; 1 by default"},
                             Flag{"rate", "", "", "COUNT", "Samples a second; without a pause by default"},
                             Flag{"main", "", "", "", "Read only the main thread"},
-Flag{"variable", "", "", "NAME", "Also give this variable of its environment"}};
+                            Flag{"variable", "", "", "NAME", "Also give this variable of its environment"}};
 
 // How many samples of the main thread showed each state.
 using States = std::map<std::string, unsigned>;
@@ -111,7 +111,7 @@ Status python_stacks(const Options& options) {
   Json result{{"version", process->version()},
               {"cpu_seconds", static_cast<double>(std::clock() - cpu_at_start) / CLOCKS_PER_SEC},
               {"errors", errors},
-{"states", states},
+              {"states", states},
               {"samples", Json::array()}};
   if (const std::string name = option_text(options, "variable"); !name.empty()) {
     result["variable"] = analysis::find_variable(process->read_environment().value_or(""), name);

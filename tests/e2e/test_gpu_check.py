@@ -49,8 +49,10 @@ printf '%s\\n' "$*" >"$3"
 report=$5
 shift 8
 said=$("$@") || exit
-printf '{{"findings": [{{"id": "gpu.hot"}}, {{"id": "cause.%s"}}, {{"id": "cause.idle"}}],
-  "speed": {{"steps_per_second": %s}}}}' $said >"$report"
+line=$(sed -n "/# code[.]${{said% *}}$/=" "${{2:-/dev/null}}" 2>/dev/null)
+printf '{{"findings": [{{"id": "gpu.hot"}}, {{"id": "code.%s", "location": {{"line": %s}}}}, {{"id": "cause.%s"}},
+  {{"id": "cause.idle"}}], "speed": {{"steps_per_second": %s}}}}' \\
+  "${{said% *}}" "${{LINE:-${{line:-1}}}}" $said >"$report"
 """
 
 PYTHON = """#!/bin/sh
@@ -137,7 +139,7 @@ def check_workloads(node, with_nvcc=True, **env):
 def test_runs_each_workload_and_its_twin_and_keeps_the_recordings(node):
     done, rows = check_workloads(node)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert [row[0] for row in rows.values()] == ["ok"] * 8
+    assert [row[0] for row in rows.values()] == ["ok"] * 17
     assert rows["leak"] == ["ok", "cause.leak", "cause.leak", "5.0", "cause.compute_bound", "20.0"]
     assert rows["prefetch"] == ["ok", "cause.transfer_bound", "cause.transfer_bound", "4.0", "cause.busy", "9.0"]
     recordings = {path.stem: path.read_text() for path in (node.folder / "out/workloads").glob("*.db")}
@@ -151,6 +153,12 @@ def test_names_a_cause_that_is_missed_or_stays_in_the_twin(node):
     assert done.returncode == 1
     assert [name for name, row in rows.items() if row[0] != "ok"] == ["underfilled", "leak"]
     assert rows["underfilled"][:3] == ["DIFFERS", "cause.underfilled", "cause.busy"]
+
+
+def test_names_a_finding_whose_line_is_wrong(node):
+    _, rows = check_workloads(node, LINE="2")
+    wrong = {name: row[2] for name, row in rows.items() if row[0] != "ok"}
+    assert wrong == {name: f"code.{name}:2" for name in ("sync", "copy", "allocator", "host", "checkpoint", "input")}
 
 
 def test_a_workload_that_fails_is_no_pass_and_spares_the_rest(node):

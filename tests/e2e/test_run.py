@@ -210,6 +210,22 @@ def test_the_jobs_gpus_are_those_of_its_processes(node):
     assert "exit_status" not in report
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("others", "is_shared"), [(48, True), (0, False)])
+def test_another_job_that_works_on_the_same_gpu_is_the_cause(node, others, is_shared):
+    record = node.folder / "job.db"
+    with subprocess.Popen(["sleep", "600"]) as job:
+        processes = [{"pid": pid, "memory": 2**30, "sm": sm} for pid, sm in ((job.pid, 50), (os.getpid(), others))]
+        node.play(h100s(1, gpu0={"processes": processes}))
+        try:
+            report = report_of(node, "--pid", job.pid, "--duration", "6s", "--record", record)
+        finally:
+            job.kill()
+    alarms = [(f["id"], f["lost_share"]) for f in report["findings"] if f["severity"] != "info"]
+    assert alarms == [("cause.shared_gpu", 0.48)] * is_shared
+    assert json.loads(node.run("analyze", "--json", record).stdout)["summary"] == report["summary"]
+
+
 def test_in_a_container_they_are_found_by_their_device_files(node):
     """There the driver's process ids name nobody, and CUDA opens every GPU that it may see."""
     strangers = [{"processes": [{"pid": 4194400 + n, "memory": 2**30}]} for n in range(3)]

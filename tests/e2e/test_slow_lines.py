@@ -159,7 +159,15 @@ def test_a_loader_keeps_up_with_the_number_of_workers_that_is_advised(node):
 def test_the_rank_that_the_others_wait_for_is_named_with_what_it_does(node):
     script = write_script(node, TRAIN)
     port = free_address().rsplit(":", 1)[1]
-    command = [torchrun(), "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}", script, "rank", "x"]
+    command = [
+        torchrun(),
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={port}",
+        script,
+        "rank",
+        "x",
+    ]
     with Run(node, [], command, OMP_NUM_THREADS="1", GLOO_SOCKET_IFNAME="lo") as run:
         report = finish(run)
     first = report["findings"][0]

@@ -105,6 +105,34 @@ def main_stacks(result):
 
 
 @every_python
+def test_the_lock_the_collector_and_a_variable_that_the_program_set_are_seen(start, version):
+    target = start(
+        version,
+        """
+import gc
+gc.disable()
+os.environ["CUDA_LAUNCH_BLOCKING"] = "1"
+gc.callbacks.append(lambda phase, _: park())
+park()
+gc.collect()
+os.write(1, describe())
+while True:
+    pass
+""",
+    )
+    seen = []
+    for _ in range(3):
+        target.report()
+        wait_for(lambda: read(target.pid, "--main")["states"]["holds_gil"] == 0)
+        seen.append(read(target.pid, "--main")["states"]["is_collecting"])
+        target.go_on()
+    assert seen == [0, 1, 1]
+    target.report()
+    wait_for(lambda: read(target.pid, "--main", "--samples=20")["states"] == {"holds_gil": 20, "is_collecting": 0})
+    assert read(target.pid, "--variable=CUDA_LAUNCH_BLOCKING")["variable"] == "1"
+
+
+@every_python
 def test_the_offsets_are_those_of_the_headers(version):
     question = "import sys, sysconfig; print(sys.version_info.minor, sysconfig.get_path('include'))"
     minor, include = subprocess.check_output([interpreter(version), "-c", question], text=True).split()

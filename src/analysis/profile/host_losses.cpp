@@ -87,7 +87,8 @@ constexpr double kSmallestPart = 0.25;
 void name_call(const Charge& charge, ProfileFinding& finding) {
   const auto* mark = largest_named(charge.marks);
   if (mark != nullptr && mark->second >= kSmallestPart * charge.seconds && finding.id != Id::code_launch) {
-    finding.evidence.push_back(fmt::format("{} of the loss is in `{}`.", as_percent(mark->second / charge.seconds), frame_in_words(mark->first)));
+    finding.evidence.push_back(fmt::format("{} of the loss is in `{}`.", as_percent(mark->second / charge.seconds),
+                                           frame_in_words(mark->first)));
   }
 }
 

@@ -171,7 +171,7 @@ def handle(frame: FrameType | None) -> None:
         elif has_other_profiler(torch):
             answer("profiler")
         elif captures and not captures[0].uses_gpu:
-            # If a range of the CPU begins in one trace and ends in the next, PyTorch writes to memory that it has freed.
+            # If a CPU range begins in one trace and ends in the next, PyTorch writes to memory that it has freed.
             answer("once")
         else:
             captures[:] = [Capture(torch)]
