@@ -3,13 +3,13 @@
 import sys
 from pathlib import Path
 
-from generator import board, cluster, cost, jobs, node
+from generator import board, cluster, cost, jobs, node, serving
 
 
 def main() -> None:
     folder = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).with_name("dashboards")
-    for name, build in {"cluster": cluster.build, "node": node.build, "jobs": jobs.build, "cost": cost.build}.items():
-        (folder / f"{name}.json").write_text(board.to_json(build()), encoding="utf-8")
+    for name, module in {"cluster": cluster, "node": node, "jobs": jobs, "cost": cost, "serving": serving}.items():
+        (folder / f"{name}.json").write_text(board.to_json(module.build()), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -372,6 +372,16 @@ groups:
           runbook: docs/alerts.md#gpunodefinding
           runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpunodefinding'
 
+      - alert: InferenceServerFinding
+        expr: gpusleuth:fault{id=~"serving[.].+"}
+        for: 5m
+        keep_firing_for: 5m
+        annotations:
+          summary: The inference server at {{ $labels.subject }} on {{ $labels.instance }} has {{ $labels.id }}
+          description: *where
+          runbook: docs/alerts.md#inferenceserverfinding
+          runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#inferenceserverfinding'
+
       - alert: GPUWatchViolation
         expr: |
           max without (pod, namespace, container, exported_pod, exported_namespace, exported_container, hpc_job) (
@@ -411,8 +421,11 @@ groups:
           (gpusleuth:memory_floor_ratio < gpusleuth:memory_used_ratio or gpusleuth:memory_used_ratio)
           and min_over_time(gpusleuth:memory_used_ratio[3m]) > scalar(gpusleuth:threshold:memory_ratio) - 0.05
 
+      # An inference server takes all the memory on purpose.
       - record: gpusleuth:memory_full
-        expr: gpusleuth:memory_used_ratio > scalar(gpusleuth:threshold:memory_ratio)
+        expr: |
+          gpusleuth:memory_used_ratio > scalar(gpusleuth:threshold:memory_ratio)
+          unless on (job, instance, gpu, GPU_I_ID) gpusleuth_gpu_server_info
 
       # It is climbing right now, or has left its floor within the last half hour.
       - record: gpusleuth:memory_full:moving
@@ -511,6 +524,7 @@ groups:
             DCGM_FI_DEV_ENC_UTIL > 0 or DCGM_FI_DEV_ENC_UTIL_RATIO > 0
             or DCGM_FI_DEV_DEC_UTIL > 0 or DCGM_FI_DEV_DEC_UTIL_RATIO > 0
           )
+          unless on (job, instance, gpu, GPU_I_ID) gpusleuth_gpu_server_info
         for: 30m
         labels:
           severity: warning

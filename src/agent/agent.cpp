@@ -4,6 +4,7 @@
 
 #include "agent/change_log.hpp"
 #include "agent/sampler.hpp"
+#include "agent/serving/server_watch.hpp"
 #include "agent/snapshot_maker.hpp"
 #include "agent/workloads/workload_watch.hpp"
 #include "sources/node/gpu_users.hpp"
@@ -94,6 +95,7 @@ void Agent::run(const SamplingSettings& sampling, ScrapeSettings scrape, NodeBoa
   Sampler sampler(sampling, [this] { order([](Orders& /*orders*/) {}); });
   SnapshotMaker snapshots(sampling, board);
   WorkloadWatch workloads(sampling.workloads, Folder(sampling.root));
+  ServerWatch servers(sampling);
   ChangeLog changes;
   Intervals intervals(sampling.interval);
   const Duration period = sampling.tick();
@@ -125,6 +127,7 @@ void Agent::run(const SamplingSettings& sampling, ScrapeSettings scrape, NodeBoa
     }
     Frame frame = sampler.frame(time);
     workloads.annotate(frame);
+    servers.annotate(frame);
     const bool new_state = changes.take(frame, scrape.devices);
     if (snapshots.take(frame, occasion, new_state) || orders.pending || orders.released) {
       sampler.describe_self(frame);
@@ -164,14 +167,18 @@ Result<std::string> scrape_once(const SamplingSettings& sampling, const ScrapeSe
     }
   }
   WorkloadWatch workloads(sampling.workloads, Folder(sampling.root));
-  // The kubelet's answer says what to ask the API server.
+  ServerWatch servers(sampling);
+  // The kubelet's answer says what to ask the API server, and the processes say which servers to read.
   for (int round = 0; round < 2; ++round) {
     Frame trial = frame;
-    for (workloads.annotate(trial); workloads.is_busy() && Clock::now() < deadline;) {
+    workloads.annotate(trial);
+    servers.annotate(trial);
+    while ((workloads.is_busy() || servers.is_busy()) && Clock::now() < deadline) {
       std::this_thread::sleep_for(2ms);
     }
   }
   workloads.annotate(frame);
+  servers.annotate(frame);
   snapshots.take(frame, Occasion::end_of_interval, true);
   warn_of_faults(frame);
   sampler.describe_self(frame);

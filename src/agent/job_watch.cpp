@@ -5,6 +5,7 @@
 
 #include "agent/job_xids.hpp"
 #include "agent/sampler.hpp"
+#include "agent/serving/server_watch.hpp"
 #include "analysis/live/frame_points.hpp"
 #include "base/text.hpp"
 #include "sources/job/job_reader.hpp"
@@ -43,6 +44,7 @@ class JobWatcher {
         inspector_(inspector),
         sink_(sink),
         sampler_(watch.sampling, [] {}),
+        servers_(watch.sampling),
         reader_(
             {job.pid, watch.sampling.hostname, watch.name, watch.was_running, watch.gpus, job.launcher, job.helpers}),
         xids_(kernel_log, reader_),
@@ -68,6 +70,7 @@ class JobWatcher {
       }
       sampler_.read(tick, Clock::now() + std::min<Duration>(period / 2, 500ms));
       frame_ = sampler_.frame(tick);
+      servers_.annotate(frame_);
       const double time = now();
       std::vector<Point> gpus;
       give_gpus(time, [&](const Point& point) { sink_(gpus.emplace_back(point)); }, false);
@@ -196,6 +199,7 @@ class JobWatcher {
   const TimePoint start_ = Clock::now();
   const double unix_start_ = unix_seconds();
   Sampler sampler_;
+  ServerWatch servers_;
   JobReader reader_;
   JobXids xids_;
   FramePoints points_;

@@ -107,6 +107,7 @@ void NodeWatch::judge(const Frame& frame, bool news) {
   facts.absorb(node_ ? *node_ : Facts());
   steps_.bring_up_to_date(facts.acknowledged);
   facts.host = settings_.hostname;
+  facts.jobs.server_logs = frame.servers;
   facts.expected_gpus = settings_.expected_gpus;
   describe_gpu_users(Folder(settings_.root), facts);
   doctor::compare_with_memory(facts, memory_, settings_.once ? 0 : kGrowthHoldSeconds);

@@ -49,6 +49,8 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"hang-timeout", "", "GPUSLEUTH_HANG_TIMEOUT", "DURATION", "How long one driver call may take. Default: under two intervals, from 500ms to 10s"},
     {"dcgmi-profiling", "", "GPUSLEUTH_DCGMI_PROFILING", "", "Take profiling fields from dcgmi dmon on GPUs before Hopper. Locks out profilers"},
     {"cgroup", "", "GPUSLEUTH_CGROUP", "PATH", "A cgroup to report, such as /kubepods.slice; may repeat. Default: the agent's own", works, "", true},
+    {"server", "", "GPUSLEUTH_SERVER", "ADDRESS", "A vLLM or SGLang server to read, beside those that are found: a port, HOST:PORT or a URL; may repeat", works, "", true},
+    {"find-servers", "", "GPUSLEUTH_FIND_SERVERS", "", "Find vLLM and SGLang among the GPUs' processes, and read their /metrics. On by default"},
     {"no-hostname", "n", "DCGM_EXPORTER_NO_HOSTNAME", "", "Leave out the host label"},
     {"use-old-namespace", "o", "DCGM_EXPORTER_USE_OLD_NAMESPACE", "", "Spell the UUID label uuid"},
     {"replace-blanks-in-model-name", "rbmn", "DCGM_EXPORTER_REPLACE_BLANKS_IN_MODEL_NAME", "", "Put dashes for the blanks in modelName"},

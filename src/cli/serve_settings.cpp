@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/serving/server_watch.hpp"
 #include "agent/webhooks.hpp"
 #include "base/files.hpp"
 #include "cli/counter_source.hpp"
@@ -36,6 +37,16 @@ Result<std::vector<std::string>> parse_cgroups(std::string_view text) {
     }
   }
   return paths;
+}
+
+Result<std::vector<std::string>> parse_servers(std::string_view text) {
+  auto addresses = parse_list(text);
+  for (const std::string& address : addresses.value_or(std::vector<std::string>())) {
+    if (const Result<Url> url = parse_server_url(address); !url) {
+      return fail(url.error());
+    }
+  }
+  return addresses;
 }
 
 Result<log::Format> parse_log_format(std::string_view text) {
@@ -127,6 +138,8 @@ Status read_options(ServeSettings& settings) {
   reader.read("history-days", sampling.history_seconds,
               [](std::string_view text) { return parse_amount(text, 86400); });
   reader.read("price", sampling.prices, parse_prices);
+  reader.read("server", sampling.server_urls, parse_servers);
+  reader.read("find-servers", sampling.finds_servers, parse_boolean);
   reader.read("once", sampling.once, parse_boolean);
 
   ScrapeSettings& scrape = settings.scrape;

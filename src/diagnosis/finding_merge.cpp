@@ -1,6 +1,7 @@
 #include "diagnosis/finding_merge.hpp"
 
 #include <algorithm>
+#include "model/server_log.hpp"
 
 #include "base/text.hpp"
 
@@ -73,7 +74,8 @@ void defer_to_agent(std::vector<Finding>& findings, const std::string& host, con
   // Over a span, the readings say more of jobs than the agent, which looks at the last minutes.
   const bool takes_jobs = report.covers_jobs && is_watched;
   const auto is_agents_matter = [&](const Finding& finding) {
-    return takes_jobs || !(finding.is_about_job() || finding.is_cause());
+    // No reading of a GPU shows how an inference server fares.
+    return takes_jobs || finding.subject.kind == kServerSubject || !(finding.is_about_job() || finding.is_cause());
   };
   const auto replaced = std::ranges::stable_partition(findings, [&](const Finding& own) {
     const bool is_of_now = is_watched || (!own.episodes.empty() && own.episodes.back().holds);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/serving/served_gpus.hpp"
 #include "model/profile_summary.hpp"
 
 namespace gpusleuth::diagnosis {
@@ -61,6 +62,10 @@ std::string describe_quiet_report(const Analysis& analysis) {
     return has_gpus ? "no GPU shows any work or any fault" : "the host is not the limit; no GPU was recorded";
   }
   const auto main = std::ranges::find_if(report.findings, &Finding::is_cause);
+  if (main == report.findings.end() &&
+      std::ranges::any_of(analysis.entities, [](const EntitySummary& summary) { return is_served(summary.entity); })) {
+    return "no fault; an inference server's waits for requests are not judged";
+  }
   return main == report.findings.end() ? "nothing loses time" : main->summary;
 }
 

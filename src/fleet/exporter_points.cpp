@@ -17,7 +17,7 @@ namespace {
 
 bool describes_gpu(std::string_view name) {
   return name == info(Metric::gpu_info).name || name == info(Metric::gpu_down).name ||
-         name == info(Metric::gpu_workload_info).name;
+         name == info(Metric::gpu_workload_info).name || name == info(Metric::gpu_server_info).name;
 }
 
 bool counts_xids(std::string_view name) {
@@ -127,6 +127,9 @@ std::optional<ExporterPoints::Binding> ExporterPoints::bind(std::string_view nam
   } else if (!of_instance) {
     gpu.base.model = model.empty() ? gpu.base.model : model;
     binding.traits = traits_of(name, labels);
+  }
+  if (name == info(Metric::gpu_server_info).name) {
+    binding.traits[traits::kServer] = labels.first_of("kind");
   }
   if (Tenant tenant = tenant_of(labels); !tenant.workload.empty() && of_instance == !instance.empty()) {
     binding.tenant = &*gpu.tenants.insert(std::move(tenant)).first;

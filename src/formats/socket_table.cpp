@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 
 #include <array>
+#include <climits>
 
 #include "base/text.hpp"
 
@@ -37,6 +38,7 @@ std::string address_in(std::string_view digits) {
 std::vector<ListeningSocket> parse_listening_sockets(std::string_view table) {
   constexpr size_t kLocalAddress = 1;
   constexpr size_t kState = 3;
+  constexpr size_t kUser = 7;
   constexpr size_t kInode = 9;
   constexpr std::string_view kListens = "0A";
   std::vector<ListeningSocket> sockets;
@@ -49,10 +51,43 @@ std::vector<ListeningSocket> parse_listening_sockets(std::string_view table) {
     const auto port = parse_number<uint16_t>(port_digits, 16);
     const auto inode = parse_number<uint64_t>(words[kInode]);
     if (std::string address = address_in(digits); !address.empty() && port && inode) {
-      sockets.push_back({std::move(address), *port, *inode});
+      sockets.push_back({std::move(address), *port, *inode, parse_number<unsigned>(words[kUser]).value_or(UINT_MAX),
+                         digits.find_first_not_of('0') == std::string_view::npos});
     }
   }
   return sockets;
+}
+
+std::string parse_outward_address(std::string_view trie, std::string_view routes) {
+  uint32_t gateway = 0;
+  for (const std::string_view line : split_lines(routes)) {
+    if (const auto words = split_words(line); words.size() > 2 && words[1] == "00000000" && gateway == 0) {
+      gateway = ntohl(parse_number<uint32_t>(words[2], 16).value_or(0));
+    }
+  }
+  std::string nearest;
+  uint32_t least_difference = UINT32_MAX;
+  std::string leaf;
+  for (const std::string_view line : split_lines(trie)) {
+    in_addr address{};
+    if (contains(line, "|-- ")) {
+      leaf = trim(cut(line, "|-- ").second);
+    } else if (contains(line, "/32 host LOCAL") && !is_local_to_a_link(leaf) &&
+               inet_pton(AF_INET, leaf.c_str(), &address) == 1 &&
+               (ntohl(address.s_addr) ^ gateway) < least_difference) {
+      least_difference = ntohl(address.s_addr) ^ gateway;
+      nearest = leaf;
+    }
+  }
+  return nearest;
+}
+
+bool is_local_to_a_link(std::string_view address) {
+  if (address.starts_with("::ffff:")) {
+    address = cut(address, "::ffff:").second;
+  }
+  return address.starts_with("127.") || address.starts_with("169.254.") || address == "::1" ||
+         address.starts_with("fe80:");
 }
 
 }  // namespace gpusleuth

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "model/named_finding.hpp"
+#include "model/server_log.hpp"
 #include "model/xid.hpp"
 
 namespace gpusleuth::gather {
@@ -16,6 +17,9 @@ Subject subject_in(const SeriesLabels& labels, FindingId id) {
     subject.kind = subject.gpu || info(id).layer == Layer::gpu ? "gpu" : "link";
   } else if (name != "host") {
     subject.kind = info(id).layer == Layer::app ? "workload" : "nic";
+    if (info(id).name.starts_with("serving.")) {
+      subject.kind = kServerSubject;
+    }
     subject.name = name == "workload" ? "" : name;
   }
   return subject;

@@ -37,7 +37,7 @@ Finding unreachable(const std::string& host, const std::string& problem, const s
 }
 
 std::string_view subject_kind(std::string_view name) {
-  static constexpr std::array<std::string_view, 6> kKinds{"gpu", "link", "nic", "switch", "disk", "workload"};
+  static constexpr std::array<std::string_view, 7> kKinds{"server", "gpu", "link", "nic", "switch", "disk", "workload"};
   const auto* kind = std::ranges::find(kKinds, name);
   return kind == kKinds.end() ? "host" : *kind;
 }

@@ -4,6 +4,7 @@
 #include "outputs/cost_report.hpp"
 #include "outputs/profile_words.hpp"
 #include "outputs/report_words.hpp"
+#include "outputs/server_report.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -152,6 +153,9 @@ Statements statements_on(const Analysis& analysis) {
                         {"Users", describe_rows(analysis.cost, 1)}};
   if (analysis.profile) {
     std::ranges::move(statements_on(*analysis.profile), std::back_inserter(statements));
+  }
+  for (std::string& sentence : describe_servers(analysis.report)) {
+    statements.emplace_back("Server", std::move(sentence));
   }
   if (!analysis.to_record.empty()) {
     statements.emplace_back("More", "To know more, record " + join(analysis.to_record, "; and ") + ".");

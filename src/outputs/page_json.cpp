@@ -41,6 +41,7 @@ Json to_json(const NodeView::Card& card) {
   put(json, "model", gpu.model);
   put(json, "uuid", gpu.trait(traits::kUuid));
   put(json, "pci", gpu.trait(traits::kPci));
+  put(json, "server", gpu.trait(traits::kServer));
   Json readings = readings_of(EntityKind::gpu, values);
   const double total =
       values.has(Signal::fb_total) ? values[Signal::fb_total] : values[Signal::fb_used] + values[Signal::fb_free];

@@ -7,6 +7,7 @@
 #include "model/facts_json.hpp"
 #include "model/measurement.hpp"
 #include "outputs/report.hpp"
+#include "outputs/server_report.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -67,6 +68,9 @@ Json report_tree(const Report& report, bool with_facts) {
   json["findings"] = Json::array();
   for (const Finding& finding : report.findings) {
     json["findings"].push_back(finding_tree(finding));
+  }
+  if (Json servers = servers_tree(report); !servers.empty()) {
+    json["servers"] = std::move(servers);
   }
   if (report.next) {
     json["next"] = {{"layer", name_of(report.next->layer)}, {"command", report.next->command}};

@@ -6,6 +6,7 @@
 #include "model/measurement.hpp"
 #include "outputs/report.hpp"
 #include "outputs/report_words.hpp"
+#include "outputs/server_report.hpp"
 #include "outputs/text_page.hpp"
 
 namespace gpusleuth {
@@ -66,6 +67,7 @@ class Screen : TextPage {
     }
     draw_measurements();
     draw_findings();
+    draw_servers();
     if (style.verbose) {
       for (const HostReport* host : hosts_by_need(report_)) {
         draw_hardware(host->facts);
@@ -205,6 +207,14 @@ class Screen : TextPage {
     }
     if (at < groups.size()) {
       out += paint(fmt::format("{:9}and {} more; --verbose shows all", "", groups.size() - at), kFaint) + "\n";
+    }
+  }
+
+  void draw_servers() {
+    const std::vector<std::string> sentences = describe_servers(report_);
+    out += sentences.empty() ? "" : "\n";
+    for (const std::string& sentence : sentences) {
+      paragraph("", 2, sentence);
     }
   }
 

@@ -6,6 +6,7 @@
 #include "base/timestamp.hpp"
 #include "base/unicode.hpp"
 #include "model/job_verdict.hpp"
+#include "outputs/server_report.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -85,6 +86,9 @@ std::string headline(const Report& report) {
     const auto failures = std::ranges::count_if(report.findings, explains_a_failed_job);
     return failures == 1 ? describe_failed_job(report.findings.front())
                          : fmt::format("the logs show {} failures", failures);
+  }
+  if (std::string of_servers = headline_on_servers(report); !of_servers.empty()) {
+    return of_servers;
   }
   if (is_of_jobs_alone(report) && !report.suspect && std::ranges::none_of(report.inputs, &Input::is_incomplete)) {
     if (std::ranges::all_of(report.hosts, [](const HostReport& host) { return host.facts.jobs.logs.empty(); })) {

@@ -17,6 +17,7 @@ import pytest
 from harness import OPENER, TOP, Node, wait_for
 from machines import Server, gpu
 from prometheus_server import Prometheus
+from stand_in_server import Load, stand_in
 
 GRAFANA = TOP / "deploy/grafana"
 BOARDS = {path.stem: json.loads(path.read_text()) for path in sorted((GRAFANA / "dashboards").glob("*.json"))}
@@ -131,6 +132,13 @@ def start_amd(node):
     return node.serve(*PACE, "--price", "2")
 
 
+def start_serving(node, stack):
+    """A vLLM that is short of KV cache, on one GPU at $3.60 an hour and 360 W."""
+    server = stack.enter_context(stand_in(node, "vllm", Load(kv_cache=0.99, preemptions=20)))
+    node.play([gpu({"power": 360000}, processes=[{"pid": server.worker, "memory": 70 * GIB}])])
+    return node.serve(*PACE, "--price", "3.6")
+
+
 def start_replay(node):
     rows = "".join(f"{1700000000 + second},replayed,0,H100,90\n" for second in range(0, 600, 5))
     (node.folder / "table.csv").write_text(f"timestamp,host,gpu,model,DCGM_FI_DEV_GPU_UTIL\n{rows}")
@@ -223,12 +231,14 @@ class Viewer:
 
 
 SETTLED = [
-    "sum(up) == 6 and count(up) == 7",
+    "sum(up) == 7 and count(up) == 8",
     'gpusleuth_gpu_info{Hostname="replayed"}',
     'count(gpusleuth_gpu_up{Hostname=~"nvidia|amd"}) == 12',
     'count(count_over_time(DCGM_FI_PROF_GR_ENGINE_ACTIVE{GPU_I_ID="1", Hostname="nvidia"}[1m]) > 3) == 2',
     'count(count_over_time(DCGM_FI_DEV_NVLINK_BANDWIDTH_TOTAL{gpu="0", Hostname="nvidia"}[1m]) > 3) == 2',
-    'count(count by (instance) (gpusleuth_layer_status) and on (instance) gpusleuth_gpu_up{Hostname!="replayed"}) == 5',
+    'count(count by (instance) (gpusleuth_layer_status) and on (instance) gpusleuth_gpu_up{Hostname!="replayed"}) == 6',
+    'gpusleuth_finding{id="serving.kv_pressure"}',
+    "count_over_time(gpusleuth_server_million_tokens_cost_dollars[1m]) > 3",
     'increase(gpusleuth_gpu_cost_dollars_total{Hostname="amd", use="working"}[1m:1s]) > 0',
     # A live agent finds no cause in its first minute, so causes and waste come from the demo.
     'gpusleuth_finding{id=~"cause.*"}',
@@ -238,7 +248,7 @@ SETTLED = [
 
 @pytest.fixture(scope="module")
 def viewer(tmp_path_factory):
-    """Nodes `nvidia` and DEMO, which are scraped twice, `amd`, `replayed`, and `silent`, whose agent has stopped."""
+    """Nodes `nvidia` and DEMO, which are scraped twice, `amd`, `serving`, `replayed`, and `silent`, now stopped."""
     with contextlib.ExitStack() as stack:
 
         def run(name, start):
@@ -250,12 +260,14 @@ def viewer(tmp_path_factory):
 
         nvidia, amd = run("nvidia", start_nvidia), run("amd", start_amd)
         silent = run("silent", lambda node: node.serve())
+        serving = run("serving", lambda node: start_serving(node, stack))
         demo = run("demo", lambda node: node.serve("--demo", *PACE))
         relays = [stack.enter_context(relay(*pair)) for pair in ((nvidia, "nvidia"), (demo, DEMO))]
         targets = [
             nvidia.address,
             amd.address,
             silent.address,
+            serving.address,
             demo.address,
             run("replayed", start_replay).address,
             *relays,
@@ -307,7 +319,9 @@ def test_amd_fills_every_panel_that_it_has_a_source_for(viewer):
     not_faked = {"NVLink and xGMI traffic", "NVLink and xGMI links up", "InfiniBand and RoCE"}
     not_faked |= {"Largest processes", "PCIe errors"}
     after_a_minute = {"Causes now", "Causes over time"}
-    assert {title for _, title in PANELS.keys() - filled} - after_a_minute == nvidia_only | not_faked
+    assert {
+        title for board, title in PANELS.keys() - filled if board != "serving"
+    } - after_a_minute == nvidia_only | not_faked
 
 
 @pytest.mark.slow
@@ -381,6 +395,16 @@ def test_the_forecast_needs_no_full_time_range(viewer):
     assert sum(by_use.values()) == pytest.approx(viewer.figure("cost", "Next month", host=DEMO))
     assert by_use["wasted"] == pytest.approx(viewer.figure("cost", "Waste next month", host=DEMO))
     assert [viewer.figure("cost", "Prices", host=host) for host in ("amd", "nvidia")] == [0, 1]
+
+
+@pytest.mark.slow
+def test_a_million_tokens_cost_what_their_gpu_does(viewer):
+    """At 1000 tokens a second they take 1000 s."""
+    for heading, expected in {"Cost of a million": 1, "Energy for a million": 100}.items():
+        [value] = viewer.column("serving", "Servers", heading, "server").values()
+        assert value == pytest.approx(expected, rel=0.3)
+        assert viewer.figure("serving", f"{heading} tokens") == pytest.approx(expected, rel=0.5)
+    assert [viewer.figure("serving", title) for title in ("Not readable", "Servers in trouble")] == [0, 1]
 
 
 @pytest.mark.slow

@@ -13,6 +13,7 @@
 #include "acting/node_record.hpp"
 #include "analysis/cost/prices.hpp"
 #include "analysis/profile/profile_report.hpp"
+#include "analysis/serving/server_track.hpp"
 #include "analysis/state/sealed_archive.hpp"
 #include "base/fd.hpp"
 #include "base/timestamp.hpp"
@@ -37,6 +38,8 @@
 #include "formats/process_cgroup.hpp"
 #include "formats/procfs.hpp"
 #include "formats/prometheus_reply.hpp"
+#include "formats/serving/server_metrics.hpp"
+#include "formats/serving/server_settings.hpp"
 #include "formats/socket_table.hpp"
 #include "formats/web_config.hpp"
 #include "intake/diagnose_inputs.hpp"
@@ -149,7 +152,8 @@ bool read_system_files(std::string_view text) {
   parse_mountstats(text, samples);
   (void)std::tuple(GpuMetrics::parse(text), parse_mountinfo(text), parse_pressure(text), parse_kfd_node(text),
                    parse_dpm_clocks(text), parse_bad_pages(text), parse_cgroup_membership(text),
-                   parse_device_lines(text), parse_listening_sockets(text));
+                   parse_device_lines(text), parse_listening_sockets(text), parse_outward_address(text, text),
+                   parse_server_command(text));
   return !samples.empty();
 }
 
@@ -172,6 +176,15 @@ bool rewrite_text(std::string_view bytes) {
   Redactor redactor{Folder("/nonexistent")};
   redactor.learn_from(bytes);
   return redactor.redact(bytes) != bytes;
+}
+
+// Its first half stands for an earlier scrape.
+bool follow_server(std::string_view text) {
+  ServerTrack track;
+  track.add_scrape(parse_server_scrape(text.substr(0, text.size() / 2)), 0, "FILE");
+  track.add_scrape(parse_server_scrape(text), 1, "FILE");
+  require(!(track.totals().generated_tokens < 0), "a counter never falls");
+  return track.to_log().kind.has_value();
 }
 
 bool read_exporter_scrape(std::string_view text) {
@@ -278,6 +291,7 @@ constexpr auto kTargets = std::to_array<FuzzTarget>({
     {"cluster", "cluster", read_cluster_answers},
     {"text", "system", rewrite_text},
     {"scrape", "fleet/scrape.txt", read_exporter_scrape},
+    {"server", "doctor/serving.txt", follow_server},
     {"prometheus", "fleet/range.json", read_prometheus_reply},
     {"line_table", "stacks", read_line_table},
     {"hosts", "fleet/hosts.txt", read_host_list},

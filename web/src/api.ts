@@ -76,6 +76,30 @@ export interface Host {
   url?: string; // of its agent's own page
 }
 
+interface Latency {
+  p50?: number;
+  p95?: number;
+}
+
+// An inference server.
+export interface Server {
+  name: string;
+  kind?: "vllm" | "sglang";
+  model?: string;
+  workload?: string;
+  gpus?: string[];
+  problem?: string;
+  running?: number;
+  waiting?: number;
+  kv_cache_used?: number;
+  generated_tokens_per_second?: number;
+  prompt_tokens_per_second?: number;
+  first_token_seconds?: Latency;
+  next_token_seconds?: Latency;
+  dollars_per_million_tokens?: number;
+  joules_per_million_tokens?: number;
+}
+
 export interface Report {
   verdict: Verdict;
   summary: string;
@@ -84,6 +108,7 @@ export interface Report {
   inputs: { path: string; formats: string[]; shortfall: string }[];
   hosts: (Host & { topology: Topology; measured: [test: string, figures: string][] })[];
   next?: { layer: string; command: string };
+  servers?: Server[];
 }
 
 // A GPU has one for each job that it ran.
@@ -142,6 +167,7 @@ export interface Gpu {
   readings: Readings;
   processes: Process[];
   jobs: string[];
+  server?: string; // the kind of inference server that holds it
 }
 
 export interface Spending {

@@ -5,7 +5,7 @@ import { counted, type Period, secondsOf } from "./format";
 export const fullId = ({ id, code }: Finding): string => (code === undefined ? id : `${id}:${code}`);
 
 // It is about a job that loses time, and not about the node.
-export const isOfJob = (id: string): boolean => /^(cause|job)\./.test(id);
+export const isOfJob = (id: string): boolean => /^(cause|job|serving)\./.test(id);
 
 // "GPU 3" of "GPU 3 (0000:3b:00.0)".
 export const withoutAddress = (subject: string): string => subject.replace(/ \(.*\)$/, "");

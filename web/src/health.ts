@@ -35,12 +35,12 @@ export function heatTone(degrees: number | undefined, model = ""): Tone {
   return degrees > limit + 5 ? "bad" : degrees > limit ? "warn" : "good";
 }
 
-// Only yellow by itself, since many programs take all the memory on purpose.
-export function memoryTone({ readings: { memory_used: used, memory_total: total } }: Gpu): Tone {
+// Only yellow by itself, since many programs take all the memory on purpose. An inference server always does.
+export function memoryTone({ readings: { memory_used: used, memory_total: total }, server }: Gpu): Tone {
   if (used === undefined || !total) {
     return "none";
   }
-  return used / total > 0.95 ? "warn" : "good";
+  return used / total > 0.95 && !server ? "warn" : "good";
 }
 
 export const toneOfFindings = (findings: Finding[], ids: string[]): Tone =>

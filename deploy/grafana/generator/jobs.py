@@ -30,6 +30,7 @@ def _mean_of_held(reading: str) -> str:
 
 def _summary(page: Dashboard) -> None:
     resting = f"{ALL.utilisation} < 5 unless max_over_time({ALL.utilisation}[5m:15s]) >= 5"
+    resting += f" unless {ALL.each('gpusleuth_gpu_server_info')}"
     lost = f"100 * sum({ALL.cost_per_hour('wasted')}) / sum({ALL.cost_per_hour('working|wasted')})"
     figures = [
         figure(
@@ -53,7 +54,7 @@ def _summary(page: Dashboard) -> None:
         ),
         light(
             "Held but idle",
-            "GPUs that are held, and have stayed under 5% for five minutes.",
+            "GPUs that are held, and have stayed under 5% for five minutes. An inference server's are left out.",
             count(f"{ALL.held} and {resting}", among=ALL.utilisation),
             scales.WARNINGS,
         ),

@@ -2,6 +2,7 @@
 
 #include "analysis/causes/advice.hpp"
 #include "analysis/conclusion.hpp"
+#include "analysis/serving/served_gpus.hpp"
 #include "base/text.hpp"
 #include "base/timestamp.hpp"
 
@@ -25,6 +26,12 @@ struct Account {
 bool trains_in_fp32(const Situation& situation) {
   return situation.leaf == "fp32" &&
          (!situation.job.trait(traits::kFramework).empty() || situation.means[Signal::tensor_active] >= 0.005);
+}
+
+// The other causes describe a server that has few requests, or that makes tokens one by one.
+bool is_fault_of_a_server(Id id) {
+  return id == Id::cause_throttled || id == Id::cause_hang || id == Id::cause_memory_pressure ||
+         id == Id::cause_shared_gpu;
 }
 
 Severity severity_of(const Cause& cause, const Account& account, const Situation& situation, bool has_gpus) {
@@ -107,7 +114,7 @@ void weigh_together(Analysis& analysis, size_t first_cause, double job_seconds) 
   };
   double lost = 0;
   std::ranges::for_each(causes, [&](const Cause& cause) { lost += lost_seconds(cause); });
-  if (lost >= kTellingWaste * job_seconds &&
+  if (!causes.empty() && lost >= kTellingWaste * job_seconds &&
       std::ranges::all_of(findings, [](const Finding& f) { return f.severity == Severity::info; })) {
     findings[static_cast<size_t>(std::ranges::max_element(causes, {}, lost_seconds) - causes.begin())].severity =
         Severity::warning;
@@ -124,6 +131,9 @@ void report_job(const Draft& draft, const std::string& workload, const std::vect
     std::map<Account*, double> own;
     for (const auto& [path, tally] : period->ledger.tallies) {
       const Id id = path.leaf->cause.value_or(Id::cause_busy);
+      if (is_served(*gpu) && !is_fault_of_a_server(id)) {
+        continue;
+      }
       const EntityPointer culprit =
           id == Id::cause_throttled ? gpu : (id == Id::cause_straggler ? tally.straggler : nullptr);
       Account& account = accounts[{id, culprit ? culprit->name : ""}];

@@ -2,6 +2,7 @@
 
 #include "analysis/causes/advice.hpp"
 #include "analysis/conclusion.hpp"
+#include "analysis/serving/served_gpus.hpp"
 #include "base/text.hpp"
 #include "base/timestamp.hpp"
 
@@ -98,12 +99,14 @@ void report_trends(const Draft& draft) {
       return other.second.entity->workload == gpu.entity->workload && other.second.stopped_seconds() == 0 &&
              other.second.hung_seconds() == 0;
     });
-    if (period.is_current && !others_work && gpu.stopped_seconds() > 0 && !gpu.entity->workload.empty() &&
-        slowed.insert(gpu.entity->workload).second) {
+    // A server's pace is that of its requests.
+    const bool sets_own_pace = !is_served(*gpu.entity);
+    if (sets_own_pace && period.is_current && !others_work && gpu.stopped_seconds() > 0 &&
+        !gpu.entity->workload.empty() && slowed.insert(gpu.entity->workload).second) {
       report_stop(draft, gpu.entity->workload, "work on its GPUs", gpu.stopped_seconds(), gpu.windows.last_time());
     }
     const auto drop = is_known(progress.last) ? std::nullopt : gpu.activity.lasting();
-    if (drop && slowed.insert(gpu.entity->workload).second) {
+    if (sets_own_pace && drop && slowed.insert(gpu.entity->workload).second) {
       report_drop(*drop, gpu.entity->workload,
                   fmt::format("GPU {}'s {} in percent", gpu.entity->name,
                               gpu.windows.last.has(Signal::sm_active) ? "SM activity" : "utilisation"),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "model/server_log.hpp"
 #include "model/tenant_usage.hpp"
 
 namespace gpusleuth {
@@ -43,6 +44,9 @@ std::string FindingOwners::owner_of_event(const Finding& finding, const Holder& 
 void FindingOwners::name(std::span<Finding> findings) {
   std::map<std::string, Event> events;
   for (Finding& finding : findings) {
+    if (finding.subject.kind == kServerSubject) {
+      continue;
+    }
     const auto found = finding.subject.gpu ? holders_.find(*finding.subject.gpu) : holders_.end();
     const Holder holder = found != holders_.end() ? found->second : Holder();
     if (finding.subject.kind == "workload") {

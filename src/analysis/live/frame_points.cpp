@@ -1,5 +1,6 @@
 #include "analysis/live/frame_points.hpp"
 
+#include "analysis/serving/served_gpus.hpp"
 #include "analysis/tracks/latest_values.hpp"
 #include "base/text.hpp"
 #include "model/ecn_counters.hpp"
@@ -268,6 +269,7 @@ void FramePoints::take_gpu(const std::vector<Event>& events, const Gpu& gpu, con
       part.traits[traits::kUser] = tenants.front()->user;
       part.traits[traits::kNamespace] = tenants.front()->label("namespace");
     }
+    part.traits[traits::kServer] = server_kind_on(gpu, instance);
     std::erase_if(part.traits, [](const auto& trait) { return trait.second.empty(); });
     return same_as_before(part);
   };

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "analysis/causes/peers.hpp"
+#include "analysis/serving/served_gpus.hpp"
 #include "base/prefetch.hpp"
 
 namespace gpusleuth::analysis {
@@ -34,6 +35,10 @@ bool is_same_holder(const Entity& one, const Entity& other) {
     const std::string second = other.trait(key);
     return first == second || (!one.workload.empty() && (first.empty() || second.empty()));
   };
+  // A server is found a moment after its start. Its rests must not become those of the job that follows it.
+  if (is_served(one) && !is_served(other)) {
+    return false;
+  }
   return one.workload == other.workload && agree(traits::kUser) && agree(traits::kNamespace);
 }
 

@@ -3,6 +3,7 @@
 #include "doctor/jobs/collective_findings.hpp"
 #include "doctor/jobs/log_rules.hpp"
 #include "doctor/jobs/stack_rules.hpp"
+#include "doctor/serving/server_rules.hpp"
 
 namespace gpusleuth::doctor {
 
@@ -38,6 +39,7 @@ void judge_jobs(Report& report) {
     report.findings.push_back(std::move(finding));
   }
   judge_job_logs(jobs, report);
+  judge_servers(report);
 }
 
 }  // namespace gpusleuth::doctor

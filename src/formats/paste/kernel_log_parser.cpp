@@ -14,8 +14,8 @@ namespace {
 
 constexpr std::string_view kFormat = "kernel-log";
 
-// Whether a line could hold NV, Xid, amdgpu, kfd, Error, aer_, AER, probe, gres, Kill or NCCL, by one pair of letters
-// from each. This runs on every byte of a log, sixteen at a time.
+// Whether a line could hold NV, Xid, amdgpu, kfd, Error, aer_, AER, probe, gres, Kill, NCCL, KV or #queue, by one pair
+// of letters from each. This runs on every byte of a log, sixteen at a time.
 bool may_matter(std::string_view line) {
   using Bytes = char __attribute__((vector_size(16)));
   constexpr size_t kStep = sizeof(Bytes);
@@ -32,7 +32,7 @@ bool may_matter(std::string_view line) {
     hits |= ((a == 'N') & (b == 'V')) | ((a == 'k') & (b == 'f')) | ((a == 'g') & (b == 'r')) |
             ((a == 'X') & (b == 'i')) | ((a == 'd') & (b == 'g')) | ((a == 'E') & (b == 'r')) |
             ((a == 'r') & (b == '_')) | ((a == 'C') & (b == 'C')) | ((a == 'A') & (b == 'E')) |
-            ((a == 'o') & (b == 'b')) | ((a == 'K') & (b == 'i'));
+            ((a == 'o') & (b == 'b')) | ((a == 'K') & ((b == 'i') | (b == 'V'))) | ((a == '#') & (b == 'q'));
   }
   std::array<uint64_t, 2> halves{};
   std::memcpy(halves.data(), &hits, kStep);
@@ -58,10 +58,12 @@ class KernelLogParser final : public Parser {
 
   bool skim(const Line& raw) override {
     const std::string_view text = raw.text;
-    if (!has_log_prefix(text)) {
+    // "[2026-01-04 04:28:20]" is a program's logger, in a job's output that also quotes the kernel.
+    if (!has_log_prefix(text) || (text.starts_with("[20") && text[5] == '-')) {
       return false;
     }
-    if (may_matter(text) && (names_a_fault(text) || contains_any(text, "NCCL|Kill") || is_of_a_service(text))) {
+    if (may_matter(text) &&
+        (names_a_fault(text) || contains_any(text, "NCCL|Kill|KV cache|#queue-req") || is_of_a_service(text))) {
       // A prefix that starts with a digit may be a container's, which must come off first.
       return text[0] > '9' && contains(text, "NVRM: Xid") && is_plain(text) &&
              take({trim(text), raw.source, raw.number}) == Claim::yes;

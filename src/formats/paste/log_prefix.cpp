@@ -38,7 +38,7 @@ bool is_time_of_dmesg(std::string_view inside) {
   if (!contains(inside, ":")) {
     return words.size() == 1;
   }
-  return words.size() == 5 || (!is_digit(inside[0]) && words.size() <= 3 && words.back().size() == 5);
+  return !is_digit(inside[0]) && (words.size() == 5 || (words.size() <= 3 && words.back().size() == 5));
 }
 
 int month_number(std::string_view name) {

@@ -8,6 +8,7 @@
 #include "formats/joblog/job_log_parser.hpp"
 #include "formats/paste/log_prefix.hpp"
 #include "formats/paste/stream.hpp"
+#include "formats/serving/server_output.hpp"
 
 namespace gpusleuth::paste {
 namespace {
@@ -41,6 +42,7 @@ const PhraseFinder& telling_phrases(const joblog::JobLogParser& job_log) {
               '|'),
         std::back_inserter(phrases));
     std::ranges::copy(split(OwnReport::kPhrases, '|'), std::back_inserter(phrases));
+    std::ranges::copy(split(kServerLogPhrases, '|'), std::back_inserter(phrases));
     return PhraseFinder(std::move(phrases));
   };
   static const PhraseFinder usual = make_finder(false);
@@ -298,8 +300,8 @@ void Reader::finish_job_log() {
     return !host.second.collective_tests.empty() || !host.second.copy_tests.empty() ||
            !host.second.copy_faults.empty() || !host.second.rdma_tests.empty();
   });
-  const bool is_of_node =
-      std::ranges::any_of(input.formats, [](const std::string& format) { return format != "nccl-log"; });
+  const bool is_of_node = std::ranges::any_of(
+      input.formats, [](const std::string& format) { return !is_one_of(format, "nccl-log vllm-log sglang-log"); });
   // A test's failure is judged as that test's. A tool's output may look like work.
   if (is_of_test && !has_cause) {
     if (has_death && input.lines_not_understood > 0) {

@@ -9,19 +9,23 @@
 #include "formats/paste/setup_messages.hpp"
 #include "formats/paste/stack_lines_parser.hpp"
 #include "formats/paste/usage_tables.hpp"
+#include "formats/serving/server_output.hpp"
 
 namespace gpusleuth::paste {
 namespace {
 
 // The first to recognise a line gets it.
 constexpr auto kParsers = std::to_array<ParserMaker>({
-    make_stack_lines_parser, make_scrape_parser,     make_kernel_log_parser,   make_ras_parser,
-    make_nccl_tests_parser,  make_nccl_log_parser,   make_json_parser,         make_smi_xml_parser,
-    make_smi_error_parser,   make_dcgmi_diag_parser, make_amd_smi_parser,      make_smi_table_parser,
-    make_nvlink_parser,      make_rocm_smi_parser,   make_smi_topology_parser, make_lspci_parser,
-    make_lspci_tree_parser,  make_copy_test_parser,  make_perftest_parser,     make_rdma_ports_parser,
-    make_smi_query_parser,   make_pytorch_parser,    make_probe_parser,        make_system_parser,
-    make_gpustat_parser,     make_top_parser,        make_free_parser,         make_kubernetes_node_parser,
+    make_server_log_parser, make_server_scrape_parser, make_stack_lines_parser,
+    make_scrape_parser,     make_kernel_log_parser,    make_ras_parser,
+    make_nccl_tests_parser, make_nccl_log_parser,      make_json_parser,
+    make_smi_xml_parser,    make_smi_error_parser,     make_dcgmi_diag_parser,
+    make_amd_smi_parser,    make_smi_table_parser,     make_nvlink_parser,
+    make_rocm_smi_parser,   make_smi_topology_parser,  make_lspci_parser,
+    make_lspci_tree_parser, make_copy_test_parser,     make_perftest_parser,
+    make_rdma_ports_parser, make_smi_query_parser,     make_pytorch_parser,
+    make_probe_parser,      make_system_parser,        make_gpustat_parser,
+    make_top_parser,        make_free_parser,          make_kubernetes_node_parser,
     make_slurm_node_parser,
 });
 

@@ -133,7 +133,8 @@ void TableLayout::split(std::string_view line, Cells& cells) const {
 }
 
 std::optional<TableLayout> read_table_header(std::string_view line) {
-  if (!contains(lower_case(line), "time")) {
+  // A scrape describes a field with its name and words such as "time".
+  if (!contains(lower_case(line), "time") || line.starts_with("# HELP ")) {
     return std::nullopt;
   }
   // The commas between a heading's labels part no columns.

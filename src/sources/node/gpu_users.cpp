@@ -41,6 +41,12 @@ std::string look_up_user(const Folder& root, unsigned uid) {
 
 }  // namespace
 
+std::optional<unsigned> read_process_user(const Folder& process) {
+  const std::string status = process.text("status");
+  std::string_view ids = cut(status, "\nUid:").second;
+  return parse_number<unsigned>(take_word(ids));
+}
+
 void describe_gpu_users(const Folder& root, Facts& facts) {
   if (!sees_host_processes(root)) {
     return;
@@ -60,9 +66,7 @@ ProcessName ProcessNamer::name(unsigned pid) {
   if (!stat) {
     return {};
   }
-  const std::string status = root_.text(fmt::format("proc/{}/status", pid));
-  std::string_view ids = cut(status, "\nUid:").second;
-  const auto uid = parse_number<unsigned>(take_word(ids));
+  const auto uid = read_process_user(root_ / "proc" / std::to_string(pid));
   const std::string launcher = launcher_of(root_, *stat);
   const std::string program = mask_secrets(stat->name);
   return {program, uid ? user(*uid) : "", launcher.empty() ? fmt::format("{} {}", program, pid) : launcher};

@@ -7,8 +7,11 @@
 #include "model/facts.hpp"
 #include "model/node_view.hpp"
 
-// Who is behind the process ids that a driver gives. Command lines are never read.
+// Who is behind the process ids that a driver gives. No command line is read for that.
 namespace gpusleuth {
+
+// The real user id of a folder of /proc. Absent if the process is gone.
+std::optional<unsigned> read_process_user(const Folder& process);
 
 // Adds when each process started, and which are ranks of one job.
 void describe_gpu_users(const Folder& root, Facts& facts);

@@ -11,6 +11,7 @@ import { Filters } from "../parts/filters";
 import { Findings } from "../parts/findings";
 import { Header } from "../parts/frame";
 import { GpuGlance, HostGlance } from "../parts/glance";
+import { Servers } from "../parts/servers";
 import { Topologies } from "../parts/topology";
 import { Checks, VerdictBar } from "../parts/verdict";
 import { linkTo, useNavigation } from "../place";
@@ -86,6 +87,7 @@ function Node({ now, isStale }: { now: Now; isStale: boolean }): JSX.Element {
     ...now.gpus.flatMap((gpu) => gpu.jobs),
     ...(history.value?.tracks.flatMap((track) => track.jobs.map((job) => job.name)) ?? []),
   ];
+  const servers = report?.servers?.filter((server) => server.gpus?.some((gpu) => choice.hasGpu(gpu)) ?? true) ?? [];
   const hidden = countAlarms(all) - countAlarms(findings);
   const earlier = now.marks.filter(isEarlierFault).length;
   const slowJobs = now.replay ? 0 : all.filter((finding) => isOfJob(finding.id) && finding.severity !== "info").length;
@@ -99,6 +101,7 @@ function Node({ now, isStale }: { now: Now; isStale: boolean }): JSX.Element {
       <>
         <Notices now={now} />
         <HostGlance host={now.host_readings} />
+        <Servers servers={servers} findings={all} />
         <EarlierFaults marks={now.marks} zero={zeroOf(now)} />
         <History now={now} history={history} />
         <Sources now={now} />
@@ -139,6 +142,7 @@ function Node({ now, isStale }: { now: Now; isStale: boolean }): JSX.Element {
           </div>
           <div class="stack">
             <Filters gpus={now.gpus.map((gpu) => gpu.name)} jobs={jobs} />
+            <Servers servers={servers} findings={all} />
             {gpus.length > 0 && <Cards gpus={gpus} findings={all} />}
             {gpus.length === 0 && now.gpus.length > 0 && <p class="muted">No GPU matches the filter.</p>}
             <History now={now} history={history} />

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <deque>
+
+#include "model/server_scrape.hpp"
+
+namespace gpusleuth {
+
+// Follows one live inference server: turns its counters into readings and figures, and sets them against what its GPUs
+// cost. It keeps a quarter of an hour. Times are in seconds, on a clock that is never set.
+class ServerTrack {
+ public:
+  // Since the first scrape. They grow together, from scrape to scrape, and never fall, even when the server restarts.
+  struct Totals {
+    double generated_tokens = kUnknown;
+    double prompt_tokens = kUnknown;
+    double preemptions = kUnknown;
+    double dollars = kUnknown;
+    double joules = kUnknown;
+  };
+
+  // `source` is what evidence names.
+  void add_scrape(ServerScrape scrape, double time, const std::string& source);
+
+  // What its GPUs have cost since the last call. Either may be unknown.
+  void add_usage(double dollars, double joules);
+
+  // With its kind, model, settings, readings and figures. The caller knows the rest.
+  [[nodiscard]] ServerLog to_log() const;
+
+  [[nodiscard]] const Totals& totals() const { return totals_; }
+
+ private:
+  // From one scrape to the next.
+  struct Step {
+    double seconds = 0;
+    Totals amounts;
+    LatencyHistogram first_token;
+    LatencyHistogram next_token;
+  };
+
+  void add_readings(const ServerScrape& scrape, double seconds, const std::string& source);
+  void add_step(const ServerScrape& scrape, double seconds);
+  [[nodiscard]] Step sum_of_last(double seconds) const;
+
+  ServerScrape latest_;
+  double latest_time_ = kUnknown;
+  std::map<std::string, std::vector<ServerReading>> engines_;
+  std::deque<Step> steps_;
+  Totals pending_;  // the usage since the latest scrape
+  Totals totals_;
+};
+
+}  // namespace gpusleuth

@@ -1,0 +1,250 @@
+// The periodic lines of an inference server's log.
+
+#include "base/pattern.hpp"
+#include "formats/joblog/line_origin.hpp"
+#include "formats/serving/server_output.hpp"
+#include "formats/serving/server_settings.hpp"
+#include "model/analysis.hpp"
+
+namespace gpusleuth::paste {
+namespace {
+
+constexpr size_t kMostEngines = 256;
+constexpr size_t kMostReadings = 16384;
+
+// The number that follows the label.
+double number_after(std::string_view text, std::string_view label) {
+  const double number = leading_number(cut(text, label).second).value_or(kUnknown);
+  return number >= 0 ? number : kUnknown;
+}
+
+std::optional<ServerReading> parse_vllm_line(std::string_view text) {
+  if (!contains(cut(text, "KV cache usage: ").second, "%")) {
+    return std::nullopt;
+  }
+  ServerReading reading{.running = number_after(text, "Running: "),
+                        .waiting = std::fmax(number_after(text, "Waiting: "), number_after(text, "Pending: ")),
+                        .kv_used = number_after(text, "KV cache usage: ") / 100,
+                        .preemptions = std::fmax(number_after(text, "Preemptions: "), 0),
+                        .generated_per_second = number_after(text, "generation throughput: "),
+                        .prompt_per_second = number_after(text, "prompt throughput: ")};
+  reading.waiting += std::fmax(number_after(text, "Swapped: "), 0) - std::fmax(number_after(text, "Deferred: "), 0);
+  return is_known(reading.running + reading.waiting + reading.kv_used) ? std::optional(reading) : std::nullopt;
+}
+
+std::optional<ServerReading> parse_sglang_line(std::string_view text) {
+  // A hybrid model has several pools, and the fullest is the limit. Those in the host's memory are none.
+  static const Pattern pool(R"((cpu )?(?:token|mamba) usage: (\d+\.\d+))");
+  if (!contains(text, "#queue-req: ") || !contains_any(text, "Decode batch|Prefill batch")) {
+    return std::nullopt;
+  }
+  ServerReading reading{.running = number_after(text, "#running-req: "),
+                        .waiting = number_after(text, "#queue-req: "),
+                        .generated_per_second = number_after(text, "gen throughput (token/s): ")};
+  // The line counts the requests that this batch starts apart from those that already run.
+  reading.running += std::fmax(number_after(text, "#new-seq: "), 0);
+  for (const Match& match : pool.find_all(text)) {
+    if (match[1].empty()) {
+      reading.kv_used = std::fmax(reading.kv_used, match.number(2).value_or(kUnknown));
+    }
+  }
+  return is_known(reading.running + reading.waiting) ? std::optional(reading) : std::nullopt;
+}
+
+// The time of day, since vLLM prints no year.
+double seconds_of_day(std::string_view text) {
+  static const Pattern clock(R"((\d\d):(\d\d):(\d\d))");
+  const Match match = clock.find(text);
+  return (3600 * match.number(1).value_or(kUnknown)) + (60 * match.number(2).value_or(0)) + match.number(3).value_or(0);
+}
+
+// From its figures on, since a report has no room for the whole line.
+Evidence quote(Line line) {
+  static const Pattern start("Running: |#running-req|#new-seq|Sequence group|KV cache pool|Decode out of");
+  if (const Match match = start.find(line.text)) {
+    line.text.remove_prefix(static_cast<size_t>(match[0].data() - line.text.data()));
+  }
+  return line.evidence();
+}
+
+// One reading for two that follow each other.
+void join_into(ServerReading& earlier, ServerReading later) {
+  later.seconds += earlier.seconds;
+  later.preemptions += earlier.preemptions;
+  earlier = std::move(later);
+}
+
+struct Engine {
+  std::vector<ServerReading> readings;
+  size_t lines_in_last = 0;
+  double time_of_day = kUnknown;
+  bool has_periodic_lines = false;
+};
+
+// Means over the time in which each engine had requests, summed over the engines.
+ServerFigures mean_figures(const ServerLog& log) {
+  ServerFigures figures;
+  for (const auto& [name, readings] : log.engines) {
+    const auto mean = [&](double ServerReading::* part) {
+      double sum = 0;
+      double seconds = 0;
+      for (const ServerReading& reading : readings) {
+        if (is_known(reading.*part) && (reading.running > 0 || reading.generated_per_second > 0)) {
+          sum += reading.*part * reading.seconds;
+          seconds += reading.seconds;
+        }
+      }
+      return seconds > 0 ? sum / seconds : kUnknown;
+    };
+    add_known(figures.running, mean(&ServerReading::running));
+    add_known(figures.waiting, mean(&ServerReading::waiting));
+    add_known(figures.generated_per_second, mean(&ServerReading::generated_per_second));
+    add_known(figures.prompt_per_second, mean(&ServerReading::prompt_per_second));
+    figures.kv_used = std::fmax(figures.kv_used, mean(&ServerReading::kv_used));
+  }
+  return figures;
+}
+
+class ServerLogParser final : public Parser {
+ public:
+  using Parser::Parser;
+
+  Claim take(const Line& line) override {
+    const std::string_view text = line.text;
+    if (!contains_any(text, kServerLogPhrases)) {
+      return Claim::no;
+    }
+    if (const auto of_vllm = parse_vllm_line(text)) {
+      add_periodic_line(ServerKind::vllm, *of_vllm, line);
+    } else if (const auto of_sglang = parse_sglang_line(text)) {
+      add_periodic_line(ServerKind::sglang, *of_sglang, line);
+    } else if (contains(text, "total_num_cumulative_preemption=")) {
+      add_preemptions(ServerKind::vllm, number_after(text, "total_num_cumulative_preemption="), line);
+    } else if (contains(text, "#retracted_reqs: ") && !contains(text, "Testing retraction")) {
+      add_preemptions(ServerKind::sglang, number_after(text, "#retracted_reqs: "), line);
+    } else if (tells_of_leak(text)) {
+      note_server(ServerKind::sglang, line);
+      log_.leak_message = line.evidence();
+    } else {
+      read_server_settings(text, log_.settings);
+      return Claim::no;
+    }
+    return Claim::yes;
+  }
+
+  void finish() override {
+    if (!log_.kind) {
+      return;
+    }
+    // Every rank of an engine logs a retraction, and only its first logs the periodic lines.
+    const bool has_periodic_lines =
+        std::ranges::any_of(engines_, [](const auto& entry) { return entry.second.has_periodic_lines; });
+    for (auto& [name, engine] : engines_) {
+      if (engine.has_periodic_lines || (!has_periodic_lines && log_.engines.empty())) {
+        log_.engines[name] = std::move(engine.readings);
+      }
+    }
+    log_.figures = mean_figures(log_);
+    Facts& facts = section().facts(fmt::format("{}-log", name_of(*log_.kind)));
+    facts.jobs.server_logs.push_back(std::make_shared<const ServerLog>(std::move(log_)));
+  }
+
+ private:
+  // Not the line of source that a traceback quotes.
+  static bool tells_of_leak(std::string_view text) {
+    static const Pattern leak(R"((?:^|[^"])\b\w*pool[\w-]* (?:memory )?leak detected!)");
+    return leak.find(text).found;
+  }
+
+  void note_server(ServerKind kind, const Line& line) {
+    log_.kind = kind;
+    log_.name = line.source;
+  }
+
+  // Null beyond the limit.
+  Engine* engine_of(std::string_view text) {
+    static const Pattern number(R"(Engine \d+|\b(?:DP|TP|PP)\d+(?: [A-Z_]+\d+)*\])");
+    const std::string name = fmt::format("{} {}", joblog::strip_prefixes(text).process, number.find(text)[0]);
+    if (engines_.size() == kMostEngines && !engines_.contains(name)) {
+      log_.lacks_engines = true;
+      return nullptr;
+    }
+    return &engines_[name];
+  }
+
+  void add_periodic_line(ServerKind kind, ServerReading reading, const Line& line) {
+    note_server(kind, line);
+    if (contains_any(line.text, "#inflight-req|#prealloc-req|#transfer-req|External prefix cache")) {
+      log_.settings.transfers_kv = true;
+    }
+    if (Engine* engine = engine_of(line.text)) {
+      engine->has_periodic_lines = true;
+      add_reading(*engine, std::move(reading), line);
+    }
+  }
+
+  void add_preemptions(ServerKind kind, double count, const Line& line) {
+    note_server(kind, line);
+    Engine* engine = engine_of(line.text);
+    if (engine == nullptr || !is_known(count)) {
+      return;
+    }
+    // vLLM logs its first preemption and every fiftieth after it, with the count so far.
+    if (kind == ServerKind::vllm) {
+      constexpr double kBetweenLines = 50;
+      count = std::min(count, kBetweenLines);
+    }
+    ServerReading reading = engine->readings.empty() ? ServerReading() : engine->readings.back();
+    reading.preemptions = count;
+    add_reading(*engine, std::move(reading), line);
+  }
+
+  void add_reading(Engine& engine, ServerReading reading, const Line& line) {
+    constexpr double kDay = 86400;
+    constexpr double kLongestPause = 60;
+    // vLLM has logged every 5 or 10 s, and SGLang logs every 40 steps.
+    const double usual_pause = log_.kind == ServerKind::vllm ? 5 : 0.5;
+    const double time = seconds_of_day(line.text);
+    const double pause = std::fmod(time - std::exchange(engine.time_of_day, time) + kDay, kDay);
+    reading.seconds = pause <= kLongestPause ? pause : usual_pause;
+    reading.from = quote(line);
+    if (!engine.readings.empty() && engine.lines_in_last < lines_per_reading_) {
+      join_into(engine.readings.back(), std::move(reading));
+      ++engine.lines_in_last;
+      return;
+    }
+    engine.readings.push_back(std::move(reading));
+    engine.lines_in_last = 1;
+    if (++reading_count_ > kMostReadings) {
+      halve_readings();
+    }
+  }
+
+  void halve_readings() {
+    lines_per_reading_ *= 2;
+    reading_count_ = 0;
+    for (auto& [name, engine] : engines_) {
+      std::vector<ServerReading> fewer;
+      for (size_t at = 0; at < engine.readings.size(); ++at) {
+        if (at % 2 == 0) {
+          fewer.push_back(std::move(engine.readings[at]));
+        } else {
+          join_into(fewer.back(), std::move(engine.readings[at]));
+        }
+      }
+      reading_count_ += fewer.size();
+      engine.readings = std::move(fewer);
+    }
+  }
+
+  ServerLog log_{ServerLog::Origin::log};
+  std::map<std::string, Engine> engines_;
+  size_t reading_count_ = 0;
+  size_t lines_per_reading_ = 1;
+};
+
+}  // namespace
+
+std::unique_ptr<Parser> make_server_log_parser(Section& section) { return std::make_unique<ServerLogParser>(section); }
+
+}  // namespace gpusleuth::paste
