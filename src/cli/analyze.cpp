@@ -69,7 +69,7 @@ Examples:
   gpusleuth analyze --job 4711                    one job on this node, from the same
   gpusleuth analyze gpu.csv sar.txt lsblk.txt     logs of one node, joined by time
   gpusleuth analyze traces/                       one trace for each rank, as one job
-  gpusleuth analyze trace.json --report t.html    with a flame graph and a timeline
+  gpusleuth analyze traces/ --report t.html       with a flame graph and a timeline
   gpusleuth analyze --prometheus http://prom:9090 --job 4711 --since 2d
   gpusleuth analyze job.db --export job.csv)";
 

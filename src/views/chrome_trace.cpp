@@ -126,7 +126,8 @@ class ProfileWriter {
   }
 
   void write_gpu(const GpuTimeline& gpu, unsigned device) {
-    const unsigned process = events_.add_process(fmt::format("{}: GPU {}", part_.title, gpu.index));
+    // Perfetto puts the process's number behind the name.
+    const unsigned process = events_.add_process(fmt::format("{} (GPU {})", part_.title, gpu.index));
     const std::vector<uint32_t> rows = rows_of(host_, gpu);
     std::map<std::pair<GpuWork, uint32_t>, EventList::Track> tracks;
     for (size_t at = 0; at < rows.size(); ++at) {
@@ -148,7 +149,7 @@ class ProfileWriter {
     for (size_t place = 0; place < part_.profile->threads.size(); ++place) {
       const HostThread& thread = part_.profile->threads[place];
       if (!processes.contains(thread.process)) {
-        processes[thread.process] = events_.add_process(part_.title + ": host");
+        processes[thread.process] = events_.add_process(part_.title + " (host)");
       }
       const EventList::Track track = events_.add_track(
           processes[thread.process], std::string(kThreadRoleNames.at(static_cast<size_t>(role_of(host_, place)))));

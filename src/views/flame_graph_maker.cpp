@@ -67,12 +67,15 @@ class IdleTime {
 
 class FlameGraphMaker {
  public:
-  // The page shows the first root first.
-  FlameGraphMaker() { root_for(ThreadRole::main); }
+  // The page and the exports keep the order of the roots.
+  explicit FlameGraphMaker(bool has_gpu) : graph_{.has_gpu = has_gpu} {
+    for (const ThreadRole role : {ThreadRole::main, ThreadRole::autograd, ThreadRole::other}) {
+      root_for(role);
+    }
+  }
 
   void add(const Profile& profile) {
     const HostView host(profile);
-    graph_.has_gpu = graph_.has_gpu || !profile.gpus.empty();
     std::map<uint32_t, GpuSet> gpus_of_process;
     GpuSet all_gpus;
     for (size_t gpu = 0; gpu < profile.gpus.size(); ++gpu) {
@@ -177,9 +180,14 @@ FlameGraph flame_graph_of(const ProfileSummary& summary) {
   if (summary.sampled_stacks) {
     return *summary.sampled_stacks;
   }
-  FlameGraphMaker maker;
+  const auto shows_gpu = [](const auto& profile) { return !profile->gpus.empty(); };
+  const bool has_gpu = std::ranges::any_of(summary.timelines, shows_gpu);
+  FlameGraphMaker maker(has_gpu);
   for (const auto& profile : summary.timelines) {
-    maker.add(*profile);
+    // A rank whose GPU is lacking would look as if that had computed all the time.
+    if (shows_gpu(profile) == has_gpu) {
+      maker.add(*profile);
+    }
   }
   return std::move(maker).finish();
 }

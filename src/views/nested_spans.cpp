@@ -1,6 +1,7 @@
 #include "views/nested_spans.hpp"
 
 #include <algorithm>
+#include <array>
 #include <queue>
 #include <tuple>
 
@@ -8,6 +9,7 @@ namespace gpusleuth::views {
 namespace {
 
 constexpr size_t kDeepest = 512;
+constexpr size_t kSpareSplits = 1000;
 
 // A span that has not been opened yet, or the rest of one that was split.
 struct Waiting {
@@ -24,6 +26,7 @@ class Nester {
   explicit Nester(const Profile& profile) : profile_(profile) {}
 
   std::vector<NestedSpan> nest(const HostThread& thread) && {
+    splits_left_ = kSpareSplits + (2 * thread.spans.size());
     nested_.reserve(thread.spans.size() + (thread.spans.size() / 16));
     for (size_t place = 0; place < thread.spans.size(); ++place) {
       const Waiting next{thread.spans[place], place};
@@ -54,7 +57,10 @@ class Nester {
   HostSpan& innermost() { return nested_[stack_.back().piece].span; }
 
   void split(HostSpan& span, size_t place, Nanoseconds time) {
-    rests_.push({{time, span.end, span.name}, place});
+    if (splits_left_ > 0) {
+      --splits_left_;
+      rests_.push({{time, span.end, span.name}, place});
+    }
     span.end = time;
   }
 
@@ -84,6 +90,7 @@ class Nester {
   }
 
   const Profile& profile_;
+  size_t splits_left_ = 0;
   std::vector<NestedSpan> nested_;
   std::vector<Open> stack_;
   std::priority_queue<Waiting, std::vector<Waiting>, std::greater<>> rests_;

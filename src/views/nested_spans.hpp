@@ -16,7 +16,8 @@ struct NestedSpan {
 //
 // In a trace spans can cross: a named range begins inside the call that opens it, and outlasts that call. One of the
 // two is then split. Ranges are kept whole before frames, frames before operations, and those before calls of the GPU.
-// Only the first piece of a call keeps its correlation.
+// Only the first piece of a call keeps its correlation. After two splits for each span and 1000 more, which is far
+// beyond what real traces need, a span is cut short instead.
 std::vector<NestedSpan> nest_spans(const Profile& profile, const HostThread& thread);
 
 }  // namespace gpusleuth::views

@@ -70,7 +70,7 @@ def test_ranks_that_all_call_their_gpu_0_stay_apart(node, tmp_path):
     assert [again[key] for key in ["gpus", *SHARES]] == [3, *(first[key] for key in SHARES)]
     events = json.loads((tmp_path / "all.json").read_text())["traceEvents"]
     processes = [one["args"]["name"] for one in events if one["name"] == "process_name"]
-    assert processes == [f"rank {rank}: {part}" for rank in range(3) for part in ("GPU 0", "host")]
+    assert processes == [f"rank {rank} ({part})" for rank in range(3) for part in ("GPU 0", "host")]
 
 
 @pytest.mark.parametrize("flag", FLAGS)

@@ -1,12 +1,15 @@
 """A profile's shares, flame graph and timeline, in reports and in the paste box."""
 
+import gzip
+import json
 import re
 
 import pytest
 from playwright.sync_api import expect
 
 from browser import lane, overflows, panel
-from made_up_traces import H100, write_job, write_rank
+from made_up_traces import H100, event, write_job, write_rank
+from test_page_answers import save_into, saved_in
 
 pytestmark = pytest.mark.slow
 
@@ -130,3 +133,30 @@ def test_the_paste_box_draws_a_real_trace(node, tab):
     expect(panel(page, "Where the time goes").get_by_role("row", name="Copies alone")).to_contain_text("77%")
     expect(panel(page, "Flame graph").locator("canvas")).to_be_visible()
     assert lane(page, "GPU 0, copies").locator("canvas").evaluate(INK) == pytest.approx(0.77, abs=0.05)
+
+
+@pytest.mark.native
+def test_the_paste_box_joins_the_short_events_of_a_large_trace(node, tab, tmp_path):
+    events = [event("kernel", "gemm", 1 + 40 * at, 10, device=0) for at in range(80_000)]
+    (tmp_path / "t.json.gz").write_bytes(gzip.compress(json.dumps({"traceEvents": events}).encode(), 1))
+    page = tab.open(node.serve().url + "/#view=paste")
+    page.locator('input[type="file"]').set_input_files(tmp_path / "t.json.gz")
+    expect(panel(page, "Timeline")).to_contain_text(re.compile(r"events under \S+ µs are joined"))
+    canvas = lane(page, "GPU 0, compute").locator("canvas")
+    assert canvas.evaluate(INK) == pytest.approx(0.25, abs=0.02)
+    canvas.hover()
+    expect(pointed(page, "Timeline")).to_contain_text("gemmThe longest of 2 events that fill 40% of 50.0 µs")
+
+
+def test_sampled_stacks_are_shown_without_a_timeline_or_shares(node, tab, tmp_path):
+    path = tmp_path / "r.html"
+    node.run("analyze", write_rank(tmp_path / "t.json"), "--report", path)
+    data = saved_in(path)
+    saved = data["saved"]["report"]
+    saved["profile"] = {key: value for key, value in saved["profile"].items() if not key.endswith("_share")}
+    saved["views"] = {"flame": saved["views"]["flame"] | {"is_sampled": True}}
+    page = tab.open(save_into(path, data))
+    expect(panel(page, "Flame graph")).to_contain_text("sampled during the run")
+    expect(panel(page, "Where the time goes")).to_contain_text("train.py:7 in load")
+    expect(panel(page, "Where the time goes")).not_to_contain_text("Idle")
+    expect(panel(page, "Timeline")).to_have_count(0)

@@ -14,7 +14,7 @@ export const SLICE_KINDS = {
   copies: "Copy",
   "not computing": "GPU not computing",
   user: "Your code",
-  library: "Library",
+  library: "Other code",
   range: "Named range",
   operation: "Operation",
   call: "Call of the GPU",

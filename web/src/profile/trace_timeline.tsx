@@ -163,8 +163,8 @@ function Lanes({ data, rank, span, show, search }: LanesProps): JSX.Element {
       }}
     >
       <div class="stays">
-        <Details name={name ?? ""}>
-          {slice && kind ? describe(slice, kind) : `${shortTime(length)} are shown, from ${shortTime(span.from)}.`}
+        <Details name={name ?? `${shortTime(length)} are shown, from ${shortTime(span.from)}.`}>
+          {slice && kind ? describe(slice, kind) : "Point at an event, or move there with the arrow keys."}
         </Details>
         <div class="above-lanes">
           <TimeAxis ticks={ticksOf(span, width)} span={span} />

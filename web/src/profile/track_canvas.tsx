@@ -6,7 +6,7 @@ import { DIMMED, Painter, ROW_HEIGHT } from "./canvas";
 import type { TimelineData, TrackData } from "./data";
 import { type Row, rowsOf } from "./slices";
 
-// So that a single short event stays in sight.
+// So that a single short event stays in sight. Not for the gaps between kernels, which a busy GPU has everywhere.
 const FAINTEST = 0.15;
 const NARROWEST_WITH_EDGE = 4;
 
@@ -29,8 +29,9 @@ function shade(painter: Painter, rows: Row[], span: Span, names: Names): Offscre
       }
       const next = row.firstEndingAfter(end, first);
       const until = row.coveredUntil(end, next);
-      const colour = colours.get(names[row.nameOf(first)]?.[1] ?? "") ?? 0;
-      const strength = Math.min(Math.max((until - before) / step, FAINTEST), 1);
+      const kind = names[row.nameOf(first)]?.[1] ?? "";
+      const colour = colours.get(kind) ?? 0;
+      const strength = Math.min(Math.max((until - before) / step, kind === "not computing" ? 0 : FAINTEST), 1);
       pixels.setUint32(4 * (y * columns + x), 256 * colour + Math.round(255 * strength));
       first = next;
       before = until;

@@ -18,13 +18,14 @@ export function shortTime(nanoseconds: number): string {
 
 export const shareInWords = (share: number): string => number(100 * share, "%", share > 0 && share < 0.0995 ? 1 : 0);
 
-// What fits on a bar: "step train.py:88" for a frame, and a kernel's name without its usual start.
+// What fits on a bar: "step train.py:88" for a frame, a built-in's own name, and a kernel's name without its usual start.
 export function labelOf(name: string): string {
   const [, file = "", line = "", called] = /^(.+)\((\d+)\): (.+)$/.exec(name) ?? [];
   if (called) {
     return `${called} ${file.slice(file.lastIndexOf("/") + 1)}:${line}`;
   }
-  return name.replace(/^(void )?(at::native::)?(\(anonymous namespace\)::)?|^<built-in (function|method) /, "");
+  const builtIn = /^<built-in (?:function|method) (\w+)/.exec(name)?.[1];
+  return builtIn ?? name.replace(/^(void )?(at::native::)?(\(anonymous namespace\)::)?/, "");
 }
 
 // For each name, whether it or its label holds the text, whatever the case. Undefined without a text.
