@@ -32,7 +32,7 @@ std::string doubt_about(const NodeCheck& check, const NodeRecord& record) {
   if (!check.checked_layers.contains(Layer::gpu)) {
     return "its agent has checked no GPU";
   }
-  if (record.state == State::in_service) {
+  if (!record.is_out()) {
     return "";
   }
   if (!check.checked_layers.contains(record.layer)) {

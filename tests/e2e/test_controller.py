@@ -192,17 +192,17 @@ def test_a_fault_the_cordon_the_repair_and_the_return(cluster):
 def test_a_fault_on_every_node_is_stopped_at_a_tenth(cluster):
     machines = [cluster.add_machine() for _ in range(3)]
     cluster.install(**AT_ONCE)
-    # More than one page of the server's list. The nodes without GPUs must not raise the limit.
-    for index in range(109):
+    # The nodes without GPUs must not raise the limit. With them, the GPU nodes lie on two pages of the server's list.
+    for index in range(29):
         cluster.add_node(f"n{index:03}", machines[index % 3])
-    for index in range(5):
+    for index in range(80):
         cluster.add_node(f"cpu{index}")
     for machine in machines:
         machine.break_gpu()
-    assert "at most 10 of 109 GPU nodes" in cluster.round()
-    assert cluster.cordoned() == [f"n{index:03}" for index in range(10)]
-    assert cluster.conditions("n108")["GPUCordoned"] == "False LimitReached"
-    assert cluster.events().count("GPUCordonLimitReached") == 99
+    assert "at most 2 of 29 GPU nodes" in cluster.round()
+    assert cluster.cordoned() == ["n000", "n001"]
+    assert cluster.conditions("n028")["GPUCordoned"] == "False LimitReached"
+    assert cluster.events().count("GPUCordonLimitReached") == 27
     before = cluster.state()
     cluster.round()
     assert cluster.state() == before

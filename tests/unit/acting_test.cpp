@@ -114,6 +114,17 @@ TEST(Acting, ANodeThatOthersPutBackIsTakenOutAgainAfterAReboot) {
   EXPECT_EQ(again.record.times.size(), 2U);
 }
 
+TEST(Acting, AnOverruledFaultCountsAgainOnceItHasBeenGone) {
+  const Finding xid = finding("gpu.xid", Severity::critical, 119);
+  NodeState node = repaired_from(xid);
+  node.service = Service::in;
+  node.record = decide_one(node).record;
+  EXPECT_EQ(node.record.state, State::overruled);
+  node.record = decide_one(node).record;
+  node.check.findings = {xid};
+  EXPECT_EQ(decide_one(node).action, Action::take_out);
+}
+
 TEST(Acting, ARecordIsReadBackAndADamagedOneIsRefused) {
   const NodeRecord record{State::overruled, "gpu.xid:79", Layer::nccl_multi, 8, {1, 2}, {"gpu.hang", "gpu.xid:79"}};
   EXPECT_EQ(read_record(write_record(record)).value(), record);
@@ -144,6 +155,12 @@ TEST(NodeConditions, AChangingReadingWaitsForTheHeartbeatAndANewFaultDoesNot) {
   const NodeNews more = news_for(node, Service::in, check, {}, kNow + 1);
   ASSERT_EQ(more.events.size(), 1U);
   EXPECT_EQ(more.events.front().reason, "GpuXid79");
+  EXPECT_THAT(more.conditions.at("GPUFault").message, HasSubstr(". Also gpu.xid:79 on GPU 3: "));
+
+  node.conditions["GPUFault"] = more.conditions.at("GPUFault");
+  check.findings.resize(1);
+  EXPECT_THAT(news_for(node, Service::in, check, {}, kNow + 2).conditions.at("GPUFault").message,
+              testing::Not(HasSubstr("gpu.xid")));
 }
 
 }  // namespace

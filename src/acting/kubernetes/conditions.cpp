@@ -12,6 +12,8 @@ namespace {
 // As the kubelet's own. Every write to a node goes to all who watch nodes.
 constexpr double kHeartbeatSeconds = 300;
 constexpr size_t kMostFaultsShown = 8;
+// Not a line break, which would break the table of kubectl describe.
+constexpr std::string_view kBetweenFaults = " Also ";
 
 // "gpu.fell_off_bus" gives "GpuFellOffBus", and "gpu.xid:79" gives "GpuXid79".
 std::string camel_case(std::string_view id) {
@@ -25,6 +27,15 @@ std::string camel_case(std::string_view id) {
     starts_word = is_separator;
   }
   return text;
+}
+
+// How many faults a condition's message lists.
+size_t count_listed(std::string_view message) {
+  size_t count = 0;
+  for (; !message.empty(); message = cut(message, kBetweenFaults).second) {
+    ++count;
+  }
+  return count;
 }
 
 // The first faults of this severity. A consequence is left to its cause, if that is as grave.
@@ -128,7 +139,7 @@ class NewsWriter {
   void add_listed_faults(std::string_view type, const std::vector<const Finding*>& faults) {
     const std::string before = earlier(type).message;
     std::vector<std::string> lines;
-    bool has_changed = split_lines(before).size() != faults.size();
+    bool has_changed = false;
     for (const Finding* fault : faults) {
       lines.push_back(describe_fault(*fault));
       if (!contains(before, name_fault(*fault) + ": ")) {
@@ -136,7 +147,9 @@ class NewsWriter {
         news.events.push_back({true, camel_case(fault->full_id()), lines.back()});
       }
     }
-    set(type, {"True", camel_case(faults.front()->full_id()), join(lines, "\n")}, has_changed);
+    const std::string message = join(lines, kBetweenFaults);
+    set(type, {"True", camel_case(faults.front()->full_id()), message},
+        has_changed || count_listed(message) != count_listed(before));
   }
 
   // A message can hold a reading that changes in every round, so a new message alone waits for the heartbeat.

@@ -88,12 +88,12 @@ nvmlReturn_t nvmlDeviceGetGpuInstanceById(nvmlDevice_t device, unsigned id, nvml
     }
     return NVML_ERROR_NOT_FOUND;
   });
-  *out = static_cast<nvmlGpuInstance_t>(static_cast<void*>(fake::mig_handle(device, slot)));
+  *out = reinterpret_cast<nvmlGpuInstance_t>(fake::mig_handle(device, slot));
   return found;
 }
 
 nvmlReturn_t nvmlGpuInstanceGetInfo(nvmlGpuInstance_t handle, nvmlGpuInstanceInfo_t* out) {
-  return call(static_cast<nvmlDevice_t>(static_cast<void*>(handle)), __func__, [&](const Json& instance) {
+  return call(reinterpret_cast<nvmlDevice_t>(handle), __func__, [&](const Json& instance) {
     *out = {};
     out->placement.start = instance.value("first_slice", 0U);
     return NVML_SUCCESS;
