@@ -140,8 +140,12 @@ bool has_any_signature(std::string_view text) {
     for (const Signature& signature : kSignatures) {
       all += fmt::format("|{}", signature.pattern);
     }
-    // A pattern may have only a few groups that capture, and this one needs none.
-    return Pattern(R"(\\.|\(\??)").replace(all, [](std::string_view token) {
+    // A pattern may have only a few groups that capture, and this one needs none. It may also match too much, so it
+    // drops the bounds of repetitions, which RE2 would unroll into megabytes.
+    return Pattern(R"(\\.|\(\??|\{\d+,\d+\})").replace(all, [](std::string_view token) -> std::string {
+      if (token.starts_with('{')) {
+        return "*";
+      }
       return std::string(token == "(" ? "(?:" : token);
     });
   }());
