@@ -237,7 +237,11 @@ const EntityPointer& TableEntities::get(Part part) {
     return known;
   }
   Entity entity = describe(part);
-  EntityPointer& latest = latest_[{entity.kind, entity.host, entity.name}];
+  EntityPointer*& place = device_->latest.at(static_cast<size_t>(part));
+  if (place == nullptr || (*place)->host != entity.host || (*place)->name != entity.name) {
+    place = &latest_[{entity.kind, entity.host, entity.name}];
+  }
+  EntityPointer& latest = *place;
   if (latest && entity.model.empty()) {
     entity.model = latest->model;
   }

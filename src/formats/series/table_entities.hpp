@@ -60,6 +60,8 @@ class TableEntities {
     const TableLayout::Series* series = nullptr;
     Device* next = nullptr;  // whose row followed its own the last time
     std::array<EntityPointer, static_cast<size_t>(Part::count)> entities;
+    // Their places in `latest_`, which are kept when a new job makes new entities.
+    std::array<EntityPointer*, static_cast<size_t>(Part::count)> latest{};
     std::string mig_id;
     double time = kUnknown;
     double time_before = kUnknown;
