@@ -67,8 +67,14 @@ set_source_files_properties(agent/jobs/timeline_folder.cpp PROPERTIES COMPILE_DE
                             OBJECT_DEPENDS "${hook}/sitecustomize.py;${hook}/capture.py")
 add_layer(cli USES acting agent gather server trackers terminal views LIBRARIES CLI11::CLI11 nlohmann_json::nlohmann_json)
 
-add_executable(gpusleuth cli/main.cpp)
-target_link_libraries(gpusleuth PRIVATE cli CLI11::CLI11)
+# Of the many copies of a template's code, the linker keeps the first. With the layers that every command uses in front,
+# that code lies among theirs, and a command maps about 1 MiB less of the binary.
+set(shared_layers base model intake diagnosis analysis formats outputs doctor)
+list(TRANSFORM shared_layers REPLACE ".+" "$<TARGET_OBJECTS:\\0>")
+add_library(main OBJECT cli/main.cpp)
+target_link_libraries(main PRIVATE cli CLI11::CLI11)
+add_executable(gpusleuth ${shared_layers} $<TARGET_OBJECTS:main>)
+target_link_libraries(gpusleuth PRIVATE cli)
 if(NOT GPUSLEUTH_SANITIZE AND NOT GPUSLEUTH_SANITIZE_THREADS)
   target_link_options(gpusleuth PRIVATE -static-libstdc++ -static-libgcc
                       LINKER:--gc-sections,--exclude-libs,ALL,-z,relro,-z,now)
