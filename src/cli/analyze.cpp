@@ -160,7 +160,9 @@ Result<Intake> open_inputs(const Options& options, std::vector<std::string> path
   if (options.contains("job")) {
     return open_job(paths, option_text(options, "job"), settings);
   }
-  return Intake::open(paths, {std::move(settings)});
+  return Intake::open(paths, {.series = std::move(settings), .on_progress = [&](const Intake::Progress& file) {
+                                progress.show_file(file.name, file.bytes, file.share);
+                              }});
 }
 
 Result<Analysis> analyse(const Options& options, Intake& intake, std::span<const std::string> paths, bool with_charts) {

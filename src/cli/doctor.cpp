@@ -8,6 +8,7 @@
 #include "cli/active_flags.hpp"
 #include "cli/examination_flags.hpp"
 #include "cli/option_reader.hpp"
+#include "cli/progress_line.hpp"
 #include "cli/report_flags.hpp"
 #include "diagnosis/diagnoser.hpp"
 #include "doctor/diagnose.hpp"
@@ -112,7 +113,12 @@ Result<Report> judge_saved(const Request& request, const Invocation& call) {
                                     host.baseline = request.tests.examination.baseline;
                                   }
                                 }};
-  return Intake::open(call.operands, {{.since = request.plan.since}, deadline})
+  ProgressLine progress;
+  const auto show_progress = [&](const Intake::Progress& file) {
+    progress.show_file(file.name, file.bytes, file.share);
+  };
+  return Intake::open(call.operands,
+                      {.series = {.since = request.plan.since}, .deadline = deadline, .on_progress = show_progress})
       .and_then([&](Intake intake) { return diagnose_inputs(intake, wanted); })
       .map([](Analysis analysis) { return std::move(analysis.report); });
 }

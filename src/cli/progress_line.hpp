@@ -3,9 +3,12 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
+#include <optional>
 
 #include "base/clock.hpp"
+#include "base/unicode.hpp"
 
 namespace gpusleuth {
 
@@ -15,14 +18,33 @@ class ProgressLine {
   ~ProgressLine() { (void)std::fputs(shown_ ? "\r\x1b[K" : "", stderr); }
 
   void show(double share) {
-    if (Clock::now() >= next_ && isatty(STDERR_FILENO) != 0) {
-      (void)std::fputs(fmt::format("\rReading: {:.0f}%\x1b[K", 100 * share).c_str(), stderr);
-      next_ = Clock::now() + 200ms;
-      shown_ = true;
+    if (is_due()) {
+      print(fmt::format("Reading: {:.0f}%", 100 * share));
+    }
+  }
+
+  // Without a share, as for a pipe, it shows the bytes so far.
+  void show_file(std::string_view name, size_t bytes, std::optional<double> share) {
+    // A line that wraps could not be drawn over.
+    constexpr size_t kLongestName = 50;
+    // A paste that is being typed must not be drawn over.
+    constexpr size_t kFewestBytes = 1'000'000;
+    if ((share || bytes >= kFewestBytes) && is_due()) {
+      print(fmt::format("Reading {}: {}", printable(name.substr(name.size() - std::min(name.size(), kLongestName))),
+                        share ? fmt::format("{:.0f}%", 100 * *share) : fmt::format("{} MB", bytes / 1'000'000)));
     }
   }
 
  private:
+  [[nodiscard]] bool is_due() const { return is_terminal_ && Clock::now() >= next_; }
+
+  void print(const std::string& text) {
+    (void)std::fputs(fmt::format("\r{}\x1b[K", text).c_str(), stderr);
+    next_ = Clock::now() + 200ms;
+    shown_ = true;
+  }
+
+  bool is_terminal_ = isatty(STDERR_FILENO) != 0;
   TimePoint next_ = Clock::now() + 1s;
   bool shown_ = false;
 };

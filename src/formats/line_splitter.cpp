@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "base/unicode.hpp"
+#include "formats/utf16_pieces.hpp"
 
 namespace gpusleuth {
 
@@ -54,15 +54,7 @@ std::string_view LineSplitter::decode(std::string_view bytes) {
   if (encoding_ != Encoding::utf16_big && encoding_ != Encoding::utf16_little) {
     return is_text() ? bytes : "";
   }
-  const bool big = encoding_ == Encoding::utf16_big;
-  undecoded_.append(bytes);
-  size_t whole = undecoded_.size() / 2 * 2;
-  // The first half of a surrogate pair waits for the second.
-  if (whole > 0 && (static_cast<unsigned char>(undecoded_[whole - (big ? 2 : 1)]) & 0xFCU) == 0xD8) {
-    whole -= 2;
-  }
-  decoded_ = decode_saved_text((big ? "\xFE\xFF" : "\xFF\xFE") + undecoded_.substr(0, whole));
-  undecoded_.erase(0, whole);
+  decoded_ = decode_utf16_piece(bytes, encoding_ == Encoding::utf16_big, undecoded_);
   return decoded_;
 }
 

@@ -184,6 +184,7 @@ Status Intake::read_file(const std::string& name, Fd file, Reading reading) {
   std::string buffer(is_regular && about.st_size > 0 ? std::min(kBytesToRecognise, static_cast<size_t>(about.st_size))
                                                      : kBytesToRecognise,
                      '\0');
+  Progress progress{name};
   const ByteSource source = [&]() -> Result<std::string_view> {
     for (pollfd watched{shared->get(), POLLIN}; may_block && poll(&watched, 1, 50) == 0;) {
       if (Clock::now() > deadline_) {
@@ -194,9 +195,20 @@ Status Intake::read_file(const std::string& name, Fd file, Reading reading) {
     if (size < 0) {
       return fail_system("reading", errno);
     }
+    progress.bytes += static_cast<size_t>(size);
+    if (is_regular && about.st_size > 0) {
+      progress.share = std::min(static_cast<double>(progress.bytes) / static_cast<double>(about.st_size), 1.0);
+    }
+    report_progress(progress);
     return std::string_view(buffer).substr(0, static_cast<size_t>(size));
   };
   return read_stream(name, 0, true, source, reading);
+}
+
+void Intake::report_progress(const Progress& progress) const {
+  if (on_progress_) {
+    on_progress_(progress);
+  }
 }
 
 void Intake::note_unread(const std::string& name, std::string note, bool may_matter) {
@@ -254,7 +266,7 @@ Status Intake::read_stream(const std::string& name, int depth, bool is_whole_fil
   if (kind == ContentKind::nsight_export) {
     return read_nsight(name, whole, reading.file && reading.has_path && depth == 0);
   }
-  if (read_document(name, kind, whole, reading, was_named)) {
+  if (read_document(name, kind, whole, was_named)) {
     return {};
   }
   if (kind == ContentKind::output || reading.wants_output) {
@@ -264,8 +276,7 @@ Status Intake::read_stream(const std::string& name, int depth, bool is_whole_fil
 }
 
 // Reads, or notes as unread, what is no lines of text and no recording. Returns false for any other kind.
-bool Intake::read_document(const std::string& name, ContentKind kind, const ByteSource& source, const Reading& reading,
-                           bool was_named) {
+bool Intake::read_document(const std::string& name, ContentKind kind, const ByteSource& source, bool was_named) {
   if (kind == ContentKind::packed) {
     note_unread(name, "it is packed more deeply than is read here; unpack it first", true);
   } else if (kind == ContentKind::facts) {
@@ -273,7 +284,7 @@ bool Intake::read_document(const std::string& name, ContentKind kind, const Byte
   } else if (kind == ContentKind::flight_dump) {
     files_.push_back(read_flight_dump(name, source));
   } else if (kind == ContentKind::torch_trace) {
-    read_torch_trace(name, source, reading);
+    read_torch_trace(name, source);
   } else if (kind == ContentKind::nsight_report) {
     note_unread(name,
                 fmt::format("it is a report of Nsight Systems; convert it with `nsys export --type sqlite {}`, and "
@@ -343,17 +354,11 @@ void Intake::read_bundle_facts(const std::string& name, const ByteSource& source
   }
 }
 
-void Intake::read_torch_trace(const std::string& name, const ByteSource& source, const Reading& reading) {
-  struct stat about{};
-  const auto& on_progress = series_.settings().on_progress;
-  const bool shows_progress =
-      on_progress && reading.file && fstat(reading.file->get(), &about) == 0 && about.st_size > 0;
+void Intake::read_torch_trace(const std::string& name, const ByteSource& source) {
   TorchTraceReader reader(name);
   auto piece = source();
-  for (; piece && !piece->empty() && reader.feed(*piece); piece = source()) {
-    if (shows_progress) {
-      on_progress(static_cast<double>(reading.bytes_read) / static_cast<double>(about.st_size));
-    }
+  while (piece && !piece->empty() && reader.feed(*piece)) {
+    piece = source();
   }
   Input& input = files_.emplace_back(as_parsed_file(name, "pytorch-trace", std::move(reader).finish())).input;
   if (!piece) {
@@ -369,7 +374,9 @@ Status Intake::read_nsight(const std::string& name, const ByteSource& source, bo
     return fail(copy.error());
   }
   if (copy->problem().empty()) {
-    files_.push_back(as_parsed_file(name, "nsight-sqlite", read_nsight_export(has_path ? name : copy->path(), name)));
+    const auto report_share = [&](double share) { report_progress({.name = name, .share = share}); };
+    files_.push_back(
+        as_parsed_file(name, "nsight-sqlite", read_nsight_export(has_path ? name : copy->path(), name, report_share)));
   } else {
     note_unread(name, cut_short(copy->problem()), true);
   }

@@ -21,10 +21,18 @@ inline constexpr std::string_view kBundleCommands = "commands/";
 // What is damaged, or is not reached by the deadline, gets a note, and what came before it counts.
 class Intake {
  public:
+  // How far the reading of a file has come.
+  struct Progress {
+    std::string_view name;
+    size_t bytes = 0;             // so far, as they are stored; 0 if they are not counted
+    std::optional<double> share;  // absent for a pipe
+  };
+
   struct Settings {
     SeriesInputs::Settings series;  // its `since` holds for the events of logs too
     TimePoint deadline = TimePoint::max();
-    size_t most_copied_bytes = SIZE_MAX;  // in temporary files, all together
+    size_t most_copied_bytes = SIZE_MAX;               // in temporary files, all together
+    std::function<void(const Progress&)> on_progress;  // may be empty
   };
 
   // All but the readings over time.
@@ -38,6 +46,7 @@ class Intake {
   explicit Intake(Settings settings)
       : deadline_(settings.deadline),
         room_for_copies_(settings.most_copied_bytes),
+        on_progress_(std::move(settings.on_progress)),
         series_(std::move(settings.series)) {}
 
   // Reads files, folders, and standard input for "-". It fails for a path that cannot be opened, or is beyond a limit.
@@ -84,21 +93,22 @@ class Intake {
   Status read_stream(const std::string& name, int depth, bool is_whole_file, const ByteSource& source,
                      Reading& reading);
   Status read_packed(const std::string& name, int depth, bool may_be_tar, const ByteSource& source, Reading& reading);
-  bool read_document(const std::string& name, ContentKind kind, const ByteSource& source, const Reading& reading,
-                     bool was_named);
+  bool read_document(const std::string& name, ContentKind kind, const ByteSource& source, bool was_named);
   void read_bundle_facts(const std::string& name, const ByteSource& source);
-  void read_torch_trace(const std::string& name, const ByteSource& source, const Reading& reading);
+  void read_torch_trace(const std::string& name, const ByteSource& source);
   Status read_nsight(const std::string& name, const ByteSource& source, bool has_path);
   [[nodiscard]] ByteSource within_room_for_copies(const ByteSource& source);
   Status read_output(const std::string& name, const ByteSource& source, bool was_named);
   Status open_log(const std::string& name, ContentKind kind, const ByteSource& source, std::shared_ptr<const Fd> file,
                   bool has_path);
   Status finish_log(const Log& log);
+  void report_progress(const Progress& progress) const;
   void note_unread(const std::string& name, std::string note, bool may_matter);
   [[nodiscard]] bool is_bundled_command(std::string_view name) const;
 
   TimePoint deadline_;
   size_t room_for_copies_;
+  std::function<void(const Progress&)> on_progress_;
   SeriesInputs series_;
   double now_ = unix_seconds();
   std::vector<paste::ParsedFile> files_;

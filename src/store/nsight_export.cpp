@@ -12,6 +12,11 @@ namespace {
 using Kind = ProfileName::Kind;
 using Row = Database::Row;
 
+constexpr size_t kRowsBetweenReports = 4096;
+constexpr std::string_view kEventTables =
+    "CUPTI_ACTIVITY_KIND_KERNEL CUPTI_ACTIVITY_KIND_GRAPH_TRACE CUPTI_ACTIVITY_KIND_MEMSET CUPTI_ACTIVITY_KIND_MEMCPY "
+    "CUPTI_ACTIVITY_KIND_RUNTIME NVTX_EVENTS";
+
 // The low 24 bits of a global id are the thread's, and the next 24 the process's.
 uint32_t process_of(int64_t global_id) { return static_cast<uint32_t>(static_cast<uint64_t>(global_id) >> 24U); }
 
@@ -28,14 +33,18 @@ GpuActivity::Kind kind_of_copy(int64_t operation, int64_t source_memory, int64_t
 
 class ExportReader {
  public:
-  ExportReader(Database& database, std::string source) : database_(database), builder_(std::move(source)) {}
+  ExportReader(Database& database, std::string source, std::function<void(double)> on_progress)
+      : database_(database), builder_(std::move(source)), on_progress_(std::move(on_progress)) {}
 
   Result<ParsedProfile> read() && {
-    const Status listed = database_.run("SELECT name FROM sqlite_master WHERE type = 'table'", {},
-                                        [&](Row row) { tables_.emplace(row.bytes(0)); });
-    if (!listed) {
-      return fail(listed.error());
+    if (const Status listed = list_tables(); !listed) {
+      // Only with this setting does SQLite read a file that is shorter than its header says. We write nothing.
+      if (!database_.run("PRAGMA writable_schema = ON", {}, [](Row /*row*/) {}) || !list_tables()) {
+        return fail("this export of Nsight Systems cannot be read; export it again. It is {}", listed.error().message);
+      }
+      builder_.note_loss("it is cut off or damaged, and only what can be read of it counts");
     }
+    count_rows();
     read_gpu_work();
     read_gpu_calls();
     if (builder_.is_empty() && !builder_.profile().is_partial) {
@@ -51,6 +60,20 @@ class ExportReader {
   }
 
  private:
+  Status list_tables() {
+    return database_.run("SELECT name FROM sqlite_master WHERE type = 'table'", {},
+                         [&](Row row) { tables_.emplace(row.bytes(0)); });
+  }
+
+  void count_rows() {
+    for (const std::string& table : tables_) {
+      if (is_one_of(table, kEventTables)) {
+        (void)database_.run(fmt::format("SELECT max(rowid) FROM {}", table).c_str(), {},
+                            [&](Row row) { rows_ += static_cast<double>(row.number(0)); });
+      }
+    }
+  }
+
   // A table exists only if it has rows. It is called t in `columns` and `rest`.
   void read_table(const std::string& table, std::string_view columns, std::string_view rest,
                   const std::function<void(Row)>& read_row) {
@@ -63,6 +86,9 @@ class ExportReader {
       if (!builder_.is_full()) {
         read_row(row);
       }
+      if (++rows_read_ % kRowsBetweenReports == 0 && on_progress_ && rows_ > 0) {
+        on_progress_(std::min(static_cast<double>(rows_read_) / rows_, 1.0));
+      }
     });
     if (!status) {
       builder_.note_loss(fmt::format("its table {} cannot be read to its end: {}", table, status.error().message));
@@ -70,18 +96,20 @@ class ExportReader {
   }
 
   // The columns 2 to 4 are the device, the process and the correlation.
-  void add_activity(Row row, GpuActivity::Kind kind, std::string_view name, uint16_t blocks = 0) {
+  void add_activity(Row row, GpuActivity::Kind kind, std::string_view name, const Dimensions& grid = {},
+                    const Dimensions& block = {}) {
     builder_.add(static_cast<unsigned>(row.number(2)),
                  {row.number(0), row.number(1), builder_.name(Kind::gpu_work, name), process_of(row.number(3)),
-                  static_cast<uint32_t>(row.number(4)), blocks, kind});
+                  static_cast<uint32_t>(row.number(4)), count_blocks(grid), kind, count_threads(block)});
   }
 
   void read_gpu_work() {
     const std::string common = "deviceId, globalPid, correlationId";
-    read_table("CUPTI_ACTIVITY_KIND_KERNEL", common + ", value, gridX, gridY, gridZ",
+    read_table("CUPTI_ACTIVITY_KIND_KERNEL", common + ", value, gridX, gridY, gridZ, blockX, blockY, blockZ",
                "LEFT JOIN StringIds s ON s.id = demangledName", [&](Row row) {
                  const auto size = [&](int column) { return static_cast<double>(row.number(column)); };
-                 add_activity(row, GpuActivity::Kind::kernel, row.bytes(5), count_blocks(size(6), size(7), size(8)));
+                 add_activity(row, GpuActivity::Kind::kernel, row.bytes(5), {size(6), size(7), size(8)},
+                              {size(9), size(10), size(11)});
                });
     // By default a CUDA graph is traced as a whole, without its kernels.
     read_table("CUPTI_ACTIVITY_KIND_GRAPH_TRACE", common, "",
@@ -119,7 +147,10 @@ class ExportReader {
 
   Database& database_;
   ProfileBuilder builder_;
+  std::function<void(double)> on_progress_;
   std::set<std::string> tables_;
+  double rows_ = 0;  // of all tables of events
+  size_t rows_read_ = 0;
 };
 
 }  // namespace
@@ -133,12 +164,13 @@ bool starts_like_nsight_export(std::string_view start) {
 
 bool starts_like_nsight_report(std::string_view start) { return start.starts_with("NVIDIA Tegra Profiler Report"); }
 
-Result<ParsedProfile> read_nsight_export(const std::string& path, std::string source) {
+Result<ParsedProfile> read_nsight_export(const std::string& path, std::string source,
+                                         const std::function<void(double)>& on_progress) {
   Result<Database> database = Database::open(path, 1s);
   if (!database) {
     return fail(database.error());
   }
-  return ExportReader(*database, std::move(source)).read();
+  return ExportReader(*database, std::move(source), on_progress).read();
 }
 
 }  // namespace gpusleuth

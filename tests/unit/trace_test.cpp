@@ -32,6 +32,13 @@ class Trace {
         .add(name.starts_with("Memcpy") ? "gpu_memcpy" : "kernel", name, start, length, 7, arguments);
   }
 
+  // A call and its kernel, each with its own further arguments.
+  Trace& launch(std::string_view call, std::string_view of_call, std::string_view of_kernel, int start, int length) {
+    const std::string id = fmt::format(R"("correlation": {}, )", events_.size());
+    return add("cuda_runtime", call, start - 8, 5, 1, id + std::string(of_call))
+        .add("kernel", "k", start, length, 7, id + std::string(of_kernel));
+  }
+
   [[nodiscard]] std::string text() const {
     return fmt::format(R"({{"distributedInfo": {{"rank": {}}}, "deviceProperties": [{{"id": 0, "numSms": 132}}],)"
                        R"( "traceEvents": [{}]}})",
@@ -132,6 +139,51 @@ TEST(TraceReader, RefusesAnotherProgramsTrace) {
               HasSubstr("no events of the PyTorch profiler"));
 }
 
+TEST(TraceReader, ReadsUtf16WhereverAPieceEnds) {
+  for (const std::string_view mark : {"", "\xFF\xFE", "\xFE\xFF"}) {
+    std::string wide(mark);
+    for (const char c : with_a_gap().text()) {
+      wide += mark == "\xFE\xFF" ? std::string{'\0', c} : std::string{c, '\0'};
+    }
+    EXPECT_TRUE(starts_like_torch_trace(wide));
+    const ParsedProfile parsed = parse(wide, 7).value();
+    EXPECT_EQ(parsed.profile.gpus.at(0).activities.size(), 2);
+    EXPECT_THAT(parsed.notes, IsEmpty());
+  }
+}
+
+TEST(TraceReader, ReadsNumbersAsScriptsRewriteThem) {
+  const Profile profile = parse(R"({"distributedInfo": {"rank": 3.0}, "traceEvents": [{"ph": "X", "cat": "kernel",)"
+                                R"( "ts": "10.5", "dur": "2", "args": {"correlation": 7.0}}]})")
+                              .value()
+                              .profile;
+  EXPECT_EQ(profile.rank, 3);
+  EXPECT_EQ(profile.gpus.at(0).activities.at(0).end, 12500);
+  EXPECT_EQ(profile.gpus.at(0).activities.at(0).correlation, 7);
+}
+
+TEST(TraceReader, DropsAKernelWhoseTimeIsDamaged) {
+  std::string text = with_many_kernels(80, 100).text();
+  const std::string_view time = R"("ts": 2100)";
+  text.insert(text.find(time) + time.size(), "0000000");
+  const ParsedProfile parsed = parse(text).value();
+  EXPECT_EQ(parsed.profile.gpus.at(0).activities.size(), 49);
+  EXPECT_THAT(parsed.notes, ElementsAre(HasSubstr("more than an hour from the rest")));
+}
+
+TEST(TraceReader, RefusesAnotherAccelerator) {
+  EXPECT_THAT(error_of(parse(Trace().host("mtia_runtime", "runFunction", 5, 9).text())), HasSubstr("no GPU"));
+}
+
+TEST(TraceReader, TakesRocmsGridsFromTheCallAndInBlocks) {
+  const std::string_view sizes = R"("grid": [2048, 1, 1], "block": [256, 1, 1])";
+  Trace trace;
+  trace.launch("hipExtModuleLaunchKernel", sizes, sizes, 100, 5).launch("hipLaunchKernel", sizes, "", 200, 5);
+  const std::vector<GpuActivity> kernels = parse(trace.text()).value().profile.gpus.at(0).activities;
+  EXPECT_EQ(kernels.at(0).blocks, 8);
+  EXPECT_EQ(kernels.at(1).blocks, 2048);
+}
+
 TEST(Trace, ComputingHidesCollectivesAndBothHideCopies) {
   Trace trace;
   trace.kernel(kMatmul, 100, 400).kernel(kAllReduce, 300, 500).kernel("Memcpy DtoD", 200, 800).kernel("k", 1100, 0);
@@ -203,6 +255,7 @@ TEST(Trace, ABusyGpuNeedNotBeEfficient) {
   EXPECT_THAT(alarms_of(judge({with_many_kernels(99, 100, 5, 4)})), ElementsAre("cause.underfilled"));
   for (const auto& [name, id] : std::map<std::string, std::string>{
            {"ampere_sgemm_128x64_nn", "cause.tensor_unused"},
+           {"Cijk_Ailk_Bljk_S_B_Bias_HA_S_SAV_UserArgs_MT16x16x128", "cause.tensor_unused"},
            {"at::native::vectorized_elementwise_kernel<4>", "cause.memory_bound"},
            {"Memcpy HtoD (Pageable -> Device)", "code.copy"},
            {"Memcpy HtoD (Pinned -> Device)", "cause.transfer_bound"},
@@ -210,6 +263,34 @@ TEST(Trace, ABusyGpuNeedNotBeEfficient) {
        }) {
     EXPECT_THAT(alarms_of(judge({Trace().kernel(name, 100, 9000).kernel(kMatmul, 9100, 1000)})), ElementsAre(id));
   }
+}
+
+TEST(Trace, BlocksOfLessThanAWarpAreTooSmall) {
+  const auto with_threads = [](int threads) {
+    const std::string sizes = fmt::format(R"("grid": [5000, 1, 1], "block": [{}, 2, 1])", threads / 2);
+    return judge({Trace().launch("cudaLaunchKernel", "", sizes, 100, 9000)});
+  };
+  EXPECT_THAT(alarms_of(with_threads(32)), IsEmpty());
+  ASSERT_THAT(alarms_of(with_threads(8)), ElementsAre("cause.underfilled"));
+  EXPECT_THAT(with_threads(8).report.findings[0].action, HasSubstr("threads in a block"));
+}
+
+TEST(Trace, UnfusedAttentionIsToldBesideIdleTime) {
+  EXPECT_THAT(alarms_of(judge({with_a_gap().kernel("cunn_SoftMaxForward<8>", 10000, 6000)})),
+              ElementsAre("code.host at train.py:3 in step", "cause.memory_bound"));
+}
+
+TEST(Trace, AGapAtTheStartMayBeWorkThatWasNotRecorded) {
+  const auto with_gap_before = [](int kernel) {
+    Trace trace;
+    for (int at = 0; at < 100; ++at) {
+      trace.host("kernel", kMatmul, 100 + (at * 100) + (at >= kernel ? 50000 : 0), 100);
+    }
+    return judge({trace.host("cuda_runtime", "hipMemcpyWithStream", 50, 60000)});
+  };
+  EXPECT_THAT(alarms_of(with_gap_before(1)), IsEmpty());
+  EXPECT_THAT(with_gap_before(1).report.findings.at(0).action, HasSubstr("synchronize()"));
+  EXPECT_THAT(alarms_of(with_gap_before(50)), ElementsAre("cause.starved"));
 }
 
 TEST(Trace, KernelsAreClassedByName) {
@@ -221,6 +302,20 @@ TEST(Trace, KernelsAreClassedByName) {
            {"volta_fp16_s884gemm_fp16_128x128", KernelClass::matmul},
            {"cunn_SoftMaxForward<8, LogSoftMaxForwardEpilogue>", KernelClass::normalisation},
            {"triton_per_fused__softmax_1", KernelClass::compiled},
+           {"triton_red_fused_add_flash_attn_all_reduce_2", KernelClass::compiled},
+           {"void dpsk::ep::internode::dispatch<false, 8>(int4*)", KernelClass::collective},
+           {"void (anonymous namespace)::two_shot_all_reduce_kernel<float>()", KernelClass::collective},
+           {"void at::native::elementwise_kernel<128, AddFunctor<double>>()", KernelClass::elementwise},
+           {"SubTensorOpWithCastTensor1d", KernelClass::elementwise},
+           {"void finalizeKernel<Renormalize<cutlass::bfloat16_t>>()", KernelClass::other},
+           {"Cijk_Alik_Bljk_SB_MT64x16x32_MI16x16x1", KernelClass::plain_matmul},
+           {"Cijk_Alik_Bljk_S_MX_B_UserArgs_MT128x160x64", KernelClass::matmul},
+           {"Cijk_Alik_Bljk_BBS_BH_Bias_HA_S_SAV_UserArgs_MT128x256x32", KernelClass::matmul},
+           {"bmm_Bfloat16_MxE2m1MxE4m3_Fp32_t128x16x256", KernelClass::matmul},
+           {"void at::native::reduce_kernel<512, 1>()", KernelClass::reduction},
+           {"void split_embedding_codegen_forward_unweighted_kernel<float>()", KernelClass::indexing},
+           {"void cudnn::ops::nchwToNhwcKernel<float>()", KernelClass::layout},
+           {"void multi_tensor_apply_kernel<TensorListMetadata<4>, AdamFunctor<float>>()", KernelClass::optimiser},
        }) {
     EXPECT_EQ(analysis::meaning_of({ProfileName::Kind::gpu_work, name}).kernel_class, kind) << name;
   }
@@ -238,6 +333,53 @@ TEST(Trace, TheRankThatWaitsLeastHoldsTheOthersBack) {
     EXPECT_THAT(result.report.findings[0].action, HasSubstr(advice));
   }
   EXPECT_THAT(alarms_of(judge({rank(0, 5000, 500), rank(0, 9000, 500)})), ElementsAre("cause.comm_bound"));
+}
+
+// Four steps of 10 ms, each of which ends in a collective. `work` adds what comes before that, and says how long it is.
+std::vector<Trace> ranks_with(const std::function<int(Trace&, unsigned rank, int start)>& work) {
+  std::vector<Trace> traces;
+  for (unsigned rank = 0; rank < 5; ++rank) {
+    Trace& trace = traces.emplace_back(rank);
+    for (int start = 20000; start < 60000; start += 10000) {
+      const int length = work(trace, rank, start);
+      trace.kernel(kAllReduce, start + length, 10000 - length);
+    }
+  }
+  return traces;
+}
+
+TEST(Trace, RanksThatStartTheirProfilerLateAreNoStragglers) {
+  std::vector<Trace> traces;
+  for (unsigned rank = 0; rank < 3; ++rank) {
+    const int start = rank == 1 ? 9000 : 100;
+    traces.emplace_back(rank).kernel(kMatmul, start, 900).kernel(kAllReduce, start + 900, 9100 - start);
+    traces.back().kernel(kMatmul, 10000, 9000).kernel(kAllReduce, 19000, 1000);
+  }
+  EXPECT_THAT(alarms_of(judge(traces)), IsEmpty());
+}
+
+TEST(Trace, OneLongerKernelOnTheSameGridIsUnevenWorkAndAllLateRanksAreNamed) {
+  const Analysis result = judge(ranks_with([](Trace& trace, unsigned rank, int start) {
+    const int attention = rank >= 3 ? 5000 : 1000;
+    trace.kernel(kMatmul, start, 2000).kernel(kMatmul, start + 2000, 2000).kernel("flash_fwd", start + 4000, attention);
+    return 4000 + attention;
+  }));
+  ASSERT_THAT(alarms_of(result), ElementsAre("cause.straggler"));
+  const Finding& finding = result.report.findings[0];
+  EXPECT_THAT(finding.ranks, ElementsAre(3, 4));
+  EXPECT_THAT(finding.action, HasSubstr("Even out"));
+  EXPECT_THAT(finding.evidence.back().text, HasSubstr("flash_fwd"));
+}
+
+TEST(Trace, AStragglersFindingSaysWhatItsHostWasDoing) {
+  const Analysis result = judge(ranks_with([](Trace& trace, unsigned rank, int start) {
+    const int pause = rank == 2 ? 4000 : 0;
+    trace.python("train.py(3): step", start, 9990).python("<built-in function collect>", start + 2000, pause);
+    trace.kernel(kMatmul, start, 2000).kernel(kMatmul, start + 2000 + pause, 3000);
+    return 5000 + pause;
+  }));
+  ASSERT_THAT(alarms_of(result), ElementsAre("code.gc at train.py:3 in step", "cause.straggler"));
+  EXPECT_THAT(result.report.findings[1].evidence.back().text, HasSubstr("to code.gc at train.py:3"));
 }
 
 TEST(Trace, WithoutAGpuTheMainThreadIsJudged) {

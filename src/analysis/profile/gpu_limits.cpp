@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/profile/job_time.hpp"
+#include "analysis/profile/aligned_ranks.hpp"
 #include "base/text.hpp"
 
 namespace gpusleuth::analysis {
@@ -21,16 +21,39 @@ ProfileFinding make(Id id, double share, std::string_view what, std::string evid
           .advice = std::move(advice)};
 }
 
+// A trace need not name the GPU's model, but only AMD's libraries give their kernels these names.
+bool is_of_amd(const TimeAccount& account) {
+  const auto* kernel = largest_named(account.plain_matmuls);
+  return kernel != nullptr && contains_any(kernel->first, "Cijk_|_gtc|miopen");
+}
+
 // A GPU that the trace does not describe is taken to be a recent one.
 bool has_tensor_cores(const TimeAccount& account) {
   constexpr unsigned kVolta = 7;
-  return account.gpu->compute_major == 0 ||
-         (account.gpu->compute_major >= kVolta && !contains(account.gpu->model, "GTX"));
+  constexpr unsigned kRdna1And2 = 10;
+  const GpuTimeline& gpu = *account.gpu;
+  if (is_of_amd(account)) {
+    return gpu.compute_major != kRdna1And2 && !contains_any(gpu.model, "MI25 |MI50|MI60|Vega|Radeon VII");
+  }
+  return gpu.compute_major == 0 || (gpu.compute_major >= kVolta && !contains(gpu.model, "GTX"));
+}
+
+std::vector<std::string> advise_on_precision(const TimeAccount& account) {
+  constexpr unsigned kAmpere = 8;
+  const std::string bfloat16 = "Run the model under torch.autocast with bfloat16.";
+  if (is_of_amd(account)) {
+    return {bfloat16,
+            "To stay with float32 tensors on an MI300 or later, allow TF32: "
+            "torch.set_float32_matmul_precision('high'), and HIPBLASLT_ALLOW_TF32=1 in the environment."};
+  }
+  if (account.gpu->compute_major == 0 || account.gpu->compute_major >= kAmpere) {
+    return {bfloat16, "To stay with float32 tensors, allow TF32: torch.set_float32_matmul_precision('high')."};
+  }
+  return {"Run the model under torch.autocast with float16, and use a GradScaler to train."};
 }
 
 Found find_unused_tensor_cores(const JobTime& job) {
   constexpr double kLarge = 0.3;
-  constexpr unsigned kAmpere = 8;
   constexpr size_t kLongestName = 100;
   const double share = job.share(KernelClass::plain_matmul);
   if (share < kLarge || !std::ranges::all_of(job.accounts, has_tensor_cores)) {
@@ -39,18 +62,17 @@ Found find_unused_tensor_cores(const JobTime& job) {
   const TimeAccount& most = *std::ranges::max_element(
       job.accounts, {}, [](const TimeAccount& account) { return account.of_class(KernelClass::plain_matmul); });
   const auto* kernel = largest_named(most.plain_matmuls);
-  std::vector<std::string> advice{"Run the model under torch.autocast with float16, and use a GradScaler to train."};
-  if (most.gpu->compute_major == 0 || most.gpu->compute_major >= kAmpere) {
-    advice = {"Run the model under torch.autocast with bfloat16.",
-              "To stay with float32 tensors, allow TF32: torch.set_float32_matmul_precision('high')."};
-  }
-  return make(Id::cause_tensor_unused, share, "matrix products run without tensor cores",
+  // AMD's matrix cores do take float32, at a small part of their speed for 16 bits.
+  return make(Id::cause_tensor_unused, share,
+              is_of_amd(most) ? "matrix products run in float32, in which the matrix cores are slow,"
+                              : "matrix products run without tensor cores",
               fmt::format("The largest of them is {}.", kernel == nullptr ? "" : kernel->first.substr(0, kLongestName)),
-              std::move(advice));
+              advise_on_precision(most));
 }
 
 Found find_unfused_kernels(const JobTime& job) {
   constexpr double kMuchSoftmax = 0.08;
+  constexpr double kLargeSoftmax = 0.15;
   constexpr double kLargeWithSoftmax = 0.35;
   constexpr double kLarge = 0.6;
   const double softmax = job.share(KernelClass::softmax);
@@ -61,7 +83,8 @@ Found find_unfused_kernels(const JobTime& job) {
                   as_percent(job.share(KernelClass::elementwise)), as_percent(softmax),
                   as_percent(job.share(KernelClass::matmul) + job.share(KernelClass::plain_matmul)));
   const std::string fuse = "Fuse the elementwise operations with torch.compile.";
-  if (softmax >= kMuchSoftmax && share >= kLargeWithSoftmax && job.share(KernelClass::fused_attention) < softmax / 2) {
+  const bool has_much_softmax = softmax >= kLargeSoftmax || (softmax >= kMuchSoftmax && share >= kLargeWithSoftmax);
+  if (has_much_softmax && job.share(KernelClass::fused_attention) < softmax / 2) {
     return make(Id::cause_memory_bound, share, what, evidence,
                 {"This looks like attention that is written out step by step. Replace it with "
                  "torch.nn.functional.scaled_dot_product_attention.",
@@ -76,11 +99,20 @@ Found find_unfused_kernels(const JobTime& job) {
 Found find_small_kernels(const JobTime& job) {
   constexpr double kLarge = 0.5;
   const double small_grids = job.share(&TimeAccount::in_small_grids);
+  const double small_blocks = job.share(&TimeAccount::in_small_blocks);
   const double gaps = job.share(Id::cause_underfilled);
-  if (small_grids + gaps < kLarge) {
+  const double share = small_grids + small_blocks + gaps;
+  if (share < kLarge) {
     return std::nullopt;
   }
-  return make(Id::cause_underfilled, small_grids + gaps, "the kernels are too small to fill the GPU",
+  if (small_blocks > small_grids + gaps) {
+    return make(Id::cause_underfilled, share, "the kernels' blocks are too small to fill the GPU",
+                fmt::format("Kernels with fewer than 32 threads in a block take {} of the time. The rest of each "
+                            "warp does nothing.",
+                            as_percent(small_blocks)),
+                {"Launch these kernels with 128 or 256 threads in a block."});
+  }
+  return make(Id::cause_underfilled, share, "the kernels are too small to fill the GPU",
               fmt::format("Kernels with blocks for less than a quarter of the SMs take {} of the time, and the pauses "
                           "between queued kernels {}.",
                           as_percent(small_grids), as_percent(gaps)),
@@ -102,7 +134,11 @@ Found find_exposed_copies(const JobTime& job) {
 
 Found find_exposed_collectives(const JobTime& job) {
   constexpr double kLarge = 0.2;
-  const double share = job.share(&TimeAccount::comm);
+  double start_waits = 0;
+  for (const AlignedRank& rank : align_ranks(job)) {
+    start_waits += rank.start_wait / job.seconds;
+  }
+  const double share = (job.share(&TimeAccount::comm) - start_waits) / (1 - start_waits);
   if (share < kLarge) {
     return std::nullopt;
   }
@@ -113,7 +149,41 @@ Found find_exposed_collectives(const JobTime& job) {
        "Communicate less often for the same work: use a larger batch on each GPU, or accumulate gradients under "
        "no_sync().",
        "Measure the links with gpusleuth doctor --active."});
+  if (start_waits >= 0.01) {
+    finding.evidence.emplace_back("This leaves out the wait for the ranks whose profiler started last.");
+  }
   finding.blame = Blame::either;
+  return finding;
+}
+
+// In seconds: the longest gap between a GPU's first few activities, as far as it is unexplained.
+double opening_gap(const TimeAccount& account) {
+  constexpr size_t kFirstFew = 8;
+  // In a shorter trace, all gaps are near the start.
+  constexpr size_t kFewest = 10 * kFirstFew;
+  const auto unexplained = account.charges.find(Id::cause_starved);
+  const std::span activities(account.gpu->activities);
+  if (unexplained == account.charges.end() || activities.size() < kFewest) {
+    return 0;
+  }
+  Nanoseconds longest = 0;
+  Nanoseconds end = activities.front().end;
+  for (const GpuActivity& activity : activities.first(kFirstFew)) {
+    longest = std::max(longest, activity.start - end);
+    end = std::max(end, activity.end);
+  }
+  return std::min(static_cast<double>(longest) / 1e9, unexplained->second.seconds);
+}
+
+// A profiler may leave out the kernels that were launched before it started, though they run while it records.
+ProfileFinding describe_opening_gap(double share) {
+  ProfileFinding finding =
+      make(Id::cause_starved, share, "the trace opens with a gap, which need not be idleness, that lasts",
+           "The GPU may have been running work that was launched before the profiler started, and is not recorded.",
+           {"Call torch.cuda.synchronize() before the profiler starts, and trace again."});
+  finding.severity = Severity::info;
+  finding.lost = 0;
+  finding.blame = Blame::nobody;
   return finding;
 }
 
@@ -122,6 +192,9 @@ Found find_unexplained_idleness(const JobTime& job) {
   const double share = job.share(Id::cause_starved);
   if (share < kLarge) {
     return std::nullopt;
+  }
+  if (const double opening = job.share(opening_gap); share - opening < kLarge * (1 - opening)) {
+    return describe_opening_gap(opening);
   }
   ProfileFinding finding =
       make(Id::cause_starved, share, "the GPU is idle, and the trace does not show why,",

@@ -26,11 +26,16 @@ enum class KernelClass : uint8_t {
   compiled,
   normalisation,
   softmax,
-  elementwise
+  elementwise,
+  reduction,
+  indexing,
+  layout,
+  optimiser
 };
 inline constexpr auto kKernelClassNames = std::to_array<std::string_view>(
     {"other", "collectives", "fused attention", "matrix products", "matrix products without tensor cores",
-     "compiled kernels", "normalisation", "softmax", "elementwise"});
+     "compiled kernels", "normalisation", "softmax", "elementwise", "reductions", "indexing", "layout changes",
+     "optimiser"});
 
 // What a frame or a line of a sampled stack shows, where it shows no phase. A trace has spans for all this.
 enum class Activity : uint8_t {

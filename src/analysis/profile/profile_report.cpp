@@ -174,6 +174,12 @@ Finding to_finding(const ProfileFinding& found, const JobTime& job, const std::s
   for (const std::string& text : found.evidence) {
     finding.evidence.push_back({source, 0, text});
   }
+  if (found.severity > Severity::info &&
+      std::ranges::any_of(job.accounts, [](const TimeAccount& account) { return account.profile->is_partial; })) {
+    finding.evidence.push_back({source, 0,
+                                "Part of the trace is missing, and kernels that are missing look like lost time. "
+                                "Confirm this with a whole trace."});
+  }
   finding.action = found.advice.front();
   finding.location = found.location;
   finding.ranks = found.ranks;

@@ -12,6 +12,7 @@ namespace {
 using Id = FindingId;
 using Work = GpuActivity::Kind;
 
+constexpr unsigned kWarpThreads = 32;
 constexpr Nanoseconds kMicrosecond = 1000;
 // Python gets from one launch to the next in far less, even under the profiler.
 constexpr Nanoseconds kLongGap = 2000 * kMicrosecond;
@@ -103,6 +104,8 @@ class Accountant {
       }
       if (activity.blocks > 0 && activity.blocks < gpu.multiprocessors / 4) {
         account_.in_small_grids += seconds;
+      } else if (activity.block_threads > 0 && activity.block_threads < kWarpThreads) {
+        account_.in_small_blocks += seconds;
       }
     }
   }
@@ -118,6 +121,7 @@ class Accountant {
         seconds *= scale;
       }
       account_.in_small_grids *= scale;
+      account_.in_small_blocks *= scale;
     }
   }
 

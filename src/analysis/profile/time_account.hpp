@@ -58,6 +58,7 @@ struct TimeAccount {
   std::array<double, kKernelClassNames.size()> by_class{};
   SecondsByName plain_matmuls;
   double in_small_grids = 0;
+  double in_small_blocks = 0;  // of less than a warp, in grids that are not small
 
   size_t kernels = 0;
   size_t blocks = 0;  // summed over the kernels that compute

@@ -1,9 +1,11 @@
 #include "formats/traces/profile_builder.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "base/secrets.hpp"
 #include "base/text.hpp"
+#include "formats/joblog/line_origin.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -15,12 +17,30 @@ constexpr size_t kMostThreads = 65536;
 // The year 2116 by the real-time clock. The sum of two times still fits.
 constexpr Nanoseconds kLatestTime = INT64_MAX / 2;
 
+template <class Count>
+Count product_up_to_most(const Dimensions& sizes) {
+  const double product = sizes[0] * sizes[1] * sizes[2];
+  return static_cast<Count>(product >= 1 ? std::min<double>(product, std::numeric_limits<Count>::max()) : 0);
+}
+
+// One damaged digit in a time would make the GPU look idle for days. Returns how many it has dropped from the
+// activities, which are sorted by their start.
+size_t drop_strays(std::vector<GpuActivity>& activities) {
+  constexpr Nanoseconds kHour = Nanoseconds{3600} * 1'000'000'000;
+  const size_t outer = (activities.size() / 100) + 1;
+  if (activities.size() <= 2 * outer) {
+    return 0;
+  }
+  const Nanoseconds earliest = activities[outer].start - kHour;
+  const Nanoseconds latest = activities[activities.size() - 1 - outer].start + kHour;
+  return std::erase_if(activities, [&](const GpuActivity& one) { return one.start < earliest || one.end > latest; });
+}
+
 }  // namespace
 
-uint16_t count_blocks(double x, double y, double z) {
-  const double blocks = x * y * z;
-  return static_cast<uint16_t>(blocks >= 1 ? std::min<double>(blocks, UINT16_MAX) : 0);
-}
+uint16_t count_blocks(const Dimensions& grid) { return product_up_to_most<uint16_t>(grid); }
+
+uint8_t count_threads(const Dimensions& block) { return product_up_to_most<uint8_t>(block); }
 
 NameId ProfileBuilder::name(ProfileName::Kind kind, std::string_view text) {
   text = text.substr(0, kLongestName);
@@ -88,12 +108,22 @@ ParsedProfile ProfileBuilder::finish() && {
   if (impossible_events_ > events_ / 100) {
     note_loss(fmt::format("{} had impossible times", counted(static_cast<double>(impossible_events_), "event")));
   }
+  size_t strays = 0;
   for (auto& [index, gpu] : gpus_) {
+    std::ranges::sort(gpu.activities, {}, &GpuActivity::start);
+    strays += drop_strays(gpu.activities);
     if (!gpu.activities.empty()) {
       gpu.index = index;
-      std::ranges::sort(gpu.activities, {}, &GpuActivity::start);
       profile_.gpus.push_back(std::move(gpu));
     }
+  }
+  if (strays > 0) {
+    note_loss(fmt::format("{} of a GPU lay more than an hour from the rest, and cannot count",
+                          counted(static_cast<double>(strays), "event")));
+  }
+  // Nsight Systems and older profilers do not record it. "worker-3" may be a host's name, so that does not count.
+  if (!profile_.rank && profile_.gpus.size() <= 1 && contains(lower_case(profile_.source), "rank")) {
+    profile_.rank = joblog::rank_in_path(profile_.source);
   }
   for (auto& [key, thread] : threads_) {
     thread.process = key.first;

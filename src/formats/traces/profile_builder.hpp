@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <string_view>
 #include <unordered_map>
@@ -58,7 +59,11 @@ class ProfileBuilder {
   size_t impossible_events_ = 0;
 };
 
-// For GpuActivity::blocks.
-uint16_t count_blocks(double x, double y, double z);
+// The three sizes of a grid or of a block. They are 0 where they are not known.
+using Dimensions = std::array<double, 3>;
+
+// For GpuActivity::blocks and GpuActivity::block_threads.
+uint16_t count_blocks(const Dimensions& grid);
+uint8_t count_threads(const Dimensions& block);
 
 }  // namespace gpusleuth

@@ -1,6 +1,7 @@
 #include "formats/traces/torch_event.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.hpp"
 #include "model/code_location.hpp"
@@ -24,6 +25,8 @@ constexpr auto kCategories = std::to_array<Category>({
     {"user_annotation", Kind::annotation},
     {"cuda_runtime", Kind::gpu_call},
     {"cuda_driver", Kind::gpu_call},
+    {"xpu_runtime", Kind::gpu_call},
+    {"xpu_driver", Kind::gpu_call},
     {"Runtime", Kind::gpu_call},
     {"overhead", Kind::gpu_call},
     {"kernel", Kind::gpu_work, GpuActivity::Kind::kernel},
@@ -39,19 +42,6 @@ GpuActivity::Kind kind_of_copy(std::string_view name) {
     return GpuActivity::Kind::device_copy;
   }
   return contains(name, "Pageable") ? GpuActivity::Kind::pageable_copy : GpuActivity::Kind::host_copy;
-}
-
-void add_gpu_work(const TorchEvent& event, GpuActivity::Kind kind, Nanoseconds end, ProfileBuilder& builder) {
-  if (kind == GpuActivity::Kind::device_copy) {
-    kind = kind_of_copy(event.name);
-  }
-  builder.add(event.device.value_or(parse_number<unsigned>(event.process).value_or(0)),
-              {.start = *event.start,
-               .end = end,
-               .name = builder.name(Kind::gpu_work, event.name),
-               .correlation = event.correlation,
-               .blocks = count_blocks(event.grid[0], event.grid[1], event.grid[2]),
-               .kind = kind});
 }
 
 // Empty if the stack has no frame of the user's.
@@ -73,10 +63,37 @@ void TorchEvent::clear() {
   start = duration = std::nullopt;
   device = std::nullopt;
   correlation = 0;
-  grid = {};
+  grid = block = {};
 }
 
-void add_torch_event(const TorchEvent& event, ProfileBuilder& builder) {
+TorchEventConverter::LaunchSize TorchEventConverter::size_of(const TorchEvent& event) {
+  Dimensions grid = event.grid;
+  // This call, which AMD's libraries use, counts a grid in threads.
+  if (event.name == "hipExtModuleLaunchKernel") {
+    for (size_t axis = 0; axis < grid.size(); ++axis) {
+      if (event.block.at(axis) > 0 && std::fmod(grid.at(axis), event.block.at(axis)) == 0) {
+        grid.at(axis) /= event.block.at(axis);
+      }
+    }
+  }
+  return {count_blocks(grid), count_threads(event.block)};
+}
+
+void TorchEventConverter::add_gpu_work(const TorchEvent& event, GpuActivity::Kind kind, Nanoseconds start,
+                                       Nanoseconds end) {
+  const auto launch = launch_sizes_.extract(event.correlation);
+  const LaunchSize size = launch ? launch.mapped() : size_of(event);
+  builder_.add(event.device.value_or(parse_number<unsigned>(event.process).value_or(0)),
+               {.start = start,
+                .end = end,
+                .name = builder_.name(Kind::gpu_work, event.name),
+                .correlation = event.correlation,
+                .blocks = size.blocks,
+                .kind = kind == GpuActivity::Kind::device_copy ? kind_of_copy(event.name) : kind,
+                .block_threads = size.block_threads});
+}
+
+void TorchEventConverter::add(const TorchEvent& event) {
   if (event.phase != "X" || !event.start || !event.duration) {
     return;
   }
@@ -84,17 +101,23 @@ void add_torch_event(const TorchEvent& event, ProfileBuilder& builder) {
   const std::string_view category_name = event.process == "CPU functions" ? "cpu_op" : std::string_view(event.category);
   const auto* const category = std::ranges::find(kCategories, category_name, &Category::name);
   if (category == kCategories.end()) {
+    if (is_one_of(category_name, "mtia_runtime mtia_ccp_events hpu_op glow_runtime privateuse1_runtime")) {
+      has_other_accelerator_ = true;
+    }
     return;
   }
   const Nanoseconds end = *event.start + *event.duration;
   if (category->kind == Kind::gpu_work) {
-    add_gpu_work(event, category->work, end, builder);
+    add_gpu_work(event, category->work, *event.start, end);
     return;
+  }
+  if (category->kind == Kind::gpu_call && event.grid[0] > 0 && event.correlation != 0 && !builder_.is_full()) {
+    launch_sizes_[event.correlation] = size_of(event);
   }
   const uint64_t thread = std::hash<std::string>()(event.thread);
   if (const std::string_view frame = innermost_users_frame(event.call_stack); !frame.empty()) {
-    builder.profile().has_exact_lines = true;
-    builder.add(0, thread, {*event.start, end, builder.name(Kind::python, frame)});
+    builder_.profile().has_exact_lines = true;
+    builder_.add(0, thread, {*event.start, end, builder_.name(Kind::python, frame)});
   }
   Kind kind = category->kind;
   std::string_view name = event.name;
@@ -104,7 +127,8 @@ void add_torch_event(const TorchEvent& event, ProfileBuilder& builder) {
   } else if (name.starts_with("ProfilerStep#")) {
     kind = Kind::annotation;
   }
-  builder.add(0, thread, {*event.start, end, builder.name(kind, name), kind == Kind::gpu_call ? event.correlation : 0});
+  builder_.add(0, thread,
+               {*event.start, end, builder_.name(kind, name), kind == Kind::gpu_call ? event.correlation : 0});
 }
 
 }  // namespace gpusleuth

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 
@@ -20,13 +19,37 @@ struct TorchEvent {
   std::optional<Nanoseconds> duration;
   std::optional<unsigned> device;
   uint32_t correlation = 0;
-  std::array<double, 3> grid{};
+  Dimensions grid{};
+  Dimensions block{};
 
   // Keeps the strings' memory for the next event.
   void clear();
 };
 
-// Passes over events that are no work of the host or of a GPU, such as flows and counters.
-void add_torch_event(const TorchEvent& event, ProfileBuilder& builder);
+// Turns the events of one trace into a profile's. The builder must outlive it.
+class TorchEventConverter {
+ public:
+  explicit TorchEventConverter(ProfileBuilder& builder) : builder_(builder) {}
+
+  // Passes over events that are no work of the host or of a GPU, such as flows and counters.
+  void add(const TorchEvent& event);
+
+  // Whether it has met work of an accelerator that is no GPU, such as Meta's MTIA or Intel's Gaudi.
+  [[nodiscard]] bool has_other_accelerator() const { return has_other_accelerator_; }
+
+ private:
+  struct LaunchSize {
+    uint16_t blocks = 0;
+    uint8_t block_threads = 0;
+  };
+
+  static LaunchSize size_of(const TorchEvent& event);
+  void add_gpu_work(const TorchEvent& event, GpuActivity::Kind kind, Nanoseconds start, Nanoseconds end);
+
+  ProfileBuilder& builder_;
+  // By their correlation, until their kernel comes. Only ROCm's calls have one, and then it is the one to trust.
+  std::unordered_map<uint32_t, LaunchSize> launch_sizes_;
+  bool has_other_accelerator_ = false;
+};
 
 }  // namespace gpusleuth

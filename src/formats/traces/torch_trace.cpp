@@ -2,8 +2,11 @@
 
 #include <boost/json/basic_parser_impl.hpp>
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "formats/traces/torch_event.hpp"
+#include "formats/utf16_pieces.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -24,7 +27,8 @@ std::optional<Nanoseconds> parse_microseconds(std::string_view text) {
   }
   const auto [whole, fraction] = cut(text, ".");
   const std::optional<int64_t> microseconds = parse_number<int64_t>(whole);
-  if (!microseconds || *microseconds >= kMostMicroseconds) {
+  if (!microseconds || *microseconds < 0 || *microseconds >= kMostMicroseconds ||
+      !std::ranges::all_of(fraction, [](char c) { return c >= '0' && c <= '9'; })) {
     return std::nullopt;
   }
   Nanoseconds time = *microseconds;
@@ -32,6 +36,15 @@ std::optional<Nanoseconds> parse_microseconds(std::string_view text) {
     time = (time * 10) + (digit < fraction.size() ? fraction[digit] - '0' : 0);
   }
   return time;
+}
+
+// A script that has rewritten a trace may have made 3 into 3.0.
+template <class Whole>
+std::optional<Whole> parse_whole(std::string_view text) {
+  if (text.ends_with(".0")) {
+    text.remove_suffix(2);
+  }
+  return parse_number<Whole>(text);
 }
 
 // Follows the document's levels for Boost's parser, which calls the on_ functions.
@@ -42,7 +55,9 @@ class TraceHandler {
   static constexpr size_t max_key_size = SIZE_MAX;
   static constexpr size_t max_string_size = SIZE_MAX;
 
-  explicit TraceHandler(ProfileBuilder& builder) : builder_(builder) {}
+  explicit TraceHandler(ProfileBuilder& builder) : builder_(builder), converter_(builder) {}
+
+  [[nodiscard]] bool has_other_accelerator() const { return converter_.has_other_accelerator(); }
 
   bool on_document_begin(ErrorCode& /*error*/) {
     places_.assign(1, Place::document);
@@ -61,10 +76,10 @@ class TraceHandler {
     text_.clear();
     return true;
   }
-  bool on_string(JsonText last, size_t /*size*/, ErrorCode& /*error*/) { return add_value(last, false); }
-  bool on_int64(int64_t /*value*/, JsonText last, ErrorCode& /*error*/) { return add_value(last, true); }
-  bool on_uint64(uint64_t /*value*/, JsonText last, ErrorCode& /*error*/) { return add_value(last, true); }
-  bool on_double(double /*value*/, JsonText last, ErrorCode& /*error*/) { return add_value(last, true); }
+  bool on_string(JsonText last, size_t /*size*/, ErrorCode& /*error*/) { return add_value(last); }
+  bool on_int64(int64_t /*value*/, JsonText last, ErrorCode& /*error*/) { return add_value(last); }
+  bool on_uint64(uint64_t /*value*/, JsonText last, ErrorCode& /*error*/) { return add_value(last); }
+  bool on_double(double /*value*/, JsonText last, ErrorCode& /*error*/) { return add_value(last); }
   static bool on_document_end(ErrorCode& /*error*/) { return true; }
   static bool on_bool(bool /*value*/, ErrorCode& /*error*/) { return true; }
   static bool on_null(ErrorCode& /*error*/) { return true; }
@@ -72,7 +87,7 @@ class TraceHandler {
   static bool on_comment(JsonText /*last*/, ErrorCode& /*error*/) { return true; }
 
  private:
-  enum class Place : uint8_t { document, root, events, event, arguments, grid, devices, device, job, elsewhere };
+  enum class Place : uint8_t { document, root, events, event, arguments, grid, block, devices, device, job, elsewhere };
 
   struct Device {
     unsigned index = 0;
@@ -106,6 +121,9 @@ class TraceHandler {
     if (is_at(Place::arguments, "grid")) {
       return Place::grid;
     }
+    if (is_at(Place::arguments, "block")) {
+      return Place::block;
+    }
     return is_at(Place::root, "deviceProperties") ? Place::devices : Place::elsewhere;
   }
 
@@ -113,7 +131,8 @@ class TraceHandler {
     places_.push_back(place);
     if (place == Place::event) {
       event_.clear();
-      grid_sizes_ = 0;
+    } else if (place == Place::grid || place == Place::block) {
+      axis_ = 0;
     } else if (place == Place::device) {
       device_ = {};
     }
@@ -122,7 +141,7 @@ class TraceHandler {
 
   bool leave() {
     if (places_.back() == Place::event) {
-      add_torch_event(event_, builder_);
+      converter_.add(event_);
     } else if (places_.back() == Place::device) {
       builder_.describe_gpu(device_.index, device_.model, device_.multiprocessors, device_.compute_major);
     }
@@ -145,24 +164,26 @@ class TraceHandler {
     return text_;
   }
 
-  bool add_value(std::string_view last, bool is_number) {
+  bool add_value(std::string_view last) {
     const std::string_view value = whole_text(last);
     if (places_.back() == Place::event) {
-      add_to_event(value, is_number);
+      add_to_event(value);
     } else if (places_.back() == Place::arguments) {
       add_argument(value);
-    } else if (places_.back() == Place::grid && grid_sizes_ < event_.grid.size()) {
-      event_.grid.at(grid_sizes_++) = parse_number<unsigned>(value).value_or(0);
+    } else if (places_.back() == Place::grid) {
+      add_dimension(value, event_.grid);
+    } else if (places_.back() == Place::block) {
+      add_dimension(value, event_.block);
     } else if (places_.back() == Place::device) {
       add_to_device(value);
     } else if (is_at(Place::job, "rank")) {
-      builder_.profile().rank = parse_number<unsigned>(value);
+      builder_.profile().rank = parse_whole<unsigned>(value);
     }
     text_.clear();
     return true;
   }
 
-  void add_to_event(std::string_view value, bool is_number) {
+  void add_to_event(std::string_view value) {
     using namespace std::string_view_literals;
     if (key_ == "ph"sv) {
       event_.phase = value;
@@ -174,9 +195,9 @@ class TraceHandler {
       event_.process = value;
     } else if (key_ == "tid"sv) {
       event_.thread = value;
-    } else if (is_number && key_ == "ts"sv) {
+    } else if (key_ == "ts"sv) {
       event_.start = parse_microseconds(value);
-    } else if (is_number && key_ == "dur"sv) {
+    } else if (key_ == "dur"sv) {
       event_.duration = parse_microseconds(value);
     }
   }
@@ -184,16 +205,22 @@ class TraceHandler {
   void add_argument(std::string_view value) {
     using namespace std::string_view_literals;
     if (key_ == "correlation"sv) {
-      event_.correlation = static_cast<uint32_t>(parse_number<uint64_t>(value).value_or(0));
+      event_.correlation = static_cast<uint32_t>(parse_whole<uint64_t>(value).value_or(0));
     } else if (key_ == "device"sv) {
-      event_.device = parse_number<unsigned>(value);
+      event_.device = parse_whole<unsigned>(value);
     } else if (key_ == "Call stack"sv) {
       event_.call_stack = value;
     }
   }
 
+  void add_dimension(std::string_view value, Dimensions& sizes) {
+    if (axis_ < sizes.size()) {
+      sizes.at(axis_++) = parse_whole<unsigned>(value).value_or(0);
+    }
+  }
+
   void add_to_device(std::string_view value) {
-    const unsigned number = parse_number<unsigned>(value).value_or(0);
+    const unsigned number = parse_whole<unsigned>(value).value_or(0);
     if (key_ == "id") {
       device_.index = number;
     } else if (key_ == "name") {
@@ -206,11 +233,12 @@ class TraceHandler {
   }
 
   ProfileBuilder& builder_;
+  TorchEventConverter converter_;
   std::vector<Place> places_;
   std::string key_;   // the latest
   std::string text_;  // the parts so far of a key or a value that comes in several
   TorchEvent event_;
-  size_t grid_sizes_ = 0;
+  size_t axis_ = 0;  // of the grid or the block that is being read
   Device device_;
 };
 
@@ -222,12 +250,48 @@ boost::json::parse_options lenient_options() {
   return options;
 }
 
+enum class Encoding : uint8_t { undecided, utf8, utf16_little, utf16_big };
+
+// JSON starts with a character of ASCII, so UTF-16 shows by a NUL if it has no byte order mark.
+Encoding encoding_of(std::string_view start) {
+  if (start.starts_with("\xFE\xFF") || start.starts_with('\0')) {
+    return Encoding::utf16_big;
+  }
+  const bool is_wide = start.starts_with("\xFF\xFE") || (start.size() > 1 && start[1] == '\0');
+  return is_wide ? Encoding::utf16_little : Encoding::utf8;
+}
+
+// Turns a trace's pieces into UTF-8 without a byte order mark.
+class TraceDecoder {
+ public:
+  // What it returns lasts until the next call, and no longer than `piece`.
+  std::string_view decode(std::string_view piece) {
+    const bool is_first = encoding_ == Encoding::undecided;
+    if (is_first) {
+      encoding_ = encoding_of(piece);
+    }
+    if (encoding_ != Encoding::utf8) {
+      decoded_ = decode_utf16_piece(piece, encoding_ == Encoding::utf16_big, undecoded_);
+      piece = decoded_;
+    }
+    if (is_first && piece.starts_with(kByteOrderMark)) {
+      piece.remove_prefix(kByteOrderMark.size());
+    }
+    return piece;
+  }
+
+ private:
+  Encoding encoding_ = Encoding::undecided;
+  std::string undecoded_;
+  std::string decoded_;
+};
+
 }  // namespace
 
 struct TorchTraceReader::State {
   ProfileBuilder builder;
   boost::json::basic_parser<TraceHandler> parser{lenient_options(), builder};
-  bool has_begun = false;
+  TraceDecoder decoder;
   bool seeks_event = false;  // since the last damage
   bool has_text_after_end = false;
   size_t damaged_places = 0;
@@ -258,10 +322,8 @@ struct TorchTraceReader::State {
 };
 
 bool starts_like_torch_trace(std::string_view start) {
-  if (start.starts_with(kByteOrderMark)) {
-    start.remove_prefix(kByteOrderMark.size());
-  }
-  start = trim(start);
+  TraceDecoder decoder;
+  start = trim(decoder.decode(start));
   if (start.starts_with('[')) {
     return trim(start.substr(1)).starts_with('{') && contains(start, kFirstKey) && contains(start, R"("ts":)");
   }
@@ -276,9 +338,7 @@ TorchTraceReader::TorchTraceReader(std::string source) : state_(new State{Profil
 TorchTraceReader::~TorchTraceReader() = default;
 
 bool TorchTraceReader::feed(std::string_view piece) {
-  if (!std::exchange(state_->has_begun, true) && piece.starts_with(kByteOrderMark)) {
-    piece.remove_prefix(kByteOrderMark.size());
-  }
+  piece = state_->decoder.decode(piece);
   while (!piece.empty() && !state_->parser.done()) {
     piece = state_->seeks_event ? state_->resume(piece) : state_->parse(piece);
   }
@@ -303,7 +363,12 @@ Result<ParsedProfile> TorchTraceReader::finish() && {
   if (!is_whole && !builder.is_full()) {
     builder.note_loss("the trace is cut off, and only the events before that count");
   }
-  return std::move(builder).finish();
+  ParsedProfile parsed = std::move(builder).finish();
+  // The host's waits for it would look like work of its own.
+  if (parsed.profile.gpus.empty() && state_->parser.handler().has_other_accelerator()) {
+    return fail("it is a trace of an accelerator that is no GPU, and gpusleuth cannot read that one's events");
+  }
+  return parsed;
 }
 
 }  // namespace gpusleuth

@@ -18,10 +18,11 @@ class TorchTraceReader {
   explicit TorchTraceReader(std::string source);
   ~TorchTraceReader();
 
-  // A piece may end anywhere. Returns false once a limit is passed, when more pieces are of no use.
+  // The text is UTF-8 or UTF-16. A piece may end anywhere, but the first needs three bytes.
+  // Returns false once a limit is passed, when more pieces are of no use.
   bool feed(std::string_view piece);
 
-  // Fails if no event of the PyTorch profiler was read.
+  // Fails if no event of the PyTorch profiler was read, or if the trace is of an accelerator that is no GPU.
   Result<ParsedProfile> finish() &&;
 
  private:
