@@ -9,12 +9,14 @@ if(GPUSLEUTH_PORTABLE_ENV)
   set_target_properties(gpusleuth PROPERTIES LINK_OPTIONS "${options}")
 endif()
 
-install(FILES ${deploy}/systemd/gpusleuth.service DESTINATION lib/systemd/system)
+install(FILES ${deploy}/systemd/gpusleuth.service ${deploy}/systemd/gpusleuth-slurm.service
+        DESTINATION lib/systemd/system)
 install(FILES ${deploy}/systemd/gpusleuth.sysusers DESTINATION lib/sysusers.d RENAME gpusleuth.conf)
 install(FILES ${deploy}/systemd/gpusleuth.env DESTINATION share/gpusleuth/systemd)
 install(DIRECTORY ${deploy}/prometheus DESTINATION share/gpusleuth PATTERN tests EXCLUDE)
 install(DIRECTORY ${deploy}/grafana/dashboards ${deploy}/grafana/provisioning DESTINATION share/gpusleuth/grafana)
-install(PROGRAMS ${deploy}/slurm/prolog ${deploy}/slurm/health-check DESTINATION share/gpusleuth/slurm)
+install(PROGRAMS ${deploy}/slurm/prolog ${deploy}/slurm/epilog ${deploy}/slurm/health-check
+        DESTINATION share/gpusleuth/slurm)
 install(FILES README.md LICENSE DESTINATION ${doc})
 install(DIRECTORY docs DESTINATION ${doc})
 

@@ -12,6 +12,8 @@ TEST_PACKAGES+=(dpkg-dev file fish mandoc systemd zsh)
 TEST_PACKAGES+=(openssh-client openssh-server)
 # A server with Prometheus's API that hides its latest samples.
 TEST_PACKAGES+=(victoria-metrics)
+# A cluster on loopback.
+TEST_PACKAGES+=(iproute2 munge slurm-client slurmctld slurmd)
 # To step a program's clock.
 TEST_PACKAGES+=(faketime)
 # Kafka's client, which the binary loads at run time, and a second opinion on its frames.
@@ -71,7 +73,7 @@ stop_new_services() {
   [[ -d /run/systemd/system ]] || return 0
   for package in "$@"; do
     case $package in
-      prometheus* | victoria-metrics) units=("$package") ;;
+      prometheus* | victoria-metrics | slurmctld | slurmd | munge) units=("$package") ;;
       openssh-server) units=(ssh.socket ssh.service) ;;
       *) continue ;;
     esac

@@ -1,10 +1,12 @@
 #include "acting/controller.hpp"
 
 #include "acting/kubernetes/kubernetes_scheduler.hpp"
+#include "acting/slurm/slurm_scheduler.hpp"
 #include "agent/workloads/settings.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "cli/option_reader.hpp"
+#include "cli/policy_flags.hpp"
 #include "cli/port.hpp"
 #include "cli/prometheus_flags.hpp"
 #include "client/api_server.hpp"
@@ -15,13 +17,14 @@ namespace {
 // clang-format off
 constexpr auto kFlags = std::to_array<Flag>({
     {"kubernetes", "", "", "", "Show the findings as node conditions and Events"},
+    {"slurm", "", "", "", "Drain and resume nodes through scontrol. It needs --act or --dry-run"},
     {"act", "", "", "", "Take a node with a critical fault out of service, and put it back when it is repaired"},
-    {"dry-run", "", "", "", "Log what --act would do, and change nothing"},
+    kDryRunFlag,
     {"confirm-after", "", "", "DURATION", "A fault must hold for this long. Default: 30s"},
     {"return-after", "", "", "DURATION", "The checks must pass for this long before a node returns. Default: 5m"},
-    {"max-out", "", "", "PERCENT", "The most GPU nodes to have taken out at once, but one at least. Default: 10"},
-    {"max-faults", "", "", "N", "A node that is taken out this often within --fault-window stays out. Default: 3"},
-    {"fault-window", "", "", "DURATION", "Default: 24h"},
+    kMaxOutFlag,
+    kMaxFaultsFlag,
+    kFaultWindowFlag,
     {"interval", "", "", "DURATION", "The time between rounds. Default: 15s"},
     {"once", "", "", "", "End after one round. To act in it, set --confirm-after and --return-after to 0s"},
     {"agent-port", "", "", "PORT", "Where the agents listen. Default: 9400"},
@@ -41,26 +44,10 @@ constexpr auto kFlags = std::to_array<Flag>({
 constexpr std::string_view kFooter = R"(Examples:
   gpusleuth controller --kubernetes              conditions and Events, as the Helm chart runs it
   gpusleuth controller --kubernetes --dry-run    which nodes it would cordon
-  gpusleuth controller --kubernetes --act        cordon and uncordon too)";
+  gpusleuth controller --kubernetes --act        cordon and uncordon too
+  gpusleuth controller --slurm --act             drain and resume, as root or SlurmUser)";
 
 using OpenedScheduler = Result<std::unique_ptr<acting::Scheduler>>;
-
-auto whole_number(unsigned least, unsigned most) {
-  return [=](std::string_view text) -> Result<unsigned> {
-    const auto number = parse_number<unsigned>(text);
-    if (!number || *number < least || *number > most) {
-      return fail("'{}' is not a whole number from {} to {}", text, least, most);
-    }
-    return *number;
-  };
-}
-
-Result<unsigned> parse_whole_percent(std::string_view text) {
-  if (text.ends_with('%')) {
-    text.remove_suffix(1);
-  }
-  return whole_number(1, 100)(text);
-}
 
 Result<Duration> parse_wait(std::string_view text) {
   if (is_one_of(text, "0 0s")) {
@@ -82,9 +69,7 @@ Result<acting::ControllerSettings> read_settings(const Options& options) {
   reader.read("dry-run", settings.is_dry_run, parse_boolean);
   reader.read("confirm-after", settings.policy.confirm_after, parse_wait);
   reader.read("return-after", settings.policy.return_after, parse_wait);
-  reader.read("max-out", settings.policy.most_percent, parse_whole_percent);
-  reader.read("max-faults", settings.policy.most_faults, whole_number(1, 20));
-  reader.read("fault-window", settings.policy.fault_window, parse_seconds);
+  read_limits(reader, settings.policy);
   reader.read("timeout", settings.agents.timeout, parse_seconds);
   return reader.status().map([&] { return settings; });
 }
@@ -124,18 +109,28 @@ OpenedScheduler open_kubernetes(const Options& options, const Url& agent) {
   return acting::make_kubernetes_scheduler(std::move(settings));
 }
 
-OpenedScheduler open_scheduler(const Options& options) {
+OpenedScheduler open_scheduler(const Options& options, const acting::ControllerSettings& settings) {
   bool is_kubernetes = false;
+  bool is_slurm = false;
   OptionReader reader(options);
   reader.read("kubernetes", is_kubernetes, parse_boolean);
+  reader.read("slurm", is_slurm, parse_boolean);
   const auto agent = reader.status().and_then([&] { return read_agent_url(options); });
   if (!agent) {
     return fail(agent.error());
   }
+  if (is_kubernetes == is_slurm) {
+    return fail("controller needs --kubernetes or --slurm, and not both");
+  }
   if (is_kubernetes) {
     return open_kubernetes(options, *agent);
   }
-  return fail("controller needs --kubernetes");
+  if (!settings.acts && !settings.is_dry_run) {
+    return fail("--slurm needs --act or --dry-run, since Slurm has no place to show findings");
+  }
+  return refuse_without(options, "namespace pod-selector node-selector api-server", "--kubernetes").map([&] {
+    return std::unique_ptr<acting::Scheduler>(std::make_unique<acting::SlurmScheduler>(*agent));
+  });
 }
 
 // False if we are told to stop meanwhile.
@@ -182,7 +177,7 @@ Status run_controller(const Options& options) {
   if (!settings) {
     return fail(settings.error());
   }
-  auto scheduler = open_scheduler(options);
+  auto scheduler = open_scheduler(options, *settings);
   if (!scheduler) {
     return fail(scheduler.error());
   }

@@ -59,13 +59,6 @@ struct Request {
   bool acknowledge = false;
 };
 
-Result<Verdict> parse_severity(std::string_view text) {
-  if (text != "warning" && text != "critical") {
-    return fail("'{}' is neither warning nor critical", text);
-  }
-  return text == "warning" ? Verdict::warning : Verdict::critical;
-}
-
 Result<Request> read_request(const Invocation& call) {
   auto plan = read_examination(call.options);
   if (!plan) {
@@ -74,7 +67,7 @@ Result<Request> read_request(const Invocation& call) {
   Request request{std::move(*plan)};
   OptionReader reader(call.options);
   reader.read("ignore", request.ignored, doctor::parse_ignore_rules);
-  reader.read("fail-on", request.fail_on, parse_severity);
+  reader.read("fail-on", request.fail_on, parse_fail_on);
   reader.read("ack", request.acknowledge, parse_boolean);
   request.plan.is_gate = request.fail_on.has_value();
   for (const std::string_view name : {"ack", "pid", "python", "active"}) {

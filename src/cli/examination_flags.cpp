@@ -21,6 +21,13 @@ Result<double> parse_since(std::string_view text) {
   return fail("'{}' is neither a span such as 30m, 2h or 3d, nor a time such as 2025-07-14T08:00", text);
 }
 
+Result<Verdict> parse_fail_on(std::string_view text) {
+  if (text != "warning" && text != "critical") {
+    return fail("'{}' is neither warning nor critical", text);
+  }
+  return text == "warning" ? Verdict::warning : Verdict::critical;
+}
+
 Result<Examination> read_examination(const Options& options) {
   Examination plan{.data_dir = option_text(options, "data-dir"), .python = option_text(options, "python")};
   OptionReader reader(options);

@@ -2,6 +2,7 @@
 
 #include "agent/examination.hpp"
 #include "cli/command.hpp"
+#include "model/report.hpp"
 
 // The flags that say how a live node is examined, which doctor and collect share.
 namespace gpusleuth {
@@ -18,6 +19,9 @@ inline constexpr Flag kAgentFlag{"agent", "", "GPUSLEUTH_AGENT", "HOST:PORT", "T
 // clang-format on
 
 Result<Examination> read_examination(const Options& options);
+
+// "warning" or "critical".
+Result<Verdict> parse_fail_on(std::string_view text);
 
 // A span back from now, or a time.
 Result<double> parse_since(std::string_view text);

@@ -13,6 +13,7 @@
 #include "cli/output_guard.hpp"
 #include "cli/paste_judge.hpp"
 #include "cli/python_stacks.hpp"
+#include "cli/slurm_check.hpp"
 #include "cli/timeline.hpp"
 #include "launch/inherited_state.hpp"
 
@@ -74,10 +75,11 @@ void find_command(std::string_view program, std::vector<std::string>& arguments,
 }
 
 Result<int> run(std::string_view program, std::vector<std::string> arguments) {
-  const std::array commands{serve_command(),     top_command(),        doctor_command(),       collect_command(),
-                            job_command(),       timeline_command(),   analyze_command(),      compare_command(),
-                            fleet_command(),     controller_command(), gpu_helper_command(),   gpu_load_command(),
-                            gpu_probe_command(), reference_command(),  judge_upload_command(), python_stacks_command()};
+  const std::array commands{serve_command(),      top_command(),        doctor_command(),       collect_command(),
+                            job_command(),        timeline_command(),   analyze_command(),      compare_command(),
+                            fleet_command(),      controller_command(), gpu_helper_command(),   gpu_load_command(),
+                            gpu_probe_command(),  reference_command(),  judge_upload_command(), python_stacks_command(),
+                            slurm_check_command()};
   CLI::App app("Watches and diagnoses GPU machines, NVIDIA and AMD, and explains slow jobs.", "gpusleuth");
   app.set_version_flag("-v,--version", fmt::format("gpusleuth {}", version()));
   app.footer("Start with: gpusleuth doctor, gpusleuth run -- python train.py, or gpusleuth serve --help");

@@ -9,8 +9,8 @@ import subprocess
 
 import pytest
 
-from harness import BINARY, TOP
-from machines import Server
+from harness import BINARY, TOP, wait_for
+from machines import Server, gpu
 
 FIXTURES = TOP / "tests/fixtures"
 XID = "[100.0] NVRM: Xid (PCI:0000:3b:00): 13, pid=7, Graphics Exception\n"
@@ -84,6 +84,10 @@ def test_an_example_works(desk, example):
         server = desk.start([*shlex.split(example), "--address", "127.0.0.1:0"], cwd=desk.folder)
         server.until(lambda scrape: scrape.series)
         return
+    if example.startswith("gpusleuth analyze --job"):
+        desk.add_process(71, "python", cgroup="0::/system.slice/slurmstepd.scope/job_4711/step_0")
+        desk.play([gpu(processes=[{"pid": 71, "memory": 2**30}])] + [gpu()] * 7)
+        wait_for(lambda: desk.run(*example.split()[1:]).returncode == 0)
     if example.startswith("gpusleuth analyze --since"):
         # It writes the last of its history as it ends.
         assert agent.stop() == 0

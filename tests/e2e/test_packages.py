@@ -100,6 +100,7 @@ def test_systemd_accepts_the_unit(packed, prefix):
     (root / "etc/systemd/system").mkdir(parents=True)
     (root / "etc/systemd/system/sysinit.target").write_text("[Unit]\n")
     assert output("systemd-analyze", "verify", "--man=no", f"--root={root}", "gpusleuth.service") == ""
+    assert output("systemd-analyze", "verify", "--man=no", f"--root={root}", "gpusleuth-slurm.service") == ""
     output("systemd-analyze", "security", "--offline=yes", "--threshold=30", prefix / UNIT)
     output("systemd-sysusers", "--dry-run", f"--root={root}", prefix / "lib/sysusers.d/gpusleuth.conf")
 

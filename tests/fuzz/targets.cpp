@@ -40,6 +40,7 @@
 #include "formats/prometheus_reply.hpp"
 #include "formats/serving/server_metrics.hpp"
 #include "formats/serving/server_settings.hpp"
+#include "formats/slurm_answers.hpp"
 #include "formats/socket_table.hpp"
 #include "formats/web_config.hpp"
 #include "intake/diagnose_inputs.hpp"
@@ -164,6 +165,7 @@ bool read_cluster_answers(std::string_view bytes) {
   }
   return std::ranges::max({parse_pod(bytes).has_value(), parse_resource_slices(bytes).has_value(),
                            parse_nodes(bytes).has_value(), parse_pods(bytes).has_value(), !parse_refusal(bytes).empty(),
+                           !parse_slurm_nodes(bytes).empty(), parse_slurm_job(bytes, "12").has_value(),
                            !parse_container_name(bytes).empty(), parse_pod_resources(bytes).has_value()});
 }
 
