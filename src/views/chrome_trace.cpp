@@ -16,6 +16,7 @@ using Json = nlohmann::ordered_json;
 std::string_view category_of(ProfileName::Kind kind) {
   switch (kind) {
     case ProfileName::Kind::python:
+    case ProfileName::Kind::statement:
       return "python_function";
     case ProfileName::Kind::operation:
       return "cpu_op";

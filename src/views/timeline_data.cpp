@@ -102,6 +102,8 @@ class LayoutMaker {
     switch (host.profile().names[name].kind) {
       case ProfileName::Kind::python:
         return host.meaning(name).is_users_frame ? "user" : "library";
+      case ProfileName::Kind::statement:
+        return "statement";
       case ProfileName::Kind::annotation:
         return "range";
       case ProfileName::Kind::gpu_call:

@@ -24,6 +24,17 @@ std::string title_of(const Profile& profile) {
   return profile.source.substr(profile.source.rfind('/') + 1);
 }
 
+// By its first operation, since without a GPU the main thread runs the backward pass too, but does not begin with it.
+// Any thread that runs the program's operations gets `main`, and one without operations `other`.
+ThreadRole role_by_operations(const Profile& profile, const HostThread& thread) {
+  const auto first = std::ranges::find(thread.spans, ProfileName::Kind::operation,
+                                       [&](const HostSpan& span) { return profile.names[span.name].kind; });
+  if (first == thread.spans.end()) {
+    return ThreadRole::other;
+  }
+  return profile.names[first->name].text.starts_with("autograd::engine") ? ThreadRole::autograd : ThreadRole::main;
+}
+
 // Hands out rows to activities that come in the order of their start.
 class RowFinder {
  public:
@@ -120,13 +131,25 @@ std::vector<Interval> computing_times(const analysis::HostView& host, const GpuT
 
 ThreadRole role_of(const analysis::HostView& host, size_t thread) {
   const Profile& profile = host.profile();
-  if (host.main_thread(profile.threads[thread].process) == thread) {
+  const HostThread& own = profile.threads[thread];
+  if (own.is_sampled) {
+    return ThreadRole::sampled;
+  }
+  const size_t main = host.main_thread(own.process).value_or(thread);
+  if (main == thread) {
     return ThreadRole::main;
   }
-  const bool runs_backward = std::ranges::any_of(profile.threads[thread].spans, [&](const HostSpan& span) {
-    return profile.names[span.name].text.starts_with("autograd::engine");
-  });
-  return runs_backward ? ThreadRole::autograd : ThreadRole::other;
+  if (const ThreadRole role = role_by_operations(profile, own); role != ThreadRole::main) {
+    return role;
+  }
+  const auto is_busier = [&](const HostThread& other) {
+    return other.process == own.process && other.spans.size() > own.spans.size() &&
+           role_by_operations(profile, other) == ThreadRole::main;
+  };
+  if (profile.threads[main].is_sampled && std::ranges::none_of(profile.threads, is_busier)) {
+    return ThreadRole::main;
+  }
+  return ThreadRole::other;
 }
 
 }  // namespace gpusleuth::views

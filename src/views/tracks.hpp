@@ -56,9 +56,10 @@ std::vector<uint32_t> rows_of(const analysis::HostView& host, const GpuTimeline&
 // When the GPU computes, in rising order and without overlaps.
 std::vector<Interval> computing_times(const analysis::HostView& host, const GpuTimeline& gpu);
 
-enum class ThreadRole : uint8_t { main, autograd, other };
+// The sampled stacks of a main thread are a thread of their own, beside that thread's operations.
+enum class ThreadRole : uint8_t { sampled, main, autograd, other };
 inline constexpr auto kThreadRoleNames =
-    std::to_array<std::string_view>({"main thread", "autograd thread", "other thread"});
+    std::to_array<std::string_view>({"sampled stacks", "main thread", "autograd thread", "other thread"});
 
 // `thread` is a place in Profile::threads.
 ThreadRole role_of(const analysis::HostView& host, size_t thread);

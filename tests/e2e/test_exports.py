@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import sys
 from collections import defaultdict
 from decimal import Decimal
 
@@ -71,6 +72,14 @@ def test_ranks_that_all_call_their_gpu_0_stay_apart(node, tmp_path):
     events = json.loads((tmp_path / "all.json").read_text())["traceEvents"]
     processes = [one["args"]["name"] for one in events if one["name"] == "process_name"]
     assert processes == [f"rank {rank} ({part})" for rank in range(3) for part in ("GPU 0", "host")]
+
+
+@pytest.mark.slow
+def test_run_writes_the_stacks_that_it_has_sampled(node, tmp_path):
+    (tmp_path / "job.py").write_text("import time\n\ndef rest():\n    time.sleep(4)\n\nrest()\n")
+    done = node.run("run", "--folded", tmp_path / "folded", "--", sys.executable, tmp_path / "job.py")
+    assert "--folded" not in done.stderr
+    assert "job.py(4): rest" in (tmp_path / "folded").read_text()
 
 
 @pytest.mark.parametrize("flag", FLAGS)

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from browser import lane, overflows, panel
 from made_up_traces import H100, event, write_job, write_rank
-from test_page_answers import save_into, saved_in
+from test_h100_stacks import make_recording
 
 pytestmark = pytest.mark.slow
 
@@ -148,15 +148,14 @@ def test_the_paste_box_joins_the_short_events_of_a_large_trace(node, tab, tmp_pa
     expect(pointed(page, "Timeline")).to_contain_text("gemmThe longest of 2 events that fill 40% of 50.0 µs")
 
 
-def test_sampled_stacks_are_shown_without_a_timeline_or_shares(node, tab, tmp_path):
-    path = tmp_path / "r.html"
-    node.run("analyze", write_rank(tmp_path / "t.json"), "--report", path)
-    data = saved_in(path)
-    saved = data["saved"]["report"]
-    saved["profile"] = {key: value for key, value in saved["profile"].items() if not key.endswith("_share")}
-    saved["views"] = {"flame": saved["views"]["flame"] | {"is_sampled": True}}
-    page = tab.open(save_into(path, data))
-    expect(panel(page, "Flame graph")).to_contain_text("sampled during the run")
-    expect(panel(page, "Where the time goes")).to_contain_text("train.py:7 in load")
-    expect(panel(page, "Where the time goes")).not_to_contain_text("Idle")
-    expect(panel(page, "Timeline")).to_have_count(0)
+@pytest.mark.parametrize("with_timeline", [False, True])
+def test_the_sampled_stacks_of_a_real_job_are_shown(node, report, with_timeline):
+    page = report("analyze", make_recording(node, "gpt_tokenise", with_timeline))
+    shares = panel(page, "Where the time goes")
+    shares.get_by_role("button", name="train.py:14 in encode").click()
+    expect(panel(page, "Flame graph")).to_contain_text(re.compile(r"matches 4\d%.*sampled during the run"))
+    expect(shares.get_by_role("row", name="Idle")).to_have_count(int(with_timeline))
+    expect(shares.get_by_text("the profiler makes gaps longer")).to_have_count(int(with_timeline))
+    # This timeline has calls of the GPU but no operations, so nothing tells which thread is the main one.
+    for thread, count in {"sampled stacks": 1, "main thread": 0, "other thread": 2}.items():
+        expect(lane(page, thread).locator("canvas")).to_have_count(count * with_timeline)

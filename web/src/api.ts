@@ -131,6 +131,7 @@ export interface Profile {
   comm_share?: number;
   copy_share?: number;
   idle_share?: number;
+  sampled?: object; // with it, the losses are of the whole run
   kernel_classes: Record<string, number>;
   losses: { id: string; share: number; location?: CodeLocation }[];
 }

@@ -15,6 +15,7 @@ export const SLICE_KINDS = {
   "not computing": "GPU not computing",
   user: "Your code",
   library: "Other code",
+  statement: "Source line",
   range: "Named range",
   operation: "Operation",
   call: "Call of the GPU",

@@ -36,9 +36,10 @@ function draw(
   }
 }
 
-function describe(frame: Frame, root: Frame, hasGpu: boolean): string {
+function describe(frame: Frame, root: Frame): string {
   const time = `${shortTime(frame.time)}, ${shareInWords(frame.time / root.time)} of the time.`;
-  if (!hasGpu) {
+  // Without a GPU nothing is marked, nor is it in processes such as a loader's workers.
+  if (root.idle === 0) {
     return time;
   }
   if (frame.idle === 0) {
@@ -96,7 +97,7 @@ function Graph({ data, root, measure, search }: GraphProps): JSX.Element {
   return (
     <div>
       <div class="stays">
-        <Details name={data.names[frame.name]?.[0] ?? ""}>{describe(frame, root, data.has_gpu)}</Details>
+        <Details name={data.names[frame.name]?.[0] ?? ""}>{describe(frame, root)}</Details>
         <div class="controls under">
           <Key kinds={data.has_gpu ? ["user", "library", "not computing"] : ["user", "library"]} />
           {matched !== undefined && (
@@ -170,7 +171,7 @@ export function FlameGraph({ data, search }: { data: FlameData; search: Search }
         // The key starts it anew, since a zoom is of one tree.
         <Graph key={[chosen, onlyIdle, onlyUsers].join()} {...{ data, root, measure }} search={search.text} />
       ) : (
-        <p class="muted">The GPU computed all the time that these stacks cover.</p>
+        <p class="muted">No time in these stacks is marked.</p>
       )}
       <p class="muted small">
         {data.is_sampled ? "From stacks that were sampled during the run." : "From the trace."} Times are summed over

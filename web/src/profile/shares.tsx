@@ -43,14 +43,14 @@ function Shares({ title, rows }: { title: string; rows: Share[] }): JSX.Element 
 }
 
 function Place({ place, find }: { place: CodeLocation; find?: (text: string) => void }): JSX.Element {
-  const words = `${place.file}:${place.line} in ${place.function}`;
+  const words = `${place.file.split("/").at(-1) ?? ""}:${place.line} in ${place.function}`;
   if (!find) {
     return <>{words}</>;
   }
   return (
     <button
       class="place"
-      title="Search for it below"
+      title={`Search below for this place in ${place.file}`}
       onClick={() => find(`${place.file}(${place.line}): ${place.function}`)}
     >
       {words}
@@ -91,8 +91,14 @@ export function ProfileShares({
       <div class="share-tables">
         <Shares title="The GPU's time" rows={parts} />
         <Shares title="In kernels, by class" rows={classes} />
-        <Shares title="Lost, by place" rows={losses} />
+        <Shares title={profile.sampled ? "Lost in the whole run, by place" : "Lost, by place"} rows={losses} />
       </div>
+      {profile.sampled && parts.length > 0 && (
+        <p class="muted small">
+          The GPU's time and the classes are of the short timeline, in which the profiler makes gaps longer than they
+          are.
+        </p>
+      )}
     </Panel>
   );
 }

@@ -84,7 +84,9 @@ function Lanes({ data, rank, span, show, search }: LanesProps): JSX.Element {
   const lanes = useMemo(() => lanesOf(data.ranks, rank), [data, rank]);
   const [gpus, threads] = [lanes.filter((lane) => !lane.isThread), lanes.filter((lane) => lane.isThread)];
   const [closed, setClosed] = useState(() =>
-    threads.filter(({ track }, at) => at >= MOST_OPEN_THREADS || (at > 0 && track.kind === "other thread")),
+    threads.filter(
+      ({ track }, at) => at >= MOST_OPEN_THREADS || (at > 0 && track.kind === "other thread" && track.rows.length > 1),
+    ),
   );
   const matches = useMemo(() => matchesOf(data.names, search), [data, search]);
   const [cursor, handlers] = useCursor(area, span, show, Infinity);
