@@ -47,7 +47,7 @@ std::optional<Folder> find_slurmd_among_ancestors() {
   constexpr int kMostAncestors = 16;
   std::string pid = std::to_string(getppid());
   for (int step = 0; step < kMostAncestors && !pid.empty(); ++step) {
-    const Folder process = Folder("/proc") / pid;
+    Folder process = Folder("/proc") / pid;
     if (is_one_of(process.text("comm"), "slurmd slurmstepd")) {
       return process;
     }
