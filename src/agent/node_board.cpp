@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "base/pattern.hpp"
 #include "model/tenant_usage.hpp"
+#include "outputs/bill_report.hpp"
 #include "store/chunk.hpp"
 #include "store/redactor.hpp"
 
@@ -50,6 +51,7 @@ NodeBoard::NodeBoard(Settings settings)
     : settings_(std::move(settings)),
       history_(open_history()),
       publisher_(settings_.kafka ? std::make_unique<FramePublisher>(settings_.kafka, settings_.origin) : nullptr),
+      bill_(settings_.bill_stem ? std::make_unique<BillKeeper>(settings_.prices, *settings_.bill_stem) : nullptr),
       costs_(settings_.prices) {}
 
 std::unique_ptr<Recorder> NodeBoard::open_history() const {
@@ -94,6 +96,9 @@ std::vector<Finding> NodeBoard::public_findings() const {
 void NodeBoard::take(const Point& point) {
   if (history_) {
     history_->take(point);
+  }
+  if (bill_) {
+    bill_->observe(point);
   }
   const std::lock_guard lock(mutex_);
   started_ = is_known(started_) ? started_ : point.time;
@@ -174,6 +179,10 @@ void NodeBoard::add_samples(Frame& frame) const {
   if (settings_.origin.kind != Origin::Kind::live) {
     add(frame.samples, Metric::replay_info, 1, settings_.origin.kind_name());
   }
+  add_bill_samples(bill_ ? bill_->recent() : bill(), frame.time, frame.samples);
+  if (const auto is_saved = bill_ ? bill_->is_saved() : std::nullopt) {
+    add(frame.samples, Metric::bill_saved, *is_saved ? 1 : 0);
+  }
   const std::lock_guard lock(mutex_);
   for (const auto& [workload, job] : costs_.jobs()) {
     add(frame.samples, Metric::workload_cost, std::round(job.working * 1e8) / 1e8, workload, "working");
@@ -191,9 +200,20 @@ void NodeBoard::add_samples(Frame& frame) const {
   }
 }
 
-NodeView::Card NodeBoard::card_of(const Followed& gpu, const Values& values) const {
+MonthlyBill NodeBoard::bill() const {
+  MonthlyBill months;
+  if (bill_) {
+    months = bill_->all();
+  } else if (const std::lock_guard lock(mutex_); analysis_ && analysis_->cost && analysis_->cost->months) {
+    months = *analysis_->cost->months;
+  }
+  months.origin = settings_.origin.kind;
+  return months;
+}
+
+NodeView::Card NodeBoard::card_of(const Followed& gpu, const Values& values, const CostMeter& costs) const {
   const std::string trouble = gpu.entity->trait(traits::kTrouble);
-  NodeView::Card card{*gpu.entity, values, trouble, {}, costs_.of(gpu.entity->name)};
+  NodeView::Card card{*gpu.entity, values, trouble, {}, costs.of(gpu.entity->name)};
   card.state = !trouble.empty() ? trouble : (values.has_any() ? "up" : "unknown");
   if (const auto found = users_.find(gpu.entity->name); found != users_.end()) {
     card.jobs = found->second.jobs;
@@ -210,9 +230,14 @@ NodeView::Card NodeBoard::card_of(const Followed& gpu, const Values& values) con
 NodeView NodeBoard::view() const {
   const double first_patience = settings_.origin.kind == Origin::Kind::replay ? 300 : 3;
   std::unique_lock lock(mutex_);
+  // The meter's counters may never fall, so they cannot follow the analyser's changes of mind. The page can.
+  CostMeter costs = costs_;
+  if (const auto run = bill_ ? bill_->of_this_run() : nullptr) {
+    costs.adopt(*run, settings_.origin.host);
+  }
   NodeView view{
       settings_.origin, is_known(started_) ? started_ : time_, time_, {}, {}, sources_, analysis_, marks(), ended_,
-      costs_.jobs()};
+      costs.jobs()};
   for (const auto& [key, one] : followed_) {
     const Values values = one.latest.at(time_, first_patience);
     if (key.first != EntityKind::gpu) {
@@ -220,7 +245,7 @@ NodeView NodeBoard::view() const {
         view.host[about.signal] = std::fmax(view.host[about.signal], values[about.signal]);
       }
     } else if (values.has_any() || !one.entity->model.starts_with("MIG ")) {
-      view.gpus.push_back(card_of(one, values));
+      view.gpus.push_back(card_of(one, values, costs));
     }
   }
   lock.unlock();
@@ -275,6 +300,9 @@ Timeline NodeBoard::timeline(double from, double to, size_t most_steps) const {
 }
 
 void NodeBoard::close() {
+  if (bill_) {
+    bill_->close();
+  }
   if (publisher_) {
     publisher_->flush(2s);
   }

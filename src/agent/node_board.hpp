@@ -4,6 +4,7 @@
 #include <deque>
 #include <mutex>
 
+#include "agent/billing/bill_keeper.hpp"
 #include "agent/frame_publisher.hpp"
 #include "analysis/cost/cost_meter.hpp"
 #include "analysis/tracks/latest_values.hpp"
@@ -23,6 +24,7 @@ class NodeBoard {
     std::optional<Recorder::Settings> history;
     std::function<ProcessName(unsigned pid)> name_process;
     std::shared_ptr<KafkaProducer> kafka;
+    std::optional<std::string> bill_stem;  // as BillKeeper takes it; without one no bill is kept
   };
 
   explicit NodeBoard(Settings settings);
@@ -49,10 +51,13 @@ class NodeBoard {
   // Those of the latest report, without the names of processes.
   [[nodiscard]] std::vector<Finding> public_findings() const;
 
+  // A replay's is that of its analysis. It may wait for the disk.
+  [[nodiscard]] MonthlyBill bill() const;
+
   [[nodiscard]] NodeView view() const;
   [[nodiscard]] Timeline timeline(double from, double to, size_t most_steps) const;
 
-  // Writes what is left of the history, and of the frames.
+  // Writes what is left of the history, the frames and the bill.
   void close();
 
  private:
@@ -81,13 +86,14 @@ class NodeBoard {
   [[nodiscard]] std::unique_ptr<Recorder> open_history() const;
   [[nodiscard]] std::vector<Mark> marks() const;
   void keep(std::vector<Mark> marks) const;
-  [[nodiscard]] NodeView::Card card_of(const Followed& gpu, const Values& values) const;
+  [[nodiscard]] NodeView::Card card_of(const Followed& gpu, const Values& values, const CostMeter& costs) const;
   Status read_history(double from, double to, const std::map<Key, double>& recent_from, TimelineMaker& maker) const;
 
   const Settings settings_;
   const std::shared_ptr<SharedEpisodes> episodes_ = std::make_shared<SharedEpisodes>();
   const std::unique_ptr<Recorder> history_;
   const std::unique_ptr<FramePublisher> publisher_;
+  const std::unique_ptr<BillKeeper> bill_;
 
   std::atomic<bool> ended_ = false;
 

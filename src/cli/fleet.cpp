@@ -3,6 +3,7 @@
 #include "base/background_thread.hpp"
 #include "base/log.hpp"
 #include "cli/analysis_flags.hpp"
+#include "cli/bill_flags.hpp"
 #include "cli/examination_flags.hpp"
 #include "cli/fleet_inputs.hpp"
 #include "cli/kafka_flags.hpp"
@@ -43,6 +44,9 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"report", "", "", "FILE", "Also write it to a .html, .json, .csv or .md file"},
     {"verbose", "v", "", "", "Show every node, finding and job"},
     kPriceFlag,
+    {"bill", "", "", "", "Print only the bill by calendar month in UTC: by account, namespace, user and label"},
+    {"month", "", "", "YYYY-MM", "The same for one month; it is also the span to read from Prometheus"},
+    {"cost-labels", "", "", "LABELS", "Bill by these labels of the GPUs' series too, as team,project"},
     kIgnoreFlag,
     {"serve", "", "", "", "Keep it live, as a page and as metrics"},
     {"address", "a", "", "HOST:PORT", "Where to serve. Default: :9401"},
@@ -56,6 +60,7 @@ constexpr auto kFlags = std::to_array<Flag>({
 constexpr std::string_view kFooter = R"(Examples:
   gpusleuth fleet --agents 'n[01-64]'                          agents, or dcgm-exporters, as they are now
   gpusleuth fleet --prometheus http://prom:9090 --since 30d    last month, with nothing installed
+  gpusleuth fleet --agents-file nodes.txt --bill --csv         what each team owes, by month
   gpusleuth fleet results/ --report fleet.html                 bundles, output of tests, recordings
   gpusleuth fleet --agents-file nodes.txt --serve              live, at http://localhost:9401/
   gpusleuth fleet --kafka broker:9092                          what the Flink job has found)";
@@ -83,11 +88,9 @@ struct Watch {
     latest = std::move(fleet);
   }
 
-  std::string as_json() {
-    std::unique_lock lock(mutex);
-    const std::shared_ptr<const FleetReport> fleet = latest;
-    lock.unlock();
-    return fleet_view_as_json(*fleet);
+  std::shared_ptr<const FleetReport> report() {
+    const std::lock_guard lock(mutex);
+    return latest;
   }
 
   fleet::Observations seen;
@@ -116,7 +119,9 @@ Status serve(const Options& options, const std::shared_ptr<Watch>& watch) {
     return fail(port ? read.error() : port.error());
   }
   const sigset_t signals = block_signals();
-  watch->routes = std::make_unique<Routes>(page, PageSource{.fleet = [watch] { return watch->as_json(); }});
+  watch->routes =
+      std::make_unique<Routes>(page, PageSource{.fleet = [watch] { return fleet_view_as_json(*watch->report()); },
+                                                .bill = [watch] { return *watch->report()->cost.months; }});
   watch->show(watch->seen.is_watched ? "the first look is not over yet" : "");
   const auto keep_looking = [watch, interval] {
     for (TimePoint next = Clock::now(); watch->seen.is_watched; next = std::max(next + interval, Clock::now())) {
@@ -132,7 +137,12 @@ Status serve(const Options& options, const std::shared_ptr<Watch>& watch) {
   });
 }
 
-Result<int> run_fleet(const Invocation& call) {
+Result<int> run_fleet(const Invocation& given) {
+  Invocation call = given;
+  const auto bill = read_bill_request(call);
+  if (!bill) {
+    return fail(bill.error());
+  }
   Prices prices;
   std::vector<doctor::IgnoreRule> ignored;
   bool serves = false;
@@ -143,6 +153,9 @@ Result<int> run_fleet(const Invocation& call) {
   reader.read("serve", serves, parse_boolean);
   reader.read("records", prints_records, parse_boolean);
   const auto output = reader.status().and_then([&] { return read_report_options(call.options, true); });
+  if (bill->has_only_files) {
+    return output.and_then([&](const ReportOptions& valid) { return publish_bill(*bill, {}, valid); });
+  }
   const auto watch = std::make_shared<Watch>(std::move(prices), is_watched(call, serves));
   watch->ignored = std::move(ignored);
   auto progress = std::make_unique<ProgressLine>();
@@ -163,6 +176,9 @@ Result<int> run_fleet(const Invocation& call) {
     return looked.map([] { return 0; });
   }
   const FleetReport fleet = fleet::report_on(watch->seen, watch->ignored);
+  if (bill->is_wanted) {
+    return publish_bill(*bill, fleet, *output);
+  }
   return publish(*output, {[&](const TextStyle& style) { return fleet_as_text(fleet, style); },
                            [&] { return fleet_as_json(fleet); }, [&] { return fleet_as_markdown(fleet); },
                            [&] { return fleet_as_html(fleet); }, [&] { return fleet_as_csv(fleet); }})

@@ -23,11 +23,6 @@ bool is_address(const std::string& operand) {
           (parse_number<uint16_t>(operand.substr(operand.rfind(':') + 1)) && contains(operand, ":")));
 }
 
-bool names_agents(const Invocation& call) {
-  return call.options.contains("agents") || call.options.contains("agents-file") ||
-         std::ranges::any_of(call.operands, is_address);
-}
-
 Result<std::vector<Url>> parse_agents(std::string_view text) {
   return expand_host_list(text).and_then([](const std::vector<std::string>& names) -> Result<std::vector<Url>> {
     std::vector<Url> urls;
@@ -52,12 +47,18 @@ Opened open_agents(const Invocation& call, bool serves, fleet::Observations& see
         fmt::format("{}\n{}\n{}", option_text(call.options, "agents"), join(call.operands, "\n"), settings_text(text)));
   });
   const auto http = read_http_settings(call.options);
-  const auto job_label = read_job_label(call.options);
-  if (!urls || !http || !job_label) {
-    return fail(!urls ? urls.error() : (!http ? http.error() : job_label.error()));
+  const auto labels = read_chosen_labels(call.options);
+  if (!urls || !http || !labels) {
+    return fail(!urls ? urls.error() : (!http ? http.error() : labels.error()));
   }
-  gather::AgentSettings settings{*urls, *http, *job_label, serves ? 0s : 5s};
+  gather::AgentSettings settings{*urls, *http, *labels, serves ? 0s : 5s};
   settings.http.timeout = 5s;
+  const auto is_given = [&](const char* flag) { return call.options.contains(flag); };
+  const bool only_bills = is_given("bill") || is_given("month");
+  settings.reads_bills = only_bills || serves || is_given("json") || is_given("report");
+  if (only_bills && !is_given("report")) {
+    settings.first_look = 0s;
+  }
   OptionReader reader(call.options);
   reader.read("duration", settings.first_look, parse_seconds);
   reader.read("timeout", settings.http.timeout, parse_seconds);
@@ -92,6 +93,11 @@ Opened open_files(const Invocation& call, fleet::Observations& seen) {
 
 }  // namespace
 
+bool names_agents(const Invocation& call) {
+  return call.options.contains("agents") || call.options.contains("agents-file") ||
+         std::ranges::any_of(call.operands, is_address);
+}
+
 bool is_watched(const Invocation& call, bool serves) {
   return names_agents(call) || call.options.contains("kafka") || (serves && call.options.contains("prometheus"));
 }
@@ -108,7 +114,7 @@ Opened open_fleet_input(const Invocation& call, bool serves, fleet::Observations
   for (const auto& [holds, flags, lacking] :
        std::initializer_list<std::tuple<bool, std::string_view, std::string_view>>{
            {prometheus, "select step host-label", "--prometheus"},
-           {agents || prometheus, "job-label token-file header ca-file", "--agents or --prometheus"},
+           {agents || prometheus, "job-label cost-labels token-file header ca-file", "--agents or --prometheus"},
            {agents, "duration timeout", "--agents"},
            {!agents, "since", "--prometheus, --kafka or files"},
            {files || (prometheus && !serves), "until", "files, or --prometheus without --serve"},

@@ -6,6 +6,8 @@
 
 namespace gpusleuth {
 
+bool names_agents(const Invocation& call);
+
 // Whether the flags name something that is looked at as it is now, not over a span.
 bool is_watched(const Invocation& call, bool serves);
 

@@ -2,6 +2,7 @@
 
 #include "base/files.hpp"
 #include "base/unicode.hpp"
+#include "cli/bill_flags.hpp"
 #include "cli/examination_flags.hpp"
 #include "cli/option_reader.hpp"
 
@@ -47,11 +48,13 @@ Result<HttpSettings> read_http_settings(const Options& options) {
   return reader.status().map([&] { return http; });
 }
 
-Result<std::string> read_job_label(const Options& options) {
-  const std::string label = option_text(options, "job-label");
-  return is_one_of(label, "job instance")
-             ? fail("--job-label: '{}' is Prometheus's name for what it scrapes, not a user's job", label)
-             : Result<std::string>(label);
+Result<fleet::ChosenLabels> read_chosen_labels(const Options& options) {
+  const std::string job = option_text(options, "job-label");
+  if (is_one_of(job, "job instance")) {
+    return fail("--job-label: '{}' is Prometheus's name for what it scrapes, not a user's job", job);
+  }
+  return read_cost_labels(options).map(
+      [&](std::vector<std::string> of_cost) { return fleet::ChosenLabels{job, std::move(of_cost)}; });
 }
 
 Result<gather::PrometheusSettings> read_prometheus_settings(const Options& options) {
@@ -64,15 +67,15 @@ Result<gather::PrometheusSettings> read_prometheus_settings(const Options& optio
     return fail_at("--prometheus", url.error());
   }
   const auto http = read_http_settings(options);
-  const auto job_label = read_job_label(options);
-  if (!http || !job_label) {
-    return fail(http ? job_label.error() : http.error());
+  const auto labels = read_chosen_labels(options);
+  if (!http || !labels) {
+    return fail(http ? labels.error() : http.error());
   }
   gather::PrometheusSettings settings{.url = *url,
                                       .http = *http,
                                       .until = unix_seconds(),
                                       .host_label = option_text(options, "host-label"),
-                                      .job_label = *job_label};
+                                      .labels = *labels};
   settings.http.timeout = kPatience;
   settings.http.largest_reply = kLargestReply;
   const std::string matchers(trim(option_text(options, "select")));

@@ -19,7 +19,7 @@ inline constexpr Flag kCaFileFlag{"ca-file", "", "GPUSLEUTH_CA_FILE", "FILE", "T
 // clang-format on
 
 Result<HttpSettings> read_http_settings(const Options& options);
-Result<std::string> read_job_label(const Options& options);
+Result<fleet::ChosenLabels> read_chosen_labels(const Options& options);
 Result<gather::PrometheusSettings> read_prometheus_settings(const Options& options);
 
 // Fails if one of the flags, which blanks separate, is given.

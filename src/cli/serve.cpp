@@ -9,6 +9,7 @@
 #include "cli/serve_flags.hpp"
 #include "cli/serve_settings.hpp"
 #include "model/finding_json.hpp"
+#include "store/state_folder.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -29,10 +30,14 @@ Examples:
   gpusleuth serve -f counters.csv -c 1000     dcgm-exporter's counters, renewed every second
   gpusleuth serve --dialect classic,4.9       old and new names side by side)";
 
-PageSource page_source(const std::shared_ptr<NodeBoard>& board) {
+PageSource page_source(const std::shared_ptr<NodeBoard>& board, const ServeSettings& settings) {
   return {[board] { return board->view(); },
-          [board](double from, double to, size_t steps) { return board->timeline(from, to, steps); }, judge_upload,
-          [board] { return write_findings(board->public_findings()); }};
+          [board](double from, double to, size_t steps) { return board->timeline(from, to, steps); },
+          judge_upload,
+          [board] { return write_findings(board->public_findings()); },
+          {},
+          [board] { return board->bill(); },
+          settings.scrape.names_users};
 }
 
 void announce(const std::string& url, const ServeSettings& settings) {
@@ -49,7 +54,7 @@ Status serve_playback(Port port, const ServeSettings& settings, const Playback& 
     return fail(player.error());
   }
   const sigset_t signals = block_signals();
-  const auto routes = std::make_shared<Routes>(settings.page, page_source((*player)->board()));
+  const auto routes = std::make_shared<Routes>(settings.page, page_source((*player)->board(), settings));
   const std::string url = port.url();
   return (*player)->start([routes](std::string scrape) { routes->publish(std::move(scrape)); }).map([&] {
     const HttpServer server(std::move(port.listener), *routes, settings.timeouts, port.access);
@@ -90,8 +95,10 @@ void serve_machine(Port port, const Options& options, const ServeSettings& setti
   const sigset_t signals = block_signals();
   NodeBoard::Settings of_board = live_board(settings.sampling);
   of_board.kafka = std::move(kafka);
+  const StateFolder folder(settings.sampling.data_dir, Folder(settings.sampling.root));
+  of_board.bill_stem = settings.sampling.keeps_bill ? folder.bill_stem() : "";
   const auto board = std::make_shared<NodeBoard>(std::move(of_board));
-  Routes routes(settings.page, page_source(board));
+  Routes routes(settings.page, page_source(board, settings));
   {
     const std::string url = port.url();
     SamplingSettings sampling = settings.sampling;

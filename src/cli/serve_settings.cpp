@@ -140,6 +140,9 @@ Status read_options(ServeSettings& settings) {
   reader.read("price", sampling.prices, parse_prices);
   reader.read("server", sampling.server_urls, parse_servers);
   reader.read("find-servers", sampling.finds_servers, parse_boolean);
+  bool no_saved_bill = false;
+  reader.read("no-saved-bill", no_saved_bill, parse_boolean);
+  sampling.keeps_bill = !no_saved_bill;
   reader.read("once", sampling.once, parse_boolean);
 
   ScrapeSettings& scrape = settings.scrape;

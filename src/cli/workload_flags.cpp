@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "base/pattern.hpp"
+#include "cli/bill_flags.hpp"
 #include "cli/option_reader.hpp"
 #include "client/api_server.hpp"
 
@@ -70,12 +71,25 @@ Status read_workload_options(ServeSettings& settings) {
   workloads.from_cgroups = job_labels != "none";
   workloads.shows_users = job_labels == "all";
 
+  // Under another root, the jobs may be another cluster's than squeue's.
+  std::string squeue = option_text(settings.options, "squeue");
+  if (squeue.empty() && Folder(settings.sampling.root).path() == "/") {
+    squeue = "squeue";
+  }
+  workloads.squeue = squeue == "none" ? "" : squeue;
+  auto cost_labels = read_cost_labels(settings.options);
+  if (!cost_labels) {
+    return fail(cost_labels.error());
+  }
+  workloads.cost_labels = std::move(*cost_labels);
+
   workloads.api_server = api_server_of_pod();
   workloads.node = host_name(settings.sampling.root);
   if (settings.scrape.names_users && !workloads.shows_users) {
     settings.notices.push_back(fmt::format("--user-labels has no effect with --job-labels {}", job_labels));
   }
-  if (!workloads.kubernetes && (workloads.virtual_gpus || workloads.dra || workloads.pod_uid || workloads.pod_labels)) {
+  if (!workloads.kubernetes && (workloads.virtual_gpus || workloads.dra || workloads.pod_uid || workloads.pod_labels ||
+                                !workloads.cost_labels.empty())) {
     settings.notices.emplace_back("the options for Kubernetes have no effect without --kubernetes");
   }
   return reader.status();

@@ -1,5 +1,6 @@
 #include "diagnosis/diagnoser.hpp"
 
+#include "analysis/cost/period_summary.hpp"
 #include "base/prefetch.hpp"
 #include "base/text.hpp"
 #include "diagnosis/state.hpp"
@@ -9,6 +10,18 @@ namespace gpusleuth {
 namespace {
 
 diagnosis::JobRules job_rules() { return {doctor::judge_jobs, analysis::report_profiles}; }
+
+std::vector<EntitySummary> sum_up_periods(const diagnosis::State& state, bool current) {
+  std::vector<EntitySummary> periods;
+  for (const auto& [name, host] : state.learnt.tracks) {
+    for (const analysis::JobPeriod& period : analysis::settle(host, state.settings).periods) {
+      if (period.is_current == current) {
+        periods.push_back(analysis::sum_up(period));
+      }
+    }
+  }
+  return periods;
+}
 
 }  // namespace
 
@@ -176,6 +189,20 @@ std::optional<Analysis> Diagnoser::conclude_ended_jobs() {
     return std::nullopt;
   }
   return analysis::conclude(ended, state_->settings, learnt.first, learnt.last);
+}
+
+std::vector<EntitySummary> Diagnoser::present_periods() const { return sum_up_periods(*state_, true); }
+
+std::vector<EntitySummary> Diagnoser::remove_ended_periods() {
+  analysis::Hosts& hosts = state_->learnt.tracks;
+  if (std::ranges::all_of(hosts, [](const auto& entry) { return entry.second.finished.empty(); })) {
+    return {};
+  }
+  std::vector<EntitySummary> periods = sum_up_periods(*state_, false);
+  for (auto& [name, host] : hosts) {
+    host.finished.clear();
+  }
+  return periods;
 }
 
 std::vector<Pace> Diagnoser::take_paces() {

@@ -4,27 +4,52 @@
 #include "model/mig.hpp"
 
 namespace gpusleuth::fleet {
+namespace {
+
+// The GPU as it is, for so many seconds up to `time`.
+EntitySummary period_of(EntitySummary period, bool is_split, double seconds, double time) {
+  period.seconds = seconds;
+  period.covered_from = time - seconds;
+  period.covered_to = time;
+  period.held_seconds = period.free_seconds = 0;
+  if (period.entity.traits.contains(traits::kTrouble)) {
+    period.held_seconds = seconds;
+    period.lost_share = 1;
+  } else if (!is_split) {
+    (period.is_held ? period.held_seconds : period.free_seconds) = seconds;
+  }
+  period.month = month_of_reading(time);
+  if (const double before = start_of(period.month) - (time - seconds); before > 0) {
+    const double share = before / seconds;
+    period.month_ends = {
+        {period.month - 1, before, period.held_seconds * share, period.free_seconds * share, period.lost_share}};
+  }
+  return period;
+}
+
+}  // namespace
 
 CostBook::CostBook(Prices prices) : prices_(std::move(prices)), bill_(prices_, job_of) {}
 
-void CostBook::add_present(std::span<const EntitySummary> gpus, double seconds, double time) {
+void CostBook::add_present(std::span<const EntitySummary> gpus, double seconds, double time,
+                           std::span<const EntitySummary> before) {
   is_watch_ = true;
-  std::vector<EntitySummary> periods(gpus.begin(), gpus.end());
-  for (EntitySummary& period : periods) {
-    const bool is_down = period.entity.traits.contains(traits::kTrouble);
+  std::vector<EntitySummary> periods;
+  periods.reserve(gpus.size());
+  for (const EntitySummary& gpu : gpus) {
     const bool is_split = std::ranges::any_of(gpus, [&](const EntitySummary& other) {
-      return is_mig_instance(other.entity) && mig_parent_of(other.entity) == period.entity.name;
+      return is_mig_instance(other.entity) && mig_parent_of(other.entity) == gpu.entity.name;
     });
-    period.seconds = seconds;
-    period.covered_from = time - seconds;
-    period.covered_to = time;
-    period.held_seconds = period.free_seconds = 0;
-    if (is_down) {
-      period.held_seconds = seconds;
-      period.lost_share = 1;
-    } else if (!is_split) {
-      (period.is_held ? period.held_seconds : period.free_seconds) = seconds;
+    double own_seconds = seconds;
+    if (gpu.seconds > 0 && gpu.seconds < seconds) {
+      const auto earlier =
+          std::ranges::find_if(before, [&](const EntitySummary& one) { return one.entity.name == gpu.entity.name; });
+      if (earlier != before.end() && earlier->entity.workload != gpu.entity.workload) {
+        own_seconds = gpu.seconds;
+        periods.push_back(period_of(*earlier, is_split, seconds - own_seconds, time - own_seconds));
+      }
     }
+    periods.push_back(period_of(gpu, is_split, own_seconds, time));
   }
   bill_.add(periods);
 }

@@ -13,8 +13,10 @@ class CostBook {
   // For a span that is over: all the time that the analyser has summed up.
   void add_periods(std::span<const EntitySummary> gpus) { bill_.add(gpus); }
 
-  // For a node that is watched: its GPUs have been as they are now for that long, up to `time`.
-  void add_present(std::span<const EntitySummary> gpus, double seconds, double time);
+  // For a node that is watched: its GPUs have been as they are now for that long, up to `time`. Where a GPU's job is
+  // younger than that, the rest goes to the job that it had in `before`.
+  void add_present(std::span<const EntitySummary> gpus, double seconds, double time,
+                   std::span<const EntitySummary> before = {});
 
   // Seconds of a whole GPU that the job had held by `time`, when the watch began. They are no part of the forecast.
   void add_earlier(EntitySummary gpu, double seconds, double time);

@@ -7,6 +7,7 @@
 #include "formats/dcgmi.hpp"
 #include "model/dcgm_signal.hpp"
 #include "model/gpu_readings.hpp"
+#include "model/holder.hpp"
 #include "model/mig.hpp"
 #include "model/pci_address.hpp"
 #include "model/tenant_usage.hpp"
@@ -17,7 +18,8 @@ namespace {
 
 bool describes_gpu(std::string_view name) {
   return name == info(Metric::gpu_info).name || name == info(Metric::gpu_down).name ||
-         name == info(Metric::gpu_workload_info).name || name == info(Metric::gpu_server_info).name;
+         name == info(Metric::gpu_workload_info).name || name == info(Metric::gpu_server_info).name ||
+         name == info(Metric::gpu_workload_owner_info).name;
 }
 
 bool counts_xids(std::string_view name) {
@@ -66,6 +68,19 @@ std::map<std::string, std::string> traits_of(std::string_view name, const Series
   return found;
 }
 
+// Exporters and Prometheus put these before a pod's label whose name is taken. Such a one then outranks the plain one.
+void add_cost_labels(const SeriesLabels& labels, std::span<const std::string> wanted, HolderTraits& found) {
+  for (const std::string& key : wanted) {
+    for (const std::string_view prefix : {"", "label_", "pod_label_", "exported_"}) {
+      for (const auto& [name, value] : labels.pairs) {
+        if (!value.empty() && name.starts_with(prefix) && label_trait(name.substr(prefix.size())) == key) {
+          found[key] = mask_secrets(value);
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
 
 bool is_of_gpu_points(std::string_view name) {
@@ -85,21 +100,25 @@ std::string host_named_by(const SeriesLabels& labels) {
 
 // Prometheus puts the exporter's own pod under `pod`, and then moves the GPU's to `exported_pod`.
 ExporterPoints::Tenant ExporterPoints::tenant_of(const SeriesLabels& labels) const {
-  Tenant tenant{labels.first_of("workload"), labels.first_of("user")};
+  Tenant tenant{labels.first_of("workload")};
+  std::string space;
   const std::string pod = labels.first_of("exported_pod pod_name pod");
   if (!pod.empty() && (!is_exporters_pod(pod) || !labels.first_of("exported_pod").empty())) {
-    tenant.space = labels.first_of("exported_namespace pod_namespace namespace");
-    tenant.workload = tenant.workload.empty() ? tenant.space + "/" + pod : tenant.workload;
+    space = labels.first_of("exported_namespace pod_namespace namespace");
+    tenant.workload = tenant.workload.empty() ? space + "/" + pod : tenant.workload;
   }
   if (const std::string job = labels.first_of("hpc_job"); !job.empty() && tenant.workload.empty()) {
     tenant.workload = "job " + job;
   }
-  if (const std::string job = labels.first_of(job_label_); !job.empty()) {
-    tenant.job = tenant.space.empty() ? job : tenant.space + "/" + job;
+  if (const std::string job = labels.first_of(chosen_.job); !job.empty()) {
+    tenant.job = space.empty() ? job : space + "/" + job;
     tenant.workload = tenant.workload.empty() ? tenant.job : tenant.workload;
   }
   tenant.workload = mask_secrets(tenant.workload);
   tenant.job = mask_secrets(tenant.job);
+  tenant.billed_to = {{traits::kUser, labels.first_of("user")}, {traits::kNamespace, space}};
+  add_cost_labels(labels, chosen_.of_cost, tenant.billed_to);
+  std::erase_if(tenant.billed_to, [](const auto& trait) { return trait.second.empty(); });
   return tenant;
 }
 
@@ -132,6 +151,12 @@ std::optional<ExporterPoints::Binding> ExporterPoints::bind(std::string_view nam
     binding.traits[traits::kServer] = labels.first_of("kind");
   }
   if (Tenant tenant = tenant_of(labels); !tenant.workload.empty() && of_instance == !instance.empty()) {
+    if (name == info(Metric::gpu_workload_owner_info).name) {
+      tenant.billed_to.clear();
+      if (const std::string by = labels.first_of("by"); is_holder_trait(by)) {
+        tenant.billed_to[by] = mask_secrets(labels.first_of("name"));
+      }
+    }
     binding.tenant = &*gpu.tenants.insert(std::move(tenant)).first;
   }
   if (target) {
@@ -173,17 +198,16 @@ EntityPointer ExporterPoints::entity_of(Gpu& gpu) {
     entity.traits.insert(more->begin(), more->end());
   }
   std::set<std::string_view> workloads;
+  std::map<std::string, HolderTraits> jobs;
   for (const Tenant* tenant : gpu.holders) {
     workloads.insert(tenant->workload);
+    jobs[tenant->workload].insert(tenant->billed_to.begin(), tenant->billed_to.end());
   }
   entity.workload = name_for_all(workloads);
-  for (const Tenant* tenant : workloads.size() == 1 ? std::span(gpu.holders) : std::span<const Tenant*>()) {
-    for (const auto& [key, text] : {std::pair(traits::kUser, &tenant->user),
-                                    {traits::kNamespace, &tenant->space},
-                                    {traits::kFleetJob, &tenant->job}}) {
-      if (!text->empty()) {
-        entity.traits[key] = *text;
-      }
+  set_holder_traits(entity, jobs);
+  for (const Tenant* tenant : gpu.holders) {
+    if (workloads.size() == 1 && !tenant->job.empty()) {
+      entity.traits[traits::kFleetJob] = tenant->job;
     }
   }
   if (workloads.size() > 1) {

@@ -16,14 +16,19 @@ bool is_of_gpu_points(std::string_view name);
 // Empty where the labels name no node, as when an exporter gives its own pod's name.
 std::string host_named_by(const SeriesLabels& labels);
 
+// The labels of the GPUs' series that the user has given a meaning.
+struct ChosenLabels {
+  std::string job;                   // names a job across nodes, if it is not empty
+  std::vector<std::string> of_cost;  // as traits
+};
+
 class ExporterPoints {
   using Traits = std::map<std::string, std::string>;
 
   struct Tenant {
     std::string workload;
-    std::string user;
-    std::string space;
     std::string job;
+    Traits billed_to;
     auto operator<=>(const Tenant&) const = default;
   };
 
@@ -53,8 +58,7 @@ class ExporterPoints {
     std::optional<unsigned> xid;  // that the series counts
   };
 
-  // `job_label` names a job across nodes, if it is not empty.
-  explicit ExporterPoints(std::string job_label = {}) : job_label_(std::move(job_label)) {}
+  explicit ExporterPoints(ChosenLabels chosen = {}) : chosen_(std::move(chosen)) {}
 
   std::optional<Binding> bind(std::string_view name, const SeriesLabels& labels, const std::string& host);
   static void put(const Binding& binding, double value);
@@ -71,7 +75,7 @@ class ExporterPoints {
   [[nodiscard]] Tenant tenant_of(const SeriesLabels& labels) const;
   static EntityPointer entity_of(Gpu& gpu);
 
-  std::string job_label_;
+  ChosenLabels chosen_;
   std::map<std::pair<std::string, std::string>, Gpu> gpus_;  // by host and name
 };
 

@@ -13,7 +13,7 @@ void Observations::renew(NodeState state) {
     for (EntitySummary& gpu : state.gpus) {
       add_job_loss(gpu);
     }
-    costs.add_present(state.gpus, known.problem.empty() ? passed : 0, state.time);
+    costs.add_present(state.gpus, known.problem.empty() ? passed : 0, state.time, known.gpus);
     heat.add(state.name, state.time - passed, state.time, state.utilization);
   }
   start = std::fmin(start, state.time);
@@ -43,6 +43,9 @@ void Observations::add_job_loss(EntitySummary& gpu) const {
   if (loss != job_losses.end() && loss->second > gpu.lost_share) {
     gpu.lost_share = loss->second;
     gpu.costliest = FindingId::cause_straggler;
+    for (MonthEnd& sums : gpu.month_ends) {
+      sums.lost_share = std::max(sums.lost_share, loss->second);
+    }
   }
 }
 

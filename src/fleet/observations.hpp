@@ -29,6 +29,7 @@ struct Observations {
   std::map<std::string, std::vector<Finding>> jobs;  // by team
   std::map<std::string, double> job_losses;          // by job
   CostBook costs;
+  std::shared_ptr<const MonthlyBill> agent_bills;  // summed. Where set, it stands for the months of `costs`.
   HeatRows heat;
 
   std::vector<Input> inputs;

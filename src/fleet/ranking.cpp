@@ -8,6 +8,7 @@
 
 #include "analysis/conclusion.hpp"
 #include "base/text.hpp"
+#include "base/timestamp.hpp"
 #include "doctor/diagnose.hpp"
 #include "fleet/jobs/job_findings.hpp"
 #include "fleet/jobs/job_share.hpp"
@@ -209,6 +210,30 @@ void give_verdict(FleetReport& fleet) {
   }
 }
 
+// Says which span the months are of, and what is known to be missing from it.
+std::shared_ptr<const MonthlyBill> bill_of_readings(const Observations& seen, const FleetReport& fleet) {
+  auto bill = std::make_shared<MonthlyBill>(*fleet.cost.months);
+  bill->origin = fleet.origin;
+  if (is_known(seen.start) && is_known(seen.end) && !bill->months.contains(kUndated)) {
+    bill->notes.push_back(
+        fmt::format("it holds only the readings from {} to {}", rfc3339(seen.start), rfc3339(seen.end)));
+  }
+  if (!seen.outage.empty()) {
+    bill->missing.push_back("the latest readings: " + seen.outage);
+  }
+  for (const auto& [name, node] : seen.nodes) {
+    if (!node.problem.empty()) {
+      bill->missing.push_back(fmt::format("{}: {}", name, node.problem));
+    }
+  }
+  for (const Input& input : seen.inputs) {
+    if (input.is_incomplete) {
+      bill->missing.push_back(input.path + ": it could not be read whole");
+    }
+  }
+  return bill;
+}
+
 }  // namespace
 
 FleetReport report_on(const Observations& seen, std::span<const doctor::IgnoreRule> ignored) {
@@ -248,6 +273,7 @@ FleetReport report_on(const Observations& seen, std::span<const doctor::IgnoreRu
   fleet.report.inputs = seen.inputs;
   give_verdict(fleet);
   fleet.cost = seen.costs.sum_up(seen.nodes);
+  fleet.cost.months = seen.agent_bills ? seen.agent_bills : bill_of_readings(seen, fleet);
   fleet.headline = headline_of(fleet);
   return fleet;
 }

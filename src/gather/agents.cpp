@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <mutex>
 #include <thread>
 
 #include "analysis/live/frame_points.hpp"
@@ -9,6 +10,7 @@
 #include "base/timestamp.hpp"
 #include "fleet/exporter_points.hpp"
 #include "fleet/survey.hpp"
+#include "gather/agent_bills.hpp"
 #include "gather/agent_series.hpp"
 #include "gather/at_once.hpp"
 #include "gather/gatherer.hpp"
@@ -62,9 +64,9 @@ void take_own(const ScrapedSample& sample, const MetricInfo& metric, Reading& re
   }
 }
 
-Reading read(std::string_view text, const std::string& job_label, const std::string& source) {
+Reading read(std::string_view text, const fleet::ChosenLabels& labels, const std::string& source) {
   Reading reading;
-  fleet::ExporterPoints points(job_label);
+  fleet::ExporterPoints points(labels);
   std::deque<fleet::ExporterPoints::Binding> bindings;
   bool is_ours = false;
   const auto wanted = [](std::string_view name) {
@@ -101,7 +103,7 @@ void add_words(HttpClient& client, AgentReport& report) {
   }
 }
 
-Reading fetch(HttpClient& client, const std::string& job_label) {
+Reading fetch(HttpClient& client, const fleet::ChosenLabels& labels) {
   const auto reply = client.get("/metrics");
   if (!reply) {
     return {reply.error().message};
@@ -110,7 +112,7 @@ Reading fetch(HttpClient& client, const std::string& job_label) {
     return {fmt::format("{} answers with status {}{}", client.url().shown(), reply->status,
                         reply->status == 401 ? ": it wants a user and a password, or a token" : "")};
   }
-  Reading reading = read(reply->body, job_label, client.url().shown());
+  Reading reading = read(reply->body, labels, client.url().shown());
   reading.report = reading.said.report();
   if (reading.said.has_alarms()) {
     add_words(client, *reading.report);
@@ -154,6 +156,9 @@ class Agents final : public Gatherer {
     for (Agent& agent : agents_) {
       enter(agent, is_brief);
     }
+    if (settings_.reads_bills) {
+      sum_up_bills();
+    }
     seen_.notes.assign(is_brief ? 1 : 0,
                        "the look was brief; --duration 5m or --serve also finds stragglers, hangs and slow clocks");
     return {};
@@ -174,9 +179,39 @@ class Agents final : public Gatherer {
     names_.insert(agent.name = name);
   }
 
-  void fetch_all() {
-    for_each_at_once(agents_.size(),
-                     [&](size_t at) { agents_[at].reading = fetch(agents_[at].client, settings_.job_label); });
+  // `work` runs on many threads at once.
+  void for_all_agents(const std::function<void(Agent&)>& work) {
+    for_each_at_once(agents_.size(), [&](size_t at) { work(agents_[at]); });
+  }
+
+  static Result<MonthlyBill> bill_of(Agent& agent) {
+    if (!agent.reading.problem.empty()) {
+      return fail("{}", agent.reading.problem);
+    }
+    if (!is_known(agent.snapshot_time)) {
+      return fail("it is another exporter, which keeps no bill; --prometheus makes one from its readings");
+    }
+    return fetch_bill(agent.client);
+  }
+
+  // A bill that lacks a node is asked for again at the next look.
+  void sum_up_bills() {
+    constexpr Duration kRest = 1min;
+    if (seen_.agent_bills && seen_.agent_bills->missing.empty() && Clock::now() - bills_read_ < kRest) {
+      return;
+    }
+    bills_read_ = Clock::now();
+    const auto sum = std::make_shared<MonthlyBill>();
+    std::mutex mutex;
+    for_all_agents([&](Agent& agent) {
+      const auto bill = bill_of(agent);
+      const std::lock_guard lock(mutex);
+      add_bill(*sum, agent.name, bill);
+    });
+    std::ranges::sort(sum->missing);
+    std::ranges::sort(sum->notes);
+    sum->notes.emplace_back("these are the agents' own bills, at the prices that each had at the time");
+    seen_.agent_bills = sum;
   }
 
   // A replay that has ended stands still too, and says that it is one.
@@ -190,7 +225,7 @@ class Agents final : public Gatherer {
   void take_round() {
     // By a clock that is never set, and one for all, since the nodes' own may differ.
     const double time = epoch_ + to_seconds(Clock::now().time_since_epoch());
-    fetch_all();
+    for_all_agents([&](Agent& agent) { agent.reading = fetch(agent.client, settings_.labels); });
     const PointSink sink = [&](const Point& point) { survey_.observe(point); };
     for (Agent& agent : agents_) {
       Reading& reading = agent.reading;
@@ -259,6 +294,7 @@ class Agents final : public Gatherer {
   fleet::Survey survey_;
   std::vector<Agent> agents_;
   std::set<std::string> names_;
+  TimePoint bills_read_;
   double epoch_ = unix_seconds() - to_seconds(Clock::now().time_since_epoch());
 };
 

@@ -22,8 +22,9 @@ class Gatherer {
 struct AgentSettings {
   std::vector<Url> agents;
   HttpSettings http;
-  std::string job_label;
+  fleet::ChosenLabels labels;
   Duration first_look = 5s;
+  bool reads_bills = false;
 };
 
 std::unique_ptr<Gatherer> from_agents(AgentSettings settings, fleet::Observations& seen);

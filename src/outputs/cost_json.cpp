@@ -1,5 +1,7 @@
 #include "outputs/cost_json.hpp"
 
+#include "model/bill_json.hpp"
+#include "model/holder.hpp"
 #include "model/json_keys.hpp"
 #include "outputs/cost_report.hpp"
 
@@ -9,35 +11,6 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr auto kForecastBasis = "mean_pace";
-
-Json prices_tree(std::span<const Cost::Price> prices) {
-  Json json = Json::array();
-  for (const Cost::Price& price : prices) {
-    Json& entry = json.emplace_back(Json{{"assumed", !price.given}});
-    put(entry, "model", price.model);
-    put(entry, "per_hour", price.per_hour);
-  }
-  return json;
-}
-
-Json to_json(const CostRow& row) {
-  Json json = Json::object();
-  if (row.kind != CostRow::Kind::total) {
-    json = {{"name", row.name}, {"kind", name_of(row.kind)}};
-  }
-  for (const auto& [key, value] : {std::pair("gpu_hours", row.gpu_hours),
-                                   {"wasted_gpu_hours", row.wasted_gpu_hours},
-                                   {"free_gpu_hours", row.free_gpu_hours},
-                                   {"spent", row.spent},
-                                   {"wasted", row.wasted},
-                                   {"free", row.free},
-                                   {"monthly_spent", row.monthly_spent},
-                                   {"monthly_wasted", row.monthly_wasted}}) {
-    put(json, key, value);
-  }
-  put(json, "lost_to", row.costliest ? std::string(info(*row.costliest).name) : "");
-  return json;
-}
 
 // Dollars by their use.
 struct Uses {
@@ -79,12 +52,17 @@ Json job_rows(const std::map<std::string, JobSpending>& jobs, Uses rest) {
 Json cost_tree(const Cost& cost, size_t most_rows) {
   Json json{{"currency", "USD"}, {"forecast", kForecastBasis}};
   put(json, "covered_seconds", cost.covered_seconds);
-  json.update(to_json(cost));
+  json.update(cost_row_tree(cost));
   put(json, "kilowatt_hours", cost.kilowatt_hours);
-  for (size_t group = 0; group < kCostGroups.size(); ++group) {
-    Json& rows = json[std::string(kCostGroups.at(group)) + "s"] = Json::array();
-    for (const CostRow& row : first_rows(cost.groups.at(group), most_rows)) {
-      rows.push_back(to_json(row));
+  for (const CostGroup& group : groups_of(cost)) {
+    Json rows = Json::array();
+    for (const CostRow& row : first_rows(group.rows, most_rows)) {
+      rows.push_back(cost_row_tree(row));
+    }
+    if (group.by.starts_with(traits::kLabelPrefix)) {
+      json["labels"][std::string(holder_in_words(group.by))] = std::move(rows);
+    } else {
+      json[std::string(group.by) + "s"] = std::move(rows);
     }
   }
   json["prices"] = prices_tree(cost.prices);

@@ -25,11 +25,36 @@ std::vector<CostRow> first_rows(std::span<const CostRow> rows, size_t most) {
   return kept;
 }
 
-bool is_worth_showing(const Cost& cost, size_t group) {
-  const std::vector<CostRow>& rows = cost.groups.at(group);
-  return std::ranges::any_of(rows, [&](const CostRow& row) {
-    return row.kind == CostRow::Kind::named || (group == 0 && row.kind != CostRow::Kind::unnamed);
+std::vector<CostGroup> groups_of(const Cost& cost) {
+  std::vector<CostGroup> groups;
+  groups.reserve(kCostGroups.size() + cost.labels.size());
+  for (size_t group = 0; group < kCostGroups.size(); ++group) {
+    groups.push_back({kCostGroups.at(group), cost.groups.at(group)});
+  }
+  for (const auto& [key, rows] : cost.labels) {
+    groups.push_back({key, rows});
+  }
+  return groups;
+}
+
+bool is_worth_showing(const CostGroup& group) {
+  return std::ranges::any_of(group.rows, [&](const CostRow& row) {
+    return row.kind == CostRow::Kind::named || (group.by == kCostGroups.front() && row.kind != CostRow::Kind::unnamed);
   });
+}
+
+std::string describe_prices_used(std::span<const Cost::Price> prices) {
+  std::string text;
+  for (const Cost::Price& price : prices) {
+    const std::string model = price.model.empty() ? "a GPU of no named model" : price.model;
+    text += is_known(price.per_hour)
+                ? fmt::format("{} ${:.2f} an hour for {}. ", price.given ? "At your" : "Assumes", price.per_hour, model)
+                : fmt::format("No price is known for {}. ", model);
+  }
+  if (!std::ranges::all_of(prices, &Cost::Price::given)) {
+    text += "--price sets yours.";
+  }
+  return std::string(trim(text));
 }
 
 std::string cost_basis(const Cost& cost) {
@@ -38,16 +63,7 @@ std::string cost_basis(const Cost& cost) {
     text = fmt::format("A month is 730 hours at the mean pace of the {} with readings. ",
                        rough_duration(cost.covered_seconds));
   }
-  for (const Cost::Price& price : cost.prices) {
-    const std::string model = price.model.empty() ? "a GPU of no named model" : price.model;
-    text += is_known(price.per_hour)
-                ? fmt::format("{} ${:.2f} an hour for {}. ", price.given ? "At your" : "Assumes", price.per_hour, model)
-                : fmt::format("No price is known for {}. ", model);
-  }
-  if (!std::ranges::all_of(cost.prices, &Cost::Price::given)) {
-    text += "--price sets yours.";
-  }
-  return std::string(trim(text));
+  return std::string(trim(text + describe_prices_used(cost.prices)));
 }
 
 }  // namespace gpusleuth

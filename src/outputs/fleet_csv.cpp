@@ -1,5 +1,5 @@
-// One table, whose first column says what a row is: a node, a finding, or the cost of all, a job, a user or a
-// namespace.
+// One table, whose first column says what a row is: a node, a finding, or the cost of all, a job, a user, a
+// namespace, an account or a label.
 
 #include <fmt/core.h>
 
@@ -76,12 +76,12 @@ std::string fleet_as_csv(const FleetReport& fleet) {
   if (!fleet.cost.prices.empty()) {
     append_cost("total", fleet.cost);
   }
-  for (size_t group = 0; group < kCostGroups.size(); ++group) {
-    if (!is_worth_showing(fleet.cost, group)) {
+  for (const CostGroup& group : groups_of(fleet.cost)) {
+    if (!is_worth_showing(group)) {
       continue;
     }
-    for (const CostRow& row : fleet.cost.groups.at(group)) {
-      append_cost(kCostGroups.at(group), row);
+    for (const CostRow& row : group.rows) {
+      append_cost(group.by, row);
     }
   }
   return out;

@@ -2,7 +2,9 @@
 
 #include "base/timestamp.hpp"
 #include "base/version.hpp"
+#include "model/bill_json.hpp"
 #include "model/finding_json.hpp"
+#include "outputs/bill_report.hpp"
 #include "outputs/cost_json.hpp"
 #include "outputs/cost_report.hpp"
 #include "outputs/fleet_report.hpp"
@@ -36,6 +38,8 @@ void add_head(Json& json, const FleetReport& fleet, size_t most_rows) {
   json["notes"] = notes_on(fleet);
 }
 
+bool has_months(const FleetReport& fleet) { return fleet.cost.months && !fleet.cost.months->months.empty(); }
+
 // A letter for each step, from A at 0% to U at 100%, or a blank: 10,000 nodes' numbers would take ten times the room.
 std::string letters_of(const std::vector<float>& heat) {
   std::string letters;
@@ -50,6 +54,9 @@ std::string letters_of(const std::vector<float>& heat) {
 std::string fleet_as_json(const FleetReport& fleet) {
   Json json{{"schema", 1}, {"verdict", name_of(fleet.report.verdict)}};
   add_head(json, fleet, SIZE_MAX);
+  if (has_months(fleet)) {
+    json["bill"] = bill_tree(*fleet.cost.months);
+  }
   Json report = report_tree(fleet.report, false);
   for (size_t at = 0; at < fleet.nodes.size(); ++at) {
     extend(report["hosts"][at], fleet.nodes[at], at);
@@ -85,6 +92,15 @@ Json shown_fleet(const FleetReport& fleet) {
     entry["remedy_text"] = in_words(finding.remedy);
   }
   json["findings"] = std::move(findings);
+  return json;
+}
+
+Json saved_fleet(const FleetReport& fleet) {
+  Json json = shown_fleet(fleet);
+  if (has_months(fleet)) {
+    json["bill"] = bill_tree(*fleet.cost.months);
+    json["bill_csv"] = bill_as_csv(*fleet.cost.months);
+  }
   return json;
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "outputs/cost_report.hpp"
 #include "outputs/fleet_report.hpp"
 #include "outputs/gpu_labels.hpp"
 
@@ -44,19 +45,18 @@ std::string fleet_as_metrics(const FleetReport& fleet, bool names_users) {
   if (fleet.outage.empty()) {
     add_present(fleet, samples);
   }
-  for (size_t group = 0; group < kCostGroups.size(); ++group) {
-    for (const CostRow& row : fleet.cost.groups.at(group)) {
+  for (const CostGroup& group : groups_of(fleet.cost)) {
+    for (const CostRow& row : group.rows) {
       // The row of the others leaps when a job joins it, which a query would take for spending.
-      if (!is_known(row.spent) || row.kind == CostRow::Kind::others ||
-          (!names_users && kCostGroups.at(group) == "user")) {
+      if (!is_known(row.spent) || row.kind == CostRow::Kind::others || (!names_users && group.by == "user")) {
         continue;
       }
       if (row.kind == CostRow::Kind::free) {
-        add(samples, Metric::fleet_cost, std::round(row.free * 1e8) / 1e8, kCostGroups.at(group), row.name, "free");
+        add(samples, Metric::fleet_cost, std::round(row.free * 1e8) / 1e8, group.by, row.name, "free");
       } else {
-        add(samples, Metric::fleet_cost, std::round((row.spent - row.wasted) * 1e8) / 1e8, kCostGroups.at(group),
-            row.name, "working");
-        add(samples, Metric::fleet_cost, std::round(row.wasted * 1e8) / 1e8, kCostGroups.at(group), row.name, "wasted");
+        add(samples, Metric::fleet_cost, std::round((row.spent - row.wasted) * 1e8) / 1e8, group.by, row.name,
+            "working");
+        add(samples, Metric::fleet_cost, std::round(row.wasted * 1e8) / 1e8, group.by, row.name, "wasted");
       }
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "model/holder.hpp"
 #include "outputs/analysis_report.hpp"
 #include "outputs/cost_report.hpp"
 #include "outputs/fleet_report.hpp"
@@ -42,12 +43,12 @@ Row cost_row(const std::string& name, const CostRow& row) {
 
 std::vector<Row> cost_rows(const Cost& cost, size_t most) {
   std::vector<Row> rows{{"", "GPU-hours", "Spent", "Wasted", "A month", "Its waste", "Mostly"}, cost_row("all", cost)};
-  for (size_t group = 0; group < kCostGroups.size(); ++group) {
-    if (!is_worth_showing(cost, group)) {
+  for (const CostGroup& group : groups_of(cost)) {
+    if (!is_worth_showing(group)) {
       continue;
     }
-    const std::string kind = fmt::format("{} ", kCostGroups.at(group));
-    for (const CostRow& row : first_rows(cost.groups.at(group), most)) {
+    const std::string kind = fmt::format("{} ", holder_in_words(group.by));
+    for (const CostRow& row : first_rows(group.rows, most)) {
       rows.push_back(cost_row(row.name.starts_with(kind) ? row.name : kind + row.name, row));
     }
   }

@@ -46,7 +46,7 @@ std::string_view live_page() { return static_cast<const char*>(gpusleuth_page); 
 std::string live_fleet_page() { return page_with({{"kind", "fleet"}}, {}, "This page needs JavaScript."); }
 
 std::string fleet_as_html(const FleetReport& fleet) {
-  return page_with({{"kind", "fleet"}, {"fleet", shown_fleet(fleet)}}, {}, fleet_as_text(fleet, {}));
+  return page_with({{"kind", "fleet"}, {"fleet", saved_fleet(fleet)}}, {}, fleet_as_text(fleet, {}));
 }
 
 std::string report_as_html(const Report& report) {

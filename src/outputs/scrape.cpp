@@ -18,10 +18,14 @@ void add_tenants(const Gpu& gpu, bool names_users, Samples& samples) {
   // A pod may hold a GPU with several containers.
   std::map<std::pair<std::string, std::string>, TenantUsage> usages;
   std::set<std::vector<std::string>> infos;
+  std::set<std::vector<std::string>> owners;
   for (const Tenant& tenant : gpu.tenants) {
     const std::string instance = tenant.instance ? std::to_string(*tenant.instance) : "";
     infos.insert({instance, tenant.workload, names_users ? tenant.user : "", tenant.label("namespace"),
                   tenant.label("pod"), tenant.label("container"), tenant.label("hpc_job")});
+    for (const auto& [by, name] : tenant.billed_to) {
+      owners.insert({instance, tenant.workload, by, name});
+    }
     const auto plus = [](std::optional<double> one, std::optional<double> other) {
       return one && other ? std::optional(*one + *other) : std::nullopt;
     };
@@ -31,6 +35,9 @@ void add_tenants(const Gpu& gpu, bool names_users, Samples& samples) {
   }
   for (const std::vector<std::string>& labels : infos) {
     samples.push_back({Metric::gpu_workload_info, 1, labels});
+  }
+  for (const std::vector<std::string>& labels : owners) {
+    samples.push_back({Metric::gpu_workload_owner_info, 1, labels});
   }
   for (const auto& [key, usage] : usages) {
     const bool is_measured = gpu.identity.vendor == Vendor::nvidia && gpu.instances.empty();

@@ -7,6 +7,8 @@
 #include <mutex>
 
 #include "base/text.hpp"
+#include "model/bill_json.hpp"
+#include "outputs/bill_report.hpp"
 #include "outputs/page.hpp"
 #include "outputs/runbook.hpp"
 
@@ -120,12 +122,15 @@ HttpResponse PageRoutes::answer(const HttpRequest& request) const {
   const std::string_view path = request.path();
   const std::string_view refusal = access_ == PageAccess::off ? kTurnedOff : kOnlyLocal;
   const std::string_view api =
-      source_.fleet ? "/api/v1/fleet" : "/api/v1/now /api/v1/series /api/v1/doctor /api/v1/findings";
+      source_.fleet ? "/api/v1/fleet /api/v1/bill /api/v1/bill.csv"
+                    : "/api/v1/now /api/v1/series /api/v1/doctor /api/v1/bill /api/v1/bill.csv /api/v1/findings";
   if (is_one_of(path, api)) {
     if (is_one_of(request.fetch_site, "cross-site same-site")) {
       return json_error(403, "Another site's page may not use the API.");
     }
-    return admits(request) || path.ends_with("findings") ? answer_api(request) : json_error(403, refusal);
+    // `fleet` reads these two.
+    const bool is_open = path.ends_with("findings") || (path.ends_with("bill") && !source_.fleet);
+    return admits(request) || is_open ? answer_api(request) : json_error(403, refusal);
   }
   if (!is_one_of(path, "/ /runbook")) {
     return plain(404, fmt::format("Not found. The routes are: / /metrics /health /runbook {}\n", api));
@@ -143,12 +148,41 @@ HttpResponse PageRoutes::answer(const HttpRequest& request) const {
   return private_response(200, kHtml, source_.fleet ? live_fleet_page() : std::string(live_page()), false);
 }
 
+HttpResponse PageRoutes::answer_bill(const HttpRequest& request) const {
+  std::optional<Month> month;
+  if (const auto name = request.parameter("month")) {
+    const auto parsed = parse_month(*name);
+    if (!parsed) {
+      return json_error(400, "month must be a month such as 2027-01");
+    }
+    month = *parsed;
+  }
+  const auto chosen = [source = source_.bill, month, names_users = source_.bill_names_users || admits(request)] {
+    MonthlyBill bill = source ? source() : MonthlyBill();
+    if (month) {
+      bill.narrow_to(*month);
+    }
+    if (!names_users) {
+      bill.hide_users();
+    }
+    return bill;
+  };
+  if (request.path().ends_with(".csv")) {
+    return {
+        .later = [chosen] { return private_response(200, "text/csv; charset=utf-8", bill_as_csv(chosen()), false); }};
+  }
+  return json_later(request, false, 500, [chosen] { return write_bill(chosen()); });
+}
+
 HttpResponse PageRoutes::answer_api(const HttpRequest& request) const {
   if (request.path().ends_with("doctor")) {
     return request.method == "POST" ? judge_later(request, source_.judge) : wrong_method("POST");
   }
   if (!request.reads()) {
     return wrong_method("GET, HEAD");
+  }
+  if (request.path().starts_with("/api/v1/bill")) {
+    return answer_bill(request);
   }
   if (source_.fleet) {
     return json_later(request, true, 500, source_.fleet);

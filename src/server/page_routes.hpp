@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/fd.hpp"
+#include "model/monthly_bill.hpp"
 #include "model/node_view.hpp"
 #include "model/timeline.hpp"
 #include "server/http_message.hpp"
@@ -17,6 +18,8 @@ struct PageSource {
   std::function<Result<std::string>(const Fd& upload)> judge;  // gives JSON, like the next two
   std::function<std::string()> findings;                       // for whoever may scrape, so it names no process or user
   std::function<std::string()> fleet;                          // in place of all those
+  std::function<MonthlyBill()> bill;                           // for both
+  bool bill_names_users = false;                               // even to those who may only scrape
 };
 
 // The page and its API. They name processes and users, so not everyone who may scrape may see them.
@@ -29,6 +32,7 @@ class PageRoutes {
 
  private:
   [[nodiscard]] bool admits(const HttpRequest& request) const;
+  [[nodiscard]] HttpResponse answer_bill(const HttpRequest& request) const;
   [[nodiscard]] HttpResponse answer_api(const HttpRequest& request) const;
 
   PageAccess access_;

@@ -174,6 +174,8 @@ Status StateFolder::keep_test_outputs(const std::vector<CommandRecord>& records)
 
 std::string StateFolder::history_to_write() const { return fmt::format("{}/history-{}.db", folders_.front(), host_); }
 
+std::string StateFolder::bill_stem() const { return fmt::format("{}/bill-{}", folders_.front(), host_); }
+
 std::string StateFolder::history_to_read() const {
   const std::string system = fmt::format("{}/history-{}.db", folders_.back(), host_);
   return Folder(history_to_write()).exists() || !Folder(system).exists() ? history_to_write() : system;

@@ -31,6 +31,9 @@ class StateFolder {
   [[nodiscard]] std::string history_to_write() const;
   [[nodiscard]] std::string history_to_read() const;
 
+  // As BillFiles takes it.
+  [[nodiscard]] std::string bill_stem() const;
+
  private:
   [[nodiscard]] std::string file(const std::string& folder, std::string_view what) const;
   [[nodiscard]] Status save(std::string_view what, const std::string& text) const;

@@ -240,6 +240,8 @@ SETTLED = [
     'gpusleuth_finding{id="serving.kv_pressure"}',
     "count_over_time(gpusleuth_server_million_tokens_cost_dollars[1m]) > 3",
     'increase(gpusleuth_gpu_cost_dollars_total{Hostname="amd", use="working"}[1m:1s]) > 0',
+    'gpusleuth_bill_dollars and on (instance) gpusleuth_gpu_up{Hostname="amd"}',
+    'gpusleuth_bill_dollars{by="account"}',
     # A live agent finds no cause in its first minute, so causes and waste come from the demo.
     'gpusleuth_finding{id=~"cause.*"}',
     f'increase(gpusleuth_gpu_cost_dollars_total{{Hostname="{DEMO}-plain", use="wasted"}}[1m:1s]) > 0',
@@ -315,9 +317,9 @@ def test_amd_fills_every_panel_that_it_has_a_source_for(viewer):
         "PCIe to the GPU",
         "PCIe from the GPU",
     }
-    # The fake AMD node has no xGMI, RDMA, processes or PCIe errors.
+    # The fake AMD node has no xGMI, RDMA, processes, teams or PCIe errors.
     not_faked = {"NVLink and xGMI traffic", "NVLink and xGMI links up", "InfiniBand and RoCE"}
-    not_faked |= {"Largest processes", "PCIe errors"}
+    not_faked |= {"Largest processes", "PCIe errors", "Teams"}
     after_a_minute = {"Causes now", "Causes over time"}
     assert {
         title for board, title in PANELS.keys() - filled if board != "serving"
@@ -405,6 +407,17 @@ def test_a_million_tokens_cost_what_their_gpu_does(viewer):
         assert value == pytest.approx(expected, rel=0.3)
         assert viewer.figure("serving", f"{heading} tokens") == pytest.approx(expected, rel=0.5)
     assert [viewer.figure("serving", title) for title in ("Not readable", "Servers in trouble")] == [0, 1]
+
+
+@pytest.mark.slow
+def test_the_bill_counts_a_node_once_and_its_teams_sum_to_it(viewer):
+    def spent(title):
+        return sum(value for _, value in viewer.rows(PANELS["cost", title]["targets"][0], DEMO))
+
+    of_demo = f'gpusleuth_bill_dollars{{by="total"}} and on (instance) gpusleuth_host_info{{hostname="{DEMO}"}}'
+    billed = f"sum(max by (month, use) ({of_demo}))"
+    [(_, total)] = viewer.server.query(billed, time=viewer.now)
+    assert [spent("Months"), spent("Teams")] == pytest.approx([total, total], rel=0.01)
 
 
 @pytest.mark.slow

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+import made_up_bill
 from harness import START, h100s, table, wait_for
 from kafka_rig import PASSWORD, PATIENCE, Kafka, decode
 
@@ -172,3 +173,21 @@ def test_an_agent_stops_while_the_broker_does_not_answer(node):
         agent = node.serve("-c", 100, "--kafka", f"127.0.0.1:{silent.getsockname()[1]}")
         agent.until(lambda scrape: (scrape.value("gpusleuth_kafka_waiting_frames") or 0) >= 3, timeout=PATIENCE)
         assert agent.stop() == 0
+
+
+def test_the_stream_bills_the_same_teams_to_within_a_period_a_job(node, kafka, topic, tmp_path):
+    path = made_up_bill.write_table(tmp_path / "readings.csv", 17)
+    flags = ["--kafka", kafka.address, "--kafka-topic", topic]
+    for host in made_up_bill.HOSTS:
+        replay(node, path, "--replay-host", host, *flags)
+    streamed, exact = (
+        made_up_bill.of_json(json.loads(node.run("fleet", "--bill", "--json", "--price", 1, *source).stdout))
+        for source in (["--without-flink", *flags], [path])
+    )
+    assert streamed.keys() == exact.keys()
+    # February's last minutes have no record yet, and a holder without a name shows only every 5 minutes.
+    named = [key for key in exact if key[0] == "2026-01" and key[2] and not key[2].startswith("(")]
+    made_up_bill.assert_same(*({key: rows[key] for key in named} for rows in (streamed, exact)), within=4 * 30 / 3600)
+    # The 8 GPUs' first period comes before any record.
+    total = "2026-01", "total", ""
+    assert streamed[total][0] == pytest.approx(exact[total][0] - 8 * 30 / 3600, abs=1e-4)

@@ -316,3 +316,19 @@ def test_a_split_gpu_is_billed_by_the_size_of_its_held_instances(node, kubelet):
     kubelet.give(pod("a", gpu_id(12, "MIG")))
     agent = node.serve("-c", 100, "--price", 7, *kubelet.flags)
     agent.now(lambda now: now["cost"]["per_hour"] == {"working": 3, "wasted": 0, "free": 4})
+
+
+@pytest.mark.slow
+def test_pods_are_billed_by_the_chosen_labels_alone(node, kubelet, api):
+    node.play([{"uuid": gpu_id(0)}, {"uuid": gpu_id(1)}])
+    api.add_pod("train", {"example.com/Team": "red", "secret": "no"})
+    api.add_pod("other")
+    kubelet.give(pod("train", gpu_id(0)), pod("other", gpu_id(1)))
+    agent = node.serve("-c", 100, *kubelet.flags, *api.flags, "--cost-labels", "example.com/Team")
+    scrape = agent.until(lambda scrape: "red" in scrape.by("name", "gpusleuth_bill_dollars"))
+    assert scrape.by("name", "gpusleuth_gpu_workload_owner_info", workload="ml/train") == {"red": 1}
+    assert "secret" not in scrape.text
+    assert "red" not in str(scrape.find(TEMPERATURE))
+    groups = agent.api("bill")["months"][-1]["groups"]
+    assert [row["name"] for row in groups["label_example_com_team"]][:2] == ["red", "(no example_com_team)"]
+    assert groups["namespace"][0]["name"] == "ml"

@@ -25,7 +25,7 @@ def history_of(node):
 def serve_at(node, temperature):
     """Its readings can be told by their temperature."""
     node.play([gpu({"temperature": temperature})])
-    agent = node.serve("-c", 1000, "--hang-timeout", "10s", "--history-days", 100_000)
+    agent = node.serve("-c", 1000, "--hang-timeout", "10s", "--history-days", 100_000, "--no-saved-bill")
     agent.now(lambda now: now["gpus"] and now["gpus"][0]["readings"].get("temperature") == temperature)
     return agent
 
@@ -168,7 +168,7 @@ def test_a_file_that_is_no_history_is_left_where_it_is(node):
     path = history_of(node)
     path.write_bytes(foreign := random.Random(1).randbytes(8192))
     node.play([gpu()])
-    agent = node.serve("-c", 1000)
+    agent = node.serve("-c", 1000, "--no-saved-bill")
     agent.until(lambda scrape: is_healthy(scrape) and "not a gpusleuth recording" in agent.log())
     assert agent.stop() == 0
     assert {other.name: other.read_bytes() for other in path.parent.iterdir()} == {path.name: foreign}

@@ -42,11 +42,14 @@
 #include "formats/serving/server_settings.hpp"
 #include "formats/slurm_answers.hpp"
 #include "formats/socket_table.hpp"
+#include "formats/squeue_accounts.hpp"
 #include "formats/web_config.hpp"
 #include "intake/diagnose_inputs.hpp"
 #include "intake/job_profiles.hpp"
+#include "model/bill_json.hpp"
 #include "model/counter.hpp"
 #include "model/device_selector.hpp"
+#include "outputs/bill_report.hpp"
 #include "stacks/line_table.hpp"
 #include "store/chunk.hpp"
 #include "store/redactor.hpp"
@@ -190,7 +193,7 @@ bool follow_server(std::string_view text) {
 }
 
 bool read_exporter_scrape(std::string_view text) {
-  fleet::ExporterPoints points("job");
+  fleet::ExporterPoints points({"job", {"label_team"}});
   std::deque<fleet::ExporterPoints::Binding> bindings;
   read_scrape(text, fleet::is_of_gpu_points, [&](const ScrapedSample& sample) {
     require(std::isfinite(sample.value), "a sample is a number");
@@ -200,6 +203,21 @@ bool read_exporter_scrape(std::string_view text) {
   });
   points.flush(0, [](const Point& point) { require(point.entity != nullptr, "a point has an entity"); });
   return !bindings.empty();
+}
+
+bool read_saved_bill(std::string_view text) {
+  const auto bill = read_bill(text);
+  if (bill) {
+    MonthlyBill sum;
+    sum.add(*bill);
+    require(bill_as_csv(sum).ends_with('\n') && !bill_as_text(sum, {}).empty() && !write_bill(sum).empty(),
+            "a bill that is read can be shown");
+  }
+  return bill.has_value();
+}
+
+bool read_squeue_account(std::string_view text) {
+  return !is_slurm_job_id(text) && parse_squeue_account(text, "17").has_value();
 }
 
 bool read_prometheus_reply(std::string_view json) { return parse_prometheus_reply(json).has_value(); }
@@ -295,6 +313,8 @@ constexpr auto kTargets = std::to_array<FuzzTarget>({
     {"scrape", "fleet/scrape.txt", read_exporter_scrape},
     {"server", "doctor/serving.txt", follow_server},
     {"prometheus", "fleet/range.json", read_prometheus_reply},
+    {"bill", "bill-1.json", read_saved_bill},
+    {"squeue", "system/squeue-accounts.txt", read_squeue_account},
     {"line_table", "stacks", read_line_table},
     {"hosts", "fleet/hosts.txt", read_host_list},
     {"frame", "stream/frame-1.bin", follow_frame},

@@ -258,6 +258,21 @@ export interface CostRow {
   lost_to?: string;
 }
 
+export interface BillMonth extends CostRow {
+  month: string;
+  free?: number;
+  free_gpu_hours?: number;
+  unread_node_hours?: number;
+  prices: Price[];
+  groups: Record<string, CostRow[]>; // by "account", "namespace", "user", or "label_" and a label's name
+}
+
+export interface Bill {
+  months: BillMonth[]; // the earliest first
+  missing?: string[];
+  notes?: string[];
+}
+
 export interface Fleet {
   version: string;
   verdict: Verdict;
@@ -267,7 +282,10 @@ export interface Fleet {
   origin_text?: string;
   outage?: string;
   notes: string[];
-  cost?: CostRow & Record<"jobs" | "users" | "namespaces", CostRow[]>;
+  cost?: CostRow &
+    Record<"jobs" | "users" | "namespaces" | "accounts", CostRow[]> & { labels?: Record<string, CostRow[]> };
+  bill?: Bill; // these two only in a saved page
+  bill_csv?: string;
   cost_basis: string;
   heat: { start: number; step: number };
   nodes: FleetNode[];

@@ -2,8 +2,9 @@
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 from grafana_foundation_sdk.builders.stat import Panel as Stat
+from grafana_foundation_sdk.builders.table import Panel as Table
 
-from . import board, scales, tables
+from . import board, hosts, scales, tables
 from .gpus import ALL, GPU
 from .panels import bars, donut, figure, graph, light
 from .tables import Cell, Column
@@ -22,6 +23,8 @@ def build() -> Dashboard:
     _forecast(page)
     board.section(page, "Where the money goes")
     _breakdown(page)
+    board.section(page, "The bill, by calendar month in UTC")
+    _bill(page)
     return page
 
 
@@ -109,3 +112,26 @@ def _breakdown(page: Dashboard) -> None:
     ]
     about = "A model without a price is in no sum."
     board.line(page, 6, [(24, tables.build("Prices by model", about, {"model": "Model"}, columns, "GPUs"))])
+
+
+def _billed(labels: str, *matchers: str) -> str:
+    """A node that has gone keeps its last figure, as long as that lies in the time range."""
+    latest = f"last_over_time(gpusleuth_bill_dollars{{{', '.join(matchers)}}}[$__range])"
+    of_nodes = hosts.each(latest, "month, by, name, use", f"last_over_time({hosts.INFO}[$__range])")
+    return f"sum by ({labels}) ({of_nodes})"
+
+
+def _bill(page: Dashboard) -> None:
+    def table(title: str, about: str, labels: dict[str, str], rows: str) -> Table:
+        uses = {"Spent": ".+", "Wasted": "wasted", "Free": "free"}
+        columns = [
+            Column(heading, _billed(", ".join(labels), rows, f'use=~"{use}"'), scales.DOLLARS)
+            for heading, use in uses.items()
+        ]
+        return tables.build(title, about, labels, columns, "Month")
+
+    about = "The agents' own bills, of whole months, as in `gpusleuth fleet --bill`. They survive restarts."
+    months = table("Months", about, {"month": "Month"}, 'by="total"')
+    about = "By Slurm account, namespace and the labels of `serve --cost-labels`, from the nodes that have seen one."
+    teams = table("Teams", about, {"month": "Month", "by": "By", "name": "Name"}, 'by!="total"')
+    board.line(page, 9, [(9, months), (15, teams)])

@@ -10,10 +10,10 @@ def _with_hostname(info: str) -> str:
     return f'label_replace({info}, "Hostname", "$1", "hostname", "(.*)")'
 
 
-def each(expression: str, by: str = "") -> str:
+def each(expression: str, by: str = "", info: str = INFO) -> str:
     """One series for each chosen node and each value of the labels, however often the node is scraped."""
     # A target that was renamed has two names for a while, which would fail the join.
-    names = f"topk by ({TARGET}) (1, {_with_hostname(INFO)})"
+    names = f"topk by ({TARGET}) (1, {_with_hostname(info)})"
     return f"max by (Hostname{by and ', ' + by}) (({expression}) * on ({TARGET}) group_left (Hostname) {names})"
 
 

@@ -83,7 +83,8 @@ kubernetes:
   gpuIdType: ""
   # Further resources that are NVIDIA GPUs, such as nvidia.com/gpu.shared
   nvidiaResourceNames: []
-  # These three need `get` on pods.
+  # Pod labels to bill by, such as [team]. Set history.hostPath too. These four need `get` on pods.
+  costLabels: []
   enablePodLabels: false
   enablePodUID: false
   virtualGPUs: false
@@ -123,7 +124,7 @@ watchGroups: []
 history:
   # 0 keeps none.
   sizeMiB: 256
-  # A folder on the node, such as /var/lib/gpusleuth. Without one, the history ends with the pod.
+  # A folder on the node, such as /var/lib/gpusleuth. Without one, the history and the bill end with the pod.
   hostPath: ""
 
 # TLS and authentication: a Secret of yours with Prometheus's web configuration file and the files that it names.

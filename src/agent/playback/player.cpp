@@ -40,6 +40,9 @@ Result<std::unique_ptr<Player>> Player::open(const Playback& playback, const Sam
 Player::Player(Show show, const Prices& prices, ScrapeSettings scrape, std::shared_ptr<KafkaProducer> kafka)
     : show_(std::move(show)), folder_(make_temporary_folder()) {
   NodeBoard::Settings board{show_.origin, prices, {}, show_.name_process, std::move(kafka)};
+  if (show_.origin.kind == Origin::Kind::simulated) {
+    board.bill_stem = "";
+  }
   if (!folder_.empty()) {
     board.history = {.path = history_in(folder_), .appends = true, .most_bytes = kLargestHistory, .may_wait = true};
   }

@@ -6,6 +6,7 @@
 #include "client/api_server.hpp"
 #include "client/grpc.hpp"
 #include "formats/pod_resources.hpp"
+#include "model/holder.hpp"
 #include "sources/amd/amd_topology.hpp"
 
 namespace gpusleuth {
@@ -79,8 +80,14 @@ Result<SliceDevices> list_slices(HttpClient& client, const std::string& node) {
   return fail("it has no API for resource slices");
 }
 
-void choose_labels(const WorkloadSettings& settings, LabelMap& labels) {
-  std::erase_if(labels, [&](const auto& label) {
+void choose_labels(const WorkloadSettings& settings, PodDetails& pod) {
+  for (const auto& [name, value] : pod.labels) {
+    if (const std::string key = label_trait(name);
+        !value.empty() && std::ranges::count(settings.cost_labels, key) > 0) {
+      pod.billed_to[key] = value;
+    }
+  }
+  std::erase_if(pod.labels, [&](const auto& label) {
     const auto allows = [&](const std::string& pattern) { return Pattern(pattern).find(label.first).found; };
     return !settings.pod_labels ||
            (!settings.label_patterns.empty() && std::ranges::none_of(settings.label_patterns, allows));
@@ -138,7 +145,7 @@ Result<ClusterFacts> ask_api_server(const WorkloadSettings& settings, const std:
     if (!pod) {
       return fail(pod.error());
     }
-    choose_labels(settings, pod->labels);
+    choose_labels(settings, *pod);
     facts.pods[name] = std::move(*pod);
   }
   return (wants_slices ? list_slices(*client, settings.node) : SliceDevices()).map([&](SliceDevices devices) {

@@ -57,7 +57,10 @@ void find_dra_device(const SliceDevices& devices, PodClaim& claim) {
 }  // namespace
 
 WorkloadWatch::WorkloadWatch(const WorkloadSettings& settings, const Folder& root)
-    : settings_(settings), root_(root), finder_(std::make_shared<OwnerFinder>(settings, root)) {}
+    : settings_(settings),
+      root_(root),
+      finder_(std::make_shared<OwnerFinder>(settings, root)),
+      accounts_(settings.squeue) {}
 
 std::vector<PodClaim> WorkloadWatch::ask_kubernetes(bool processes_changed, Frame& frame) {
   kubelet_is_behind_ = kubelet_is_behind_ || processes_changed;
@@ -138,10 +141,11 @@ void WorkloadWatch::annotate(Frame& frame) {
     assign_tenants(gpu, holdings, earlier);
     earlier = gpu.tenants;
   }
+  accounts_.annotate(frame);
 }
 
 bool WorkloadWatch::is_busy() const {
-  return owners_.is_busy() || mapping_.is_busy() || kubelet_.is_busy() || api_server_.is_busy();
+  return owners_.is_busy() || mapping_.is_busy() || kubelet_.is_busy() || api_server_.is_busy() || accounts_.is_busy();
 }
 
 }  // namespace gpusleuth

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "agent/billing/slurm_accounts.hpp"
 #include "agent/workloads/background_task.hpp"
 #include "agent/workloads/kubernetes.hpp"
 #include "agent/workloads/local_jobs.hpp"
@@ -31,6 +32,7 @@ class WorkloadWatch {
   WorkloadSettings settings_;
   Folder root_;
   std::shared_ptr<OwnerFinder> finder_;
+  SlurmAccounts accounts_;
   std::vector<uint32_t> asked_pids_;
   std::map<unsigned, std::vector<Tenant>> tenants_;  // of the last frame, by GPU
   Question asked_;

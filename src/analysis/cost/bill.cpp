@@ -3,19 +3,23 @@
 #include <set>
 
 #include "analysis/causes/measures.hpp"
+#include "analysis/cost/month_parts.hpp"
+#include "model/holder.hpp"
 #include "model/mig.hpp"
 
 namespace gpusleuth {
 namespace {
+
+constexpr double kRoundingError = 1e-9;  // in GPU-hours
 
 // Without a price, no part of a cost is known to be nothing.
 double zero_if_known(double dollars) { return is_known(dollars) ? 0 : kUnknown; }
 
 // Time without a utilisation is not judged, and is taken to be like the rest. Where there is no rest, the job's name
 // and the memory tell.
-double held_share_of(const EntitySummary& period) {
-  if (const double judged = period.held_seconds + period.free_seconds; judged > 0) {
-    return period.held_seconds / judged;
+double held_share_of(const EntitySummary& period, const MonthEnd& sums) {
+  if (const double judged = sums.held_seconds + sums.free_seconds; judged > 0) {
+    return sums.held_seconds / judged;
   }
   return period.entity.workload.empty() && analysis::is_unheld(period.means) ? 0 : 1;
 }
@@ -23,6 +27,29 @@ double held_share_of(const EntitySummary& period) {
 // Of an instance, in seconds of a whole GPU.
 double share_of(const Entity& entity) {
   return is_mig_instance(entity) ? mig_share(cut(entity.model, " ").second, entity.trait(traits::kParentModel)) : 1;
+}
+
+// In seconds of a whole GPU. The instances of a split GPU say what is held, but for the time in which it was whole or
+// dead.
+std::vector<analysis::MonthPart> month_parts_of(const EntitySummary& period, bool is_split) {
+  std::vector<analysis::MonthPart> running_sums;
+  const auto add = [&](const MonthEnd& sums) {
+    const double seconds = sums.seconds * share_of(period.entity);
+    const double held = is_split ? std::min(sums.held_seconds, seconds) : seconds * held_share_of(period, sums);
+    running_sums.push_back({sums.month, seconds, held, held * sums.lost_share});
+  };
+  std::ranges::for_each(period.month_ends, add);
+  add({period.month, period.seconds, period.held_seconds, period.free_seconds, period.lost_share});
+  return analysis::split_by_month(std::move(running_sums));
+}
+
+CostRow held_figures(double seconds, double lost_seconds, const Cost::Price& price) {
+  const double dollars = seconds / 3600 * price.per_hour;
+  return {.gpu_hours = seconds / 3600,
+          .wasted_gpu_hours = lost_seconds / 3600,
+          .spent = dollars,
+          .wasted = lost_seconds / 3600 * price.per_hour,
+          .free = zero_if_known(dollars)};
 }
 
 // Where a log has the utilisation of a whole GPU beside that of its instances, only one of them may be billed.
@@ -80,11 +107,20 @@ void Bill::Account::add(const Account& other) {
   seen = std::fmax(seen, other.seen);
 }
 
-CostRow Bill::Gpu::free() const {
-  const double hours = (free_seconds + std::max(split_seconds - instance_held_seconds, instance_free_seconds)) / 3600;
+CostRow Bill::Gpu::free(const FreeTime& time) const {
+  const double hours =
+      (time.seconds + std::max(time.split_seconds - time.instance_held_seconds, time.instance_free_seconds)) / 3600;
   const double dollars = hours * price.per_hour;
   return {
       .gpu_hours = hours, .free_gpu_hours = hours, .spent = dollars, .wasted = zero_if_known(dollars), .free = dollars};
+}
+
+CostRow Bill::Gpu::free() const {
+  CostRow sum;
+  for (const auto& [month, time] : free_time) {
+    sum.add(free(time));
+  }
+  return sum;
 }
 
 Bill::Gpu& Bill::gpu_of(const Entity& entity) {
@@ -103,13 +139,7 @@ CostRow Bill::book_held(const EntitySummary& period, const Gpu& gpu, double seco
   if (!(seconds > 0)) {
     return {};
   }
-  const double hours = seconds / 3600;
-  const double dollars = hours * gpu.price.per_hour;
-  Account entry{{.gpu_hours = hours,
-                 .wasted_gpu_hours = hours * period.lost_share,
-                 .spent = dollars,
-                 .wasted = dollars * period.lost_share,
-                 .free = zero_if_known(dollars)}};
+  Account entry{held_figures(seconds, seconds * period.lost_share, gpu.price)};
   if (is_earlier) {
     entry.earlier = entry.all;
   }
@@ -117,39 +147,71 @@ CostRow Bill::book_held(const EntitySummary& period, const Gpu& gpu, double seco
     entry.losses[*period.costliest] = entry.all.wasted_gpu_hours;
   }
   entry.seen = period.covered_to;
+  book_holders(period.entity, entry);
   held_.add(entry);
-  const Entity& entity = period.entity;
-  const std::array names{name_job_(entity), entity.trait(traits::kUser), entity.trait(traits::kNamespace),
-                         entity.trait(traits::kAccount)};
-  for (size_t group = 0; group < names.size(); ++group) {
-    groups_.at(group)[names.at(group)].add(entry);
-  }
   return entry.all;
+}
+
+void Bill::book_holders(const Entity& gpu, const Account& entry) {
+  const auto share_out = [&](const std::string& key, Accounts& accounts) {
+    const std::vector<std::string_view> holders = holders_of(gpu, key);
+    const double share = 1 / static_cast<double>(holders.size());
+    Account part{part_of(entry.all, share), part_of(entry.earlier, share), entry.losses, entry.seen};
+    for (auto& [cause, hours] : part.losses) {
+      hours *= share;
+    }
+    for (const std::string_view name : holders) {
+      accounts[std::string(name)].add(part);
+    }
+  };
+  groups_.front()[name_job_(gpu)].add(entry);
+  for (size_t group = 1; group < groups_.size(); ++group) {
+    share_out(std::string(kCostGroups.at(group)), groups_.at(group));
+  }
+  for (const auto& [key, value] : gpu.traits) {
+    if (key.starts_with(traits::kLabelPrefix) && !labels_.contains(key)) {
+      labels_[key] = accounts_by_label(key);
+    }
+  }
+  for (auto& [key, accounts] : labels_) {
+    share_out(key, accounts);
+  }
+}
+
+// A label that has not been seen yet names none of the time so far.
+Bill::Accounts Bill::accounts_by_label(const std::string& key) const {
+  if (const auto found = labels_.find(key); found != labels_.end()) {
+    return found->second;
+  }
+  return held_.all.gpu_hours > 0 ? Accounts{{"", held_}} : Accounts();
 }
 
 void Bill::add_period(const EntitySummary& period, Gpu& gpu, bool is_split) {
   gpu.sampled_seconds[period.entity.name] += period.seconds;
   gpu.from = std::fmin(gpu.from, period.covered_from);
   gpu.to = std::fmax(gpu.to, period.covered_to);
-  if (is_split) {
-    // Its instances say what is held, but for the time in which it was whole or dead.
-    const double held = std::min(period.held_seconds, period.seconds);
-    gpu.held.add(book_held(period, gpu, held, false));
-    // A job's recording has the GPU under the job's name, with only the job's instances. The rest is not its cost.
-    if (period.entity.workload.empty()) {
-      gpu.split_seconds += period.seconds - held;
+  double held_seconds = 0;
+  for (const analysis::MonthPart& part : month_parts_of(period, is_split)) {
+    if (!(part.seconds > 0)) {
+      continue;
     }
-    return;
+    if (part.held_seconds > 0) {
+      held_seconds += part.held_seconds;
+      held_by_month_[part.month].add_held(period.entity, held_figures(part.held_seconds, part.lost_seconds, gpu.price));
+    }
+    FreeTime& free = gpu.free_time[part.month];
+    const double rest = std::max(part.seconds - part.held_seconds, 0.0);
+    if (is_mig_instance(period.entity)) {
+      free.instance_held_seconds += part.held_seconds;
+      free.instance_free_seconds += rest;
+    } else if (!is_split) {
+      free.seconds += rest;
+    } else if (period.entity.workload.empty()) {
+      // A job's recording has the GPU under the job's name, with only the job's instances. The rest is not its cost.
+      free.split_seconds += rest;
+    }
   }
-  const double seconds = period.seconds * share_of(period.entity);
-  const double held = seconds * held_share_of(period);
-  gpu.held.add(book_held(period, gpu, held, false));
-  if (is_mig_instance(period.entity)) {
-    gpu.instance_held_seconds += held;
-    gpu.instance_free_seconds += seconds - held;
-  } else {
-    gpu.free_seconds += seconds - held;
-  }
+  gpu.held.add(book_held(period, gpu, held_seconds, false));
 }
 
 void Bill::add(std::span<const EntitySummary> periods) {
@@ -206,7 +268,7 @@ Bill::Account Bill::free_account() const {
   Account free;
   for (const auto& [host, gpus] : gpus_) {
     for (const auto& [name, gpu] : gpus) {
-      if (const CostRow row = gpu.free(); row.gpu_hours > 1e-9) {
+      if (const CostRow row = gpu.free(); row.gpu_hours > kRoundingError) {
         free.all.add(row);
       }
     }
@@ -239,22 +301,20 @@ Cost Bill::sum_up(const Bill& pace) const {
 
   Cost cost{row_of(CostRow::Kind::total, "", total, paced_total)};
   cost.covered_seconds = covered;
-  for (size_t group = 0; group < groups_.size(); ++group) {
-    std::vector<CostRow>& rows = cost.groups.at(group);
-    Accounts accounts = groups_.at(group);
-    Accounts paced = pace.groups_.at(group);
+  const auto rows_of = [&](std::string_view group, Accounts accounts, Accounts paced) {
+    std::vector<CostRow> rows;
     for (const auto& [name, account] : paced) {
       accounts.try_emplace(name);
     }
     for (const auto& [name, account] : accounts) {
       if (name.empty()) {
         rows.push_back(
-            row_of(CostRow::Kind::unnamed, fmt::format("(no {})", kCostGroups.at(group)), account, paced[name]));
+            row_of(CostRow::Kind::unnamed, fmt::format("(no {})", holder_in_words(group)), account, paced[name]));
       } else {
         rows.push_back(row_of(CostRow::Kind::named, name, account, paced[name]));
       }
     }
-    if (group == 0 && merged_jobs_.all.gpu_hours > 0) {
+    if (group == kCostGroups.front() && merged_jobs_.all.gpu_hours > 0) {
       rows.push_back(row_of(CostRow::Kind::others, kOthersRow, merged_jobs_, pace.merged_jobs_));
     }
     if (free.all.gpu_hours + paced_free.all.gpu_hours > 0) {
@@ -263,13 +323,41 @@ Cost Bill::sum_up(const Bill& pace) const {
     std::ranges::stable_sort(rows, {}, [](const CostRow& row) {
       return std::tuple(row.kind, -std::fmax(row.wasted, 0), -row.wasted_gpu_hours, -row.gpu_hours);
     });
+    return rows;
+  };
+  for (size_t group = 0; group < groups_.size(); ++group) {
+    cost.groups.at(group) = rows_of(kCostGroups.at(group), groups_.at(group), pace.groups_.at(group));
   }
+  for (const Bill* bill : {this, &pace}) {
+    for (const auto& [key, accounts] : bill->labels_) {
+      if (!cost.labels.contains(key)) {
+        cost.labels[key] = rows_of(key, accounts_by_label(key), pace.accounts_by_label(key));
+      }
+    }
+  }
+  cost.months = std::make_shared<const MonthlyBill>(MonthlyBill{months()});
   std::map<std::string, Cost::Price> prices = used_prices_;
   prices.insert(pace.used_prices_.begin(), pace.used_prices_.end());
   for (const auto& [model, price] : prices) {
     cost.prices.push_back(price);
   }
   return cost;
+}
+
+std::map<Month, MonthBill> Bill::months() const {
+  std::map<Month, MonthBill> all = held_by_month_;
+  for (const auto& [host, gpus] : gpus_) {
+    for (const auto& [name, gpu] : gpus) {
+      for (const auto& [month, time] : gpu.free_time) {
+        MonthBill& bill = all[month];
+        bill.add_price(gpu.price);
+        if (const CostRow row = gpu.free(time); row.gpu_hours > kRoundingError) {
+          bill.free.add(row);
+        }
+      }
+    }
+  }
+  return all;
 }
 
 std::optional<CostRow> Bill::of_gpu(const std::string& host, const std::string& name) const {

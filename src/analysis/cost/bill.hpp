@@ -6,6 +6,7 @@
 #include <span>
 
 #include "analysis/cost/prices.hpp"
+#include "model/monthly_bill.hpp"
 
 namespace gpusleuth {
 
@@ -37,6 +38,9 @@ class Bill {
   // What a whole GPU has cost, with its instances. Nothing for one that was never booked.
   [[nodiscard]] std::optional<CostRow> of_gpu(const std::string& host, const std::string& name) const;
 
+  // The same time by calendar month, but for that of add_earlier().
+  [[nodiscard]] std::map<Month, MonthBill> months() const;
+
  private:
   struct Account {
     CostRow all;
@@ -47,18 +51,24 @@ class Bill {
     void add(const Account& other);
   };
 
-  // A whole GPU. Its free time is worked out last, since its MIG instances may be booked before or after it.
-  struct Gpu {
-    Cost::Price price;
-    CostRow held;
-    double free_seconds = 0;
+  // A GPU's free time is worked out last, since its MIG instances may be booked before or after it.
+  struct FreeTime {
+    double seconds = 0;
     double split_seconds = 0;          // in which it was split, and known whole
     double instance_held_seconds = 0;  // these two are weighted by the instances' shares
     double instance_free_seconds = 0;
+  };
+
+  // A whole GPU.
+  struct Gpu {
+    Cost::Price price;
+    CostRow held;
+    std::map<Month, FreeTime> free_time;            // for each month in which it was read
     std::map<std::string, double> sampled_seconds;  // by the name of the GPU or of an instance
     double from = kUnknown;
     double to = kUnknown;
 
+    [[nodiscard]] CostRow free(const FreeTime& time) const;
     [[nodiscard]] CostRow free() const;
   };
 
@@ -67,13 +77,17 @@ class Bill {
   void add_period(const EntitySummary& period, Gpu& gpu, bool is_split);
   Gpu& gpu_of(const Entity& entity);
   CostRow book_held(const EntitySummary& period, const Gpu& gpu, double seconds, bool is_earlier);
+  void book_holders(const Entity& gpu, const Account& entry);
+  [[nodiscard]] Accounts accounts_by_label(const std::string& key) const;
   [[nodiscard]] Account free_account() const;
 
   Prices prices_;
   JobNamer name_job_;
   Account held_;
   std::array<Accounts, kCostGroups.size()> groups_;
+  std::map<std::string, Accounts> labels_;  // by trait
   Account merged_jobs_;
+  std::map<Month, MonthBill> held_by_month_;
   std::map<std::string, std::map<std::string, Gpu>> gpus_;  // by host and name
   std::map<std::string, Cost::Price> used_prices_;          // by model
 };

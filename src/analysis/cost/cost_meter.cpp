@@ -152,15 +152,16 @@ void CostMeter::learn(const Analysis& analysis) {
     }
   }
   if (analysis.cost) {
-    adopt(*analysis.cost, analysis.entities);
+    Bill bill(prices_);
+    bill.add(analysis.entities);
+    adopt(bill, analysis.entities.front().entity.host);
   }
 }
 
-void CostMeter::adopt(const Cost& cost, std::span<const EntitySummary> periods) {
-  Bill bill(prices_);
-  bill.add(periods);
+void CostMeter::adopt(const Bill& bill, const std::string& host) {
+  const Cost cost = bill.sum_up();
   for (auto& [name, account] : accounts_) {
-    const CostRow row = bill.of_gpu(periods.front().entity.host, name).value_or(CostRow());
+    const CostRow row = bill.of_gpu(host, name).value_or(CostRow());
     GpuSpending& spending = account.spending;
     spending.working = std::fmax(row.spent - row.wasted - row.free, 0);
     spending.wasted = std::fmax(row.wasted, 0);

@@ -8,6 +8,8 @@
 
 namespace gpusleuth {
 
+class Bill;
+
 // Adds up what each GPU of a watched node costs, and for what.
 class CostMeter {
  public:
@@ -25,6 +27,9 @@ class CostMeter {
   // bill too, and that replaces the sums so far.
   void learn(const Analysis& analysis);
 
+  // Replaces the sums so far with those of a bill of that host. They may fall.
+  void adopt(const Bill& bill, const std::string& host);
+
   // By the GPU's name.
   [[nodiscard]] std::optional<GpuSpending> of(const std::string& gpu) const;
 
@@ -41,7 +46,6 @@ class CostMeter {
   [[nodiscard]] double loss_of(const std::string& gpu) const;
   void take_instances(const Gpu& gpu, Account& account) const;
   void share_out(const Gpu& gpu, Account& account, double time);
-  void adopt(const Cost& cost, std::span<const EntitySummary> periods);
 
   Prices prices_;
   std::map<std::string, double> losses_;  // by the name of a GPU or an instance

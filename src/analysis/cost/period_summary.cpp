@@ -32,6 +32,8 @@ EntitySummary sum_up(const JobPeriod& period) {
     summary.seconds += unread;
     summary.covered_to += unread;
   }
+  summary.month_ends = track.month_ends;
+  summary.month = track.month;
   summary.is_current = period.is_current;
   summary.is_held = period.is_current &&
                     (!track.entity->workload.empty() || (summary.held_seconds > 0 && !is_unheld(track.windows.last)));

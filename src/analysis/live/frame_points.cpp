@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "model/ecn_counters.hpp"
 #include "model/gpu_readings.hpp"
+#include "model/holder.hpp"
 #include "model/mig.hpp"
 #include "model/tenant_usage.hpp"
 
@@ -193,6 +194,17 @@ void sum_up(HostRates& host) {
   }
 }
 
+std::map<std::string, HolderTraits> jobs_of(const Gpu& gpu, std::optional<unsigned> instance) {
+  std::map<std::string, HolderTraits> jobs;
+  for (const Tenant* tenant : tenants_of(gpu, instance)) {
+    HolderTraits& job = jobs[tenant->workload];
+    job.insert(tenant->billed_to.begin(), tenant->billed_to.end());
+    job.emplace(traits::kUser, tenant->user);
+    job.emplace(traits::kNamespace, tenant->label("namespace"));
+  }
+  return jobs;
+}
+
 std::optional<Signal> signal_in(const Sample& sample) {
   return signal_of_sample(sample.metric, sample.labels.empty() ? "" : sample.labels.front());
 }
@@ -265,10 +277,7 @@ void FramePoints::take_gpu(const std::vector<Event>& events, const Gpu& gpu, con
     if (const std::string team = team_of(gpu, instance); !team.empty()) {
       part.traits[traits::kTeam] = team;
     }
-    if (const auto tenants = tenants_of(gpu, instance); tenants.size() == 1) {
-      part.traits[traits::kUser] = tenants.front()->user;
-      part.traits[traits::kNamespace] = tenants.front()->label("namespace");
-    }
+    set_holder_traits(part, jobs_of(gpu, instance));
     part.traits[traits::kServer] = server_kind_on(gpu, instance);
     std::erase_if(part.traits, [](const auto& trait) { return trait.second.empty(); });
     return same_as_before(part);

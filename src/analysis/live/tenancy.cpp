@@ -57,6 +57,7 @@ Tenant pod_tenant(const PodName& pod, const std::string& container, const Holdin
                 .labels = {{"namespace", pod.space}, {"pod", pod.pod}, {"container", container}}};
   if (const auto details = holdings.pods.find(pod); details != holdings.pods.end()) {
     tenant.pod_labels = details->second.labels;
+    tenant.billed_to = details->second.billed_to;
     if (holdings.shows_pod_uid) {
       tenant.labels["pod_uid"] = details->second.uid;
     }
@@ -245,6 +246,15 @@ void keep_earlier(Gpu& gpu, const Holdings& holdings, std::span<const Tenant> ea
   }
 }
 
+// The API server forgets a pod before the kubelet does, and may be away for a while.
+void keep_cost_labels(Tenant& tenant, const Holdings& holdings, std::span<const Tenant> earlier) {
+  const auto pod = holdings.pods.find({tenant.label("namespace"), tenant.label("pod")});
+  const auto before = std::ranges::find(earlier, tenant.workload, &Tenant::workload);
+  if (before != earlier.end() && (pod == holdings.pods.end() || pod->second.uid.empty())) {
+    tenant.billed_to = before->billed_to;
+  }
+}
+
 }  // namespace
 
 void assign_tenants(Gpu& gpu, const Holdings& holdings, std::span<const Tenant> earlier) {
@@ -256,6 +266,9 @@ void assign_tenants(Gpu& gpu, const Holdings& holdings, std::span<const Tenant> 
   keep_earlier(gpu, holdings, earlier);
   add_mapped_jobs(gpu, holdings.mapped);
   gpu.tenants.resize(std::min(gpu.tenants.size(), kMostTenants));
+  for (Tenant& tenant : gpu.tenants) {
+    keep_cost_labels(tenant, holdings, earlier);
+  }
 }
 
 }  // namespace gpusleuth

@@ -3,8 +3,11 @@
 #include <set>
 
 #include "analysis/causes/peers.hpp"
+#include "analysis/cost/period_summary.hpp"
 #include "analysis/serving/served_gpus.hpp"
 #include "base/prefetch.hpp"
+#include "model/holder.hpp"
+#include "model/month.hpp"
 
 namespace gpusleuth::analysis {
 namespace {
@@ -28,18 +31,28 @@ std::vector<std::pair<const GpuTrack*, double>> odd_ones(const std::vector<GpuTr
   return odd;
 }
 
-// A table may name users and no jobs, and two users' jobs may have one name. A job's user may become known late.
-bool is_same_holder(const Entity& one, const Entity& other) {
-  const auto agree = [&](const char* key) {
-    const std::string first = one.trait(key);
-    const std::string second = other.trait(key);
-    return first == second || (!one.workload.empty() && (first.empty() || second.empty()));
+// A table may name users and no jobs, and two users' jobs may have one name. A job's user, account and labels may
+// become known late. A period is billed as it was last described, so one whose account or label is no longer told ends
+// there.
+bool is_same_holder(const Entity& before, const Entity& now) {
+  const bool has_job = !before.workload.empty();
+  const auto still_holds = [&](const auto& trait) {
+    const auto& [key, value] = trait;
+    if (!is_holder_trait(key) || value.empty()) {
+      return true;
+    }
+    const std::string present = now.trait(key);
+    return present == value || (has_job && present.empty() && (key == traits::kUser || key == traits::kNamespace));
   };
   // A server is found a moment after its start. Its rests must not become those of the job that follows it.
-  if (is_served(one) && !is_served(other)) {
+  if (is_served(before) && !is_served(now)) {
     return false;
   }
-  return one.workload == other.workload && agree(traits::kUser) && agree(traits::kNamespace);
+  const auto is_new = [&](const auto& trait) {
+    return is_holder_trait(trait.first) && trait.second != before.trait(trait.first);
+  };
+  return before.workload == now.workload && std::ranges::all_of(before.traits, still_holds) &&
+         (has_job || std::ranges::none_of(now.traits, is_new));
 }
 
 GpuActivity activity_of(const ByGpuName<GpuTrack>& gpus, double now) {
@@ -62,11 +75,34 @@ EntityPointer HostTrack::job() const {
   return found == others.end() ? nullptr : found->second.entity;
 }
 
+// Notes each GPU's sums at a month's end. The tracks go on, so that a job is judged as a whole.
+void HostTrack::follow_month(double time) {
+  if (horizon_ || (time > month_start_ && time <= month_end_)) {
+    return;
+  }
+  // A first reading stands for no time.
+  const auto has_time = [](const auto& entry) { return entry.second.windows.clock().usual_step() > 0; };
+  if (is_known(month_end_) && std::ranges::any_of(gpus, has_time)) {
+    close_window();
+    for (auto& [name, track] : gpus) {
+      const EntitySummary sums = sum_up({&track, track.ledger(JobState::running), true});
+      track.month_ends.push_back({month_, sums.seconds, sums.held_seconds, sums.free_seconds, sums.lost_share});
+    }
+  }
+  month_ = month_of_reading(time);
+  month_start_ = start_of(month_);
+  month_end_ = end_of(month_);
+  for (auto& [name, track] : gpus) {
+    track.month = month_;
+  }
+}
+
 GpuTrack* HostTrack::take(const Point& point) {
   // Further back than this the clock was set, and the window would stay open until it had caught up.
   constexpr double kLongestSkew = 60;
   const bool has_values = point.values.has_any();
   if (has_values) {
+    follow_month(point.time);
     if (point.time - window_start_ >= kWindowSeconds || window_start_ - point.time > kLongestSkew) {
       close_window();
     }
@@ -127,6 +163,11 @@ GpuTrack* HostTrack::take_gpu(const Point& point) {
   }
   GpuTrack& track = found->second;
   if (track.entity != point.entity && !is_same_holder(*track.entity, *point.entity)) {
+    // The open window would bill the last seconds of this holder to the next.
+    if (!horizon_ && window_start_ < point.time && track.windows.last_time() >= window_start_) {
+      close_window();
+      window_start_ = point.time;
+    }
     GpuTrack next(point.entity);
     // The GPU's own faults outlast a job.
     std::swap(next.frozen, track.frozen);
@@ -146,6 +187,7 @@ GpuTrack* HostTrack::take_gpu(const Point& point) {
     }
   }
   track.entity = point.entity;
+  track.month = month_;
   track.take(point);
   if (track.warm_up.end() > point.time) {
     warm_up_end_ = std::fmax(warm_up_end_, track.warm_up.end());

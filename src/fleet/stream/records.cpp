@@ -19,6 +19,9 @@ Json to_json(const EntitySummary& gpu) {
   put(json, "workload", gpu.entity.workload);
   json["traits"] = gpu.entity.traits;
   json["held"] = gpu.is_held;
+  if (gpu.seconds > 0) {
+    put(json, "job_seconds", std::round(gpu.seconds));
+  }
   put(json, "lost_share", gpu.lost_share);
   put(json, "lost_to", gpu.costliest ? std::string(info(*gpu.costliest).name) : "");
   put(json, "busy_seconds", std::round(gpu.busy_seconds));
@@ -33,6 +36,7 @@ Json to_json(const EntitySummary& gpu) {
 EntitySummary read_gpu(const Json& json, const std::string& host) {
   EntitySummary gpu{{EntityKind::gpu, host, json.value("name", ""), json.value("model", ""), json.value("workload", ""),
                      json.at("traits").get<std::map<std::string, std::string>>()}};
+  gpu.seconds = json.value("job_seconds", 0.0);
   gpu.is_held = json.value("held", false);
   gpu.lost_share = std::clamp(json.value("lost_share", 0.0), 0.0, 1.0);
   gpu.costliest = find_finding(json.value("lost_to", ""));

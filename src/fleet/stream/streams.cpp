@@ -38,7 +38,11 @@ void FindingChanges::emit(Record record, int64_t time_ms, const RecordSink& sink
   for (const Finding& finding : record.state.findings) {
     now[finding.key] = finding.severity;
   }
-  if (now == emitted_ && time_ms < repeat_ms() && !record.is_last) {
+  // So that a job or a pause that is shorter than the time between repeats is billed too.
+  const bool has_new_holder = std::ranges::any_of(record.state.gpus, [](const EntitySummary& gpu) {
+    return gpu.seconds > 0 && gpu.seconds <= seconds_of(kPeriodMs);
+  });
+  if (now == emitted_ && time_ms < repeat_ms() && !record.is_last && !has_new_holder) {
     return;
   }
   for (const auto& [key, severity] : now) {

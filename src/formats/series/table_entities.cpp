@@ -33,11 +33,12 @@ bool are_joined_in(const Cells& cells, const std::vector<size_t>& columns, std::
 }
 
 // What pandas and databases write for an empty cell.
-std::string text_in(const TableRow& row, Role role) {
-  return row[role].empty() || is_one_of(row[role], "NaN nan null NULL None N/A [N/A] <NA>")
-             ? ""
-             : mask_secrets(text_of_cell(row[role]));
+std::string text_of(std::string_view cell) {
+  return cell.empty() || is_one_of(cell, "NaN nan null NULL None N/A [N/A] <NA>") ? ""
+                                                                                  : mask_secrets(text_of_cell(cell));
 }
+
+std::string text_in(const TableRow& row, Role role) { return text_of(row[role]); }
 
 // A column with empty cells comes out of pandas as 0.0, 1.0.
 std::string whole_number_in(const TableRow& row, Role role) {
@@ -70,6 +71,19 @@ std::string workload_in(const TableRow& row) {
   }
   const std::string job = whole_number_in(row, Role::slurm_job);
   return job.empty() ? "" : "job " + job;
+}
+
+HolderTraits holder_in(const TableRow& row) {
+  HolderTraits holder{{traits::kUser, text_in(row, Role::user)}};
+  if (!is_exporters_pod(row[Role::pod])) {
+    holder[traits::kNamespace] = text_in(row, Role::space);
+  }
+  for (const auto& [at, key] : row.layout.traits) {
+    if (is_holder_trait(key) && holder[key].empty()) {
+      holder[key] = text_of(row.cells[at]);
+    }
+  }
+  return holder;
 }
 
 // Beside a GPU's number, an "instance" that is a number is no address.
@@ -144,6 +158,10 @@ void TableEntities::follow_holders(bool is_same_time) {
   } else {
     device.holders.clear();
   }
+  std::erase_if(device.jobs, [&](const auto& job) { return !device.holders.contains(job.first); });
+  if (!workload.empty()) {
+    device.jobs[workload] = holder_in(*row_);
+  }
   if (!workload.empty() || device.holders.empty()) {
     device.entities = {};
   }
@@ -172,13 +190,11 @@ void TableEntities::add_holder(Entity& entity) const {
   if (sharers.size() > 1) {
     entity.workload = name_for_all(sharers);
     entity.traits[traits::kTeam] = "shared";
+    set_holder_traits(entity, device_->jobs);
     return;
   }
   entity.workload = device_->workload;
-  set_trait(entity, traits::kUser, text_in(*row_, Role::user));
-  if (!is_exporters_pod((*row_)[Role::pod])) {
-    set_trait(entity, traits::kNamespace, text_in(*row_, Role::space));
-  }
+  set_holder_traits(entity, {{entity.workload, holder_in(*row_)}});
 }
 
 void TableEntities::describe_gpu(Entity& gpu, bool is_instance) {
@@ -224,7 +240,9 @@ Entity TableEntities::describe(Part part) {
   // The traits of a row that names a GPU are that GPU's.
   if (entity.kind == EntityKind::gpu || (entity.kind != EntityKind::host && (*row_)[Role::gpu].empty())) {
     for (const auto& [at, key] : row_->layout.traits) {
-      entity.traits.try_emplace(key, mask_secrets(text_of_cell(row_->cells[at])));
+      if (entity.kind != EntityKind::gpu || !is_holder_trait(key)) {
+        entity.traits.try_emplace(key, mask_secrets(text_of_cell(row_->cells[at])));
+      }
     }
   }
   std::erase_if(entity.traits, [](const auto& trait) { return trait.second.empty(); });

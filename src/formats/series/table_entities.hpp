@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "formats/series/log_rows.hpp"
 #include "formats/series/table_layout.hpp"
+#include "model/holder.hpp"
 
 namespace gpusleuth::series {
 
@@ -65,8 +66,9 @@ class TableEntities {
     std::string mig_id;
     double time = kUnknown;
     double time_before = kUnknown;
-    double shared_at = kUnknown;            // when it last had rows of several jobs
-    std::map<std::string, double> holders;  // while it is shared: each job, and the time of its last row
+    double shared_at = kUnknown;               // when it last had rows of several jobs
+    std::map<std::string, double> holders;     // while it is shared: each job, and the time of its last row
+    std::map<std::string, HolderTraits> jobs;  // those, and that of its latest row
     std::string workload;
   };
 

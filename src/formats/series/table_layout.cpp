@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "formats/prometheus_text.hpp"
 #include "model/dcgm_signal.hpp"
+#include "model/holder.hpp"
 #include "model/mig.hpp"
 
 namespace gpusleuth::series {
@@ -105,9 +106,8 @@ std::optional<TableTarget> find_table_target(std::string_view name) {
 }
 
 std::string heading_of_trait(const std::string& key) {
-  const bool has_role =
-      key == traits::kUuid || key == traits::kPci || key == traits::kUser || key == traits::kNamespace;
-  return has_role || std::ranges::count(kPlainTraits, key) > 0 ? key : std::string(kTraitPrefix) + key;
+  const bool has_own_name = key == traits::kUuid || key == traits::kPci || is_holder_trait(key);
+  return has_own_name || std::ranges::count(kPlainTraits, key) > 0 ? key : std::string(kTraitPrefix) + key;
 }
 
 std::string text_of_cell(std::string_view cell) {
@@ -161,8 +161,10 @@ std::optional<TableLayout> read_table_header(std::string_view line) {
       layout.series.front().fields.emplace_back(at, *target);
     } else if (names[at].starts_with(kTraitPrefix)) {
       layout.traits.emplace_back(at, names[at].substr(kTraitPrefix.size()));
-    } else if (std::ranges::count(kPlainTraits, names[at]) > 0) {
+    } else if (names[at] == traits::kAccount || std::ranges::count(kPlainTraits, names[at]) > 0) {
       layout.traits.emplace_back(at, names[at]);
+    } else if (names[at].starts_with(traits::kLabelPrefix)) {
+      layout.traits.emplace_back(at, label_trait(holder_in_words(names[at])));
     }
   }
   list_label_columns(layout);

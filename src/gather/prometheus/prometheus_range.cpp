@@ -49,7 +49,7 @@ PrometheusRange::PrometheusRange(PrometheusSettings settings)
       targets(settings.host_label),
       settings_(std::move(settings)),
       step_(step_for(settings_)),
-      gpus_(settings_.job_label) {}
+      gpus_(settings_.labels) {}
 
 std::string PrometheusRange::selector(std::string_view name) const { return fmt::format("{}{{{}}}", name, matchers_); }
 

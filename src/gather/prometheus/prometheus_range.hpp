@@ -17,7 +17,7 @@ struct PrometheusSettings {
   std::optional<double> step;
   std::string matchers;  // PromQL's, without braces
   std::string host_label;
-  std::string job_label;
+  fleet::ChosenLabels labels;
   std::string only_host;
   std::string only_job;
   std::function<void(double)> on_progress;

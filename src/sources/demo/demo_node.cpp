@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "model/facts.hpp"
+#include "model/series.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -144,6 +145,9 @@ Gpu DemoNode::gpu(unsigned index, double time) {
   const bool is_held = time >= job.start;
   gpu.tenants.assign(is_held ? 1 : 0,
                      {.workload = std::string(job.name), .user = std::string(job.user), .pids = {kFirstPid + index}});
+  for (Tenant& tenant : gpu.tenants) {
+    tenant.billed_to[traits::kAccount] = kJobOfGpu.at(index) == 0 ? "language" : "vision";
+  }
   if (index == 7 && time >= kFallsOff) {
     gpu.state = GpuState::lost;
     gpu.problem = "GPU is lost";

@@ -9,7 +9,7 @@ const USES = [
   { key: "free", label: "Free", meaning: "Held by nothing" },
 ] as const;
 
-function describe({ model = "a GPU of no named model", per_hour, assumed }: Price): string {
+export function describePrice({ model = "a GPU of no named model", per_hour, assumed }: Price): string {
   return per_hour === undefined
     ? `No price is known for ${model}.`
     : `${assumed ? "Assumes" : "At your"} ${dollars(per_hour)} an hour for ${model}.`;
@@ -95,7 +95,7 @@ export function Cost({ now }: { now: Now }): JSX.Element {
       {now.cost.jobs.some((job) => job.kind === "named") && <Jobs jobs={now.cost.jobs} />}
       <p class="muted small">
         {total > 0 && `A month is 730 hours at the mean pace of the ${duration(covered)} with readings. `}
-        {prices.map(describe).join(" ")} {prices.some((price) => price.assumed) && "--price sets yours."}
+        {prices.map(describePrice).join(" ")} {prices.some((price) => price.assumed) && "--price sets yours."}
       </p>
     </Panel>
   );

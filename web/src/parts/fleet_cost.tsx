@@ -4,15 +4,12 @@ import type { CostRow, Fleet } from "../api";
 import { dollars, number } from "../format";
 import { Panel } from "./frame";
 
-const GROUPS = { jobs: "Jobs", users: "Users", namespaces: "Namespaces" } as const;
 const PAGE = 10;
-
-type Group = keyof typeof GROUPS;
 
 const FIGURES = ["gpu_hours", "wasted_gpu_hours", "spent", "wasted", "monthly_spent", "monthly_wasted"] as const;
 
 // The named rows beyond the first `most` are merged into one, so that the rows still sum to the total.
-function firstRows(rows: CostRow[], most: number): CostRow[] {
+export function firstRows(rows: CostRow[], most: number): CostRow[] {
   const named = rows.filter((row) => row.kind === "named");
   if (named.length <= most) {
     return rows;
@@ -46,16 +43,22 @@ function Line({ row }: { row: CostRow }): JSX.Element {
 }
 
 export function FleetCost({ cost, basis }: { cost: NonNullable<Fleet["cost"]>; basis: string }): JSX.Element {
-  const [group, setGroup] = useState<Group>("jobs");
+  const [group, setGroup] = useState("Jobs");
   const [most, setMost] = useState(PAGE);
-  const groups = (Object.keys(GROUPS) as Group[]).filter(
-    (key) => key === "jobs" || cost[key].some((row) => row.kind === "named"),
-  );
+  const all: Record<string, CostRow[]> = {
+    Jobs: cost.jobs,
+    Users: cost.users,
+    Namespaces: cost.namespaces,
+    Accounts: cost.accounts,
+    ...cost.labels,
+  };
+  const groups = Object.keys(all).filter((key) => key === "Jobs" || all[key]?.some((row) => row.kind === "named"));
+  const rows = all[group] ?? [];
   const choice = (
     <div class="segments">
       {groups.map((key) => (
         <button key={key} aria-pressed={key === group} onClick={() => setGroup(key)}>
-          {GROUPS[key]}
+          {key}
         </button>
       ))}
     </div>
@@ -76,13 +79,13 @@ export function FleetCost({ cost, basis }: { cost: NonNullable<Fleet["cost"]>; b
             </tr>
           </thead>
           <tbody>
-            {[cost, ...firstRows(cost[group], most)].map((row) => (
+            {[cost, ...firstRows(rows, most)].map((row) => (
               <Line key={`${row.kind ?? ""} ${row.name ?? ""}`} row={row} />
             ))}
           </tbody>
         </table>
       </div>
-      {cost[group].filter((row) => row.kind === "named").length > most && (
+      {rows.filter((row) => row.kind === "named").length > most && (
         <button class="more" onClick={() => setMost(most * 8)}>
           More
         </button>

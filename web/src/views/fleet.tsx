@@ -1,4 +1,4 @@
-import type { JSX } from "preact";
+import type { ComponentChildren, JSX } from "preact";
 import { ask, type Finding, type Fleet, type FleetNode } from "../api";
 import { hostMatcher } from "../choice";
 import { countAlarms, inPlaceOfFindings, noteOnHidden } from "../findings";
@@ -15,6 +15,7 @@ import {
   withLocalTimes,
   zone,
 } from "../format";
+import { LiveBill, SavedBill } from "../parts/bill";
 import { ClusterMap } from "../parts/cluster_map";
 import { Filters } from "../parts/filters";
 import { Findings } from "../parts/findings";
@@ -54,7 +55,15 @@ function figuresOf(fleet: Fleet, nodes: FleetNode[], job: string): Figure[] {
 }
 
 // `isCutOff`: the page has lost its server, and has only what came before.
-function View({ fleet, isCutOff }: { fleet: Fleet; isCutOff: boolean }): JSX.Element {
+function View({
+  fleet,
+  isCutOff,
+  children,
+}: {
+  fleet: Fleet;
+  isCutOff: boolean;
+  children: ComponentChildren;
+}): JSX.Element {
   const { place } = useNavigation();
   const matches = hostMatcher(place.host);
   const nodes = fleet.nodes.filter((node) => matches(node.name) && (!place.job || node.jobs?.includes(place.job)));
@@ -95,6 +104,7 @@ function View({ fleet, isCutOff }: { fleet: Fleet; isCutOff: boolean }): JSX.Ele
             <ClusterMap nodes={nodes} heat={fleet.heat} />
             <NodeList nodes={nodes} />
             {fleet.cost && <FleetCost cost={fleet.cost} basis={fleet.cost_basis} />}
+            {children}
           </div>
         </div>
       </div>
@@ -112,7 +122,9 @@ export function SavedFleet({ fleet }: { fleet: Fleet }): JSX.Element {
             <b>The fleet could not be read.</b> <span class="muted">{fleet.outage}</span>
           </p>
         )}
-        <View fleet={fleet} isCutOff={false} />
+        <View fleet={fleet} isCutOff={false}>
+          {fleet.bill && <SavedBill bill={fleet.bill} csv={fleet.bill_csv ?? ""} />}
+        </View>
       </main>
       <footer>Made by gpusleuth {fleet.version}. Times are in this browser's zone.</footer>
     </>
@@ -149,7 +161,11 @@ export function LiveFleet(): JSX.Element {
             <span class="muted">{trouble}</span>
           </p>
         )}
-        {fleet && <View fleet={fleet} isCutOff={error !== undefined} />}
+        {fleet && (
+          <View fleet={fleet} isCutOff={error !== undefined}>
+            <LiveBill />
+          </View>
+        )}
       </main>
       <footer>gpusleuth {fleet?.version}</footer>
     </>

@@ -4,6 +4,7 @@ import { ask, type Now } from "../api";
 import { choiceOnNode, leavesFinding, leavesMark } from "../choice";
 import { countAlarms, inPlaceOfFindings, isOfJob, noteOnHidden } from "../findings";
 import { clock, counted, moment, number, zone } from "../format";
+import { LiveBill } from "../parts/bill";
 import { Cards } from "../parts/cards";
 import { Cost } from "../parts/cost";
 import { EarlierFaults, isEarlierFault } from "../parts/earlier_faults";
@@ -137,6 +138,7 @@ function Node({ now, isStale }: { now: Now; isStale: boolean }): JSX.Element {
               <EarlierFaults marks={now.marks.filter((mark) => leavesMark(choice, mark))} zero={zeroOf(now)} />
             </div>
             {now.gpus.length > 0 && <Cost now={now} />}
+            {now.gpus.length > 0 && <LiveBill />}
             {report && !now.replay && now.gpus.length > 0 && <Checks report={{ ...report, next: undefined }} />}
             <Sources now={now} />
           </div>

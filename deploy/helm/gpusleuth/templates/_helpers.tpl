@@ -34,7 +34,7 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{/* What the agent asks of the API server. Empty if it never talks to it. */}}
 {{- define "gpusleuth.apiRules" -}}
 {{- with .Values.kubernetes -}}
-{{- if and .enabled (or .enablePodLabels .enablePodUID .virtualGPUs) }}
+{{- if and .enabled (or .enablePodLabels .enablePodUID .virtualGPUs .costLabels) }}
 - apiGroups: [""]
   resources: [pods]
   verbs: [get]
@@ -91,6 +91,9 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- with .podLabelAllowlistRegex }}
 - {{ join "," . | printf "--kubernetes-pod-label-allowlist-regex=%s" | quote }}
 {{- end }}
+{{- end }}
+{{- with .costLabels }}
+- {{ join "," . | printf "--cost-labels=%s" | quote }}
 {{- end }}
 {{- if .enablePodUID }}
 - --kubernetes-enable-pod-uid

@@ -1,0 +1,87 @@
+#include "agent/billing/slurm_accounts.hpp"
+
+#include "base/command_output.hpp"
+#include "base/log.hpp"
+#include "base/secrets.hpp"
+#include "base/text.hpp"
+#include "formats/squeue_accounts.hpp"
+#include "model/series.hpp"
+
+namespace gpusleuth {
+namespace {
+
+constexpr auto kJobLabel = "hpc_job";
+// Between attempts for a job that Slurm would not tell of.
+constexpr Duration kRest = 1min;
+
+// With several jobs in one call, squeue would fetch all jobs of the cluster.
+Result<std::string> ask_for_account(const std::string& squeue, const std::string& job) {
+  constexpr size_t kLargestOutput = 65536;
+  std::string output;
+  const auto keep = [&](std::string_view piece) { output += piece.substr(0, kLargestOutput - output.size()); };
+  const std::vector<std::string> command{squeue, "--noheader", "--states=all", "--jobs=" + job,
+                                         fmt::format("--format={}", kSqueueAccountFormat)};
+  return run_command(command, Clock::now() + 10s, keep).and_then([&](CommandEnd end) -> Result<std::string> {
+    if (auto account = parse_squeue_account(output, job)) {
+      return mask_secrets(*account);
+    }
+    if (end.timed_out) {
+      return fail("{} does not answer", squeue);
+    }
+    const std::string said = mask_secrets(cut(trim(output), "\n").first);
+    return fail("{} does not show job {}: {}", squeue, job, said.empty() ? "Slurm's PrivateData may hide it" : said);
+  });
+}
+
+}  // namespace
+
+SlurmAccounts::Answer SlurmAccounts::ask(const std::string& squeue, const std::set<std::string>& jobs,
+                                         const Answer& before) {
+  Answer answer;
+  for (const std::string& job : jobs) {
+    const auto known = before.accounts.find(job);
+    const auto account = known != before.accounts.end() ? known->second : ask_for_account(squeue, job);
+    if (account) {
+      answer.accounts[job] = *account;
+    } else {
+      answer.problem = account.error().message;
+    }
+  }
+  return answer;
+}
+
+void SlurmAccounts::annotate(Frame& frame) {
+  if (squeue_.empty()) {
+    return;
+  }
+  const bool was_busy = task_.is_busy();
+  const std::shared_ptr<const Answer> answer = task_.answer();
+  std::set<std::string> jobs;
+  bool lacks_one = false;
+  bool has_new_job = false;
+  for (Gpu& gpu : frame.gpus) {
+    for (Tenant& tenant : gpu.tenants) {
+      const std::string job = tenant.label(kJobLabel);
+      if (!is_slurm_job_id(job)) {
+        continue;
+      }
+      jobs.insert(job);
+      if (const auto known = answer->accounts.find(job); known == answer->accounts.end()) {
+        lacks_one = true;
+        has_new_job = has_new_job || !asked_.contains(job);
+      } else if (!known->second.empty()) {
+        tenant.billed_to[traits::kAccount] = known->second;
+      }
+    }
+  }
+  if (!answer->problem.empty() && !has_warned_) {
+    log::notice("Jobs are billed to no account until Slurm names it: {}", answer->problem);
+  }
+  has_warned_ = !answer->problem.empty();
+  if (lacks_one && !was_busy &&
+      task_.start(has_new_job ? 0s : kRest, [squeue = squeue_, jobs, answer] { return ask(squeue, jobs, *answer); })) {
+    asked_ = jobs;
+  }
+}
+
+}  // namespace gpusleuth

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "analysis/cost/bill.hpp"
+#include "diagnosis/diagnoser.hpp"
+
+namespace gpusleuth {
+
+// A node's bill while its readings come in. It judges them as `fleet` judges a recording of them: with nothing fading,
+// unlike the Diagnoser that watches the node. It does no I/O, and is for one thread.
+class RunningBill {
+ public:
+  struct Sums {
+    std::shared_ptr<const Bill> bill;  // a job has its own row until a minute after its end
+    std::map<Month, MonthBill> months;
+  };
+
+  // `billed_until` is the last reading of an earlier run, or kUnknown. The time since is billed as any step between two
+  // readings is: in full up to 10 s, and as one usual step beyond that.
+  RunningBill(const Prices& prices, double billed_until);
+
+  // Points come in order of time.
+  void observe(const Point& point);
+
+  // The sums of this run, with all points so far. Call it between two ticks.
+  [[nodiscard]] Sums sum_up();
+
+ private:
+  void bridge_restart(const Point& point);
+  void note_gap(double from, double to);
+
+  Diagnoser diagnoser_;
+  Bill ended_jobs_;
+  double billed_until_;
+  double first_time_ = kUnknown;
+  double last_time_ = kUnknown;
+  std::map<Month, double> unread_seconds_;
+  std::set<std::string> bridged_;  // GPUs
+};
+
+}  // namespace gpusleuth

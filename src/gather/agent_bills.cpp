@@ -1,0 +1,89 @@
+#include "gather/agent_bills.hpp"
+
+#include <filesystem>
+
+#include "base/files.hpp"
+#include "base/unicode.hpp"
+#include "model/bill_json.hpp"
+
+namespace gpusleuth::gather {
+namespace {
+
+// A pipe is left alone, since a look at its start would use that up.
+bool is_bill_file(const std::string& path) {
+  constexpr size_t kEnoughToTell = 256;
+  std::error_code error;
+  return std::filesystem::is_regular_file(path, error) &&
+         starts_like_bill(decode_saved_text(Folder(path).start_of("", kEnoughToTell)));
+}
+
+// One that is cut short or empty must not go unnoticed among the others.
+bool is_named_like_bill(std::string_view name) { return matches_glob("bill-*.json", name); }
+
+}  // namespace
+
+Result<MonthlyBill> fetch_bill(HttpClient& agent) {
+  return agent.get("/api/v1/bill").and_then([](const HttpReply& reply) -> Result<MonthlyBill> {
+    if (reply.status != 200) {
+      return fail("it answers with status {} at /api/v1/bill, so it may be an older release", reply.status);
+    }
+    return read_bill(reply.body);
+  });
+}
+
+void add_bill(MonthlyBill& sum, const std::string& node, const Result<MonthlyBill>& bill) {
+  if (!bill) {
+    sum.missing.push_back(fmt::format("{}: {}", node, bill.error().message));
+    return;
+  }
+  sum.add(*bill);
+  for (const std::string& gap : bill->missing) {
+    sum.missing.push_back(fmt::format("{}: {}", node, gap));
+  }
+  for (const std::string& note : bill->notes) {
+    sum.notes.push_back(fmt::format("{}: {}", node, note));
+  }
+}
+
+std::vector<std::string> extract_bill_files(std::vector<std::string>& paths) {
+  std::vector<std::string> bills;
+  for (std::string& path : std::exchange(paths, {})) {
+    const size_t before = bills.size();
+    const Folder folder(path);
+    for (const std::string& name : folder.list()) {
+      if (is_named_like_bill(name) || (name.ends_with(".json") && is_bill_file(folder.path(name)))) {
+        bills.push_back(folder.path(name));
+      }
+    }
+    if (is_named_like_bill(path.substr(path.rfind('/') + 1)) || is_bill_file(path)) {
+      bills.push_back(path);
+    }
+    if (bills.size() == before) {
+      paths.push_back(std::move(path));
+    }
+  }
+  return bills;
+}
+
+Status add_bill_files(MonthlyBill& sum, const std::vector<std::string>& paths) {
+  std::vector<std::pair<Month, MonthBill>> months;
+  for (const std::string& path : paths) {
+    const auto text = read_file(path, kLargestBill);
+    if (!text) {
+      return fail(text.error());
+    }
+    auto bill = read_bill(decode_saved_text(*text));
+    if (!bill) {
+      return fail_at(path, bill.error());
+    }
+    std::ranges::move(std::exchange(bill->months, {}), std::back_inserter(months));
+    add_bill(sum, path, bill);
+  }
+  std::ranges::stable_sort(months, std::greater(), [](const auto& entry) { return entry.second.total().gpu_hours; });
+  for (const auto& [month, figures] : months) {
+    sum.add({.months = {{month, figures}}});
+  }
+  return {};
+}
+
+}  // namespace gpusleuth::gather
