@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import BINARY, wait_for
+from harness import BINARY, Scrape, wait_for
 from machines import gpu
 from slurm_cluster import NODES, USER, Cluster
 
@@ -202,3 +202,16 @@ def test_a_restart_of_slurmctld_changes_nothing(cluster):
     set_health(cluster, ["n1"], gpu())
     control(cluster)
     assert cluster.drained() == []
+
+
+def test_an_agent_learns_each_jobs_account(cluster):
+    server = cluster.servers["n1"]
+    jobs = [cluster.submit("true", "--hold", *flags) for flags in (["--account=vision"], [])]
+    for pid, job in enumerate(jobs, 71):
+        server.node.add_process(pid, "python", cgroup=f"0::/system.slice/slurmstepd.scope/job_{job}/step_0")
+    server.play(gpu0=gpu(processes=[{"pid": pid, "memory": 2**30} for pid in (71, 72)]))
+    env = {key: value for key, value in server.node.env.items() if key != "PATH"}
+    scrape = Scrape(cluster.attempt(BINARY, "serve", "--once", "--squeue", "squeue", **env).stdout)
+    assert len(scrape.find("gpusleuth_gpu_workload_info")) == 2
+    owners = [labels for labels, _ in scrape.find("gpusleuth_gpu_workload_owner_info", by="account")]
+    assert [(owner["workload"], owner["name"]) for owner in owners] == [(f"job {jobs[0]}", "vision")]
