@@ -23,6 +23,9 @@ Blame blame_for(const Analysis& analysis, const Finding& finding) {
   if (finding.blame) {
     return *finding.blame;
   }
+  if (info(finding.id).name.starts_with("serving.")) {
+    return Blame::code;
+  }
   if (const Cause* cause = analysis.cause_of(finding)) {
     return cause->blame;
   }

@@ -49,6 +49,17 @@ std::string describe_job_without_log(const Report& report) {
   return gaps.empty() ? "nothing here shows that the job hangs" : gaps.front();
 }
 
+std::string describe_job_without_alarm(const Report& report) {
+  if (std::ranges::all_of(report.hosts, [](const HostReport& host) { return host.facts.jobs.logs.empty(); })) {
+    return describe_job_without_log(report);
+  }
+  if (report.verdict == Verdict::healthy) {
+    return "the job's output shows no failure. A hang, a kill or a plain exit may leave no line; gpusleuth run sees "
+           "those";
+  }
+  return "the job's output has an error, but does not show that the job failed";
+}
+
 }  // namespace
 
 std::vector<const HostReport*> hosts_by_need(const Report& report) {
@@ -91,14 +102,7 @@ std::string headline(const Report& report) {
     return of_servers;
   }
   if (is_of_jobs_alone(report) && !report.suspect && std::ranges::none_of(report.inputs, &Input::is_incomplete)) {
-    if (std::ranges::all_of(report.hosts, [](const HostReport& host) { return host.facts.jobs.logs.empty(); })) {
-      return describe_job_without_log(report);
-    }
-    if (report.verdict == Verdict::healthy) {
-      return "the job's output shows no failure. A hang, a kill or a plain exit may leave no line; gpusleuth run sees "
-             "those";
-    }
-    return "the job's output has an error, but does not show that the job failed";
+    return describe_job_without_alarm(report);
   }
   if (report.suspect) {
     std::string advice = fmt::format("look at the {} layer first", name_of(*report.suspect));

@@ -40,6 +40,14 @@ def test_servers_are_found_and_only_their_own_ports_are_asked(node):
         assert given.by("server", "gpusleuth_server_up") == {trainer.address: 1}
 
 
+def test_run_knows_a_servers_gpu(node):
+    with stand_in(node, "vllm", Load()) as vllm:
+        node.play([held_by(vllm)])
+        done = node.run("run", "--pid", vllm.worker, "--duration", "3s", "--gpus", "0", "--json")
+        entities = json.loads(done.stdout)["entities"]
+        assert [entity["server"] for entity in entities if entity["kind"] == "gpu"] == ["vllm"], done.stderr
+
+
 def test_a_wrong_address_is_refused(node):
     done = node.run("serve", "--once", "--server", "ftp://127.0.0.1:1")
     assert done.returncode == 3
@@ -84,3 +92,6 @@ def test_pressure_shows_with_its_setting_and_a_server_that_hangs_holds_nothing_u
 
         node.play([gpu(), gpu()])
         agent.until(lambda scrape: not scrape.find("gpusleuth_server_info") and not scrape.alarms())
+        agent.stop()
+        later = json.loads(node.run("analyze", "--since", "10m", "--json").stdout)
+        assert "serving.kv_pressure" in [finding["id"] for finding in later["findings"]]

@@ -6,6 +6,7 @@
 #include "analysis/serving/server_track.hpp"
 #include "doctor_support.hpp"
 #include "formats/serving/server_metrics.hpp"
+#include "intake/content_kind.hpp"
 #include "sources/serving/server_finder.hpp"
 
 namespace gpusleuth {
@@ -79,6 +80,12 @@ TEST(ServerLogs, SglangsRanksCountARetractionOnce) {
   const Facts facts = facts_in(paste_of("SGLang retracts one request"));
   ASSERT_EQ(server_in(facts).engines.size(), 1U);
   EXPECT_EQ(std::ranges::count(server_in(facts).engines.begin()->second, 1, &ServerReading::preemptions), 1);
+}
+
+TEST(ServerScrapes, AHelpLineIsNoTablesHeader) {
+  EXPECT_EQ(recognise("# HELP DCGM_FI_DEV_GPU_UTIL Share of time in which a kernel ran.\n" +
+                      paste_of("a scrape of vLLM at work")),
+            ContentKind::output);
 }
 
 TEST(ServerScrapes, OldAndNewNamesGiveTheSame) {

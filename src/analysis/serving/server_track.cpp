@@ -1,5 +1,7 @@
 #include "analysis/serving/server_track.hpp"
 
+#include <fmt/core.h>
+
 #include "model/analysis.hpp"
 
 namespace gpusleuth {
@@ -31,8 +33,10 @@ void add_amounts(ServerTrack::Totals& sum, const ServerTrack::Totals& more) {
 template <class Items>
 void keep_last(Items& items, double seconds) {
   auto first_kept = items.end();
-  for (double covered = 0; first_kept != items.begin() && covered < seconds; covered += first_kept->seconds) {
+  double covered = 0;
+  while (first_kept != items.begin() && covered < seconds) {
     --first_kept;
+    covered += first_kept->seconds;
   }
   items.erase(items.begin(), first_kept);
 }
