@@ -43,6 +43,7 @@ std::string basis_of(const MonthBill& bill) {
 
 std::vector<std::pair<std::string_view, std::string>> remarks_on(const MonthlyBill& bill) {
   std::vector<std::pair<std::string_view, std::string>> remarks;
+  remarks.reserve(bill.missing.size() + 1 + bill.notes.size());
   for (const std::string& gap : bill.missing) {
     remarks.emplace_back("Missing", gap);
   }

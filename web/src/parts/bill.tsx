@@ -4,7 +4,7 @@ import { ask, type Bill, type BillMonth, type CostRow } from "../api";
 import { number, sentence, withLocalTimes } from "../format";
 import { usePolling } from "../polling";
 import { describePrice } from "./cost";
-import { firstRows } from "./fleet_cost";
+import { firstRows, MoreRows } from "./fleet_cost";
 import { Panel } from "./frame";
 
 const PAGE = 10;
@@ -107,11 +107,7 @@ function Months({ bill, csvOf }: Props): JSX.Element | null {
           ))}
         </tbody>
       </table>
-      {rows.filter((row) => row.kind === "named").length > most && (
-        <button class="more" onClick={() => setMost(most * 8)}>
-          More
-        </button>
-      )}
+      <MoreRows rows={rows} most={most} setMost={setMost} />
       <p class="muted small">
         Calendar months in UTC. {month.prices.map(describePrice).join(" ")}
         {(month.unread_node_hours ?? 0) > 0 &&

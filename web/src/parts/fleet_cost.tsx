@@ -26,6 +26,20 @@ export function firstRows(rows: CostRow[], most: number): CostRow[] {
   return [...named.slice(0, most), others, ...rows.filter(({ kind }) => kind === "unnamed" || kind === "free")];
 }
 
+interface MoreProps {
+  rows: CostRow[];
+  most: number;
+  setMost: (most: number) => void;
+}
+
+export function MoreRows({ rows, most, setMost }: MoreProps): JSX.Element | null {
+  return rows.filter((row) => row.kind === "named").length <= most ? null : (
+    <button class="more" onClick={() => setMost(most * 8)}>
+      More
+    </button>
+  );
+}
+
 function Line({ row }: { row: CostRow }): JSX.Element {
   return (
     <tr>
@@ -85,11 +99,7 @@ export function FleetCost({ cost, basis }: { cost: NonNullable<Fleet["cost"]>; b
           </tbody>
         </table>
       </div>
-      {rows.filter((row) => row.kind === "named").length > most && (
-        <button class="more" onClick={() => setMost(most * 8)}>
-          More
-        </button>
-      )}
+      <MoreRows rows={rows} most={most} setMost={setMost} />
       <p class="muted small">{basis}</p>
     </Panel>
   );
