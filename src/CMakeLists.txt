@@ -1,19 +1,29 @@
 # Parsing these is most of a small file's compile time.
-add_library(common_headers OBJECT base/error.cpp)
-target_include_directories(common_headers PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(common_headers PRIVATE fmt_headers tl::expected Threads::Threads)
-target_precompile_headers(common_headers PRIVATE <fmt/core.h> <tl/expected.hpp> <algorithm> <array> <charconv> <chrono>
-                          <cmath> <deque> <functional> <map> <memory> <optional> <set> <span> <string> <vector>)
+foreach(name IN ITEMS common_headers small_code_headers)
+  add_library(${name} OBJECT base/error.cpp)
+  target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE fmt_headers tl::expected Threads::Threads)
+  target_precompile_headers(${name} PRIVATE <fmt/core.h> <tl/expected.hpp> <algorithm> <array> <charconv> <chrono> <cmath>
+                            <deque> <functional> <map> <memory> <optional> <set> <span> <string> <vector>)
+endforeach()
+# It halves the code of a layer that takes little time, and every command maps most of such a layer's pages.
+set(small_code $<$<CONFIG:Release>:-Os>)
+target_compile_options(small_code_headers PRIVATE ${small_code})
 
 # One library a folder. Each links only what it may use, and docs/architecture.md says why.
 function(add_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 LAYER "" "" "USES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 LAYER "SMALL_CODE" "" "USES;LIBRARIES")
   file(GLOB_RECURSE files CONFIGURE_DEPENDS ${name}/*.cpp)
   list(FILTER files EXCLUDE REGEX "/main\\.cpp$")
   add_library(${name} STATIC ${files})
   target_link_libraries(${name} PUBLIC ${LAYER_USES} PRIVATE ${LAYER_LIBRARIES})
 
-  target_precompile_headers(${name} REUSE_FROM common_headers)
+  if(LAYER_SMALL_CODE)
+    target_compile_options(${name} PRIVATE ${small_code})
+    target_precompile_headers(${name} REUSE_FROM small_code_headers)
+  else()
+    target_precompile_headers(${name} REUSE_FROM common_headers)
+  endif()
 
   # Linked whole and alone, a layer that calls above itself fails here. The tests build these.
   if(GPUSLEUTH_TESTS AND NOT GPUSLEUTH_SANITIZE)
@@ -36,7 +46,7 @@ add_layer(probes USES formats LIBRARIES ${CMAKE_DL_LIBS})
 add_layer(stacks USES model)
 add_layer(analysis USES model)
 target_include_directories(analysis SYSTEM PUBLIC ${CEREAL_INCLUDE_DIR})
-add_layer(doctor USES model)
+add_layer(doctor SMALL_CODE USES model)
 add_layer(diagnosis USES analysis doctor)
 add_layer(store USES formats LIBRARIES nlohmann_json::nlohmann_json ${ARCHIVE_LIBRARY} ${ZLIB_LIBRARY}
           ${SQLITE_LIBRARY} ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
@@ -65,7 +75,7 @@ add_layer(agent USES fleet sources probes diagnosis intake outputs stacks launch
 set(hook ${CMAKE_CURRENT_SOURCE_DIR}/agent/jobs/timeline_hook)
 set_source_files_properties(agent/jobs/timeline_folder.cpp PROPERTIES COMPILE_DEFINITIONS GPUSLEUTH_HOOK="${hook}"
                             OBJECT_DEPENDS "${hook}/sitecustomize.py;${hook}/capture.py")
-add_layer(cli USES acting agent gather server trackers terminal views LIBRARIES CLI11::CLI11 nlohmann_json::nlohmann_json)
+add_layer(cli SMALL_CODE USES acting agent gather server trackers terminal views LIBRARIES CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 # Of the many copies of a template's code, the linker keeps the first. With the layers that every command uses in front,
 # that code lies among theirs, and a command maps about 1 MiB less of the binary.

@@ -20,11 +20,15 @@
 namespace gpusleuth {
 namespace {
 
-void declare(CLI::App& app, const Command& command) {
+// Only the command that is called needs its flags.
+void declare(CLI::App& app, const Command& command, bool is_called) {
   CLI::App* sub = app.add_subcommand(std::string(command.name), std::string(command.summary));
   sub->footer(std::string(command.footer));
   if (command.summary.empty()) {
     sub->group("");
+  }
+  if (!is_called) {
+    return;
   }
   if (!command.operands.empty()) {
     sub->add_option(std::string(command.operand_name()))->description(std::string(command.operands))->type_name("");
@@ -83,13 +87,13 @@ Result<int> run(std::string_view program, std::vector<std::string> arguments) {
   CLI::App app("Watches and diagnoses GPU machines, NVIDIA and AMD, and explains slow jobs.", "gpusleuth");
   app.set_version_flag("-v,--version", fmt::format("gpusleuth {}", version()));
   app.footer("Start with: gpusleuth doctor, gpusleuth run -- python train.py, or gpusleuth serve --help");
-  for (const Command& command : commands) {
-    declare(app, command);
-  }
 
   find_command(program, arguments, commands);
   if (arguments.empty()) {
     arguments = {"--help"};
+  }
+  for (const Command& command : commands) {
+    declare(app, command, std::ranges::count(arguments, command.name) > 0);
   }
   const auto* command = std::ranges::find(commands, arguments.front(), &Command::name);
   std::vector<std::string> operands;
