@@ -26,7 +26,14 @@ SECONDS_WITHOUT_GPU = 0.5
 MOST_BYTES = 40e6  # of the trace, which is some 100,000 events
 OTHER_PROFILERS = ("CUDA_INJECTION64_PATH", "NSYS_PROFILING_SESSION_ID", "NV_COMPUTE_PROFILER_PERFWORKS_DIR")
 OTHER_PROFILERS_OF_ROCM = ("ROCP_TOOL_LIBRARIES", "HSA_TOOLS_LIB")
-UNSAFE_PLACES = ("<frozen importlib", "/torch/_dynamo/convert_frame.py", "/torch/_inductor/compile_fx.py")
+UNSAFE_PLACES = (
+    "<frozen importlib",
+    "/torch/_dynamo/convert_frame.py",
+    "/torch/_inductor/compile_fx.py",
+    # The profiler waits for the GPU, which may wait to receive what depends on a send that we would hold up.
+    "/torch/distributed/pipelining/",
+    "/pipeline_parallel/",
+)
 
 
 def own_file(suffix: str) -> str:
