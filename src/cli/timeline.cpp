@@ -18,9 +18,9 @@ constexpr std::array kFlags{
 constexpr std::string_view kFooter = R"(The job must have been started with run --timeline or run --timeline-on-request.
 The timeline goes into that run's recording and report.
 
-Example:
-  gpusleuth run --timeline-on-request --report job.html -- python train.py &
-  gpusleuth timeline)";
+Examples:
+  gpusleuth timeline
+  gpusleuth timeline --pid 4242)";
 
 constexpr auto kHowToPrepare = "start it with gpusleuth run --timeline or --timeline-on-request";
 

@@ -189,6 +189,11 @@ void add_profile_findings(const State& state, Analysis& analysis, HostParts& par
     std::ranges::move(findings, std::back_inserter(part.findings));
     const auto summary = std::exchange(analysis.profile, nullptr);
     Rung& rung = part.report.ladder[Layer::app];
+    if (summary && summary->sampled) {
+      // Readings alone cannot tell a job that computes on the CPU from one that still imports.
+      rung.checked.emplace_back("where the time goes in sampled stacks");
+      std::erase(analysis.notes, analysis::kOnlyStartNote);
+    }
     if (summary && summary->seconds > 0) {
       rung.checked.emplace_back("where the time goes in a trace");
     } else if (!state.recorded_profiles.contains(host)) {

@@ -93,7 +93,11 @@ Statements statements_on(const ProfileSummary& profile) {
     on_gpu +=
         fmt::format(", in a timeline of {:.1f} s. The profiler makes gaps longer than they are.", profile.seconds);
   }
-  return {{"GPU", on_gpu}, {"Kernels", join(classes, ", ")}, {"Lost", join(losses, ", ")}};
+  const bool has_own_timeline = profile.sampled && profile.seconds > 0;
+  return {{"Timeline", has_own_timeline ? "An HTML report shows it, and --perfetto FILE exports it." : ""},
+          {"GPU", on_gpu},
+          {"Kernels", join(classes, ", ")},
+          {"Lost", join(losses, ", ")}};
 }
 
 std::vector<Change> changes_between(const ProfileSummary* before, const ProfileSummary* after) {

@@ -27,7 +27,7 @@ def write_script(node, code, name="train.py"):
 
 def first_alarm(report):
     """The one alarm that follows from no other, if there is any. Causes of lost time do not count."""
-    alarms = [f for f in report["findings"] if f["severity"] != "info" and not f["id"].startswith("cause.")]
+    alarms = [f for f in report["findings"] if f["severity"] != "info" and not f["id"].startswith(("cause.", "code."))]
     first = [finding for finding in alarms if "caused_by" not in finding]
     assert len(first) <= 1, first
     return first[0] if first else None

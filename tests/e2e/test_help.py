@@ -26,8 +26,9 @@ def examples_of(command):
 
 
 COMMANDS = re.findall(r"^  ([a-z-]+)  ", help_of().partition("Subcommands:")[2], re.MULTILINE)
-# The controller needs a scheduler, beside which its examples are run.
-EXAMPLES = [example for command in COMMANDS if command != "controller" for example in examples_of(command)]
+# These need a scheduler, or a job with PyTorch, beside which they are tested.
+TESTED_ELSEWHERE = ("controller", "timeline")
+EXAMPLES = [example for command in COMMANDS if command not in TESTED_ELSEWHERE for example in examples_of(command)]
 REMOTE = re.compile(r"prom:9090|broker:9092")
 
 

@@ -27,7 +27,7 @@ class Samples(torch.utils.data.Dataset):
         return 10**6
 
     def __getitem__(self, index):
-        time.sleep(0.04)  # reads
+        time.sleep(0.2)  # reads
         return index
 
 def encode():
@@ -38,6 +38,7 @@ def train(inputs):
     loss.backward()
 
 if fault == "input":
+    batch = torch.ones(4096, 512)
     workers = int(sys.argv[3])
     context = "fork" if workers else None
     batches = iter(torch.utils.data.DataLoader(Samples(), num_workers=workers, multiprocessing_context=context))

@@ -123,6 +123,24 @@ TEST(SampledStacks, CompilingCountsOnlyWhileStepsGoOn) {
   EXPECT_THAT(first_step.run(200, 20, {compiling(100)}).found(), IsEmpty());
 }
 
+TEST(SampledStacks, ALoopOfJaxIsKnownByItsWaitsForResults) {
+  const Seen result{{library("jax/_src/array.py", "_value"), own(2)}, "", 5};
+  const Seen compiles{{library("jax/_src/compiler.py", "backend_compile_and_load"), own(4)}, "", 95};
+  EXPECT_THAT(Job().run(20, {}, {result, {{own(6)}, "np.sort(rows)", 5}}).found(), ElementsAre("code.host:6"));
+  Job silent;
+  silent.takes_steps = false;
+  EXPECT_THAT(silent.run(20, {}, {result, compiles}).found(), ElementsAre("code.compile:4"));
+}
+
+TEST(SampledStacks, ALibraryIsKnownWhereverItIsInstalled) {
+  const Seen sorting{{{"/app/vendor/numpy/_core/fromnumeric.py", 9, "sort"}, own(6)}, "a.sort()", 50};
+  EXPECT_THAT(Job().run(20, {}, {backward(50), sorting}).found(), ElementsAre("code.host:6"));
+  const CodeLocation kernel{"/cache/wu/cwu" + std::string(49, 'q') + ".py", 207, "call"};
+  EXPECT_THAT(Job().run(20, {}, {backward(50), {{kernel, own(6)}, "fused(x)", 50, true}}).found(), IsEmpty());
+  const Seen in_project{{{"/home/jax/data.py", 8, "encode"}, {"/home/jax/train.py", 3, "step"}}, "f(x)", 50, true};
+  EXPECT_THAT(Job().run(20, {}, {backward(50), in_project}).found(), ElementsAre("code.host:8"));
+}
+
 TEST(SampledStacks, PythonsLockTellsPurePythonFromOperations) {
   const auto with_lock = [](uint32_t held) {
     const std::string line = "x = scale * x + shift";
@@ -150,6 +168,9 @@ TEST(SampledStacks, TheCollectorIsSeenWithoutAFrameOfItsOwn) {
   Seen collecting = loading(30);
   collecting.is_collecting = true;
   EXPECT_THAT(Job().run(20, 70, {backward(70), collecting}).found(), ElementsAre("code.gc:5"));
+  EXPECT_THAT(Job().run(20, 70, {backward(70), collecting}).findings().at(0).action, HasSubstr("gc.freeze()"));
+  const Seen asked{{own(6)}, "gc.collect()", 30, true, true};
+  EXPECT_EQ(Job().run(20, 70, {backward(70), asked}).findings().at(0).action, "Take gc.collect() out of the step.");
 }
 
 TEST(SampledStacks, AServerThatWaitsForRequestsLosesNothing) {
@@ -183,7 +204,17 @@ TEST(SampledStacks, TheAdviceOnWorkersFitsWhatTheyDoAndTheCpus) {
   EXPECT_EQ(advice(5, 200, 100), "Raise num_workers from 2 to 4.");
   EXPECT_THAT(advice(3, 200, 100), HasSubstr("More workers will not help"));
   EXPECT_THAT(advice(3, 20, 100), HasSubstr("The workers mostly wait"));
-  EXPECT_THAT(advice(16, 40, 20), HasSubstr("persistent_workers=True"));
+  EXPECT_THAT(advice(16, 40, 20), HasSubstr("more of them will not help"));
+}
+
+TEST(SampledStacks, PersistentWorkersAreAdvisedOnlyWhereWorkersAreStartedAnew) {
+  const std::string loader = "torch/utils/data/dataloader.py";
+  const Seen starting{{library(loader, "_get_iterator"), library(loader, "__iter__"), own(5)}, "", 30};
+  Job job;
+  job.rank.workers = 2;
+  job.workers = {{{own(12), library("torch/utils/data/_utils/worker.py", "_worker_loop")}, "", 100}};
+  EXPECT_THAT(job.run(20, 50, {starting, loading(20), backward(50)}).findings().at(0).action,
+              HasSubstr("persistent_workers=True"));
 }
 
 TEST(SampledStacks, ASecretInALineIsMasked) {

@@ -166,7 +166,7 @@ void report_shared_gpu(const Draft& draft, size_t first_cause) {
   double others = kUnknown;
   for (const auto& [key, other] : draft.track.others) {
     if (other.entity == job) {
-      others = other.windows.whole.get()[Signal::job_gpu_others];
+      others = std::min(other.windows.whole.get()[Signal::job_gpu_others], 1.0);
     }
   }
   if (job == nullptr || !(others >= kSmallestShare) || !draft.has_gpu_time()) {

@@ -13,7 +13,7 @@ FRAME(loop, R"(/torch/optim/\w+\.py\(\d+\): step$|/torch/cuda/graphs\.py\(\d+\):
 FRAME(wait, R"(/torch/(cuda|accelerator)/.*: synchronize$|/torch/_tensor(_str)?\.py\(\d+\): (__format__|_str|__array__)$|/jax/_src/.*: (_value|block_until_ready|try_to_block|device_get)$)")
 FRAME(transfer, R"(/jax/_src/.*: (device_put|batched_device_put)$)")
 FRAME(host, R"(/torch/utils/tensorboard/|/torchvision/(transforms|datasets|io)/)")
-FRAME(framework, R"(/(torch|jax|triton|cupy|tensorflow)/|/torchinductor_)")
+FRAME(framework, R"(/(torch|jax|triton|cupy|tensorflow)/|/torchinductor_|/[a-z2-7]{2}/c[a-z2-7]{50,}\.py\()")
 FRAME(queue, R"(/(queue|multiprocessing/queues)\.py\(\d+\): get$)")
 FRAME(blocked, R"(/python3[.\w]*/(selectors|threading|subprocess|multiprocessing/(connection|pool|process)|concurrent/futures/_base)\.py\(\d+\): (select|wait|join|result|get|_recv|communicate)$|/zmq/sugar/|/ray/_private/worker\.py\(\d+\): (get|wait)$)")
 FRAME(host, R"(/(numpy|scipy|pandas|sklearn|PIL|cv2|matplotlib|h5py|pyarrow|tensorboardX?|nltk|tiktoken|sentencepiece)/|/transformers/tokenization_|/python3[.\w]*/(re|json|logging|pickle|gzip|random|csv)[./])")

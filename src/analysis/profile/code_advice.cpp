@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "analysis/profile/job_time.hpp"
+#include "analysis/profile/stack_meanings.hpp"
 #include "base/text.hpp"
 
 namespace gpusleuth::analysis {
@@ -36,6 +37,8 @@ bool has_name(const JobTime& job, std::string_view parts) {
 
 constexpr auto kCheaperSamples = "decode and resize ahead of time, or on the GPU";
 
+constexpr double kMostlyBusy = 0.6;
+
 // One CPU is left for the training loop.
 unsigned most_workers(const LoaderWorkers& workers) { return workers.cpus == 0 ? UINT_MAX : workers.cpus - 1; }
 
@@ -44,12 +47,10 @@ unsigned with_reserve(double workers) { return static_cast<unsigned>(std::ceil(s
 
 // `share` is that of the time which the loop waits.
 std::vector<std::string> advise_on_workers(const LoaderWorkers& workers, double share) {
-  constexpr double kMostlyBusy = 0.6;
   if (workers.busy_share < kMostlyBusy) {
     return {
-        "The DataLoader's workers are often idle, so more of them will not help. Set persistent_workers=True, since "
-        "each epoch starts them anew, and raise prefetch_factor.",
-        "If a batch holds many small tensors or Python objects, collate it into a few large tensors."};
+        "The DataLoader's workers are often idle, so more of them will not help. The time goes to handing batches "
+        "over, and to the first batch of each epoch. Use larger batches of a few large tensors, and longer epochs."};
   }
   const unsigned needed = std::max(with_reserve(workers.count / (1 - share)), workers.count + 1);
   if (workers.cpu_share < workers.busy_share / 2) {
@@ -74,6 +75,13 @@ std::vector<std::string> advise_on_workers(const LoaderWorkers& workers, double 
   return advice;
 }
 
+bool starts_workers_anew(const Charge& charge) {
+  constexpr double kLargePart = 0.1;
+  return std::ranges::any_of(charge.marks, [&](const auto& mark) {
+    return contains_any(mark.first, kWorkerRestarts) && mark.second >= kLargePart * charge.seconds;
+  });
+}
+
 void advise_on_input(const JobTime& job, const Charge& charge, ProfileFinding& finding) {
   const LoaderWorkers& workers = std::ranges::max_element(job.accounts, {}, [](const TimeAccount& account) {
                                    const auto own = account.charges.find(Id::code_input);
@@ -87,11 +95,15 @@ void advise_on_input(const JobTime& job, const Charge& charge, ProfileFinding& f
   } else if (workers.were_sampled) {
     finding.evidence.push_back(fmt::format("The loader has {}, busy for {} of the time.",
                                            counted(workers.count, "worker"), as_percent(workers.busy_share)));
-    if (const auto* frame = largest_named(workers.frames)) {
+    if (const auto* frame = largest_named(workers.frames); frame != nullptr && workers.busy_share >= kMostlyBusy) {
       finding.evidence.back() += fmt::format(" {} of that is at {}.", as_percent(frame->second / workers.busy_seconds),
                                              frame_in_words(frame->first));
     }
     finding.advice = advise_on_workers(workers, finding.share);
+    if (starts_workers_anew(charge)) {
+      finding.advice.insert(finding.advice.begin(),
+                            "Set persistent_workers=True, since each epoch starts the workers anew.");
+    }
   } else if (has_name(job, "_MultiProcessingDataLoaderIter|): _try_get_data")) {
     finding.advice = {
         "The DataLoader's workers cannot keep up. Raise num_workers, up to the number of CPUs that each rank has.",
@@ -128,6 +140,13 @@ void advise_on_code(const JobTime& job, const Charge& charge, ProfileFinding& fi
     advise_on_input(job, charge, finding);
   } else if (finding.id == Id::code_debug) {
     advise_on_debugging(job, charge, finding);
+  } else if (finding.id == Id::code_gc && has_mark(charge, "collect")) {
+    finding.advice = {"Take gc.collect() out of the step."};
+  } else if (finding.id == Id::code_gc) {
+    finding.advice = {
+        "Python starts these collections itself. Call gc.freeze() once the model and the data set are built, and make "
+        "them rarer with gc.set_threshold(100_000).",
+        "If that is not enough, make fewer small objects in each step."};
   } else if (finding.id == Id::code_copy) {
     finding.advice.emplace_back("Copy fewer bytes: send images as uint8, and convert them on the GPU.");
   } else if (finding.id == Id::code_allocator && has_mark(charge, "empty_cache")) {

@@ -62,7 +62,7 @@ void HostView::index_thread(size_t thread) {
 
 HostState HostView::state_inside(HostState outer, NameId name) const {
   const NameMeaning& meaning = meanings_[name];
-  if (meaning.is_users_frame && meaning.phase != Phase::profiler) {
+  if (meaning.is_users_frame) {
     outer.users_frame = name;
   }
   if (meaning.phase != Phase::none && !covers_callees(outer.phase)) {

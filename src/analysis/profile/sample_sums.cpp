@@ -73,6 +73,9 @@ void move_to(SampledTime& sums, SampledTime& more) { add_to(sums, std::exchange(
 
 void SampleSums::Track::add(const SampledTime& time, const Signs& signs, uint64_t steps) {
   const bool is_settled = rank.judged.seconds >= kSettledSeconds;
+  if (!is_settled && signs.compiles && signs.reads_result) {
+    ++results_between_compiles;
+  }
   if (!is_settled && (signs.compiles || signs.imports)) {
     if (first_compiles.seconds == 0) {
       steps_at_first_compile = steps;
@@ -112,8 +115,10 @@ void SampleSums::Track::add(const SampledTime& time, const Signs& signs, uint64_
 // The first step of a job compiles, and often the second. A job that compiles from step to step never settles.
 bool SampleSums::Track::keeps_compiling() const {
   constexpr uint64_t kFewestSteps = 2;
+  constexpr unsigned kFewestResults = 5;
   return rank.judged.seconds < kSettledSeconds && first_compiles.seconds >= kShortestJudged &&
-         (steps_at_last_compile >= steps_at_first_compile + kFewestSteps || first_compiles.seconds > kLongestStartup);
+         (steps_at_last_compile >= steps_at_first_compile + kFewestSteps ||
+          results_between_compiles >= kFewestResults || first_compiles.seconds > kLongestStartup);
 }
 
 SampledRank SampleSums::Track::result() const {
@@ -153,6 +158,9 @@ SampleSums::Signs SampleSums::read_signs(const RankSamples& samples, bool has_st
       compiling += count;
     } else if (meaning.activity == Activity::import) {
       importing += count;
+    } else if (meaning.activity == Activity::wait && meaning.ends_in_framework) {
+      // A compiled function of JAX has no frames, so only the wait for its result shows the loop.
+      signs.reads_result = signs.is_in_loop = true;
     } else if (meaning.is_in_loop || (has_stepped && (meaning.ends_in_framework || meaning.phase == Phase::input))) {
       signs.is_in_loop = true;
     }

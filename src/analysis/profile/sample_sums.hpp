@@ -30,6 +30,7 @@ class SampleSums {
   struct Signs {
     bool is_in_loop = false;
     bool keeps_gpu_busy = false;
+    bool reads_result = false;
     bool compiles = false;
     bool imports = false;
   };
@@ -41,6 +42,7 @@ class SampleSums {
     SampledTime first_compiles;  // up to the last compilation before the job settled
     uint64_t steps_at_first_compile = 0;
     uint64_t steps_at_last_compile = 0;
+    unsigned results_between_compiles = 0;  // in how many windows one was read
     double busy_seconds = 0;                // of the GPU without a break, before the loop is seen
     std::optional<double> warm_up_seconds;  // that are left; absent until the loop has begun
 

@@ -302,7 +302,8 @@ class SampleAccountant {
   // A library's function counts as one, whichever of its lines runs.
   [[nodiscard]] std::string mark_of(const StackMeaning& meaning) const {
     std::string text = text_of(meaning.mark);
-    if (const auto frame = parse_frame(text); frame && meaning.phase != Phase::none) {
+    if (const auto frame = parse_frame(text);
+        frame && (meaning.phase != Phase::none || meaning.mark == meaning.frame)) {
       text = fmt::format("{}(0): {}", frame->file, frame->function);
     }
     return text;

@@ -5,11 +5,15 @@
 
 namespace gpusleuth::analysis {
 
+// Parts of the frames in which a DataLoader starts or stops its workers, between bars. Such a frame is its stack's
+// mark.
+inline constexpr std::string_view kWorkerRestarts = "): _get_iterator|): _shutdown_workers";
+
 // All that matters of one sampled stack.
 struct StackMeaning {
   NameId frame = kNoName;        // the innermost
   NameId users_frame = kNoName;  // the innermost of the user's
-  NameId mark = kNoName;         // the frame that shows the phase, or else the innermost line's text
+  NameId mark = kNoName;         // the frame that shows the phase, or else the innermost, or the text of its line
   Phase phase = Phase::none;
   Activity activity = Activity::none;
   bool is_in_loop = false;         // of a model that is at work

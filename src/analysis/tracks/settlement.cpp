@@ -139,7 +139,7 @@ Settlement settle(const HostTrack& host, const Settings& settings) {
   }
   if (host.job() && is_all_start(settled)) {
     settled.is_too_short = true;
-    settled.note = "the readings show only the job's start; record it for longer to have its speed judged";
+    settled.note = kOnlyStartNote;
   }
   return settled;
 }

@@ -7,6 +7,9 @@
 
 namespace gpusleuth::analysis {
 
+inline constexpr std::string_view kOnlyStartNote =
+    "the readings show only the job's start; record it for longer to have its speed judged";
+
 // A GPU's time with one job, settled.
 struct JobPeriod {
   const GpuTrack* track;
