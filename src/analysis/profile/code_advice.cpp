@@ -88,10 +88,10 @@ void advise_on_input(const JobTime& job, const Charge& charge, ProfileFinding& f
                                    return own == account.charges.end() ? 0 : own->second.seconds;
                                  })->workers;
   const bool has_data_loader = !job.is_sampled() || has_mark(charge, "torch/utils/data/");
-  if (!has_data_loader) {
-    finding.advice = {has_mark(charge, "tensorflow/")
-                          ? "Give map() num_parallel_calls=tf.data.AUTOTUNE, and end the dataset with prefetch()."
-                          : "Prepare the batches in several background threads or processes, a few steps ahead."};
+  if (!has_data_loader && has_mark(charge, "tensorflow/")) {
+    finding.advice.front() = "Give map() num_parallel_calls=tf.data.AUTOTUNE, and end the dataset with prefetch().";
+  } else if (!has_data_loader) {
+    finding.advice.front() = "Prepare the batches in several background threads or processes, a few steps ahead.";
   } else if (workers.were_sampled) {
     finding.evidence.push_back(fmt::format("The loader has {}, busy for {} of the time.",
                                            counted(workers.count, "worker"), as_percent(workers.busy_share)));
