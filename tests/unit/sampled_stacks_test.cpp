@@ -135,6 +135,12 @@ TEST(SampledStacks, ALoopOfJaxIsKnownByItsWaitsForResults) {
 TEST(SampledStacks, ALibraryIsKnownWhereverItIsInstalled) {
   const Seen sorting{{{"/app/vendor/numpy/_core/fromnumeric.py", 9, "sort"}, own(6)}, "a.sort()", 50};
   EXPECT_THAT(Job().run(20, {}, {backward(50), sorting}).found(), ElementsAre("code.host:6"));
+  const Seen wrapped{{{"/app/vendor/jax/_src/compiler.py", 9, "compile"},
+                      {"/app/vendor/jax/_src/traceback_util.py", 9, "reraise"},
+                      own(6)},
+                     "",
+                     20};
+  EXPECT_THAT(Job().run(20, {}, {backward(80), wrapped}).found(), ElementsAre("code.compile:6"));
   const CodeLocation kernel{"/cache/wu/cwu" + std::string(49, 'q') + ".py", 207, "call"};
   EXPECT_THAT(Job().run(20, {}, {backward(50), {{kernel, own(6)}, "fused(x)", 50, true}}).found(), IsEmpty());
   const Seen in_project{{{"/home/jax/data.py", 8, "encode"}, {"/home/jax/train.py", 3, "step"}}, "f(x)", 50, true};

@@ -7,7 +7,7 @@ FRAME(collective, R"(/torch/distributed/distributed_c10d\.py\(\d+\): (all_|reduc
 FRAME(serving, R"(\): (serve|serve_forever|wait_for_termination|run_busy_loop|worker_busy_loop|event_loop_normal|event_loop_overlap|_run_once|cmdloop|interact)$)")
 
 // These wrap a whole program or function, whatever it does.
-FRAME(none, R"(/torch/(distributed/(elastic|launcher)/|distributed/(run|launch)\.py|multiprocessing/|utils/_contextlib\.py|amp/autocast_mode\.py)|/jax/_src/traceback_util\.py)")
+FRAME(wrapper, R"(/torch/(distributed/(elastic|launcher)/|distributed/(run|launch)\.py|multiprocessing/|utils/_contextlib\.py|amp/autocast_mode\.py)|/jax/_src/traceback_util\.py)")
 FRAME(loop, R"(/torch/nn/modules/module\.py\(\d+\): (_call_impl|_wrapped_call_impl)$|/torch/autograd/(graph|__init__)\.py\(\d+\): (_engine_run_backward|backward|grad)$)")
 FRAME(loop, R"(/torch/optim/\w+\.py\(\d+\): step$|/torch/cuda/graphs\.py\(\d+\): replay$|/tensorflow/python/eager/execute\.py\(|/keras/.*: (train_on_batch|train_step)$)")
 FRAME(wait, R"(/torch/(cuda|accelerator)/.*: synchronize$|/torch/_tensor(_str)?\.py\(\d+\): (__format__|_str|__array__)$|/jax/_src/.*: (_value|block_until_ready|try_to_block|device_get)$)")

@@ -101,8 +101,8 @@ void advise_on_input(const JobTime& job, const Charge& charge, ProfileFinding& f
     }
     finding.advice = advise_on_workers(workers, finding.share);
     if (starts_workers_anew(charge)) {
-      finding.advice.insert(finding.advice.begin(),
-                            "Set persistent_workers=True, since each epoch starts the workers anew.");
+      finding.advice.emplace_back("Set persistent_workers=True, since each epoch starts the workers anew.");
+      std::ranges::rotate(finding.advice, finding.advice.end() - 1);
     }
   } else if (has_name(job, "_MultiProcessingDataLoaderIter|): _try_get_data")) {
     finding.advice = {

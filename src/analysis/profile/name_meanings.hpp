@@ -48,6 +48,7 @@ enum class Activity : uint8_t {
   blocked,     // it waits for another thread or process
   queue,       // it waits for the next item of a queue or an iterator
   save,        // it writes an object to a file
+  wrapper,     // of a library, and shows nothing
   serving,     // all that it calls may be waiting for requests
   collective,  // this and the next hold for all that they call
   import,

@@ -11,7 +11,8 @@ std::string_view folder_of(std::string_view frame) { return frame.substr(0, fram
 
 // Whether what a frame or a line shows takes the place of what its callers show.
 bool replaces(Activity inner, Activity outer, bool is_line) {
-  if (inner == Activity::none || inner == Activity::serving || outer >= Activity::collective) {
+  if (inner == Activity::none || inner == Activity::wrapper || inner == Activity::serving ||
+      outer >= Activity::collective) {
     return false;
   }
   if (outer == Activity::none) {
