@@ -39,17 +39,6 @@ void add_sample(const ScrapedSample& sample, Scrape& scrape) {
   }
 }
 
-// Those that are on the bus, and that the driver does not list.
-size_t count_unlisted_gpus(const std::vector<Finding>& findings) {
-  std::set<std::string> addresses;
-  for (const Finding& finding : findings) {
-    if (finding.id == FindingId::gpu_missing && finding.subject.pci && !finding.subject.gpu) {
-      addresses.insert(finding.subject.pci->kernel_form());
-    }
-  }
-  return addresses.size();
-}
-
 AgentAnswer unanswered(std::string_view problem) { return {.check = {.problem = printable(problem)}}; }
 
 }  // namespace
@@ -84,7 +73,7 @@ AgentAnswer ask_agent(HttpClient& agent) {
     *findings = std::move(report->findings);
   }
   NodeCheck& check = scrape.answer.check;
-  check.gpus = static_cast<unsigned>(scrape.gpus.size() + count_unlisted_gpus(*findings));
+  check.gpus = count_gpus(scrape.gpus.size(), *findings);
   check.findings = std::move(*findings);
   return std::move(scrape.answer);
 }

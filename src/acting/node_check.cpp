@@ -39,4 +39,16 @@ std::string describe_fault(const Finding& finding) {
   return printable(squeeze(mask_secrets(text + " " + finding.action)));
 }
 
+unsigned count_gpus(size_t listed, const std::vector<Finding>& findings) {
+  std::set<std::string> unlisted;
+  for (const Finding& finding : findings) {
+    const bool is_loss =
+        finding.id == FindingId::gpu_missing || (finding.id == FindingId::gpu_fell_off_bus && finding.ended.empty());
+    if (is_loss && finding.subject.pci && !finding.subject.gpu) {
+      unlisted.insert(finding.subject.pci->kernel_form());
+    }
+  }
+  return static_cast<unsigned>(listed + unlisted.size());
+}
+
 }  // namespace gpusleuth::acting

@@ -33,4 +33,7 @@ std::string name_fault(const Finding& finding);
 // "gpu.xid:79 on GPU 3 (0000:3b:00.0): what happened. What to do." On one line, and with secrets masked.
 std::string describe_fault(const Finding& finding);
 
+// For NodeCheck::gpus: those that the driver lists, and those that the findings know only by their place on the bus.
+unsigned count_gpus(size_t listed, const std::vector<Finding>& findings);
+
 }  // namespace gpusleuth::acting

@@ -33,9 +33,15 @@ bool read_times(std::string_view text, std::vector<int64_t>& times) {
   return true;
 }
 
+constexpr std::string_view kLettersOfNames = "abcdefghijklmnopqrstuvwxyz0123456789._:@";
+
 bool is_list_of_ids(std::string_view text) {
-  return text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._:,") == std::string_view::npos;
+  return std::ranges::all_of(text,
+                             [](char letter) { return letter == ',' || contains(kLettersOfNames, {&letter, 1}); });
 }
+
+constexpr auto kLists = std::to_array<std::pair<std::string_view, std::set<std::string> NodeRecord::*>>(
+    {{"overruled", &NodeRecord::overruled}, {"faults", &NodeRecord::faults}, {"events", &NodeRecord::events}});
 
 bool read_value(std::string_view key, std::string_view value, NodeRecord& record) {
   if (key == "state") {
@@ -56,16 +62,29 @@ bool read_value(std::string_view key, std::string_view value, NodeRecord& record
     record.fault = value;
     return is_list_of_ids(value);
   }
-  if (key == "overruled") {
-    for (const std::string_view id : split(value, ',')) {
-      record.overruled.emplace(id);
+  if (key == "event_time") {
+    const std::optional<int64_t> time = parse_number<int64_t>(value);
+    record.event_time = time.value_or(0);
+    return time.has_value();
+  }
+  for (const auto& [name, list] : kLists) {
+    if (key == name) {
+      std::ranges::for_each(split(value, ','),
+                            [&record, member = list](std::string_view id) { (record.*member).emplace(id); });
+      return is_list_of_ids(value);
     }
-    return is_list_of_ids(value);
   }
   return true;
 }
 
 }  // namespace
+
+std::string fault_key(const Finding& fault) {
+  constexpr size_t kLongestPlace = 40;
+  std::string place = lower_case(fault.subject.label()).substr(0, kLongestPlace);
+  std::erase_if(place, [](char letter) { return !contains(kLettersOfNames, {&letter, 1}); });
+  return fmt::format("{}@{}", fault.full_id(), place);
+}
 
 std::string write_record(const NodeRecord& record) {
   if (record == NodeRecord()) {
@@ -74,8 +93,13 @@ std::string write_record(const NodeRecord& record) {
   std::string text = fmt::format("state={};fault={};layer={};gpus={};times={}",
                                  NodeRecord::kStateNames.at(static_cast<size_t>(record.state)), record.fault,
                                  name_of(record.layer), record.gpus, join(record.times, ","));
-  if (!record.overruled.empty()) {
-    text += ";overruled=" + join(record.overruled, ",");
+  for (const auto& [name, list] : kLists) {
+    if (!(record.*list).empty()) {
+      text += fmt::format(";{}={}", name, join(record.*list, ","));
+    }
+  }
+  if (record.event_time != 0) {
+    text += fmt::format(";event_time={}", record.event_time);
   }
   return text;
 }

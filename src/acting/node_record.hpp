@@ -23,16 +23,24 @@ struct NodeRecord {
   static constexpr std::array<std::string_view, 4> kStateNames{"in_service", "out", "kept_out", "overruled"};
 
   State state = State::in_service;
-  std::string fault;                // the full id of the latest one, such as "gpu.xid:79"
-  Layer layer = Layer::gpu;         // of that fault
-  unsigned gpus = 0;                // how many the node had when it was taken out
-  std::vector<int64_t> times;       // when we took it out lately, in Unix seconds, oldest first
-  std::set<std::string> overruled;  // the full ids of the critical faults that held when somebody else put it back
+  std::string fault;           // the full id of the latest one, such as "gpu.xid:79"
+  Layer layer = Layer::gpu;    // of that fault
+  unsigned gpus = 0;           // how many the node had when it was taken out
+  std::vector<int64_t> times;  // when we took it out lately, in Unix seconds, oldest first
+  // Both hold names as fault_key() gives them.
+  std::set<std::string> overruled;  // the critical faults that held when somebody else put it back
+  std::set<std::string> faults;     // every critical one since it was taken out
+
+  std::set<std::string> events;  // the full ids of those that only a log tells of
+  int64_t event_time = 0;        // when the latest of these was first seen, in Unix seconds
 
   [[nodiscard]] bool is_out() const { return state == State::out || state == State::kept_out; }
 
   bool operator==(const NodeRecord&) const = default;
 };
+
+// The finding's full id and its place, such as "gpu.xid:79@0000:3b:00.0".
+std::string fault_key(const Finding& fault);
 
 // One word of printable ASCII without quotes, such as "state=out;fault=gpu.xid:79;layer=gpu;gpus=8;times=1752478754".
 // It is empty for an empty record, which the scheduler need not store.

@@ -14,14 +14,40 @@ bool has_rebooted(const NodeCheck& check, const NodeRecord& record) {
   return check.boot_time && !record.times.empty() && *check.boot_time > static_cast<double>(record.times.back());
 }
 
-// Only a log tells of an Xid. An agent that restarts forgets it, unless the kernel log still has its line and may be
-// read. Xid 79 is the exception, since a GPU that answers is on the bus.
-bool may_have_forgotten(const NodeCheck& check, const NodeRecord& record) {
-  const bool is_xid = record.fault.starts_with("gpu.xid") || record.fault.starts_with("gpu.sxid");
-  if (!is_xid || record.fault == "gpu.xid:79" || has_rebooted(check, record)) {
-    return false;
+// An agent that restarts forgets an event, unless the kernel log still has its line and may be read. A fall from the
+// bus is the exception, since a GPU that answers is on the bus.
+bool is_known_only_from_log(const Finding& fault) {
+  const bool is_xid = fault.id == FindingId::gpu_xid || fault.id == FindingId::gpu_sxid;
+  const bool is_logged = std::ranges::count(fault.evidence, "/dev/kmsg", &Evidence::source) > 0;
+  return (is_logged || is_xid) && fault.id != FindingId::gpu_fell_off_bus && fault.full_id() != "gpu.xid:79";
+}
+
+// Adds the critical faults that hold now.
+void note_faults(const NodeCheck& check, double now, NodeRecord& record) {
+  constexpr size_t kMostFaults = 16;
+  for (const Finding& finding : check.findings) {
+    if (!is_critical_fault(finding)) {
+      continue;
+    }
+    if (record.faults.size() < kMostFaults) {
+      record.faults.insert(fault_key(finding));
+    }
+    if (is_known_only_from_log(finding) && record.events.size() < kMostFaults &&
+        record.events.insert(finding.full_id()).second) {
+      record.event_time = static_cast<int64_t>(now);
+    }
   }
-  return std::ranges::count(check.findings, record.fault, &Finding::full_id) == 0;
+}
+
+// Empty if the agent knows of all the recorded events, or a reboot has ended them.
+std::string forgotten_event(const NodeCheck& check, const NodeRecord& record) {
+  if (check.boot_time > static_cast<double>(record.event_time)) {
+    return "";
+  }
+  const auto forgotten = std::ranges::find_if(record.events, [&](const std::string& id) {
+    return std::ranges::count(check.findings, id, &Finding::full_id) == 0;
+  });
+  return forgotten == record.events.end() ? "" : *forgotten;
 }
 
 // Why a check without a fault does not show that the node is well. Empty if it does.
@@ -42,8 +68,14 @@ std::string doubt_about(const NodeCheck& check, const NodeRecord& record) {
   if (check.gpus < record.gpus) {
     return fmt::format("it has {}, and had {} before", counted(check.gpus, "GPU"), record.gpus);
   }
-  if (may_have_forgotten(check, record)) {
-    return fmt::format("its agent no longer knows of {}, and it has not rebooted", record.fault);
+  if (const std::string event = forgotten_event(check, record); !event.empty()) {
+    return fmt::format("its agent no longer knows of {}, and it has not rebooted", event);
+  }
+  // A dead port is critical only once it has carried traffic, which a reboot makes it forget.
+  for (const Finding& finding : check.findings) {
+    if (finding.ended.empty() && record.faults.contains(fault_key(finding))) {
+      return fmt::format("its agent still finds {}, though not as critical", finding.full_id());
+    }
   }
   return "";
 }
@@ -59,14 +91,19 @@ std::string why_kept_out(const NodeRecord& record) {
                      counted(static_cast<double>(record.times.size()), "time"));
 }
 
-Decision decide_for_ours(const NodeState& node, const PolicySettings& settings) {
+Decision decide_for_ours(const NodeState& node, const PolicySettings& settings, double now) {
   if (node.record.state == State::kept_out) {
     return unchanged(node, Reason::keeps_failing,
                      fmt::format("Its last fault was {}. {}", node.record.fault, why_kept_out(node.record)));
   }
   const Health health = health_of(node.check, node.record);
   if (health == Health::faulty) {
-    return unchanged(node, Reason::fault, describe_fault(*critical_fault(node.check)));
+    Decision decision = unchanged(node, Reason::fault, describe_fault(*critical_fault(node.check)));
+    note_faults(node.check, now, decision.record);
+    if (decision.record != node.record) {
+      decision.action = Action::store_record;
+    }
+    return decision;
   }
   if (health == Health::unknown) {
     return unchanged(node, Reason::not_checked,
@@ -101,11 +138,16 @@ Decision accept_return(const NodeState& node) {
   }
   NodeRecord record = node.record;
   record.state = State::overruled;
-  record.overruled = {record.fault};
+  record.overruled = std::exchange(record.faults, {});
   for (const Finding& finding : node.check.findings) {
     if (is_critical_fault(finding)) {
-      record.overruled.insert(finding.full_id());
+      record.overruled.insert(fault_key(finding));
     }
+  }
+  if (has_rebooted(node.check, record)) {
+    return {Action::store_record, Reason::left_to_others,
+            "It was put back into service after a reboot, perhaps by a tool. A critical fault takes it out again.",
+            record};
   }
   return {Action::store_record, Reason::left_to_others,
           fmt::format("Somebody else has put it back into service. It is not taken out for {} again until that fault "
@@ -121,7 +163,7 @@ const Finding* fault_to_act_on(const NodeState& node) {
   }
   const bool heeds_overruling = !has_rebooted(node.check, node.record);
   for (const Finding& finding : node.check.findings) {
-    if (is_critical_fault(finding) && !(heeds_overruling && node.record.overruled.contains(finding.full_id()))) {
+    if (is_critical_fault(finding) && !(heeds_overruling && node.record.overruled.contains(fault_key(finding)))) {
       return &finding;
     }
   }
@@ -138,6 +180,7 @@ bool may_be_starting(const Finding& fault, const NodeCheck& check, double now) {
 
 Decision take_out(const NodeState& node, const Finding& fault, const PolicySettings& settings, double now) {
   NodeRecord record{State::out, fault.full_id(), fault.layer, node.check.gpus, node.record.times};
+  note_faults(node.check, now, record);
   std::erase_if(record.times,
                 [&](int64_t time) { return now - static_cast<double>(time) > to_seconds(settings.fault_window); });
   record.times.push_back(static_cast<int64_t>(now));
@@ -173,7 +216,7 @@ Decision decide_in_service(const NodeState& node, const PolicySettings& settings
 Decision decide_alone(const NodeState& node, const PolicySettings& settings, double now) {
   switch (node.service) {
     case Service::out_by_us:
-      return decide_for_ours(node, settings);
+      return decide_for_ours(node, settings, now);
     case Service::out_by_others:
       return decide_for_others(node);
     case Service::in:

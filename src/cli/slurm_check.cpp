@@ -43,12 +43,13 @@ void count_warnings(acting::SelfCheck& request) {
   }
 }
 
-Result<acting::SelfCheck> check_this_node(const Options& options) {
+Result<acting::SelfCheck> check_this_node(const Options& options, Duration shortest_timeout) {
   auto plan = read_examination(options);
   if (!plan) {
     return fail(plan.error());
   }
   plan->is_gate = true;
+  plan->timeout = std::max(plan->timeout, shortest_timeout);
   acting::SelfCheck request{.node = option_text(options, "node")};
   if (request.node.empty()) {
     request.node = cut(plan->hostname, ".").first;
@@ -61,16 +62,29 @@ Result<acting::SelfCheck> check_this_node(const Options& options) {
   reader.read("dry-run", request.is_dry_run, parse_boolean);
   read_limits(reader, request.policy);
   return reader.status().and_then([&] { return examine_node(*plan); }).map([&](Facts facts) {
-    request.check.gpus = static_cast<unsigned>(facts.gpus.size());
+    const size_t listed_gpus = facts.gpus.size();
     if (facts.uptime) {
       request.check.boot_time = unix_seconds() - *facts.uptime;
     }
     request.check.findings = diagnose_facts({std::move(facts)}, ignored).findings;
+    request.check.gpus = acting::count_gpus(listed_gpus, request.check.findings);
     if (fail_on == Verdict::warning) {
       count_warnings(request);
     }
     return request;
   });
+}
+
+// A short examination cannot tell a driver that hangs from one that is slow, as without persistence mode.
+Result<acting::SelfCheck> check_and_confirm(const Options& options) {
+  constexpr Duration kSlowestSoundDriver = 30s;
+  auto request = check_this_node(options, {});
+  const Finding* fault = request ? acting::critical_fault(request->check) : nullptr;
+  if (fault != nullptr && !fault->past &&
+      (fault->id == FindingId::gpu_hang || fault->id == FindingId::gpu_driver_error)) {
+    return check_this_node(options, kSlowestSoundDriver);
+  }
+  return request;
 }
 
 // Where a prolog fails, Slurm requeues the job and holds it until somebody releases it. So the prolog fails only for a
@@ -96,7 +110,7 @@ Result<int> keep_job_off(const std::string& id, bool is_node_out) {
 
 Result<int> run_slurm_check(const Invocation& call) {
   acting::use_the_slurm_that_started_us();
-  const auto request = check_this_node(call.options);
+  const auto request = check_and_confirm(call.options);
   if (!request) {
     return fail_at("the node was not checked", request.error());
   }

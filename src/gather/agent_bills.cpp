@@ -20,6 +20,9 @@ bool is_bill_file(const std::string& path) {
 // One that is cut short or empty must not go unnoticed among the others.
 bool is_named_like_bill(std::string_view name) { return matches_glob("bill-*.json", name); }
 
+// An agent puts a file aside under such a name when it cannot read it.
+bool is_named_like_damaged_bill(std::string_view name) { return matches_glob("*bill-*.json.damaged-*", name); }
+
 }  // namespace
 
 Result<MonthlyBill> fetch_bill(HttpClient& agent) {
@@ -51,7 +54,8 @@ std::vector<std::string> extract_bill_files(std::vector<std::string>& paths) {
     const size_t before = bills.size();
     const Folder folder(path);
     for (const std::string& name : folder.list()) {
-      if (is_named_like_bill(name) || (name.ends_with(".json") && is_bill_file(folder.path(name)))) {
+      if (is_named_like_bill(name) || is_named_like_damaged_bill(name) ||
+          (name.ends_with(".json") && is_bill_file(folder.path(name)))) {
         bills.push_back(folder.path(name));
       }
     }
@@ -67,7 +71,13 @@ std::vector<std::string> extract_bill_files(std::vector<std::string>& paths) {
 
 Status add_bill_files(MonthlyBill& sum, const std::vector<std::string>& paths) {
   std::vector<std::pair<Month, MonthBill>> months;
+  std::map<Month, std::string> sums;  // for each month, a file that is a fleet's sum, and one that is a node's own
+  std::map<Month, std::string> parts;
   for (const std::string& path : paths) {
+    if (is_named_like_damaged_bill(path)) {
+      sum.missing.push_back(fmt::format("{}: it was put aside as damaged, and its sums are not counted", path));
+      continue;
+    }
     const auto text = read_file(path, kLargestBill);
     if (!text) {
       return fail(text.error());
@@ -75,6 +85,13 @@ Status add_bill_files(MonthlyBill& sum, const std::vector<std::string>& paths) {
     auto bill = read_bill(decode_saved_text(*text));
     if (!bill) {
       return fail_at(path, bill.error());
+    }
+    for (const auto& [month, figures] : bill->months) {
+      (figures.id.empty() ? sums : parts)[month] = path;
+      if (sums.contains(month) && parts.contains(month)) {
+        return fail("{} is a sum of nodes, and may hold {} already. Pass either sums or the nodes' own bills",
+                    sums[month], parts[month]);
+      }
     }
     std::ranges::move(std::exchange(bill->months, {}), std::back_inserter(months));
     add_bill(sum, path, bill);

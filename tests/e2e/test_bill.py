@@ -152,6 +152,17 @@ def test_accounts_users_and_copies(node, serve, tmp_path):
     assert_same(of_json(json.loads(done.stdout)), of_json({"months": files(node)}), within=1e-5)
 
 
+def test_a_sum_is_not_added_to_its_parts_and_a_damaged_file_is_listed(node, tmp_path):
+    folder = tmp_path / "bills"
+    folder.mkdir()
+    (folder / "bill-n1-2026-01.json").write_text(FIXTURE.read_text())
+    (folder / "bill-n2-2026-01.json.damaged-1").write_text("{")
+    done = node.run("fleet", "--bill", folder, "--report", tmp_path / "sum.json")
+    assert (done.returncode, "damaged-1" in done.stdout) == (1, True)
+    done = node.run("fleet", "--bill", folder, tmp_path / "sum.json")
+    assert (done.returncode, "is a sum of nodes" in done.stderr) == (3, True)
+
+
 def test_saved_bills_are_read_as_people_save_them_and_bad_requests_are_refused(node, tmp_path):
     wanted = node.run("fleet", "--bill", FIXTURE)
     assert "account vision" in wanted.stdout

@@ -88,6 +88,11 @@ def test_a_long_wait_for_a_busy_gpu_is_innocent(node, job, with_timeline):
     assert [finding["id"] for finding in report["findings"]] == ["cause.compute_bound"]
 
 
+def test_a_timeline_alone_does_not_take_a_checkpoints_copies_for_a_loaders(node):
+    (copies,) = [f for f in analyze(node, timeline_of("gpt_checkpoints"))["findings"] if f["id"] == "code.copy"]
+    assert "as when the job saves" in copies["action"]
+
+
 def test_compare_shows_the_line_that_lost(node):
     text = node.run("compare", make_recording(node, "gpt_tokenise"), make_recording(node, "gpt")).stdout
     (row,) = [line for line in text.splitlines() if line.startswith("code.host at train.py:14 in encode")]

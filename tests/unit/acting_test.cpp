@@ -95,6 +95,45 @@ TEST(Acting, AnXidIsOverWhenTheAgentSaysSo) {
   EXPECT_EQ(decide_one(node).action, Action::put_back);
 }
 
+TEST(Acting, AFaultThatIsOnlyLessGraveAfterARebootIsNoRepair) {
+  NodeState node = repaired_from(finding("gpu.hot"));
+  node.check.boot_time = kNow + 60;
+  node.check.findings = {finding("gpu.hot", Severity::warning)};
+  EXPECT_EQ(decide_one(node).reason, Reason::not_checked);
+  node.check.findings.front().subject.gpu = 4;
+  EXPECT_EQ(decide_one(node).action, Action::put_back);
+}
+
+TEST(Acting, AnEventThatComesWhileTheNodeIsOutMustEndToo) {
+  NodeState node = repaired_from(finding("gpu.hang"));
+  node.check.boot_time = kNow + 60;
+  node.check.findings = {finding("gpu.reset")};
+  node.check.findings.front().evidence = {{"/dev/kmsg", 0, "amdgpu: GPU reset(2) failed"}};
+  const Decision noted = decide_one(node, kNow + 120);
+  EXPECT_EQ(noted.action, Action::store_record);
+  node.record = read_record(write_record(noted.record)).value();
+  EXPECT_EQ(decide_one(node, kNow + 135).action, Action::none);
+  node.check.findings.clear();
+  EXPECT_EQ(decide_one(node, kNow + 600).reason, Reason::not_checked);
+  node.check.boot_time = kNow + 700;
+  EXPECT_EQ(decide_one(node, kNow + 1200).action, Action::put_back);
+}
+
+TEST(Acting, AnOverruledFaultDoesNotExcuseTheSameOnAnotherGpu) {
+  NodeState node = node_with({finding("gpu.row_remap_failed")});
+  node.record = decide_one(node).record;
+  node.record = decide_one(node).record;
+  EXPECT_EQ(decide_one(node).action, Action::none);
+  node.check.findings.front().subject.gpu = 5;
+  EXPECT_EQ(decide_one(node).action, Action::take_out);
+}
+
+TEST(Acting, AGpuThatTheDriverDoesNotListIsCounted) {
+  std::vector findings{finding("gpu.fell_off_bus"), finding("gpu.missing"), finding("gpu.fell_off_bus")};
+  findings[0].subject = findings[1].subject = {.kind = "gpu", .pci = PciAddress::parse("0000:3b:00.0")};
+  EXPECT_EQ(count_gpus(7, findings), 8U);
+}
+
 TEST(Acting, OnlyFaultsWithinTheWindowKeepANodeOut) {
   NodeState node = node_with({finding("gpu.hang")});
   node.record.times = {static_cast<int64_t>(kNow) - 86000, static_cast<int64_t>(kNow) - 100};

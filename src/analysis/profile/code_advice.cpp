@@ -75,6 +75,11 @@ std::vector<std::string> advise_on_workers(const LoaderWorkers& workers, double 
   return advice;
 }
 
+bool copies_to_host(const Charge& charge) {
+  const auto* mark = largest_named(charge.marks);
+  return mark != nullptr && contains_any(mark->first, "DtoH|DeviceToHost|.cpu(");
+}
+
 bool starts_workers_anew(const Charge& charge) {
   constexpr double kLargePart = 0.1;
   return std::ranges::any_of(charge.marks, [&](const auto& mark) {
@@ -147,6 +152,11 @@ void advise_on_code(const JobTime& job, const Charge& charge, ProfileFinding& fi
         "Python starts these collections itself. Call gc.freeze() once the model and the data set are built, and make "
         "them rarer with gc.set_threshold(100_000).",
         "If that is not enough, make fewer small objects in each step."};
+  } else if (finding.id == Id::code_copy && copies_to_host(charge)) {
+    finding.advice = {
+        "The copies go to the host, as when the job saves, logs or evaluates. Do that less often, or keep the values "
+        "on the GPU.",
+        "Otherwise copy into a pinned buffer, with non_blocking=True."};
   } else if (finding.id == Id::code_copy) {
     finding.advice.emplace_back("Copy fewer bytes: send images as uint8, and convert them on the GPU.");
   } else if (finding.id == Id::code_allocator && has_mark(charge, "empty_cache")) {

@@ -195,7 +195,8 @@ class Accountant {
     if (covers_callees(state.phase) && state.phase != Phase::input) {
       charge(finding_of(state.phase), state, length);
     } else {
-      charge(copy.kind == Work::pageable_copy ? Id::code_copy : Id::cause_transfer_bound, {state.users_frame}, length);
+      charge(copy.kind == Work::pageable_copy ? Id::code_copy : Id::cause_transfer_bound,
+             {state.users_frame, copy.name}, length);
     }
   }
 

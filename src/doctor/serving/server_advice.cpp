@@ -70,6 +70,11 @@ std::string advise_on_queue(ServerKind kind, const ServerSettings& settings, con
     return fmt::format("Add replicas. Raising {} helps only with a larger KV cache, since {:.0f}% of it is in use.",
                        flags.most_running, 100 * queue.worst->kv_used);
   }
+  if (is_capped(settings, queue) && !is_known(settings.most_running)) {
+    return fmt::format(
+        "No more than {:.0f} requests run at once. Raise {} if that is its value, and otherwise add replicas.",
+        queue.most_running, flags.most_running);
+  }
   if (is_capped(settings, queue)) {
     return fmt::format(
         "No more than {:.0f} requests run at once. Raise {}, which makes each token somewhat slower, or add replicas.",
