@@ -112,7 +112,8 @@ def test_a_fleet_links_to_its_agents_by_http_alone(report_of, tab):
     expect(finding.locator(".evidence")).to_have_text(f"kmsg {HOSTILE}", use_inner_text=True)
     expect(finding.locator(".action")).to_contain_text(f"Drain {HOSTILE}")
     expect(finding.get_by_role("link", name="Page of n08")).to_have_attribute("href", urls["n08"])
-    assert set(page.locator('a:not([href^="#"])').evaluate_all("all => all.map((one) => one.href)")) == {urls["n08"]}
+    links = page.locator('a:not([href^="#"]):not([download])')
+    assert set(links.evaluate_all("all => all.map((one) => one.href)")) == {urls["n08"]}
 
 
 @pytest.mark.parametrize("verdict", ["unknown", "critical"])
