@@ -22,6 +22,7 @@ class Samples(torch.utils.data.Dataset):
 
     def __getitem__(self, index):
         if (fault, rank, index) == ("worker", 1, 20):
+            time.sleep(2)  # Until its earlier batches are fetched. Else PyTorch can fail while it prints its error.
             os.kill(os.getpid(), signal.SIGKILL)
         return torch.ones(4)
 
