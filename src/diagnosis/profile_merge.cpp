@@ -1,5 +1,7 @@
 #include "diagnosis/profile_merge.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "model/profile_summary.hpp"
 
@@ -64,6 +66,8 @@ void put_behind(Finding& leader, std::vector<Finding>& of_readings, Analysis& an
     } else if (cause->blame != Blame::node && finding.id != Id::cause_storage_bound) {
       finding.action = leader.action;
       finding.caused_by = leader.key;
+      // Its own share is that of the time in which it was the limit, which would read as a second size of the loss.
+      finding.summary.resize(std::min(finding.summary.rfind(", for "), finding.summary.size()));
       cause->advice = leading->advice;
       cause->next_look.clear();
     }

@@ -94,7 +94,8 @@ Statements statements_on(const ProfileSummary& profile) {
         fmt::format(", in a timeline of {:.1f} s. The profiler makes gaps longer than they are.", profile.seconds);
   }
   const bool has_own_timeline = profile.sampled && profile.seconds > 0;
-  return {{"Timeline", has_own_timeline ? "An HTML report shows it, and --perfetto FILE exports it." : ""},
+  return {{"Timeline",
+           has_own_timeline ? "One was captured. It is in the HTML report, and --perfetto FILE exports it." : ""},
           {"GPU", on_gpu},
           {"Kernels", join(classes, ", ")},
           {"Lost", join(losses, ", ")}};

@@ -1,5 +1,7 @@
 #include "store/stack_rows.hpp"
 
+#include <algorithm>
+
 #include <zstd.h>
 
 #include "store/packing.hpp"

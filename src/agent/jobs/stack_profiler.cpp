@@ -1,5 +1,7 @@
 #include "agent/jobs/stack_profiler.hpp"
 
+#include <algorithm>
+
 #include "analysis/causes/measures.hpp"
 #include "analysis/hangs/ranks.hpp"
 

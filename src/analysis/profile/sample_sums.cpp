@@ -1,5 +1,7 @@
 #include "analysis/profile/sample_sums.hpp"
 
+#include <algorithm>
+
 #include "analysis/tracks/warm_up.hpp"
 
 namespace gpusleuth::analysis {

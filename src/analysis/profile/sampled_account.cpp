@@ -4,6 +4,8 @@
 
 #include "analysis/profile/sampled_account.hpp"
 
+#include <algorithm>
+
 #include "analysis/profile/stack_meanings.hpp"
 #include "base/text.hpp"
 #include "model/sampled_job.hpp"

@@ -1,5 +1,6 @@
 #include "analysis/profile/timeline_join.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 namespace gpusleuth::analysis {
