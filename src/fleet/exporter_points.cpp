@@ -105,14 +105,18 @@ ExporterPoints::Tenant ExporterPoints::tenant_of(const SeriesLabels& labels) con
   const std::string pod = labels.first_of("exported_pod pod_name pod");
   if (!pod.empty() && (!is_exporters_pod(pod) || !labels.first_of("exported_pod").empty())) {
     space = labels.first_of("exported_namespace pod_namespace namespace");
-    tenant.workload = tenant.workload.empty() ? space + "/" + pod : tenant.workload;
+    if (tenant.workload.empty()) {
+      tenant.workload = space + "/" + pod;
+    }
   }
   if (const std::string job = labels.first_of("hpc_job"); !job.empty() && tenant.workload.empty()) {
     tenant.workload = "job " + job;
   }
   if (const std::string job = labels.first_of(chosen_.job); !job.empty()) {
     tenant.job = space.empty() ? job : space + "/" + job;
-    tenant.workload = tenant.workload.empty() ? tenant.job : tenant.workload;
+    if (tenant.workload.empty()) {
+      tenant.workload = tenant.job;
+    }
   }
   tenant.workload = mask_secrets(tenant.workload);
   tenant.job = mask_secrets(tenant.job);

@@ -1,6 +1,7 @@
 #include "store/stack_rows.hpp"
 
 #include <algorithm>
+#include <bitset>
 
 #include <zstd.h>
 
@@ -50,10 +51,18 @@ SampleCounts unpack_counts(Unpacker& in) {
   return counts;
 }
 
+// The bit of a flag is its place here.
+constexpr std::array kRankFlags{&RankSamples::has_gpu, &RankSamples::has_exact_counter,
+                                &RankSamples::has_blocking_launches};
+
 void pack_rank(Packer& out, const RankSamples& rank) {
   out.number(rank.id.pid);
   pack_optional(out, rank.id.number);
-  out.number((rank.has_gpu ? 1U : 0U) | (rank.has_exact_counter ? 2U : 0U) | (rank.has_blocking_launches ? 4U : 0U));
+  std::bitset<kRankFlags.size()> flags;
+  for (size_t bit = 0; bit < flags.size(); ++bit) {
+    flags[bit] = rank.*kRankFlags.at(bit);
+  }
+  out.number(flags.to_ulong());
   pack_optional(out, rank.busy_per_mille);
   pack_optional(out, rank.pcie_megabytes);
   out.number(rank.cpus);
@@ -63,21 +72,22 @@ void pack_rank(Packer& out, const RankSamples& rank) {
   pack_counts(out, rank.worker_samples);
 }
 
-// The members of a braced list are evaluated in their order.
 RankSamples unpack_rank(Unpacker& in) {
-  const RankId id{unpack_small(in), unpack_optional(in)};
-  const uint64_t flags = in.number();
-  return {id,
-          (flags & 1U) != 0,
-          (flags & 2U) != 0,
-          (flags & 4U) != 0,
-          unpack_optional(in),
-          unpack_optional(in),
-          unpack_small(in),
-          unpack_small(in),
-          unpack_small(in),
-          unpack_counts(in),
-          unpack_counts(in)};
+  RankSamples rank;
+  rank.id.pid = unpack_small(in);
+  rank.id.number = unpack_optional(in);
+  const std::bitset<kRankFlags.size()> flags(in.number());
+  for (size_t bit = 0; bit < flags.size(); ++bit) {
+    rank.*kRankFlags.at(bit) = flags[bit];
+  }
+  rank.busy_per_mille = unpack_optional(in);
+  rank.pcie_megabytes = unpack_optional(in);
+  rank.cpus = unpack_small(in);
+  rank.workers = unpack_small(in);
+  rank.worker_cpu_percent = unpack_small(in);
+  rank.samples = unpack_counts(in);
+  rank.worker_samples = unpack_counts(in);
+  return rank;
 }
 
 // The number of a kind of name is its place here.
