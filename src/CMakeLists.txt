@@ -55,10 +55,10 @@ target_link_options(store INTERFACE LINKER:--gc-sections)
 add_layer(intake USES store diagnosis LIBRARIES ${ZLIB_LIBRARY})
 add_layer(outputs USES model LIBRARIES nlohmann_json::nlohmann_json)
 include(${PROJECT_SOURCE_DIR}/cmake/Page.cmake)
-set_source_files_properties(outputs/page_html.cpp PROPERTIES COMPILE_DEFINITIONS GPUSLEUTH_PAGE="${PAGE_FILE}"
+set_source_files_properties(outputs/page/page_html.cpp PROPERTIES COMPILE_DEFINITIONS GPUSLEUTH_PAGE="${PAGE_FILE}"
                             OBJECT_DEPENDS ${PAGE_FILE})
 set(runbook ${PROJECT_SOURCE_DIR}/docs/alerts.md)
-set_source_files_properties(outputs/runbook.cpp PROPERTIES COMPILE_DEFINITIONS GPUSLEUTH_RUNBOOK="${runbook}"
+set_source_files_properties(outputs/page/runbook.cpp PROPERTIES COMPILE_DEFINITIONS GPUSLEUTH_RUNBOOK="${runbook}"
                             OBJECT_DEPENDS ${runbook})
 add_layer(views USES analysis LIBRARIES nlohmann_json::nlohmann_json)
 add_layer(terminal USES model LIBRARIES nlohmann_json::nlohmann_json)

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/unicode.hpp"
+#include "base/strings/unicode.hpp"
 #include "gather/agent_series.hpp"
-#include "model/finding_json.hpp"
-#include "model/metric.hpp"
+#include "model/findings/finding_json.hpp"
+#include "model/readings/metric.hpp"
 
 namespace gpusleuth::acting {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/secrets.hpp"
+#include "base/strings/secrets.hpp"
 #include "base/text.hpp"
-#include "base/unicode.hpp"
+#include "base/strings/unicode.hpp"
 
 namespace gpusleuth::acting {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "model/finding.hpp"
+#include "model/findings/finding.hpp"
 
 namespace gpusleuth::acting {
 

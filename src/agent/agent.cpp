@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "agent/change_log.hpp"
-#include "agent/sampler.hpp"
+#include "agent/node/change_log.hpp"
+#include "agent/sampling/sampler.hpp"
 #include "agent/serving/server_watch.hpp"
-#include "agent/snapshot_maker.hpp"
+#include "agent/sampling/snapshot_maker.hpp"
 #include "agent/workloads/workload_watch.hpp"
 #include "sources/node/gpu_users.hpp"
 #include "store/state_folder.hpp"

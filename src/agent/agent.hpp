@@ -6,9 +6,9 @@
 #include <string>
 #include <thread>
 
-#include "agent/node_board.hpp"
+#include "agent/node/node_board.hpp"
 #include "agent/settings.hpp"
-#include "outputs/scrape.hpp"
+#include "outputs/metrics/scrape.hpp"
 
 namespace gpusleuth {
 

@@ -5,12 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "agent/cpu_budget.hpp"
+#include "agent/sampling/cpu_budget.hpp"
 #include "agent/workloads/settings.hpp"
 #include "analysis/cost/prices.hpp"
 #include "base/clock.hpp"
 #include "doctor/ignore_rule.hpp"
-#include "model/watch_group.hpp"
+#include "model/readings/watch_group.hpp"
 
 namespace gpusleuth {
 

@@ -2,7 +2,7 @@
 
 #include "analysis/cost/period_summary.hpp"
 #include "base/text.hpp"
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 
 namespace gpusleuth::analysis {
 namespace {

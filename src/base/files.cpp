@@ -12,7 +12,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "base/fd.hpp"
+#include "base/system/fd.hpp"
 
 namespace gpusleuth {
 

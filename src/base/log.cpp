@@ -8,9 +8,9 @@
 #include <string>
 
 #include "base/clock.hpp"
-#include "base/secrets.hpp"
-#include "base/timestamp.hpp"
-#include "base/unicode.hpp"
+#include "base/strings/secrets.hpp"
+#include "base/strings/timestamp.hpp"
+#include "base/strings/unicode.hpp"
 
 namespace gpusleuth::log {
 namespace {

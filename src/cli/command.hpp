@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "formats/exporter_config.hpp"
+#include "formats/settings/exporter_config.hpp"
 
 namespace gpusleuth {
 

@@ -4,17 +4,17 @@
 
 #include <cstdlib>
 
-#include "base/child_process.hpp"
+#include "base/system/child_process.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "base/version.hpp"
 #include "cli/command.hpp"
-#include "cli/go_flags.hpp"
+#include "cli/serve/go_flags.hpp"
 #include "cli/output_guard.hpp"
-#include "cli/paste_judge.hpp"
-#include "cli/python_stacks.hpp"
-#include "cli/slurm_check.hpp"
-#include "cli/timeline.hpp"
+#include "cli/serve/paste_judge.hpp"
+#include "cli/commands/python_stacks.hpp"
+#include "cli/commands/slurm_check.hpp"
+#include "cli/commands/timeline.hpp"
 #include "launch/inherited_state.hpp"
 
 namespace gpusleuth {

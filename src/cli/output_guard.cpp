@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "base/files.hpp"
-#include "base/pattern.hpp"
+#include "base/strings/pattern.hpp"
 #include "base/text.hpp"
 
 namespace gpusleuth {

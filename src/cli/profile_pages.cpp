@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "model/analysis.hpp"
-#include "outputs/page.hpp"
+#include "model/reports/analysis.hpp"
+#include "outputs/page/page.hpp"
 #include "views/page_data.hpp"
 
 namespace gpusleuth {

@@ -1,6 +1,6 @@
 #pragma once
 
-// The pages of outputs/page.hpp, with a flame graph and a timeline for each analysis that has a profile.
+// The pages of outputs/page/page.hpp, with a flame graph and a timeline for each analysis that has a profile.
 
 #include <string>
 

@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "base/clock.hpp"
-#include "base/unicode.hpp"
+#include "base/strings/unicode.hpp"
 
 namespace gpusleuth {
 

@@ -6,7 +6,7 @@
 #include <functional>
 #include <string>
 
-#include "base/fd.hpp"
+#include "base/system/fd.hpp"
 
 namespace gpusleuth {
 

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/log.hpp"
-#include "base/shared_library.hpp"
+#include "base/system/shared_library.hpp"
 
 namespace gpusleuth::rdkafka {
 namespace {

@@ -15,8 +15,8 @@
 #include <string>
 #include <utility>
 
-#include "base/background_thread.hpp"
-#include "base/fd.hpp"
+#include "base/system/background_thread.hpp"
+#include "base/system/fd.hpp"
 #include "client/connection.hpp"
 
 namespace gpusleuth {

@@ -6,7 +6,7 @@
 #include <cctype>
 #include <optional>
 
-#include "base/pattern.hpp"
+#include "base/strings/pattern.hpp"
 #include "base/text.hpp"
 
 namespace gpusleuth {

@@ -1,16 +1,16 @@
 // From a Diagnoser's state to its report: the findings of all rules as one list, and the verdict.
 
 #include "base/text.hpp"
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 #include "diagnosis/finding_merge.hpp"
 #include "diagnosis/headline.hpp"
 #include "diagnosis/profile_merge.hpp"
 #include "diagnosis/state.hpp"
 #include "doctor/diagnose.hpp"
 #include "doctor/verdict.hpp"
-#include "model/job_verdict.hpp"
-#include "model/named_finding.hpp"
-#include "model/profile_summary.hpp"
+#include "model/findings/job_verdict.hpp"
+#include "model/findings/named_finding.hpp"
+#include "model/profiles/profile_summary.hpp"
 
 namespace gpusleuth::diagnosis {
 namespace {

@@ -6,8 +6,8 @@
 #include "analysis/settings.hpp"
 #include "doctor/fabric.hpp"
 #include "doctor/ignore_rule.hpp"
-#include "model/agent_report.hpp"
-#include "model/analysis.hpp"
+#include "model/findings/agent_report.hpp"
+#include "model/reports/analysis.hpp"
 
 namespace gpusleuth {
 

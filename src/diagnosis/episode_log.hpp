@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "model/node_view.hpp"
+#include "model/reports/node_view.hpp"
 
 namespace gpusleuth {
 

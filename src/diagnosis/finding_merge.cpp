@@ -1,7 +1,7 @@
 #include "diagnosis/finding_merge.hpp"
 
 #include <algorithm>
-#include "model/server_log.hpp"
+#include "model/jobs/server_log.hpp"
 
 #include "base/text.hpp"
 

@@ -2,7 +2,7 @@
 
 // How the findings of one host become one list, in which each fault stands once.
 
-#include "model/agent_report.hpp"
+#include "model/findings/agent_report.hpp"
 
 namespace gpusleuth::diagnosis {
 

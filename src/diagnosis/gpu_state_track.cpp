@@ -3,8 +3,8 @@
 #include "analysis/conclusion.hpp"
 #include "base/text.hpp"
 #include "doctor/diagnose.hpp"
-#include "model/gpu_models.hpp"
-#include "model/gpu_readings.hpp"
+#include "model/hardware/gpu_models.hpp"
+#include "model/readings/gpu_readings.hpp"
 
 namespace gpusleuth::diagnosis {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "analysis/settings.hpp"
 #include "doctor/gpu_conditions.hpp"
-#include "model/report.hpp"
+#include "model/reports/report.hpp"
 
 namespace gpusleuth::diagnosis {
 

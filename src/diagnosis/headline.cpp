@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "analysis/serving/served_gpus.hpp"
-#include "model/profile_summary.hpp"
+#include "model/profiles/profile_summary.hpp"
 
 namespace gpusleuth::diagnosis {
 namespace {

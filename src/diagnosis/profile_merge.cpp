@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "model/profile_summary.hpp"
+#include "model/profiles/profile_summary.hpp"
 
 namespace gpusleuth::diagnosis {
 namespace {

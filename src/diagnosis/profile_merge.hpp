@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/analysis.hpp"
+#include "model/reports/analysis.hpp"
 
 namespace gpusleuth::diagnosis {
 

@@ -2,7 +2,7 @@
 
 #include "analysis/state/track_archive.hpp"
 #include "diagnosis/state.hpp"
-#include "model/named_finding.hpp"
+#include "model/findings/named_finding.hpp"
 
 namespace gpusleuth::analysis {
 

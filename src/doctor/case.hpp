@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "doctor/fabric.hpp"
-#include "model/gpu_models.hpp"
-#include "model/report.hpp"
+#include "model/hardware/gpu_models.hpp"
+#include "model/reports/report.hpp"
 
 namespace gpusleuth::doctor {
 

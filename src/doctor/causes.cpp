@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 #include "doctor/case.hpp"
-#include "model/job_verdict.hpp"
+#include "model/findings/job_verdict.hpp"
 
 namespace gpusleuth::doctor {
 namespace {

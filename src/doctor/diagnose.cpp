@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 #include "doctor/case.hpp"
 #include "doctor/rules/setup_rules.hpp"
 #include "doctor/rules/usage_hints.hpp"

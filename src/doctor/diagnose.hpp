@@ -5,7 +5,7 @@
 
 #include "doctor/fabric.hpp"
 #include "doctor/ignore_rule.hpp"
-#include "model/report.hpp"
+#include "model/reports/report.hpp"
 
 namespace gpusleuth::doctor {
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "model/facts.hpp"
+#include "model/facts/facts.hpp"
 
 // What the network between nodes can carry, as far as the facts tell.
 namespace gpusleuth::doctor {

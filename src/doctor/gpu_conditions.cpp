@@ -1,6 +1,6 @@
 #include "doctor/gpu_conditions.hpp"
 
-#include "model/gpu_models.hpp"
+#include "model/hardware/gpu_models.hpp"
 
 namespace gpusleuth::doctor {
 namespace {

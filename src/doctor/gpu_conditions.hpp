@@ -5,7 +5,7 @@
 
 #include <bitset>
 
-#include "model/some_values.hpp"
+#include "model/readings/some_values.hpp"
 
 namespace gpusleuth::doctor {
 

@@ -1,6 +1,6 @@
 #include "doctor/history.hpp"
 
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 
 #include <fmt/core.h>
 

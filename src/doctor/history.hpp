@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/node_memory.hpp"
+#include "model/facts/node_memory.hpp"
 
 namespace gpusleuth::doctor {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/xid.hpp"
+#include "model/hardware/xid.hpp"
 
 namespace gpusleuth::doctor {
 namespace {

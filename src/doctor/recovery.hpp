@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/facts.hpp"
+#include "model/facts/facts.hpp"
 
 // Whether what an event called for has happened.
 namespace gpusleuth::doctor {

@@ -6,8 +6,8 @@
 
 #include "base/text.hpp"
 #include "doctor/case.hpp"
-#include "model/job_verdict.hpp"
-#include "model/xid.hpp"
+#include "model/findings/job_verdict.hpp"
+#include "model/hardware/xid.hpp"
 
 namespace gpusleuth::doctor {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/report.hpp"
+#include "model/reports/report.hpp"
 
 namespace gpusleuth::doctor {
 

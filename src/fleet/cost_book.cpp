@@ -1,7 +1,7 @@
 #include "fleet/cost_book.hpp"
 
 #include "fleet/jobs/job_share.hpp"
-#include "model/mig.hpp"
+#include "model/hardware/mig.hpp"
 
 namespace gpusleuth::fleet {
 namespace {

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "base/secrets.hpp"
+#include "base/strings/secrets.hpp"
 #include "base/text.hpp"
-#include "formats/dcgmi.hpp"
-#include "model/dcgm_signal.hpp"
-#include "model/gpu_readings.hpp"
-#include "model/holder.hpp"
-#include "model/mig.hpp"
-#include "model/pci_address.hpp"
-#include "model/tenant_usage.hpp"
-#include "model/xid.hpp"
+#include "formats/metrics/dcgmi.hpp"
+#include "model/readings/dcgm_signal.hpp"
+#include "model/readings/gpu_readings.hpp"
+#include "model/billing/holder.hpp"
+#include "model/hardware/mig.hpp"
+#include "model/hardware/pci_address.hpp"
+#include "model/billing/tenant_usage.hpp"
+#include "model/hardware/xid.hpp"
 
 namespace gpusleuth::fleet {
 namespace {

@@ -5,8 +5,8 @@
 #include <map>
 #include <set>
 
-#include "formats/prometheus_text.hpp"
-#include "model/series.hpp"
+#include "formats/metrics/prometheus_text.hpp"
+#include "model/readings/series.hpp"
 
 namespace gpusleuth::fleet {
 

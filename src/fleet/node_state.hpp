@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/fleet_report.hpp"
+#include "model/reports/fleet_report.hpp"
 
 namespace gpusleuth::fleet {
 

@@ -8,13 +8,13 @@
 
 #include "analysis/conclusion.hpp"
 #include "base/text.hpp"
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 #include "doctor/diagnose.hpp"
 #include "fleet/jobs/job_findings.hpp"
 #include "fleet/jobs/job_share.hpp"
 #include "fleet/observations.hpp"
 #include "fleet/outliers/outliers.hpp"
-#include "model/named_finding.hpp"
+#include "model/findings/named_finding.hpp"
 
 namespace gpusleuth::fleet {
 namespace {

@@ -3,8 +3,8 @@
 #include <filesystem>
 
 #include "base/files.hpp"
-#include "base/unicode.hpp"
-#include "model/bill_json.hpp"
+#include "base/strings/unicode.hpp"
+#include "model/billing/bill_json.hpp"
 
 namespace gpusleuth::gather {
 namespace {

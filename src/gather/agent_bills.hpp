@@ -3,7 +3,7 @@
 // The bills that agents keep, from the agents themselves or from copies of their files.
 
 #include "client/http_client.hpp"
-#include "model/monthly_bill.hpp"
+#include "model/billing/monthly_bill.hpp"
 
 namespace gpusleuth::gather {
 

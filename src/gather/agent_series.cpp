@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "model/named_finding.hpp"
-#include "model/server_log.hpp"
-#include "model/xid.hpp"
+#include "model/findings/named_finding.hpp"
+#include "model/jobs/server_log.hpp"
+#include "model/hardware/xid.hpp"
 
 namespace gpusleuth::gather {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "formats/prometheus_text.hpp"
-#include "model/agent_report.hpp"
-#include "model/node_view.hpp"
+#include "formats/metrics/prometheus_text.hpp"
+#include "model/findings/agent_report.hpp"
+#include "model/reports/node_view.hpp"
 
 namespace gpusleuth::gather {
 

@@ -7,14 +7,14 @@
 
 #include "analysis/live/frame_points.hpp"
 #include "base/text.hpp"
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 #include "fleet/exporter_points.hpp"
 #include "fleet/survey.hpp"
 #include "gather/agent_bills.hpp"
 #include "gather/agent_series.hpp"
 #include "gather/at_once.hpp"
 #include "gather/gatherer.hpp"
-#include "model/finding_json.hpp"
+#include "model/findings/finding_json.hpp"
 
 namespace gpusleuth::gather {
 namespace {

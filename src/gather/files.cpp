@@ -8,7 +8,7 @@
 #include "fleet/survey.hpp"
 #include "gather/gatherer.hpp"
 #include "intake/diagnose_inputs.hpp"
-#include "store/recording.hpp"
+#include "store/recording/recording.hpp"
 
 namespace gpusleuth::gather {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 #include "fleet/stream/stream_engine.hpp"
 #include "gather/gatherer.hpp"
 

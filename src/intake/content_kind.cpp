@@ -8,14 +8,14 @@
 #include "formats/collectives/pickle.hpp"
 #include "formats/paste/reader.hpp"
 #include "formats/series/carried_log.hpp"
-#include "formats/series/table_layout.hpp"
-#include "formats/settings_text.hpp"
+#include "formats/series/tables/table_layout.hpp"
+#include "formats/settings/settings_text.hpp"
 #include "formats/traces/torch_trace.hpp"
 #include "intake/line_file.hpp"
-#include "model/facts_json.hpp"
+#include "model/facts/facts_json.hpp"
 #include "store/archive.hpp"
 #include "store/nsight_export.hpp"
-#include "store/recording.hpp"
+#include "store/recording/recording.hpp"
 
 namespace gpusleuth {
 namespace {

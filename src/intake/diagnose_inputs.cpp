@@ -2,10 +2,10 @@
 
 #include "base/text.hpp"
 #include "formats/paste/shell_lines.hpp"
-#include "formats/stack_lines.hpp"
-#include "model/finding_json.hpp"
-#include "model/timeline.hpp"
-#include "store/recording.hpp"
+#include "formats/joblog/stack_lines.hpp"
+#include "model/findings/finding_json.hpp"
+#include "model/readings/timeline.hpp"
+#include "store/recording/recording.hpp"
 
 namespace gpusleuth {
 namespace {

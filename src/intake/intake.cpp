@@ -10,12 +10,12 @@
 
 #include "base/files.hpp"
 #include "formats/collectives/flight_dump.hpp"
-#include "formats/json_nesting.hpp"
+#include "formats/text/json_nesting.hpp"
 #include "formats/paste/host_grouping.hpp"
 #include "formats/paste/reader.hpp"
-#include "formats/settings_text.hpp"
+#include "formats/settings/settings_text.hpp"
 #include "formats/traces/torch_trace.hpp"
-#include "model/facts_json.hpp"
+#include "model/facts/facts_json.hpp"
 #include "store/nsight_export.hpp"
 
 namespace gpusleuth {

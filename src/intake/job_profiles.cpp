@@ -1,7 +1,7 @@
 #include "intake/job_profiles.hpp"
 
 #include "analysis/profile/timeline_join.hpp"
-#include "base/pattern.hpp"
+#include "base/strings/pattern.hpp"
 #include "formats/traces/torch_trace.hpp"
 
 namespace gpusleuth {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/profile/sample_sums.hpp"
-#include "model/facts.hpp"
+#include "model/facts/facts.hpp"
 
 namespace gpusleuth {
 

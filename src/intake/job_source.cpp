@@ -3,9 +3,9 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "model/job_name.hpp"
-#include "store/chunk.hpp"
-#include "store/recording.hpp"
+#include "model/jobs/job_name.hpp"
+#include "store/recording/chunk.hpp"
+#include "store/recording/recording.hpp"
 
 namespace gpusleuth {
 namespace {

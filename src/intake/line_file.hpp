@@ -4,8 +4,8 @@
 #include <string>
 
 #include "base/error.hpp"
-#include "base/fd.hpp"
-#include "formats/line_splitter.hpp"
+#include "base/system/fd.hpp"
+#include "formats/text/line_splitter.hpp"
 
 struct gzFile_s;  // NOLINT(readability-identifier-naming)
 

@@ -4,8 +4,8 @@
 #include "diagnosis/episode_log.hpp"
 #include "intake/job_profiles.hpp"
 #include "intake/series_source.hpp"
-#include "store/episode_table.hpp"
-#include "store/recording.hpp"
+#include "store/recording/episode_table.hpp"
+#include "store/recording/recording.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -3,8 +3,8 @@
 #include <cerrno>
 #include <cstdio>
 
-#include "base/csv.hpp"
-#include "formats/series/table_layout.hpp"
+#include "base/strings/csv.hpp"
+#include "formats/series/tables/table_layout.hpp"
 
 namespace gpusleuth {
 namespace {

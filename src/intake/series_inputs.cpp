@@ -4,8 +4,8 @@
 #include <queue>
 #include <set>
 
-#include "base/secrets.hpp"
-#include "base/timestamp.hpp"
+#include "base/strings/secrets.hpp"
+#include "base/strings/timestamp.hpp"
 
 namespace gpusleuth {
 namespace {

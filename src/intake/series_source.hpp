@@ -5,8 +5,8 @@
 #include "base/error.hpp"
 #include "formats/series/log_parser.hpp"
 #include "intake/temporary_file.hpp"
-#include "model/agent_report.hpp"
-#include "model/report.hpp"
+#include "model/findings/agent_report.hpp"
+#include "model/reports/report.hpp"
 
 namespace gpusleuth {
 

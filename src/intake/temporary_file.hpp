@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/fd.hpp"
+#include "base/system/fd.hpp"
 #include "store/archive.hpp"
 
 namespace gpusleuth {

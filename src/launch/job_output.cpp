@@ -10,7 +10,7 @@
 #include <cstring>
 
 #include "base/log.hpp"
-#include "base/pipe.hpp"
+#include "base/system/pipe.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/fd.hpp"
+#include "base/system/fd.hpp"
 #include "launch/output_ring.hpp"
 #include "launch/terminal_mirror.hpp"
 

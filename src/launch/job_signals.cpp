@@ -9,7 +9,7 @@
 #include <thread>
 #include <utility>
 
-#include "base/child_process.hpp"
+#include "base/system/child_process.hpp"
 
 namespace gpusleuth {
 namespace {

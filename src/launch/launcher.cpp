@@ -10,11 +10,11 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "base/child_process.hpp"
+#include "base/system/child_process.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
-#include "base/pipe.hpp"
-#include "base/process_stat.hpp"
+#include "base/system/pipe.hpp"
+#include "base/system/process_stat.hpp"
 #include "launch/inherited_state.hpp"
 #include "launch/job_signals.hpp"
 #include "launch/relay.hpp"

@@ -10,7 +10,7 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
-#include "base/pattern.hpp"
+#include "base/strings/pattern.hpp"
 #include "launch/process_access.hpp"
 
 namespace gpusleuth {

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <memory>
 
-#include "base/background_thread.hpp"
+#include "base/system/background_thread.hpp"
 #include "base/text.hpp"
 
 namespace gpusleuth {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/clock.hpp"
-#include "base/pattern.hpp"
+#include "base/strings/pattern.hpp"
 
 namespace gpusleuth {
 

@@ -1,6 +1,6 @@
 #include "probes/cuda_driver.hpp"
 
-#include "base/shared_library.hpp"
+#include "base/system/shared_library.hpp"
 
 namespace gpusleuth {
 

@@ -4,7 +4,7 @@
 #include <latch>
 #include <vector>
 
-#include "base/shared_library.hpp"
+#include "base/system/shared_library.hpp"
 
 namespace gpusleuth {
 namespace {

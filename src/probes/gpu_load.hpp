@@ -4,7 +4,7 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
-#include "model/gpu.hpp"
+#include "model/hardware/gpu.hpp"
 
 namespace gpusleuth {
 

@@ -2,7 +2,7 @@
 
 #include <sched.h>
 
-#include "base/shared_library.hpp"
+#include "base/system/shared_library.hpp"
 #include "base/text.hpp"
 
 namespace gpusleuth {

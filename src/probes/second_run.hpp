@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/facts.hpp"
+#include "model/facts/facts.hpp"
 
 namespace gpusleuth {
 

@@ -6,8 +6,8 @@
 #include <filesystem>
 
 #include "base/text.hpp"
-#include "base/timestamp.hpp"
-#include "model/gpu_models.hpp"
+#include "base/strings/timestamp.hpp"
+#include "model/hardware/gpu_models.hpp"
 #include "probes/copy_probe.hpp"
 #include "probes/test_subjects.hpp"
 

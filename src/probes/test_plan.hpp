@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "model/facts.hpp"
+#include "model/facts/facts.hpp"
 #include "probes/command_lines.hpp"
 
 namespace gpusleuth {

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <csignal>
 
-#include "base/pipe.hpp"
+#include "base/system/pipe.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "base/child_process.hpp"
-#include "base/fd.hpp"
+#include "base/system/child_process.hpp"
+#include "base/system/fd.hpp"
 #include "probes/command_lines.hpp"
 
 namespace gpusleuth {

@@ -4,7 +4,7 @@
 #include <csignal>
 
 #include "base/text.hpp"
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 #include "formats/paste/reader.hpp"
 #include "probes/test_process.hpp"
 

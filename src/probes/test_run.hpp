@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/command_record.hpp"
+#include "model/facts/command_record.hpp"
 #include "probes/test_plan.hpp"
 
 namespace gpusleuth {

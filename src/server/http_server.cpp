@@ -10,7 +10,7 @@
 #include <list>
 #include <thread>
 
-#include "base/background_thread.hpp"
+#include "base/system/background_thread.hpp"
 #include "base/log.hpp"
 #include "server/wire.hpp"
 

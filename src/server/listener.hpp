@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/error.hpp"
-#include "base/fd.hpp"
+#include "base/system/fd.hpp"
 
 namespace gpusleuth {
 

@@ -7,10 +7,10 @@
 #include <mutex>
 
 #include "base/text.hpp"
-#include "model/bill_json.hpp"
-#include "outputs/bill_report.hpp"
-#include "outputs/page.hpp"
-#include "outputs/runbook.hpp"
+#include "model/billing/bill_json.hpp"
+#include "outputs/cost/bill_report.hpp"
+#include "outputs/page/page.hpp"
+#include "outputs/page/runbook.hpp"
 
 namespace gpusleuth {
 namespace {

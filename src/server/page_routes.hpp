@@ -1,10 +1,10 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "base/fd.hpp"
-#include "model/monthly_bill.hpp"
-#include "model/node_view.hpp"
-#include "model/timeline.hpp"
+#include "base/system/fd.hpp"
+#include "model/billing/monthly_bill.hpp"
+#include "model/reports/node_view.hpp"
+#include "model/readings/timeline.hpp"
 #include "server/http_message.hpp"
 
 namespace gpusleuth {

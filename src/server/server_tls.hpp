@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "formats/web_config.hpp"
+#include "formats/settings/web_config.hpp"
 
 struct ssl_ctx_st;
 struct ssl_st;

@@ -7,7 +7,7 @@
 
 #include <thread>
 
-#include "base/background_thread.hpp"
+#include "base/system/background_thread.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/clock.hpp"
-#include "model/frame.hpp"
+#include "model/readings/frame.hpp"
 #include "sources/pace.hpp"
 
 namespace gpusleuth {

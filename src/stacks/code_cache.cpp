@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/utf8.hpp"
+#include "base/strings/utf8.hpp"
 
 namespace gpusleuth::stacks {
 namespace {

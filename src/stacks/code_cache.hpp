@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "model/code_location.hpp"
+#include "model/jobs/code_location.hpp"
 #include "stacks/frame_walker.hpp"
 #include "stacks/line_table.hpp"
 

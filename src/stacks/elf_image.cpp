@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/fd.hpp"
+#include "base/system/fd.hpp"
 #include "base/text.hpp"
 
 namespace gpusleuth::stacks {

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "base/fd.hpp"
+#include "base/system/fd.hpp"
 
 namespace gpusleuth::stacks {
 

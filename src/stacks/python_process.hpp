@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "base/fd.hpp"
-#include "model/code_location.hpp"
+#include "base/system/fd.hpp"
+#include "model/jobs/code_location.hpp"
 
 namespace gpusleuth {
 

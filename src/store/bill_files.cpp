@@ -11,7 +11,7 @@
 
 #include "base/files.hpp"
 #include "base/log.hpp"
-#include "model/bill_json.hpp"
+#include "model/billing/bill_json.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -2,8 +2,8 @@
 
 // A node's bill on disk: a file for each month. docs/cost.md has the format. Any of this may wait for a disk.
 
-#include "base/fd.hpp"
-#include "model/monthly_bill.hpp"
+#include "base/system/fd.hpp"
+#include "model/billing/monthly_bill.hpp"
 
 namespace gpusleuth {
 

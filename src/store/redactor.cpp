@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/pattern.hpp"
+#include "base/strings/pattern.hpp"
 
 namespace gpusleuth {
 namespace {

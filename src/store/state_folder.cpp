@@ -9,7 +9,7 @@
 #include <filesystem>
 
 #include "base/clock.hpp"
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "model/command_record.hpp"
-#include "model/node_memory.hpp"
+#include "model/facts/command_record.hpp"
+#include "model/facts/node_memory.hpp"
 
 namespace gpusleuth {
 

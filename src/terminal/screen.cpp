@@ -12,7 +12,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "base/unicode.hpp"
+#include "base/strings/unicode.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -3,9 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
-#include "base/timestamp.hpp"
-#include "base/unicode.hpp"
-#include "model/series.hpp"
+#include "base/strings/timestamp.hpp"
+#include "base/strings/unicode.hpp"
+#include "model/readings/series.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "model/series.hpp"
+#include "model/readings/series.hpp"
 #include "trackers/tracker.hpp"
 
 namespace gpusleuth {

@@ -11,10 +11,10 @@
 #include <utility>
 #include <vector>
 
-#include "base/background_thread.hpp"
+#include "base/system/background_thread.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
-#include "base/unicode.hpp"
+#include "base/strings/unicode.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -3,7 +3,7 @@
 #include <unordered_set>
 
 #include "base/text.hpp"
-#include "model/json_keys.hpp"
+#include "model/reports/json_keys.hpp"
 #include "views/exports.hpp"
 #include "views/nested_spans.hpp"
 

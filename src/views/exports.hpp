@@ -5,7 +5,7 @@
 #include <functional>
 #include <string_view>
 
-#include "model/flame_graph.hpp"
+#include "model/profiles/flame_graph.hpp"
 #include "views/tracks.hpp"
 
 namespace gpusleuth::views {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/profile_summary.hpp"
+#include "model/profiles/profile_summary.hpp"
 
 namespace gpusleuth::views {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "model/profile.hpp"
+#include "model/profiles/profile.hpp"
 
 namespace gpusleuth::views {
 

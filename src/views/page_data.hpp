@@ -4,7 +4,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "model/profile_summary.hpp"
+#include "model/profiles/profile_summary.hpp"
 
 namespace gpusleuth::views {
 

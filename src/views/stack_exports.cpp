@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "base/unicode.hpp"
+#include "base/strings/unicode.hpp"
 #include "base/version.hpp"
-#include "model/json_keys.hpp"
+#include "model/reports/json_keys.hpp"
 #include "views/exports.hpp"
 
 namespace gpusleuth::views {

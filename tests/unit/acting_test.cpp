@@ -2,7 +2,7 @@
 
 #include "acting/kubernetes/conditions.hpp"
 #include "acting/policy.hpp"
-#include "model/named_finding.hpp"
+#include "model/findings/named_finding.hpp"
 
 namespace gpusleuth::acting {
 namespace {

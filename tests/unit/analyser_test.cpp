@@ -1,5 +1,5 @@
 #include "analyser_support.hpp"
-#include "outputs/analysis_report.hpp"
+#include "outputs/analysis/analysis_report.hpp"
 #include "property.hpp"
 
 namespace gpusleuth {

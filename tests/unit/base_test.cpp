@@ -2,13 +2,13 @@
 
 #include <thread>
 
-#include "base/child_process.hpp"
+#include "base/system/child_process.hpp"
 #include "base/clock.hpp"
-#include "base/process_stat.hpp"
-#include "base/unicode.hpp"
-#include "cli/go_flags.hpp"
-#include "cli/serve_flags.hpp"
-#include "formats/dcgmi.hpp"
+#include "base/system/process_stat.hpp"
+#include "base/strings/unicode.hpp"
+#include "cli/serve/go_flags.hpp"
+#include "cli/serve/serve_flags.hpp"
+#include "formats/metrics/dcgmi.hpp"
 #include "support.hpp"
 
 namespace gpusleuth {

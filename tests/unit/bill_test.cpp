@@ -2,7 +2,7 @@
 
 #include "analysis/cost/cost_meter.hpp"
 #include "fleet/survey.hpp"
-#include "outputs/cost_report.hpp"
+#include "outputs/cost/cost_report.hpp"
 #include "table_support.hpp"
 
 namespace gpusleuth {

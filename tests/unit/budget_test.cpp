@@ -1,4 +1,4 @@
-#include "agent/cpu_budget.hpp"
+#include "agent/sampling/cpu_budget.hpp"
 #include "agent/settings.hpp"
 #include "support.hpp"
 

@@ -1,5 +1,5 @@
-#include "agent/clock_steps.hpp"
-#include "agent/node_watch.hpp"
+#include "agent/sampling/clock_steps.hpp"
+#include "agent/node/node_watch.hpp"
 #include "support.hpp"
 
 namespace gpusleuth {

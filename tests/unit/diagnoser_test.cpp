@@ -2,8 +2,8 @@
 
 #include "analyser_support.hpp"
 #include "diagnosis/episode_log.hpp"
-#include "model/finding_json.hpp"
-#include "model/named_finding.hpp"
+#include "model/findings/finding_json.hpp"
+#include "model/findings/named_finding.hpp"
 
 namespace gpusleuth {
 namespace {

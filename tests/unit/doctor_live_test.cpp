@@ -3,7 +3,7 @@
 #include "analysis/live/live_facts.hpp"
 #include "doctor/history.hpp"
 #include "doctor_support.hpp"
-#include "model/facts_json.hpp"
+#include "model/facts/facts_json.hpp"
 #include "store/redactor.hpp"
 #include "store/state_folder.hpp"
 

@@ -2,8 +2,8 @@
 #include "doctor_support.hpp"
 #include "formats/paste/host_grouping.hpp"
 #include "formats/paste/reader.hpp"
-#include "model/facts_json.hpp"
-#include "outputs/report.hpp"
+#include "model/facts/facts_json.hpp"
+#include "outputs/reports/report.hpp"
 #include "property.hpp"
 
 namespace gpusleuth {

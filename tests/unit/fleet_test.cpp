@@ -1,10 +1,10 @@
 #include <random>
 
-#include "base/csv.hpp"
+#include "base/strings/csv.hpp"
 #include "fleet/jobs/job_share.hpp"
 #include "fleet_support.hpp"
-#include "formats/host_list.hpp"
-#include "formats/prometheus_reply.hpp"
+#include "formats/settings/host_list.hpp"
+#include "formats/metrics/prometheus_reply.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -1,4 +1,4 @@
-#include "formats/gpu_metrics.hpp"
+#include "formats/system/gpu_metrics.hpp"
 
 #include "support.hpp"
 

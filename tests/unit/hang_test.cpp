@@ -2,8 +2,8 @@
 
 #include "analysis/hangs/hang_detector.hpp"
 #include "base/text.hpp"
-#include "formats/socket_table.hpp"
-#include "formats/stack_lines.hpp"
+#include "formats/system/socket_table.hpp"
+#include "formats/joblog/stack_lines.hpp"
 #include "launch/output_ring.hpp"
 
 namespace gpusleuth::analysis {

@@ -4,13 +4,13 @@
 
 #include <random>
 
-#include "base/phrase_finder.hpp"
+#include "base/strings/phrase_finder.hpp"
 #include "doctor_support.hpp"
 #include "formats/joblog/signature_match.hpp"
 #include "formats/paste/host_grouping.hpp"
 #include "formats/paste/reader.hpp"
-#include "model/job_log.hpp"
-#include "outputs/report.hpp"
+#include "model/jobs/job_log.hpp"
+#include "outputs/reports/report.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -5,8 +5,8 @@
 #include <random>
 
 #include "launch/step_counter.hpp"
-#include "store/recorded_order.hpp"
-#include "store/recording.hpp"
+#include "store/recording/recorded_order.hpp"
+#include "store/recording/recording.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "analyser_support.hpp"
 #include "analysis/causes/cause_tree.hpp"
-#include "outputs/analysis_report.hpp"
+#include "outputs/analysis/analysis_report.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -1,4 +1,4 @@
-#include "formats/kernel_log.hpp"
+#include "formats/system/kernel_log.hpp"
 
 #include "sources/host/kernel_log_reader.hpp"
 #include "support.hpp"

@@ -3,11 +3,11 @@
 #include "analysis/cost/prices.hpp"
 #include "diagnosis/diagnoser.hpp"
 #include "doctor_support.hpp"
-#include "formats/line_splitter.hpp"
+#include "formats/text/line_splitter.hpp"
 #include "formats/paste/reader.hpp"
-#include "model/facts_json.hpp"
-#include "model/gpu_models.hpp"
-#include "model/xid.hpp"
+#include "model/facts/facts_json.hpp"
+#include "model/hardware/gpu_models.hpp"
+#include "model/hardware/xid.hpp"
 
 namespace gpusleuth {
 namespace {

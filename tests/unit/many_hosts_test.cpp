@@ -1,9 +1,9 @@
 // Reports on many hosts name the broken ones, and can draw any.
 
 #include "doctor_support.hpp"
-#include "model/timeline.hpp"
-#include "outputs/report.hpp"
-#include "outputs/report_words.hpp"
+#include "model/readings/timeline.hpp"
+#include "outputs/reports/report.hpp"
+#include "outputs/reports/report_words.hpp"
 
 namespace gpusleuth {
 namespace {

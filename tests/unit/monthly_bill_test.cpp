@@ -2,8 +2,8 @@
 
 #include "agent/billing/bill_keeper.hpp"
 #include "analysis/cost/month_parts.hpp"
-#include "formats/squeue_accounts.hpp"
-#include "model/bill_json.hpp"
+#include "formats/cluster/squeue_accounts.hpp"
+#include "model/billing/bill_json.hpp"
 #include "store/bill_files.hpp"
 #include "table_support.hpp"
 

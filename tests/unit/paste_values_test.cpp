@@ -1,6 +1,6 @@
 // The values that each reader must get right, beyond what a rule shows.
 
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 #include "doctor_support.hpp"
 #include "formats/paste/log_prefix.hpp"
 #include "formats/paste/reader.hpp"

@@ -1,4 +1,4 @@
-#include "store/recording.hpp"
+#include "store/recording/recording.hpp"
 
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -19,9 +19,9 @@
 #include <vector>
 
 #include "property.hpp"
-#include "store/chunk.hpp"
+#include "store/recording/chunk.hpp"
 #include "store/database.hpp"
-#include "store/packing.hpp"
+#include "store/recording/packing.hpp"
 #include "support.hpp"
 
 namespace gpusleuth {

@@ -3,8 +3,8 @@
 #include "agent/jobs/stack_numbering.hpp"
 #include "analysis/profile/profile_report.hpp"
 #include "intake/job_profiles.hpp"
-#include "model/profile_summary.hpp"
-#include "store/stack_rows.hpp"
+#include "model/profiles/profile_summary.hpp"
+#include "store/recording/stack_rows.hpp"
 #include "support.hpp"
 
 namespace gpusleuth {

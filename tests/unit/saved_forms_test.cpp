@@ -4,12 +4,12 @@
 #include <random>
 
 #include "doctor_support.hpp"
-#include "formats/baseline_file.hpp"
-#include "formats/exporter_config.hpp"
-#include "formats/line_splitter.hpp"
+#include "formats/settings/baseline_file.hpp"
+#include "formats/settings/exporter_config.hpp"
+#include "formats/text/line_splitter.hpp"
 #include "formats/paste/host_grouping.hpp"
 #include "formats/paste/reader.hpp"
-#include "formats/web_config.hpp"
+#include "formats/settings/web_config.hpp"
 #include "intake_support.hpp"
 
 namespace gpusleuth {

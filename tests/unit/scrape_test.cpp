@@ -1,8 +1,8 @@
-#include "outputs/scrape.hpp"
+#include "outputs/metrics/scrape.hpp"
 
 #include <libdeflate.h>
 
-#include "outputs/exposition.hpp"
+#include "outputs/metrics/exposition.hpp"
 #include "server/routes.hpp"
 #include "support.hpp"
 

@@ -1,9 +1,9 @@
 // Secrets are masked, and --redact replaces the names of processes.
 
-#include "base/secrets.hpp"
+#include "base/strings/secrets.hpp"
 
 #include "doctor_support.hpp"
-#include "model/facts_json.hpp"
+#include "model/facts/facts_json.hpp"
 #include "store/redactor.hpp"
 
 namespace gpusleuth {

@@ -11,7 +11,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 #include "formats/series/log_parser.hpp"
 #include "formats/series/log_time.hpp"
 #include "property.hpp"

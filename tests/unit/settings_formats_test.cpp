@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "formats/exporter_config.hpp"
-#include "formats/option_values.hpp"
-#include "model/device_selector.hpp"
+#include "formats/settings/exporter_config.hpp"
+#include "formats/settings/option_values.hpp"
+#include "model/readings/device_selector.hpp"
 #include "support.hpp"
 
 namespace gpusleuth {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "doctor_support.hpp"
-#include "formats/kernel_log.hpp"
-#include "model/facts_json.hpp"
-#include "model/setup_message.hpp"
+#include "formats/system/kernel_log.hpp"
+#include "model/facts/facts_json.hpp"
+#include "model/facts/setup_message.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -1,6 +1,6 @@
-#include "formats/slurm_answers.hpp"
+#include "formats/cluster/slurm_answers.hpp"
 
-#include "model/job_name.hpp"
+#include "model/jobs/job_name.hpp"
 #include "support.hpp"
 
 namespace gpusleuth {

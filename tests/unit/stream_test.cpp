@@ -4,7 +4,7 @@
 #include "base/files.hpp"
 #include "fleet/stream/stream_engine.hpp"
 #include "fleet_support.hpp"
-#include "outputs/analysis_report.hpp"
+#include "outputs/analysis/analysis_report.hpp"
 
 namespace gpusleuth {
 namespace {

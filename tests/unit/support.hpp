@@ -7,7 +7,7 @@
 #include <string>
 
 #include "base/files.hpp"
-#include "model/gpu.hpp"
+#include "model/hardware/gpu.hpp"
 
 namespace gpusleuth {
 

@@ -1,6 +1,6 @@
 #include <set>
 
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 #include "intake/series_export.hpp"
 #include "table_support.hpp"
 

@@ -4,7 +4,7 @@
 #include "analysis/profile/profile_report.hpp"
 #include "base/text.hpp"
 #include "formats/traces/torch_trace.hpp"
-#include "model/profile_summary.hpp"
+#include "model/profiles/profile_summary.hpp"
 #include "support.hpp"
 
 namespace gpusleuth {

@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/fd.hpp"
+#include "base/system/fd.hpp"
 #include "client/http_client.hpp"
 #include "client/url.hpp"
 #include "support.hpp"

@@ -2,7 +2,7 @@
 
 #include <malloc.h>
 
-#include "agent/node_watch.hpp"
+#include "agent/node/node_watch.hpp"
 #include "analysis/live/tenancy.hpp"
 #include "support.hpp"
 

@@ -3,7 +3,7 @@
 // What a node's conditions and Events say of its findings and its cordon. There is no I/O here.
 
 #include "acting/policy.hpp"
-#include "formats/cluster_json.hpp"
+#include "formats/cluster/cluster_json.hpp"
 
 namespace gpusleuth::acting {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "acting/kubernetes/conditions.hpp"
-#include "base/timestamp.hpp"
-#include "base/unicode.hpp"
+#include "base/strings/timestamp.hpp"
+#include "base/strings/unicode.hpp"
 #include "client/api_server.hpp"
-#include "model/json_keys.hpp"
+#include "model/reports/json_keys.hpp"
 
 namespace gpusleuth::acting {
 namespace {

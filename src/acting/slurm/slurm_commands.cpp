@@ -6,9 +6,9 @@
 #include <climits>
 #include <cstdlib>
 
-#include "base/command_output.hpp"
+#include "base/system/command_output.hpp"
 #include "base/files.hpp"
-#include "base/unicode.hpp"
+#include "base/strings/unicode.hpp"
 
 namespace gpusleuth::acting {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "formats/slurm_answers.hpp"
+#include "formats/cluster/slurm_answers.hpp"
 
 namespace gpusleuth::acting {
 

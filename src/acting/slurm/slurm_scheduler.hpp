@@ -1,7 +1,7 @@
 #pragma once
 
 #include "acting/scheduler.hpp"
-#include "formats/slurm_answers.hpp"
+#include "formats/cluster/slurm_answers.hpp"
 
 namespace gpusleuth::acting {
 

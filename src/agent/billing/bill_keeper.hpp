@@ -2,7 +2,7 @@
 
 #include "agent/workloads/background_task.hpp"
 #include "analysis/cost/prices.hpp"
-#include "model/monthly_bill.hpp"
+#include "model/billing/monthly_bill.hpp"
 
 namespace gpusleuth {
 

@@ -1,11 +1,11 @@
 #include "agent/billing/slurm_accounts.hpp"
 
-#include "base/command_output.hpp"
+#include "base/system/command_output.hpp"
 #include "base/log.hpp"
-#include "base/secrets.hpp"
+#include "base/strings/secrets.hpp"
 #include "base/text.hpp"
-#include "formats/squeue_accounts.hpp"
-#include "model/series.hpp"
+#include "formats/cluster/squeue_accounts.hpp"
+#include "model/readings/series.hpp"
 
 namespace gpusleuth {
 namespace {

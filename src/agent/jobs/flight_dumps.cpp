@@ -9,7 +9,7 @@
 
 #include "agent/jobs/job_files.hpp"
 #include "analysis/hangs/ranks.hpp"
-#include "base/fd.hpp"
+#include "base/system/fd.hpp"
 #include "base/files.hpp"
 #include "formats/collectives/flight_dump.hpp"
 

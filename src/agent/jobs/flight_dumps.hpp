@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/facts.hpp"
+#include "model/facts/facts.hpp"
 
 namespace gpusleuth {
 

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <thread>
 
-#include "base/process_stat.hpp"
+#include "base/system/process_stat.hpp"
 #include "sources/job/process_tree.hpp"
 
 namespace gpusleuth {

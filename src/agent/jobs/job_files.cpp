@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <future>
 
-#include "base/background_thread.hpp"
+#include "base/system/background_thread.hpp"
 #include "base/files.hpp"
 
 namespace gpusleuth {

@@ -5,7 +5,7 @@
 #include "base/text.hpp"
 #include "doctor/diagnose.hpp"
 #include "doctor/jobs/job_rules.hpp"
-#include "model/job_verdict.hpp"
+#include "model/findings/job_verdict.hpp"
 
 namespace gpusleuth {
 

@@ -2,7 +2,7 @@
 
 // What `run` makes of all that it has seen inside its job.
 
-#include "model/facts.hpp"
+#include "model/facts/facts.hpp"
 
 namespace gpusleuth {
 

@@ -12,10 +12,10 @@
 #include "agent/jobs/ras_query.hpp"
 #include "analysis/hangs/hang_detector.hpp"
 #include "base/log.hpp"
-#include "base/timestamp.hpp"
-#include "formats/stack_lines.hpp"
-#include "model/job_log.hpp"
-#include "model/job_verdict.hpp"
+#include "base/strings/timestamp.hpp"
+#include "formats/joblog/stack_lines.hpp"
+#include "model/jobs/job_log.hpp"
+#include "model/findings/job_verdict.hpp"
 #include "sources/job/job_cgroup.hpp"
 
 namespace gpusleuth {

@@ -4,9 +4,9 @@
 
 #include "agent/jobs/job_profiler.hpp"
 #include "launch/launcher.hpp"
-#include "model/finding.hpp"
-#include "model/series.hpp"
-#include "model/stack_report.hpp"
+#include "model/findings/finding.hpp"
+#include "model/readings/series.hpp"
+#include "model/jobs/stack_report.hpp"
 
 namespace gpusleuth {
 

@@ -1,7 +1,7 @@
 #include "agent/jobs/output_watch.hpp"
 
 #include "formats/paste/reader.hpp"
-#include "formats/stack_lines.hpp"
+#include "formats/joblog/stack_lines.hpp"
 
 namespace gpusleuth {
 

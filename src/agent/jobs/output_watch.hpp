@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "launch/launcher.hpp"
-#include "model/facts.hpp"
+#include "model/facts/facts.hpp"
 
 namespace gpusleuth {
 

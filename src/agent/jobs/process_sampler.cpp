@@ -7,8 +7,8 @@
 
 #include "agent/jobs/job_files.hpp"
 #include "analysis/hangs/ranks.hpp"
-#include "base/process_stat.hpp"
-#include "formats/key_values.hpp"
+#include "base/system/process_stat.hpp"
+#include "formats/system/key_values.hpp"
 #include "launch/client_commands.hpp"
 
 namespace gpusleuth {

@@ -8,7 +8,7 @@
 #include "base/files.hpp"
 #include "client/connection.hpp"
 #include "formats/collectives/ras.hpp"
-#include "formats/socket_table.hpp"
+#include "formats/system/socket_table.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "model/facts.hpp"
+#include "model/facts/facts.hpp"
 
 namespace gpusleuth {
 

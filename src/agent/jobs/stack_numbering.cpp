@@ -1,7 +1,7 @@
 #include "agent/jobs/stack_numbering.hpp"
 
-#include "base/secrets.hpp"
-#include "base/unicode.hpp"
+#include "base/strings/secrets.hpp"
+#include "base/strings/unicode.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "model/stack_samples.hpp"
+#include "model/profiles/stack_samples.hpp"
 #include "stacks/python_process.hpp"
 
 namespace gpusleuth {

@@ -6,8 +6,8 @@
 #include <csignal>
 
 #include "agent/jobs/timeline_folder.hpp"
-#include "base/secrets.hpp"
-#include "store/stack_rows.hpp"
+#include "base/strings/secrets.hpp"
+#include "store/recording/stack_rows.hpp"
 
 namespace gpusleuth {
 namespace {

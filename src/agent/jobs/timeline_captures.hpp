@@ -5,7 +5,7 @@
 
 #include "base/clock.hpp"
 #include "base/files.hpp"
-#include "model/stack_samples.hpp"
+#include "model/profiles/stack_samples.hpp"
 
 namespace gpusleuth {
 

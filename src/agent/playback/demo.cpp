@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "agent/playback/player.hpp"
-#include "agent/snapshot_maker.hpp"
+#include "agent/sampling/snapshot_maker.hpp"
 #include "base/log.hpp"
 #include "sources/demo/demo_node.hpp"
 

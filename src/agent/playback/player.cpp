@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <future>
 
-#include "base/background_thread.hpp"
+#include "base/system/background_thread.hpp"
 #include "base/log.hpp"
 
 namespace gpusleuth {

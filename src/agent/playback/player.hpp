@@ -3,9 +3,9 @@
 #include <functional>
 #include <memory>
 
-#include "agent/node_board.hpp"
+#include "agent/node/node_board.hpp"
 #include "agent/settings.hpp"
-#include "outputs/scrape.hpp"
+#include "outputs/metrics/scrape.hpp"
 
 namespace gpusleuth {
 

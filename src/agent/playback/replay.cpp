@@ -6,11 +6,11 @@
 #include "agent/playback/player.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 #include "intake/diagnose_inputs.hpp"
-#include "model/gpu_models.hpp"
-#include "model/gpu_readings.hpp"
-#include "outputs/report.hpp"
+#include "model/hardware/gpu_models.hpp"
+#include "model/readings/gpu_readings.hpp"
+#include "outputs/reports/report.hpp"
 
 namespace gpusleuth {
 namespace {

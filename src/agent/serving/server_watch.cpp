@@ -3,7 +3,7 @@
 #include "analysis/serving/served_gpus.hpp"
 #include "client/http_client.hpp"
 #include "formats/serving/server_metrics.hpp"
-#include "outputs/server_samples.hpp"
+#include "outputs/metrics/server_samples.hpp"
 
 namespace gpusleuth {
 namespace {

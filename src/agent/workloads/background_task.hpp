@@ -5,8 +5,8 @@
 #include <memory>
 #include <mutex>
 
-#include "base/background_thread.hpp"
-#include "model/frame.hpp"
+#include "base/system/background_thread.hpp"
+#include "model/readings/frame.hpp"
 
 namespace gpusleuth {
 

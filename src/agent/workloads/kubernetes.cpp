@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/pattern.hpp"
+#include "base/strings/pattern.hpp"
 #include "client/api_server.hpp"
 #include "client/grpc.hpp"
-#include "formats/pod_resources.hpp"
-#include "model/holder.hpp"
+#include "formats/cluster/pod_resources.hpp"
+#include "model/billing/holder.hpp"
 #include "sources/amd/amd_topology.hpp"
 
 namespace gpusleuth {

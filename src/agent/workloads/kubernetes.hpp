@@ -4,7 +4,7 @@
 
 #include "agent/workloads/settings.hpp"
 #include "base/files.hpp"
-#include "formats/cluster_json.hpp"
+#include "formats/cluster/cluster_json.hpp"
 
 // Each of these waits for a server.
 namespace gpusleuth {

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "base/pattern.hpp"
-#include "base/secrets.hpp"
-#include "base/unicode.hpp"
+#include "base/strings/pattern.hpp"
+#include "base/strings/secrets.hpp"
+#include "base/strings/unicode.hpp"
 #include "client/http_client.hpp"
-#include "formats/cluster_json.hpp"
-#include "formats/process_cgroup.hpp"
+#include "formats/cluster/cluster_json.hpp"
+#include "formats/system/process_cgroup.hpp"
 #include "sources/node/node_facts.hpp"
 
 namespace gpusleuth {

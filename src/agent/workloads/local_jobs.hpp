@@ -1,7 +1,7 @@
 #pragma once
 
 #include "agent/workloads/settings.hpp"
-#include "model/tenant.hpp"
+#include "model/billing/tenant.hpp"
 #include "sources/node/gpu_users.hpp"
 
 // Any of this may wait, for a daemon, a directory server or NFS.

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "analysis/causes/measures.hpp"
-#include "model/analysis.hpp"
+#include "model/reports/analysis.hpp"
 
 namespace gpusleuth::analysis {
 

@@ -2,7 +2,7 @@
 
 #include "analysis/tracks/window.hpp"
 
-#include "model/gpu_models.hpp"
+#include "model/hardware/gpu_models.hpp"
 
 namespace gpusleuth::analysis {
 namespace {

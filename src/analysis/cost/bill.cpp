@@ -4,8 +4,8 @@
 
 #include "analysis/causes/measures.hpp"
 #include "analysis/cost/month_parts.hpp"
-#include "model/holder.hpp"
-#include "model/mig.hpp"
+#include "model/billing/holder.hpp"
+#include "model/hardware/mig.hpp"
 
 namespace gpusleuth {
 namespace {

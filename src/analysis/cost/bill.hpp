@@ -6,7 +6,7 @@
 #include <span>
 
 #include "analysis/cost/prices.hpp"
-#include "model/monthly_bill.hpp"
+#include "model/billing/monthly_bill.hpp"
 
 namespace gpusleuth {
 

@@ -4,8 +4,8 @@
 
 #include "analysis/causes/measures.hpp"
 #include "analysis/cost/bill.hpp"
-#include "model/mig.hpp"
-#include "model/tenant_usage.hpp"
+#include "model/hardware/mig.hpp"
+#include "model/billing/tenant_usage.hpp"
 
 namespace gpusleuth {
 

@@ -4,7 +4,7 @@
 
 #include "analysis/cost/prices.hpp"
 #include "analysis/tracks/sample_clock.hpp"
-#include "model/node_view.hpp"
+#include "model/reports/node_view.hpp"
 
 namespace gpusleuth {
 

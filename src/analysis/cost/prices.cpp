@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "model/gpu_models.hpp"
+#include "model/hardware/gpu_models.hpp"
 
 namespace gpusleuth {
 namespace {

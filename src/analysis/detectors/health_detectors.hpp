@@ -6,7 +6,7 @@
 #include <map>
 
 #include "analysis/tracks/window.hpp"
-#include "model/finding.hpp"
+#include "model/findings/finding.hpp"
 
 namespace gpusleuth::analysis {
 

@@ -1,8 +1,8 @@
 // A job that failed, as a finding.
 
 #include "analysis/conclusion.hpp"
-#include "base/timestamp.hpp"
-#include "model/fatal_signal.hpp"
+#include "base/strings/timestamp.hpp"
+#include "model/jobs/fatal_signal.hpp"
 
 namespace gpusleuth::analysis {
 namespace {

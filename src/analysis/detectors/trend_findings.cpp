@@ -4,7 +4,7 @@
 #include "analysis/conclusion.hpp"
 #include "analysis/serving/served_gpus.hpp"
 #include "base/text.hpp"
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 
 namespace gpusleuth::analysis {
 namespace {

@@ -11,7 +11,7 @@
 
 #include "analysis/hangs/ranks.hpp"
 #include "analysis/tracks/spin.hpp"
-#include "model/stack_report.hpp"
+#include "model/jobs/stack_report.hpp"
 
 namespace gpusleuth::analysis {
 

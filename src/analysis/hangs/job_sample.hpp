@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "model/code_location.hpp"
-#include "model/series.hpp"
+#include "model/jobs/code_location.hpp"
+#include "model/readings/series.hpp"
 
 namespace gpusleuth::analysis {
 

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "analysis/hangs/job_sample.hpp"
-#include "model/frame_role.hpp"
+#include "model/jobs/frame_role.hpp"
 
 namespace gpusleuth::analysis {
 

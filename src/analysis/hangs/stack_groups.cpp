@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/pattern.hpp"
-#include "base/secrets.hpp"
+#include "base/strings/pattern.hpp"
+#include "base/strings/secrets.hpp"
 
 namespace gpusleuth::analysis {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/hangs/ranks.hpp"
-#include "model/stack_report.hpp"
+#include "model/jobs/stack_report.hpp"
 
 namespace gpusleuth::analysis {
 

@@ -3,7 +3,7 @@
 #include <deque>
 #include <map>
 
-#include "model/frame.hpp"
+#include "model/readings/frame.hpp"
 
 namespace gpusleuth {
 

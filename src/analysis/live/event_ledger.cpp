@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "model/setup_message.hpp"
-#include "model/xid.hpp"
+#include "model/facts/setup_message.hpp"
+#include "model/hardware/xid.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <tuple>
 
-#include "model/frame.hpp"
+#include "model/readings/frame.hpp"
 
 namespace gpusleuth {
 

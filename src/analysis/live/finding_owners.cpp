@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "model/server_log.hpp"
-#include "model/tenant_usage.hpp"
+#include "model/jobs/server_log.hpp"
+#include "model/billing/tenant_usage.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -3,8 +3,8 @@
 #include <map>
 #include <span>
 
-#include "model/finding.hpp"
-#include "model/frame.hpp"
+#include "model/findings/finding.hpp"
+#include "model/readings/frame.hpp"
 
 namespace gpusleuth {
 

@@ -3,11 +3,11 @@
 #include "analysis/serving/served_gpus.hpp"
 #include "analysis/tracks/latest_values.hpp"
 #include "base/text.hpp"
-#include "model/ecn_counters.hpp"
-#include "model/gpu_readings.hpp"
-#include "model/holder.hpp"
-#include "model/mig.hpp"
-#include "model/tenant_usage.hpp"
+#include "model/readings/ecn_counters.hpp"
+#include "model/readings/gpu_readings.hpp"
+#include "model/billing/holder.hpp"
+#include "model/hardware/mig.hpp"
+#include "model/billing/tenant_usage.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -4,8 +4,8 @@
 #include <set>
 #include <vector>
 
-#include "model/frame.hpp"
-#include "model/series.hpp"
+#include "model/readings/frame.hpp"
+#include "model/readings/series.hpp"
 
 namespace gpusleuth {
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include "model/tenant_usage.hpp"
+#include "model/billing/tenant_usage.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -3,8 +3,8 @@
 #include <map>
 #include <set>
 
-#include "model/frame.hpp"
-#include "model/watch_group.hpp"
+#include "model/readings/frame.hpp"
+#include "model/readings/watch_group.hpp"
 
 namespace gpusleuth {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "model/frame.hpp"
-#include "model/report.hpp"
+#include "model/readings/frame.hpp"
+#include "model/reports/report.hpp"
 
 namespace gpusleuth {
 

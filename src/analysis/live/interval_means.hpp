@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "model/frame.hpp"
+#include "model/readings/frame.hpp"
 
 namespace gpusleuth {
 

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "model/gpu_readings.hpp"
-#include "model/tenant_usage.hpp"
+#include "model/readings/gpu_readings.hpp"
+#include "model/billing/tenant_usage.hpp"
 
 namespace gpusleuth {
 namespace {

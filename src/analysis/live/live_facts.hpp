@@ -3,8 +3,8 @@
 #include <deque>
 #include <optional>
 
-#include "model/facts.hpp"
-#include "model/frame.hpp"
+#include "model/facts/facts.hpp"
+#include "model/readings/frame.hpp"
 
 namespace gpusleuth {
 

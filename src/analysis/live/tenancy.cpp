@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "model/tenant_usage.hpp"
+#include "model/billing/tenant_usage.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "model/gpu.hpp"
+#include "model/hardware/gpu.hpp"
 
 namespace gpusleuth {
 

@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "model/finding.hpp"
-#include "model/profile.hpp"
+#include "model/findings/finding.hpp"
+#include "model/profiles/profile.hpp"
 
 namespace gpusleuth::analysis {
 

@@ -3,8 +3,8 @@
 #include "analysis/profile/job_time.hpp"
 #include "analysis/profile/sampled_account.hpp"
 #include "base/text.hpp"
-#include "model/named_finding.hpp"
-#include "model/profile_summary.hpp"
+#include "model/findings/named_finding.hpp"
+#include "model/profiles/profile_summary.hpp"
 
 namespace gpusleuth::analysis {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "model/analysis.hpp"
+#include "model/reports/analysis.hpp"
 
 namespace gpusleuth::analysis {
 

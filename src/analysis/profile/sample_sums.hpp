@@ -2,7 +2,7 @@
 
 #include "analysis/profile/stack_meanings.hpp"
 #include "base/error.hpp"
-#include "model/sampled_job.hpp"
+#include "model/profiles/sampled_job.hpp"
 
 namespace gpusleuth::analysis {
 

@@ -8,7 +8,7 @@
 
 #include "analysis/profile/stack_meanings.hpp"
 #include "base/text.hpp"
-#include "model/sampled_job.hpp"
+#include "model/profiles/sampled_job.hpp"
 
 namespace gpusleuth::analysis {
 namespace {

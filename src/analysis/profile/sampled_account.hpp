@@ -3,7 +3,7 @@
 // From sampled stacks and a GPU's counters to the accounts that traces give too.
 
 #include "analysis/profile/time_account.hpp"
-#include "model/flame_graph.hpp"
+#include "model/profiles/flame_graph.hpp"
 
 namespace gpusleuth::analysis {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/profile/host_view.hpp"
-#include "model/stack_samples.hpp"
+#include "model/profiles/stack_samples.hpp"
 
 namespace gpusleuth::analysis {
 

@@ -5,8 +5,8 @@
 #include <map>
 
 #include "analysis/profile/name_meanings.hpp"
-#include "model/finding.hpp"
-#include "model/profile.hpp"
+#include "model/findings/finding.hpp"
+#include "model/profiles/profile.hpp"
 
 namespace gpusleuth::analysis {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/stack_samples.hpp"
+#include "model/profiles/stack_samples.hpp"
 
 namespace gpusleuth::analysis {
 

@@ -1,7 +1,7 @@
 #include "analysis/serving/served_gpus.hpp"
 
-#include "model/mig.hpp"
-#include "model/tenant_usage.hpp"
+#include "model/hardware/mig.hpp"
+#include "model/billing/tenant_usage.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "analysis/cost/prices.hpp"
-#include "model/gpu.hpp"
+#include "model/hardware/gpu.hpp"
 
 namespace gpusleuth {
 

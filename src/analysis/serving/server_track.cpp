@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "model/analysis.hpp"
+#include "model/reports/analysis.hpp"
 
 namespace gpusleuth {
 namespace {

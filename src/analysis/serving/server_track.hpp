@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "model/server_scrape.hpp"
+#include "model/jobs/server_scrape.hpp"
 
 namespace gpusleuth {
 

@@ -5,7 +5,7 @@
 #include "analysis/detectors/trend_detectors.hpp"
 #include "analysis/tracks/spin.hpp"
 #include "analysis/tracks/warm_up.hpp"
-#include "model/analysis.hpp"
+#include "model/reports/analysis.hpp"
 
 namespace gpusleuth::analysis {
 

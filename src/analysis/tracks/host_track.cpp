@@ -6,8 +6,8 @@
 #include "analysis/cost/period_summary.hpp"
 #include "analysis/serving/served_gpus.hpp"
 #include "base/prefetch.hpp"
-#include "model/holder.hpp"
-#include "model/month.hpp"
+#include "model/billing/holder.hpp"
+#include "model/billing/month.hpp"
 
 namespace gpusleuth::analysis {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/series.hpp"
+#include "model/readings/series.hpp"
 
 namespace gpusleuth::analysis {
 

@@ -1,6 +1,6 @@
 #include "analysis/tracks/spin.hpp"
 
-#include "model/gpu_models.hpp"
+#include "model/hardware/gpu_models.hpp"
 
 namespace gpusleuth::analysis {
 

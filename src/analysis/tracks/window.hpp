@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "analysis/tracks/sample_clock.hpp"
-#include "model/some_values.hpp"
+#include "model/readings/some_values.hpp"
 
 namespace gpusleuth::analysis {
 

@@ -5,7 +5,7 @@
 #include "base/text.hpp"
 #include "doctor/jobs/flight_rules.hpp"
 #include "doctor/jobs/ras_rules.hpp"
-#include "model/flight_record.hpp"
+#include "model/jobs/flight_record.hpp"
 
 namespace gpusleuth::doctor {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "doctor/jobs/job_rules.hpp"
-#include "model/job_log.hpp"
+#include "model/jobs/job_log.hpp"
 
 namespace gpusleuth::doctor {
 namespace {

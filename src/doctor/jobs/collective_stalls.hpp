@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/report.hpp"
+#include "model/reports/report.hpp"
 
 // What the ranks' watchdog messages in a log say of a collective that timed out.
 namespace gpusleuth::doctor {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "model/evidence.hpp"
-#include "model/facts.hpp"
-#include "model/flight_record.hpp"
+#include "model/facts/evidence.hpp"
+#include "model/facts/facts.hpp"
+#include "model/jobs/flight_record.hpp"
 
 namespace gpusleuth::doctor {
 

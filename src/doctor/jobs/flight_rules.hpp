@@ -1,7 +1,7 @@
 #pragma once
 
-#include "model/facts.hpp"
-#include "model/finding.hpp"
+#include "model/facts/facts.hpp"
+#include "model/findings/finding.hpp"
 
 namespace gpusleuth::doctor {
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "base/pattern.hpp"
+#include "base/strings/pattern.hpp"
 
 namespace gpusleuth::doctor {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "model/finding.hpp"
+#include "model/findings/finding.hpp"
 
 namespace gpusleuth::doctor {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/job_verdict.hpp"
+#include "model/findings/job_verdict.hpp"
 
 namespace gpusleuth::doctor {
 

@@ -7,7 +7,7 @@
 #include "doctor/jobs/incident_findings.hpp"
 #include "doctor/jobs/log_index.hpp"
 #include "doctor/jobs/training_rules.hpp"
-#include "model/job_verdict.hpp"
+#include "model/findings/job_verdict.hpp"
 
 namespace gpusleuth::doctor {
 namespace {

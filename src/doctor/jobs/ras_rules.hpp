@@ -1,8 +1,8 @@
 #pragma once
 
-#include "model/facts.hpp"
-#include "model/finding.hpp"
-#include "model/ras_report.hpp"
+#include "model/facts/facts.hpp"
+#include "model/findings/finding.hpp"
+#include "model/jobs/ras_report.hpp"
 
 namespace gpusleuth::doctor {
 

@@ -5,10 +5,10 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 #include "doctor/jobs/job_rules.hpp"
-#include "model/job_verdict.hpp"
-#include "model/stack_report.hpp"
+#include "model/findings/job_verdict.hpp"
+#include "model/jobs/stack_report.hpp"
 
 namespace gpusleuth::doctor {
 namespace {

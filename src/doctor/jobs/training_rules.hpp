@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "model/job_log.hpp"
+#include "model/jobs/job_log.hpp"
 
 // Judges the figures that a training loop prints. The findings have no keys yet.
 namespace gpusleuth::doctor {

@@ -5,7 +5,7 @@
 #include "base/text.hpp"
 #include "doctor/case.hpp"
 #include "doctor/diagnose.hpp"
-#include "model/measurement.hpp"
+#include "model/facts/measurement.hpp"
 
 namespace gpusleuth::doctor {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "base/text.hpp"
 #include "doctor/case.hpp"
-#include "model/pcie_link.hpp"
+#include "model/hardware/pcie_link.hpp"
 
 namespace gpusleuth::doctor {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 #include "doctor/recovery.hpp"
-#include "model/xid.hpp"
+#include "model/hardware/xid.hpp"
 
 namespace gpusleuth::doctor {
 namespace {

@@ -6,7 +6,7 @@
 #include "doctor/case.hpp"
 #include "doctor/gpu_conditions.hpp"
 #include "doctor/recovery.hpp"
-#include "model/gpu_readings.hpp"
+#include "model/readings/gpu_readings.hpp"
 
 namespace gpusleuth::doctor {
 namespace {

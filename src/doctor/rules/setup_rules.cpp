@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "doctor/recovery.hpp"
 #include "doctor/rules/event_rules.hpp"
-#include "model/setup_message.hpp"
+#include "model/facts/setup_message.hpp"
 
 namespace gpusleuth::doctor {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "model/renew.hpp"
-#include "model/usage_snapshot.hpp"
+#include "model/facts/renew.hpp"
+#include "model/facts/usage_snapshot.hpp"
 
 namespace gpusleuth::doctor {
 namespace {

@@ -1,7 +1,7 @@
 #include "doctor/serving/server_rules.hpp"
 
 #include "base/text.hpp"
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 #include "doctor/jobs/job_rules.hpp"
 #include "doctor/serving/server_advice.hpp"
 

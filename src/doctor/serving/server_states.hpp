@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "model/server_log.hpp"
+#include "model/jobs/server_log.hpp"
 
 namespace gpusleuth::doctor {
 

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "base/text.hpp"
-#include "model/fleet_report.hpp"
+#include "model/reports/fleet_report.hpp"
 
 namespace gpusleuth::fleet {
 namespace {

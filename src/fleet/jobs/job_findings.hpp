@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/finding.hpp"
+#include "model/findings/finding.hpp"
 
 namespace gpusleuth::fleet {
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <span>
 
-#include "model/analysis.hpp"
+#include "model/reports/analysis.hpp"
 
 namespace gpusleuth::fleet {
 

@@ -7,8 +7,8 @@
 #include "analysis/causes/peers.hpp"
 #include "analysis/tracks/window.hpp"
 #include "base/text.hpp"
-#include "base/timestamp.hpp"
-#include "model/named_finding.hpp"
+#include "base/strings/timestamp.hpp"
+#include "model/findings/named_finding.hpp"
 
 namespace gpusleuth::fleet {
 namespace {

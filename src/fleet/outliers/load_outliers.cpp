@@ -9,7 +9,7 @@
 #include "base/text.hpp"
 #include "fleet/jobs/job_share.hpp"
 #include "fleet/outliers/outliers.hpp"
-#include "model/named_finding.hpp"
+#include "model/findings/named_finding.hpp"
 
 namespace gpusleuth::fleet {
 namespace {

@@ -9,9 +9,9 @@
 #include "base/text.hpp"
 #include "doctor/diagnose.hpp"
 #include "fleet/outliers/load_outliers.hpp"
-#include "model/gpu_models.hpp"
-#include "model/gpu_readings.hpp"
-#include "model/named_finding.hpp"
+#include "model/hardware/gpu_models.hpp"
+#include "model/readings/gpu_readings.hpp"
+#include "model/findings/named_finding.hpp"
 
 namespace gpusleuth::fleet {
 namespace {

@@ -7,8 +7,8 @@
 #include <cstring>
 
 #include "base/prefetch.hpp"
-#include "base/unicode.hpp"
-#include "model/named_finding.hpp"
+#include "base/strings/unicode.hpp"
+#include "model/findings/named_finding.hpp"
 
 namespace gpusleuth::fleet {
 namespace {

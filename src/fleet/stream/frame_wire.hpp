@@ -3,7 +3,7 @@
 // Frames as they travel. frame.proto declares the format.
 
 #include "base/error.hpp"
-#include "model/node_view.hpp"
+#include "model/reports/node_view.hpp"
 
 namespace gpusleuth::fleet {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "model/finding_json.hpp"
-#include "model/json_keys.hpp"
+#include "model/findings/finding_json.hpp"
+#include "model/reports/json_keys.hpp"
 
 namespace gpusleuth::fleet {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "analysis/state/sealed_archive.hpp"
-#include "base/timestamp.hpp"
-#include "model/named_finding.hpp"
+#include "base/strings/timestamp.hpp"
+#include "model/findings/named_finding.hpp"
 
 namespace gpusleuth::fleet {
 namespace {

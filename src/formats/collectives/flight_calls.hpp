@@ -1,7 +1,7 @@
 #pragma once
 
 #include "formats/collectives/data_tree.hpp"
-#include "model/flight_record.hpp"
+#include "model/jobs/flight_record.hpp"
 
 namespace gpusleuth {
 

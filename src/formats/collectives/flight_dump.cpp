@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "base/pattern.hpp"
-#include "base/secrets.hpp"
-#include "base/unicode.hpp"
+#include "base/strings/pattern.hpp"
+#include "base/strings/secrets.hpp"
+#include "base/strings/unicode.hpp"
 #include "formats/collectives/flight_calls.hpp"
 #include "formats/collectives/pickle.hpp"
-#include "formats/settings_text.hpp"
+#include "formats/settings/settings_text.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "model/flight_record.hpp"
+#include "model/jobs/flight_record.hpp"
 
 namespace gpusleuth {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "model/ras_report.hpp"
+#include "model/jobs/ras_report.hpp"
 
 // What NCCL's RAS answers to STATUS and VERBOSE STATUS. The layouts are those of NCCL's ras/client_support.cc.
 namespace gpusleuth {

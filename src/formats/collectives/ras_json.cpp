@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <set>
 
-#include "base/pattern.hpp"
-#include "base/secrets.hpp"
-#include "base/timestamp.hpp"
+#include "base/strings/pattern.hpp"
+#include "base/strings/secrets.hpp"
+#include "base/strings/timestamp.hpp"
 #include "formats/collectives/data_tree.hpp"
 #include "formats/collectives/ras.hpp"
-#include "model/flight_record.hpp"
+#include "model/jobs/flight_record.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "base/pattern.hpp"
-#include "base/secrets.hpp"
+#include "base/strings/pattern.hpp"
+#include "base/strings/secrets.hpp"
 #include "formats/collectives/ras.hpp"
-#include "model/flight_record.hpp"
+#include "model/jobs/flight_record.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "model/job_log.hpp"
+#include "model/jobs/job_log.hpp"
 
 namespace gpusleuth::joblog {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 #include "formats/paste/log_prefix.hpp"
-#include "formats/stack_lines.hpp"
+#include "formats/joblog/stack_lines.hpp"
 
 namespace gpusleuth::joblog {
 namespace {

@@ -1,6 +1,6 @@
 #include "formats/joblog/line_origin.hpp"
 
-#include "base/pattern.hpp"
+#include "base/strings/pattern.hpp"
 
 namespace gpusleuth::joblog {
 namespace {

@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 
-#include "base/phrase_finder.hpp"
+#include "base/strings/phrase_finder.hpp"
 
 namespace gpusleuth::joblog {
 namespace {

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/pattern.hpp"
-#include "model/log_signature.hpp"
+#include "base/strings/pattern.hpp"
+#include "model/jobs/log_signature.hpp"
 
 namespace gpusleuth::joblog {
 

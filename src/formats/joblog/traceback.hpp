@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/code_location.hpp"
+#include "model/jobs/code_location.hpp"
 
 namespace gpusleuth::joblog {
 

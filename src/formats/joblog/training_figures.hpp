@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "formats/paste/parser.hpp"
-#include "model/job_log.hpp"
+#include "model/jobs/job_log.hpp"
 
 namespace gpusleuth::joblog {
 

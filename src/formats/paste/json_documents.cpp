@@ -5,12 +5,12 @@
 #include <algorithm>
 
 #include "base/json_member.hpp"
-#include "base/pattern.hpp"
-#include "formats/json_nesting.hpp"
-#include "formats/paste/amd_items.hpp"
-#include "formats/paste/copy_tests.hpp"
+#include "base/strings/pattern.hpp"
+#include "formats/text/json_nesting.hpp"
+#include "formats/paste/gpu/amd_items.hpp"
+#include "formats/paste/network/copy_tests.hpp"
 #include "formats/paste/parser.hpp"
-#include "formats/paste/ras_output.hpp"
+#include "formats/paste/network/ras_output.hpp"
 
 namespace gpusleuth::paste {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "base/timestamp.hpp"
-#include "formats/kernel_log.hpp"
+#include "base/strings/timestamp.hpp"
+#include "formats/system/kernel_log.hpp"
 #include "formats/series/log_time.hpp"
 
 namespace gpusleuth::paste {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "model/evidence.hpp"
+#include "model/facts/evidence.hpp"
 
 // What dmesg, syslog, the journal and /dev/kmsg put before a message.
 namespace gpusleuth::paste {

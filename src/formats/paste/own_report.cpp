@@ -1,6 +1,6 @@
 #include "formats/paste/own_report.hpp"
 
-#include "base/pattern.hpp"
+#include "base/strings/pattern.hpp"
 
 namespace gpusleuth::paste {
 

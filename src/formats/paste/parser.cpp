@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/secrets.hpp"
+#include "base/strings/secrets.hpp"
 #include "base/text.hpp"
 #include "formats/paste/shell_lines.hpp"
 

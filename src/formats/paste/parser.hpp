@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/report.hpp"
+#include "model/reports/report.hpp"
 
 // What the parsers of saved output share. Each is offered one line after another, and knows its own by content.
 namespace gpusleuth::paste {

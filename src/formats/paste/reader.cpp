@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/phrase_finder.hpp"
-#include "base/secrets.hpp"
+#include "base/strings/phrase_finder.hpp"
+#include "base/strings/secrets.hpp"
 #include "base/text.hpp"
 #include "formats/joblog/job_log_parser.hpp"
 #include "formats/paste/log_prefix.hpp"

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/error.hpp"
-#include "formats/line_splitter.hpp"
+#include "formats/text/line_splitter.hpp"
 #include "formats/paste/own_report.hpp"
 #include "formats/paste/parser.hpp"
 #include "formats/paste/shell_lines.hpp"

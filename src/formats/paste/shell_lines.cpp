@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "base/pattern.hpp"
-#include "formats/json_nesting.hpp"
+#include "base/strings/pattern.hpp"
+#include "formats/text/json_nesting.hpp"
 
 namespace gpusleuth::paste {
 namespace {

@@ -1,6 +1,6 @@
 #include "formats/paste/stack_lines_parser.hpp"
 
-#include "formats/stack_lines.hpp"
+#include "formats/joblog/stack_lines.hpp"
 
 namespace gpusleuth::paste {
 namespace {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <array>
 
-#include "base/secrets.hpp"
+#include "base/strings/secrets.hpp"
 #include "base/text.hpp"
-#include "formats/paste/ras_output.hpp"
-#include "formats/paste/setup_messages.hpp"
+#include "formats/paste/network/ras_output.hpp"
+#include "formats/paste/host/setup_messages.hpp"
 #include "formats/paste/stack_lines_parser.hpp"
-#include "formats/paste/usage_tables.hpp"
+#include "formats/paste/host/usage_tables.hpp"
 #include "formats/serving/server_output.hpp"
 
 namespace gpusleuth::paste {

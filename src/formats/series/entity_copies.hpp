@@ -3,7 +3,7 @@
 #include <memory>
 #include <unordered_map>
 
-#include "model/series.hpp"
+#include "model/readings/series.hpp"
 
 namespace gpusleuth::series {
 

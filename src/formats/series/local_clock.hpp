@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 
 namespace gpusleuth::series {
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "model/series.hpp"
+#include "model/readings/series.hpp"
 
 namespace gpusleuth::series {
 

@@ -16,7 +16,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "model/series.hpp"
+#include "model/readings/series.hpp"
 
 namespace gpusleuth::series {
 

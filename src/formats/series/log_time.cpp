@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <utility>
 
-#include "base/pattern.hpp"
+#include "base/strings/pattern.hpp"
 #include "base/text.hpp"
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 
 namespace gpusleuth::series {
 namespace {

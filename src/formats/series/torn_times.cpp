@@ -1,7 +1,7 @@
 #include "formats/series/torn_times.hpp"
 
 #include "base/text.hpp"
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 
 namespace gpusleuth::series {
 namespace {

@@ -1,10 +1,10 @@
 // The periodic lines of an inference server's log.
 
-#include "base/pattern.hpp"
+#include "base/strings/pattern.hpp"
 #include "formats/joblog/line_origin.hpp"
 #include "formats/serving/server_output.hpp"
 #include "formats/serving/server_settings.hpp"
-#include "model/analysis.hpp"
+#include "model/reports/analysis.hpp"
 
 namespace gpusleuth::paste {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <variant>
 
-#include "base/secrets.hpp"
+#include "base/strings/secrets.hpp"
 #include "base/text.hpp"
 #include "formats/serving/server_settings.hpp"
-#include "model/analysis.hpp"
+#include "model/reports/analysis.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -2,8 +2,8 @@
 
 // The series of vLLM's and SGLang's /metrics.
 
-#include "formats/prometheus_text.hpp"
-#include "model/server_scrape.hpp"
+#include "formats/metrics/prometheus_text.hpp"
+#include "model/jobs/server_scrape.hpp"
 
 namespace gpusleuth {
 

@@ -1,6 +1,6 @@
 #include "formats/serving/server_settings.hpp"
 
-#include "base/pattern.hpp"
+#include "base/strings/pattern.hpp"
 
 namespace gpusleuth {
 

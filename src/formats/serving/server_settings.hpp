@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "model/server_log.hpp"
+#include "model/jobs/server_log.hpp"
 
 namespace gpusleuth {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "base/secrets.hpp"
+#include "base/strings/secrets.hpp"
 #include "base/text.hpp"
 #include "formats/joblog/line_origin.hpp"
 

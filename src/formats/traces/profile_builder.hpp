@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "base/error.hpp"
-#include "model/profile.hpp"
+#include "model/profiles/profile.hpp"
 
 namespace gpusleuth {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "model/code_location.hpp"
+#include "model/jobs/code_location.hpp"
 
 namespace gpusleuth {
 namespace {

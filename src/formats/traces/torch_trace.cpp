@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 #include "formats/traces/torch_event.hpp"
-#include "formats/utf16_pieces.hpp"
+#include "formats/text/utf16_pieces.hpp"
 
 namespace gpusleuth {
 namespace {

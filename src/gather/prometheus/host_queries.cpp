@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "model/ecn_counters.hpp"
+#include "model/readings/ecn_counters.hpp"
 
 namespace gpusleuth::gather {
 namespace {

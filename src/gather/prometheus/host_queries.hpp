@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/series.hpp"
+#include "model/readings/series.hpp"
 
 namespace gpusleuth::gather {
 

@@ -1,6 +1,6 @@
 #include "gather/prometheus/latest_series.hpp"
 
-#include "model/dcgm_signal.hpp"
+#include "model/readings/dcgm_signal.hpp"
 
 namespace gpusleuth::gather {
 namespace {

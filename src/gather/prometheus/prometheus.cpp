@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 #include "fleet/survey.hpp"
 #include "gather/gatherer.hpp"
 #include "gather/prometheus/latest_series.hpp"

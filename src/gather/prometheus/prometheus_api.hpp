@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "client/http_client.hpp"
-#include "formats/prometheus_reply.hpp"
+#include "formats/metrics/prometheus_reply.hpp"
 
 namespace gpusleuth::gather {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 #include "fleet/jobs/job_share.hpp"
 #include "gather/prometheus/host_queries.hpp"
-#include "model/dcgm_signal.hpp"
-#include "model/job_name.hpp"
+#include "model/readings/dcgm_signal.hpp"
+#include "model/jobs/job_name.hpp"
 
 namespace gpusleuth::gather {
 namespace {

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "formats/prometheus_text.hpp"
+#include "formats/metrics/prometheus_text.hpp"
 
 namespace gpusleuth::gather {
 

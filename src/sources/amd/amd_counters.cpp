@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/metric.hpp"
+#include "model/readings/metric.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -3,9 +3,9 @@
 #include <optional>
 
 #include "base/clock.hpp"
-#include "formats/gpu_metrics.hpp"
-#include "model/field.hpp"
-#include "model/rate.hpp"
+#include "formats/system/gpu_metrics.hpp"
+#include "model/readings/field.hpp"
+#include "model/readings/rate.hpp"
 
 namespace gpusleuth {
 

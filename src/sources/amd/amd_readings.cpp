@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "formats/key_values.hpp"
-#include "model/pcie_link.hpp"
+#include "formats/system/key_values.hpp"
+#include "model/hardware/pcie_link.hpp"
 
 namespace gpusleuth {
 namespace {

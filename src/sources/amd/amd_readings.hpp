@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "formats/gpu_metrics.hpp"
+#include "formats/system/gpu_metrics.hpp"
 #include "sources/amd/amd_files.hpp"
 #include "sources/amd/amd_topology.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/key_values.hpp"
+#include "formats/system/key_values.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "formats/amd_sysfs.hpp"
+#include "formats/system/amd_sysfs.hpp"
 
 namespace gpusleuth {
 

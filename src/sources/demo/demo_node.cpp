@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "model/facts.hpp"
-#include "model/series.hpp"
+#include "model/facts/facts.hpp"
+#include "model/readings/series.hpp"
 
 namespace gpusleuth {
 namespace {

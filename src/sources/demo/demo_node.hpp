@@ -4,7 +4,7 @@
 #include <map>
 #include <random>
 
-#include "model/node_view.hpp"
+#include "model/reports/node_view.hpp"
 
 namespace gpusleuth {
 

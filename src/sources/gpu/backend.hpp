@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "model/frame.hpp"
+#include "model/readings/frame.hpp"
 
 // What a vendor implements. All of it runs in the helper process, and any of it may block for ever.
 namespace gpusleuth {

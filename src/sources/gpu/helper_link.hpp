@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "base/child_process.hpp"
-#include "base/fd.hpp"
+#include "base/system/child_process.hpp"
+#include "base/system/fd.hpp"
 #include "sources/gpu/progress_board.hpp"
 
 namespace gpusleuth {

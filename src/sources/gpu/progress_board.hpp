@@ -6,7 +6,7 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
-#include "base/fd.hpp"
+#include "base/system/fd.hpp"
 #include "sources/gpu/backend.hpp"
 #include "sources/gpu/stall.hpp"
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "model/frame.hpp"
+#include "model/readings/frame.hpp"
 #include "sources/gpu/scout.hpp"
 #include "sources/gpu/session.hpp"
 

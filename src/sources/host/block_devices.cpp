@@ -2,7 +2,7 @@
 #include <cerrno>
 #include <set>
 
-#include "formats/mounts.hpp"
+#include "formats/system/mounts.hpp"
 #include "sources/host/host_readers.hpp"
 
 namespace gpusleuth {

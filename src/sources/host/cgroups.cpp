@@ -2,9 +2,9 @@
 #include <cerrno>
 #include <functional>
 
-#include "formats/cgroup.hpp"
-#include "formats/key_values.hpp"
-#include "formats/procfs.hpp"
+#include "formats/system/cgroup.hpp"
+#include "formats/system/key_values.hpp"
+#include "formats/system/procfs.hpp"
 #include "sources/host/host_readers.hpp"
 
 namespace gpusleuth {

@@ -10,7 +10,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "base/fd.hpp"
+#include "base/system/fd.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "model/metric.hpp"
+#include "model/readings/metric.hpp"
 
 // Each reads one aspect of the host. An error with the code ENOENT says that the host lacks it.
 namespace gpusleuth {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "formats/kernel_log.hpp"
+#include "formats/system/kernel_log.hpp"
 #include "sources/node/node_facts.hpp"
 
 namespace gpusleuth {

@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
-#include "base/fd.hpp"
+#include "base/system/fd.hpp"
 #include "base/files.hpp"
-#include "formats/kernel_log.hpp"
+#include "formats/system/kernel_log.hpp"
 #include "sources/polled_source.hpp"
 
 namespace gpusleuth {

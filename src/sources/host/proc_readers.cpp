@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "formats/mounts.hpp"
-#include "formats/procfs.hpp"
+#include "formats/system/mounts.hpp"
+#include "formats/system/procfs.hpp"
 #include "sources/host/host_readers.hpp"
 
 namespace gpusleuth {

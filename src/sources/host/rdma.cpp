@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "model/ecn_counters.hpp"
+#include "model/readings/ecn_counters.hpp"
 #include "sources/host/host_readers.hpp"
 
 namespace gpusleuth {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/files.hpp"
-#include "model/metric.hpp"
+#include "model/readings/metric.hpp"
 #include "sources/host/ethtool.hpp"
 
 namespace gpusleuth {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/cgroup.hpp"
-#include "formats/key_values.hpp"
+#include "formats/system/cgroup.hpp"
+#include "formats/system/key_values.hpp"
 #include "sources/host/host_readers.hpp"
 
 namespace gpusleuth {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/files.hpp"
-#include "model/series.hpp"
+#include "model/readings/series.hpp"
 
 namespace gpusleuth {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/frame.hpp"
+#include "model/readings/frame.hpp"
 #include "sources/job/job_cgroup.hpp"
 #include "sources/job/job_storage.hpp"
 

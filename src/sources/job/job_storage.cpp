@@ -5,8 +5,8 @@
 
 #include <climits>
 
-#include "formats/key_values.hpp"
-#include "formats/mounts.hpp"
+#include "formats/system/key_values.hpp"
+#include "formats/system/mounts.hpp"
 
 namespace gpusleuth {
 namespace {

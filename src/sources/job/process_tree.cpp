@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "base/clock.hpp"
-#include "base/process_stat.hpp"
-#include "formats/key_values.hpp"
+#include "base/system/process_stat.hpp"
+#include "formats/system/key_values.hpp"
 
 namespace gpusleuth {
 namespace {

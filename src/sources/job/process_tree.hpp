@@ -5,7 +5,7 @@
 
 #include "base/clock.hpp"
 #include "base/files.hpp"
-#include "model/series.hpp"
+#include "model/readings/series.hpp"
 
 namespace gpusleuth {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/command_output.hpp"
+#include "base/system/command_output.hpp"
 #include "base/text.hpp"
 #include "formats/paste/reader.hpp"
 

@@ -7,7 +7,7 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
-#include "model/facts.hpp"
+#include "model/facts/facts.hpp"
 
 // Facts that another program has to tell. Their answers are read as a paste of them would be.
 namespace gpusleuth {

@@ -2,8 +2,8 @@
 
 #include <pwd.h>
 
-#include "base/process_stat.hpp"
-#include "base/secrets.hpp"
+#include "base/system/process_stat.hpp"
+#include "base/strings/secrets.hpp"
 #include "base/text.hpp"
 #include "sources/node/node_facts.hpp"
 

@@ -4,8 +4,8 @@
 #include <mutex>
 
 #include "base/files.hpp"
-#include "model/facts.hpp"
-#include "model/node_view.hpp"
+#include "model/facts/facts.hpp"
+#include "model/reports/node_view.hpp"
 
 // Who is behind the process ids that a driver gives. No command line is read for that.
 namespace gpusleuth {

@@ -6,7 +6,7 @@
 #include <cerrno>
 
 #include "base/clock.hpp"
-#include "formats/key_values.hpp"
+#include "formats/system/key_values.hpp"
 #include "sources/host/host_readers.hpp"
 
 namespace gpusleuth {

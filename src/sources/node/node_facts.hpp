@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/files.hpp"
-#include "model/facts.hpp"
+#include "model/facts/facts.hpp"
 
 // What a live node shows without its GPU driver. Any of it may block on sick hardware, and none changes anything.
 namespace gpusleuth {

@@ -4,9 +4,9 @@
 #include <map>
 #include <thread>
 
-#include "base/command_output.hpp"
+#include "base/system/command_output.hpp"
 #include "base/text.hpp"
-#include "base/timestamp.hpp"
+#include "base/strings/timestamp.hpp"
 #include "sources/node/asked_programs.hpp"
 
 namespace gpusleuth {

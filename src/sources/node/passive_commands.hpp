@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/clock.hpp"
-#include "model/command_record.hpp"
+#include "model/facts/command_record.hpp"
 
 namespace gpusleuth {
 

@@ -1,8 +1,8 @@
 #include <fcntl.h>
 
-#include "base/fd.hpp"
-#include "formats/key_values.hpp"
-#include "model/pcie_link.hpp"
+#include "base/system/fd.hpp"
+#include "formats/system/key_values.hpp"
+#include "model/hardware/pcie_link.hpp"
 #include "sources/node/node_facts.hpp"
 
 namespace gpusleuth {

@@ -1,7 +1,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "base/pattern.hpp"
+#include "base/strings/pattern.hpp"
 #include "sources/node/node_facts.hpp"
 
 namespace gpusleuth {

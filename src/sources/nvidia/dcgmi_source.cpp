@@ -7,11 +7,11 @@
 #include <algorithm>
 #include <map>
 
-#include "base/child_process.hpp"
-#include "base/fd.hpp"
-#include "base/pipe.hpp"
+#include "base/system/child_process.hpp"
+#include "base/system/fd.hpp"
+#include "base/system/pipe.hpp"
 #include "base/text.hpp"
-#include "formats/dcgmi.hpp"
+#include "formats/metrics/dcgmi.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 
-#include "model/rate.hpp"
+#include "model/readings/rate.hpp"
 #include "sources/nvidia/nvml_gpm.hpp"
 #include "sources/nvidia/nvml_mig.hpp"
 

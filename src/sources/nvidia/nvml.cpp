@@ -1,6 +1,6 @@
 #include "sources/nvidia/nvml.hpp"
 
-#include "base/shared_library.hpp"
+#include "base/system/shared_library.hpp"
 
 namespace gpusleuth::nvml {
 

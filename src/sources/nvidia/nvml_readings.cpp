@@ -1,6 +1,6 @@
 #include "sources/nvidia/nvml_readings.hpp"
 
-#include "model/pcie_link.hpp"
+#include "model/hardware/pcie_link.hpp"
 
 namespace gpusleuth {
 namespace {

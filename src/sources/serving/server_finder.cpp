@@ -2,9 +2,9 @@
 
 #include <filesystem>
 
-#include "base/process_stat.hpp"
-#include "formats/process_cgroup.hpp"
-#include "formats/socket_table.hpp"
+#include "base/system/process_stat.hpp"
+#include "formats/system/process_cgroup.hpp"
+#include "formats/system/socket_table.hpp"
 #include "sources/node/gpu_users.hpp"
 #include "sources/node/node_facts.hpp"
 

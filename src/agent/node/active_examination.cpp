@@ -1,0 +1,267 @@
+#include "agent/node/active_examination.hpp"
+
+#include <algorithm>
+
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "base/strings/timestamp.hpp"
+#include "diagnosis/diagnoser.hpp"
+#include "model/facts/measurement.hpp"
+#include "probes/second_run.hpp"
+#include "probes/test_process.hpp"
+#include "probes/test_run.hpp"
+#include "sources/amd/amd_topology.hpp"
+
+namespace gpusleuth {
+namespace {
+
+bool has_processes(const GpuFacts& gpu) { return gpu.users && !gpu.users->empty(); }
+
+bool is_at_work(const GpuFacts& gpu) {
+  constexpr double kMoreThanAScreen = 10;
+  return gpu.get(Detail::peak_util) >= kMoreThanAScreen;
+}
+
+// Inside a container, other containers' processes are not listed.
+std::string why_in_use(const GpuFacts& gpu) {
+  constexpr double kMoreThanTheDriverMib = 2048;
+  if (has_processes(gpu)) {
+    return fmt::format("has process {}", gpu.users ? gpu.users->front().pid : 0);
+  }
+  if (gpu.get(Field::fb_used) > kMoreThanTheDriverMib) {
+    return fmt::format("has {:.0f} MiB in use", gpu.get(Field::fb_used).value_or(0));
+  }
+  return is_at_work(gpu) ? "is at work" : "";
+}
+
+std::string refusal(const TestPlan& plan, const TestSettings& settings) {
+  const auto in_use = [](const GpuFacts& gpu) { return !why_in_use(gpu).empty(); };
+  const auto first = std::ranges::find_if(plan.gpus, in_use);
+  if (first == plan.gpus.end() || settings.force) {
+    return "";
+  }
+  const auto others = std::count_if(first + 1, plan.gpus.end(), in_use);
+  return fmt::format("GPU {} {}{}, and the tests would disturb it; choose free GPUs with --gpus, or pass --force",
+                     first->index.value_or(0), why_in_use(*first),
+                     others > 0 ? fmt::format(" ({} more in use)", others) : "");
+}
+
+// A failure that is certain at once, such as wrong data, needs no second run.
+bool wants_second_run(const Finding& finding) {
+  using enum FindingId;
+  constexpr std::array kIds{gpu_low_bandwidth, pcie_low_bandwidth,  p2p_low_bandwidth,     rdma_low_bandwidth,
+                            nccl_low_busbw,    pcie_speed_degraded, nccl_fast_path_unused, gpu_hang,
+                            nccl_timeout,      nccl_error,          rdma_link_errors};
+  return finding.severity > Severity::info && std::ranges::count(kIds, finding.id) > 0;
+}
+
+class ActiveTestRun {
+ public:
+  ActiveTestRun(const Facts& node, const TestPlan& plan, const ActiveExamination& active, TimePoint deadline)
+      : node_(node), plan_(plan), active_(active), deadline_(deadline), runs_(plan.steps.size()) {}
+
+  void run() {
+    std::optional<Layer> layer;
+    for (size_t at = 0; at < plan_.steps.size(); ++at) {
+      const TestStep& step = plan_.steps[at];
+      // The NICs of a layer are siblings, so all are measured before any is judged.
+      if (step.layer != layer || step.kind != TestStep::Kind::rdma) {
+        measure_again();
+        // A control run is most of use after a result that fails.
+        if (step.control.empty()) {
+          stop_at_failure(step.layer);
+        }
+      }
+      layer = step.layer;
+      if (const auto gap = why_not(at)) {
+        runs_[at].results.gaps.push_back(*gap);
+      } else {
+        runs_[at].results = measure(at, step.name);
+      }
+    }
+    measure_again();
+  }
+
+  void add_results(Facts& facts) const {
+    for (const Run& run : runs_) {
+      facts.absorb(run.results);
+    }
+    facts.absorb({.gaps = plan_.gaps});
+    facts.baseline = active_.baseline;
+    facts.was_tested = true;
+  }
+
+  std::vector<CommandRecord> records;
+  bool peer_is_busy = false;
+
+ private:
+  struct Run {
+    Facts results;
+    bool was_repeated = false;
+  };
+
+  struct Stop {
+    std::string why;
+    bool is_mishap = false;  // the time ran out or a signal came; else a layer failed
+  };
+
+  [[nodiscard]] Report judge() const {
+    Facts facts = node_;
+    add_results(facts);
+    return diagnose_facts({std::move(facts)}, active_.ignored);
+  }
+
+  void stop_at_failure(Layer next) {
+    const Ladder ladder = active_.tests.keep_going || stop_ ? Ladder() : judge().ladder;
+    for (size_t at = 0; at <= static_cast<size_t>(next) && !stop_; ++at) {
+      if (ladder.rungs.at(at).status == LayerStatus::fail) {
+        stop_ = Stop{fmt::format("the tests stopped at the {} layer; --keep-going goes on", kLayerNames.at(at))};
+      }
+    }
+  }
+
+  [[nodiscard]] std::optional<Gap> why_not(size_t at) {
+    const TestStep& step = plan_.steps[at];
+    if (!stop_ && (interruption() != 0 || Clock::now() >= deadline_)) {
+      stop_ = cut_short();
+    }
+    if (stop_) {
+      return Gap{step.layer, stop_->why, step.proves_its_layer(), stop_->is_mishap};
+    }
+    if (!step.skipped.empty()) {
+      return Gap{step.layer, step.skipped, step.proves_its_layer()};
+    }
+    if (step.needs_peer && !peer_problem_.empty()) {
+      return Gap::mishap(step.layer, peer_problem_);
+    }
+    if (step.needs_peer && peer_is_busy && !active_.tests.force) {
+      return Gap::mishap(step.layer, "the peer's GPUs have processes; --force tests it anyway");
+    }
+    // A control run follows the one that it is compared with.
+    if (!step.control.empty() && measurements_of(runs_[at - 1].results).empty()) {
+      return Gap{step.layer, "no control run without a result to compare"};
+    }
+    return std::nullopt;
+  }
+
+  static Stop cut_short() {
+    return {interruption() != 0 ? "the tests were interrupted" : "--timeout left no time for the tests", true};
+  }
+
+  Facts measure(size_t at, const std::string& name) {
+    const TestStep& step = plan_.steps[at];
+    const auto can_run = [](const TestStep& one) { return one.skipped.empty(); };
+    log::info("[{}/{}] {}: {}, about {}", std::ranges::count_if(std::span(plan_.steps).first(at + 1), can_run),
+              std::ranges::count_if(plan_.steps, can_run), name_of(step.layer), name,
+              rough_duration(to_seconds(step.expected)));
+    TestOutcome outcome = run_test(plan_, step, active_.tests.peer, name, deadline_);
+    if (outcome.was_cut_short) {
+      stop_ = cut_short();
+      outcome.facts.gaps.push_back(Gap::mishap(step.layer, stop_->why));
+    } else if (step.kind == TestStep::Kind::peer_check) {
+      const std::string_view pids = cut(cut(outcome.records.front().output, kPeerAnswers).second, "\n").first;
+      peer_problem_ = outcome.facts.gaps.empty() ? "" : outcome.facts.gaps.front().text;
+      peer_is_busy = leading_number(trim(pids)).has_value();
+    }
+    for (const auto& [test, figures] : sum_up_measurements(outcome.facts)) {
+      log::info("    {}: {}", test, figures);
+    }
+    std::ranges::move(outcome.records, std::back_inserter(records));
+    return std::move(outcome.facts);
+  }
+
+  [[nodiscard]] std::optional<size_t> find_doubtful() const {
+    for (const Finding& finding : judge().findings) {
+      for (const Evidence& evidence : wants_second_run(finding) ? finding.evidence : std::vector<Evidence>()) {
+        const auto at =
+            static_cast<size_t>(std::ranges::find(plan_.steps, evidence.source, &TestStep::name) - plan_.steps.begin());
+        if (at < runs_.size() && !runs_[at].was_repeated) {
+          return at;
+        }
+      }
+    }
+    return std::nullopt;
+  }
+
+  void measure_again() {
+    while (const auto at = find_doubtful()) {
+      const TestStep& step = plan_.steps[*at];
+      Run& run = runs_[*at];
+      run.was_repeated = true;
+      Facts second = stop_ && stop_->is_mishap ? Facts() : measure(*at, step.name + "-again");
+      if (stop_ && stop_->is_mishap) {
+        run.results = certain_part(std::move(run.results));
+        run.results.gaps.push_back(Gap::mishap(step.layer, stop_->why));
+      } else {
+        run.results = confirmed(run.results, std::move(second));
+      }
+    }
+  }
+
+  const Facts& node_;
+  const TestPlan& plan_;
+  const ActiveExamination& active_;
+  TimePoint deadline_;
+  std::vector<Run> runs_;  // by step
+  std::optional<Stop> stop_;
+  std::string peer_problem_;
+};
+
+Result<TestPlan> plan_for(const Facts& node, TestSettings settings) {
+  for (const AmdPartition& partition : find_kfd_partitions(Folder(settings.root))) {
+    settings.hip_order.push_back(partition.node.location);
+  }
+  return plan_tests(node, settings);
+}
+
+Examination first_look(Examination passive, const ActiveExamination& active) {
+  passive.timeout = std::min<Duration>(Examination().timeout, active.timeout.value_or(1h) / 4);
+  // The second look should still see the growth that this one does.
+  passive.remembers = false;
+  return passive;
+}
+
+}  // namespace
+
+Result<std::string> preview_tests(const Examination& passive, const ActiveExamination& active) {
+  return examine_node(first_look(passive, active))
+      .and_then([&](const Facts& node) { return plan_for(node, active.tests); })
+      .map([&](const TestPlan& plan) {
+        const std::string refused = refusal(plan, active.tests);
+        return describe_plan(plan, active.tests) + (refused.empty() ? "" : "It would refuse now: " + refused + ".\n");
+      });
+}
+
+Result<TestedNode> test_node(const Examination& passive, const ActiveExamination& active) {
+  // Stopping a test and looking again take a few seconds.
+  const TimePoint deadline =
+      active.timeout ? Clock::now() + *active.timeout - std::min<Duration>(*active.timeout / 4, 10s) : TimePoint::max();
+  Examination look = first_look(passive, active);
+  auto before = examine_node(look);
+  auto plan = before.and_then([&](const Facts& node) { return plan_for(node, active.tests); });
+  if (!plan) {
+    return fail(plan.error());
+  }
+  if (const std::string refused = refusal(*plan, active.tests); !refused.empty()) {
+    before->gaps.push_back({Layer::gpu, refused});
+    return passive.is_gate ? Result<TestedNode>(TestedNode{std::move(*before)}) : fail("{}", refused);
+  }
+  before->contended = std::ranges::any_of(plan->gpus, is_at_work);
+  catch_interruptions();
+  ActiveTestRun run(*before, *plan, active, deadline);
+  run.run();
+
+  look.remembers = passive.remembers;
+  look.earlier = std::make_shared<Facts>(*before);
+  Facts facts = run.records.empty() || interruption() != 0 ? *before : examine_node(look).value_or(*before);
+  // A job may have started meanwhile. A test of ours that cannot be killed looks the same, but has left its hang.
+  const bool has_newcomer = !active.tests.force && std::ranges::any_of(facts.gpus, [&](const GpuFacts& gpu) {
+    return has_processes(gpu) && std::ranges::count(plan->gpus, gpu.index, &GpuFacts::index) > 0;
+  });
+  run.add_results(facts);
+  facts.contended =
+      before->contended || (run.peer_is_busy && active.tests.force) || (has_newcomer && facts.copy_faults.empty());
+  return TestedNode{std::move(facts), std::move(run.records)};
+}
+
+}  // namespace gpusleuth

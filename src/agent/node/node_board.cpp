@@ -1,0 +1,317 @@
+#include "agent/node/node_board.hpp"
+
+#include <cmath>
+
+#include "base/files.hpp"
+#include "base/strings/pattern.hpp"
+#include "model/billing/tenant_usage.hpp"
+#include "outputs/cost/bill_report.hpp"
+#include "store/recording/chunk.hpp"
+#include "store/redactor.hpp"
+
+namespace gpusleuth {
+namespace {
+
+// The page's first 15 minutes need no disk.
+constexpr size_t kRecentPoints = 930;
+constexpr double kForgottenAfter = 3600;
+constexpr size_t kMostProcessesShown = 32;
+
+std::vector<ChartPoint> chart_points(const Chunk& chunk, double before) {
+  constexpr double kLargest = 1e30;
+  const std::span<const Charted> signals = charted(chunk.entity->kind);
+  std::vector<ChartPoint> points;
+  points.reserve(chunk.times.size());
+  for (size_t at = 0; at < chunk.times.size() && static_cast<double>(chunk.times[at]) / 1000 < before; ++at) {
+    points.emplace_back(ChartPoint{static_cast<double>(chunk.times[at]) / 1000}).values.fill(NAN);
+  }
+  for (const Chunk::Column& column : chunk.columns) {
+    const auto slot =
+        static_cast<size_t>(std::ranges::find(signals, column.signal, &Charted::signal) - signals.begin());
+    for (size_t at = 0; slot < signals.size() && at < points.size(); ++at) {
+      points[at].values[slot] = std::abs(column.values[at]) < kLargest ? static_cast<float>(column.values[at]) : NAN;
+    }
+  }
+  return points;
+}
+
+// What is stored, or open to all, does not say who ran what.
+Finding without_process_names(Finding finding) {
+  static const Pattern named(R"(\(([^(),]+), pid \d+\))");
+  finding.summary = named.replace(finding.summary, [](std::string_view /*name*/) { return std::string("***"); });
+  for (Evidence& evidence : finding.evidence) {
+    evidence.text = hide_process_names(std::move(evidence.text));
+  }
+  return finding;
+}
+
+}  // namespace
+
+NodeBoard::NodeBoard(Settings settings)
+    : settings_(std::move(settings)),
+      history_(open_history()),
+      publisher_(settings_.kafka ? std::make_unique<FramePublisher>(settings_.kafka, settings_.origin) : nullptr),
+      bill_(settings_.bill_stem ? std::make_unique<BillKeeper>(settings_.prices, *settings_.bill_stem) : nullptr),
+      costs_(settings_.prices) {}
+
+std::unique_ptr<Recorder> NodeBoard::open_history() const {
+  if (!settings_.history) {
+    return nullptr;
+  }
+  Recorder::Settings history = *settings_.history;
+  if (settings_.origin.kind == Origin::Kind::live) {
+    history.on_episodes = [episodes = episodes_](std::vector<Mark> earlier) {
+      const std::lock_guard lock(episodes->mutex);
+      episodes->log.restore(std::move(earlier));
+    };
+  }
+  return std::make_unique<Recorder>(std::move(history));
+}
+
+std::vector<Mark> NodeBoard::marks() const {
+  const std::lock_guard lock(episodes_->mutex);
+  return episodes_->log.marks();
+}
+
+// The history names no process.
+void NodeBoard::keep(std::vector<Mark> marks) const {
+  if (history_ && settings_.origin.kind == Origin::Kind::live) {
+    for (Mark& mark : marks) {
+      history_->keep({without_process_names(std::move(mark.finding)), mark.episode});
+    }
+  }
+}
+
+std::vector<Finding> NodeBoard::public_findings() const {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const Analysis> analysis = analysis_;
+  lock.unlock();
+  std::vector<Finding> findings;
+  if (analysis) {
+    std::ranges::transform(analysis->report.findings, std::back_inserter(findings), without_process_names);
+  }
+  return findings;
+}
+
+void NodeBoard::take(const Point& point) {
+  if (history_) {
+    history_->take(point);
+  }
+  if (bill_) {
+    bill_->observe(point);
+  }
+  const std::lock_guard lock(mutex_);
+  started_ = is_known(started_) ? started_ : point.time;
+  costs_.take(point);
+  Followed& one = followed_[{point.entity->kind, point.entity->name}];
+  // After the clock was set back, what is here would lie in the future.
+  if (point.time < one.time) {
+    one = {};
+  }
+  if (point.entity->traits.contains(traits::kTrouble)) {
+    one.latest = {};
+  }
+  one.latest.take(point);
+  one.entity = point.entity;
+  time_ = one.time = point.time;
+  if (one.recent.empty() || one.recent.back().entity != point.entity) {
+    one.recent.push_back({point.entity});
+  }
+  one.recent.back().points.push_back(ChartPoint::of(point));
+  if (++one.count > kRecentPoints) {
+    --one.count;
+    one.recent.front().points.pop_front();
+    one.recent.erase(one.recent.begin(), one.recent.begin() + (one.recent.front().points.empty() ? 1 : 0));
+  }
+}
+
+void NodeBoard::take(const Frame& frame) {
+  std::map<std::string, Users> users;
+  for (const Gpu& gpu : frame.gpus) {
+    const auto users_of = [&](std::optional<unsigned> instance) -> Users& {
+      const std::string name = gpu.index ? std::to_string(*gpu.index) : "";
+      return users[instance && gpu.identity.vendor == Vendor::nvidia ? fmt::format("{}.{}", name, *instance) : name];
+    };
+    for (const GpuProcess& process : gpu.processes ? std::span(*gpu.processes) : std::span<const GpuProcess>()) {
+      users_of(process.instance).processes.push_back({process, {.job = workload_of(gpu, process)}});
+    }
+    for (const Tenant& tenant : gpu.tenants) {
+      users_of(tenant.instance).jobs.push_back(tenant.workload);
+    }
+  }
+  const std::lock_guard lock(mutex_);
+  started_ = std::fmin(started_, frame.time);
+  time_ = frame.time;
+  users_ = std::move(users);
+  costs_.take(frame);
+  sources_ = frame.sources;
+  // After the clock was set back, what has been silent since would pass for fresh.
+  std::erase_if(followed_, [&](const auto& entry) {
+    return entry.second.time > time_ || time_ - entry.second.time > kForgottenAfter;
+  });
+}
+
+void NodeBoard::note_clock_step(double seconds) {
+  const std::lock_guard lock(mutex_);
+  started_ += seconds;
+  costs_.shift(seconds);
+}
+
+void NodeBoard::set_analysis(std::shared_ptr<const Analysis> analysis, double time) {
+  if (publisher_) {
+    publisher_->set_faults(analysis.get());
+  }
+  if (analysis) {
+    const std::lock_guard lock(episodes_->mutex);
+    keep(episodes_->log.update(analysis->report.findings, time, settings_.origin.kind == Origin::Kind::replay));
+  }
+  const std::lock_guard lock(mutex_);
+  analysis_ = std::move(analysis);
+  if (analysis_) {
+    costs_.learn(*analysis_);
+  }
+}
+
+void NodeBoard::add_samples(Frame& frame) const {
+  if (publisher_) {
+    publisher_->add_samples(frame.samples);
+  }
+  if (settings_.origin.kind != Origin::Kind::live) {
+    add(frame.samples, Metric::replay_info, 1, settings_.origin.kind_name());
+  }
+  add_bill_samples(bill_ ? bill_->recent() : bill(), frame.time, frame.samples);
+  if (const auto is_saved = bill_ ? bill_->is_saved() : std::nullopt) {
+    add(frame.samples, Metric::bill_saved, *is_saved ? 1 : 0);
+  }
+  const std::lock_guard lock(mutex_);
+  for (const auto& [workload, job] : costs_.jobs()) {
+    add(frame.samples, Metric::workload_cost, std::round(job.working * 1e8) / 1e8, workload, "working");
+    add(frame.samples, Metric::workload_cost, std::round(job.wasted * 1e8) / 1e8, workload, "wasted");
+  }
+  for (Gpu& gpu : frame.gpus) {
+    const auto spending = costs_.of(gpu.index ? std::to_string(*gpu.index) : gpu.identity[Attribute::uuid]);
+    if (spending && is_known(spending->price.per_hour)) {
+      add(gpu.samples, Metric::gpu_price, spending->price.per_hour, spending->price.given ? "false" : "true");
+      for (const auto& [use, dollars] :
+           {std::pair("working", spending->working), {"wasted", spending->wasted}, {"free", spending->free}}) {
+        add(gpu.samples, Metric::gpu_cost, std::round(dollars * 1e8) / 1e8, use);
+      }
+    }
+  }
+}
+
+MonthlyBill NodeBoard::bill() const {
+  MonthlyBill months;
+  if (bill_) {
+    months = bill_->all();
+  } else if (const std::lock_guard lock(mutex_); analysis_ && analysis_->cost && analysis_->cost->months) {
+    months = *analysis_->cost->months;
+  }
+  months.origin = settings_.origin.kind;
+  return months;
+}
+
+NodeView::Card NodeBoard::card_of(const Followed& gpu, const Values& values, const CostMeter& costs) const {
+  const std::string trouble = gpu.entity->trait(traits::kTrouble);
+  NodeView::Card card{*gpu.entity, values, trouble, {}, costs.of(gpu.entity->name)};
+  card.state = !trouble.empty() ? trouble : (values.has_any() ? "up" : "unknown");
+  if (const auto found = users_.find(gpu.entity->name); found != users_.end()) {
+    card.jobs = found->second.jobs;
+    card.processes = found->second.processes;
+    std::ranges::stable_sort(card.processes, std::greater(),
+                             [](const auto& process) { return process.usage.memory_bytes; });
+    card.processes.resize(std::min(card.processes.size(), kMostProcessesShown));
+  }
+  // A replay has only the one name.
+  card.jobs.resize(std::max<size_t>(card.jobs.size(), 1), gpu.entity->workload);
+  return card;
+}
+
+NodeView NodeBoard::view() const {
+  const double first_patience = settings_.origin.kind == Origin::Kind::replay ? 300 : 3;
+  std::unique_lock lock(mutex_);
+  // The meter's counters may never fall, so they cannot follow the analyser's changes of mind. The page can.
+  CostMeter costs = costs_;
+  if (const auto run = bill_ ? bill_->of_this_run() : nullptr) {
+    costs.adopt(*run, settings_.origin.host);
+  }
+  NodeView view{
+      settings_.origin, is_known(started_) ? started_ : time_, time_, {}, {}, sources_, analysis_, marks(), ended_,
+      costs.jobs()};
+  for (const auto& [key, one] : followed_) {
+    const Values values = one.latest.at(time_, first_patience);
+    if (key.first != EntityKind::gpu) {
+      for (const SignalInfo& about : kSignals) {
+        view.host[about.signal] = std::fmax(view.host[about.signal], values[about.signal]);
+      }
+    } else if (values.has_any() || !one.entity->model.starts_with("MIG ")) {
+      view.gpus.push_back(card_of(one, values, costs));
+    }
+  }
+  lock.unlock();
+  std::ranges::sort(view.gpus, is_listed_before, &NodeView::Card::entity);
+  for (NodeView::Card& card : view.gpus) {
+    for (NodeView::Process& process : card.processes) {
+      const ProcessName names = settings_.name_process ? settings_.name_process(process.usage.pid) : ProcessName();
+      process.names = {names.name, names.user, process.names.job.empty() ? names.job : process.names.job};
+    }
+  }
+  return view;
+}
+
+Status NodeBoard::read_history(double from, double to, const std::map<Key, double>& recent_from,
+                               TimelineMaker& maker) const {
+  const auto host = recent_from.find({EntityKind::host, ""});
+  const bool is_covered = host != recent_from.end() && host->second <= from;
+  if (is_covered || !settings_.history || !Folder(settings_.history->path).exists()) {
+    return {};
+  }
+  return RecordingReader::open(settings_.history->path, from, to).and_then([&](RecordingReader reader) {
+    return reader.scan(is_charted, [&](const Chunk& chunk) {
+      // The host's name may have changed since.
+      Entity entity = *chunk.entity;
+      entity.host = settings_.origin.host;
+      const auto recent = recent_from.find({entity.kind, entity.name});
+      maker.take(entity, chart_points(chunk, recent != recent_from.end() ? recent->second - 0.001 : INFINITY));
+    });
+  });
+}
+
+Timeline NodeBoard::timeline(double from, double to, size_t most_steps) const {
+  TimelineMaker maker(from, to, most_steps);
+  std::map<Key, double> recent_from;
+  std::vector<std::pair<EntityPointer, std::vector<ChartPoint>>> recent;
+  std::unique_lock lock(mutex_);
+  for (const auto& [key, one] : followed_) {
+    recent_from[key] = one.recent.front().points.front().time;
+    for (const Stretch& stretch : one.recent) {
+      recent.emplace_back(stretch.entity, std::vector(stretch.points.begin(), stretch.points.end()));
+    }
+  }
+  lock.unlock();
+  // What can be read is still worth showing.
+  if (const Status read = read_history(maker.start(), to, recent_from, maker); !read) {
+    maker.note_problem(read.error().message);
+  }
+  for (const auto& [entity, points] : recent) {
+    maker.take(*entity, points);
+  }
+  return maker.make(settings_.origin.kind != Origin::Kind::replay);
+}
+
+void NodeBoard::close() {
+  if (bill_) {
+    bill_->close();
+  }
+  if (publisher_) {
+    publisher_->flush(2s);
+  }
+  if (history_) {
+    std::vector<Mark> open = marks();
+    std::erase_if(open, [](const Mark& mark) { return !mark.episode.holds; });
+    keep(std::move(open));
+    (void)history_->close(5s);
+  }
+}
+
+}  // namespace gpusleuth

@@ -1,0 +1,135 @@
+#include "agent/node/node_watch.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/log.hpp"
+#include "base/strings/timestamp.hpp"
+#include "doctor/history.hpp"
+#include "outputs/reports/report.hpp"
+#include "outputs/metrics/violation_message.hpp"
+#include "sources/node/gpu_users.hpp"
+
+namespace gpusleuth {
+namespace {
+
+// Long enough for Prometheus to scrape a link's single flap, and for an alert to fire.
+constexpr double kGrowthHoldSeconds = 600;
+
+}  // namespace
+
+NodeWatch::NodeWatch(const SamplingSettings& settings, NodeBoard& board)
+    : settings_(settings),
+      board_(board),
+      points_(settings.hostname),
+      diagnoser_({.source = "the agent", .horizon = kWatchHorizon}, settings.ignored),
+      webhooks_(settings.hostname, settings.own_url) {
+  set_groups(settings.groups);
+}
+
+void NodeWatch::set_groups(const std::vector<WatchGroup>& groups) {
+  groups_.set_groups(groups);
+  webhooks_.set_groups(settings_.once ? std::span<const WatchGroup>() : groups);
+}
+
+NodeWatch::News NodeWatch::take(const Frame& frame) {
+  // What is remembered moves with the clock. Else an Xid would seem older than a reset, or than its job.
+  if (frame.clock_step != 0) {
+    log::notice("The clock was set {} by {}", frame.clock_step > 0 ? "ahead" : "back",
+                rough_duration(std::abs(frame.clock_step)));
+    steps_.add(frame.clock_step);
+    diagnoser_.note_clock_step(frame.clock_step);
+    memory_.shift(frame.clock_step);
+    board_.note_clock_step(frame.clock_step);
+  }
+  live_.take_events(frame);
+  pass_on_points(frame);
+  owners_.take(frame);
+  node_ = frame.node ? frame.node : node_;
+  const GroupWatch::Outcome outcome = groups_.take(frame);
+  std::ranges::for_each(outcome.warnings, [](const std::string& text) { log::warning("{}", text); });
+  for (const Violation& change : outcome.changes) {
+    log::write(change.holds ? log::Level::warning : log::Level::info, violation_in_words(change));
+    webhooks_.send(change);
+  }
+  return {!outcome.changes.empty(), outcome.renewed_fields};
+}
+
+// Once a second.
+void NodeWatch::pass_on_points(const Frame& frame) {
+  if (FramePublisher* publisher = board_.publisher()) {
+    publisher->take(frame);
+  }
+  std::ranges::copy_if(frame.events, std::back_inserter(xids_),
+                       [](const Event& event) { return event.kind == EventKind::xid && !event.before_start; });
+  if (last_points_ && frame.tick - *last_points_ < 900ms) {
+    return;
+  }
+  last_points_ = frame.tick;
+  // The Diagnoser gets the steady clock, since a step of the other would look like a gap or a standstill.
+  const double steady = to_seconds(frame.tick.time_since_epoch());
+  if (!is_known(epoch_)) {
+    epoch_ = frame.time - steady;
+  }
+  const PointSink sink = [&](const Point& point) {
+    diagnoser_.observe({epoch_ + steady, point.entity, point.values});
+    board_.take(point);
+  };
+  for (const Gpu& gpu : frame.gpus) {
+    points_.take_gpu(xids_, gpu, "", frame.time, sink);
+  }
+  xids_.clear();
+  points_.take_host(frame, frame.time, sink);
+  board_.take(frame);
+}
+
+void NodeWatch::judge(const Frame& frame, bool news) {
+  const Duration rest = std::min<Duration>(settings_.tick() * 10, 5s) - 50ms;
+  const auto is_unready = [](const SourceStatus& source) {
+    return is_one_of(source.name, "nvidia amd") &&
+           (source.state == SourceState::starting || source.state == SourceState::released);
+  };
+  // While we do not hold the GPUs, their absence means nothing.
+  if (std::ranges::any_of(frame.sources, is_unready)) {
+    last_run_.reset();
+    samples_.clear();
+    analysis_.reset();
+    board_.set_analysis(nullptr, frame.time);
+    return;
+  }
+  last_run_ = news ? std::nullopt : last_run_;
+  const bool is_mid_roll_call = std::ranges::any_of(frame.sources, &SourceStatus::busy);
+  if (is_mid_roll_call || (last_run_ && frame.tick - *last_run_ < rest)) {
+    return;
+  }
+  last_run_ = node_ ? std::optional(frame.tick) : std::nullopt;
+  Facts facts = live_.look(frame);
+  facts.absorb(node_ ? *node_ : Facts());
+  steps_.bring_up_to_date(facts.acknowledged);
+  facts.host = settings_.hostname;
+  facts.jobs.server_logs = frame.servers;
+  facts.expected_gpus = settings_.expected_gpus;
+  describe_gpu_users(Folder(settings_.root), facts);
+  doctor::compare_with_memory(facts, memory_, settings_.once ? 0 : kGrowthHoldSeconds);
+  diagnoser_.set_facts(std::move(facts));
+  diagnoser_.set_limit_findings(settings_.hostname, groups_.findings());
+  auto analysis = std::make_shared<Analysis>(diagnoser_.conclude());
+  // The first windows would decide alone what is wasted.
+  if (analysis->seconds < kShortestWatch) {
+    analysis->entities.clear();
+  }
+  owners_.name(analysis->report.findings);
+  samples_.clear();
+  add_report_samples(analysis->report, samples_);
+  analysis_ = std::move(analysis);
+  board_.set_analysis(analysis_, frame.time);
+}
+
+void NodeWatch::annotate(Frame& frame) const {
+  frame.samples.insert(frame.samples.end(), samples_.begin(), samples_.end());
+  groups_.add_samples(frame);
+  webhooks_.add_samples(frame.samples);
+  board_.add_samples(frame);
+}
+
+}  // namespace gpusleuth

@@ -1,0 +1,212 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/files.hpp"
+#include "base/log.hpp"
+#include "cli/flags/active_flags.hpp"
+#include "cli/flags/examination_flags.hpp"
+#include "cli/flags/option_reader.hpp"
+#include "cli/progress_line.hpp"
+#include "cli/flags/report_flags.hpp"
+#include "diagnosis/diagnoser.hpp"
+#include "doctor/diagnose.hpp"
+#include "formats/settings/baseline_file.hpp"
+#include "intake/diagnose_inputs.hpp"
+#include "outputs/page/page.hpp"
+#include "outputs/reports/report.hpp"
+#include "probes/test_process.hpp"
+
+namespace gpusleuth {
+namespace {
+
+// clang-format off
+constexpr auto kFlags = with_active_flags(std::to_array<Flag>({
+    kJsonFlag,
+    {"report", "", "", "FILE", "Also write it to a .html or .json file, or a .md file for a vendor's ticket"},
+    {"verbose", "v", "", "", "Show every finding with all its evidence, the GPUs, the ports and the topology"},
+    kExpectGpusFlag,
+    {"fail-on", "", "", "SEVERITY", "As a gate: exit with 0 unless there is a finding of this severity (warning or critical) or worse"},
+    kIgnoreFlag,
+    kSinceFlag,
+    {"timeout", "", "", "DURATION", "End within this time, whatever hangs. Default: 20s on a live node, and none for files or with --active"},
+    {"ack", "", "", "", "Mark the events found so far as dealt with. They count again if they recur"},
+    kPidFlag,
+    kPythonFlag,
+    kAgentFlag,
+    kDataDirFlag,
+    kRootFlag,
+    {"save-baseline", "", "", "FILE", "Keep the measured figures, if this node is healthy, for others' --baseline"},
+}));
+// clang-format on
+
+constexpr std::string_view kFooter = R"(Exit status: 0 healthy, 1 warning, 2 critical, 3 could not judge or bad usage.
+
+Examples:
+  gpusleuth doctor                                      this node, passively
+  gpusleuth doctor paste.txt nvidia-bug-report.log.gz   saved output of any mix of commands
+  gpusleuth doctor --active --peer node2                with real traffic, on idle nodes
+  sudo dmesg | gpusleuth doctor -
+  gpusleuth doctor --expect-gpus 8 --fail-on critical   in a Slurm prolog or a Kubernetes probe)";
+
+struct Request {
+  Examination plan;
+  std::vector<doctor::IgnoreRule> ignored;
+  std::optional<Verdict> fail_on;
+  ReportOptions output;
+  ActiveOptions tests;
+  bool acknowledge = false;
+};
+
+Result<Request> read_request(const Invocation& call) {
+  auto plan = read_examination(call.options);
+  if (!plan) {
+    return fail(plan.error());
+  }
+  Request request{std::move(*plan)};
+  OptionReader reader(call.options);
+  reader.read("ignore", request.ignored, doctor::parse_ignore_rules);
+  reader.read("fail-on", request.fail_on, parse_fail_on);
+  reader.read("ack", request.acknowledge, parse_boolean);
+  request.plan.is_gate = request.fail_on.has_value();
+  for (const std::string_view name : {"ack", "pid", "python", "active"}) {
+    if (!call.operands.empty() && call.options.contains(name)) {
+      return fail("--{} is for the live node, and cannot go with saved output", name);
+    }
+  }
+  auto tests = reader.status().and_then([&] { return read_active_options(call.options, request.plan); });
+  if (!tests) {
+    return fail(tests.error());
+  }
+  request.tests = std::move(*tests);
+  request.tests.examination.ignored = request.ignored;
+  if (call.operands.empty() && !request.tests.active &&
+      (call.options.contains("baseline") || call.options.contains("save-baseline"))) {
+    return fail("a baseline is of measured figures, so it goes with --active or with the saved output of tests");
+  }
+  return read_report_options(call.options).map([&](ReportOptions output) {
+    request.output = std::move(output);
+    return request;
+  });
+}
+
+Result<Report> judge_saved(const Request& request, const Invocation& call) {
+  if (std::ranges::count(call.operands, "-") > 0 && isatty(STDIN_FILENO) != 0) {
+    log::notice("Paste the output, then press Ctrl-D.");
+  }
+  const TimePoint deadline = call.options.contains("timeout") ? Clock::now() + request.plan.timeout : TimePoint::max();
+  const DiagnosisOptions wanted{.source = call.operands.size() == 1 ? call.operands.front() : "readings",
+                                .ignored = request.ignored,
+                                .amend_facts = [&](Facts& host) {
+                                  if (request.plan.expected_gpus) {
+                                    host.expected_gpus = request.plan.expected_gpus;
+                                  }
+                                  if (request.tests.examination.baseline) {
+                                    host.baseline = request.tests.examination.baseline;
+                                  }
+                                }};
+  ProgressLine progress;
+  const auto show_progress = [&](const Intake::Progress& file) {
+    progress.show_file(file.name, file.bytes, file.share);
+  };
+  return Intake::open(call.operands,
+                      {.series = {.since = request.plan.since}, .deadline = deadline, .on_progress = show_progress})
+      .and_then([&](Intake intake) { return diagnose_inputs(intake, wanted); })
+      .map([](Analysis analysis) { return std::move(analysis.report); });
+}
+
+// A state that holds now cannot be acknowledged away.
+Status acknowledge(const Request& request, Facts& facts) {
+  Acknowledgements seen;
+  for (const Finding& finding : diagnose_facts({facts}).findings) {
+    if (finding.past && finding.ended.empty()) {
+      seen[std::string(key_on_host(finding))] = {unix_seconds(), finding.count,
+                                                 finding.last ? finding.last->uptime : std::nullopt};
+    }
+  }
+  if (const Status status = StateFolder(request.plan.data_dir, Folder(request.plan.root)).acknowledge(seen); !status) {
+    return fail("--ack cannot be kept: {}; pass --data-dir", status.error().message);
+  }
+  log::notice("Acknowledged {}.", counted(static_cast<double>(seen.size()), "finding"));
+  seen.merge(facts.acknowledged);
+  facts.acknowledged = std::move(seen);
+  return {};
+}
+
+Result<Facts> test_and_keep(const Request& request) {
+  return test_node(request.plan, request.tests.examination).map([&](TestedNode node) {
+    const StateFolder state(request.plan.data_dir, Folder(request.plan.root));
+    if (const Status kept = node.records.empty() ? Status() : state.keep_test_outputs(node.records); !kept) {
+      log::warning("the tests' outputs cannot be kept for collect: {}; pass --data-dir", kept.error().message);
+    }
+    return std::move(node.facts);
+  });
+}
+
+Status save_baseline(const Report& report, const std::string& file) {
+  if (report.hosts.size() != 1 || report.verdict != Verdict::healthy || report.hosts[0].facts.contended) {
+    return fail("--save-baseline takes a whole run on one healthy, idle node; --ignore sets a finding aside");
+  }
+  const Baseline baseline = doctor::baseline_of(report.hosts.front().facts);
+  if (baseline.figures.empty()) {
+    return fail("--save-baseline: nothing was measured");
+  }
+  return write_file(file, write_baseline(baseline)).map([&] {
+    log::notice("Saved {} to {}.", counted(static_cast<double>(baseline.figures.size()), "figure"), file);
+  });
+}
+
+Result<Report> judge_live(const Request& request) {
+  auto facts = request.tests.active ? test_and_keep(request) : examine_node(request.plan);
+  if (!facts) {
+    return fail(facts.error());
+  }
+  return (request.acknowledge ? acknowledge(request, *facts) : Status()).map([&] {
+    return diagnose_facts({std::move(*facts)}, request.ignored);
+  });
+}
+
+Result<int> run_doctor(const Invocation& call) {
+  const auto request = read_request(call);
+  if (!request) {
+    return fail(request.error());
+  }
+  if (request->tests.dry_run) {
+    return print_test_plan(request->plan, request->tests);
+  }
+  const auto report = call.operands.empty() ? judge_live(*request) : judge_saved(*request, call);
+  if (!report) {
+    return fail(report.error());
+  }
+  Status published =
+      publish(request->output, {[&](const TextStyle& style) { return report_as_text(*report, style); },
+                                [&] { return report_as_json(*report); }, [&] { return report_as_markdown(*report); },
+                                [&] { return report_as_html(*report); }});
+  if (const std::string file = option_text(call.options, "save-baseline"); !file.empty() && published) {
+    published = save_baseline(*report, file);
+  }
+  if (interruption() != 0) {
+    constexpr int kSignalled = 128;
+    return kSignalled + interruption();
+  }
+  if (!request->fail_on) {
+    return published.map([&] { return static_cast<int>(report->verdict); });
+  }
+  // A full disk is no reason for a gate to drain the node.
+  if (!published) {
+    log::warning("{}", published.error().message);
+  }
+  return report->verdict != Verdict::unknown && report->verdict >= request->fail_on ? static_cast<int>(report->verdict)
+                                                                                    : 0;
+}
+
+}  // namespace
+
+Command doctor_command() {
+  return {"doctor",   "Finds the broken layer of this node, or of one whose output you saved",
+          kFooter,    kFlags,
+          run_doctor, "Files, folders, gzip, bundles, or - for standard input. With none, this node is examined"};
+}
+
+}  // namespace gpusleuth

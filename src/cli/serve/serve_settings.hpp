@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "agent/playback/player.hpp"
+#include "agent/settings.hpp"
+#include "base/log.hpp"
+#include "cli/command.hpp"
+#include "cli/serve/counter_source.hpp"
+#include "formats/settings/option_values.hpp"
+#include "outputs/metrics/scrape.hpp"
+#include "server/http_server.hpp"
+
+namespace gpusleuth {
+
+struct ServeSettings {
+  SamplingSettings sampling;
+  ScrapeSettings scrape;
+  HostPort address{"", 9400};
+  bool systemd_socket = false;
+  HttpTimeouts timeouts;
+  PageAccess page = PageAccess::trusted;
+  std::optional<Playback> playback;
+  log::Format log_format = log::Format::text;
+  bool debug = false;
+
+  std::vector<std::string> notices;
+  SettingsFiles files;
+  Options options;  // the configuration file's among them
+};
+
+// Joins flags and variables with the configuration file and the counters file. An error names where the bad
+// value came from.
+Result<ServeSettings> resolve_serve_settings(const Options& given);
+
+}  // namespace gpusleuth

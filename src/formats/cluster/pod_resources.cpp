@@ -1,0 +1,83 @@
+#include "formats/cluster/pod_resources.hpp"
+
+#include <protozero/pbf_reader.hpp>
+
+#include "base/strings/pattern.hpp"
+
+namespace gpusleuth {
+namespace {
+
+using Messages = std::vector<std::string_view>;
+
+// All that we read are texts or messages. A field may come before or after any other.
+Messages fields(std::string_view message, uint32_t number) {
+  Messages found;
+  for (protozero::pbf_reader reader(message.data(), message.size());
+       reader.next(number, protozero::pbf_wire_type::length_delimited);) {
+    const protozero::data_view view = reader.get_view();
+    found.emplace_back(view.data(), view.size());
+  }
+  return found;
+}
+
+std::string text(std::string_view message, uint32_t number) {
+  const Messages found = fields(message, number);
+  return found.empty() ? "" : std::string(found.back());
+}
+
+// The numbers are those of k8s.io/kubelet/pkg/apis/podresources/v1/api.proto.
+void add_container(const PodName& pod, std::string_view container, std::vector<PodClaim>& claims) {
+  const std::string name = text(container, 1);
+  for (const std::string_view devices : fields(container, 2)) {
+    const std::string resource = text(devices, 1);
+    for (const std::string_view id : fields(devices, 2)) {
+      claims.push_back({pod, name, resource, std::string(id)});
+    }
+  }
+  for (const std::string_view claim : fields(container, 5)) {
+    for (const std::string_view device : fields(claim, 4)) {
+      claims.push_back({pod,
+                        name,
+                        text(device, 2),
+                        text(device, 4),
+                        {{"dra_claim_name", text(claim, 2)},
+                         {"dra_claim_namespace", text(claim, 3)},
+                         {"dra_driver_name", text(device, 2)},
+                         {"dra_pool_name", text(device, 3)},
+                         {"dra_device_name", text(device, 4)}}});
+    }
+  }
+}
+
+}  // namespace
+
+Result<std::vector<PodClaim>> parse_pod_resources(std::string_view message) {
+  std::vector<PodClaim> claims;
+  try {
+    for (const std::string_view pod : fields(message, 1)) {
+      const PodName name{text(pod, 2), text(pod, 1)};
+      for (const std::string_view container : fields(pod, 3)) {
+        add_container(name, container, claims);
+      }
+    }
+  } catch (const protozero::exception& error) {
+    return fail("the reply is malformed: {}", error.what());
+  }
+  return claims;
+}
+
+DeviceName parse_device_id(std::string_view id) {
+  static const Pattern gke(R"(^(nvidia\d+)(?:/gi(\d+))?(?:/vgpu(\d+))?$)");
+  // Drivers before 470 name a MIG device by its GPU and its two instances.
+  static const Pattern old_mig(R"(^MIG-(GPU-[0-9a-f-]{36})/(\d+)/\d+(?:::(\d+))?$)");
+  static const Pattern uuid(R"(^((?:GPU|MIG)-[0-9a-f-]{36})()(?:(?:::|-)(\d+))?$)");
+  for (const Pattern* pattern : {&gke, &old_mig, &uuid}) {
+    if (const Match parts = pattern->find(id)) {
+      return {parts.text(1), parts.whole(2), parts.text(3)};
+    }
+  }
+  const auto [device, share] = cut(id, "::");
+  return {std::string(device), {}, std::string(share)};
+}
+
+}  // namespace gpusleuth

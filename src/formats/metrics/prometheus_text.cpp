@@ -1,0 +1,86 @@
+#include "formats/metrics/prometheus_text.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace gpusleuth {
+namespace {
+
+std::string_view name_in(std::string_view line) {
+  return {line.begin(), std::ranges::find_if(line, [](char c) { return c == '{' || c == ' ' || c == '\t'; })};
+}
+
+// Takes all up to the closing brace off the text.
+bool take_labels(std::string_view& text, SeriesLabels& labels) {
+  constexpr size_t kMostLabels = 256;
+  while (labels.pairs.size() < kMostLabels) {
+    text.remove_prefix(std::min(text.find_first_not_of(", "), text.size()));
+    const size_t sign = text.find("=\"");
+    if (text.starts_with('}') || sign == std::string_view::npos) {
+      const bool is_closed = text.starts_with('}');
+      text.remove_prefix(is_closed ? 1 : 0);
+      return is_closed;
+    }
+    std::string& value = labels.pairs.emplace_back(text.substr(0, sign), "").second;
+    text.remove_prefix(sign + 2);
+    for (bool ended = false; !ended;) {
+      const auto* found = std::ranges::find_if(text, [](char c) { return c == '"' || c == '\\'; });
+      const auto special = static_cast<size_t>(found - text.begin());
+      if (special + 1 >= text.size()) {
+        return false;
+      }
+      value += text.substr(0, special);
+      ended = text[special] == '"';
+      value.append(ended ? 0 : 1, text[special + 1] == 'n' ? '\n' : text[special + 1]);
+      text.remove_prefix(special + (ended ? 1 : 2));
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+std::string SeriesLabels::first_of(std::string_view names) const {
+  for (std::string_view name = take_word(names); !name.empty(); name = take_word(names)) {
+    const auto found = std::ranges::find(pairs, name, &std::pair<std::string, std::string>::first);
+    if (found != pairs.end() && !found->second.empty()) {
+      return found->second;
+    }
+  }
+  return "";
+}
+
+bool read_sample(std::string_view line, ScrapedSample& sample) {
+  constexpr size_t kLongestLine = 65536;
+  sample.name = name_in(line);
+  sample.line = line;
+  sample.labels.pairs.clear();
+  std::string_view rest = line.substr(sample.name.size());
+  if (line.size() > kLongestLine) {
+    return false;
+  }
+  if (rest.starts_with('{')) {
+    rest.remove_prefix(1);
+    if (!take_labels(rest, sample.labels)) {
+      return false;
+    }
+  }
+  const auto value = parse_number<double>(take_word(rest));
+  sample.value = value.value_or(0);
+  // A time may follow, and in OpenMetrics an exemplar. Other words make it a sentence.
+  const std::string_view next = take_word(rest);
+  return value && (next.empty() || next == "#" || parse_number<double>(next));
+}
+
+void read_scrape(std::string_view text, const std::function<bool(std::string_view)>& wanted,
+                 const std::function<void(const ScrapedSample&)>& sink) {
+  ScrapedSample sample;
+  for (const std::string_view line : split_lines(text)) {
+    if (!line.starts_with('#') && wanted(name_in(line)) && read_sample(line, sample)) {
+      sink(sample);
+    }
+  }
+}
+
+}  // namespace gpusleuth

@@ -1,0 +1,181 @@
+#include "formats/paste/gpu/amd_items.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "model/hardware/pcie_link.hpp"
+
+namespace gpusleuth::paste {
+namespace {
+
+struct Item {
+  std::string_view heading;  // empty for any
+  std::string_view key;
+  Field field;
+  double factor = 1;
+};
+
+constexpr double kPerMib = 1 / kBytesPerMib;
+
+constexpr auto kRocmItems = std::to_array<Item>({
+    {"", "Temperature (Sensor edge) (C)", Field::gpu_temp},
+    {"", "Temperature (Sensor memory) (C)", Field::memory_temp},
+    {"", "Average Graphics Package Power (W)", Field::power},
+    {"", "Current Socket Graphics Package Power (W)", Field::power},
+    {"", "Max Graphics Package Power (W)", Field::power_limit},
+    {"", "GPU use (%)", Field::gpu_util},
+    {"", "VRAM Total Memory (B)", Field::fb_total, kPerMib},
+    {"", "VRAM Total Used Memory (B)", Field::fb_used, kPerMib},
+    {"", "Energy counter", Field::energy, 1000.0 / 65536},
+});
+
+// With the columns of `monitor`, under their old names and their new.
+constexpr auto kAmdItems = std::to_array<Item>({
+    {"", "GFX_ACTIVITY", Field::gpu_util},
+    {"", "GFX_UTIL", Field::gpu_util},
+    {"", "GFX%", Field::gpu_util},
+    {"", "SOCKET_POWER", Field::power},
+    {"MONITOR", "POWER", Field::power},
+    {"", "PWR_CAP", Field::power_limit},
+    {"", "POWER_CAP", Field::power_limit},
+    {"", "EDGE", Field::gpu_temp},
+    {"TEMPERATURE", "MEM", Field::memory_temp},
+    {"", "MEM_TEMP", Field::memory_temp},
+    {"", "MEM_T", Field::memory_temp},
+    {"GFX_0", "CLK", Field::sm_clock},
+    {"GFX_0", "MAX_CLK", Field::max_sm_clock},
+    {"", "GFX_CLOCK", Field::sm_clock},
+    {"", "GFX_CLK", Field::sm_clock},
+    {"", "TOTAL_VRAM", Field::fb_total},
+    {"", "VRAM_TOTAL", Field::fb_total},
+    {"", "USED_VRAM", Field::fb_used},
+    {"", "VRAM_USED", Field::fb_used},
+    {"PCIE", "WIDTH", Field::pcie_width},
+    {"", "MAX_PCIE_WIDTH", Field::pcie_max_width},
+    {"", "TOTAL_CORRECTABLE_COUNT", Field::ecc_sbe_volatile},
+    {"", "SINGLE_ECC", Field::ecc_sbe_volatile},
+    {"", "TOTAL_UNCORRECTABLE_COUNT", Field::ecc_dbe_volatile},
+    {"", "DOUBLE_ECC", Field::ecc_dbe_volatile},
+    {"", "SLOWDOWN_VRAM_TEMPERATURE", Field::memory_max_temp},
+});
+
+bool apply_plain(std::span<const Item> items, std::string_view heading, std::string_view key, std::string_view value,
+                 const Evidence& from, GpuFacts& gpu) {
+  const auto item = std::ranges::find_if(items, [&](const Item& known) {
+    return known.key == key && (known.heading.empty() || known.heading == heading);
+  });
+  if (item != items.end()) {
+    const double unit = value.ends_with(" GB") ? 1024 : 1;
+    gpu.set(item->field, scaled(leading_number(value), item->factor * unit), from);
+  }
+  return item != items.end();
+}
+
+void count(GpuFacts& gpu, ErrorCount::Kind kind, std::string name, std::string_view value, const Evidence& from) {
+  if (const auto total = leading_number(value)) {
+    note_count(gpu.errors, {kind, std::move(name), *total, from});
+  }
+}
+
+bool apply_ecc_block(std::string_view block, std::string_view key, std::string_view value, const Evidence& from,
+                     GpuFacts& gpu) {
+  const bool corrected = key == "CORRECTABLE_COUNT";
+  if (!corrected && key != "UNCORRECTABLE_COUNT") {
+    return false;
+  }
+  if (block == "XGMI_WAFL") {
+    count(gpu, corrected ? ErrorCount::Kind::link_corrected : ErrorCount::Kind::link_recovery,
+          corrected ? "corrected xGMI errors" : "uncorrectable xGMI errors", value, from);
+    return true;
+  }
+  // A total may have come first, so the largest block stands in for their sum.
+  const Field field = corrected ? Field::ecc_sbe_volatile : Field::ecc_dbe_volatile;
+  if (leading_number(value) > gpu.get(field)) {
+    gpu.set(field, leading_number(value), from);
+  }
+  return true;
+}
+
+// The ..._ACCUMULATED items count over the GPU's life, and say nothing of now.
+bool apply_throttling(std::string_view key, std::string_view value, const Evidence& from, GpuFacts& gpu) {
+  const bool status = key.ends_with("THERMAL_VIOLATION_STATUS") && (value == "ACTIVE" || value == "NOT ACTIVE");
+  if (!status && !key.ends_with("THERMAL_VIOLATION_ACTIVITY")) {
+    return false;
+  }
+  const auto share = status ? std::optional(value == "ACTIVE" ? 1.0 : 0.0) : divided(leading_number(value), 100);
+  if (share > gpu.get(Detail::thermal_share)) {
+    gpu.set(Detail::thermal_share, share, from);
+  }
+  return true;
+}
+
+}  // namespace
+
+void set_junction_temperature(GpuFacts& gpu, std::optional<double> celsius, const Evidence& from) {
+  gpu.set(Detail::junction_temp, celsius, from);
+  if (!gpu.get(Field::gpu_temp)) {
+    gpu.set(Field::gpu_temp, celsius, from);
+  }
+}
+
+std::string amd_model_name(std::string_view device_id) {
+  constexpr auto kNames = std::to_array<std::pair<std::string_view, std::string_view>>({{"738c", "MI100"},
+                                                                                        {"7408", "MI250X"},
+                                                                                        {"740c", "MI250"},
+                                                                                        {"740f", "MI210"},
+                                                                                        {"74a0", "MI300A"},
+                                                                                        {"74a1", "MI300X"},
+                                                                                        {"74b5", "MI300X"}});
+  const auto* found = std::ranges::find_if(kNames, [&](const auto& entry) { return device_id.ends_with(entry.first); });
+  return found == kNames.end() ? "" : fmt::format("AMD Instinct {}", found->second);
+}
+
+bool apply_rocm_smi_item(std::string_view key, std::string_view value, const Evidence& from, GpuFacts& gpu) {
+  if (key == "Temperature (Sensor junction) (C)") {
+    set_junction_temperature(gpu, leading_number(value), from);
+  } else if (key.starts_with("sclk clock")) {
+    gpu.set(Field::sm_clock, leading_number(cut(value, "(").second), from);
+  } else if (key == "PCI Bus") {
+    gpu.pci = PciAddress::parse(value);
+  } else if (key == "Unique ID" || key == "Serial Number") {
+    std::string& name = key == "Unique ID" ? gpu.uuid : gpu.serial;
+    name = value == "N/A" ? "" : value;
+  } else if (lower_case(key) == "card series") {
+    gpu.model = value == "N/A" ? gpu.model : value;
+  } else if (key == "Device ID" || key == "GPU ID") {
+    gpu.model = gpu.model.empty() ? amd_model_name(value) : gpu.model;
+  } else if (key == "PCIe Replay Count") {
+    count(gpu, ErrorCount::Kind::pcie_replay, "PCIe replays", value, from);
+  } else {
+    return apply_plain(kRocmItems, "", key, value, from, gpu);
+  }
+  return true;
+}
+
+bool apply_amd_smi_item(std::string_view heading, std::string_view key, std::string_view value, const Evidence& from,
+                        GpuFacts& gpu) {
+  // `static` gives the power limit the name that `metric` gives the power.
+  if (key == "SOCKET_POWER" && heading == "LIMIT") {
+    gpu.set(Field::power_limit, leading_number(value), from);
+  } else if (is_one_of(key, "HOTSPOT GPU_TEMP GPU_T")) {
+    set_junction_temperature(gpu, leading_number(value), from);
+  } else if (key == "BDF") {
+    gpu.pci = PciAddress::parse(value);
+  } else if (key == "MARKET_NAME") {
+    gpu.model = value;
+  } else if (key == "ASIC_SERIAL") {
+    gpu.serial = value == "N/A" ? "" : value;
+  } else if (key == "REPLAY_COUNT" || key == "PCIE_REPLAY") {
+    count(gpu, ErrorCount::Kind::pcie_replay, "PCIe replays", value, from);
+  } else if (key == "MAX_PCIE_SPEED" || (key == "SPEED" && heading == "PCIE")) {
+    gpu.set(key == "SPEED" ? Field::pcie_gen : Field::pcie_max_gen, pcie_generation(leading_number(value)), from);
+  } else if (key == "BAD_PAGE_THRESHOLD_EXCEEDED") {
+    gpu.set(Field::remap_failed, lower_case(value) == "true" ? 1 : 0, from);
+  } else {
+    return apply_plain(kAmdItems, heading, key, value, from, gpu) || apply_ecc_block(heading, key, value, from, gpu) ||
+           apply_throttling(key, value, from, gpu);
+  }
+  return true;
+}
+
+}  // namespace gpusleuth::paste

@@ -1,0 +1,110 @@
+// The table of dcgmi diag, from DCGM 2 to 4.
+
+#include <algorithm>
+
+#include "base/strings/pattern.hpp"
+#include "formats/paste/parser.hpp"
+
+namespace gpusleuth::paste {
+namespace {
+
+constexpr std::string_view kFormat = "dcgmi-diag";
+
+class DcgmiDiagParser final : public Parser {
+ public:
+  using Parser::Parser;
+
+  Claim take(const Line& line) override {
+    static const Pattern row(R"(^\|([^|]*)\|([^|]*)\|$)");
+    static const Pattern result(R"(^(?:GPU ?(\d+): )?(Pass|Fail|Warn|Skip)(?: - (?:All|GPUs?: *([\d, ]+)))?$)");
+    const std::string_view text = line.text;
+    // It says so above failures too.
+    if (text == "Successfully ran diagnostic for group.") {
+      return Claim::loose;
+    }
+    const Match cells = text.starts_with('|') ? row.find(text) : Match();
+    const std::string_view name = trim(cells[1]);
+    if (const Match match = cells ? result.find(trim(cells[2])) : Match()) {
+      read_result(name, match, line);
+      return Claim::yes;
+    }
+    if (name == "Diagnostic" || name == "DCGM Version" || name == "Driver Version Detected") {
+      Facts& facts = section().facts(kFormat);
+      if (name.starts_with("Driver")) {
+        facts.driver_version = {std::string(trim(cells[2])), line.evidence()};
+      }
+      return Claim::yes;
+    }
+    if (cells && line.continues) {
+      error_ = name.starts_with("Error") && !error_ ? line.evidence() : error_;
+      read_message(name, cells[2]);
+      return Claim::yes;
+    }
+    return loose_if(line.continues && (text.starts_with("+-") || text.starts_with("|-")));
+  }
+
+  void finish() override {
+    if (error_ && results_.empty()) {
+      results_.push_back({test_, messages_.empty() ? std::nullopt : messages_.begin()->first, false, "", *error_});
+    }
+    error_.reset();
+    const bool by_gpu = std::ranges::any_of(results_, [](const DiagResult& r) { return r.gpu.has_value(); });
+    for (DiagResult& result : std::exchange(results_, {})) {
+      // DCGM 4 gives the test's result, and then each GPU's.
+      if (result.gpu || !by_gpu) {
+        result.message = squeeze(messages_[result.gpu].empty() ? messages_[std::nullopt] : messages_[result.gpu]);
+        section().facts(kFormat).diag_results.push_back(std::move(result));
+      }
+    }
+    messages_.clear();
+    open_message_ = nullptr;
+  }
+
+ private:
+  void read_result(std::string_view name, const Match& match, const Line& line) {
+    constexpr size_t kMostResults = 256;
+    if (!name.empty()) {
+      finish();
+      test_ = name;
+    }
+    open_message_ = nullptr;
+    if (Facts& facts = section().facts(kFormat); match[2] != "Skip" && !facts.diag_ran) {
+      facts.diag_ran = line.evidence();
+    }
+    if (match[2] == "Fail" || match[2] == "Warn") {
+      for (const std::string_view gpu : split(match[1].empty() ? match[3] : match[1], ',')) {
+        if (results_.size() < kMostResults) {
+          results_.push_back({test_, parse_number<unsigned>(gpu), match[2] == "Fail", "", line.evidence()});
+        }
+      }
+    }
+  }
+
+  // A message wraps inside words, after 45 characters.
+  void read_message(std::string_view name, std::string_view cell) {
+    constexpr size_t kWrap = 45;
+    constexpr size_t kLongestMessage = 600;
+    static const Pattern named(R"(GPU ?(\d+))");
+    if (name.starts_with("Warning") || name.starts_with("Error")) {
+      const Match gpu = named.find(contains(name, "GPU") ? name : cell.substr(0, 9));
+      open_message_ = &messages_[gpu.whole(1)].append(" ");
+    } else if (!name.empty()) {
+      open_message_ = nullptr;
+    }
+    if (open_message_ != nullptr && open_message_->size() < kLongestMessage && !cell.empty()) {
+      open_message_->append(cell.substr(1, kWrap));
+    }
+  }
+
+  std::string test_;
+  std::optional<Evidence> error_;  // it can stand under a test that passed
+  std::vector<DiagResult> results_;
+  std::map<std::optional<unsigned>, std::string> messages_;  // by GPU
+  std::string* open_message_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Parser> make_dcgmi_diag_parser(Section& section) { return std::make_unique<DcgmiDiagParser>(section); }
+
+}  // namespace gpusleuth::paste

@@ -1,0 +1,114 @@
+// nvidia-smi -q -x.
+
+#include <pugixml.hpp>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "formats/paste/parser.hpp"
+#include "formats/paste/gpu/smi_keys.hpp"
+
+namespace gpusleuth::paste {
+namespace {
+
+constexpr std::string_view kFormat = "nvidia-smi-xml";
+
+class SmiXmlParser final : public Parser {
+ public:
+  using Parser::Parser;
+
+  Claim take(const Line& line) override {
+    constexpr size_t kLargestDocument = size_t{16} << 20U;
+    const std::string_view text = line.text;
+    if (document_.empty() && !text.starts_with("<gpu id=") &&
+        !(text.starts_with('<') && contains(text, "<nvidia_smi_log>"))) {
+      return loose_if(text.starts_with("<?xml") || text.starts_with("<!DOCTYPE nvidia_smi_log"));
+    }
+    if (!text.starts_with('<')) {
+      return loose_if(line.continues);
+    }
+    // These lists are most of the document.
+    if (!text.starts_with("<supported_graphics_clock>")) {
+      source_ = line.source;
+      line_starts_.emplace_back(document_.size(), line.number);
+      document_.append(text);
+    }
+    if (contains(text, "</nvidia_smi_log>") || document_.size() > kLargestDocument) {
+      finish();
+    }
+    return Claim::yes;
+  }
+
+  void finish() override {
+    if (document_.empty()) {
+      return;
+    }
+    // What came before an error is kept.
+    pugi::xml_document document;
+    if (!document.load_buffer(document_.data(), document_.size(), pugi::parse_default | pugi::parse_fragment)) {
+      section().note("nvidia-smi's XML is cut or damaged, and is read up to there");
+    }
+    const pugi::xml_node log = document.child("nvidia_smi_log");
+    read_log(log.empty() ? document.root() : log, section().facts(kFormat));
+    document_.clear();
+    line_starts_.clear();
+  }
+
+ private:
+  [[nodiscard]] Evidence cite(const pugi::xml_node& node) const {
+    const auto offset = static_cast<size_t>(std::max<ptrdiff_t>(node.offset_debug(), 0));
+    const auto after = std::ranges::upper_bound(line_starts_, offset, {}, &std::pair<size_t, size_t>::first);
+    return {std::string(source_), std::prev(after)->second,
+            fmt::format("<{}>{}", node.name(), trim(node.text().get()))};
+  }
+
+  void read_log(const pugi::xml_node& log, Facts& facts) const {
+    if (const pugi::xml_node node = log.child("driver_version"); !node.empty()) {
+      facts.driver_version = {node.text().get(), cite(node)};
+    }
+    if (const pugi::xml_node node = log.child("cuda_version"); !node.empty()) {
+      facts.driver_cuda = {node.text().get(), cite(node)};
+    }
+    const auto attached = parse_number<double>(log.child_value("attached_gpus"));
+    if (attached) {
+      facts.attached_gpus = {*attached, cite(log.child("attached_gpus"))};
+    }
+    std::vector<GpuFacts> gpus;
+    for (const pugi::xml_node& element : log.children("gpu")) {
+      GpuFacts& gpu = gpus.emplace_back(GpuFacts{.pci = PciAddress::parse(element.attribute("id").value())});
+      gpu.listed = cite(element);
+      for (const SmiKey& key : smi_keys()) {
+        for (const std::string_view path : split_words(key.xml)) {
+          if (const pugi::xml_node node = find(element, path); !node.empty()) {
+            apply_smi_value(key, trim(node.text().get()), cite(node), gpu, facts);
+          }
+        }
+      }
+      const auto devices = element.child("mig_devices").children("mig_device");
+      if (const auto count = std::distance(devices.begin(), devices.end()); count > 0) {
+        gpu.set(Detail::instances, static_cast<double>(count), cite(element.child("mig_devices")));
+      }
+    }
+    add_smi_gpus(std::move(gpus), attached, facts);
+  }
+
+  // A star stands for the clock reasons' elements, which driver 535 renamed.
+  static pugi::xml_node find(const pugi::xml_node& gpu, std::string_view path) {
+    if (!path.starts_with('*')) {
+      return gpu.first_element_by_path(std::string(path).c_str());
+    }
+    const pugi::xml_node node = find(gpu, fmt::format("clocks_event_reasons/clocks_event_reason_{}", path.substr(1)));
+    return node.empty() ? find(gpu, fmt::format("clocks_throttle_reasons/clocks_throttle_reason_{}", path.substr(1)))
+                        : node;
+  }
+
+  std::string document_;
+  std::string_view source_;
+  std::vector<std::pair<size_t, size_t>> line_starts_;  // offset and line number
+};
+
+}  // namespace
+
+std::unique_ptr<Parser> make_smi_xml_parser(Section& section) { return std::make_unique<SmiXmlParser>(section); }
+
+}  // namespace gpusleuth::paste

@@ -1,0 +1,50 @@
+#include "formats/paste/network/ras_output.hpp"
+
+#include "formats/collectives/ras.hpp"
+
+namespace gpusleuth::paste {
+namespace {
+
+void add_report(Section& section, std::string_view format, RasReport report) {
+  Facts& facts = section.facts(format);
+  if (report.is_cut) {
+    facts.gaps.push_back(
+        Gap::mishap(Layer::app, fmt::format("RAS's answer in {} is cut off, or lists no communicator", report.source)));
+  } else {
+    facts.jobs.ras_reports.push_back(std::make_shared<const RasReport>(std::move(report)));
+  }
+}
+
+class RasParser final : public Parser {
+ public:
+  using Parser::Parser;
+
+  Claim take(const Line& line) override {
+    if (text_.parse_line(line.text, line.source, line.number)) {
+      return Claim::yes;
+    }
+    // Its answer to SET FORMAT or TIMEOUT.
+    return loose_if(line.text == "OK");
+  }
+
+  void finish() override {
+    for (RasReport& report : text_.finish()) {
+      add_report(section(), "nccl-ras", std::move(report));
+    }
+  }
+
+ private:
+  RasTextParser text_;
+};
+
+}  // namespace
+
+std::unique_ptr<Parser> make_ras_parser(Section& section) { return std::make_unique<RasParser>(section); }
+
+bool read_ras_document(Section& section, std::string_view source, size_t line, std::string_view document) {
+  return is_ras_json(document) && parse_ras_json(source, line, document).map([&](RasReport report) {
+    add_report(section, "nccl-ras-json", std::move(report));
+  });
+}
+
+}  // namespace gpusleuth::paste

@@ -1,0 +1,148 @@
+// ibstat, ibstatus, ibv_devinfo, ibv_devices, rdma link and ibdev2netdev.
+
+#include "base/strings/pattern.hpp"
+#include "formats/paste/parser.hpp"
+
+namespace gpusleuth::paste {
+namespace {
+
+// "PORT_ACTIVE (4)", "4: ACTIVE", "Active" and "LINK_UP" each become one upper-case word.
+std::string state_word(std::string_view text) {
+  text = trim(contains(text, ":") ? cut(text, ":").second : cut(text, " (").first);
+  std::string word = upper_case(text.starts_with("PORT_") ? text.substr(5) : text);
+  std::erase(word, '_');
+  return word == "INITIALIZING" ? "INIT" : word;
+}
+
+class RdmaPortsParser final : public Parser {
+ public:
+  using Parser::Parser;
+
+  Claim take(const Line& line) override {
+    if (read_one_line_port(line) || read_device(line)) {
+      return Claim::yes;
+    }
+    if (line.text.starts_with("ibpanic:") || line.text.starts_with("ibwarn:")) {
+      section().note("ibstat stopped at an error, so it may have left ports out: " + line.evidence().text);
+      return Claim::loose;
+    }
+    if (!line.continues || !card_) {
+      return Claim::no;
+    }
+    return read_item(line, *card_) ? Claim::yes : loose_if(contains(line.text, ":"));
+  }
+
+  void finish() override {
+    if (RdmaPort port = std::exchange(port_, std::nullopt).value_or(RdmaPort()); !port.state.empty()) {
+      // A port that is down prints a rate all the same.
+      port.rate = port.state == "DOWN" ? std::nullopt : port.rate;
+      section().facts(format_).add(std::move(port));
+    }
+    lanes_.reset();
+  }
+
+ private:
+  bool read_one_line_port(const Line& line) {
+    static const Pattern rdma_link(
+        R"(^(?:link |\d+/\d+: )?(\w+)/(\d+):? .*?state (\w+) physical_state (\w+)(?: netdev (\S+))?)");
+    static const Pattern netdev(
+        R"(^(?:([0-9a-f]{4}:[0-9a-f:.]+) )?(\w+) (?:.* )?port (\d+) (?:\((\w+) *\) )?==> (\S+) \((\w+)\))");
+    static const Pattern listed(R"(^(\w+)\s+[0-9a-f]{16}$)");
+    const std::string_view text = line.text;
+    if (const Match link = contains(text, "physical_state") ? rdma_link.find(text) : Match()) {
+      section()
+          .facts("rdma-link")
+          .add(RdmaPort{.device = link.text(1),
+                        .port = link.whole(2).value_or(1),
+                        .state = state_word(link[3]),
+                        .physical_state = state_word(link[4]),
+                        .netdev = link.text(5),
+                        .from = line.evidence()});
+    } else if (const Match map = contains(text, "==>") ? netdev.find(text) : Match()) {
+      // Up and Down are the interface's. An InfiniBand port works while its IP interface is down.
+      const std::string_view state = map[6] == "Up" ? "ACTIVE" : (map[5].starts_with("ib") ? "" : "DOWN");
+      RdmaPort& port = section()
+                           .facts("ibdev2netdev")
+                           .add(RdmaPort{.device = map.text(2),
+                                         .port = map.whole(3).value_or(1),
+                                         .netdev = map.text(5),
+                                         .pci = PciAddress::parse(map[1]),
+                                         .from = line.evidence()});
+      port.state = !map[4].empty() ? state_word(map[4]) : (port.state.empty() ? std::string(state) : port.state);
+    } else if (text.starts_with("device") && text.ends_with("node GUID")) {
+      finish();
+      card_.reset();
+      section().facts("ibv_devices");
+    } else if (const Match device = line.continues && !card_ ? listed.find(text) : Match()) {
+      section().facts("ibv_devices").add(RdmaPort{.device = device.text(1), .from = line.evidence()});
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  bool read_device(const Line& line) {
+    static const Pattern start(R"(^(?:CA:? '([^']+)'|hca_id:\s*(\S+)|Infiniband device '([^']+)' port (\d+) status))");
+    const Match match = contains("ChI", line.text.substr(0, 1)) ? start.find(line.text) : Match();
+    if (!match) {
+      return false;
+    }
+    finish();
+    format_ = match[2].empty() ? (match[1].empty() ? "ibstatus" : "ibstat") : "ibv_devinfo";
+    section().facts(format_);
+    card_ = RdmaPort{.device = match.text(1) + match.text(2) + match.text(3), .port = match.whole(4).value_or(1)};
+    return true;
+  }
+
+  bool read_item(const Line& line, RdmaPort& card) {
+    const auto [written_key, written_value] = cut(line.text, ":");
+    const std::string key = lower_case(trim(written_key));
+    const std::string_view value = trim(written_value);
+    if (key == "ca type" || key == "vendor_part_id") {
+      card.type = value.starts_with("MT") ? value.substr(2) : value;
+    } else if (key == "system image guid" || key == "sys_image_guid") {
+      card.card = value.starts_with("0x") ? value.substr(2) : value;
+      std::erase(card.card, ':');
+    } else if (const auto number = parse_number<unsigned>(key == "port" ? value : cut(key, "port ").second)) {
+      finish();
+      card.port = *number;
+    } else {
+      return read_port_item(key, value, line, port_ ? *port_ : card);
+    }
+    return true;
+  }
+
+  bool read_port_item(const std::string& key, std::string_view value, const Line& line, RdmaPort& port) {
+    if (key == "state") {
+      RdmaPort opened = card_.value_or(RdmaPort());
+      finish();
+      opened.state = state_word(value);
+      opened.from = {std::string(line.source), line.number, fmt::format("{}: {}", opened.name(), line.evidence().text)};
+      port_ = std::move(opened);
+    } else if (key == "physical state" || key == "phys_state" || key == "phys state") {
+      port.physical_state = state_word(value);
+    } else if (key == "link layer" || key == "link_layer") {
+      port.link_layer = value;
+    } else if (key == "active_width") {
+      lanes_ = leading_number(value);
+    } else if (key == "rate" || (key == "active_speed" && lanes_)) {
+      port.rate = scaled(leading_number(value), key == "rate" ? 1 : lanes_.value_or(1));
+      port.rate_from = {std::string(line.source), line.number,
+                        fmt::format("{}: {}", port.name(), line.evidence().text)};
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  std::string_view format_;
+  std::optional<RdmaPort> card_;  // what its ports have in common
+  std::optional<RdmaPort> port_;
+  std::optional<double> lanes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Parser> make_rdma_ports_parser(Section& section) { return std::make_unique<RdmaPortsParser>(section); }
+
+}  // namespace gpusleuth::paste

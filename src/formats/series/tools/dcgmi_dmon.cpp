@@ -1,0 +1,154 @@
+// A log of `dcgmi dmon`.
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/strings/pattern.hpp"
+#include "base/text.hpp"
+#include "formats/metrics/dcgmi.hpp"
+#include "formats/series/log_parser.hpp"
+#include "formats/series/log_rows.hpp"
+#include "formats/series/log_time.hpp"
+
+namespace gpusleuth::series {
+namespace {
+
+// The fields' tags in "#Entity GRACT", or in the older "# Entity GRACT" and "# GPU GRACT".
+std::optional<std::string_view> tags_of(std::string_view line) {
+  static const Pattern form(R"(^\s*(?:#\s*)?(?:Entity|GPU)((?:\s+[A-Z][A-Z0-9_]{2,})+)\s*$)");
+  static const Pattern ours(R"(\b(?:GRACT|SMACT|SMOCC|TENSO|DRAMA|GPUTL|MCUTL|TMPTR|SMCLK|FBUSD|PCI[TR]X)\b)");
+  const Match match = form.find(line);
+  return match && (contains(line, "Entity") || ours.find(line)) ? std::optional(match[1]) : std::nullopt;
+}
+
+// Those that are no field of ours, so that DmonParser passes them over.
+constexpr auto kOtherTags = std::to_array<std::pair<std::string_view, Signal>>({
+    {"GTLIMIT", Signal::temp_margin},
+    {"ECCTHRSRM", Signal::sram_limit_exceeded},
+    {"MEMUNR", Signal::memory_unrepairable},
+    {"GPURECOV", Signal::recovery_action},
+});
+
+class DcgmiDmonParser final : public LogParser {
+ public:
+  explicit DcgmiDmonParser(TimeBase time_base) : time_base_(time_base) {}
+
+  bool take(std::string_view line, std::vector<Point>& out) override {
+    const auto stamp = take_stamp(line);
+    if (const auto tags = tags_of(line)) {
+      const auto names = split_words(*tags);
+      width_ = names.size();
+      model_position_ = static_cast<size_t>(std::ranges::find(names, "DVNAM") - names.begin());
+      other_columns_.clear();
+      for (const auto& [tag, signal] : kOtherTags) {
+        if (const auto name = std::ranges::find(names, tag); name != names.end()) {
+          other_columns_.emplace_back(static_cast<size_t>(name - names.begin()), signal);
+        }
+      }
+      dmon_.feed("#Entity" + std::string(*tags));
+      return true;
+    }
+    auto words = split_words(line);
+    if (width_ == 0 || words.empty()) {
+      return false;
+    }
+    // The units, or an entity that the analyser does not follow.
+    if (is_one_of(words[words.size() > 1 && words[0] == "#" ? 1 : 0], "ID Id GPU-CI vGPU Switch Link CPU Core")) {
+      return true;
+    }
+    if (parse_number<unsigned>(words.front())) {
+      words.insert(words.begin(), "GPU");
+    }
+    const std::string model = take_model(words);
+    if (words.size() != width_ + 2 || !words.front().starts_with("GPU") ||
+        (time_base_ != TimeBase::counted && !stamp)) {
+      return false;
+    }
+    if (is_cut(line, words.back())) {
+      words.back() = "N/A";
+    }
+    const auto row = dmon_.feed(join(words, " "));
+    if (row) {
+      add_point(*row, model, time_base_ == TimeBase::counted ? std::nullopt : stamp, out);
+      for (const auto& [at, signal] : other_columns_) {
+        if (const auto value = parse_number<double>(words[at + 2]); value && !is_dcgm_blank(*value)) {
+          out.back().values[signal] = *value;
+        }
+      }
+    }
+    return row.has_value();
+  }
+
+  [[nodiscard]] std::string_view format() const override { return "dcgmi-dmon"; }
+  [[nodiscard]] Status check_size() const override { return gpus_.check_size(); }
+  [[nodiscard]] TimeBase time_base() const override { return time_base_; }
+
+ private:
+  // Leaves one word of it, so that the columns line up.
+  std::string take_model(std::vector<std::string_view>& words) const {
+    if (model_position_ >= width_ || words.size() < width_ + 2) {
+      return {};
+    }
+    const auto first = words.begin() + static_cast<ptrdiff_t>(model_position_ + 2);
+    const auto end = first + static_cast<ptrdiff_t>(words.size() - width_ - 1);
+    const std::string model = join(std::span(first, end), " ");
+    words.erase(first + 1, end);
+    return model == "N/A" ? "" : model;
+  }
+
+  // dcgmi prints three decimals or none, and blanks after the last cell.
+  bool is_cut(std::string_view line, std::string_view last) {
+    const bool padded = line.ends_with(' ');
+    const bool had_padding = std::exchange(padded_, padded);
+    const size_t had_decimals = std::exchange(decimals_, decimals_of(last));
+    return !padded && (decimals_ < had_decimals || (had_padding && decimals_ < 3));
+  }
+
+  void add_point(const DmonRow& row, const std::string& model, const std::optional<Stamp>& stamp,
+                 std::vector<Point>& out) {
+    const std::string name = (row.is_instance ? "GPU-I " : "") + std::to_string(row.entity);
+    auto gpu = gpus_.find(name, [&] { return Entity{.kind = EntityKind::gpu, .name = name, .model = model}; });
+    Values values = values_of(row.readings);
+    for (const auto& [signal, substitute] : {std::pair(Signal::power, Field::power_instant),
+                                             std::pair(Signal::power_limit, Field::power_limit_enforced)}) {
+      values[signal] = values.has(signal) ? values[signal] : row.readings.get(substitute).value_or(kUnknown);
+    }
+    const double time = samples_.place(gpu.get(), stamp ? std::optional(timeline_.place(*stamp)) : std::nullopt);
+    out.push_back({time, std::move(gpu), values});
+  }
+
+  TimeBase time_base_;
+  DmonParser dmon_;
+  size_t width_ = 0;
+  size_t model_position_ = 0;
+  std::vector<std::pair<size_t, Signal>> other_columns_;
+  bool padded_ = false;
+  size_t decimals_ = 0;
+  Entities gpus_;
+  Timeline timeline_;
+  Samples samples_;
+};
+
+}  // namespace
+
+std::unique_ptr<LogParser> make_dcgmi_dmon_parser(Head head) {
+  static const Pattern row(R"(^\s*(?:GPU(?:-I)?\s+)?\d+\s+\S)");
+  bool has_header = false;
+  for (std::string_view line : head) {
+    const auto stamp = take_stamp(line);
+    if (tags_of(line)) {
+      has_header = true;
+    } else if (has_header && row.find(line)) {
+      return std::make_unique<DcgmiDmonParser>(time_base_of(stamp));
+    }
+  }
+  return has_header ? std::make_unique<DcgmiDmonParser>(TimeBase::counted) : nullptr;
+}
+
+}  // namespace gpusleuth::series

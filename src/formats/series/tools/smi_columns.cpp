@@ -1,0 +1,259 @@
+#include "formats/series/tools/smi_columns.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "base/strings/pattern.hpp"
+#include "base/text.hpp"
+#include "formats/series/log_rows.hpp"
+#include "formats/series/log_time.hpp"
+#include "model/hardware/pci_address.hpp"
+
+namespace gpusleuth::series {
+namespace {
+
+using Role = SmiColumn::Role;
+
+constexpr auto kLabels = std::to_array<std::pair<std::string_view, Role>>({
+    {"timestamp time datetime ts", Role::time},
+    {"hostname host node", Role::host},
+    {"index gpu gpu.index gpu.id gpu.idx idx", Role::index},
+    {"uuid gpu.uuid", Role::uuid},
+    {"pci.bus.id gpu.bus.id", Role::pci},
+    {"name gpu.name", Role::model},
+    {"user username", Role::user},
+    {"workload job job.id job.name", Role::workload},
+});
+
+// nvidia-smi's own name comes first.
+constexpr auto kReadings = std::to_array<std::pair<std::string_view, Signal>>({
+    {"utilization.gpu gpu.utilization gpu.util util.gpu", Signal::gpu_util},
+    {"utilization.memory memory.utilization memory.util mem.util util.mem", Signal::memory_util},
+    {"memory.used mem.used gpu.memory.used gpu.mem.used", Signal::fb_used},
+    {"memory.free mem.free", Signal::fb_free},
+    {"memory.total mem.total", Signal::fb_total},
+    {"power.draw power.draw.average power.draw.instant power", Signal::power},
+    {"power.limit enforced.power.limit", Signal::power_limit},
+    {"temperature.gpu gpu.temp temp.gpu temperature temp", Signal::gpu_temp},
+    {"temperature.memory", Signal::memory_temp},
+    {"clocks.current.sm clocks.sm clocks.current.graphics clocks.gr sm.clock", Signal::sm_clock},
+    {"clocks.max.sm clocks.max.graphics clocks.max.gr", Signal::max_sm_clock},
+    {"clocks.current.memory clocks.mem mem.clock", Signal::memory_clock},
+    {"pcie.link.gen.current pcie.link.gen.gpucurrent", Signal::pcie_gen},
+    {"pcie.link.width.current", Signal::pcie_width},
+    {"pcie.link.gen.max", Signal::pcie_max_gen},
+    {"pcie.link.width.max", Signal::pcie_max_width},
+    {"pstate", Signal::pstate},
+    {"temperature.gpu.tlimit", Signal::temp_margin},
+    {"ecc.errors.uncorrected.volatile.total", Signal::ecc_dbe_volatile},
+    {"ecc.errors.uncorrected.aggregate.sram.thresholdexceeded", Signal::sram_limit_exceeded},
+    {"retired.pages.single.bit.ecc.count retired.pages.sbe", Signal::retired_sbe},
+    {"retired.pages.double.bit.count retired.pages.dbe", Signal::retired_dbe},
+    {"retired.pages.pending", Signal::retired_pending},
+    {"remapped.rows.pending", Signal::remap_pending},
+    {"remapped.rows.failure", Signal::remap_failed},
+    {"gpu.recovery.action", Signal::recovery_action},
+    {"fabric.state", Signal::fabric_ready},
+});
+
+// In the order of their bits.
+constexpr auto kEvents = std::to_array<std::string_view>({"gpu.idle", "applications.clocks.setting", "sw.power.cap",
+                                                          "hw.slowdown", "sync.boost", "sw.thermal.slowdown",
+                                                          "hw.thermal.slowdown", "hw.power.brake.slowdown"});
+
+SmiColumn column_named(std::string_view heading) {
+  static const Pattern unit(
+      R"((?:\s*[\[(](?:%|mib|mb|w|c|mhz)[\])]|\.?%|\.(?:pct|percent|mib|mb|w|watts|c|celsius|mhz))$)");
+  static const Pattern event(R"(^clocks\.(?:throttle|event)\.reasons\.(.*))");
+  std::string name = lower_case(heading);
+  std::ranges::replace(name, '_', '.');
+  name.resize(name.size() - unit.find(name)[0].size());
+  std::ranges::replace(name, ' ', '.');
+  for (const auto& [names, role] : kLabels) {
+    if (is_one_of(name, names)) {
+      return {role};
+    }
+  }
+  for (const auto& [names, signal] : kReadings) {
+    if (is_one_of(name, names)) {
+      return {.role = Role::reading, .signal = signal, .is_renamed = !heading.starts_with(cut(names, " ").first)};
+    }
+  }
+  const std::string_view reason = event.find(name)[1];
+  if (const auto* found = std::ranges::find(kEvents, reason); found != kEvents.end()) {
+    return {.role = Role::event, .bit = 1U << static_cast<unsigned>(found - kEvents.begin())};
+  }
+  return {reason == "active" ? Role::event_mask : Role::other};
+}
+
+Role role_of_text(std::string_view cell) {
+  static const Pattern model("^(?:NVIDIA|Tesla|GeForce|Quadro|GRID|TITAN|[AH]100)");
+  if (cell.starts_with("GPU-")) {
+    return Role::uuid;
+  }
+  if (cell.starts_with("0x") && cell.size() == 18) {
+    return Role::event_mask;
+  }
+  if (std::string_view rest = cell; take_stamp(rest) && rest.empty()) {
+    return Role::time;
+  }
+  if (PciAddress::parse(cell)) {
+    return Role::pci;
+  }
+  return model.find(cell) ? Role::model : Role::other;
+}
+
+// The numbers of one column.
+struct Spread {
+  size_t position = 0;
+  std::string_view unit;
+  double least = kUnknown;
+  double most = kUnknown;
+  std::vector<double> numbers;  // one for each row
+
+  [[nodiscard]] bool constant() const { return least == most; }
+};
+
+Spread spread_of(const std::vector<Cells>& rows, size_t position) {
+  Spread spread{position};
+  for (const Cells& row : rows) {
+    const auto quantity = parse_quantity(row[position]);
+    spread.numbers.push_back(quantity ? quantity->number : kUnknown);
+    if (quantity) {
+      spread.unit = spread.unit.empty() ? quantity->unit : spread.unit;
+      spread.least = std::fmin(spread.least, quantity->number);
+      spread.most = std::fmax(spread.most, quantity->number);
+    }
+  }
+  return spread;
+}
+
+// Of used and free memory, the used one is small when the GPU is least busy, or else when it is idle; if neither
+// tells, it comes first.
+bool first_is_used(const Spread& first, const Spread& second, const std::vector<Spread>& shares) {
+  if (shares.empty()) {
+    return true;
+  }
+  const Spread& load = shares.front();
+  const auto memory_at = [&](double share) {
+    const auto row = static_cast<size_t>(std::ranges::find(load.numbers, share) - load.numbers.begin());
+    return first.numbers[std::min(row, first.numbers.size() - 1)];
+  };
+  const double growth = memory_at(load.most) - memory_at(load.least);
+  return growth != 0 ? growth > 0 : load.most > 0 || first.least <= second.least;
+}
+
+void guess_memory(std::vector<Spread> sizes, const std::vector<Spread>& shares, SmiColumns& columns) {
+  const auto assign = [&](const Spread& spread, Signal signal) { columns[spread.position] = {Role::reading, signal}; };
+  const auto largest = std::ranges::max_element(sizes, {}, &Spread::most);
+  if (sizes.size() > 1 && (largest->constant() || sizes.size() > 2)) {
+    // Beside one size that never changes, it could as well be what is free.
+    if (sizes.size() > 2 || !std::ranges::all_of(sizes, &Spread::constant)) {
+      assign(*largest, Signal::fb_total);
+    }
+    sizes.erase(largest);
+  }
+  if (sizes.size() == 1) {
+    assign(sizes[0], Signal::fb_used);
+  } else if (sizes.size() == 2) {
+    const bool in_order = first_is_used(sizes[0], sizes[1], shares);
+    assign(sizes[0], in_order ? Signal::fb_used : Signal::fb_free);
+    assign(sizes[1], in_order ? Signal::fb_free : Signal::fb_used);
+  }
+}
+
+}  // namespace
+
+SmiColumns columns_by_heading(const Cells& headings) {
+  SmiColumns columns;
+  bool recognised = false;
+  for (const std::string_view heading : headings) {
+    const SmiColumn column = column_named(heading);
+    const bool measures = column.role >= Role::reading;
+    // Names such as "power" alone could be of anything.
+    recognised = recognised || (measures && contains(heading, ".")) ||
+                 (column.role == Role::reading && column.signal == Signal::gpu_util);
+    columns.push_back(column);
+  }
+  return recognised ? columns : SmiColumns();
+}
+
+double number_of_word(Signal signal, std::string_view cell) {
+  // As Xid 154 numbers them.
+  constexpr auto kActions =
+      std::to_array<std::string_view>({"None", "Reset", "Reboot", "Drain P2P", "Drain and Reset"});
+  if (signal == Signal::recovery_action) {
+    const bool has_subject = cell.starts_with("GPU ") || cell.starts_with("Node ");
+    const auto* action = std::ranges::find(kActions, has_subject ? cut(cell, " ").second : cell);
+    return action == kActions.end() ? kUnknown : static_cast<double>(action - kActions.begin());
+  }
+  if (signal == Signal::pstate && cell.starts_with('P')) {
+    return parse_number<double>(cell.substr(1)).value_or(kUnknown);
+  }
+  if (signal == Signal::temp_margin) {  // below 0 past the limit
+    return parse_number<double>(cell).value_or(kUnknown);
+  }
+  if (cell == "Yes" || cell == "Completed") {
+    return 1;
+  }
+  return cell == "No" || cell == "In Progress" || cell == "Not Started" ? 0 : kUnknown;
+}
+
+SmiColumns columns_by_unit(const std::vector<Cells>& rows) {
+  SmiColumns columns(rows.front().size());
+  std::map<std::string_view, std::vector<Spread>> by_unit;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    columns[i].role = role_of_text(rows.front()[i]);
+    if (Spread spread = spread_of(rows, i); columns[i].role == Role::other && is_known(spread.least)) {
+      by_unit[spread.unit].push_back(std::move(spread));
+    }
+  }
+  const auto assign_once = [&](const Spread& spread, SmiColumn column) {
+    const bool taken = std::ranges::any_of(
+        columns, [&](const SmiColumn& other) { return other.role == column.role && other.signal == column.signal; });
+    if (!taken && columns[spread.position].role == Role::other) {
+      columns[spread.position] = column;
+    }
+  };
+  for (const Spread& share : by_unit["%"]) {
+    assign_once(share, {Role::reading, Signal::gpu_util});
+    assign_once(share, {Role::reading, Signal::memory_util});
+  }
+  for (const Spread& watts : by_unit["W"]) {
+    const bool is_limit = by_unit["W"].size() > 1 && watts.constant() && watts.most == std::floor(watts.most);
+    assign_once(watts, {Role::reading, is_limit ? Signal::power_limit : Signal::power});
+  }
+  for (const Spread& clock : by_unit["MHz"]) {
+    constexpr double kFastestSm = 3500;
+    assign_once(clock, {Role::reading, clock.most > kFastestSm ? Signal::memory_clock : Signal::sm_clock});
+  }
+  guess_memory(by_unit["MiB"], by_unit["%"], columns);
+  // With nounits, a bare number could be anything.
+  if (std::ranges::any_of(columns, [](const SmiColumn& column) { return column.role == Role::reading; })) {
+    for (const Spread& bare : by_unit[""]) {
+      if (bare.least > 16 && bare.most <= 110) {
+        assign_once(bare, {Role::reading, Signal::gpu_temp});
+      } else if (bare.most < 64 && (bare.position < 2 || bare.least == 0)) {
+        assign_once(bare, {Role::index});
+      }
+    }
+  }
+  return columns;
+}
+
+std::string describe_readings(const SmiColumns& columns) {
+  std::vector<std::string> parts;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    for (const auto& [names, signal] : kReadings) {
+      if (columns[i].role == Role::reading && columns[i].signal == signal) {
+        parts.push_back(std::to_string(i + 1) + " " + std::string(cut(names, " ").first));
+      }
+    }
+  }
+  return join(parts, ", ");
+}
+
+}  // namespace gpusleuth::series

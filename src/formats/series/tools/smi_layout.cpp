@@ -1,0 +1,210 @@
+#include "formats/series/tools/smi_layout.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "base/strings/pattern.hpp"
+#include "base/text.hpp"
+#include "formats/series/log_rows.hpp"
+
+namespace gpusleuth::series {
+namespace {
+
+using Role = SmiColumn::Role;
+
+char separator_of(std::string_view line) {
+  const size_t at = line.find_first_of("\t;");
+  return at == std::string_view::npos ? ',' : line[at];
+}
+
+Cells cells_of(std::string_view line, char separator) {
+  Cells cells;
+  split_cells(line, separator, cells);
+  return cells;
+}
+
+// Whether nvidia-smi's units or its form of time show in it.
+bool looks_like_row(std::string_view line) {
+  static const Pattern form(
+      R"re((?:^|[,;\t])[ "]*\d+(?:[.,]\d+)?(?: %| MiB| W| MHz)"?(?:[,;\t]|\s*$)|^\d{4}/\d\d/\d\d \d\d:\d\d:\d\d\.\d{3}, )re");
+  return form.find(line) && cells_of(line, separator_of(line)).size() > 1;
+}
+
+bool find_header(Head head, SmiLayout& layout) {
+  for (const std::string& line : head) {
+    const char separator =
+        line.find_first_of(",;\t") == line.npos && contains(trim(line), "  ") ? ' ' : separator_of(line);
+    // A command or a title lists the same names as the header below it.
+    SmiColumns columns = contains(line, "--query") ? SmiColumns() : columns_by_heading(cells_of(line, separator));
+    // Other output has a label, blanks and a value.
+    const auto known = std::ranges::count_if(columns, [](const SmiColumn& one) { return one.role != Role::other; });
+    if (known > (separator == ' ' ? 1 : 0)) {
+      layout = {separator, std::move(columns)};
+      return true;
+    }
+  }
+  static const Pattern command(R"(--query-gpu[= ]["']?([\w.,]+))");
+  for (const std::string& line : head) {
+    layout.columns = layout.columns.empty() ? columns_by_heading(cells_of(command.find(line)[1], ',')) : layout.columns;
+  }
+  return !layout.columns.empty();
+}
+
+bool guess_header(Head head, SmiLayout& layout) {
+  std::vector<Cells> rows;
+  for (const std::string& line : head) {
+    if (looks_like_row(line)) {
+      layout.separator = rows.empty() ? separator_of(line) : layout.separator;
+      Cells row = cells_of(line, layout.separator);
+      if (!rows.empty() && row.size() > rows.front().size()) {  // the log starts within a line
+        rows.clear();
+      }
+      if (rows.empty() || row.size() == rows.front().size()) {
+        rows.push_back(std::move(row));
+      }
+    }
+  }
+  if (rows.empty() || rows.size() * 2 < head.size()) {
+    return false;
+  }
+  layout.columns = columns_by_unit(rows);
+  const std::string readings = describe_readings(layout.columns);
+  layout.notes.push_back(readings.empty()
+                             ? "The log has neither header nor units, so its columns are unknown. Add the names given "
+                               "to --query-gpu as its first line."
+                             : "The log has no header, so its columns are guessed from their units: " + readings + ".");
+  return true;
+}
+
+// The usual size of the groups; 1 unless most agree.
+size_t usual_size(const std::vector<size_t>& groups) {
+  std::map<size_t, size_t> counts;
+  for (const size_t size : groups) {
+    ++counts[size];
+  }
+  const auto most =
+      std::ranges::max_element(counts, {}, [](const auto& count) { return std::pair(count.second, count.first); });
+  constexpr size_t kMostGpus = 16;
+  // The first and the last may be cut.
+  return most != counts.end() && most->first <= kMostGpus && (most->second + 2) * 5 >= groups.size() * 4 ? most->first
+                                                                                                         : 1;
+}
+
+// The rows of one sample are milliseconds apart, and samples much more.
+std::vector<size_t> group_by_time(const std::vector<double>& times, SmiLayout& layout) {
+  std::vector<double> gaps;
+  for (size_t i = 1; i < times.size(); ++i) {
+    gaps.push_back(std::abs(times[i] - times[i - 1]));
+  }
+  std::ranges::sort(gaps);
+  const bool one_sample = times.size() <= 16 && std::abs(times.back() - times.front()) < 0.09;
+  layout.longest_gap = one_sample ? 0.09 : gaps[gaps.size() * 24 / 25] / 2;
+  std::vector<size_t> groups{1};
+  for (size_t i = 1; i < times.size(); ++i) {
+    if (std::abs(times[i] - times[i - 1]) > layout.longest_gap) {
+      groups.push_back(0);
+    }
+    ++groups.back();
+  }
+  return groups;
+}
+
+// How a spreadsheet has rewritten the numbers and the dates.
+void study_locale(Head head, SmiLayout& layout) {
+  layout.numbers = CellNumbers(layout.separator);
+  std::map<DateOrder, std::string_view> dates;
+  for (const std::string& line : head) {
+    const Cells cells = cells_of(line, layout.separator);
+    for (size_t i = 0; cells.size() == layout.columns.size() && i < cells.size(); ++i) {
+      if (layout.columns[i].role == Role::reading) {
+        layout.numbers.study(without_unit(cells[i]));
+      } else if (layout.columns[i].role == Role::time) {
+        dates.try_emplace(order_of_date(cells[i]), cells[i]);
+      }
+    }
+  }
+  const bool is_shown = dates.contains(DateOrder::day_first) || dates.contains(DateOrder::month_first);
+  layout.day_first = is_shown ? dates.contains(DateOrder::day_first) : layout.separator == ';';
+  if (!is_shown && dates.contains(DateOrder::either)) {
+    layout.notes.push_back(
+        fmt::format("'{:.40}' is read with the {} first. If that is wrong, write dates as 2025-07-14.",
+                    dates[DateOrder::either], layout.day_first ? "day" : "month"));
+  }
+}
+
+void study_rows(Head head, SmiLayout& layout) {
+  const auto time_column =
+      static_cast<size_t>(std::ranges::find(layout.columns, Role::time, &SmiColumn::role) - layout.columns.begin());
+  SmiClock clock(layout.day_first);
+  std::vector<double> times;
+  std::vector<size_t> under_header;  // a shell's loop prints the header with every sample
+  for (const std::string& line : head) {
+    const Cells cells = cells_of(line, layout.separator);
+    if (cells.size() != layout.columns.size()) {
+      continue;
+    }
+    if (!columns_by_heading(cells).empty()) {
+      under_header.push_back(0);
+    } else if (const auto time = time_column < cells.size() ? clock.read(cells[time_column]) : std::nullopt) {
+      times.push_back(*time);
+    } else if (!under_header.empty()) {
+      ++under_header.back();
+    }
+  }
+  if (!times.empty()) {
+    layout.time_base = clock.dated() ? TimeBase::absolute : TimeBase::relative;
+  } else if (time_column < layout.columns.size()) {
+    layout.notes.emplace_back("The log's times cannot be read to the second, so its samples are counted.");
+  }
+  if (std::ranges::none_of(layout.columns, [](const SmiColumn& column) {
+        return column.role == Role::index || column.role == Role::uuid || column.role == Role::pci;
+      })) {
+    const std::vector<size_t> groups = times.empty() ? under_header : group_by_time(times, layout);
+    layout.gpus = times.empty() && groups.size() < 2 ? 1 : std::max<size_t>(usual_size(groups), 1);
+    if (layout.gpus > 1) {
+      layout.first_gpu = layout.gpus - std::min(groups.front(), layout.gpus);
+      layout.notes.push_back("The log names no GPU, so the rows of each sample are taken as " +
+                             std::to_string(layout.gpus) + " GPUs in order.");
+    } else if (times.empty()) {
+      layout.notes.emplace_back("The log names no GPU and no time, so all rows are taken as one GPU.");
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<double> SmiClock::read(std::string_view cell, std::optional<size_t> series) {
+  std::string_view rest = cell;
+  auto stamp = parse_serial_date(cell);
+  rest = stamp ? "" : rest;
+  stamp = stamp ? stamp : take_stamp(rest, day_first_);
+  if (stamp) {
+    dated_ = stamp->day.has_value();
+    return stamp->has_seconds && trim(rest).empty() ? std::optional(timeline_.place(*stamp, series)) : std::nullopt;
+  }
+  // Excel saves only minutes and seconds, as in "17:35.5".
+  const auto minute = parse_number<unsigned>(cut(cell, ":").first);
+  const auto second = parse_quantity(cut(cell, ":").second);
+  if (dated_ || !minute || !second || !second->unit.empty() || decimals_of(cell) != 1) {
+    return std::nullopt;
+  }
+  const double in_hour = (*minute * 60.0) + second->number;
+  last_ = in_hour + (3600 * std::max(0.0, std::round((last_ - in_hour) / 3600)));
+  return last_;
+}
+
+std::optional<SmiLayout> find_smi_layout(Head head) {
+  static const Pattern table_heading(R"((?i)(?:^|[,;\t])[ "]*DCGM_|\bmetric\b.*\bvalue\b|\bvalue\b.*\bmetric\b)");
+  SmiLayout layout;
+  if (std::ranges::any_of(head, [](const std::string& line) { return table_heading.find(line).found; }) ||
+      (!find_header(head, layout) && !guess_header(head, layout))) {
+    return std::nullopt;
+  }
+  study_locale(head, layout);
+  study_rows(head, layout);
+  return layout;
+}
+
+}  // namespace gpusleuth::series

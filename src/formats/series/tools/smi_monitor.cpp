@@ -1,0 +1,236 @@
+// A log of `nvidia-smi dmon` or `nvidia-smi pmon`.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/text.hpp"
+#include "formats/series/log_parser.hpp"
+#include "formats/series/log_rows.hpp"
+#include "formats/series/log_time.hpp"
+#include "model/readings/field.hpp"
+
+namespace gpusleuth::series {
+namespace {
+
+struct Heading {
+  std::string_view names;
+  Signal signal;
+  double factor = 1;
+};
+
+constexpr auto kHeadings = std::to_array<Heading>({
+    {"pwr", Signal::power},
+    {"gtemp temp", Signal::gpu_temp},
+    {"mtemp", Signal::memory_temp},
+    {"sm", Signal::gpu_util},
+    {"mem", Signal::memory_util},
+    {"mclk", Signal::memory_clock},
+    {"pclk", Signal::sm_clock},
+    {"pviol", Signal::clock_events, 0x4},   // the bit of the power cap
+    {"tviol", Signal::clock_events, 0x20},  // that of a thermal slowdown
+    {"fb", Signal::fb_used},
+    {"rxpci", Signal::pcie_rx_bytes, 1e6},
+    {"txpci", Signal::pcie_tx_bytes, 1e6},
+    {"gract", Signal::graphics_active, 0.01},
+    {"smutil", Signal::sm_active, 0.01},
+    {"smocc", Signal::sm_occupancy, 0.01},
+    {"mmaact", Signal::tensor_active, 0.01},
+    {"dram", Signal::dram_active, 0.01},
+    {"fp64", Signal::fp64_active, 0.01},
+    {"fp32", Signal::fp32_active, 0.01},
+    {"fp16", Signal::fp16_active, 0.01},
+    {"pcirx", Signal::pcie_rx_bytes, kBytesPerMib},
+    {"pcitx", Signal::pcie_tx_bytes, kBytesPerMib},
+    {"nvlrx", Signal::nvlink_rx_bytes, kBytesPerMib},
+    {"nvltx", Signal::nvlink_tx_bytes, kBytesPerMib},
+});
+
+// A line's words after its time, which -o or a pipe through `ts` puts there, or both.
+struct Line {
+  std::optional<Stamp> stamp;
+  std::vector<std::string_view> words;
+  std::vector<size_t> ends;  // of the words
+
+  Line(std::string_view raw, std::string& buffer) {
+    buffer = raw;
+    std::ranges::replace(buffer, ',', ' ');
+    std::ranges::replace(buffer, '#', ' ');
+    std::string_view text = buffer;
+    stamp = take_stamp(text);
+    if (const auto own = take_stamp(text); own && stamp && (own->day || !stamp->day)) {
+      stamp = own;
+    }
+    for (std::string_view word = take_word(text); !word.empty(); word = take_word(text)) {
+      if (!words.empty() || !is_one_of(word, "Date Time YYYYMMDD HH:MM:SS")) {
+        words.push_back(word);
+        ends.push_back(buffer.size() - text.size());
+      }
+    }
+  }
+
+  [[nodiscard]] std::optional<unsigned> gpu() const {
+    return words.size() > 1 ? parse_number<unsigned>(words.front()) : std::nullopt;
+  }
+};
+
+struct Header {
+  std::vector<const Heading*> columns;  // null for one that is not followed
+  std::vector<size_t> ends;
+  bool per_process = false;
+};
+
+std::optional<Header> parse_header(const Line& line) {
+  if (line.words.size() < 3 || line.words.front() != "gpu") {
+    return std::nullopt;
+  }
+  Header header{.ends = line.ends, .per_process = line.words[1] == "pid"};
+  size_t known = 0;
+  for (const std::string_view word : line.words) {
+    const auto* heading =
+        std::ranges::find_if(kHeadings, [&](const Heading& each) { return is_one_of(word, each.names); });
+    header.columns.push_back(heading == kHeadings.end() ? nullptr : heading);
+    known += heading != kHeadings.end() || is_one_of(word, "pid type command bar1 ccpm enc dec jpg ofa sbecc dbecc pci")
+                 ? 1U
+                 : 0U;
+  }
+  return known >= 2 && known * 2 >= line.words.size() ? std::optional(header) : std::nullopt;
+}
+
+class SmiMonitorParser final : public LogParser {
+ public:
+  SmiMonitorParser(bool per_process, TimeBase time_base) : per_process_(per_process), time_base_(time_base) {}
+
+  bool take(std::string_view raw, std::vector<Point>& out) override {
+    const Line line(raw, buffer_);
+    const auto index = line.gpu();
+    if (!index) {
+      const auto header = parse_header(line);
+      header_ = header.value_or(header_);
+      return header || (!line.words.empty() && line.words.front() == "Idx");
+    }
+    const size_t width = header_.columns.size();
+    const bool timed = time_base_ != TimeBase::counted;
+    // A command may hold blanks.
+    if (width == 0 || header_.per_process != per_process_ || (timed && !line.stamp) ||
+        (per_process_ ? line.words.size() < width : line.words.size() != width)) {
+      return false;
+    }
+    auto gpu = gpus_.find(EntityKind::gpu, "", std::to_string(*index));
+    const auto time = timed && line.stamp ? std::optional(timeline_.place(*line.stamp)) : std::nullopt;
+    Point point{0, std::move(gpu), values_in(line)};
+    if (per_process_) {
+      add_process(std::move(point), parse_number<unsigned>(line.words[1]), time, out);
+    } else {
+      point.time = samples_.place(point.entity.get(), time);
+      out.push_back(std::move(point));
+    }
+    return true;
+  }
+
+  void finish(std::vector<Point>& out) override {
+    if (sum_.entity) {
+      out.push_back(std::exchange(sum_, {}));
+    }
+    pids_.clear();
+  }
+
+  [[nodiscard]] std::string_view format() const override {
+    return per_process_ ? "nvidia-smi-pmon" : "nvidia-smi-dmon";
+  }
+  [[nodiscard]] Status check_size() const override { return gpus_.check_size(); }
+  [[nodiscard]] TimeBase time_base() const override { return time_base_; }
+
+  [[nodiscard]] std::vector<std::string> notes() const override {
+    if (impossible_rates_ == 0) {
+      return {};
+    }
+    return {"PCIe rates beyond any link are left out of " + counted(impossible_rates_, "row") + "."};
+  }
+
+ private:
+  Values values_in(const Line& line) {
+    // Numbers end under their headings, so one that ends early is cut.
+    const size_t last = header_.columns.size() - 1;
+    const bool cut_short = line.ends[last] == buffer_.size() && line.ends[last - 1] == header_.ends[last - 1] &&
+                           line.ends[last] < header_.ends[last];
+    Values values;
+    for (size_t i = 1; i < last + (cut_short ? 0 : 1); ++i) {
+      const Heading* heading = header_.columns[i];
+      const double number = parse_number<double>(line.words[i]).value_or(-1);
+      if (heading == nullptr || number < 0) {
+        continue;
+      }
+      double& value = values[heading->signal];
+      value = heading->signal == Signal::clock_events ? std::fmax(value, 0) + (number > 0 ? heading->factor : 0)
+                                                      : number * heading->factor;
+    }
+    constexpr double kFastestLink = 128e9;  // PCIe 6 x16
+    if (values[Signal::pcie_rx_bytes] > kFastestLink || values[Signal::pcie_tx_bytes] > kFastestLink) {
+      values[Signal::pcie_rx_bytes] = values[Signal::pcie_tx_bytes] = kUnknown;
+      ++impossible_rates_;
+    }
+    return values;
+  }
+
+  // A GPU's processes stand together in a sample, and a GPU without any has one row of dashes.
+  void add_process(Point row, std::optional<unsigned> pid, std::optional<double> time, std::vector<Point>& out) {
+    if (row.entity != sum_.entity || time != sum_time_ || !pid || pids_.empty() || pids_.contains(*pid)) {
+      finish(out);
+      sum_ = {samples_.place(row.entity.get(), time), row.entity};
+      sum_time_ = time;
+    }
+    if (pid) {
+      pids_.insert(*pid);
+    }
+    // A process shows a dash when it did nothing, but also on a GPU that cannot measure it.
+    measures_processes_ = measures_processes_ || row.values.has(Signal::gpu_util);
+    for (const Heading* heading : header_.columns) {
+      if (heading != nullptr) {
+        const Signal signal = heading->signal;
+        const bool is_share = signal != Signal::fb_used;
+        if (row.values.has(signal) || !pid || (is_share && measures_processes_)) {
+          const double sum = std::fmax(sum_.values[signal], 0) + std::fmax(row.values[signal], 0);
+          sum_.values[signal] = is_share ? std::min(sum, 100.0) : sum;
+        }
+      }
+    }
+  }
+
+  bool per_process_;
+  TimeBase time_base_;
+  std::string buffer_;
+  Header header_;
+  Entities gpus_;
+  Timeline timeline_;
+  Samples samples_;
+  double impossible_rates_ = 0;
+  Point sum_;
+  std::optional<double> sum_time_;
+  std::set<unsigned> pids_;
+  bool measures_processes_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<LogParser> make_smi_monitor_parser(Head head) {
+  std::optional<Header> header;
+  std::string buffer;
+  for (const std::string& raw : head) {
+    const Line line(raw, buffer);
+    if (!header) {
+      header = contains(raw, "#") || !contains(raw, ",") || contains(raw, "gtemp") ? parse_header(line) : std::nullopt;
+    } else if (line.gpu()) {
+      return std::make_unique<SmiMonitorParser>(header->per_process, time_base_of(line.stamp));
+    }
+  }
+  return header ? std::make_unique<SmiMonitorParser>(header->per_process, TimeBase::counted) : nullptr;
+}
+
+}  // namespace gpusleuth::series

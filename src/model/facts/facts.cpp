@@ -1,0 +1,207 @@
+#include "model/facts/facts.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "model/facts/renew.hpp"
+
+namespace gpusleuth {
+namespace {
+
+void renew_app(AppFacts& known, AppFacts& later) {
+  renew(known.variables, later.variables);
+  renew(known.shm_bytes, later.shm_bytes);
+  renew(known.shm_free_bytes, later.shm_free_bytes);
+  renew(known.memlock_bytes, later.memlock_bytes);
+  renew(known.toolkit_cuda, later.toolkit_cuda);
+  renew(known.torch_version, later.torch_version);
+  renew(known.torch_cuda, later.torch_cuda);
+  renew(known.torch_devices, later.torch_devices);
+}
+
+}  // namespace
+
+bool is_variable_of_interest(std::string_view name) {
+  return is_one_of(name,
+                   "CUDA_VISIBLE_DEVICES HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES GPU_DEVICE_ORDINAL "
+                   "NVIDIA_VISIBLE_DEVICES CUDA_DEVICE_ORDER CUDA_LAUNCH_BLOCKING HIP_LAUNCH_BLOCKING "
+                   "AMD_SERIALIZE_KERNEL TORCH_DISTRIBUTED_DEBUG NCCL_DEBUG NCCL_P2P_DISABLE NCCL_P2P_LEVEL "
+                   "NCCL_SHM_DISABLE NCCL_IB_DISABLE NCCL_NET NCCL_NET_GDR_LEVEL NCCL_NVLS_ENABLE NCCL_ALGO NCCL_PROTO "
+                   "NCCL_IB_HCA NCCL_IB_GID_INDEX NCCL_SOCKET_IFNAME SLURM_JOB_ID PBS_JOBID LSB_JOBID LOCAL_RANK");
+}
+
+void JobFacts::absorb(JobFacts later) {
+  renew(logs, later.logs);
+  renew(flight_records, later.flight_records);
+  renew(ras_reports, later.ras_reports);
+  renew(stack_reports, later.stack_reports);
+  renew(profiles, later.profiles);
+  renew(server_logs, later.server_logs);
+}
+
+GpuFacts& Facts::add(GpuFacts gpu) {
+  const auto is_it = [&](const GpuFacts& known) { return known.is_same_gpu(gpu); };
+  const auto first = std::ranges::find_if(gpus, is_it);
+  if (first == gpus.end()) {
+    return gpus.emplace_back(std::move(gpu));
+  }
+  // A GPU known by its index alone, and one known by its address alone, turn out to be the same.
+  const auto second = std::find_if(first + 1, gpus.end(), is_it);
+  if (second != gpus.end() && !(first->pci && second->pci) && !(first->index && second->index)) {
+    first->absorb(std::move(*second));
+    gpus.erase(second);
+  }
+  first->absorb(std::move(gpu));
+  return *first;
+}
+
+RdmaPort& Facts::add(RdmaPort port) {
+  const auto known = std::ranges::find_if(ports, [&](const RdmaPort& p) { return p.name() == port.name(); });
+  if (known == ports.end()) {
+    return ports.emplace_back(std::move(port));
+  }
+  // A listing without rates must not undo one that has them.
+  if (!port.state.empty() && port.state != known->state) {
+    known->state = port.state;
+    known->from = port.from;
+    known->rate.reset();
+  }
+  known->rate_from = port.rate ? port.rate_from : known->rate_from;
+  renew(known->rate, port.rate);
+  renew(known->physical_state, port.physical_state);
+  renew(known->link_layer, port.link_layer);
+  renew(known->type, port.type);
+  renew(known->card, port.card);
+  renew(known->netdev, port.netdev);
+  renew(known->pci, port.pci);
+  known->has_carried_traffic = known->has_carried_traffic || port.has_carried_traffic;
+  for (ErrorCount& count : port.errors) {
+    note_count(known->errors, std::move(count));
+  }
+  return *known;
+}
+
+void Facts::add(PciDevice device) {
+  const auto [entry, is_new] = pci.try_emplace(device.pci, device);
+  if (is_new) {
+    return;
+  }
+  PciDevice& known = entry->second;
+  // lspci -t gives no class, and so only a guess at the role.
+  known.role = device.role == PciDevice::Role::other || (device.parent && !device.status && !known.name.empty())
+                   ? known.role
+                   : device.role;
+  renew(known.name, device.name);
+  renew(known.device_id, device.device_id);
+  renew(known.parent, device.parent);
+  renew(known.driver, device.driver);
+  renew(known.numa_node, device.numa_node);
+  renew(known.capability, device.capability);
+  renew(known.status, device.status);
+  if (device.acs_redirect) {
+    known.set_acs(device.redirects_requests, device.redirects_completions, device.acs_redirect->from);
+  }
+  renew(known.unresponsive, device.unresponsive);
+  for (ErrorCount& count : device.errors) {
+    note_count(known.errors, std::move(count));
+  }
+}
+
+void Facts::add(const std::vector<RepeatedEvent>& more) {
+  if (more.empty()) {
+    return;
+  }
+  EventTally tally;
+  for (const std::vector<RepeatedEvent>* list : {&std::as_const(events), &more}) {
+    for (const RepeatedEvent& event : *list) {
+      tally.absorb(event);
+    }
+  }
+  events = tally.events();
+}
+
+void Facts::add(DriverProblem problem) {
+  const auto is_it = [&](const DriverProblem& known) {
+    return known.kind == problem.kind && known.vendor == problem.vendor;
+  };
+  if (std::ranges::none_of(driver_problems, is_it)) {
+    driver_problems.push_back(std::move(problem));
+  }
+}
+
+void Facts::absorb(Facts later) {
+  renew(host, later.host);
+  renew(live_at, later.live_at);
+  renew(uptime, later.uptime);
+  renew(kernel, later.kernel);
+  virtual_machine = virtual_machine || later.virtual_machine;
+  confined = confined || later.confined;
+  renew(expected_gpus, later.expected_gpus);
+  const auto add_each = [&](auto& list) {
+    for (auto& item : list) {
+      add(std::move(item));
+    }
+  };
+  add_each(later.gpus);
+  add_each(later.driver_problems);
+  add_each(later.ports);
+  for (auto& [address, device] : later.pci) {
+    add(std::move(device));
+  }
+  add(later.events);
+  renew(attached_gpus, later.attached_gpus);
+  renew(driver_version, later.driver_version);
+  renew(driver_cuda, later.driver_cuda);
+  renew(open_kernel_module, later.open_kernel_module);
+  renew(kernel_log, later.kernel_log);
+  renew(diag_results, later.diag_results);
+  renew(diag_ran, later.diag_ran);
+  renew(unnamed_pci, later.unnamed_pci);
+  renew(numa_nodes, later.numa_nodes);
+  renew(topology, later.topology);
+  renew(peer_access, later.peer_access);
+  renew(fabric_manager_runs, later.fabric_manager_runs);
+  renew(modules, later.modules);
+  renew(copy_tests, later.copy_tests);
+  renew(copy_faults, later.copy_faults);
+  renew(baseline, later.baseline);
+  was_tested = was_tested || later.was_tested;
+  contended = contended || later.contended;
+  renew(collective_tests, later.collective_tests);
+  renew(rdma_tests, later.rdma_tests);
+  renew(nccl_logs, later.nccl_logs);
+  renew_app(app, later.app);
+  jobs.absorb(std::move(later.jobs));
+  renew(setup_messages, later.setup_messages);
+  renew(usage_snapshots, later.usage_snapshots);
+  renew(acknowledged, later.acknowledged);
+  renew(gaps, later.gaps);
+}
+
+const GpuFacts* Facts::gpu_at(const std::optional<PciAddress>& address) const {
+  const auto found = std::ranges::find_if(
+      gpus, [&](const GpuFacts& gpu) { return address && gpu.pci && gpu.pci->slot() == address->slot(); });
+  return found == gpus.end() ? nullptr : &*found;
+}
+
+size_t Facts::listed_gpus() const {
+  // A Ryzen's own GPU has a few GiB set aside at most, and beside a card it only drives a screen.
+  const auto is_integrated = [](const GpuFacts& gpu) {
+    constexpr double kLargestShare = 4096;
+    return gpu.vendor == Vendor::amd && gpu.get(Field::fb_total).value_or(kLargestShare + 1) <= kLargestShare;
+  };
+  const auto cards =
+      std::ranges::count_if(gpus, [&](const GpuFacts& gpu) { return gpu.listed && !is_integrated(gpu); });
+  return static_cast<size_t>(
+      cards > 0 ? cards : std::ranges::count_if(gpus, [](const GpuFacts& gpu) { return gpu.listed.has_value(); }));
+}
+
+bool Facts::is_overfull() const {
+  constexpr size_t kMostDevices = 1024;
+  constexpr size_t kMostResults = 8192;
+  return std::max({gpus.size(), ports.size(), numa_nodes.size()}) > kMostDevices ||
+         std::max({pci.size(), unnamed_pci.size(), diag_results.size(), copy_tests.size(), copy_faults.size(),
+                   collective_tests.size(), rdma_tests.size(), nccl_logs.size()}) > kMostResults;
+}
+
+}  // namespace gpusleuth

@@ -1,0 +1,82 @@
+#include "model/facts/gpu_facts.hpp"
+
+#include <algorithm>
+#include "model/facts/renew.hpp"
+
+namespace gpusleuth {
+namespace {
+
+template <class Key>
+std::optional<double> look_up(const std::map<Key, Number>& numbers, Key key) {
+  const auto found = numbers.find(key);
+  return found == numbers.end() ? std::nullopt : std::optional(found->second.value);
+}
+
+}  // namespace
+
+std::optional<double> GpuFacts::get(Field field) const { return look_up(readings, field); }
+std::optional<double> GpuFacts::get(Detail detail) const { return look_up(details, detail); }
+
+void GpuFacts::set(Field field, std::optional<double> value, Evidence from) {
+  if (value) {
+    readings[field] = {*value, std::move(from)};
+  }
+}
+
+void GpuFacts::set(Detail detail, std::optional<double> value, Evidence from) {
+  if (value) {
+    details[detail] = {*value, std::move(from)};
+  }
+}
+
+std::vector<Evidence> GpuFacts::cite(std::initializer_list<Field> fields) const {
+  std::vector<Evidence> evidence;
+  for (const Field field : fields) {
+    if (const auto found = readings.find(field); found != readings.end()) {
+      evidence.push_back(found->second.from);
+    }
+  }
+  return evidence;
+}
+
+// An equal UUID decides last: people blank them out before they paste.
+bool GpuFacts::is_same_gpu(const GpuFacts& other) const {
+  const bool both_have_uuids = !uuid.empty() && !other.uuid.empty();
+  if (vendor != other.vendor || (both_have_uuids && uuid != other.uuid)) {
+    return false;
+  }
+  if (pci && other.pci) {
+    return pci == other.pci;
+  }
+  if (index && other.index) {
+    return index == other.index;
+  }
+  return both_have_uuids || !(pci || other.pci || index || other.index);
+}
+
+size_t GpuFacts::active_links() const {
+  return static_cast<size_t>(std::ranges::count_if(links, [](const auto& link) { return link.second.value > 0; }));
+}
+
+void GpuFacts::absorb(GpuFacts later) {
+  renew(index, later.index);
+  renew(pci, later.pci);
+  renew(uuid, later.uuid);
+  renew(model, later.model);
+  renew(serial, later.serial);
+  renew(firmware, later.firmware);
+  renew(listed, later.listed);
+  renew(trouble, later.trouble);
+  renew(readings, later.readings);
+  renew(details, later.details);
+  renew(links, later.links);
+  renew(no_active_link, later.no_active_link);
+  renew(users, later.users);
+  has_no_handle = has_no_handle || later.has_no_handle;
+  linked_to.merge(later.linked_to);
+  for (ErrorCount& count : later.errors) {
+    note_count(errors, std::move(count));
+  }
+}
+
+}  // namespace gpusleuth

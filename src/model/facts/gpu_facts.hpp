@@ -1,0 +1,95 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "model/facts/error_count.hpp"
+#include "model/findings/finding.hpp"
+#include "model/hardware/gpu.hpp"
+
+namespace gpusleuth {
+
+// Numbers about a GPU that are no DCGM field.
+enum class Detail : uint8_t {
+  temp_margin,    // degrees below the highest working temperature: nvidia-smi's T.Limit
+  junction_temp,  // AMD's hottest spot
+  thermal_share,  // of the time, from 0 to 1, in which heat slows it now (AMD)
+  peak_util,      // the highest of several readings, where gpu_util is the lowest
+  host_max_gen,
+  c2c,  // 1 where a link of its own joins it to the CPU, and PCIe carries no data
+  sram_threshold_exceeded,
+  recovery_action,  // as Xid 154 numbers them
+  fabric_ready,
+  peers_without_p2p,
+  instances,    // MIG devices or partitions
+  reset_after,  // a Unix time since which it is known to have been reset
+  inforom_corrupt,
+  link_loaded,  // 1 where pcie_gen and pcie_width were read during a copy
+  memory_unrepairable,
+  fabric_health,  // 0 healthy, 1 with less bandwidth, 2 unhealthy
+};
+inline constexpr std::array<std::string_view, 16> kDetailNames{"temp_margin",
+                                                               "junction_temp",
+                                                               "thermal_share",
+                                                               "peak_util",
+                                                               "host_max_gen",
+                                                               "c2c",
+                                                               "sram_threshold_exceeded",
+                                                               "recovery_action",
+                                                               "fabric_ready",
+                                                               "peers_without_p2p",
+                                                               "instances",
+                                                               "reset_after",
+                                                               "inforom_corrupt",
+                                                               "link_loaded",
+                                                               "memory_unrepairable",
+                                                               "fabric_health"};
+
+struct GpuUser {
+  unsigned pid = 0;
+  std::string job;                // the same for the processes of one job; empty if that is not known
+  std::optional<double> started;  // Unix seconds
+  Evidence from;
+};
+
+struct GpuFacts {
+  Vendor vendor = Vendor::nvidia;
+  std::optional<unsigned> index;
+  std::optional<PciAddress> pci;
+  std::string uuid;
+  std::string model;
+  std::string serial;
+  std::string firmware;            // the VBIOS's version
+  std::optional<Evidence> listed;  // by the driver, not just named in a log
+  std::optional<Fact<GpuState>> trouble;
+  std::map<Field, Number> readings;
+  std::map<Detail, Number> details;
+  std::map<unsigned, Number> links;  // NVLink or xGMI: above 0 if up
+  std::optional<Evidence> no_active_link;
+  std::set<unsigned> linked_to;  // the GPUs that it reaches over such links, by index
+  std::vector<ErrorCount> errors;
+  std::optional<std::vector<GpuUser>> users;
+  bool has_no_handle = false;  // nvidia-smi could not open it, and so left it out of its listing
+
+  [[nodiscard]] std::optional<double> get(Field field) const;
+  [[nodiscard]] std::optional<double> get(Detail detail) const;
+
+  // Does nothing for an absent value.
+  void set(Field field, std::optional<double> value, Evidence from);
+  void set(Detail detail, std::optional<double> value, Evidence from);
+
+  // The evidence of those that are there.
+  [[nodiscard]] std::vector<Evidence> cite(std::initializer_list<Field> fields) const;
+
+  [[nodiscard]] bool is_same_gpu(const GpuFacts& other) const;
+  [[nodiscard]] Subject subject() const { return {"gpu", pci, uuid, model, index}; }
+  [[nodiscard]] size_t active_links() const;
+
+  // Where both know a thing, `later` is believed.
+  void absorb(GpuFacts later);
+};
+
+}  // namespace gpusleuth

@@ -1,0 +1,70 @@
+#include "model/jobs/fatal_signal.hpp"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "base/text.hpp"
+
+namespace gpusleuth {
+namespace {
+
+using Kind = FatalSignal::Kind;
+
+constexpr std::string_view kStopped =
+    "It was stopped from outside. Unless you did that, look for a time limit or a preemption in the scheduler's log.";
+constexpr std::string_view kCrashed =
+    "Native code crashed. Run the job again with PYTHONFAULTHANDLER=1 or under a debugger to see where.";
+
+constexpr auto kSignals = std::to_array<FatalSignal>({
+    {SIGHUP, "SIGHUP", "Hangup", Kind::request,
+     "Its terminal was closed. Start it under tmux or a scheduler; torchrun handles this signal even under nohup."},
+    {SIGINT, "SIGINT", "Interrupt", Kind::request, kStopped},
+    {SIGQUIT, "SIGQUIT", "Quit", Kind::request, kStopped},
+    {SIGILL, "SIGILL", "Illegal instruction", Kind::crash,
+     "A library was built for a newer CPU than this node has. PYTHONFAULTHANDLER=1 shows which one; rebuild it here."},
+    {SIGABRT, "SIGABRT", "Aborted", Kind::abort,
+     "Native code gave up. Read what it printed just before, or run the job again with PYTHONFAULTHANDLER=1."},
+    {SIGBUS, "SIGBUS", "Bus error", Kind::crash,
+     "See whether /dev/shm is full, or a file that the job had mapped was cut short."},
+    {SIGFPE, "SIGFPE", "Floating point exception", Kind::crash, kCrashed},
+    {SIGKILL, "SIGKILL", "Killed", Kind::kill,
+     "Run gpusleuth doctor, or read dmesg, to see whether the host ran out of memory. If not, a scheduler or a person "
+     "killed it."},
+    {SIGUSR1, "SIGUSR1", "User defined signal 1", Kind::request, kStopped},
+    {SIGSEGV, "SIGSEGV", "Segmentation fault", Kind::crash, kCrashed},
+    {SIGUSR2, "SIGUSR2", "User defined signal 2", Kind::request, kStopped},
+    {SIGPIPE, "SIGPIPE", "Broken pipe", Kind::request,
+     "The program that read its output had ended. Send the output to a file."},
+    {SIGALRM, "SIGALRM", "Alarm clock", Kind::request,
+     "A timer that the job had set ran out. Look for a call of alarm()."},
+    {SIGTERM, "SIGTERM", "Terminated", Kind::request, kStopped},
+    {SIGXCPU, "SIGXCPU", "CPU time limit exceeded", Kind::request,
+     "It reached its limit of CPU time. Raise that with ulimit -t."},
+    {SIGXFSZ, "SIGXFSZ", "File size limit exceeded", Kind::request,
+     "It reached its limit on the size of a file. Raise that with ulimit -f."},
+});
+
+}  // namespace
+
+const FatalSignal* find_fatal_signal(int number) {
+  const auto* found = std::ranges::find(kSignals, number, &FatalSignal::number);
+  return found == kSignals.end() ? nullptr : found;
+}
+
+const FatalSignal* find_fatal_signal(std::string_view text) {
+  const auto* found = std::ranges::find_if(kSignals, [&](const FatalSignal& signal) {
+    return text == signal.name || text == signal.description || parse_number<int>(text) == signal.number;
+  });
+  return found == kSignals.end() ? nullptr : found;
+}
+
+const FatalSignal* signal_of_status(int status) {
+  constexpr int kShellBase = 128;
+  if (status < -kShellBase) {
+    return nullptr;
+  }
+  return find_fatal_signal(status < 0 ? -status : status - kShellBase);
+}
+
+}  // namespace gpusleuth

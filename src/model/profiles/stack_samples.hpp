@@ -1,0 +1,93 @@
+#pragma once
+
+// What `run` samples of a job's Python stacks, as a recording stores it. All numbers are whole, so that a live report
+// and a later one cannot differ.
+
+#include <compare>
+#include <functional>
+#include <map>
+#include <variant>
+
+#include "model/profiles/profile.hpp"
+
+namespace gpusleuth {
+
+// A place in StackTable::stacks.
+using StackId = uint32_t;
+inline constexpr StackId kNoStack = UINT32_MAX;
+
+// Every stack that was seen, as a tree. A stack ends with the text of its innermost line, if that is known, and then
+// with kCollectorName if the garbage collector ran.
+struct StackTable {
+  struct Stack {
+    StackId caller = kNoStack;  // always an earlier one
+    NameId name = 0;
+  };
+
+  static constexpr size_t kMostStacks = 250'000;
+  static constexpr auto kCollectorName = "Python GC";
+
+  std::vector<ProfileName> names;
+  std::vector<Stack> stacks;
+};
+
+struct SampleKey {
+  StackId stack = 0;
+  bool holds_gil = false;
+
+  auto operator<=>(const SampleKey&) const = default;
+};
+
+using SampleCounts = std::map<SampleKey, uint32_t>;
+
+// Which process it is.
+struct RankId {
+  unsigned pid = 0;
+  std::optional<unsigned> number;  // the global rank
+
+  auto operator<=>(const RankId&) const = default;
+};
+
+// One rank's main thread in one window, beside the counters of its GPUs for the same time.
+struct RankSamples {
+  RankId id;
+  bool has_gpu = false;
+  bool has_exact_counter = false;      // the busy share covers the whole window, and is not a glimpse of it
+  bool has_blocking_launches = false;  // by its environment
+  std::optional<uint32_t> busy_per_mille;
+  std::optional<uint32_t> pcie_megabytes;  // a second, in both directions
+  uint32_t cpus = 0;                       // its part of those that the job may use; 0 if that is not known
+  uint32_t workers = 0;                    // of its data loaders
+  uint32_t worker_cpu_percent = 0;         // of one CPU, for all of them together
+  SampleCounts samples;
+  SampleCounts worker_samples;
+};
+
+// A second or some seconds of a job.
+struct StackWindow {
+  int64_t start_ms = 0;  // Unix time
+  int64_t end_ms = 0;
+  uint64_t steps = 0;         // so far, as far as the job's output shows them
+  bool is_disturbed = false;  // by our own profiler
+  StackTable added;           // continues the table of the windows before it
+  std::vector<RankSamples> ranks;
+};
+
+// A few seconds of one rank's GPU activity, with the stacks of the same seconds.
+struct CapturedTimeline {
+  struct Sample {
+    Nanoseconds time = 0;  // Unix time; it never falls
+    StackId stack = 0;     // in the table of the windows before it
+  };
+
+  RankId id;
+  int64_t start_ms = 0;
+  int64_t end_ms = 0;
+  std::vector<Sample> samples;
+  std::string trace;  // as the PyTorch profiler wrote it
+};
+
+using StackRecord = std::variant<StackWindow, CapturedTimeline>;
+using StackSink = std::function<void(const StackRecord&)>;
+
+}  // namespace gpusleuth

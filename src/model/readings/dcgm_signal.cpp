@@ -1,0 +1,42 @@
+#include "model/readings/dcgm_signal.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.hpp"
+#include "model/readings/counter.hpp"
+
+namespace gpusleuth {
+namespace {
+
+std::optional<DcgmSignal> look_up(std::string_view name) {
+  const auto counter = counter_named(name);
+  const Field* field = counter ? std::get_if<Field>(&counter->source) : nullptr;
+  if (field == nullptr || !counter) {
+    return std::nullopt;
+  }
+  const double factor = counter->divisor / counter->multiplier;
+  if (*field == Field::pcie_tx_throughput || *field == Field::pcie_rx_throughput) {
+    return DcgmSignal{*field == Field::pcie_tx_throughput ? Signal::pcie_tx_bytes : Signal::pcie_rx_bytes,
+                      factor * 1024, true};
+  }
+  const auto* known = std::ranges::find(kSignals, *field, &SignalInfo::field);
+  return known == kSignals.end() ? std::nullopt : std::optional(DcgmSignal{known->signal, factor});
+}
+
+}  // namespace
+
+std::optional<DcgmSignal> find_dcgm_signal(std::string_view name) {
+  constexpr size_t kMostKept = 4096;
+  if (lower_case(name.substr(0, 5)) != "dcgm_") {
+    return std::nullopt;
+  }
+  // A fleet's scrapes ask for the same few names a million times.
+  static thread_local std::map<std::string, std::optional<DcgmSignal>, std::less<>> known;
+  if (const auto found = known.find(name); found != known.end()) {
+    return found->second;
+  }
+  return known.size() < kMostKept ? known.emplace(name, look_up(name)).first->second : look_up(name);
+}
+
+}  // namespace gpusleuth

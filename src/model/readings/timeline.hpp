@@ -1,0 +1,123 @@
+#pragma once
+
+// Readings thinned out for a chart: a value or none for each step of time.
+
+#include <span>
+#include <vector>
+
+#include "model/readings/series.hpp"
+
+namespace gpusleuth {
+
+struct Charted {
+  Signal signal;
+  std::string_view key;  // in JSON
+  double factor = 1;     // to the unit of that key
+  int decimals = 0;
+  bool peak = false;  // a step shows its highest value, not the mean
+};
+
+// Signals with one key stand in for each other, the first that has a value.
+inline constexpr auto kCharted = std::to_array<Charted>({
+    {Signal::graphics_active, "utilization", 100},
+    {Signal::gpu_util, "utilization"},
+    {Signal::sm_active, "sm_active", 100},
+    {Signal::tensor_active, "tensor_active", 100},
+    {Signal::fb_used, "memory_used", 1, 0, true},
+    {Signal::power, "power"},
+    {Signal::gpu_temp, "temperature", 1, 0, true},
+    {Signal::sm_clock, "clock"},
+    {Signal::cpu_busy, "cpu", 100, 1},
+    {Signal::cpu_iowait, "iowait", 100, 1},
+    {Signal::network_rx_bytes, "network_in"},
+    {Signal::network_tx_bytes, "network_out"},
+    {Signal::rdma_bytes, "rdma"},
+    {Signal::disk_read_bytes, "disk_read"},
+    {Signal::disk_write_bytes, "disk_write"},
+    {Signal::job_cores, "job_cores", 1, 2},
+});
+
+// Those of one kind of entity.
+std::span<const Charted> charted(EntityKind kind);
+bool is_charted(Signal signal);
+
+// A point without what no chart shows, in a tenth of the room.
+struct ChartPoint {
+  static constexpr size_t kMostValues = 8;
+
+  static ChartPoint of(const Point& point);
+
+  double time = 0;
+  std::array<float, kMostValues> values{};  // in the order of charted()
+};
+
+struct Timeline {
+  struct JobPeriod {
+    std::string workload;
+    double start = 0;
+    double end = 0;
+  };
+  struct Track {
+    Entity entity;  // a GPU, a job, or a host with its busiest disk
+    std::vector<JobPeriod> periods;
+    std::map<std::string_view, std::vector<float>> columns;  // by key; NaN is a gap
+  };
+
+  double start = 0;
+  double step = 1;
+  size_t size = 0;
+  std::vector<Track> tracks;
+  std::string problem;  // why something is left out
+};
+
+// Its memory is bounded, however many points it takes.
+class TimelineMaker {
+ public:
+  // For a span that is not known beforehand: the step doubles as points come, and as GPUs do, so that many hosts fit.
+  TimelineMaker() = default;
+
+  // Steps are whole multiples from the epoch, so that a chart that moves on does not shimmer.
+  TimelineMaker(double from, double to, size_t most_steps);
+
+  void take(const Point& point);
+
+  // Each entity's points in order of time.
+  void take(const Entity& entity, std::span<const ChartPoint> points);
+
+  [[nodiscard]] double start() const { return start_; }
+  void note_problem(std::string text) { problem_ = std::move(text); }
+
+  // Our own readings leave out a disk that rests, where another tool's log may just not cover that time.
+  [[nodiscard]] Timeline make(bool silent_disks_rest) const;
+
+ private:
+  struct Cell {
+    float total = 0;  // or the peak
+    float count = 0;
+  };
+  struct Row {
+    Entity entity;
+    std::vector<Timeline::JobPeriod> periods;
+    std::array<std::vector<Cell>, ChartPoint::kMostValues> cells;
+  };
+
+  // Null if there is no room for another.
+  Row* row_of(const Entity& entity);
+  void halve_capacity();
+  void widen();
+  [[nodiscard]] std::vector<float> column(const Row& row, size_t slot, size_t size) const;
+  void add_disks(const Row& host, bool silent_disks_rest, size_t size, Timeline::Track& track) const;
+
+  bool grows_ = true;
+  double start_ = kUnknown;
+  double step_ = 0.125;
+  size_t capacity_ = 1024;
+  size_t used_ = 0;
+  std::string problem_;
+  std::map<std::tuple<EntityKind, std::string, std::string>, Row, std::less<>> rows_;
+};
+
+// By host, then by number: 2 before 10, and an instance after its GPU.
+bool is_listed_before(const Entity& one, const Entity& other);
+
+}  // namespace gpusleuth

@@ -1,0 +1,18 @@
+#pragma once
+
+// What reports say of a profile, beside its findings.
+
+#include "model/profiles/profile_summary.hpp"
+#include "outputs/analysis/analysis_report.hpp"
+
+namespace gpusleuth {
+
+// "a trace of 138 ms, 1 GPU, 1464 kernels".
+std::string scope_of(const ProfileSummary& profile);
+
+Statements statements_on(const ProfileSummary& profile);
+
+// The shares, and the places that lose time in either. A null profile is unknown in every row.
+std::vector<Change> changes_between(const ProfileSummary* before, const ProfileSummary* after);
+
+}  // namespace gpusleuth

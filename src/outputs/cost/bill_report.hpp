@@ -1,0 +1,21 @@
+#pragma once
+
+// A bill by month, for people, spreadsheets and Prometheus. model/billing/bill_json.hpp has it as JSON.
+
+#include "model/readings/metric.hpp"
+#include "model/billing/monthly_bill.hpp"
+#include "outputs/reports/report.hpp"
+
+namespace gpusleuth {
+
+std::string bill_as_text(const MonthlyBill& bill, const TextStyle& style);
+std::string bill_as_markdown(const MonthlyBill& bill);
+
+// One table. The rows of one month and one `by` sum to that month's total. What is missing has rows of its own, so
+// that nobody takes a part for the whole.
+std::string bill_as_csv(const MonthlyBill& bill);
+
+// The month of that time and the one before, without users.
+void add_bill_samples(const MonthlyBill& bill, double time, Samples& samples);
+
+}  // namespace gpusleuth

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "outputs/metrics/scrape.hpp"
+
+namespace gpusleuth {
+
+// The series that the counters list asks for, as dcgm-exporter writes them.
+void append_dcgm_series(std::string& out, const Frame& frame, const ScrapeSettings& settings);
+
+}  // namespace gpusleuth

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "model/readings/metric.hpp"
+#include "model/jobs/server_log.hpp"
+
+namespace gpusleuth {
+
+// A live server's gauges. Those of a figure that is not known are left out.
+void add_server_samples(const ServerLog& server, Samples& samples);
+
+// Adds nothing for an unknown value.
+void add_known_sample(Samples& samples, Metric metric, double value, std::vector<std::string> labels);
+
+}  // namespace gpusleuth

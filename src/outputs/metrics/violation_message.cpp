@@ -1,0 +1,42 @@
+#include "outputs/metrics/violation_message.hpp"
+
+#include <fmt/core.h>
+
+#include "base/strings/timestamp.hpp"
+#include "outputs/reports/report_json.hpp"
+
+namespace gpusleuth {
+
+std::string violation_in_words(const Violation& change) {
+  const Finding& finding = change.finding;
+  return fmt::format("{}: {}{}, at {}", finding.subject.in_words(), change.holds ? "" : "it no longer holds that ",
+                     finding.summary, std::round(change.value * 1000) / 1000);
+}
+
+std::string violation_as_json(const Violation& change, const std::string& host, const std::string& agent_url) {
+  const Finding& finding = change.finding;
+  const std::string_view status = change.holds ? "firing" : "resolved";
+  const std::string runbook = agent_url + "/runbook#gpuwatchviolation";
+  std::string text = fmt::format("[{}] {} {}.", status, host, violation_in_words(change));
+  if (!finding.workload.empty()) {
+    text += fmt::format(" Affected: {}.", finding.workload);
+  }
+  return compact_json({{"schema", 1},
+                       {"status", status},
+                       {"key", host.empty() ? finding.key : host + "/" + finding.key},
+                       {"severity", name_of(finding.severity)},
+                       {"host", host},
+                       {"group", change.group},
+                       {"gpu", finding.subject.gpu.value_or(0)},
+                       {"uuid", finding.subject.uuid},
+                       {"workload", finding.workload},
+                       {"field", info(change.field).name},
+                       {"value", change.value},
+                       {"limit", change.limit},
+                       {"start", rfc3339(finding.first.value_or(Moment()).time.value_or(change.time))},
+                       {"time", rfc3339(change.time)},
+                       {"runbook_url", runbook},
+                       {"text", fmt::format("{} Runbook: {}", text, runbook)}});
+}
+
+}  // namespace gpusleuth

@@ -1,0 +1,37 @@
+#pragma once
+
+// The page, and the JSON that it draws. docs/page.md describes the API.
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <string>
+
+#include "model/reports/node_view.hpp"
+#include "model/readings/timeline.hpp"
+
+namespace gpusleuth {
+
+struct FleetReport;
+
+// The ones that ask an agent, and fleet --serve.
+std::string_view live_page();
+std::string live_fleet_page();
+
+std::string view_as_json(const NodeView& view);
+std::string fleet_view_as_json(const FleetReport& fleet);
+std::string timeline_as_json(const Timeline& timeline);
+std::string error_as_json(std::string_view message);
+
+// The flame graph and the timeline of an analysis, as views/page_data.hpp makes them. Null for none.
+using ProfileViews = const nlohmann::ordered_json*;
+
+std::string judged_paste_as_json(const Analysis& analysis, ProfileViews views = nullptr);
+
+// Each is the same page with its data inside, and needs nothing else.
+std::string report_as_html(const Report& report);
+std::string fleet_as_html(const FleetReport& fleet);
+std::string analysis_as_html(const Analysis& analysis, ProfileViews views = nullptr);
+std::string comparison_as_html(const Analysis& before, const Analysis& after, ProfileViews views_before = nullptr,
+                               ProfileViews views_after = nullptr);
+
+}  // namespace gpusleuth

@@ -1,0 +1,92 @@
+// A report's JSON, with the words and the picture that the page shows beside it.
+
+#include "model/facts/measurement.hpp"
+#include "outputs/analysis/analysis_report.hpp"
+#include "outputs/page/page.hpp"
+#include "outputs/reports/report_json.hpp"
+#include "outputs/reports/report_words.hpp"
+#include "outputs/reports/topology_picture.hpp"
+
+namespace gpusleuth {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json to_json(const TopologyPicture& picture) {
+  Json devices = Json::array();
+  for (const TopologyPicture::Device& device : picture.devices) {
+    Json& entry = devices.emplace_back(Json{{"name", device.name},
+                                            {"numa_node", device.numa_node},
+                                            {"uplink", device.uplink},
+                                            {"outlet", device.outlet},
+                                            {"linked", device.is_linked},
+                                            {"peers", device.peers}});
+    if (device.gpu) {
+      entry["gpu"] = *device.gpu;
+    }
+    if (device.hub) {
+      entry["switch"] = *device.hub;
+    }
+    for (const auto& [key, fault] : {std::pair("fault", device.own_fault),
+                                     {"uplink_fault", device.uplink_fault},
+                                     {"outlet_fault", device.outlet_fault}}) {
+      if (fault != nullptr) {
+        entry[key] = fault->key;
+      }
+    }
+  }
+  return {{"link_name", picture.link_name}, {"has_tree", picture.has_tree}, {"devices", std::move(devices)}};
+}
+
+void add_words(const Report& report, Json& json) {
+  for (size_t at = 0; at < kLayerNames.size(); ++at) {
+    json["layers"][at]["applies"] = report.ladder.rungs.at(at).applies;
+  }
+  for (size_t at = 0; at < report.findings.size(); ++at) {
+    const Finding& finding = report.findings[at];
+    json["findings"][at]["subject"]["text"] = finding.subject.in_words();
+    json["findings"][at]["remedy_text"] = in_words(finding.remedy);
+    for (const auto& [label, text] : job_statements(finding)) {
+      json["findings"][at]["statements"].push_back(Json::array({label, text}));
+    }
+  }
+  for (size_t at = 0; at < report.inputs.size(); ++at) {
+    json["inputs"][at]["shortfall"] = shortfall_of(report.inputs[at]);
+  }
+  for (size_t at = 0; at < report.hosts.size(); ++at) {
+    json["hosts"][at].erase("facts");
+    json["hosts"][at].erase("measurements");
+    json["hosts"][at]["measured"] = sum_up_measurements(report.hosts[at].facts);
+    json["hosts"][at]["topology"] = to_json(picture_of(report.hosts[at].facts, report.findings));
+  }
+}
+
+}  // namespace
+
+Json shown_report(const Report& report) {
+  Json json = report_tree(report, false);
+  json["summary"] = headline(report);
+  add_words(report, json);
+  return json;
+}
+
+Json shown_analysis(const Analysis& analysis, ProfileViews views) {
+  Json json = analysis_tree(analysis);
+  add_words(analysis.report, json);
+  json["scope"] = scope_of(analysis);
+  json["statements"] = Json::array();
+  for (const auto& [label, text] : statements_on(analysis)) {
+    json["statements"].push_back(Json::array({label, text}));
+  }
+  if (views != nullptr) {
+    json["views"] = *views;
+  }
+  return json;
+}
+
+std::string judged_paste_as_json(const Analysis& analysis, ProfileViews views) {
+  const bool is_snapshot = analysis.entities.empty() && !analysis.profile;
+  return compact_json(is_snapshot ? shown_report(analysis.report) : shown_analysis(analysis, views));
+}
+
+}  // namespace gpusleuth

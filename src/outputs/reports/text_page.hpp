@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+
+#include "base/text.hpp"
+#include "base/strings/unicode.hpp"
+#include "outputs/reports/report.hpp"
+
+namespace gpusleuth {
+
+// Text for a terminal, wrapped, and with no control character but our own colours.
+class TextPage {
+ protected:
+  static constexpr std::string_view kRed = "1;31";
+  static constexpr std::string_view kYellow = "1;33";
+  static constexpr std::string_view kGreen = "1;32";
+  static constexpr std::string_view kBold = "1";
+  static constexpr std::string_view kFaint = "2";
+
+  explicit TextPage(const TextStyle& chosen) : style(chosen) {}
+
+  [[nodiscard]] std::string paint(std::string_view text, std::string_view colour) const {
+    return style.colour && !colour.empty() ? fmt::format("\x1b[{}m{}\x1b[0m", colour, text) : std::string(text);
+  }
+
+  // `lead` is already painted, and `indent` wide.
+  void paragraph(const std::string& lead, size_t indent, std::string_view text, std::string_view colour = {}) {
+    const std::string safe = printable(text);
+    std::string line;
+    out += lead;
+    for (const std::string_view word : split_words(safe)) {
+      if (!line.empty() && indent + line.size() + 1 + word.size() > style.width) {
+        out += paint(std::exchange(line, {}), colour) + "\n" + std::string(indent, ' ');
+      }
+      line.append(line.empty() ? "" : " ").append(word);
+    }
+    out += paint(line, line.empty() ? "" : colour);
+    out.erase(out.find_last_not_of(' ') + 1).append("\n");
+  }
+
+  void headline_of(Verdict verdict, std::string_view text) {
+    constexpr std::array kColours{kGreen, kYellow, kRed, kBold};
+    const std::string word = upper_case(name_of(verdict));
+    paragraph(paint(word, kColours.at(static_cast<size_t>(verdict))) + "  ", word.size() + 2, text);
+  }
+
+  // Nine columns wide.
+  [[nodiscard]] std::string badge(Severity severity) const {
+    constexpr std::array kColours{kFaint, kYellow, kRed};
+    return paint(fmt::format("{:9}", name_of(severity)), kColours.at(static_cast<size_t>(severity)));
+  }
+
+  const TextStyle& style;
+  std::string out;
+};
+
+}  // namespace gpusleuth

@@ -1,0 +1,136 @@
+#include "outputs/reports/topology_picture.hpp"
+
+#include "base/text.hpp"
+
+namespace gpusleuth {
+namespace {
+
+using Device = TopologyPicture::Device;
+
+struct Placed {
+  Device device;
+  std::optional<PciAddress> pci;
+  const Matrix::Row* row = nullptr;
+};
+
+std::optional<unsigned> gpu_named(std::string_view name) {
+  return name.starts_with("GPU") ? parse_number<unsigned>(name.substr(3)) : std::nullopt;
+}
+
+std::string describe_uplink(std::optional<double> generation, std::optional<double> width) {
+  return std::string(
+      trim((generation ? fmt::format("Gen{:.0f}", *generation) : "") + (width ? fmt::format(" x{:.0f}", *width) : "")));
+}
+
+void describe(const GpuFacts& gpu, Placed& placed) {
+  Device& device = placed.device;
+  placed.pci = gpu.pci;
+  device.uplink = describe_uplink(gpu.get(Field::pcie_gen), gpu.get(Field::pcie_width));
+  device.peers.insert(device.peers.end(), gpu.linked_to.begin(), gpu.linked_to.end());
+  device.is_linked = gpu.active_links() > 0;
+  device.outlet = device.is_linked ? fmt::format("{}/{} links", gpu.active_links(), gpu.links.size()) : "";
+}
+
+void describe(const RdmaPort& port, Placed& placed) {
+  placed.pci = port.pci;
+  if (!placed.device.is_linked) {
+    placed.device.is_linked = port.is_active();
+    placed.device.outlet =
+        port.is_active() && port.rate ? fmt::format("{:g} Gb/s", *port.rate) : lower_case(port.state);
+  }
+}
+
+std::vector<Placed> find_devices(const Facts& facts) {
+  std::vector<Placed> all;
+  const auto named = [&](const std::string& name) -> Placed& {
+    const auto found = std::ranges::find(all, name, [](const Placed& placed) { return placed.device.name; });
+    return found != all.end() ? *found : all.emplace_back(Placed{{name, gpu_named(name)}, PciAddress::parse(name)});
+  };
+  for (const Matrix::Row& row : facts.topology ? std::span(facts.topology->rows) : std::span<const Matrix::Row>()) {
+    Placed& placed = named(row.name);
+    placed.row = &row;
+    placed.device.numa_node = parse_number<unsigned>(row.numa_node) ? row.numa_node : "";
+    for (size_t at = 0; at < std::min(row.cells.size(), facts.topology->columns.size()); ++at) {
+      const auto peer = gpu_named(facts.topology->columns[at]);
+      if (peer && (row.cells[at].starts_with("NV") || row.cells[at] == "XGMI")) {
+        placed.device.peers.push_back(*peer);
+      }
+    }
+  }
+  for (const GpuFacts& gpu : facts.gpus) {
+    if (gpu.index) {
+      describe(gpu, named(fmt::format("GPU{}", *gpu.index)));
+    }
+  }
+  for (const RdmaPort& port : all.empty() ? std::span<const RdmaPort>() : std::span(facts.ports)) {
+    describe(port, named(port.device));
+  }
+  return all;
+}
+
+void share_switches(const Matrix& matrix, std::vector<Placed>& all) {
+  for (size_t at = 0; at < all.size(); ++at) {
+    Placed& placed = all[at];
+    for (size_t column = 0; placed.row != nullptr && column < std::min(placed.row->cells.size(), matrix.columns.size());
+         ++column) {
+      const auto other =
+          std::ranges::find(all, matrix.columns[column], [](const Placed& one) { return one.device.name; });
+      if (other != all.end() && is_one_of(placed.row->cells[column], "PIX PXB")) {
+        placed.device.hub = other->device.hub = placed.device.hub.value_or(other->device.hub.value_or(at));
+        // nvidia-smi gives no NUMA node for a NIC.
+        other->device.numa_node = other->device.numa_node.empty() ? placed.device.numa_node : other->device.numa_node;
+      }
+    }
+  }
+}
+
+bool concerns(const Finding& finding, const Placed& placed, const PciTree& tree) {
+  const Subject& subject = finding.subject;
+  if ((subject.gpu && subject.gpu == placed.device.gpu) || (subject.pci && subject.pci == placed.pci) ||
+      (subject.kind == "nic" && cut(subject.name, "/").first == placed.device.name)) {
+    return true;
+  }
+  const auto own = placed.pci ? tree.find(*placed.pci) : tree.end();
+  return finding.layer == Layer::pcie && own != tree.end() &&
+         std::ranges::any_of(path_to_root(tree, own->second),
+                             [&](const PciDevice* above) { return above->pci == subject.pci; });
+}
+
+void mark(const Finding& finding, Device& device) {
+  const bool is_uplink = finding.layer == Layer::pcie || finding.layer == Layer::gdr;
+  const bool is_outlet = finding.layer == Layer::p2p || finding.layer == Layer::rdma;
+  if (!is_uplink && !is_outlet && finding.layer != Layer::gpu) {
+    return;
+  }
+  TopologyPicture::Fault& fault =
+      is_uplink ? device.uplink_fault : (is_outlet ? device.outlet_fault : device.own_fault);
+  fault = fault == nullptr || finding.severity > fault->severity ? &finding : fault;
+}
+
+}  // namespace
+
+TopologyPicture picture_of(const Facts& facts, std::span<const Finding> findings) {
+  constexpr size_t kMostDevices = 160;
+  std::vector<Placed> all = find_devices(facts);
+  all.resize(std::min(all.size(), kMostDevices));
+  if (facts.topology) {
+    share_switches(*facts.topology, all);
+  }
+  const bool is_amd = std::ranges::count(facts.gpus, Vendor::amd, &GpuFacts::vendor) > 0;
+  TopologyPicture picture{is_amd ? "xGMI" : "NVLink", facts.topology.has_value()};
+  for (Placed& placed : all) {
+    for (const Finding& finding : findings) {
+      if (finding.severity > Severity::info && finding.host == facts.host && concerns(finding, placed, facts.pci)) {
+        mark(finding, placed.device);
+      }
+    }
+    std::vector<unsigned>& peers = placed.device.peers;
+    std::ranges::sort(peers);
+    peers.erase(std::ranges::unique(peers).begin(), peers.end());
+    placed.device.is_linked = placed.device.is_linked || !peers.empty();
+    picture.devices.push_back(std::move(placed.device));
+  }
+  return picture;
+}
+
+}  // namespace gpusleuth

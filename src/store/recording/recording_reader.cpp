@@ -1,0 +1,267 @@
+// A reader gives what the file held when it was opened. It copies the tails at once, since the writer replaces them.
+// Chunks never change, so it fetches them as their time comes, each under a lock of its own, and leaves out newer ones.
+
+#include <algorithm>
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "store/recording/chunk.hpp"
+#include "store/database.hpp"
+#include "store/recording/episode_table.hpp"
+#include "store/recording/recording.hpp"
+#include "store/recording/recording_schema.hpp"
+#include "store/recording/stack_rows.hpp"
+
+namespace gpusleuth {
+namespace {
+
+constexpr Duration kLockPatience = 30s;
+
+struct Stored {
+  int64_t first = INT64_MIN;
+  int64_t last = INT64_MIN;
+  int64_t id = 0;
+  std::string data;
+  bool is_tail = false;
+};
+
+Stored stored_in(Database::Row row, bool is_tail) {
+  return {row.number(0), row.number(1), row.number(2), std::string(row.bytes(3)), is_tail};
+}
+
+struct Cursor {
+  Chunk chunk;
+  std::pair<bool, int64_t> written;  // orders the chunks of one entity
+  size_t index = 0;
+
+  [[nodiscard]] int64_t time() const { return chunk.times[index]; }
+};
+
+auto identity_of(const Entity& entity) { return std::tie(entity.kind, entity.host, entity.name); }
+
+// The order does not depend on where the writer happened to cut.
+bool comes_later(const std::unique_ptr<Cursor>& one, const std::unique_ptr<Cursor>& other) {
+  if (one->time() != other->time()) {
+    return one->time() > other->time();
+  }
+  const auto order = identity_of(*one->chunk.entity) <=> identity_of(*other->chunk.entity);
+  return std::is_neq(order) ? std::is_gt(order) : one->written > other->written;
+}
+
+int64_t bound(std::optional<double> seconds, int64_t open_end) {
+  if (!seconds || !is_known(*seconds)) {
+    return open_end;
+  }
+  return to_milliseconds(*seconds).value_or(*seconds < 0 ? INT64_MIN : INT64_MAX);
+}
+
+}  // namespace
+
+struct RecordingReader::State {
+  std::string path;
+  int64_t since = 0;
+  int64_t until = 0;
+  Database database;
+  ChunkCodec codec;
+  std::map<std::string, std::string> notes;
+  std::vector<Mark> episodes;
+
+  std::vector<Stored> tails;  // the earliest last
+  int64_t newest_chunk = 0;
+  Stored upcoming;  // of the chunks
+  bool upcoming_is_spent = true;
+  bool chunks_are_over = false;
+  std::vector<std::unique_ptr<Cursor>> heap;
+  std::map<std::tuple<EntityKind, std::string, std::string>, EntityPointer> entities;
+
+  double start = 0;
+  double end = 0;
+  double progress = 0;
+
+  Status take_snapshot() {
+    const auto take_tail = [&](Database::Row row) { tails.push_back(stored_in(row, true)); };
+    const auto take_note = [&](Database::Row row) { notes[std::string(row.bytes(0))] = row.bytes(1); };
+    const auto take_extent = [&](Database::Row row) {
+      start = static_cast<double>(std::max(row.number(0), since));
+      end = static_cast<double>(std::min(row.number(1), until));
+      newest_chunk = row.number(2);
+    };
+    return database.script("BEGIN")
+        .and_then([&] { return database.run("SELECT key, value FROM notes", {}, take_note); })
+        .and_then([&] {
+          return database.run("SELECT first_ms, last_ms, id, data FROM tails WHERE last_ms >= ? AND first_ms <= ?",
+                              {since, until}, take_tail);
+        })
+        .and_then([&] {
+          return database.run(
+              "SELECT min(first_ms), max(last_ms), (SELECT max(id) FROM chunks) FROM "
+              "(SELECT first_ms, last_ms FROM chunks UNION ALL SELECT first_ms, last_ms FROM tails)",
+              {}, take_extent);
+        })
+        .and_then([&] {
+          constexpr size_t kMostEpisodes = 10000;
+          return notes.contains(std::string(kEpisodesSinceNote)) ? read_episodes(database, since, until, kMostEpisodes)
+                                                                 : std::vector<Mark>();
+        })
+        .and_then([&](std::vector<Mark> read) {
+          episodes = std::move(read);
+          return database.script("COMMIT");
+        })
+        .map([&] { std::ranges::sort(tails, std::greater(), &Stored::first); });
+  }
+
+  Status fetch_upcoming() {
+    chunks_are_over = true;
+    // SQLite would take the journal of a new file at this path for this file's.
+    if (database.has_moved()) {
+      return fail("the file was moved or deleted");
+    }
+    const auto after = std::tuple(upcoming.first, upcoming.last, upcoming.id);
+    Status fetched = database.run(
+        "SELECT first_ms, last_ms, id, data FROM chunks INDEXED BY chunks_by_time "
+        "WHERE (first_ms, last_ms, id) > (?, ?, ?) AND last_ms >= ? AND first_ms <= ? AND id <= ? "
+        "ORDER BY first_ms, last_ms, id LIMIT 1",
+        {upcoming.first, upcoming.last, upcoming.id, since, until, newest_chunk}, [&](Database::Row row) {
+          upcoming = stored_in(row, false);
+          chunks_are_over = upcoming_is_spent = false;
+        });
+    if (!chunks_are_over && std::tie(upcoming.first, upcoming.last, upcoming.id) <= after) {
+      chunks_are_over = true;
+      return fail_damaged("its index is out of order");
+    }
+    return fetched;
+  }
+
+  Status begin(const Stored& stored) {
+    auto chunk = codec.decode(stored.data);
+    if (!chunk) {
+      return fail_damaged(chunk.error().message);
+    }
+    if (chunk->times.front() != stored.first || chunk->times.back() != stored.last) {
+      return fail_damaged("a chunk is filed under the wrong time");
+    }
+    EntityPointer& known = entities[identity_of(*chunk->entity)];
+    if (!known || *known != *chunk->entity) {
+      known = chunk->entity;
+    }
+    chunk->entity = known;
+    const auto index = static_cast<size_t>(std::ranges::lower_bound(chunk->times, since) - chunk->times.begin());
+    if (index < chunk->times.size()) {
+      heap.push_back(std::make_unique<Cursor>(Cursor{std::move(*chunk), {stored.is_tail, stored.id}, index}));
+      std::ranges::push_heap(heap, comes_later);
+    }
+    return {};
+  }
+
+  // Begins every chunk that starts no later than the next point.
+  Status catch_up() {
+    Status status;
+    while (status) {
+      if (upcoming_is_spent && !chunks_are_over) {
+        status = fetch_upcoming();
+        continue;
+      }
+      const bool is_tail = !tails.empty() && (chunks_are_over || tails.back().first < upcoming.first);
+      if (!is_tail && chunks_are_over) {
+        break;
+      }
+      const Stored& earliest = is_tail ? tails.back() : upcoming;
+      if (!heap.empty() && earliest.first > heap.front()->time()) {
+        break;
+      }
+      status = begin(earliest);
+      if (is_tail) {
+        tails.pop_back();
+      } else {
+        upcoming_is_spent = true;
+      }
+    }
+    return status;
+  }
+};
+
+Result<RecordingReader> RecordingReader::open(const std::string& path, std::optional<double> since,
+                                              std::optional<double> until) {
+  auto state = std::make_unique<State>();
+  state->path = path;
+  state->since = bound(since, INT64_MIN);
+  state->until = bound(until, INT64_MAX);
+  const Status opened = open_recording(path, kLockPatience)
+                            .and_then([&](Database&& database) {
+                              state->database = std::move(database);
+                              return has_tables(state->database);
+                            })
+                            .and_then([&](bool used) {
+                              state->chunks_are_over = !used;
+                              return used ? state->take_snapshot() : Status();
+                            });
+  if (!opened) {
+    return fail_at(path, opened.error());
+  }
+  return RecordingReader(std::move(state));
+}
+
+RecordingReader::RecordingReader(std::unique_ptr<State> state) : state_(std::move(state)) {}
+RecordingReader::RecordingReader(RecordingReader&& other) noexcept = default;
+RecordingReader& RecordingReader::operator=(RecordingReader&& other) noexcept = default;
+RecordingReader::~RecordingReader() = default;
+
+Result<bool> RecordingReader::next(Point& point) {
+  State& state = *state_;
+  if (const Status status = state.catch_up(); !status) {
+    return fail_at(state.path, status.error());
+  }
+  if (state.heap.empty() || state.heap.front()->time() > state.until) {
+    state.progress = 1;
+    return false;
+  }
+  std::ranges::pop_heap(state.heap, comes_later);
+  Cursor& cursor = *state.heap.back();
+  const auto milliseconds = static_cast<double>(cursor.time());
+  point.time = milliseconds / 1000;
+  point.entity = cursor.chunk.entity;
+  point.values = cursor.chunk.values_at(cursor.index);
+  state.progress = std::clamp((milliseconds - state.start) / std::max(state.end - state.start, 1.0), 0.0, 1.0);
+  if (++cursor.index < cursor.chunk.times.size()) {
+    std::ranges::push_heap(state.heap, comes_later);
+  } else {
+    state.heap.pop_back();
+  }
+  return true;
+}
+
+Status RecordingReader::scan(bool (*wanted)(Signal), const std::function<void(const Chunk&)>& sink) {
+  State& state = *state_;
+  Status outcome;
+  const auto give = [&](const Stored& stored) {
+    if (const auto chunk = state.codec.decode(stored.data, wanted)) {
+      sink(*chunk);
+    } else {
+      outcome = fail_damaged(chunk.error().message);
+    }
+  };
+  while (!state.chunks_are_over) {
+    if (const Status fetched = state.fetch_upcoming(); !fetched) {
+      outcome = fetched;
+    } else if (!state.chunks_are_over) {
+      give(state.upcoming);
+    }
+  }
+  std::for_each(state.tails.rbegin(), state.tails.rend(), give);
+  return outcome ? outcome : fail_at(state.path, outcome.error());
+}
+
+Status RecordingReader::read_stacks(const StackSink& sink) { return read_stack_rows(state_->database, sink); }
+
+const std::map<std::string, std::string>& RecordingReader::notes() const { return state_->notes; }
+
+const std::vector<Mark>& RecordingReader::episodes() const { return state_->episodes; }
+
+double RecordingReader::progress() const { return state_->progress; }
+
+}  // namespace gpusleuth
