@@ -126,7 +126,7 @@ void measure(unsigned nodes, int64_t seconds, bool with_states) {
     }
     CpuStopwatch watch;
     for (const auto& variants : frames) {
-      engine.take(variants.at(variant), INT64_MAX / 2).value();
+      engine.observe(variants.at(variant), INT64_MAX / 2).value();
     }
     engine.advance(kStartMs + ((second + 1) * 1000));
     cpu_seconds += watch.lap();

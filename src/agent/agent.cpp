@@ -4,8 +4,8 @@
 
 #include "agent/node/change_log.hpp"
 #include "agent/sampling/sampler.hpp"
-#include "agent/serving/server_watch.hpp"
 #include "agent/sampling/snapshot_maker.hpp"
+#include "agent/serving/server_watch.hpp"
 #include "agent/workloads/workload_watch.hpp"
 #include "sources/node/gpu_users.hpp"
 #include "store/state_folder.hpp"
@@ -128,8 +128,8 @@ void Agent::run(const SamplingSettings& sampling, ScrapeSettings scrape, NodeBoa
     Frame frame = sampler.frame(time);
     workloads.annotate(frame);
     servers.annotate(frame);
-    const bool new_state = changes.take(frame, scrape.devices);
-    if (snapshots.take(frame, occasion, new_state) || orders.pending || orders.released) {
+    const bool new_state = changes.observe(frame, scrape.devices);
+    if (snapshots.observe(frame, occasion, new_state) || orders.pending || orders.released) {
       sampler.describe_self(frame);
       add(frame.samples, Metric::reload_successful, orders.reload_succeeded ? 1 : 0);
       publish(snapshots.render(std::move(frame), scrape));
@@ -158,7 +158,7 @@ Result<std::string> scrape_once(const SamplingSettings& sampling, const ScrapeSe
   sampler.read(Clock::now(), deadline);
   Frame frame = sampler.frame(Clock::now());
   if (!frame.gpus.empty()) {
-    snapshots.take(frame, Occasion::between_ticks, false);
+    snapshots.observe(frame, Occasion::between_ticks, false);
     std::this_thread::sleep_for(kRateSpan);
     sampler.read(Clock::now(), std::max(deadline, Clock::now() + 1s));
     frame = sampler.frame(Clock::now());
@@ -179,7 +179,7 @@ Result<std::string> scrape_once(const SamplingSettings& sampling, const ScrapeSe
   }
   workloads.annotate(frame);
   servers.annotate(frame);
-  snapshots.take(frame, Occasion::end_of_interval, true);
+  snapshots.observe(frame, Occasion::end_of_interval, true);
   warn_of_faults(frame);
   sampler.describe_self(frame);
   return snapshots.render(std::move(frame), scrape);

@@ -73,7 +73,7 @@ std::vector<std::string_view> split_lines(std::string_view text) {
   return lines;
 }
 
-std::string_view take_word(std::string_view& text) {
+std::string_view consume_word(std::string_view& text) {
   const auto* const begin = std::ranges::find_if_not(text, is_blank);
   const auto* const end = std::find_if(begin, text.end(), is_blank);
   text = std::string_view(end, text.end());
@@ -82,7 +82,7 @@ std::string_view take_word(std::string_view& text) {
 
 std::vector<std::string_view> split_words(std::string_view text) {
   std::vector<std::string_view> words;
-  for (std::string_view word = take_word(text); !word.empty(); word = take_word(text)) {
+  for (std::string_view word = consume_word(text); !word.empty(); word = consume_word(text)) {
     words.push_back(word);
   }
   return words;
@@ -114,7 +114,7 @@ bool is_one_of(std::string_view word, std::string_view list) {
   if (!contains(list, word)) {
     return false;
   }
-  for (std::string_view next = take_word(list); !next.empty(); next = take_word(list)) {
+  for (std::string_view next = consume_word(list); !next.empty(); next = consume_word(list)) {
     if (next == word) {
       return true;
     }

@@ -28,7 +28,7 @@ std::vector<std::string_view> split_lines(std::string_view text);
 std::vector<std::string_view> split_words(std::string_view text);
 
 // Removes the first word from the text and returns it.
-std::string_view take_word(std::string_view& text);
+std::string_view consume_word(std::string_view& text);
 
 // The text around the first separator; without one, all of it and nothing.
 std::pair<std::string_view, std::string_view> cut(std::string_view text, std::string_view separator);

@@ -44,7 +44,7 @@ void Diagnoser::observe(const Point& point) {
     host = {&*learnt.tracks.try_emplace(entity.host, state_->settings.horizon).first};
   }
   // The host's track bounds the number of GPUs.
-  analysis::GpuTrack* gpu = host.track->second.take(point);
+  analysis::GpuTrack* gpu = host.track->second.observe(point);
   if (gpu == nullptr) {
     return;
   }

@@ -22,7 +22,7 @@ void Observations::renew(NodeState state) {
   known = std::move(state);
 }
 
-void Observations::take(Record record) {
+void Observations::observe(Record record) {
   NodeState& state = record.state;
   if (!record.is_of_job) {
     record.is_last ? forget(state.name) : renew(std::move(state));

@@ -14,7 +14,7 @@ struct Observations {
 
   // For a fleet that is watched. It charges the time since the node's state before.
   void renew(NodeState state);
-  void take(Record record);
+  void observe(Record record);
   void forget(const std::string& host);
 
   // A GPU that waits for another node looks busy, so only its job knows that loss.

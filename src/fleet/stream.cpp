@@ -13,7 +13,7 @@ RecordSink writing_to(Step& step) {
 
 // `take` gets the stream if there is input that is not late.
 template <class Stream>
-Result<Step> advance(std::string_view key, std::string_view state, bool has_input, int64_t end_ms, auto take) {
+Result<Step> advance(std::string_view key, std::string_view state, bool has_input, int64_t end_ms, auto observe) {
   Stream stream{std::string(key)};
   if (const Status loaded = state.empty() ? Status() : stream.load(state); !loaded) {
     return fail_at(key, loaded.error());
@@ -21,7 +21,7 @@ Result<Step> advance(std::string_view key, std::string_view state, bool has_inpu
   Step step{.late = has_input && end_ms <= stream.done_ms()};
   if (!has_input) {
     stream.catch_up(end_ms, writing_to(step));
-  } else if (const Status taken = step.late ? Status() : take(stream, step); !taken) {
+  } else if (const Status taken = step.late ? Status() : observe(stream, step); !taken) {
     return fail_at(key, taken.error());
   }
   step.wake_ms = stream.wake_ms();
@@ -78,7 +78,7 @@ Result<Step> advance_job(std::string_view job, std::string_view state, std::span
       }
       all.push_back(std::move(*share));
     }
-    stream.take(std::move(all), end_ms, writing_to(step));
+    stream.observe(std::move(all), end_ms, writing_to(step));
     return {};
   });
 }

@@ -103,8 +103,8 @@ void Survey::compare(const std::string& team, Round& round) {
     shares.push_back(std::move(share));
   }
   JobTrack& job = jobs_.try_emplace(team, seen_.is_watched ? std::optional(kWatchHorizon) : std::nullopt).first->second;
-  job.take(shares, time_);
-  seen_.take(job.conclude(team, seen_.source));
+  job.observe(shares, time_);
+  seen_.observe(job.conclude(team, seen_.source));
 }
 
 void Survey::close_period() {
@@ -122,12 +122,12 @@ void Survey::close_period() {
     const auto& [team, job] = entry;
     const bool has_ended = job.ends_at() < time_;
     if (has_ended) {
-      seen_.take({true, {.name = team}});
+      seen_.observe({true, {.name = team}});
     }
     // A job that is requeued comes again under its name.
     if (Record last = has_ended && !seen_.is_watched ? job.conclude(team, seen_.source) : Record(); last.is_of_job) {
       last.state.name = fmt::format("{}\n{}", team, ++ended_jobs_);
-      seen_.take(std::move(last));
+      seen_.observe(std::move(last));
     }
     return has_ended;
   });

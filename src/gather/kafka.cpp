@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 #include "fleet/stream/stream_engine.hpp"
 #include "gather/gatherer.hpp"
 
@@ -18,7 +18,7 @@ constexpr int64_t kLongestDelayMs = 15000;
 class Stream final : public Gatherer {
  public:
   Stream(StreamSettings settings, fleet::Observations& seen)
-      : settings_(std::move(settings)), seen_(seen), engine_([this](const fleet::Record& record) { take(record); }) {
+      : settings_(std::move(settings)), seen_(seen), engine_([this](const fleet::Record& record) { observe(record); }) {
     seen_.source = settings_.of_frames ? "the stream" : "Flink";
     seen_.inputs = {{settings_.kafka.topic, {settings_.of_frames ? "gpusleuth-frames" : "gpusleuth-findings"}}};
   }
@@ -61,7 +61,8 @@ class Stream final : public Gatherer {
   Status read_to_end() {
     std::vector<bool> reached = reader_->at_end();
     for (TimePoint heard = Clock::now(), began = heard;;) {
-      const auto got = reader_->read(100ms, [&](size_t partition, std::string_view value) { take(partition, value); });
+      const auto got =
+          reader_->read(100ms, [&](size_t partition, std::string_view value) { observe(partition, value); });
       if (!got) {
         return fail(got.error());
       }
@@ -77,12 +78,12 @@ class Stream final : public Gatherer {
     }
   }
 
-  void take(size_t partition, std::string_view value) {
+  void observe(size_t partition, std::string_view value) {
     last_record_ = Clock::now();
     Status taken;
     if (settings_.of_frames) {
       const auto now_ms = static_cast<int64_t>(unix_seconds() * 1000);
-      taken = engine_.take(value, now_ms).map([&](int64_t time_ms) {
+      taken = engine_.observe(value, now_ms).map([&](int64_t time_ms) {
         const bool is_new_second = time_ms / 1000 > newest_[partition] / 1000;
         newest_[partition] = std::max(newest_[partition], time_ms);
         if (is_new_second) {
@@ -92,7 +93,7 @@ class Stream final : public Gatherer {
     } else if (settings_.on_record) {
       settings_.on_record(value);
     } else {
-      taken = fleet::read_record(value).map([&](fleet::Record record) { seen_.take(std::move(record)); });
+      taken = fleet::read_record(value).map([&](fleet::Record record) { seen_.observe(std::move(record)); });
     }
     if (!taken && rejected_++ == 0) {
       first_rejection_ = taken.error().message;
@@ -109,8 +110,8 @@ class Stream final : public Gatherer {
     return time_ms;
   }
 
-  void take(const fleet::Record& record) {
-    settings_.on_record ? settings_.on_record(fleet::write_record(record)) : seen_.take(record);
+  void observe(const fleet::Record& record) {
+    settings_.on_record ? settings_.on_record(fleet::write_record(record)) : seen_.observe(record);
   }
 
   StreamSettings settings_;

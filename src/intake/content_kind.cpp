@@ -27,7 +27,7 @@ std::string without_table_rows(series::Head head, series::LogParser& parser) {
   bool is_in_table = false;
   for (const std::string& line : head) {
     is_in_table = is_in_table || (parser.format() == "table" && series::read_table_header(line));
-    if (!is_in_table || !parser.take(line, points) || contains(line, "[GPU ")) {
+    if (!is_in_table || !parser.parse_line(line, points) || contains(line, "[GPU ")) {
       others.append(line).append("\n");
     }
     points.clear();

@@ -1,8 +1,8 @@
 #include "intake/diagnose_inputs.hpp"
 
 #include "base/text.hpp"
-#include "formats/paste/shell_lines.hpp"
 #include "formats/joblog/stack_lines.hpp"
+#include "formats/paste/shell_lines.hpp"
 #include "model/findings/finding_json.hpp"
 #include "model/readings/timeline.hpp"
 #include "store/recording/recording.hpp"
@@ -90,7 +90,7 @@ Result<Analysis> diagnose_inputs(Intake& intake, const DiagnosisOptions& options
   const PointSink sink = [&](const Point& point) {
     diagnoser->observe(point);
     if (options.with_charts) {
-      charts.take(point);
+      charts.observe(point);
     }
   };
   share_host_name(intake);

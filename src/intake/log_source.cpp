@@ -112,7 +112,7 @@ class LogSource final : public SeriesSource {
     std::string_view line;
     if (!ended_ && lines_->next(line)) {
       ++input_.lines;
-      if (!parser_->take(line, parsed_) && ++input_.lines_not_understood == 1) {
+      if (!parser_->parse_line(line, parsed_) && ++input_.lines_not_understood == 1) {
         input_.first_not_understood = lines_->line_number();
       }
       if (const Status sized = parser_->check_size(); !sized) {

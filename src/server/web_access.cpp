@@ -7,9 +7,9 @@
 
 #include <thread>
 
-#include "base/system/background_thread.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
+#include "base/system/background_thread.hpp"
 #include "base/text.hpp"
 
 namespace gpusleuth {
@@ -27,7 +27,7 @@ std::string digest(std::string_view text) {
 
 // "user:password"; empty for anything else.
 std::string credentials_in(std::string_view authorization) {
-  const std::string scheme = lower_case(take_word(authorization));
+  const std::string scheme = lower_case(consume_word(authorization));
   const std::string_view encoded = trim(authorization);
   std::vector<unsigned char> plain(encoded.size() + 3);
   const int size =

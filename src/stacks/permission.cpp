@@ -16,7 +16,7 @@ constexpr double kNobody = 3;
 bool has_ptrace_capability(const Folder& root) {
   const std::string status = root.text("proc/self/status");
   std::string_view rest = cut(status, "CapEff:").second;
-  return (parse_number<uint64_t>(take_word(rest), 16).value_or(0) >> unsigned{CAP_SYS_PTRACE}) % 2 == 1;
+  return (parse_number<uint64_t>(consume_word(rest), 16).value_or(0) >> unsigned{CAP_SYS_PTRACE}) % 2 == 1;
 }
 
 // We never advise setcap: a binary with that capability would show every user's processes to all who can run it.

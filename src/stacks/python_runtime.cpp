@@ -43,7 +43,7 @@ Images find_images(ProcessMemory& memory, std::string_view maps, std::string_vie
     // The range, the permissions, the offset in the file, the device, the inode and the path.
     std::array<std::string_view, 5> columns;
     for (std::string_view& column : columns) {
-      column = take_word(line);
+      column = consume_word(line);
     }
     const std::string_view path = trim(line);
     const std::string_view name = path.substr(path.rfind('/') + 1);

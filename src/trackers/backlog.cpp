@@ -29,7 +29,7 @@ void Backlog::thin() {
   }
 }
 
-std::vector<TaggedPoint> Backlog::take(size_t most) {
+std::vector<TaggedPoint> Backlog::pop_batch(size_t most) {
   std::vector<TaggedPoint> taken;
   while (taken.size() < most && !curves_.empty()) {
     for (auto entry = curves_.begin(); entry != curves_.end() && taken.size() < most;) {

@@ -28,7 +28,7 @@ class Backlog {
   void add(const std::string& tag, const CurvePoint& point);
 
   // The oldest points of each curve, in order of step.
-  std::vector<TaggedPoint> take(size_t most);
+  std::vector<TaggedPoint> pop_batch(size_t most);
 
   [[nodiscard]] size_t size() const { return size_; }
 

@@ -35,7 +35,7 @@ std::string as_tag(std::string text) {
 
 }  // namespace
 
-void Curves::take(const Point& point) {
+void Curves::observe(const Point& point) {
   // Ticks come a little early or late.
   if (point.time - span_start_ >= 0.95 * span_seconds_) {
     flush();

@@ -14,7 +14,7 @@ class Curves {
   Curves(std::vector<std::unique_ptr<Tracker>> trackers, double span_seconds)
       : trackers_(std::move(trackers)), span_seconds_(span_seconds) {}
 
-  void take(const Point& point);
+  void observe(const Point& point);
 
   // One outcome for each tracker.
   std::vector<Status> close(const std::string& verdict, const std::string& report, bool succeeded, Duration patience);

@@ -11,10 +11,10 @@
 #include <utility>
 #include <vector>
 
-#include "base/system/background_thread.hpp"
 #include "base/log.hpp"
-#include "base/text.hpp"
 #include "base/strings/unicode.hpp"
+#include "base/system/background_thread.hpp"
+#include "base/text.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -152,7 +152,7 @@ class Courier {
 
   bool send_points(Lock& lock) {
     if (batch_.empty()) {
-      batch_ = backlog_.take(kLargestBatch);
+      batch_ = backlog_.pop_batch(kLargestBatch);
     }
     const Delivery delivery = attempt(lock, [&] { return destination_->write(batch_); });
     missing_points_ -= delivery ? batch_.size() : 0;

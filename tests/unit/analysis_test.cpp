@@ -32,14 +32,14 @@ Gpu annotated(Annotator& annotator, Frame frame) {
 TEST(EventLedger, AnXidFromBothSourcesCountsOnceAndARepeatAgain) {
   EventLedger ledger(5min, false);
   const auto count = [&] { return value_of(annotated(ledger, frame_at(0)).samples, Metric::gpu_xid_errors, {"48"}); };
-  EXPECT_TRUE(ledger.take(frame_at(0, {xid(48), xid(48)})));
-  EXPECT_FALSE(ledger.take(frame_at(1, {xid(48, EventOrigin::nvml), xid(48, EventOrigin::nvml)})));
+  EXPECT_TRUE(ledger.observe(frame_at(0, {xid(48), xid(48)})));
+  EXPECT_FALSE(ledger.observe(frame_at(1, {xid(48, EventOrigin::nvml), xid(48, EventOrigin::nvml)})));
   EXPECT_EQ(count(), 2);
-  ledger.take(frame_at(2, {xid(48, EventOrigin::nvml), xid(48), xid(31)}));
+  ledger.observe(frame_at(2, {xid(48, EventOrigin::nvml), xid(48), xid(31)}));
   EXPECT_EQ(count(), 3);
   // Too far apart to be the same event.
-  ledger.take(frame_at(10, {xid(48)}));
-  ledger.take(frame_at(200, {xid(48, EventOrigin::nvml)}));
+  ledger.observe(frame_at(10, {xid(48)}));
+  ledger.observe(frame_at(200, {xid(48, EventOrigin::nvml)}));
   EXPECT_EQ(count(), 5);
 }
 
@@ -47,19 +47,19 @@ TEST(EventLedger, TheBacklogCountsButDoesNotSetDcgmsGauge) {
   EventLedger ledger(5min, false);
   Event old = xid(79);
   old.before_start = true;
-  ledger.take(frame_at(0, {old}));
+  ledger.observe(frame_at(0, {old}));
   Gpu gpu = annotated(ledger, frame_at(0));
   EXPECT_EQ(value_of(gpu.samples, Metric::gpu_xid_last_time, {"79", "hardware"}), 1234);
   EXPECT_FALSE(gpu.readings.has(Field::last_xid));
   EXPECT_EQ(value_of(gpu.samples, Metric::exp_xid_count, {"300000", ""}), 0);
 
-  ledger.take(frame_at(1, {xid(79, EventOrigin::nvml)}));
+  ledger.observe(frame_at(1, {xid(79, EventOrigin::nvml)}));
   gpu = annotated(ledger, frame_at(1));
   EXPECT_EQ(value_of(gpu.samples, Metric::gpu_xid_errors, {"79"}), 2);
   EXPECT_EQ(value_of(gpu.samples, Metric::exp_xid_count, {"300000", "79"}), 1);
   EXPECT_EQ(gpu.readings.get(Field::last_xid), 79);
 
-  ledger.take(frame_at(302));
+  ledger.observe(frame_at(302));
   gpu = annotated(ledger, frame_at(302));
   EXPECT_EQ(value_of(gpu.samples, Metric::exp_xid_count, {"300000", "79"}), std::nullopt);
   EXPECT_EQ(value_of(gpu.samples, Metric::exp_xid_total, {"79"}), 1);
@@ -69,7 +69,7 @@ TEST(EventLedger, AnInstancesXidSparesItsNeighbours) {
   EventLedger ledger(5min, false);
   Event confined = xid(94);
   confined.instance = 2;
-  ledger.take(frame_at(0, {xid(13), confined}));
+  ledger.observe(frame_at(0, {xid(13), confined}));
   Frame frame = frame_at(0);
   frame.gpus[0].instances = {{.id = 1}, {.id = 2}};
   const Gpu gpu = annotated(ledger, frame);
@@ -82,7 +82,8 @@ TEST(EventLedger, EventsOfOtherDevicesAreKeptApart) {
   Event other_domain = xid(79);
   other_domain.pci->domain = 1;
   const PciAddress port{0, 0x40, 1, 1};
-  ledger.take(frame_at(0, {other_domain, {EventKind::aer, port, 0, "fatal"}, {EventKind::sxid, port, 20034, "fatal"}}));
+  ledger.observe(
+      frame_at(0, {other_domain, {EventKind::aer, port, 0, "fatal"}, {EventKind::sxid, port, 20034, "fatal"}}));
   Frame frame = frame_at(0);
   ledger.annotate(frame);
   ASSERT_EQ(frame.gpus.size(), 2);
@@ -99,7 +100,7 @@ TEST(IntervalMeans, AveragesSharesButNotLevelsAndRevivesNothing) {
   for (const double value : {0.25, 0.75}) {
     frame = frame_with(0, Field::sm_active, value);
     frame.gpus[0].readings.set(Field::gpu_temp, value * 100);
-    means.take(frame);
+    means.observe(frame);
   }
   means.close_interval();
   means.apply(frame);
@@ -114,7 +115,7 @@ TEST(ClockEvents, CountsOnsetsAndIntervalsInTheWindow) {
   ClockEventCounter counter(3s);
   int second = 0;
   for (const double mask : {4, 4, 0, 4, 36}) {
-    counter.take(frame_with(second++, Field::clock_events, mask), true);
+    counter.observe(frame_with(second++, Field::clock_events, mask), true);
   }
   const Gpu gpu = annotated(counter, frame_with(second, Field::clock_events, 0));
   EXPECT_EQ(value_of(gpu.samples, Metric::exp_clock_events_total, {"power_cap"}), 1);

@@ -90,7 +90,7 @@ TEST(Bill, RowsSumToTheTotalOnWhichAnalyzeFleetAndAReplayAgree) {
     CostMeter meter(ReadLog::prices());
     for (const Point& point : log.points) {
       if (point.entity->host == "n0" && point.entity->name == "0") {
-        meter.take(point);
+        meter.observe(point);
       }
     }
     const GpuSpending gpu = meter.of("0").value_or(GpuSpending());

@@ -33,7 +33,7 @@ class SteppedAgent : public testing::Test {
     if (has_xid) {
       frame.events.push_back({.pci = gpu.identity.pci, .code = 119, .time = frame.time, .text = "Xid 119"});
     }
-    watch.take(frame);
+    watch.observe(frame);
     watch.judge(frame, true);
   }
 
@@ -70,10 +70,10 @@ TEST(NodeBoard, ForgetsWhatLiesInTheFutureAfterAStepBack) {
   NodeBoard board{{}};
   Point disk{kStart, std::make_shared<const Entity>(Entity{EntityKind::disk, "", "sda"})};
   disk.values[Signal::disk_busy] = 1;
-  board.take(disk);
-  board.take(frame_at(0, 0));
+  board.observe(disk);
+  board.observe(frame_at(0, 0));
   EXPECT_EQ(board.view().host[Signal::disk_busy], 1);
-  board.take(frame_at(1, -600));
+  board.observe(frame_at(1, -600));
   EXPECT_FALSE(board.view().host.has(Signal::disk_busy));
   EXPECT_EQ(board.view().started, board.view().time);
 }

@@ -113,7 +113,7 @@ TEST_F(FreshReadings, ACardKeepsWhatIsReadSeldomWhileTheGpuAnswers) {
   for (int time = 0; time <= 30; ++time) {
     read(Field::power, 300, time);
     make_point(time);
-    latest.take(points.back());
+    latest.observe(points.back());
   }
   EXPECT_EQ(latest.at(30, 3)[Signal::power_limit], 700);
   EXPECT_FALSE(latest.at(30, 3).has(Signal::memory_temp));

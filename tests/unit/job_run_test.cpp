@@ -139,7 +139,7 @@ TEST(RecordedOrder, GivesBitForBitWhatAReaderOfTheRecordingGets) {
     for (int values = 0; values < 5; ++values) {
       point.values[kSignals.at(random() % kSignals.size()).signal] = share(random) * std::pow(10, random() % 20);
     }
-    recorder.take(order.add(point));
+    recorder.observe(order.add(point));
   }
   order.flush();
   ASSERT_TRUE(recorder.close(20s));

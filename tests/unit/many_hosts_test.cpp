@@ -45,7 +45,7 @@ Timeline timeline_of(int hosts) {
     for (const double time : {0.0, 500.0, 1000.0}) {
       Point point{time, gpu};
       point.values[Signal::gpu_temp] = host == hosts && time == 1000 ? 90 : 60;
-      maker.take(point);
+      maker.observe(point);
     }
   }
   return maker.make(false);

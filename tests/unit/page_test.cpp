@@ -35,7 +35,7 @@ std::string drawn(const Timeline& timeline, std::string_view key) {
 TEST(Timeline, TakesMeansOfSharesAndPeaksOfHeat) {
   TimelineMaker maker(101, 105, 2);
   for (int time = 90; time < 110; ++time) {
-    maker.take(point(gpu0(), time, {{Signal::graphics_active, time % 2}, {Signal::gpu_temp, 60 + (time % 2)}}));
+    maker.observe(point(gpu0(), time, {{Signal::graphics_active, time % 2}, {Signal::gpu_temp, 60 + (time % 2)}}));
   }
   const Timeline timeline = maker.make(true);
   EXPECT_EQ(timeline.start, 100);
@@ -46,7 +46,7 @@ TEST(Timeline, TakesMeansOfSharesAndPeaksOfHeat) {
 TEST(Timeline, BridgesTheRhythmOfASourceButNoGap) {
   TimelineMaker maker(0, 16, 100);
   for (const int time : {0, 2, 4, 6, 14, 16}) {
-    maker.take(point(gpu0(), time, {{Signal::power, time}}));
+    maker.observe(point(gpu0(), time, {{Signal::power, time}}));
   }
   EXPECT_EQ(drawn(maker.make(true), "power"), "0 2 2 4 4 6 6 _ _ _ _ _ _ _ 14 16 16 ");
 }
@@ -54,10 +54,10 @@ TEST(Timeline, BridgesTheRhythmOfASourceButNoGap) {
 TEST(Timeline, ADiskThatIsLeftOutRestsOnlyInOurOwnReadings) {
   TimelineMaker maker(0, 29, 3);
   for (int time = 0; time < 20; ++time) {
-    maker.take(point({EntityKind::host}, time, {{Signal::cpu_busy, 0.5}}));
+    maker.observe(point({EntityKind::host}, time, {{Signal::cpu_busy, 0.5}}));
   }
-  maker.take(point({EntityKind::disk, "", "sda"}, 3, {{Signal::disk_read_bytes, 1000}}));
-  maker.take(point({EntityKind::disk, "", "sdb"}, 3, {{Signal::disk_read_bytes, 500}}));
+  maker.observe(point({EntityKind::disk, "", "sda"}, 3, {{Signal::disk_read_bytes, 1000}}));
+  maker.observe(point({EntityKind::disk, "", "sdb"}, 3, {{Signal::disk_read_bytes, 500}}));
   EXPECT_EQ(drawn(maker.make(true), "disk_read"), "100 0 _ ");
   EXPECT_EQ(drawn(maker.make(false), "disk_read"), "1000 _ _ ");
 }
@@ -66,10 +66,10 @@ TEST(Property, AGrowingTimelineIsBoundedAndKeepsThePeak) {
   EXPECT_TRUE(holds([](const std::vector<uint16_t>& steps) {
     TimelineMaker maker;
     double time = 1e9;
-    maker.take(point(gpu0(), time, {{Signal::gpu_temp, 0}}));
+    maker.observe(point(gpu0(), time, {{Signal::gpu_temp, 0}}));
     float peak = 0;
     for (const uint16_t step : steps) {
-      maker.take(point(gpu0(), time += step, {{Signal::gpu_temp, step % 100}}));
+      maker.observe(point(gpu0(), time += step, {{Signal::gpu_temp, step % 100}}));
       peak = std::max(peak, static_cast<float>(step % 100));
     }
     const Timeline timeline = maker.make(false);
@@ -89,7 +89,7 @@ TEST(PageRoutes, AnswerNoOtherMachineWhateverItsHostHeaderSays) {
 TEST(CostMeter, SplitsThePriceByUse) {
   CostMeter meter({{"", 3600}});
   const auto pass = [&](double time, double util, double memory) {
-    meter.take(point(gpu0(), time, {{Signal::gpu_util, util}, {Signal::fb_used, memory}}));
+    meter.observe(point(gpu0(), time, {{Signal::gpu_util, util}, {Signal::fb_used, memory}}));
   };
   pass(0, 0, 4);
   pass(10, 0, 4);
@@ -112,7 +112,7 @@ std::string changes_of(const std::string& settings, const std::vector<double>& w
   for (const double power : watts) {
     frame.tick += 1s;
     frame.gpus[0].readings.set(Field::power, power > 0 ? std::optional(power) : std::nullopt);
-    const auto outcome = watch.take(frame);
+    const auto outcome = watch.observe(frame);
     changes += outcome.changes.empty() ? '.' : (outcome.changes[0].holds ? 'F' : 'R');
   }
   return changes;
@@ -130,10 +130,10 @@ TEST(WatchGroups, FireOnceAndClearOnlyOnReadings) {
 TEST(WatchGroups, SayWhatTheyCannotWatch) {
   GroupWatch watch;
   watch.set_groups({{.name = "a", .gpus = {"9"}, .limits = {{Field::power, {}, 1}}}});
-  EXPECT_THAT(watch.take({}).warnings, IsEmpty());
-  EXPECT_THAT(watch.take({.tick = TimePoint(1min)}).warnings,
+  EXPECT_THAT(watch.observe({}).warnings, IsEmpty());
+  EXPECT_THAT(watch.observe({.tick = TimePoint(1min)}).warnings,
               ElementsAre(HasSubstr("names GPU 9"), HasSubstr("is not checked")));
-  EXPECT_THAT(watch.take({.tick = TimePoint(2min)}).warnings, IsEmpty());
+  EXPECT_THAT(watch.observe({.tick = TimePoint(2min)}).warnings, IsEmpty());
 }
 
 TEST(WatchGroups, NameTheMistakeAndItsLine) {

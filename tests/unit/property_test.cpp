@@ -2,10 +2,10 @@
 #include "agent/sampling/cpu_budget.hpp"
 #include "analysis/live/event_ledger.hpp"
 #include "base/strings/unicode.hpp"
-#include "formats/system/amd_sysfs.hpp"
-#include "formats/system/cgroup.hpp"
 #include "formats/metrics/dcgmi.hpp"
 #include "formats/settings/exporter_config.hpp"
+#include "formats/system/amd_sysfs.hpp"
+#include "formats/system/cgroup.hpp"
 #include "formats/system/gpu_metrics.hpp"
 #include "formats/system/kernel_log.hpp"
 #include "formats/system/mounts.hpp"
@@ -41,7 +41,7 @@ TEST(Property, InAnyOrderTwoReportsOfTheSameXidsCountOnce) {
       frame.events = {{.pci = frame.gpus[0].identity.pci,
                        .code = 31,
                        .origin = nvml ? EventOrigin::nvml : EventOrigin::kernel_log}};
-      ledger.take(frame);
+      ledger.observe(frame);
     }
     ledger.annotate(frame);
     const auto most = std::max(std::count(from_nvml.begin(), from_nvml.end(), true),

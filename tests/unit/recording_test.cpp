@@ -19,8 +19,8 @@
 #include <vector>
 
 #include "property.hpp"
-#include "store/recording/chunk.hpp"
 #include "store/database.hpp"
+#include "store/recording/chunk.hpp"
 #include "store/recording/packing.hpp"
 #include "support.hpp"
 
@@ -48,7 +48,7 @@ Point numbered(size_t number) {
 
 void take_numbered(Recorder& recorder, size_t from, size_t to) {
   for (size_t number = from; number < to; ++number) {
-    recorder.take(numbered(number));
+    recorder.observe(numbered(number));
   }
 }
 
@@ -194,7 +194,7 @@ TEST_F(Recording, ReadsASpanOfTimeAndTellsItsProgress) {
 TEST_F(Recording, HandsOutOneObjectWhileAnEntityStaysTheSame) {
   Recorder recorder(history);
   for (int second = 0; second < 10000; ++second) {
-    recorder.take({kStart + second, gpu(0, second < 9000 ? "first" : "second")});
+    recorder.observe({kStart + second, gpu(0, second < 9000 ? "first" : "second")});
   }
   ASSERT_EQ(error_of(recorder.close(kPatience)), "no error");
   const auto points = rest_of(RecordingReader::open(path)).value();
@@ -207,12 +207,12 @@ TEST_F(Recording, RoundsToTheSignalsDecimalsAndCountsPointsItCannotPlace) {
   Recorder recorder(history);
   Point point{1.0004, gpu(0)};
   point.values[Signal::power] = 70.12351;
-  recorder.take(point);
+  recorder.observe(point);
   point.values[Signal::power] = 1e300;
-  recorder.take(point);
-  recorder.take({kUnknown, gpu(0)});
-  recorder.take({1e300, gpu(0)});
-  recorder.take({1, nullptr});
+  recorder.observe(point);
+  recorder.observe({kUnknown, gpu(0)});
+  recorder.observe({1e300, gpu(0)});
+  recorder.observe({1, nullptr});
   EXPECT_THAT(error_of(recorder.close(kPatience)), HasSubstr("dropped 3 points without an entity or a valid time"));
   EXPECT_THAT(describe(rest_of(RecordingReader::open(path)).value()),
               ElementsAre("1 gpu/n1/0/H100/ DCGM_FI_DEV_POWER_USAGE=70.124",
@@ -250,7 +250,7 @@ TEST_F(Recording, AnyPointsComeBack) {
     fs::remove(path);
     Recorder recorder(history);
     for (const Point& point : points) {
-      recorder.take(point);
+      recorder.observe(point);
     }
     RC_ASSERT(error_of(recorder.close(kPatience)) == "no error");
     std::ranges::stable_sort(

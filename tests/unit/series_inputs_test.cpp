@@ -171,7 +171,7 @@ TEST(FramePoints, TurnCountersIntoRates) {
 TEST(FramePoints, ACounterThatFellGivesNoRate) {
   FramePoints points("n1");
   std::map<std::string, Values> last;
-  const auto take = [&](double second, double idle, double iowait, double waited) {
+  const auto add_reading = [&](double second, double idle, double iowait, double waited) {
     Frame frame{.tick = TimePoint(from_seconds(second))};
     add(frame.samples, Metric::host_cpus, 2);
     add(frame.samples, Metric::host_cpu_seconds, second, "user");
@@ -181,12 +181,12 @@ TEST(FramePoints, ACounterThatFellGivesNoRate) {
     add(frame.samples, Metric::disk_wait_seconds, waited, "vda", "read");
     points.take_host(frame, second, [&](const Point& point) { last[point.entity->name] = point.values; });
   };
-  take(10, 9000, 50, 4294967);
-  take(11, 9001, 49.9, 2);
+  add_reading(10, 9000, 50, 4294967);
+  add_reading(11, 9001, 49.9, 2);
   EXPECT_EQ(last[""][Signal::cpu_busy], 0.5);
   EXPECT_EQ(last["vda"][Signal::disk_reads], 100);
   EXPECT_FALSE(last["vda"].has(Signal::disk_latency));
-  take(12, 4500, 50, 3);
+  add_reading(12, 4500, 50, 3);
   EXPECT_FALSE(last[""].has(Signal::cpu_busy));
   EXPECT_EQ(last["vda"][Signal::disk_latency], 10);
 }

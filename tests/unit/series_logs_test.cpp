@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 #include "formats/series/log_parser.hpp"
 #include "formats/series/log_time.hpp"
 #include "property.hpp"
@@ -66,7 +66,7 @@ Log read(std::string_view text) {
       log.format += parser->format();
       log.time_base = parser->time_base();
       for (const std::string& line : lines) {
-        log.refused += parser->take(line, log.points) ? 0U : 1U;
+        log.refused += parser->parse_line(line, log.points) ? 0U : 1U;
       }
       parser->finish(log.points);
       log.notes = join(parser->notes(), "\n");
@@ -80,7 +80,7 @@ std::string sample(const std::string& name) { return (Folder(FIXTURES) / "series
 double at(std::string_view time) { return parse_timestamp(time).value_or(kUnknown); }
 
 double stamp_time(std::string_view text, bool day_first = false) {
-  const auto stamp = take_stamp(text, day_first);
+  const auto stamp = consume_stamp(text, day_first);
   return stamp && text.empty() ? Timeline().place(*stamp) : -1;
 }
 

@@ -37,7 +37,7 @@ std::multiset<std::string> embedded(const std::vector<WireFrame>& frames, int64_
   std::multiset<std::string> records;
   StreamEngine engine([&](const Record& record) { records.insert(write_record(record)); });
   for (const WireFrame& frame : frames) {
-    EXPECT_TRUE(engine.take(encode_frame(frame), until_ms));
+    EXPECT_TRUE(engine.observe(encode_frame(frame), until_ms));
   }
   engine.advance(until_ms);
   return records;

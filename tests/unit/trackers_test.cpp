@@ -114,7 +114,7 @@ TEST(Backlog, ThinsEveryCurveEvenlyWhenFull) {
   }
   std::map<std::string, std::vector<int64_t>> steps;
   while (backlog.size() > 0) {
-    for (const TaggedPoint& point : backlog.take(3)) {
+    for (const TaggedPoint& point : backlog.pop_batch(3)) {
       steps[point.tag].push_back(point.step);
     }
   }

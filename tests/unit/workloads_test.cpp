@@ -37,7 +37,7 @@ class Jobs : public testing::Test {
       gpu.processes = {{.pid = pid, .memory_bytes = 6e10}};
       assign_tenants(gpu, {owners, {}, pods});
     }
-    watch.take(frame);
+    watch.observe(frame);
     watch.judge(frame, false);
     watch.annotate(frame);
   }

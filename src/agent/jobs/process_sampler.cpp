@@ -117,8 +117,8 @@ void ProcessSampler::glance(std::span<const unsigned> pids) {
 bool ProcessSampler::waits_on_standard_stream(unsigned pid) const {
   const std::string text = access_.read_system_call(pid).value_or("");
   std::string_view words = text;
-  const auto call = parse_number<long>(take_word(words));
-  const auto first_argument = parse_number<uint64_t>(take_word(words), 16);
+  const auto call = parse_number<long>(consume_word(words));
+  const auto first_argument = parse_number<uint64_t>(consume_word(words), 16);
   if (call == SYS_read || call == SYS_readv) {
     return first_argument == STDIN_FILENO;
   }

@@ -40,7 +40,7 @@ void list_sources(const Frame& frame, SourceState state, std::string_view headin
 
 }  // namespace
 
-bool ChangeLog::take(const Frame& frame, const DeviceSelector& devices) {
+bool ChangeLog::observe(const Frame& frame, const DeviceSelector& devices) {
   const bool starting = std::ranges::count(frame.sources, SourceState::starting, &SourceStatus::state) > 0;
   const bool gpus_changed = take_gpus(frame);
   if (first_) {

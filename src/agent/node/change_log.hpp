@@ -12,7 +12,7 @@ namespace gpusleuth {
 class ChangeLog {
  public:
   // Returns whether a GPU or a source has changed its state.
-  bool take(const Frame& frame, const DeviceSelector& devices);
+  bool observe(const Frame& frame, const DeviceSelector& devices);
 
  private:
   bool take_gpus(const Frame& frame);

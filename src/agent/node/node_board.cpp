@@ -93,16 +93,16 @@ std::vector<Finding> NodeBoard::public_findings() const {
   return findings;
 }
 
-void NodeBoard::take(const Point& point) {
+void NodeBoard::observe(const Point& point) {
   if (history_) {
-    history_->take(point);
+    history_->observe(point);
   }
   if (bill_) {
     bill_->observe(point);
   }
   const std::lock_guard lock(mutex_);
   started_ = is_known(started_) ? started_ : point.time;
-  costs_.take(point);
+  costs_.observe(point);
   Followed& one = followed_[{point.entity->kind, point.entity->name}];
   // After the clock was set back, what is here would lie in the future.
   if (point.time < one.time) {
@@ -111,7 +111,7 @@ void NodeBoard::take(const Point& point) {
   if (point.entity->traits.contains(traits::kTrouble)) {
     one.latest = {};
   }
-  one.latest.take(point);
+  one.latest.observe(point);
   one.entity = point.entity;
   time_ = one.time = point.time;
   if (one.recent.empty() || one.recent.back().entity != point.entity) {
@@ -125,7 +125,7 @@ void NodeBoard::take(const Point& point) {
   }
 }
 
-void NodeBoard::take(const Frame& frame) {
+void NodeBoard::observe(const Frame& frame) {
   std::map<std::string, Users> users;
   for (const Gpu& gpu : frame.gpus) {
     const auto users_of = [&](std::optional<unsigned> instance) -> Users& {
@@ -143,7 +143,7 @@ void NodeBoard::take(const Frame& frame) {
   started_ = std::fmin(started_, frame.time);
   time_ = frame.time;
   users_ = std::move(users);
-  costs_.take(frame);
+  costs_.observe(frame);
   sources_ = frame.sources;
   // After the clock was set back, what has been silent since would pass for fresh.
   std::erase_if(followed_, [&](const auto& entry) {
@@ -272,7 +272,7 @@ Status NodeBoard::read_history(double from, double to, const std::map<Key, doubl
       Entity entity = *chunk.entity;
       entity.host = settings_.origin.host;
       const auto recent = recent_from.find({entity.kind, entity.name});
-      maker.take(entity, chart_points(chunk, recent != recent_from.end() ? recent->second - 0.001 : INFINITY));
+      maker.observe(entity, chart_points(chunk, recent != recent_from.end() ? recent->second - 0.001 : INFINITY));
     });
   });
 }
@@ -294,7 +294,7 @@ Timeline NodeBoard::timeline(double from, double to, size_t most_steps) const {
     maker.note_problem(read.error().message);
   }
   for (const auto& [entity, points] : recent) {
-    maker.take(*entity, points);
+    maker.observe(*entity, points);
   }
   return maker.make(settings_.origin.kind != Origin::Kind::replay);
 }

@@ -29,10 +29,10 @@ class NodeBoard {
 
   explicit NodeBoard(Settings settings);
 
-  void take(const Point& point);
+  void observe(const Point& point);
 
   // After the frame's points: what they do not hold.
-  void take(const Frame& frame);
+  void observe(const Frame& frame);
 
   // Before the first point by the new clock.
   void note_clock_step(double seconds);

@@ -6,8 +6,8 @@
 #include "base/log.hpp"
 #include "base/strings/timestamp.hpp"
 #include "doctor/history.hpp"
-#include "outputs/reports/report.hpp"
 #include "outputs/metrics/violation_message.hpp"
+#include "outputs/reports/report.hpp"
 #include "sources/node/gpu_users.hpp"
 
 namespace gpusleuth {
@@ -32,7 +32,7 @@ void NodeWatch::set_groups(const std::vector<WatchGroup>& groups) {
   webhooks_.set_groups(settings_.once ? std::span<const WatchGroup>() : groups);
 }
 
-NodeWatch::News NodeWatch::take(const Frame& frame) {
+NodeWatch::News NodeWatch::observe(const Frame& frame) {
   // What is remembered moves with the clock. Else an Xid would seem older than a reset, or than its job.
   if (frame.clock_step != 0) {
     log::notice("The clock was set {} by {}", frame.clock_step > 0 ? "ahead" : "back",
@@ -44,9 +44,9 @@ NodeWatch::News NodeWatch::take(const Frame& frame) {
   }
   live_.take_events(frame);
   pass_on_points(frame);
-  owners_.take(frame);
+  owners_.observe(frame);
   node_ = frame.node ? frame.node : node_;
-  const GroupWatch::Outcome outcome = groups_.take(frame);
+  const GroupWatch::Outcome outcome = groups_.observe(frame);
   std::ranges::for_each(outcome.warnings, [](const std::string& text) { log::warning("{}", text); });
   for (const Violation& change : outcome.changes) {
     log::write(change.holds ? log::Level::warning : log::Level::info, violation_in_words(change));
@@ -58,7 +58,7 @@ NodeWatch::News NodeWatch::take(const Frame& frame) {
 // Once a second.
 void NodeWatch::pass_on_points(const Frame& frame) {
   if (FramePublisher* publisher = board_.publisher()) {
-    publisher->take(frame);
+    publisher->observe(frame);
   }
   std::ranges::copy_if(frame.events, std::back_inserter(xids_),
                        [](const Event& event) { return event.kind == EventKind::xid && !event.before_start; });
@@ -73,14 +73,14 @@ void NodeWatch::pass_on_points(const Frame& frame) {
   }
   const PointSink sink = [&](const Point& point) {
     diagnoser_.observe({epoch_ + steady, point.entity, point.values});
-    board_.take(point);
+    board_.observe(point);
   };
   for (const Gpu& gpu : frame.gpus) {
     points_.take_gpu(xids_, gpu, "", frame.time, sink);
   }
   xids_.clear();
   points_.take_host(frame, frame.time, sink);
-  board_.take(frame);
+  board_.observe(frame);
 }
 
 void NodeWatch::judge(const Frame& frame, bool news) {

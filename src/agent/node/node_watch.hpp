@@ -2,10 +2,10 @@
 
 #include <memory>
 
-#include "agent/sampling/clock_steps.hpp"
 #include "agent/node/node_board.hpp"
-#include "agent/settings.hpp"
 #include "agent/publishing/webhooks.hpp"
+#include "agent/sampling/clock_steps.hpp"
+#include "agent/settings.hpp"
 #include "analysis/live/finding_owners.hpp"
 #include "analysis/live/frame_points.hpp"
 #include "analysis/live/group_watch.hpp"
@@ -29,7 +29,7 @@ class NodeWatch {
   };
 
   // For every frame. Says what the watch groups have that should not wait.
-  News take(const Frame& frame);
+  News observe(const Frame& frame);
 
   // The rules run again after `news`, or else every few seconds.
   void judge(const Frame& frame, bool news);

@@ -20,7 +20,7 @@ void play(const Stage& stage, const SamplingSettings& sampling, double speed) {
     began = second <= 0 ? Clock::now() : began;
     std::this_thread::sleep_until(began + from_seconds(static_cast<double>(second) / speed));
     Frame frame = node.frame(second);
-    if (snapshots.take(frame, second % interval == 0 ? Occasion::end_of_interval : Occasion::tick, false) &&
+    if (snapshots.observe(frame, second % interval == 0 ? Occasion::end_of_interval : Occasion::tick, false) &&
         second >= 0) {
       add(frame.samples, Metric::snapshot_time, frame.time);
       stage.publish(snapshots.render(std::move(frame), stage.scrape));

@@ -5,8 +5,8 @@
 
 #include "agent/playback/player.hpp"
 #include "base/log.hpp"
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 #include "intake/diagnose_inputs.hpp"
 #include "model/hardware/gpu_models.hpp"
 #include "model/readings/gpu_readings.hpp"
@@ -105,7 +105,7 @@ class Replay {
     diagnoser_.observe(point);
     put_on_board(point);
     if (FramePublisher* publisher = stage_.board->publisher()) {
-      publisher->take(point);
+      publisher->observe(point);
     }
   }
 
@@ -118,7 +118,7 @@ class Replay {
       if (gpu.trouble) {
         entity.traits[traits::kTrouble] = name_of(gpu.trouble->value);
       }
-      stage_.board->take({time_, std::make_shared<const Entity>(std::move(entity)), values_of(gpu)});
+      stage_.board->observe({time_, std::make_shared<const Entity>(std::move(entity)), values_of(gpu)});
     }
   }
 
@@ -139,7 +139,7 @@ class Replay {
       if (point.entity->kind == EntityKind::gpu) {
         dead_.erase(point.entity->name);
       }
-      stage_.board->take(point);
+      stage_.board->observe(point);
       return;
     }
     Entity entity = *point.entity;
@@ -149,14 +149,14 @@ class Replay {
       dead.entity = std::make_shared<const Entity>(std::move(entity));
     }
     dead.time = point.time;
-    stage_.board->take(dead);
+    stage_.board->observe(dead);
   }
 
   // Another exporter drops a dead GPU's series.
   void show_silent_dead_gpus() {
     for (auto& [name, dead] : dead_) {
       if (std::exchange(dead.time, time_) < time_) {
-        stage_.board->take(dead);
+        stage_.board->observe(dead);
       }
     }
   }

@@ -14,7 +14,7 @@ FramePublisher::FramePublisher(std::shared_ptr<KafkaProducer> producer, const Or
       points_(origin.host),
       frame_{.host = origin.host.empty() ? "replay" : origin.host, .origin = origin.kind} {}
 
-void FramePublisher::take(const Frame& frame) {
+void FramePublisher::observe(const Frame& frame) {
   const PointSink keep = [&](const Point& point) { frame_.points.push_back(point); };
   for (const Gpu& gpu : frame.gpus) {
     points_.take_gpu(frame.events, gpu, "", frame.time, keep);
@@ -27,7 +27,7 @@ void FramePublisher::take(const Frame& frame) {
   }
 }
 
-void FramePublisher::take(const Point& point) {
+void FramePublisher::observe(const Point& point) {
   if (milliseconds_of(point.time) != frame_.time_ms && !frame_.points.empty()) {
     send(true);
   }

@@ -12,10 +12,10 @@ class FramePublisher {
   FramePublisher(std::shared_ptr<KafkaProducer> producer, const Origin& origin);
 
   // It never waits.
-  void take(const Frame& frame);
+  void observe(const Frame& frame);
 
   // Of a replay, whose points of one time make a frame. It waits for room.
-  void take(const Point& point);
+  void observe(const Point& point);
   void finish_replay();
 
   void set_faults(const Analysis* analysis);

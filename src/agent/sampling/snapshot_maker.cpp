@@ -6,16 +6,16 @@
 
 namespace gpusleuth {
 
-bool SnapshotMaker::take(const Frame& frame, Occasion occasion, bool news) {
+bool SnapshotMaker::observe(const Frame& frame, Occasion occasion, bool news) {
   if (occasion != Occasion::between_ticks) {
-    means_.take(frame);
+    means_.observe(frame);
   }
   if (occasion == Occasion::end_of_interval) {
     means_.close_interval();
   }
-  clock_events_.take(frame, occasion == Occasion::end_of_interval);
-  const NodeWatch::News of_groups = watch_.take(frame);
-  news = ledger_.take(frame) || of_groups.of_findings || news;
+  clock_events_.observe(frame, occasion == Occasion::end_of_interval);
+  const NodeWatch::News of_groups = watch_.observe(frame);
+  news = ledger_.observe(frame) || of_groups.of_findings || news;
   if (news || occasion != Occasion::between_ticks) {
     watch_.judge(frame, news);
   }

@@ -24,7 +24,7 @@ class SnapshotMaker {
   enum class Occasion : uint8_t { between_ticks, tick, end_of_interval };
 
   // `news` says that something has changed which the findings must show at once. Returns whether a scrape is due.
-  bool take(const Frame& frame, Occasion occasion, bool news);
+  bool observe(const Frame& frame, Occasion occasion, bool news);
 
   std::string render(Frame frame, const ScrapeSettings& settings);
 

@@ -4,8 +4,8 @@
 
 #include "analysis/causes/measures.hpp"
 #include "analysis/cost/bill.hpp"
-#include "model/hardware/mig.hpp"
 #include "model/billing/tenant_usage.hpp"
+#include "model/hardware/mig.hpp"
 
 namespace gpusleuth {
 
@@ -83,7 +83,7 @@ void CostMeter::share_out(const Gpu& gpu, Account& account, double time) {
   }
 }
 
-void CostMeter::take(const Frame& frame) {
+void CostMeter::observe(const Frame& frame) {
   // Long enough for a last scrape.
   constexpr double kKeptSeconds = 60;
   constexpr size_t kMostJobs = 1024;
@@ -101,7 +101,7 @@ void CostMeter::take(const Frame& frame) {
   std::erase_if(jobs_, [&](const auto& job) { return std::abs(frame.time - job.second.seen) > kept; });
 }
 
-void CostMeter::take(const Point& point) {
+void CostMeter::observe(const Point& point) {
   const Entity& gpu = *point.entity;
   if (gpu.kind != EntityKind::gpu || is_mig_instance(gpu)) {
     return;

@@ -15,10 +15,10 @@ class CostMeter {
  public:
   explicit CostMeter(Prices prices) : prices_(std::move(prices)) {}
 
-  void take(const Point& point);
+  void observe(const Point& point);
 
   // After its points. It shares each GPU's cost out among its tenants.
-  void take(const Frame& frame);
+  void observe(const Frame& frame);
 
   // A clock that was set ahead by so much costs nothing.
   void shift(double seconds);

@@ -26,7 +26,7 @@ std::vector<Episode> Episodes::all() const {
   return episodes;
 }
 
-void FrozenDetector::take(double time, const GpuValues& sample) {
+void FrozenDetector::observe(double time, const GpuValues& sample) {
   constexpr double kFewestRepeats = 4;
   // Longer than an exporter's collect interval, within which every scrape repeats.
   constexpr double kShortestSpan = 120;
@@ -74,7 +74,7 @@ void FrozenDetector::skip(double seconds) {
   }
 }
 
-void HeatDetector::take(double time, double seconds, const GpuValues& own, const GpuValues& peer) {
+void HeatDetector::observe(double time, double seconds, const GpuValues& own, const GpuValues& peer) {
   constexpr double kWarm = 70;
   constexpr double kHot = 80;
   constexpr double kPowerCapAlone = 4;

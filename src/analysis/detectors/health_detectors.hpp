@@ -62,7 +62,7 @@ struct Episodes {
 // An exporter goes on repeating a dead GPU's last values, often at 100% busy.
 class FrozenDetector {
  public:
-  void take(double time, const GpuValues& sample);
+  void observe(double time, const GpuValues& sample);
 
   // Before a sample whose time has leapt, in either direction. The leap may be the clock's, and so shows no standstill.
   void skip(double seconds);
@@ -105,7 +105,7 @@ struct SavedXids {
 class HeatDetector {
  public:
   // `peer` holds the medians of the other busy GPUs of its model.
-  void take(double time, double seconds, const GpuValues& own, const GpuValues& peer);
+  void observe(double time, double seconds, const GpuValues& own, const GpuValues& peer);
 
   template <class Archive>
   void serialize(Archive& archive) {

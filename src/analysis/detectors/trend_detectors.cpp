@@ -4,7 +4,7 @@
 
 namespace gpusleuth::analysis {
 
-void DropDetector::take(double time, double seconds, double level) {
+void DropDetector::observe(double time, double seconds, double level) {
   constexpr double kBlockSeconds = 30;
   if (!is_known(level) || seconds <= 0) {
     return;
@@ -61,7 +61,7 @@ std::optional<Drop> DropDetector::lasting() const {
   return drop_ && now_ - drop_->onset > 1.5 * longest_dip_ ? drop_ : std::nullopt;
 }
 
-void LeakDetector::take(double time, double used_mib, double total_mib, double load) {
+void LeakDetector::observe(double time, double used_mib, double total_mib, double load) {
   constexpr size_t kMostBlocks = 120;
   if (!is_known(used_mib)) {
     return;

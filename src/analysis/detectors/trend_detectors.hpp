@@ -22,7 +22,7 @@ struct Drop {
 // Learns the usual level of a speed, and notices when it falls and stays down.
 class DropDetector {
  public:
-  void take(double time, double seconds, double level);
+  void observe(double time, double seconds, double level);
 
   // Not one that has recovered, as evaluation does, nor one no longer than those were.
   [[nodiscard]] std::optional<Drop> lasting() const;
@@ -72,7 +72,7 @@ struct Leak {
 // Follows the floor of the memory in use, at a resolution that halves as the job goes on.
 class LeakDetector {
  public:
-  void take(double time, double used_mib, double total_mib, double load);
+  void observe(double time, double used_mib, double total_mib, double load);
 
   [[nodiscard]] std::optional<Leak> leak() const;
 

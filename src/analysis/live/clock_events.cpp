@@ -13,7 +13,7 @@ void count_bits(std::span<double> counts, unsigned mask, double step) {
 
 }  // namespace
 
-void ClockEventCounter::take(const Frame& frame, bool ends_interval) {
+void ClockEventCounter::observe(const Frame& frame, bool ends_interval) {
   for (const Gpu& gpu : frame.gpus) {
     if (!gpu.readings.has(Field::clock_events)) {
       continue;

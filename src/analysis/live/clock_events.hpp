@@ -13,7 +13,7 @@ class ClockEventCounter {
   explicit ClockEventCounter(Duration window) : window_(window) {}
 
   // Onsets are counted on every frame. The window counts one frame of each collect interval, as upstream's does.
-  void take(const Frame& frame, bool ends_interval);
+  void observe(const Frame& frame, bool ends_interval);
 
   void annotate(Frame& frame) const;
 

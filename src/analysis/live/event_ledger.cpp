@@ -72,7 +72,7 @@ void EventLedger::Recent::forget_before(TimePoint limit) {
   }
 }
 
-bool EventLedger::take(const Frame& frame) {
+bool EventLedger::observe(const Frame& frame) {
   for (auto& [key, tally] : tallies_) {
     tally.in_window.forget_before(frame.tick - window_);
     tally.awaiting_twin.forget_before(frame.tick - kTwinWindow);

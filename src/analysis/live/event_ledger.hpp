@@ -19,7 +19,7 @@ class EventLedger {
       : window_(xid_window), backlog_is_recent_(backlog_is_recent) {}
 
   // Returns whether the frame brought a new Xid.
-  bool take(const Frame& frame);
+  bool observe(const Frame& frame);
 
   // Adds the counts to the frame. A GPU that only the kernel log names is added to it as well.
   void annotate(Frame& frame);

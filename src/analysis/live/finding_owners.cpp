@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "model/jobs/server_log.hpp"
 #include "model/billing/tenant_usage.hpp"
+#include "model/jobs/server_log.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -15,7 +15,7 @@ constexpr double kLate = 15;
 
 }  // namespace
 
-void FindingOwners::take(const Frame& frame) {
+void FindingOwners::observe(const Frame& frame) {
   now_ = frame.time;
   std::erase_if(processes_, [&](const auto& entry) { return std::abs(now_ - entry.second.until) > kLate; });
   for (const Gpu& gpu : frame.gpus) {

@@ -12,7 +12,7 @@ namespace gpusleuth {
 // then, though the event may have killed it.
 class FindingOwners {
  public:
-  void take(const Frame& frame);
+  void observe(const Frame& frame);
   void name(std::span<Finding> findings);
 
  private:

@@ -149,7 +149,7 @@ void GroupWatch::look(Watched& watched, const Frame& frame, Outcome& outcome) {
   }
 }
 
-GroupWatch::Outcome GroupWatch::take(const Frame& frame) {
+GroupWatch::Outcome GroupWatch::observe(const Frame& frame) {
   Outcome outcome{std::exchange(dropped_, {})};
   for (Violation& dropped : outcome.changes) {
     dropped.holds = false;

@@ -20,7 +20,7 @@ class GroupWatch {
   // A group that is as it was keeps its state. The violations of one that changes or goes are resolved.
   void set_groups(const std::vector<WatchGroup>& groups);
 
-  Outcome take(const Frame& frame);
+  Outcome observe(const Frame& frame);
 
   void add_samples(Frame& frame) const;
   [[nodiscard]] std::vector<Finding> findings() const;

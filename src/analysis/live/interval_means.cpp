@@ -15,7 +15,7 @@ void for_each_entity(AnyFrame& frame, Visit visit) {
 
 }  // namespace
 
-void IntervalMeans::take(const Frame& frame) {
+void IntervalMeans::observe(const Frame& frame) {
   for_each_entity(frame, [&](const Key& key, const Readings& readings) {
     Sums& sums = open_[key];
     for (size_t i = 0; i < kFields.size(); ++i) {

@@ -12,7 +12,7 @@ namespace gpusleuth {
 // same figure as the mean of the frames in it.
 class IntervalMeans {
  public:
-  void take(const Frame& frame);
+  void observe(const Frame& frame);
   void close_interval();
 
   // Replaces those readings by their means over the last closed interval. One that is absent now stays absent.

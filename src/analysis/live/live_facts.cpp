@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "model/readings/gpu_readings.hpp"
 #include "model/billing/tenant_usage.hpp"
+#include "model/readings/gpu_readings.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -90,12 +90,13 @@ void LiveFacts::take_events(const Frame& frame) {
       continue;
     }
     if (event.origin == EventOrigin::kernel_log) {
-      from_log_.take(event, moment, "/dev/kmsg", event.text);
+      from_log_.observe(event, moment, "/dev/kmsg", event.text);
     } else {
       Event xid = event;
       xid.pci = event.pci ? std::optional(event.pci->slot()) : std::nullopt;
-      from_nvml_.take(xid, moment, "NVML",
-                      event.kind == EventKind::xid ? fmt::format("Xid {}", event.code) : "event: GPU " + event.detail);
+      from_nvml_.observe(
+          xid, moment, "NVML",
+          event.kind == EventKind::xid ? fmt::format("Xid {}", event.code) : "event: GPU " + event.detail);
     }
   }
 }

@@ -58,13 +58,13 @@ void enter(Ledger& ledger, const Surroundings& around, const GpuValues& values, 
   tally.measures.add(measures, seconds);
 }
 
-void GpuTrack::take(const Point& point) {
+void GpuTrack::observe(const Point& point) {
   const GpuValues values = plausible(point.values);
   const double elapsed = point.time - windows.last_time();
-  const double seconds = windows.take(point.time, values);
+  const double seconds = windows.observe(point.time, values);
   ++pace_samples_;
   frozen.skip(is_known(elapsed) ? elapsed - seconds : 0);
-  frozen.take(point.time, values);
+  frozen.observe(point.time, values);
   if (values.has(Signal::power) && !frozen.episodes.active && !is_unheld(values)) {
     joules = std::fmax(joules, 0) + (values[Signal::power] * seconds);
   }
@@ -151,9 +151,9 @@ void GpuTrack::judge(const Surroundings& around) {
     ledger_.dead_seconds += seconds;
     return;
   }
-  heat.take(around.time, seconds, values, around.peers);
+  heat.observe(around.time, seconds, values, around.peers);
   const double util = utilization_of(values);
-  memory.take(around.time, values[Signal::fb_used], values[Signal::fb_total], util);
+  memory.observe(around.time, values[Signal::fb_used], values[Signal::fb_total], util);
   if (!is_known(util) || seconds <= 0) {
     return;
   }
@@ -239,7 +239,7 @@ void GpuTrack::enter_work(const Surroundings& around, const GpuValues& values, c
     activity = {};
   }
   held_mib_ = values[Signal::fb_used];
-  activity.take(around.time, seconds, values.has(Signal::sm_active) ? 100 * values[Signal::sm_active] : util);
+  activity.observe(around.time, seconds, values.has(Signal::sm_active) ? 100 * values[Signal::sm_active] : util);
 }
 
 Ledger GpuTrack::settle_before_work() const {
@@ -313,7 +313,7 @@ void GpuTrack::end_pause(double time, bool work_follows) {
   if (!work_follows) {
     activity = {};
   } else if (worked_seconds_ > 0 && pause_.seconds <= kLongestWait) {
-    activity.take(time, pause_.seconds, 0);
+    activity.observe(time, pause_.seconds, 0);
   }
   pause_ = {};
 }

@@ -40,7 +40,7 @@ class GpuTrack {
  public:
   explicit GpuTrack(EntityPointer first = nullptr) : entity(std::move(first)) {}
 
-  void take(const Point& point);
+  void observe(const Point& point);
 
   // Returns whether the window had a sample. A field that is read less often keeps its last value for a while.
   bool close_window();

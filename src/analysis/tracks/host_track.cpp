@@ -97,7 +97,7 @@ void HostTrack::follow_month(double time) {
   }
 }
 
-GpuTrack* HostTrack::take(const Point& point) {
+GpuTrack* HostTrack::observe(const Point& point) {
   // Further back than this the clock was set, and the window would stay open until it had caught up.
   constexpr double kLongestSkew = 60;
   const bool has_values = point.values.has_any();
@@ -138,7 +138,7 @@ void HostTrack::take_other(const Point& point, bool has_values) {
     // A job's last rates may be over a few milliseconds.
     constexpr double kShortestSpan = 0.5;
     if (!point.values.has(Signal::exit_status) || !(point.time - track.windows.last_time() < kShortestSpan)) {
-      track.windows.take(point.time, point.values);
+      track.windows.observe(point.time, point.values);
     }
     take_steps(point.time, point.values[Signal::steps]);
   }
@@ -188,7 +188,7 @@ GpuTrack* HostTrack::take_gpu(const Point& point) {
   }
   track.entity = point.entity;
   track.month = month_;
-  track.take(point);
+  track.observe(point);
   if (track.warm_up.end() > point.time) {
     warm_up_end_ = std::fmax(warm_up_end_, track.warm_up.end());
   }
@@ -221,7 +221,7 @@ void HostTrack::take_steps(double time, double steps) {
   }
   progress.longest_gap = std::max(progress.longest_gap, gap);
   if (steps > progress.last) {
-    progress.speed.take(time, gap, (steps - progress.last) / gap);
+    progress.speed.observe(time, gap, (steps - progress.last) / gap);
   } else {
     // The speed counts from the first step, which ends the start-up, or from where the count starts again.
     progress = {.first = steps, .first_time = time, .longest_gap = progress.longest_gap};
@@ -254,8 +254,8 @@ Surroundings HostTrack::close_others(double& seconds) {
       worst = &track;
     }
     if (const HostValues& last = track.windows.last; sampled && key.first == EntityKind::job) {
-      job_memory.take(window_end_, last[Signal::job_memory], last[Signal::job_memory_limit],
-                      10 * last[Signal::job_cores]);
+      job_memory.observe(window_end_, last[Signal::job_memory], last[Signal::job_memory_limit],
+                         10 * last[Signal::job_cores]);
     }
   }
   if (worst != nullptr) {

@@ -38,7 +38,7 @@ class HostTrack {
   explicit HostTrack(std::optional<double> horizon = {}) : horizon_(horizon) {}
 
   // Returns the track of the GPU whose sample it was. Null for any other point, and for a GPU over the limit.
-  GpuTrack* take(const Point& point);
+  GpuTrack* observe(const Point& point);
   void close_window();
 
   // Moves out what it knows of jobs that hold none of its GPUs any more.

@@ -16,7 +16,7 @@ constexpr bool is_lasting(Signal signal) {
 // their own.
 class LatestValues {
  public:
-  void take(const Point& point) {
+  void observe(const Point& point) {
     for (const SignalInfo& about : kSignals) {
       const Signal signal = about.signal;
       if (point.values.has(signal)) {

@@ -160,7 +160,7 @@ template <class Of>
 class Windows {
  public:
   // Returns the seconds that the sample stands for: since the one before, but never a gap.
-  double take(double time, const Of& values) {
+  double observe(double time, const Of& values) {
     const double span = clock_.advance(time);
     open_.add(values, 1);
     open_seconds_ += span;

@@ -8,9 +8,9 @@
 #include "cli/flags/examination_flags.hpp"
 #include "cli/flags/export_flags.hpp"
 #include "cli/flags/option_reader.hpp"
+#include "cli/flags/prometheus_flags.hpp"
 #include "cli/profile_pages.hpp"
 #include "cli/progress_line.hpp"
-#include "cli/flags/prometheus_flags.hpp"
 #include "intake/diagnose_inputs.hpp"
 #include "intake/job_source.hpp"
 #include "intake/series_export.hpp"
@@ -215,7 +215,7 @@ Status pass_on(const Options& options, SeriesInputs& inputs, const Analysis& ana
   if (outlets.empty()) {
     return {};
   }
-  return inputs.play([] {}, [&](const Point& point) { outlets.take(point); }).and_then([&]() -> Status {
+  return inputs.play([] {}, [&](const Point& point) { outlets.observe(point); }).and_then([&]() -> Status {
     return outlets.close(analysis) ? Status() : fail("not all readings were passed on");
   });
 }

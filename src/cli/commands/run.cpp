@@ -170,10 +170,10 @@ void watch_and_report(const Request& request, const Options& options, const JobL
   RecordedOrder order([&](const Point& point) {
     diagnoser.observe(point);
     if (request.output.has_charts()) {
-      charts.take(point);
+      charts.observe(point);
     }
   });
-  const PointSink sink = [&](const Point& point) { outlets.take(order.add(point)); };
+  const PointSink sink = [&](const Point& point) { outlets.observe(order.add(point)); };
   std::vector<std::string> notes = watch_job(watch, job, kernel_log, inspector, sink, [&] {
     // A scheduler may kill us together with a job that hangs.
     if (inspector.has_news()) {

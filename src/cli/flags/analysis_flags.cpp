@@ -52,12 +52,12 @@ Outlets::Outlets(const Options& options, const std::string& name, const std::str
   curves_ = trackers.empty() ? nullptr : std::make_unique<Curves>(std::move(trackers), tracker_step);
 }
 
-void Outlets::take(const Point& point) {
+void Outlets::observe(const Point& point) {
   if (recorder_) {
-    recorder_->take(point);
+    recorder_->observe(point);
   }
   if (curves_) {
-    curves_->take(point);
+    curves_->observe(point);
   }
 }
 

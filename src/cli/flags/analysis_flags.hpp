@@ -33,7 +33,7 @@ class Outlets {
   Outlets(const Options& options, const std::string& name, const std::string& host, double tracker_step, bool live);
 
   [[nodiscard]] bool empty() const { return !recorder_ && !curves_; }
-  void take(const Point& point);
+  void observe(const Point& point);
   void keep_stacks(const StackRecord& record);
   void note(const std::string& key, const std::string& text);
 

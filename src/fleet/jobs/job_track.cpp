@@ -6,8 +6,8 @@
 
 #include "analysis/causes/peers.hpp"
 #include "analysis/tracks/window.hpp"
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 #include "model/findings/named_finding.hpp"
 
 namespace gpusleuth::fleet {
@@ -113,7 +113,7 @@ Finding on_node(FindingId id, Severity severity, const std::string& host, const 
 
 }  // namespace
 
-void JobTrack::take(std::span<const Share> shares, double time) {
+void JobTrack::observe(std::span<const Share> shares, double time) {
   const double passed = is_known(time_) ? time - time_ : 0;
   spacing_ = passed;
   time_ = time;

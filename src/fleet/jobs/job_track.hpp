@@ -26,7 +26,7 @@ class JobTrack {
   explicit JobTrack(std::optional<double> horizon = {}) : horizon_(horizon) {}
 
   // All its shares of the period that ends then, in the order of their hosts.
-  void take(std::span<const Share> shares, double time);
+  void observe(std::span<const Share> shares, double time);
 
   [[nodiscard]] Record conclude(const std::string& team, const std::string& source) const;
 

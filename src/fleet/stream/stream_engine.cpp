@@ -2,7 +2,7 @@
 
 namespace gpusleuth::fleet {
 
-Result<int64_t> StreamEngine::take(std::string_view bytes, int64_t now_ms) {
+Result<int64_t> StreamEngine::observe(std::string_view bytes, int64_t now_ms) {
   constexpr int64_t kFurthestAheadMs = 300'000;
   if (const Status read = decode_head(bytes, frame_); !read) {
     return fail(read.error());
@@ -47,7 +47,7 @@ void StreamEngine::advance(int64_t until_ms) {
   std::erase_if(hosts_, [](const auto& entry) { return entry.second.wake_ms() == 0; });
   for (; !shares_.empty() && shares_.begin()->first <= end_ms; shares_.erase(shares_.begin())) {
     for (auto& [team, shares] : shares_.begin()->second) {
-      jobs_.try_emplace(team, team).first->second.take(std::move(shares), shares_.begin()->first, sink_);
+      jobs_.try_emplace(team, team).first->second.observe(std::move(shares), shares_.begin()->first, sink_);
     }
   }
   for (auto& [team, job] : jobs_) {

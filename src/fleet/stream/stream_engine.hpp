@@ -13,7 +13,7 @@ class StreamEngine {
   explicit StreamEngine(RecordSink sink) : sink_(std::move(sink)) {}
 
   // Gives the frame's time. It fails for one that is malformed or late.
-  Result<int64_t> take(std::string_view bytes, int64_t now_ms);
+  Result<int64_t> observe(std::string_view bytes, int64_t now_ms);
 
   // No frame from before this time is still to come.
   void advance(int64_t until_ms);

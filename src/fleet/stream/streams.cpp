@@ -152,7 +152,7 @@ Status HostStream::load(std::string_view saved) {
       .and_then([&] { return diagnoser_.load(learnt); });
 }
 
-void JobStream::take(std::vector<Share> shares, int64_t end_ms, const RecordSink& sink) {
+void JobStream::observe(std::vector<Share> shares, int64_t end_ms, const RecordSink& sink) {
   catch_up(end_ms - kPeriodMs, sink);
   std::ranges::stable_sort(shares, {}, &Share::host);
   const auto twice = std::ranges::unique(shares, {}, &Share::host);
@@ -160,7 +160,7 @@ void JobStream::take(std::vector<Share> shares, int64_t end_ms, const RecordSink
   if (!track_) {
     track_.emplace(kWatchHorizon);
   }
-  track_->take(shares, seconds_of(end_ms));
+  track_->observe(shares, seconds_of(end_ms));
   done_ms_ = end_ms;
   Record record = track_->conclude(team_, kSource);
   // Most jobs never have a finding, and so no record.

@@ -83,7 +83,7 @@ class JobStream {
  public:
   explicit JobStream(std::string team) : team_(std::move(team)) {}
 
-  void take(std::vector<Share> shares, int64_t end_ms, const RecordSink& sink);
+  void observe(std::vector<Share> shares, int64_t end_ms, const RecordSink& sink);
   void catch_up(int64_t until_ms, const RecordSink& sink);
 
   [[nodiscard]] int64_t done_ms() const { return done_ms_; }

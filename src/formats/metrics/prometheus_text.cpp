@@ -42,7 +42,7 @@ bool take_labels(std::string_view& text, SeriesLabels& labels) {
 }  // namespace
 
 std::string SeriesLabels::first_of(std::string_view names) const {
-  for (std::string_view name = take_word(names); !name.empty(); name = take_word(names)) {
+  for (std::string_view name = consume_word(names); !name.empty(); name = consume_word(names)) {
     const auto found = std::ranges::find(pairs, name, &std::pair<std::string, std::string>::first);
     if (found != pairs.end() && !found->second.empty()) {
       return found->second;
@@ -66,10 +66,10 @@ bool read_sample(std::string_view line, ScrapedSample& sample) {
       return false;
     }
   }
-  const auto value = parse_number<double>(take_word(rest));
+  const auto value = parse_number<double>(consume_word(rest));
   sample.value = value.value_or(0);
   // A time may follow, and in OpenMetrics an exemplar. Other words make it a sentence.
-  const std::string_view next = take_word(rest);
+  const std::string_view next = consume_word(rest);
   return value && (next.empty() || next == "#" || parse_number<double>(next));
 }
 

@@ -6,11 +6,11 @@
 
 #include "base/json_member.hpp"
 #include "base/strings/pattern.hpp"
-#include "formats/text/json_nesting.hpp"
 #include "formats/paste/gpu/amd_items.hpp"
 #include "formats/paste/network/copy_tests.hpp"
-#include "formats/paste/parser.hpp"
 #include "formats/paste/network/ras_output.hpp"
+#include "formats/paste/parser.hpp"
+#include "formats/text/json_nesting.hpp"
 
 namespace gpusleuth::paste {
 namespace {
@@ -28,7 +28,7 @@ class JsonParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     constexpr size_t kLargestDocument = size_t{16} << 20U;
     // An ordered object looks through all its keys for each new one.
     constexpr size_t kMostKeys = 1024;

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
-#include "formats/system/kernel_log.hpp"
+#include "base/text.hpp"
 #include "formats/series/log_time.hpp"
+#include "formats/system/kernel_log.hpp"
 
 namespace gpusleuth::paste {
 namespace {
@@ -72,9 +72,9 @@ void read_bracket(std::string_view inside, Moment& moment) {
 std::optional<std::string_view> read_syslog_date(std::string_view line, double now, Moment& moment) {
   constexpr double kSecondsPerYear = 31556952;
   constexpr double kZoneSlack = 86400;
-  const std::string_view month = take_word(line);
-  const std::string_view day = take_word(line);
-  const std::string_view clock = take_word(line);
+  const std::string_view month = consume_word(line);
+  const std::string_view day = consume_word(line);
+  const std::string_view clock = consume_word(line);
   if (day.size() > 2 || !has_shape(day, "9") || !has_shape(clock, "99:99:99")) {
     return std::nullopt;
   }
@@ -91,7 +91,7 @@ std::optional<std::string_view> read_syslog_date(std::string_view line, double n
 std::optional<std::string_view> read_iso_date(std::string_view line, Moment& moment) {
   if (has_shape(line, "??? 9999-99-99 99:99:99 ")) {
     std::string_view rest = line.substr(24);
-    moment.time = parse_timestamp(line.substr(4, take_word(rest) == "UTC" ? 23 : 19));
+    moment.time = parse_timestamp(line.substr(4, consume_word(rest) == "UTC" ? 23 : 19));
     return rest;
   }
   if (!has_shape(line, "9999-99-99?99:99:99")) {
@@ -105,7 +105,7 @@ std::optional<std::string_view> read_iso_date(std::string_view line, Moment& mom
 // As a spreadsheet or a log viewer writes it. One whose day could be its month gives no time.
 std::optional<std::string_view> read_other_date(std::string_view line, Moment& moment) {
   std::string_view rest = line;
-  const auto stamp = contains(line.substr(0, 120), " kernel:") ? series::take_stamp(rest) : std::nullopt;
+  const auto stamp = contains(line.substr(0, 120), " kernel:") ? series::consume_stamp(rest) : std::nullopt;
   if (stamp && stamp->day && series::order_of_date(line) != series::DateOrder::either) {
     moment.time = series::Timeline().place(*stamp);
   }
@@ -156,8 +156,8 @@ LogPrefix parse_log_prefix(std::string_view line, double now) {
       line = trim(line.substr(inside.size() + 2));
     }
     std::string_view after = line;
-    const std::string_view first = take_word(after);
-    if (first == "kernel:" || take_word(after) == "kernel:") {
+    const std::string_view first = consume_word(after);
+    if (first == "kernel:" || consume_word(after) == "kernel:") {
       prefix.host = first == "kernel:" || first.ends_with(':') ? prefix.host : first;
       prefix.is_kernel = true;
       line = trim(after);

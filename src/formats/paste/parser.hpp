@@ -71,7 +71,7 @@ class Parser {
   explicit Parser(Section& section) : section_(section) {}
   virtual ~Parser() = default;
 
-  virtual Claim take(const Line& line) = 0;
+  virtual Claim parse_line(const Line& line) = 0;
 
   // Offers a line that nobody knows as the rest of this parser's last one, which a terminal wrapped.
   virtual bool extend(std::string_view /*rest*/) { return false; }

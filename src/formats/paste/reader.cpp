@@ -169,7 +169,7 @@ bool Reader::take_boundary(const Carried& carried, std::string_view text) {
     prompt_host_ = carried.host.empty() ? cut(text.substr(13), " ").first : prompt_host_;
     return true;
   }
-  const bool of_banner = banner_.take(text);
+  const bool of_banner = banner_.parse_line(text);
   if (!banner_.host().empty()) {
     restart("", command_);
     remote_host_ = banner_.host();
@@ -190,7 +190,7 @@ void Reader::take_output(const Carried& carried, std::string_view text) {
   }
   // The test's own error lines start with a host, and belong to the table around them.
   const std::string_view host = text.starts_with("Test ") ? "" : carried.host;
-  const bool understood = host.empty() ? take_local(carried.task, line) : stream_of_host(host).take(line);
+  const bool understood = host.empty() ? take_local(carried.task, line) : stream_of_host(host).parse_line(line);
   skimming_ = host.empty() && carried.task.empty() && !above_is_of_task_ ? above_ : nullptr;
   const bool is_filler = text.find_first_not_of("-=+*#.[]| ") == std::string_view::npos;
   if (!understood && !is_filler && ++input.lines_not_understood == 1) {
@@ -214,10 +214,11 @@ bool Reader::take_local(std::string_view task, const Line& line) {
   Stream& stream = of_job && lead_ != nullptr && !(of_task && is_torn_row(text))
                        ? *lead_
                        : (of_task ? stream_of_task(task) : stream_of_host(""));
-  const bool understood = stream.take(line);
+  const bool understood = stream.parse_line(line);
   lead_ = lead_ == nullptr && understood && (of_task || of_job) ? &stream : lead_;
   // The rest of a wrapped line has no prefix, and that of a torn one may seem to have one.
-  if (!understood && above_ != nullptr && above_ != &stream && above_is_of_task_ != of_task && above_->take(line)) {
+  if (!understood && above_ != nullptr && above_ != &stream && above_is_of_task_ != of_task &&
+      above_->parse_line(line)) {
     return true;
   }
   above_ = &stream;

@@ -17,7 +17,7 @@ constexpr std::string_view kTools =
 constexpr std::string_view kShellWords = "sudo cat grep echo python python3 mpirun srun kubectl docker curl export";
 
 std::string_view program_of(std::string_view command) {
-  const std::string_view word = take_word(command);
+  const std::string_view word = consume_word(command);
   return word.substr(word.rfind('/') + 1);
 }
 
@@ -155,7 +155,7 @@ std::string name_of_task(std::string_view task) {
   return number ? fmt::format("task {}", *number) : std::string(task);
 }
 
-bool HostBanner::take(std::string_view line) {
+bool HostBanner::parse_line(std::string_view line) {
   static const Pattern hosts(R"(^([\w.,\[\]-]{1,200})(?: \(\d+\))?$)");
   static const Pattern outcome(
       R"(^([\w.-]{1,200}) \| (?:CHANGED|SUCCESS|FAILED) \| rc=\d+ >>$|^[\d:]{8} \[(?:SUCCESS|FAILURE)\] (?:\S+@)?([\w.-]{1,200}))");

@@ -44,7 +44,7 @@ std::string name_of_task(std::string_view task);
 class HostBanner {
  public:
   // Gets every line that is not blank, and returns whether it is a banner's name or its closing rule.
-  bool take(std::string_view line);
+  bool parse_line(std::string_view line);
 
   // Of the banner that the last line closed; else empty.
   [[nodiscard]] std::string_view host() const { return closed_ ? std::string_view(name_) : ""; }

@@ -9,7 +9,7 @@ class StackLinesParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     constexpr size_t kMostReports = 65536;
     std::optional<StackReport> report = parse_stack_line(line.text);
     if (!report) {

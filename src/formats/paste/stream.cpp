@@ -5,10 +5,10 @@
 
 #include "base/strings/secrets.hpp"
 #include "base/text.hpp"
-#include "formats/paste/network/ras_output.hpp"
 #include "formats/paste/host/setup_messages.hpp"
-#include "formats/paste/stack_lines_parser.hpp"
 #include "formats/paste/host/usage_tables.hpp"
+#include "formats/paste/network/ras_output.hpp"
+#include "formats/paste/stack_lines_parser.hpp"
 #include "formats/serving/server_output.hpp"
 
 namespace gpusleuth::paste {
@@ -33,13 +33,13 @@ constexpr auto kParsers = std::to_array<ParserMaker>({
 
 bool is_torn_row(std::string_view text) {
   return !text.empty() && text[0] >= '0' && text[0] <= '9' && contains(text, "NCCL ") &&
-         parse_number<uint64_t>(take_word(text)) && parse_number<uint64_t>(take_word(text));
+         parse_number<uint64_t>(consume_word(text)) && parse_number<uint64_t>(consume_word(text));
 }
 
 Stream::Stream(ParsedFile& parsed, std::string host, std::string command)
     : section_(parsed, std::move(host), std::move(command)) {}
 
-bool Stream::take(const Line& line) {
+bool Stream::parse_line(const Line& line) {
   constexpr size_t kNarrowestWrap = 60;
   // The log's parser would keep it from the table's.
   active_ = is_torn_row(line.text) ? nullptr : active_;
@@ -76,10 +76,10 @@ Claim Stream::offer(Line line) {
     std::ranges::transform(kParsers, std::back_inserter(parsers_), [&](ParserMaker make) { return make(section_); });
   }
   line.continues = true;
-  Claim claim = active_ != nullptr ? active_->take(line) : Claim::no;
+  Claim claim = active_ != nullptr ? active_->parse_line(line) : Claim::no;
   line.continues = false;
   for (auto parser = parsers_.begin(); parser != parsers_.end() && claim != Claim::yes; ++parser) {
-    if (const Claim other = parser->get() == active_ ? Claim::no : (*parser)->take(line); other > claim) {
+    if (const Claim other = parser->get() == active_ ? Claim::no : (*parser)->parse_line(line); other > claim) {
       claim = other;
       active_ = other == Claim::yes ? parser->get() : active_;
     }

@@ -22,7 +22,7 @@ class Stream {
   bool skim(const Line& raw) { return active_ != nullptr && active_->skim(raw); }
 
   // Returns whether the line was understood.
-  bool take(const Line& line);
+  bool parse_line(const Line& line);
 
   void finish();
 

@@ -41,7 +41,7 @@ class Origins {
       host_ = shown->remote_host().empty() ? prompt_host_ : shown->remote_host();
       return {prompt, text};
     }
-    if (banner_.take(text) || text.find_first_not_of('-') == text.npos) {
+    if (banner_.parse_line(text) || text.find_first_not_of('-') == text.npos) {
       host_ = banner_.host().empty() ? host_ : banner_.host();
       return {filler};
     }
@@ -79,7 +79,7 @@ struct Survey {
   bool has_host_prefixes = false;
   std::string last_prompt;
 
-  void take(const OwnedLine& line) {
+  void parse_line(const OwnedLine& line) {
     constexpr size_t kMostStarts = 16;
     last_prompt = line.kind == OwnedLine::Kind::prompt ? line.text : last_prompt;
     if (line.kind != OwnedLine::Kind::output) {
@@ -119,7 +119,7 @@ class CarriedParser final : public LogParser {
         make_(make),
         model_(make(head_.lines())) {}
 
-  bool take(std::string_view raw, std::vector<Point>& out) override {
+  bool parse_line(std::string_view raw, std::vector<Point>& out) override {
     const OwnedLine line = origins_.follow(raw);
     if (line.kind != OwnedLine::Kind::output) {
       return line.kind != OwnedLine::Kind::stray;
@@ -128,7 +128,8 @@ class CarriedParser final : public LogParser {
     parser = parser ? std::move(parser) : make_(head_.lines());
     last_ = parser.get();
     const size_t before = out.size();
-    const bool understood = settings_.keeps_times ? parser->take(with_time(line), out) : parser->take(line.text, out);
+    const bool understood =
+        settings_.keeps_times ? parser->parse_line(with_time(line), out) : parser->parse_line(line.text, out);
     name_host(host, std::span(out).subspan(before));
     return understood;
   }
@@ -218,10 +219,10 @@ std::unique_ptr<LogParser> make_carried_parser(Head head, const LineSource& rest
   Origins origins(needs_prefix);
   Survey survey;
   for (const std::string& line : head) {
-    survey.take(origins.follow(line));
+    survey.parse_line(origins.follow(line));
   }
   for (std::string_view line; rest(line);) {
-    survey.take(origins.follow(line));
+    survey.parse_line(origins.follow(line));
   }
   std::unique_ptr<LogParser> plain;
   const Survey::Start* best = nullptr;

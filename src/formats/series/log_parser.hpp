@@ -25,12 +25,13 @@ class LogParser {
  public:
   virtual ~LogParser() = default;
 
-  // Gets the lines after the head, before take() gets any, for as long as it returns that they may settle a doubt.
+  // Gets the lines after the head, before parse_line() gets any, for as long as it returns that they may settle a
+  // doubt.
   virtual bool study(std::string_view /*line*/) { return false; }
 
   // Gets every line that is not blank, from the first: UTF-8, without colours or a line end. Returns whether it was
   // understood. Points may come in any order, and those of one entity and time are joined later.
-  virtual bool take(std::string_view line, std::vector<Point>& out) = 0;
+  virtual bool parse_line(std::string_view line, std::vector<Point>& out) = 0;
   virtual void finish(std::vector<Point>& /*out*/) {}
 
   [[nodiscard]] virtual std::string_view format() const = 0;

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "base/strings/pattern.hpp"
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 
 namespace gpusleuth::series {
 namespace {
@@ -27,7 +27,7 @@ struct Digits {
   [[nodiscard]] bool fits_two() const { return count == 1 || count == 2; }
 };
 
-Digits take_digits(std::string_view& text) {
+Digits consume_digits(std::string_view& text) {
   Digits digits;
   for (; digits.count < 18 && !text.empty() && is_digit(text.front()); text.remove_prefix(1)) {
     digits = {(digits.value * 10) + (text.front() - '0'), digits.count + 1};
@@ -35,32 +35,32 @@ Digits take_digits(std::string_view& text) {
   return digits;
 }
 
-bool take_one_of(std::string_view& text, std::string_view marks) {
+bool consume_one_of(std::string_view& text, std::string_view marks) {
   const bool found = !text.empty() && std::ranges::find(marks, text.front()) != marks.end();
   text.remove_prefix(found ? 1 : 0);
   return found;
 }
 
 void skip_blanks(std::string_view& text) {
-  while (take_one_of(text, " \t")) {
+  while (consume_one_of(text, " \t")) {
   }
 }
 
 // A character such as 年, 時 or 분, which takes three bytes.
-bool take_ideograph(std::string_view& text) {
+bool consume_ideograph(std::string_view& text) {
   if (text.size() < 3 || (static_cast<unsigned char>(text.front()) & 0xF0U) != 0xE0U) {
     return false;
   }
   text.remove_prefix(3);
-  take_one_of(text, " ");
+  consume_one_of(text, " ");
   return true;
 }
 
-double take_fraction(std::string_view& text, std::string_view marks) {
-  if (text.size() < 2 || !is_digit(text[1]) || !take_one_of(text, marks)) {
+double consume_fraction(std::string_view& text, std::string_view marks) {
+  if (text.size() < 2 || !is_digit(text[1]) || !consume_one_of(text, marks)) {
     return 0;
   }
-  const Digits digits = take_digits(text);
+  const Digits digits = consume_digits(text);
   return static_cast<double>(digits.value) / std::pow(10.0, static_cast<double>(digits.count));
 }
 
@@ -74,16 +74,16 @@ std::optional<int> day_number(int year, int month, int day) {
 }
 
 void take_meridiem_and_zone(std::string_view& text, Stamp& stamp) {
-  if (take_one_of(text, "Z")) {
+  if (consume_one_of(text, "Z")) {
     stamp.offset_minutes = 0;
-  } else if (const int sign = text.starts_with('-') ? -1 : 1; take_one_of(text, "+-")) {
-    const Digits digits = take_digits(text);
-    const int64_t rest = take_one_of(text, ":") ? take_digits(text).value : 0;
+  } else if (const int sign = text.starts_with('-') ? -1 : 1; consume_one_of(text, "+-")) {
+    const Digits digits = consume_digits(text);
+    const int64_t rest = consume_one_of(text, ":") ? consume_digits(text).value : 0;
     const int64_t hhmm = (digits.count > 2 ? digits.value % 10000 : digits.value * 100) + (rest % 100);
     stamp.offset_minutes = sign * static_cast<int>((hhmm / 100 * 60) + (hhmm % 100));
   }
   std::string_view rest = text;
-  std::string_view word = take_word(rest);
+  std::string_view word = consume_word(rest);
   if (word.empty() || is_digit(word.front())) {
     return;
   }
@@ -91,7 +91,7 @@ void take_meridiem_and_zone(std::string_view& text, Stamp& stamp) {
     stamp.second = std::fmod(stamp.second, kDay / 2) + (late ? kDay / 2 : 0);
     stamp.has_meridiem = true;
     text = rest;
-    word = take_word(rest);
+    word = consume_word(rest);
   }
   if (is_one_of(word, "UTC GMT")) {
     stamp.offset_minutes = 0;
@@ -101,13 +101,14 @@ void take_meridiem_and_zone(std::string_view& text, Stamp& stamp) {
   }
 }
 
-std::optional<Stamp> take_unix_time(std::string_view& text) {
+std::optional<Stamp> consume_unix_time(std::string_view& text) {
   std::string_view rest = text;
-  const Digits digits = take_digits(rest);
+  const Digits digits = consume_digits(rest);
   if (digits.count != 10 && digits.count != 13) {
     return std::nullopt;
   }
-  const double time = (static_cast<double>(digits.value) + take_fraction(rest, ".")) / (digits.count == 13 ? 1000 : 1);
+  const double time =
+      (static_cast<double>(digits.value) + consume_fraction(rest, ".")) / (digits.count == 13 ? 1000 : 1);
   text = rest;
   return Stamp{static_cast<int>(time / kDay), std::fmod(time, kDay), 0};
 }
@@ -129,20 +130,20 @@ std::optional<int> take_worded_date(std::string_view& text) {
 }
 
 // "Fri Dec 25 12:01:24 UTC 2026", or only "Dec 25 12:01:24".
-std::optional<Stamp> take_worded_stamp(std::string_view& text) {
+std::optional<Stamp> consume_worded_stamp(std::string_view& text) {
   constexpr std::string_view kMonths = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec";
   std::string_view rest = text;
-  std::string_view month = take_word(rest);
+  std::string_view month = consume_word(rest);
   const bool has_weekday = is_one_of(month, "Mon Tue Wed Thu Fri Sat Sun");
-  month = has_weekday ? take_word(rest) : month;
-  const auto day = parse_number<uint8_t>(take_word(rest));
-  auto stamp = day && is_one_of(month, kMonths) ? take_clock(rest) : std::nullopt;
+  month = has_weekday ? consume_word(rest) : month;
+  const auto day = parse_number<uint8_t>(consume_word(rest));
+  auto stamp = day && is_one_of(month, kMonths) ? consume_clock(rest) : std::nullopt;
   if (!day || !stamp) {
     return std::nullopt;
   }
   if (has_weekday) {
     skip_blanks(rest);
-    stamp->day = day_number(take_digits(rest).small() % 10000, static_cast<int>(kMonths.find(month) / 4) + 1, *day);
+    stamp->day = day_number(consume_digits(rest).small() % 10000, static_cast<int>(kMonths.find(month) / 4) + 1, *day);
   }
   text = rest;
   return stamp;
@@ -150,11 +151,11 @@ std::optional<Stamp> take_worded_stamp(std::string_view& text) {
 
 }  // namespace
 
-std::optional<int> take_date(std::string_view& text, bool day_first) {
+std::optional<int> consume_date(std::string_view& text, bool day_first) {
   std::string_view rest = text;
   skip_blanks(rest);
   const std::string_view start = rest;
-  const Digits first = take_digits(rest);
+  const Digits first = consume_digits(rest);
   std::optional<int> day;
   if (first.count <= 2 && std::ranges::any_of(rest.substr(0, 3), is_letter)) {
     rest = start;
@@ -164,11 +165,11 @@ std::optional<int> take_date(std::string_view& text, bool day_first) {
   } else {
     const bool slashes = rest.starts_with('/');
     const auto take_part = [&] {
-      return take_one_of(rest, "/.-") || take_ideograph(rest) ? take_digits(rest) : Digits{};
+      return consume_one_of(rest, "/.-") || consume_ideograph(rest) ? consume_digits(rest) : Digits{};
     };
     const Digits second = take_part();
     const Digits third = take_part();
-    take_ideograph(rest);
+    consume_ideograph(rest);
     if (first.count == 4 && second.fits_two() && third.fits_two()) {
       day = day_number(first.small(), second.small(), third.small());
     } else if (first.fits_two() && second.fits_two() && (third.count == 2 || third.count == 4)) {
@@ -181,12 +182,14 @@ std::optional<int> take_date(std::string_view& text, bool day_first) {
   return day;
 }
 
-std::optional<Stamp> take_clock(std::string_view& text) {
+std::optional<Stamp> consume_clock(std::string_view& text) {
   std::string_view rest = text;
   skip_blanks(rest);
-  const Digits hour = take_digits(rest);
+  const Digits hour = consume_digits(rest);
   const std::string_view mark = rest.starts_with('.') ? "." : ":";
-  const auto take_part = [&] { return take_one_of(rest, mark) || take_ideograph(rest) ? take_digits(rest) : Digits{}; };
+  const auto take_part = [&] {
+    return consume_one_of(rest, mark) || consume_ideograph(rest) ? consume_digits(rest) : Digits{};
+  };
   const Digits minute = take_part();
   const Digits second = take_part();
   const bool has_seconds = second.count == 2;
@@ -194,32 +197,32 @@ std::optional<Stamp> take_clock(std::string_view& text) {
       (!has_seconds && (second.count != 0 || mark == "." || rest.starts_with('.')))) {
     return std::nullopt;
   }
-  take_ideograph(rest);
-  Stamp stamp{.second = (hour.small() * 3600) + (minute.small() * 60) + second.small() + take_fraction(rest, ".,"),
+  consume_ideograph(rest);
+  Stamp stamp{.second = (hour.small() * 3600) + (minute.small() * 60) + second.small() + consume_fraction(rest, ".,"),
               .has_seconds = has_seconds};
   take_meridiem_and_zone(rest, stamp);
   text = rest;
   return stamp;
 }
 
-std::optional<Stamp> take_stamp(std::string_view& text, bool day_first) {
+std::optional<Stamp> consume_stamp(std::string_view& text, bool day_first) {
   std::string_view rest = text;
   skip_blanks(rest);
-  take_one_of(rest, "[");
+  consume_one_of(rest, "[");
   std::string_view dated = rest;
-  const auto day = take_date(dated, day_first);
-  take_one_of(dated, "T_,");
-  auto stamp = day ? take_clock(dated) : std::nullopt;
+  const auto day = consume_date(dated, day_first);
+  consume_one_of(dated, "T_,");
+  auto stamp = day ? consume_clock(dated) : std::nullopt;
   if (stamp) {
     stamp->day = day;
     rest = dated;
   }
-  for (const auto take : {take_clock, take_unix_time, take_worded_stamp}) {
-    stamp = stamp ? stamp : take(rest);
+  for (const auto consume : {consume_clock, consume_unix_time, consume_worded_stamp}) {
+    stamp = stamp ? stamp : consume(rest);
   }
   if (stamp) {
-    take_one_of(rest, "]");
-    take_one_of(rest, ":,");
+    consume_one_of(rest, "]");
+    consume_one_of(rest, ":,");
     text = rest;
   }
   return stamp;
@@ -227,9 +230,9 @@ std::optional<Stamp> take_stamp(std::string_view& text, bool day_first) {
 
 std::optional<Stamp> parse_serial_date(std::string_view cell) {
   constexpr int kDaysTo1970 = 25569;
-  const Digits days = take_digits(cell);
+  const Digits days = consume_digits(cell);
   const size_t decimals = cell.size();
-  const double fraction = take_fraction(cell, ".,");
+  const double fraction = consume_fraction(cell, ".,");
   if (days.value < 40000 || days.value >= 60000 || decimals < 6 || !cell.empty()) {
     return std::nullopt;
   }
@@ -238,8 +241,8 @@ std::optional<Stamp> parse_serial_date(std::string_view cell) {
 }
 
 DateOrder order_of_date(std::string_view text) {
-  const Digits first = take_digits(text);
-  const Digits second = take_one_of(text, "/") ? take_digits(text) : Digits{};
+  const Digits first = consume_digits(text);
+  const Digits second = consume_one_of(text, "/") ? consume_digits(text) : Digits{};
   if (!first.fits_two() || !second.fits_two() || !text.starts_with('/') || first.value == second.value) {
     return DateOrder::plain;
   }

@@ -29,11 +29,11 @@ inline TimeBase time_base_of(const std::optional<Stamp>& stamp) {
 std::optional<Stamp> stamp_of(const CivilTime& time);
 
 // Each removes what it reads from the start of the text, and nothing if it fails. `day_first` decides what 03/04/25 is.
-std::optional<int> take_date(std::string_view& text, bool day_first = false);
-std::optional<Stamp> take_clock(std::string_view& text);
+std::optional<int> consume_date(std::string_view& text, bool day_first = false);
+std::optional<Stamp> consume_clock(std::string_view& text);
 
 // A clock with or without a date, what `date` and `ts` print, or Unix time; bare or in brackets.
-std::optional<Stamp> take_stamp(std::string_view& text, bool day_first = false);
+std::optional<Stamp> consume_stamp(std::string_view& text, bool day_first = false);
 
 // The days since 1900 by which a spreadsheet counts, with more decimals than a clock in seconds is written with.
 std::optional<Stamp> parse_serial_date(std::string_view cell);

@@ -1,7 +1,7 @@
 #include "formats/series/torn_times.hpp"
 
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 
 namespace gpusleuth::series {
 namespace {
@@ -13,9 +13,9 @@ class TornTimeFilter final : public LogParser {
  public:
   explicit TornTimeFilter(std::unique_ptr<LogParser> parser) : parser_(std::move(parser)) {}
 
-  bool take(std::string_view line, std::vector<Point>& out) override {
+  bool parse_line(std::string_view line, std::vector<Point>& out) override {
     const size_t before = out.size();
-    const bool understood = parser_->take(line, out);
+    const bool understood = parser_->parse_line(line, out);
     sift(out, before);
     return understood;
   }

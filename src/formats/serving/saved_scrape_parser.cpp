@@ -11,7 +11,7 @@ class SavedScrapeParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     if (!server_of_series(line.text)) {
       // Python's client and the web framework add series of their own.
       return loose_if(is_one_of(cut(line.text, "_").first, "python process http") && read_sample(line.text, sample_));

@@ -109,7 +109,7 @@ class ServerLogParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     const std::string_view text = line.text;
     if (!contains_any(text, kServerLogPhrases)) {
       return Claim::no;

@@ -16,9 +16,9 @@ namespace {
 using Reader = std::function<Status(const YAML::Node&)>;
 using Keys = std::map<std::string_view, Reader>;
 
-Reader text_reader(std::function<Status(const std::string&)> take) {
-  return [take = std::move(take)](const YAML::Node& node) -> Status {
-    return node.IsNull() ? Status() : (node.IsScalar() ? take(node.Scalar()) : fail("it takes a single value"));
+Reader text_reader(std::function<Status(const std::string&)> store) {
+  return [store = std::move(store)](const YAML::Node& node) -> Status {
+    return node.IsNull() ? Status() : (node.IsScalar() ? store(node.Scalar()) : fail("it takes a single value"));
   };
 }
 
@@ -26,8 +26,8 @@ Reader into(std::string& target) {
   return text_reader([&](const std::string& text) { return target = text, Status(); });
 }
 
-Reader each(std::function<Status(const std::string&)> take) {
-  return [one = text_reader(std::move(take))](const YAML::Node& list) -> Status {
+Reader each(std::function<Status(const std::string&)> store) {
+  return [one = text_reader(std::move(store))](const YAML::Node& list) -> Status {
     Status status = list.IsSequence() || list.IsNull() ? Status() : fail("it takes a list");
     for (auto item = list.begin(); status && item != list.end(); ++item) {
       status = one(*item);
@@ -105,8 +105,8 @@ class Parser {
   }
 
  private:
-  Reader entries(std::function<Status(const std::string&, const YAML::Node&)> take) {
-    return [this, take = std::move(take)](const YAML::Node& node) -> Status {
+  Reader entries(std::function<Status(const std::string&, const YAML::Node&)> store) {
+    return [this, store = std::move(store)](const YAML::Node& node) -> Status {
       if (!node.IsMap() && !node.IsNull()) {
         return fail("it must hold keys with their values");
       }
@@ -114,7 +114,7 @@ class Parser {
       for (const auto& entry : node) {
         const std::string& key = entry.first.Scalar();
         const std::string outer = std::exchange(place_, fmt::format("{}: {}", place_of(entry.first, file_), key));
-        if (Status status = seen.insert(key).second ? take(key, entry.second) : fail("it is set twice"); !status) {
+        if (Status status = seen.insert(key).second ? store(key, entry.second) : fail("it is set twice"); !status) {
           return status;
         }
         place_ = outer;
@@ -123,9 +123,9 @@ class Parser {
     };
   }
 
-  Reader pairs(std::function<Status(const std::string&, const std::string&)> take) {
-    return entries([take = std::move(take)](const std::string& key, const YAML::Node& value) {
-      return take(key, value.IsScalar() ? value.Scalar() : "");
+  Reader pairs(std::function<Status(const std::string&, const std::string&)> store) {
+    return entries([store = std::move(store)](const std::string& key, const YAML::Node& value) {
+      return store(key, value.IsScalar() ? value.Scalar() : "");
     });
   }
 

@@ -32,8 +32,8 @@ std::optional<double> count_cpu_list(std::string_view text) {
 }
 
 std::optional<double> parse_cpu_max(std::string_view text) {
-  const auto quota = parse_number<double>(take_word(text));
-  const auto period = parse_number<double>(take_word(text));
+  const auto quota = parse_number<double>(consume_word(text));
+  const auto period = parse_number<double>(consume_word(text));
   return quota && period && *quota > 0 && *period > 0 ? std::optional(*quota / *period) : std::nullopt;
 }
 
@@ -46,7 +46,7 @@ std::optional<double> parse_memory_limit(std::string_view text) {
 std::vector<DeviceLine> parse_device_lines(std::string_view text) {
   std::vector<DeviceLine> lines;
   for (std::string_view line : split_lines(text)) {
-    const std::string_view number = take_word(line);
+    const std::string_view number = consume_word(line);
     if (parse_number<unsigned>(cut(number, ":").first) && parse_number<unsigned>(cut(number, ":").second)) {
       lines.push_back({number, trim(line)});
     }

@@ -159,7 +159,7 @@ void read_xid_text(Event& event, std::string_view text) {
   }
   if (event.code == 45) {
     std::string_view cause = cut(text, "caused by previous Xid ").second;
-    cause = take_word(cause);
+    cause = consume_word(cause);
     event.variant = parse_number<unsigned>(cause) ? cause : "";
   } else if (event.code == 154) {
     const auto action = parse_number<unsigned>(cut(cut(text, " to 0x").second, " (").first, 16);
@@ -298,7 +298,7 @@ bool read_amd_process(std::string_view line, Event& event) {
     return false;
   }
   std::string_view rest = line.substr(end + std::string_view(" pid ").size());
-  const auto pid = parse_number<unsigned>(take_word(rest));
+  const auto pid = parse_number<unsigned>(consume_word(rest));
   if (pid > 0U) {
     event.pid = pid;
     event.process = line.substr(0, end).substr(label + kLabel.size());

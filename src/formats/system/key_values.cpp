@@ -16,11 +16,11 @@ std::optional<std::string_view> find_value(std::string_view text, std::string_vi
 
 std::optional<double> find_number(std::string_view text, std::string_view key) {
   std::string_view value = find_value(text, key).value_or("");
-  return parse_number<double>(take_word(value));
+  return parse_number<double>(consume_word(value));
 }
 
 std::optional<double> find_assigned(std::string_view line, std::string_view key) {
-  for (std::string_view word = take_word(line); !word.empty(); word = take_word(line)) {
+  for (std::string_view word = consume_word(line); !word.empty(); word = consume_word(line)) {
     if (const auto [name, value] = cut(word, "="); name == key) {
       return parse_number<double>(value);
     }

@@ -19,7 +19,7 @@ class Columns {
  public:
   explicit Columns(std::string_view line) {
     for (auto& value : values_) {
-      value = parse_number<double>(take_word(line));
+      value = parse_number<double>(consume_word(line));
     }
   }
   std::optional<double> operator[](size_t index) const { return values_.at(index); }
@@ -132,9 +132,9 @@ Status parse_diskstats(std::string_view text, const std::function<bool(std::stri
   constexpr auto kOperations =
       std::to_array<std::pair<std::string_view, size_t>>({{"read", 0}, {"write", 4}, {"discard", 11}});
   for (std::string_view line : split_lines(text)) {
-    take_word(line);
-    take_word(line);
-    const std::string_view device = take_word(line);
+    consume_word(line);
+    consume_word(line);
+    const std::string_view device = consume_word(line);
     if (device.empty() || !wanted(device)) {
       continue;
     }

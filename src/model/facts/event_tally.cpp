@@ -17,7 +17,7 @@ RepeatedEvent* EventTally::entry(const Key& key) {
   return found == events_.end() ? nullptr : &found->second;
 }
 
-void EventTally::take(const Event& event, const Moment& moment, std::string_view source, std::string_view text) {
+void EventTally::observe(const Event& event, const Moment& moment, std::string_view source, std::string_view text) {
   RepeatedEvent* known = entry({event.kind, event.pci, event.code, event.detail, event.variant, {}});
   if (known == nullptr) {
     return;

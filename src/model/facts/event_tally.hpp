@@ -28,7 +28,7 @@ struct RepeatedEvent {
 // Its size is bounded by the devices and codes, however long the log is.
 class EventTally {
  public:
-  void take(const Event& event, const Moment& moment, std::string_view source, std::string_view text);
+  void observe(const Event& event, const Moment& moment, std::string_view source, std::string_view text);
 
   // For a second telling that may overlap the first, as kern.log and the journal do. Repeats add up only where
   // their times show that they are others.

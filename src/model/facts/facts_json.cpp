@@ -240,12 +240,12 @@ T read(const Json& json) {
   } else {
     static const std::vector<std::string> names = member_names(Members<T>::kNames);
     size_t at = 0;
-    const auto take = [&]<class Member>(Member& member) {
+    const auto read_member = [&]<class Member>(Member& member) {
       if (const auto found = json.find(names.at(at++)); found != json.end()) {
         member = read<Member>(*found);
       }
     };
-    std::apply([&](auto&... members) { (take(members), ...); }, Members<T>::of(value));
+    std::apply([&](auto&... members) { (read_member(members), ...); }, Members<T>::of(value));
   }
   return value;
 }

@@ -100,12 +100,12 @@ TimelineMaker::TimelineMaker(double from, double to, size_t most_steps)
   capacity_ = used_ = static_cast<size_t>((to - start_) / step_) + 1;
 }
 
-void TimelineMaker::take(const Point& point) {
+void TimelineMaker::observe(const Point& point) {
   const ChartPoint small = ChartPoint::of(point);
-  take(*point.entity, {&small, point.values.has_any() ? size_t{1} : 0});
+  observe(*point.entity, {&small, point.values.has_any() ? size_t{1} : 0});
 }
 
-void TimelineMaker::take(const Entity& entity, std::span<const ChartPoint> points) {
+void TimelineMaker::observe(const Entity& entity, std::span<const ChartPoint> points) {
   const std::span<const Charted> signals = charted(entity.kind);
   Row* row = nullptr;
   for (const ChartPoint& point : points) {

@@ -79,10 +79,10 @@ class TimelineMaker {
   // Steps are whole multiples from the epoch, so that a chart that moves on does not shimmer.
   TimelineMaker(double from, double to, size_t most_steps);
 
-  void take(const Point& point);
+  void observe(const Point& point);
 
   // Each entity's points in order of time.
-  void take(const Entity& entity, std::span<const ChartPoint> points);
+  void observe(const Entity& entity, std::span<const ChartPoint> points);
 
   [[nodiscard]] double start() const { return start_; }
   void note_problem(std::string text) { problem_ = std::move(text); }

@@ -2,8 +2,8 @@
 
 #include <pwd.h>
 
-#include "base/system/process_stat.hpp"
 #include "base/strings/secrets.hpp"
+#include "base/system/process_stat.hpp"
 #include "base/text.hpp"
 #include "sources/node/node_facts.hpp"
 
@@ -44,7 +44,7 @@ std::string look_up_user(const Folder& root, unsigned uid) {
 std::optional<unsigned> read_process_user(const Folder& process) {
   const std::string status = process.text("status");
   std::string_view ids = cut(status, "\nUid:").second;
-  return parse_number<unsigned>(take_word(ids));
+  return parse_number<unsigned>(consume_word(ids));
 }
 
 void describe_gpu_users(const Folder& root, Facts& facts) {

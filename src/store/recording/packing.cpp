@@ -73,7 +73,7 @@ void Packer::sequence(std::span<const int64_t> values) {
   }
 }
 
-std::string_view Unpacker::take(size_t size) {
+std::string_view Unpacker::read_bytes(size_t size) {
   sound_ = sound_ && size <= rest_.size();
   const std::string_view taken = rest_.substr(0, sound_ ? size : 0);
   rest_.remove_prefix(taken.size());
@@ -83,7 +83,7 @@ std::string_view Unpacker::take(size_t size) {
 uint64_t Unpacker::number(uint64_t most) {
   uint64_t value = 0;
   for (unsigned shift = 0; shift < 64; shift += 7) {
-    const std::string_view next = take(1);
+    const std::string_view next = read_bytes(1);
     const uint64_t byte = next.empty() ? 0 : static_cast<uint8_t>(next.front());
     value |= (byte & 0x7fU) << shift;
     if (byte < 0x80) {
@@ -95,13 +95,13 @@ uint64_t Unpacker::number(uint64_t most) {
   return 0;
 }
 
-std::string_view Unpacker::text() { return take(number()); }
+std::string_view Unpacker::text() { return read_bytes(number()); }
 
 void Unpacker::skip_sequence(size_t count) {
   number(1);
   number();
   number();
-  take(number(8) * count);
+  read_bytes(number(8) * count);
 }
 
 std::vector<int64_t> Unpacker::sequence(size_t count) {
@@ -111,7 +111,7 @@ std::vector<int64_t> Unpacker::sequence(size_t count) {
   const uint64_t planes = number(8);
   std::vector<int64_t> values(count);
   for (unsigned plane = 0; plane < planes; ++plane) {
-    const std::string_view bytes = take(count);
+    const std::string_view bytes = read_bytes(count);
     for (size_t i = 0; i < bytes.size(); ++i) {
       values[i] |= static_cast<int64_t>(uint64_t{static_cast<uint8_t>(bytes[i])} << (8 * plane));
     }

@@ -35,7 +35,7 @@ class Unpacker {
   [[nodiscard]] bool at_end() const { return rest_.empty(); }
 
  private:
-  std::string_view take(size_t size);
+  std::string_view read_bytes(size_t size);
 
   std::string_view rest_;
   bool sound_ = true;

@@ -138,7 +138,7 @@ Recorder::~Recorder() {
   }
 }
 
-void Recorder::take(const Point& point) {
+void Recorder::observe(const Point& point) {
   Shared& shared = *shared_;
   std::unique_lock lock(shared.mutex);
   const auto has_room = [&] { return shared.queue.points.size() < kMostQueued; };

@@ -9,8 +9,8 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
-#include "model/reports/node_view.hpp"
 #include "model/profiles/stack_samples.hpp"
+#include "model/reports/node_view.hpp"
 
 namespace gpusleuth {
 
@@ -32,13 +32,13 @@ class Recorder {
     bool appends = false;              // to what the file holds, as history does; else an existing file is refused
     std::optional<double> most_bytes;  // beyond these two, the oldest readings go
     std::optional<double> most_seconds;
-    bool may_wait = false;  // take() waits where the disk is slower than the caller, instead of dropping points
+    bool may_wait = false;  // observe() waits where the disk is slower than the caller, instead of dropping points
     // For an agent's history, which keeps its findings too. Called once, on the recorder's thread, with the latest
     // episodes that the file holds.
     std::function<void(std::vector<Mark>)> on_episodes{};
   };
 
-  // Failures, those of opening included, are logged once and stop the recording; they never reach take().
+  // Failures, those of opening included, are logged once and stop the recording; they never reach observe().
   // One that appends only pauses while the disk is full.
   explicit Recorder(Settings settings);
   Recorder(const Recorder&) = delete;
@@ -46,7 +46,7 @@ class Recorder {
   ~Recorder();
 
   // It is on disk within 5 s.
-  void take(const Point& point);
+  void observe(const Point& point);
 
   // Keeps an episode of a finding, in place of an earlier telling of the same.
   void keep(Mark mark);

@@ -16,7 +16,7 @@ class AmdSmiParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     const std::string_view text = line.text;
     if (text.starts_with('|')) {
       return read_summary(line) ? Claim::yes : loose_if(line.continues);

@@ -14,7 +14,7 @@ class DcgmiDiagParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     static const Pattern row(R"(^\|([^|]*)\|([^|]*)\|$)");
     static const Pattern result(R"(^(?:GPU ?(\d+): )?(Pass|Fail|Warn|Skip)(?: - (?:All|GPUs?: *([\d, ]+)))?$)");
     const std::string_view text = line.text;

@@ -13,7 +13,7 @@ class GpustatParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     static const Pattern row(
         R"(^\[(\d{1,3})\] ([^|]*?) *\| *(\d+|\?+) ?[^\d\s|,]{0,4}C,([^|]*)\| *(\S+) */ *(\S+) MB(.*))");
     static const Pattern heading(R"(^\S+ +\w{3} \w{3} +\d+ \d\d:\d\d:\d\d \d{4}(?: +[\d.]+)?$)");

@@ -16,7 +16,7 @@ class RocmSmiParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     static const Pattern item(R"(^GPU\[(\d+)\]\s*:\s*(?:(.*?):(?:\s+(.*))?|.*)$)");
     const std::string_view text = line.text;
     if (contains(text, "ROCm System Management Interface")) {

@@ -4,12 +4,12 @@
 
 #include "base/text.hpp"
 #include "formats/metrics/dcgmi.hpp"
-#include "formats/paste/parser.hpp"
 #include "formats/metrics/prometheus_text.hpp"
-#include "model/readings/counter.hpp"
+#include "formats/paste/parser.hpp"
 #include "model/hardware/gpu_models.hpp"
-#include "model/readings/gpu_readings.hpp"
 #include "model/hardware/xid.hpp"
+#include "model/readings/counter.hpp"
+#include "model/readings/gpu_readings.hpp"
 
 namespace gpusleuth::paste {
 namespace {
@@ -18,7 +18,7 @@ class ScrapeParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     const std::string_view text = line.text;
     if (text.starts_with("# HELP ") || text.starts_with("# TYPE ")) {
       return Claim::loose;

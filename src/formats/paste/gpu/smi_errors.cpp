@@ -35,7 +35,7 @@ class SmiErrorParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     static const Pattern no_handle(
         R"((?i)device handle for gpu ?(?:(\d+): )?([0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.\d)?)");
     if (contains(line.text, "device handle for")) {

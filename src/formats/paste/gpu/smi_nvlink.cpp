@@ -21,7 +21,7 @@ class NvlinkParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     static const Pattern named(R"(^GPU (\d+): (.+?) \(UUID: ([^)]*)(\)?))");
     const std::string_view text = line.text;
     if (const Match match = text.starts_with("GPU ") ? named.find(text) : Match()) {

@@ -1,8 +1,8 @@
 // nvidia-smi -q. An item is known by the heading above it, since pastes lose their indentation.
 
 #include "base/strings/pattern.hpp"
-#include "formats/paste/parser.hpp"
 #include "formats/paste/gpu/smi_keys.hpp"
+#include "formats/paste/parser.hpp"
 
 namespace gpusleuth::paste {
 namespace {
@@ -18,7 +18,7 @@ class SmiQueryParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     static const Pattern gpu_line(R"(^GPU ([0-9A-Fa-f]{4,8}:[0-9A-Fa-f]{2}:[0-9A-Fa-f]{2}\.\d)$)");
     const std::string_view text = line.text;
     if (contains(text, "=NVSMI LOG=")) {

@@ -15,7 +15,7 @@ class SmiTableParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     static const Pattern date(R"(^\w{3} \w{3} +\d+ \d\d:\d\d:\d\d \d{4}$)");
     if (!line.text.starts_with('|')) {
       return loose_if(line.text.size() == 24 && date.find(line.text));

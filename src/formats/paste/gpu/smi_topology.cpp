@@ -19,7 +19,7 @@ class SmiTopologyParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     static const Pattern nic_name(R"(^(NIC\d+): (\S+)$)");
     static const Pattern legend(R"(^(?:(?:NIC )?Legend:|[A-Z#]+ += .*)$)");
     if (!line.continues && !line.text.starts_with("GPU")) {

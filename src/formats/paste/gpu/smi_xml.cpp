@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "formats/paste/parser.hpp"
 #include "formats/paste/gpu/smi_keys.hpp"
+#include "formats/paste/parser.hpp"
 
 namespace gpusleuth::paste {
 namespace {
@@ -17,7 +17,7 @@ class SmiXmlParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     constexpr size_t kLargestDocument = size_t{16} << 20U;
     const std::string_view text = line.text;
     if (document_.empty() && !text.starts_with("<gpu id=") &&

@@ -66,7 +66,7 @@ class TopParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     static const Pattern summary(
         R"(^(?:(top) - [\d:]{8} up |(Tasks|Threads): +\d+ total, |%?(Cpu)(?:\(s\)|\d+) *: *[\d.,]+[ %]us,|)"
         R"((?:[KMGT]iB )?(Mem|Swap) ?: *[\d.,]+[kM+]? ?total,))");
@@ -172,7 +172,7 @@ class FreeParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     static const Pattern header(R"(^total +used +free +shared(?: +(?:buff/cache|buffers|cached?|available)){2,3}$)");
     const std::string_view text = line.text;
     if (text.starts_with("total ") && header.find(text)) {
@@ -206,7 +206,7 @@ class FreeParser final : public Parser {
     Figures row;
     text = cut(text, ":").second;
     for (const std::string& column : columns_) {
-      const std::string_view word = take_word(text);
+      const std::string_view word = consume_word(text);
       const size_t unit = word.find_first_of(kUnits);
       const size_t power = unit == std::string_view::npos ? 0 : kUnits.find(word[unit]);
       if (const auto number = decimal(word)) {

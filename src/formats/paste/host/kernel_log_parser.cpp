@@ -3,11 +3,11 @@
 #include <cstring>
 
 #include "base/strings/pattern.hpp"
-#include "formats/system/kernel_log.hpp"
+#include "formats/paste/host/setup_messages.hpp"
 #include "formats/paste/log_prefix.hpp"
 #include "formats/paste/parser.hpp"
-#include "formats/paste/host/setup_messages.hpp"
 #include "formats/paste/shell_lines.hpp"
+#include "formats/system/kernel_log.hpp"
 
 namespace gpusleuth::paste {
 namespace {
@@ -66,7 +66,7 @@ class KernelLogParser final : public Parser {
         (names_a_fault(text) || contains_any(text, "NCCL|Kill|KV cache|#queue-req") || is_of_a_service(text))) {
       // A prefix that starts with a digit may be a container's, which must come off first.
       return text[0] > '9' && contains(text, "NVRM: Xid") && is_plain(text) &&
-             take({trim(text), raw.source, raw.number}) == Claim::yes;
+             parse_line({trim(text), raw.source, raw.number}) == Claim::yes;
     }
     if (!saw_gpu_driver_ && contains(text, "nvidia")) {
       return false;
@@ -77,7 +77,7 @@ class KernelLogParser final : public Parser {
     return true;
   }
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     const std::string_view text = line.text;
     const bool matters = names_a_fault(text);
     if (!matters && (contains(text, "NCCL") || !(has_log_prefix(text) || contains(text, "kernel: ")))) {
@@ -154,7 +154,7 @@ class KernelLogParser final : public Parser {
     }
     if (event && !(since && moment_.time && moment_.time < since)) {
       constexpr size_t kLongestQuote = 400;
-      log.tally.take(*event, moment_, line.source, line.text.substr(0, kLongestQuote));
+      log.tally.parse_line(*event, moment_, line.source, line.text.substr(0, kLongestQuote));
     }
   }
 

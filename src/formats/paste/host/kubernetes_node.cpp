@@ -15,7 +15,7 @@ class KubernetesNodeParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     static const Pattern name(R"(^(?:Name:|kubernetes\.io/hostname[=:]) *([\w.-]{1,253})$)");
     const std::string_view text = line.text;
     if (const Match match = text.starts_with("Name:") || text.starts_with("kube") ? name.find(text) : Match()) {

@@ -1,10 +1,10 @@
 // lspci at any verbosity, whole or through grep.
 
 #include "base/strings/pattern.hpp"
-#include "formats/paste/parser.hpp"
 #include "formats/paste/host/pci_names.hpp"
-#include "model/hardware/pcie_link.hpp"
+#include "formats/paste/parser.hpp"
 #include "model/facts/setup_message.hpp"
+#include "model/hardware/pcie_link.hpp"
 
 namespace gpusleuth::paste {
 namespace {
@@ -15,7 +15,7 @@ class LspciParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     static const Pattern header(R"(^((?:[0-9a-f]{4,5}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]) ([^:]+): (.*))");
     const std::string_view text = line.text;
     if (const Match match = contains(text.substr(0, 13), ".") ? header.find(text) : Match()) {

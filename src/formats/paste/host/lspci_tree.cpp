@@ -1,8 +1,8 @@
 // lspci -t and -tv. A branch belongs to the bus that was opened last in a column to its left.
 
 #include "base/strings/pattern.hpp"
-#include "formats/paste/parser.hpp"
 #include "formats/paste/host/pci_names.hpp"
+#include "formats/paste/parser.hpp"
 
 namespace gpusleuth::paste {
 namespace {
@@ -13,7 +13,7 @@ class LspciTreeParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     static const Pattern start(R"(^[-+\\| ]*-\[[0-9a-f]{4}:[0-9a-f]{2}\]-)");
     static const Pattern branch(R"(^[| ]*[+\\]-(?:\[|[0-9a-f]{2}\.[0-7]))");
     static const Pattern step(

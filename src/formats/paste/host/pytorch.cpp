@@ -22,7 +22,7 @@ class PytorchParser final : public Parser {
     }
   }
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     static const Pattern version(
         R"((?i)(?:^|(?:py)?torch(?:[. _]+version_*)?[ :=]+)'?(\d+\.\d+\.\d+\w*(?:\.dev\d+)?\+(?:cu\d+|rocm[\d.]+|cpu))|^(?:py)?torch[. _]+version_*[ :=]+(\d+\.\d+\S*))");
     static const Pattern cuda(

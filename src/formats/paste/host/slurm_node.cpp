@@ -13,7 +13,7 @@ class SlurmNodeParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     static const Pattern shown(R"(^NodeName=([\w.-]{1,253}) (?:Arch|CoresPerSocket)=)");
     static const Pattern header(R"(^REASON +USER +TIMESTAMP .*NODELIST$)");
     const std::string_view text = line.text;

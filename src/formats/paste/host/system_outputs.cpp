@@ -22,7 +22,7 @@ class SystemParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     for (const auto read : {&SystemParser::read_numactl, &SystemParser::read_lsmod, &SystemParser::read_df,
                             &SystemParser::read_memlock, &SystemParser::read_variable, &SystemParser::read_nvcc}) {
       if (const Claim claim = (this->*read)(line); claim != Claim::no) {

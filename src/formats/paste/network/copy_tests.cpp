@@ -18,7 +18,7 @@ class CopyTestParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     if (line.text.starts_with("Invalid value when checking the pattern")) {
       section()
           .facts(kNvbandwidth)

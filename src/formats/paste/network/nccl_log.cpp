@@ -41,7 +41,7 @@ class NcclLogParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     const std::string_view text = line.text;
     if (!is_of_job_log(text)) {
       return loose_if(line.continues &&

@@ -94,7 +94,7 @@ class NcclTestsParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     const std::string_view text = line.text;
     if (text.starts_with('#')) {
       return read_comment(line) ? Claim::yes : loose_if(line.continues || test_);

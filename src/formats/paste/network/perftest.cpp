@@ -12,7 +12,7 @@ class PerftestParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     const std::string_view text = line.text;
     if (text.ends_with("BW Test")) {
       finish();

@@ -15,7 +15,7 @@ class ProbeParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     static const Pattern heading(R"(^Probing (\d{1,3}) of (\d{1,3}) GPUs through CUDA$)");
     static const Pattern model(R"(^GPU (\d{1,3}) is an? (.+)$)");
     static const Pattern result(R"(^(?:(?:host|GPU (\d{1,3})) to (?:host|GPU (\d{1,3}))|the start of CUDA): (.+)$)");

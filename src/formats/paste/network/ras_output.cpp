@@ -19,7 +19,7 @@ class RasParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     if (text_.parse_line(line.text, line.source, line.number)) {
       return Claim::yes;
     }

@@ -18,7 +18,7 @@ class RdmaPortsParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim take(const Line& line) override {
+  Claim parse_line(const Line& line) override {
     if (read_one_line_port(line) || read_device(line)) {
       return Claim::yes;
     }

@@ -2,12 +2,12 @@
 
 #include <unordered_map>
 
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 #include "formats/metrics/dcgmi.hpp"
-#include "formats/series/tables/column_units.hpp"
 #include "formats/series/log_parser.hpp"
 #include "formats/series/log_time.hpp"
+#include "formats/series/tables/column_units.hpp"
 #include "formats/series/tables/table_entities.hpp"
 
 namespace gpusleuth::series {
@@ -48,7 +48,7 @@ TimeCell time_in(std::string_view cell, bool day_first) {
     civil->second += leading_number(fmt::format("0.{}", cut(text, ".").second)).value_or(0);
     return {.stamp = stamp_of(*civil)};
   }
-  const auto stamp = take_stamp(cell, day_first);
+  const auto stamp = consume_stamp(cell, day_first);
   return {.stamp = stamp && stamp->day && cell.empty() ? stamp : std::nullopt};
 }
 
@@ -79,7 +79,7 @@ class TableParser final : public LogParser {
            (layout_.is_long() && !units_.has_seen_utilization());
   }
 
-  bool take(std::string_view line, std::vector<Point>& out) override {
+  bool parse_line(std::string_view line, std::vector<Point>& out) override {
     if (line == layout_.header) {
       return started_ = true;
     }

@@ -39,8 +39,8 @@ class DcgmiDmonParser final : public LogParser {
  public:
   explicit DcgmiDmonParser(TimeBase time_base) : time_base_(time_base) {}
 
-  bool take(std::string_view line, std::vector<Point>& out) override {
-    const auto stamp = take_stamp(line);
+  bool parse_line(std::string_view line, std::vector<Point>& out) override {
+    const auto stamp = consume_stamp(line);
     if (const auto tags = tags_of(line)) {
       const auto names = split_words(*tags);
       width_ = names.size();
@@ -141,7 +141,7 @@ std::unique_ptr<LogParser> make_dcgmi_dmon_parser(Head head) {
   static const Pattern row(R"(^\s*(?:GPU(?:-I)?\s+)?\d+\s+\S)");
   bool has_header = false;
   for (std::string_view line : head) {
-    const auto stamp = take_stamp(line);
+    const auto stamp = consume_stamp(line);
     if (tags_of(line)) {
       has_header = true;
     } else if (has_header && row.find(line)) {

@@ -29,7 +29,7 @@ bool is_device_header(Words words) {
 std::optional<Stamp> parse_time_line(std::string_view line, bool day_first) {
   line = trim(line);
   line.remove_prefix(line.starts_with("Time:") ? 5 : 0);
-  const auto stamp = take_stamp(line, day_first);
+  const auto stamp = consume_stamp(line, day_first);
   return stamp && stamp->has_seconds && trim(line).empty() ? stamp : std::nullopt;
 }
 
@@ -38,7 +38,7 @@ class IostatParser final : public LogParser {
   IostatParser(TimeBase time_base, bool day_first, bool starts_at_boot)
       : time_base_(time_base), day_first_(day_first), starts_at_boot_(starts_at_boot) {}
 
-  bool take(std::string_view line, std::vector<Point>& out) override {
+  bool parse_line(std::string_view line, std::vector<Point>& out) override {
     auto words = split_words(line);
     if (const auto banner = parse_banner(line, day_first_)) {
       end_report(out, true);

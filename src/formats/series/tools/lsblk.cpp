@@ -39,7 +39,7 @@ std::vector<Word> place_words(std::string_view line) {
   size_t column = 0;
   while (true) {
     const std::string_view before = line;
-    const std::string_view word = take_word(line);
+    const std::string_view word = consume_word(line);
     if (word.empty()) {
       return words;
     }
@@ -81,7 +81,7 @@ std::string disk_type(const std::string& name, NamedCells& cells) {
 
 class LsblkParser final : public LogParser {
  public:
-  bool take(std::string_view line, std::vector<Point>& /*out*/) override {
+  bool parse_line(std::string_view line, std::vector<Point>& /*out*/) override {
     if (is_header(line)) {
       header_ = place_words(line);
       squeezed_ = !contains(trim(line), "  ");
@@ -213,7 +213,7 @@ std::unique_ptr<LogParser> make_lsblk_parser(Head head) {
   LsblkParser trial;
   std::vector<Point> disks;
   for (const std::string& line : head) {
-    trial.take(line, disks);
+    trial.parse_line(line, disks);
   }
   trial.finish(disks);
   // Loop devices come first, and can fill the head.

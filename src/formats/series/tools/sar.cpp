@@ -38,8 +38,8 @@ class SarParser final : public LogParser {
  public:
   SarParser(bool day_first, bool dated) : day_first_(day_first), dated_(dated) {}
 
-  bool take(std::string_view line, std::vector<Point>& out) override {
-    const auto clock = take_clock(line);
+  bool parse_line(std::string_view line, std::vector<Point>& out) override {
+    const auto clock = consume_clock(line);
     if (!clock || !clock->has_seconds) {
       return take_untimed(line, out);
     }
@@ -217,7 +217,7 @@ std::unique_ptr<LogParser> make_sar_parser(Head head) {
   for (std::string_view line : head) {
     if (const auto banner = parse_banner(line, false)) {
       dated = banner->day.has_value();
-    } else if (const auto clock = take_clock(line); clock && clock->has_seconds) {
+    } else if (const auto clock = consume_clock(line); clock && clock->has_seconds) {
       const auto words = split_words(line);
       if (is_header(words) && std::ranges::any_of(words, is_sar_heading) && !contains(line, "avg-cpu")) {
         return std::make_unique<SarParser>(puts_day_first(head), dated);

@@ -97,7 +97,7 @@ Role role_of_text(std::string_view cell) {
   if (cell.starts_with("0x") && cell.size() == 18) {
     return Role::event_mask;
   }
-  if (std::string_view rest = cell; take_stamp(rest) && rest.empty()) {
+  if (std::string_view rest = cell; consume_stamp(rest) && rest.empty()) {
     return Role::time;
   }
   if (PciAddress::parse(cell)) {

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "base/text.hpp"
-#include "formats/series/tables/column_units.hpp"
 #include "formats/series/log_parser.hpp"
 #include "formats/series/log_rows.hpp"
+#include "formats/series/tables/column_units.hpp"
 #include "formats/series/tools/smi_columns.hpp"
 #include "formats/series/tools/smi_layout.hpp"
 #include "model/hardware/pci_address.hpp"
@@ -106,7 +106,7 @@ class SmiCsvParser final : public LogParser {
     return units_.doubts_utilization();
   }
 
-  bool take(std::string_view line, std::vector<Point>& out) override {
+  bool parse_line(std::string_view line, std::vector<Point>& out) override {
     if (line == header_) {
       next_gpu_ = 0;
       return true;

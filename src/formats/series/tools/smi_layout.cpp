@@ -179,7 +179,7 @@ std::optional<double> SmiClock::read(std::string_view cell, std::optional<size_t
   std::string_view rest = cell;
   auto stamp = parse_serial_date(cell);
   rest = stamp ? "" : rest;
-  stamp = stamp ? stamp : take_stamp(rest, day_first_);
+  stamp = stamp ? stamp : consume_stamp(rest, day_first_);
   if (stamp) {
     dated_ = stamp->day.has_value();
     return stamp->has_seconds && trim(rest).empty() ? std::optional(timeline_.place(*stamp, series)) : std::nullopt;

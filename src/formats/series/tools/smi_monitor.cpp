@@ -63,11 +63,11 @@ struct Line {
     std::ranges::replace(buffer, ',', ' ');
     std::ranges::replace(buffer, '#', ' ');
     std::string_view text = buffer;
-    stamp = take_stamp(text);
-    if (const auto own = take_stamp(text); own && stamp && (own->day || !stamp->day)) {
+    stamp = consume_stamp(text);
+    if (const auto own = consume_stamp(text); own && stamp && (own->day || !stamp->day)) {
       stamp = own;
     }
-    for (std::string_view word = take_word(text); !word.empty(); word = take_word(text)) {
+    for (std::string_view word = consume_word(text); !word.empty(); word = consume_word(text)) {
       if (!words.empty() || !is_one_of(word, "Date Time YYYYMMDD HH:MM:SS")) {
         words.push_back(word);
         ends.push_back(buffer.size() - text.size());
@@ -107,7 +107,7 @@ class SmiMonitorParser final : public LogParser {
  public:
   SmiMonitorParser(bool per_process, TimeBase time_base) : per_process_(per_process), time_base_(time_base) {}
 
-  bool take(std::string_view raw, std::vector<Point>& out) override {
+  bool parse_line(std::string_view raw, std::vector<Point>& out) override {
     const Line line(raw, buffer_);
     const auto index = line.gpu();
     if (!index) {

@@ -87,7 +87,7 @@ std::optional<Banner> parse_banner(std::string_view line, bool day_first) {
   }
   std::string_view date = match[2];
   const bool is_address = match[1].find_first_not_of("0123456789.") == std::string_view::npos;
-  return Banner{std::string(is_address ? match[1] : cut(match[1], ".").first), take_date(date, day_first),
+  return Banner{std::string(is_address ? match[1] : cut(match[1], ".").first), consume_date(date, day_first),
                 match.number(3)};
 }
 
