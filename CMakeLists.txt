@@ -16,6 +16,12 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-
                     -ffunction-sections -fdata-sections -fstack-protector-strong)
 # With traps, g++ 12 folds `x <= 1 || (x > 1 && y)` wrongly for a NaN, our unknown. Nor are our loops vectorised.
 add_compile_options(-fno-trapping-math)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # g++ takes a source file for a header when it is compiled together with others, and warns of its local types.
+  add_compile_options(-Wno-subobject-linkage)
+  # By default it spends a tenth of its time on collecting its own garbage.
+  add_compile_options(--param=ggc-min-heapsize=786432)
+endif()
 # g++ copies and clears a point's values with `rep movs` and `rep stos`, which are slower than the C library at that size.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_compile_options($<$<CONFIG:Release>:-mstringop-strategy=libcall>)
@@ -30,6 +36,7 @@ elseif(GPUSLEUTH_SANITIZE_THREADS)
   add_link_options(-fsanitize=thread)
 endif()
 
+include(cmake/CompileTogether.cmake)
 include(cmake/Dependencies.cmake)
 add_subdirectory(src)
 add_subdirectory(flink)

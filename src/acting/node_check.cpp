@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/strings/secrets.hpp"
-#include "base/text.hpp"
 #include "base/strings/unicode.hpp"
+#include "base/text.hpp"
 
 namespace gpusleuth::acting {
 
@@ -23,12 +23,18 @@ bool is_critical_fault(const Finding& finding) {
 
 const Finding* critical_fault(const NodeCheck& check) {
   const auto found = std::ranges::find_if(check.findings, is_critical_fault);
-  return found == check.findings.end() ? nullptr : &*found;
+  if (found == check.findings.end()) {
+    return nullptr;
+  }
+  return &*found;
 }
 
 std::string name_fault(const Finding& finding) {
   const std::string subject = finding.subject.in_words();
-  return subject.empty() ? finding.full_id() : printable(finding.full_id() + " on " + subject);
+  if (subject.empty()) {
+    return finding.full_id();
+  }
+  return printable(finding.full_id() + " on " + subject);
 }
 
 std::string describe_fault(const Finding& finding) {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 
 namespace gpusleuth::acting {
 namespace {
@@ -47,7 +47,10 @@ std::string forgotten_event(const NodeCheck& check, const NodeRecord& record) {
   const auto forgotten = std::ranges::find_if(record.events, [&](const std::string& id) {
     return std::ranges::count(check.findings, id, &Finding::full_id) == 0;
   });
-  return forgotten == record.events.end() ? "" : *forgotten;
+  if (forgotten == record.events.end()) {
+    return "";
+  }
+  return *forgotten;
 }
 
 // Why a check without a fault does not show that the node is well. Empty if it does.
@@ -231,7 +234,10 @@ Health health_of(const NodeCheck& check, const NodeRecord& record) {
   if (check.problem.empty() && critical_fault(check) != nullptr) {
     return Health::faulty;
   }
-  return doubt_about(check, record).empty() ? Health::passed : Health::unknown;
+  if (doubt_about(check, record).empty()) {
+    return Health::passed;
+  }
+  return Health::unknown;
 }
 
 size_t most_nodes_out(size_t nodes, const PolicySettings& settings) {

@@ -1,8 +1,8 @@
 #include "analysis/conclusion.hpp"
 
 #include "analysis/cost/period_summary.hpp"
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 
 namespace gpusleuth::analysis {
 namespace {
@@ -144,7 +144,10 @@ Finding& Draft::report(FindingId id, Severity severity, Subject subject, std::st
 }
 
 std::string describe_time(const Settings& settings, double start, double time) {
-  return settings.dated ? "at " + rfc3339(time) : rough_duration(std::max(time - start, 0.0)) + " into the log";
+  if (settings.dated) {
+    return "at " + rfc3339(time);
+  }
+  return rough_duration(std::max(time - start, 0.0)) + " into the log";
 }
 
 std::string Draft::at(double time) const { return describe_time(settings, analysis.start, time); }

@@ -28,7 +28,10 @@ double clock_origin();
 // How far the machine's clock was set ahead between two such origins; 0 for what may be the error of reading them.
 constexpr double clock_step(double origin_before, double origin_now) {
   const double step = origin_now - origin_before;
-  return step > 2 || step < -2 ? step : 0;
+  if (step > 2 || step < -2) {
+    return step;
+  }
+  return 0;
 }
 
 // Of this process and the children that it has reaped.

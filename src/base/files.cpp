@@ -72,12 +72,18 @@ Status write_file(const std::string& path, std::string_view content, unsigned mo
     return replace_file(path, content, mode);
   }
   const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_TRUNC, mode));
-  return write_all(file, content) ? Status() : fail_system(path, errno);
+  if (write_all(file, content)) {
+    return Status();
+  }
+  return fail_system(path, errno);
 }
 
 Status write_standard_output(std::string_view text) {
   const bool written = std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
-  return written || errno == EPIPE ? Status() : fail_system("standard output", errno);
+  if (written || errno == EPIPE) {
+    return Status();
+  }
+  return fail_system("standard output", errno);
 }
 
 Folder::Folder(std::string path) : path_(std::move(path)) {
@@ -101,7 +107,10 @@ bool Folder::exists(std::string_view name) const { return access(path(name).c_st
 
 std::string Folder::text(std::string_view name) const {
   const auto content = read(name);
-  return content ? std::string(trim(*content)) : std::string();
+  if (content) {
+    return std::string(trim(*content));
+  }
+  return std::string();
 }
 
 std::string Folder::start_of(std::string_view name, size_t size) const {
@@ -126,7 +135,10 @@ std::vector<std::string> Folder::list() const {
 
 std::string Folder::resolved() const {
   std::array<char, PATH_MAX> buffer{};
-  return realpath(path().c_str(), buffer.data()) != nullptr ? std::string(buffer.data()) : path();
+  if (realpath(path().c_str(), buffer.data()) != nullptr) {
+    return std::string(buffer.data());
+  }
+  return path();
 }
 
 }  // namespace gpusleuth

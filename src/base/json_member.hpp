@@ -9,7 +9,10 @@ template <class Json>
 const Json& member(const Json& object, std::string_view key) {
   static const Json& absent = *new Json;  // never destroyed, as a tracker's thread may outlive main()
   const auto found = object.find(key);
-  return found == object.end() ? absent : *found;
+  if (found == object.end()) {
+    return absent;
+  }
+  return *found;
 }
 
 }  // namespace gpusleuth

@@ -37,7 +37,11 @@ void write(Level level, std::string_view message) {
     line = nlohmann::ordered_json{{"time", rfc3339(unix_seconds())}, {"level", name}, {"msg", valid_utf8(masked)}}.dump(
         -1, ' ', true);
   } else {
-    line = level == Level::info ? printable(masked) : fmt::format("{}: {}", name, printable(masked));
+    if (level == Level::info) {
+      line = printable(masked);
+    } else {
+      line = fmt::format("{}: {}", name, printable(masked));
+    }
   }
   line += '\n';
   [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, line.data(), line.size());

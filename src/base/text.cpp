@@ -106,7 +106,10 @@ std::optional<double> leading_number(std::string_view text) {
   text = trim(text);
   double value = 0;
   const auto result = std::from_chars(text.data(), text.data() + text.size(), value);
-  return result.ec == std::errc() && std::isfinite(value) ? std::optional(value) : std::nullopt;
+  if (result.ec == std::errc() && std::isfinite(value)) {
+    return value;
+  }
+  return std::nullopt;
 }
 
 bool is_one_of(std::string_view word, std::string_view list) {
@@ -166,7 +169,10 @@ std::string suggestion(std::string_view typed, std::span<const std::string_view>
       best = candidate;
     }
   }
-  return best.empty() ? std::string() : fmt::format("; did you mean {}?", best);
+  if (best.empty()) {
+    return std::string();
+  }
+  return fmt::format("; did you mean {}?", best);
 }
 
 }  // namespace gpusleuth

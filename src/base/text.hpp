@@ -19,6 +19,8 @@ std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
 std::string upper_case(std::string_view text);
 
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
 inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
 // Keeps empty pieces, and trims none.
@@ -38,7 +40,9 @@ std::string join(const Range& pieces, std::string_view separator) {
   std::string joined;
   bool first = true;
   for (const auto& piece : pieces) {
-    joined += std::exchange(first, false) ? "" : separator;
+    if (!std::exchange(first, false)) {
+      joined += separator;
+    }
     if constexpr (std::is_integral_v<std::remove_cvref_t<decltype(piece)>>) {
       joined += std::to_string(piece);
     } else {

@@ -89,7 +89,10 @@ Result<int> with_options(const Invocation& call) {
 // Empty if the option is not set.
 inline std::string option_text(const Options& options, std::string_view name) {
   const auto found = options.find(name);
-  return found == options.end() ? "" : found->second.text;
+  if (found == options.end()) {
+    return "";
+  }
+  return found->second.text;
 }
 
 }  // namespace gpusleuth

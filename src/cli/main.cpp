@@ -4,17 +4,17 @@
 
 #include <cstdlib>
 
-#include "base/system/child_process.hpp"
 #include "base/log.hpp"
+#include "base/system/child_process.hpp"
 #include "base/text.hpp"
 #include "base/version.hpp"
 #include "cli/command.hpp"
-#include "cli/serve/go_flags.hpp"
-#include "cli/output_guard.hpp"
-#include "cli/serve/paste_judge.hpp"
 #include "cli/commands/python_stacks.hpp"
 #include "cli/commands/slurm_check.hpp"
 #include "cli/commands/timeline.hpp"
+#include "cli/output_guard.hpp"
+#include "cli/serve/go_flags.hpp"
+#include "cli/serve/paste_judge.hpp"
 #include "launch/inherited_state.hpp"
 
 namespace gpusleuth {
@@ -134,7 +134,11 @@ int main(int argc, char** argv) {
 
   Result<int> status;
   try {
-    status = argc > 0 ? run(argv[0], {argv + 1, argv + argc}) : fail("no program name");
+    if (argc > 0) {
+      status = run(argv[0], {argv + 1, argv + argc});
+    } else {
+      status = fail("no program name");
+    }
   } catch (const std::exception& error) {
     status = Failure(Error{error.what()});
   }

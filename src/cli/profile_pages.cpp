@@ -36,7 +36,10 @@ std::string paste_answer_with_views(const Analysis& analysis, size_t most_bytes)
   }
   try {
     std::string whole = judged_paste_as_json(analysis, views_of(analysis, kLimits).get());
-    return whole.size() <= most_bytes ? std::move(whole) : std::move(plain);
+    if (whole.size() <= most_bytes) {
+      return whole;
+    }
+    return plain;
   } catch (const std::bad_alloc& /*error*/) {
     return plain;
   }

@@ -17,18 +17,18 @@ namespace {
 constexpr size_t kLargestReply = size_t{16} << 20U;
 constexpr size_t kPrefixSize = 5;  // a flag for compression, and the length
 
-struct Call {
+struct GrpcCall {
   std::map<std::string, std::string> headers;
   std::string body;
   std::optional<uint32_t> closed;  // with this error code
 };
 
-Call& call_of(void* user) { return *static_cast<Call*>(user); }
+GrpcCall& call_of(void* user) { return *static_cast<GrpcCall*>(user); }
 std::string text_of(const uint8_t* bytes, size_t size) { return {reinterpret_cast<const char*>(bytes), size}; }
 
 using Session = std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)>;
 
-Session make_session(Call& call) {
+Session make_session(GrpcCall& call) {
   nghttp2_session_callbacks* callbacks = nullptr;
   nghttp2_session* session = nullptr;
   if (nghttp2_session_callbacks_new(&callbacks) == 0) {
@@ -84,7 +84,7 @@ bool submit(nghttp2_session* session, std::string_view method) {
          nghttp2_submit_request(session, nullptr, pairs.data(), pairs.size(), &empty_message, nullptr) > 0;
 }
 
-Status exchange(nghttp2_session* session, Connection& connection, const Call& call) {
+Status exchange(nghttp2_session* session, Connection& connection, const GrpcCall& call) {
   while (!call.closed) {
     std::string outgoing;
     const uint8_t* data = nullptr;
@@ -93,7 +93,10 @@ Status exchange(nghttp2_session* session, Connection& connection, const Call& ca
     }
     const auto incoming = connection.send(outgoing).and_then([&] { return connection.receive(); });
     if (!incoming || incoming->empty()) {
-      return incoming ? fail("the connection was closed before the reply") : fail(incoming.error());
+      if (incoming) {
+        return fail("the connection was closed before the reply");
+      }
+      return fail(incoming.error());
     }
     if (nghttp2_session_mem_recv(session, reinterpret_cast<const uint8_t*>(incoming->data()), incoming->size()) < 0 ||
         (nghttp2_session_want_read(session) == 0 && !call.closed)) {
@@ -106,7 +109,7 @@ Status exchange(nghttp2_session* session, Connection& connection, const Call& ca
   return {};
 }
 
-Result<std::string> message_of(Call& call) {
+Result<std::string> message_of(GrpcCall& call) {
   if (call.headers["grpc-status"].empty()) {
     return fail("the call was cut off: {}", nghttp2_http2_strerror(call.closed.value_or(0)));
   }
@@ -126,7 +129,7 @@ Result<std::string> message_of(Call& call) {
 }  // namespace
 
 Result<std::string> call_grpc(const std::string& socket, std::string_view method, Duration patience) {
-  Call call;
+  GrpcCall call;
   const Session session = make_session(call);
   if (!session || !submit(session.get(), method)) {
     return fail("out of memory");

@@ -168,7 +168,10 @@ Result<HttpReply> HttpClient::exchange(std::string_view method, std::string_view
   while (reply && reply->status / 100 == 1) {
     reply = read_reply(**connection, unread, settings_.largest_reply);
   }
-  return reply || sent ? std::move(reply) : fail(sent.error());
+  if (reply || sent) {
+    return reply;
+  }
+  return fail(sent.error());
 }
 
 }  // namespace gpusleuth

@@ -29,8 +29,10 @@ class Reader final : public KafkaReader, public rdkafka::Session {
     }
     const rdkafka::TopicMetadata about = metadata->topic_count == 1 ? *metadata->topics : rdkafka::TopicMetadata{};
     api.metadata_destroy(metadata);
-    return about.partition_count > 0 ? Result<int>(about.partition_count)
-                                     : fail("the topic {} cannot be read: {}", name, api.err2str(about.error));
+    if (about.partition_count > 0) {
+      return Result<int>(about.partition_count);
+    }
+    return fail("the topic {} cannot be read: {}", name, api.err2str(about.error));
   }
 
   Status seek(const std::string& name, int partitions, double since) {

@@ -18,13 +18,18 @@ Result<Api> load_api() {
   std::string missing;
   const auto find = [&]<class Function>(Function*& call, const char* name) {
     call = library->find<Function>(name);
-    missing = call == nullptr ? name : missing;
+    if (call == nullptr) {
+      missing = name;
+    }
   };
 #define RDKAFKA_FIND(name, ...) find(api.name, "rd_kafka_" #name);
   RDKAFKA_CALLS(RDKAFKA_FIND)
 #undef RDKAFKA_FIND
   find(api.make_client, "rd_kafka_new");
-  return missing.empty() ? Result<Api>(api) : fail("this librdkafka is too old: it lacks {}", missing);
+  if (missing.empty()) {
+    return Result<Api>(api);
+  }
+  return fail("this librdkafka is too old: it lacks {}", missing);
 }
 
 }  // namespace
@@ -68,7 +73,10 @@ Status Session::start(int kind, const KafkaSettings& settings,
     return fail("librdkafka cannot start: {}", why.data());
   }
   topic = api.topic_new(client, settings.topic.c_str(), nullptr);
-  return topic != nullptr ? Status() : fail("the topic {}: {}", settings.topic, api.err2str(api.last_error()));
+  if (topic != nullptr) {
+    return Status();
+  }
+  return fail("the topic {}: {}", settings.topic, api.err2str(api.last_error()));
 }
 
 Session::~Session() {

@@ -63,7 +63,10 @@ Status trust(SSL_CTX* context, const std::string& path) {
     return fail_system(what, errno);
   }
   const auto load = S_ISDIR(file.st_mode) ? SSL_CTX_load_verify_dir : SSL_CTX_load_verify_file;
-  return load(context, path.c_str()) == 1 ? Status() : fail_openssl(what);
+  if (load(context, path.c_str()) == 1) {
+    return Status();
+  }
+  return fail_openssl(what);
 }
 
 // OpenSSL reads and writes memory only, so the plain connection's deadline holds and no SIGPIPE is raised.
@@ -86,7 +89,10 @@ class TlsConnection : public Connection {
     }
     const auto done = complete([&] { return SSL_connect(session); });
     if (done) {
-      return *done > 0 ? Status() : fail("TLS: the server closed the connection");
+      if (*done > 0) {
+        return Status();
+      }
+      return fail("TLS: the server closed the connection");
     }
     const long verdict = SSL_get_verify_result(session);
     if (verdict != X509_V_OK && SSL_get_verify_mode(session) != SSL_VERIFY_NONE) {
@@ -98,7 +104,10 @@ class TlsConnection : public Connection {
   Status send(std::string_view bytes) override {
     size_t count = 0;
     const auto done = complete([&] { return SSL_write_ex(session_.get(), bytes.data(), bytes.size(), &count); });
-    return done ? Status() : fail(done.error());
+    if (done) {
+      return Status();
+    }
+    return fail(done.error());
   }
 
   Result<std::string> receive() override {
@@ -126,7 +135,10 @@ class TlsConnection : public Connection {
         return fail(sent.error());
       }
       if (state != SSL_ERROR_WANT_READ) {
-        return state == SSL_ERROR_NONE ? result : 0;
+        if (state == SSL_ERROR_NONE) {
+          return result;
+        }
+        return 0;
       }
       const auto more = plain_->receive();
       if (!more) {

@@ -28,7 +28,10 @@ std::string percent_decoded(std::string_view text) {
 
 std::string Url::authority() const {
   const std::string name = contains(host, ":") ? fmt::format("[{}]", host) : host;
-  return port == default_port(secure) ? name : fmt::format("{}:{}", name, port);
+  if (port == default_port(secure)) {
+    return name;
+  }
+  return fmt::format("{}:{}", name, port);
 }
 
 std::string Url::shown() const { return fmt::format("{}://{}{}", secure ? "https" : "http", authority(), prefix); }

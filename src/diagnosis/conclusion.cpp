@@ -1,7 +1,7 @@
 // From a Diagnoser's state to its report: the findings of all rules as one list, and the verdict.
 
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 #include "diagnosis/finding_merge.hpp"
 #include "diagnosis/headline.hpp"
 #include "diagnosis/profile_merge.hpp"
@@ -132,7 +132,10 @@ const Finding* find_retelling(std::span<const Finding> recorded, std::span<const
                     (fresh.id == old.id || (is_hang(fresh) && is_hang(old)));
            });
   });
-  return found == of_facts.end() ? nullptr : &*found;
+  if (found == of_facts.end()) {
+    return nullptr;
+  }
+  return &*found;
 }
 
 // Call it after the rules over time, which tell of a job's exit status.
@@ -256,9 +259,12 @@ void put_causes_last(Analysis& analysis) {
   }
   const auto causes = std::ranges::stable_partition(analysis.report.findings,
                                                     [](const Finding& finding) { return !finding.is_cause(); });
-  std::ranges::stable_sort(causes, std::greater(), [&](const Finding& finding) {
+  std::ranges::stable_sort(causes, std::greater(), [&](const Finding& finding) -> double {
     const auto found = seconds.find(finding.key);
-    return found == seconds.end() ? 0 : found->second;
+    if (found == seconds.end()) {
+      return 0;
+    }
+    return found->second;
   });
 }
 

@@ -227,7 +227,10 @@ std::string_view Diagnoser::down_reason(const Entity& gpu) const {
     return reason;
   }
   const auto& tracks = learnt.tracks.at(gpu.host).gpus;
-  return tracks.contains(gpu.name) && tracks.at(gpu.name).frozen.episodes.active ? "frozen" : "";
+  if (tracks.contains(gpu.name) && tracks.at(gpu.name).frozen.episodes.active) {
+    return "frozen";
+  }
+  return "";
 }
 
 void Diagnoser::forget_readings() {

@@ -16,7 +16,10 @@ Mark mark_of(Finding finding, Episode episode) {
 }
 
 double time_or(const std::optional<Moment>& moment, double otherwise) {
-  return moment ? moment->time.value_or(otherwise) : otherwise;
+  if (moment) {
+    return moment->time.value_or(otherwise);
+  }
+  return otherwise;
 }
 
 }  // namespace

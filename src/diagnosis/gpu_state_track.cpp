@@ -45,10 +45,13 @@ Subject subject_of(const Entity& gpu) {
 // The number may come from a saved state.
 Signal counter_numbered(int number) {
   const std::optional<Signal> signal = signal_numbered(static_cast<uint32_t>(number));
-  return signal && doctor::is_judged(*signal) ? *signal : Signal::pcie_replays;
+  if (signal && doctor::is_judged(*signal)) {
+    return *signal;
+  }
+  return Signal::pcie_replays;
 }
 
-bool holds(const Finding& finding) { return finding.episodes.back().holds; }
+bool last_episode_holds(const Finding& finding) { return finding.episodes.back().holds; }
 
 bool is_of_error_counter(const Finding& finding) {
   return finding.id == FindingId::pcie_replays || finding.id == FindingId::p2p_link_errors;
@@ -247,7 +250,7 @@ void GpuStateTrack::add_finding(Finding found, double start, bool is_watched) {
   } else if (known->severity == Severity::info && found.severity > Severity::info) {
     *known = found;
   }
-  const bool begins = known->episodes.empty() || !holds(*known);
+  const bool begins = known->episodes.empty() || !last_episode_holds(*known);
   const double count = std::max(found.count, known->count + (begins && !known->episodes.empty() ? 1 : 0));
   // A report on a span tells of the worst time, and one on a watched node of the present.
   if (found.severity > known->severity || (is_watched && (begins || found.severity != known->severity))) {
@@ -276,7 +279,7 @@ void GpuStateTrack::judge(const Context& context, const Entity& gpu, double star
     std::erase_if(found, [&](const Finding& now) {
       return now.key == known.key && now.severity == Severity::info && known.severity > Severity::info;
     });
-    if (holds(known) && std::ranges::count(found, known.key, &Finding::key) == 0) {
+    if (last_episode_holds(known) && std::ranges::count(found, known.key, &Finding::key) == 0) {
       Episode& episode = known.episodes.back();
       episode = {episode.start, std::fmax(episode.start, last_steady_time_), false};
     }
@@ -285,7 +288,7 @@ void GpuStateTrack::judge(const Context& context, const Entity& gpu, double star
     add_finding(std::move(finding), start, horizon.has_value());
   }
   std::erase_if(findings_, [&](const Finding& known) {
-    return horizon && !holds(known) && last_time_ - known.episodes.back().end > *horizon;
+    return horizon && !last_episode_holds(known) && last_time_ - known.episodes.back().end > *horizon;
   });
 }
 
@@ -331,7 +334,8 @@ std::vector<Finding> GpuStateTrack::findings(const Context& context, const Entit
   // A link's errors come in bursts, so they count for a while after the last, as they do in the agent.
   if (const std::optional<double> horizon = context.settings.horizon) {
     std::erase_if(all, [&](const Finding& finding) {
-      return !holds(finding) && !(is_of_error_counter(finding) && last_time_ - finding.episodes.back().end <= *horizon);
+      return !last_episode_holds(finding) &&
+             !(is_of_error_counter(finding) && last_time_ - finding.episodes.back().end <= *horizon);
     });
   }
   return all;
@@ -351,7 +355,10 @@ void GpuStateTrack::note_checked(Ladder& ladder) const {
 }
 
 std::string_view GpuStateTrack::down_reason() const {
-  return trouble_.empty() && changes_since_loss_ ? name_of(GpuState::lost) : trouble_;
+  if (trouble_.empty() && changes_since_loss_) {
+    return name_of(GpuState::lost);
+  }
+  return trouble_;
 }
 
 }  // namespace gpusleuth::diagnosis

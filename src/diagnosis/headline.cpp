@@ -16,7 +16,10 @@ std::string describe_alarm(const Analysis& analysis, const Finding& finding) {
   if (const std::string subject = finding.subject.in_words(); !is_of_job && !subject.empty()) {
     place += (place.empty() ? "" : ", ") + subject;
   }
-  return place.empty() ? finding.summary : fmt::format("{}: {}", place, finding.summary);
+  if (place.empty()) {
+    return finding.summary;
+  }
+  return fmt::format("{}: {}", place, finding.summary);
 }
 
 Blame blame_for(const Analysis& analysis, const Finding& finding) {
@@ -29,9 +32,10 @@ Blame blame_for(const Analysis& analysis, const Finding& finding) {
   if (const Cause* cause = analysis.cause_of(finding)) {
     return cause->blame;
   }
-  return finding.layer == Layer::app || finding.layer == Layer::nccl || finding.layer == Layer::nccl_multi
-             ? Blame::either
-             : Blame::node;
+  if (finding.layer == Layer::app || finding.layer == Layer::nccl || finding.layer == Layer::nccl_multi) {
+    return Blame::either;
+  }
+  return Blame::node;
 }
 
 std::string describe_quiet_report(const Analysis& analysis) {
@@ -40,9 +44,10 @@ std::string describe_quiet_report(const Analysis& analysis) {
     if (!input->formats.empty() && report.hosts.empty()) {
       return fmt::format("nothing of {} could be judged", input->path);
     }
-    return input->formats.empty()
-               ? fmt::format("{} is not output that gpusleuth knows", input->path)
-               : fmt::format("no fault was found, but a part of {} could not be judged", input->path);
+    if (input->formats.empty()) {
+      return fmt::format("{} is not output that gpusleuth knows", input->path);
+    }
+    return fmt::format("no fault was found, but a part of {} could not be judged", input->path);
   }
   if (analysis.entities.empty() || (analysis.seconds == 0 && report.verdict == Verdict::healthy)) {
     if (const auto hint = std::ranges::find_if(report.findings, &Finding::is_cause); hint != report.findings.end()) {
@@ -51,7 +56,10 @@ std::string describe_quiet_report(const Analysis& analysis) {
     if (analysis.profile && report.verdict == Verdict::healthy) {
       return "no one thing in the trace loses much time";
     }
-    return report.verdict == Verdict::healthy ? "no fault in what was checked" : "nothing here could be judged";
+    if (report.verdict == Verdict::healthy) {
+      return "no fault in what was checked";
+    }
+    return "nothing here could be judged";
   }
   if (report.verdict == Verdict::unknown) {
     return "there are too few readings to judge";
@@ -62,22 +70,30 @@ std::string describe_quiet_report(const Analysis& analysis) {
     if (analysis.profile && analysis.profile->sampled && !has_gpus) {
       return "no one place in the program loses much time; no GPU was recorded";
     }
-    return has_gpus ? "no GPU shows any work or any fault" : "the host is not the limit; no GPU was recorded";
+    if (has_gpus) {
+      return "no GPU shows any work or any fault";
+    }
+    return "the host is not the limit; no GPU was recorded";
   }
   const auto main = std::ranges::find_if(report.findings, &Finding::is_cause);
   if (main == report.findings.end() &&
       std::ranges::any_of(analysis.entities, [](const EntitySummary& summary) { return is_served(summary.entity); })) {
     return "no fault; an inference server's waits for requests are not judged";
   }
-  return main == report.findings.end() ? "nothing loses time" : main->summary;
+  if (main == report.findings.end()) {
+    return "nothing loses time";
+  }
+  return main->summary;
 }
 
 std::string describe_quiet_node(const Report& report) {
   if (report.verdict == Verdict::healthy) {
     return "no fault in what the agent can check";
   }
-  return report.ladder[Layer::gpu].applies ? "nothing here could be judged"
-                                           : "no GPU was found, so there is nothing to judge";
+  if (report.ladder[Layer::gpu].applies) {
+    return "nothing here could be judged";
+  }
+  return "no GPU was found, so there is nothing to judge";
 }
 
 }  // namespace
@@ -101,7 +117,11 @@ void write_headline(Analysis& analysis, bool is_watched) {
     analysis.blame = is_watched ? Blame::nobody : blame_for(analysis, *first);
     analysis.headline = describe_alarm(analysis, *first);
   } else {
-    analysis.headline = is_watched ? describe_quiet_node(report) : describe_quiet_report(analysis);
+    if (is_watched) {
+      analysis.headline = describe_quiet_node(report);
+    } else {
+      analysis.headline = describe_quiet_report(analysis);
+    }
   }
 }
 

@@ -12,7 +12,10 @@ using Id = FindingId;
 
 Cause* find_cause(Analysis& analysis, const Finding& finding) {
   const auto found = std::ranges::find(analysis.causes, finding.key, &Cause::key);
-  return found == analysis.causes.end() ? nullptr : &*found;
+  if (found == analysis.causes.end()) {
+    return nullptr;
+  }
+  return &*found;
 }
 
 void erase_with_causes(std::vector<Finding>& findings, const std::vector<std::string>& keys, Analysis& analysis) {

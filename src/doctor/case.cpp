@@ -52,30 +52,45 @@ const GpuModel& Case::model() const {
 
 const GpuFacts* Case::gpu_numbered(std::optional<unsigned> index) const {
   const auto gpu = std::ranges::find(facts.gpus, index, &GpuFacts::index);
-  return index && gpu != facts.gpus.end() ? &*gpu : nullptr;
+  if (index && gpu != facts.gpus.end()) {
+    return &*gpu;
+  }
+  return nullptr;
 }
 
 Subject Case::gpu_subject(const std::optional<PciAddress>& pci) const {
   const GpuFacts* gpu = facts.gpu_at(pci);
-  return gpu != nullptr ? gpu->subject() : Subject{"gpu", pci};
+  if (gpu != nullptr) {
+    return gpu->subject();
+  }
+  return Subject{"gpu", pci};
 }
 
 // Only in our own runs is a test's number for a GPU known to be the driver's.
 Subject Case::gpu_subject(unsigned index) const {
   const GpuFacts* gpu = facts.was_tested ? gpu_numbered(index) : nullptr;
-  return gpu != nullptr ? gpu->subject() : Subject{.kind = "gpu", .gpu = index};
+  if (gpu != nullptr) {
+    return gpu->subject();
+  }
+  return Subject{.kind = "gpu", .gpu = index};
 }
 
 Subject Case::gpu_subject(const Matrix::Row& row) const {
   const auto index = parse_number<unsigned>(cut(row.name, "GPU").second);
   const GpuFacts* gpu = gpu_numbered(index);
-  return gpu != nullptr ? gpu->subject() : Subject{.kind = "gpu", .gpu = index};
+  if (gpu != nullptr) {
+    return gpu->subject();
+  }
+  return Subject{.kind = "gpu", .gpu = index};
 }
 
 Subject Case::nic_subject(std::string_view name) const {
   const auto port =
       std::ranges::find_if(facts.ports, [&](const RdmaPort& one) { return name == one.device || name == one.name(); });
-  return port != facts.ports.end() ? subject_of(*port) : Subject{"nic", {}, "", std::string(name)};
+  if (port != facts.ports.end()) {
+    return subject_of(*port);
+  }
+  return Subject{"nic", {}, "", std::string(name)};
 }
 
 Subject Case::device_subject(const PciDevice& device) const {

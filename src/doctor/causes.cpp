@@ -65,8 +65,10 @@ constexpr auto kRules = std::to_array<Rule>({
 
 bool is_named(const Finding& finding, std::string_view name) {
   const std::string_view id = info(finding.id).name;
-  return name.ends_with('*') ? matches_glob(name, id)
-                             : name == id || (name.starts_with(id) && name == finding.full_id());
+  if (name.ends_with('*')) {
+    return matches_glob(name, id);
+  }
+  return name == id || (name.starts_with(id) && name == finding.full_id());
 }
 
 // By how many seconds a consequence may seem to begin before its cause. A line can be logged a moment early, and
@@ -76,7 +78,10 @@ double allowed_lead(const Finding& effect) {
   if (effect.id == Id::gpu_xid && effect.code == 43U) {
     return 0.05;
   }
-  return effect.id == Id::gpu_frozen ? 1200 : 2;
+  if (effect.id == Id::gpu_frozen) {
+    return 1200;
+  }
+  return 2;
 }
 
 bool is_in_time(const Finding& effect, const Finding& cause, double window) {
@@ -127,7 +132,10 @@ bool can_explain(const Finding& effect, const Finding& cause) {
   }
   // A slow test is explained only from below it, and a switch explains only its own layer.
   if (effect.id == Id::nccl_fast_path_unused) {
-    return effect.layer == Layer::nccl ? cause.layer <= Layer::nccl : cause.layer == effect.layer;
+    if (effect.layer == Layer::nccl) {
+      return cause.layer <= Layer::nccl;
+    }
+    return cause.layer == effect.layer;
   }
   if (effect.id == Id::nccl_low_busbw) {
     return cause.layer < effect.layer || (cause.layer == effect.layer && cause.id != effect.id);

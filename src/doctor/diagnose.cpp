@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 #include "doctor/case.hpp"
 #include "doctor/rules/setup_rules.hpp"
 #include "doctor/rules/usage_hints.hpp"
@@ -56,7 +56,11 @@ void merge(Finding& known, Finding other) {
     std::swap(known, other);
   }
   // Both variants of one Xid count; two lines about one loss do not.
-  known.count = known.id == Id::gpu_xid ? known.count + other.count : std::max(known.count, other.count);
+  if (known.id == Id::gpu_xid) {
+    known.count = known.count + other.count;
+  } else {
+    known.count = std::max(known.count, other.count);
+  }
   if (other.first && (!known.first || is_before(*other.first, *known.first))) {
     known.first = other.first;
   }
@@ -119,7 +123,9 @@ void ignore(std::vector<Finding>& findings, std::span<const IgnoreRule> rules) {
     }
   }
   for (Finding& finding : findings) {
-    finding.caused_by = finding.ended.empty() && silenced.contains(finding.caused_by) ? "" : finding.caused_by;
+    if (finding.ended.empty() && silenced.contains(finding.caused_by)) {
+      finding.caused_by = "";
+    }
   }
 }
 

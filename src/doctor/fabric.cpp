@@ -27,7 +27,11 @@ Fabric describe_ports(std::span<const Facts> all) {
     if (!at_rate.empty() && at_rate.rbegin()->first > fabric.gigabits) {
       fabric.gigabits = at_rate.rbegin()->first;
       // A listing of one port may have been asked for by name.
-      fabric.nics = host.ports.size() > 1 || host.live_at ? std::optional(at_rate.rbegin()->second) : std::nullopt;
+      if (host.ports.size() > 1 || host.live_at) {
+        fabric.nics = at_rate.rbegin()->second;
+      } else {
+        fabric.nics = std::nullopt;
+      }
     }
   }
   return fabric;
@@ -73,7 +77,11 @@ Fabric describe_fabric(std::span<const Facts> all) {
     for (const NcclLog& log : host.nccl_logs) {
       // Fewer than there are is a fault, unless they were chosen.
       const bool were_chosen = host.was_tested && log.nics && host.app.variables.contains("NCCL_IB_HCA");
-      fabric.nics = were_chosen ? log.nics : (counted ? fabric.nics : std::max(fabric.nics, log.nics));
+      if (were_chosen) {
+        fabric.nics = log.nics;
+      } else if (!counted) {
+        fabric.nics = std::max(fabric.nics, log.nics);
+      }
     }
   }
   return fabric;

@@ -26,7 +26,10 @@ double heat_limit(const JudgedValues& gpu, Sensors sensors) {
   if (sensors == Sensors::nvidia) {
     return 90;
   }
-  return sensors == Sensors::amd_without_edge || gpu[junction_temp] == gpu[gpu_temp] ? kHottestJunction : 100;
+  if (sensors == Sensors::amd_without_edge || gpu[junction_temp] == gpu[gpu_temp]) {
+    return kHottestJunction;
+  }
+  return 100;
 }
 
 bool is_hot(const JudgedValues& gpu, Sensors sensors) {
@@ -63,8 +66,10 @@ bool is_clock_stuck(const JudgedValues& gpu) {
 unsigned clock_events_of(const JudgedValues& gpu) {
   constexpr double kLargestExact = 0x1p53;
   const double mask = std::abs(gpu[clock_events]);
-  return mask < kLargestExact ? static_cast<unsigned>(static_cast<uint64_t>(mask) % (1U << kClockEventNames.size()))
-                              : 0;
+  if (mask < kLargestExact) {
+    return static_cast<unsigned>(static_cast<uint64_t>(mask) % (1U << kClockEventNames.size()));
+  }
+  return 0;
 }
 
 bool keeps_link_fast(double utilization, double performance_state) {
@@ -77,7 +82,10 @@ Sensors sensors_of(bool is_amd, std::string_view model) {
   if (!is_amd) {
     return Sensors::nvidia;
   }
-  return is_model(model, "MI3*") ? Sensors::amd_without_edge : Sensors::amd;
+  if (is_model(model, "MI3*")) {
+    return Sensors::amd_without_edge;
+  }
+  return Sensors::amd;
 }
 
 Conditions conditions_of(const JudgedValues& gpu, Sensors sensors, double thermal_share) {

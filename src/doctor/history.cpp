@@ -30,7 +30,9 @@ class Comparison {
       if (!readings.empty()) {
         count.growth = count.total - readings.front().value;
         count.seconds = now_ - readings.front().time;
-        counter.last_grew = count.total > readings.back().value ? now_ : counter.last_grew;
+        if (count.total > readings.back().value) {
+          counter.last_grew = now_;
+        }
       }
       count.last_grew = counter.last_grew;
       // Ten readings span the hold; the newest is always kept.

@@ -64,7 +64,10 @@ bool has_been_reset(const Facts& facts, const GpuFacts& gpu, const RepeatedEvent
 
 bool comes_after(const RepeatedEvent& later, const RepeatedEvent& event) {
   // Uptimes cannot order two boots, but a log's lines do.
-  return event.last.time && later.last.time ? is_before(event.last, later.last) : event.last.line < later.last.line;
+  if (event.last.time && later.last.time) {
+    return is_before(event.last, later.last);
+  }
+  return event.last.line < later.last.line;
 }
 
 // Older amdgpu messages name no device.
@@ -94,7 +97,10 @@ const RepeatedEvent* find_queue_reset(const Facts& facts, const RepeatedEvent& h
     });
   };
   const auto reset = find_later("queue_reset");
-  return reset == facts.events.end() || find_later("reset") != facts.events.end() ? nullptr : &*reset;
+  if (reset == facts.events.end() || find_later("reset") != facts.events.end()) {
+    return nullptr;
+  }
+  return &*reset;
 }
 
 bool was_reloaded(const Facts& facts, const RepeatedEvent& event) {

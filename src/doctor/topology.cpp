@@ -8,13 +8,13 @@
 namespace gpusleuth::doctor {
 namespace {
 
-struct Place {
+struct DevicePlace {
   std::string name;
   const PciDevice* device;
   const GpuFacts* gpu;
 };
 
-std::string cell(const Facts& facts, const Place& from, const Place& to) {
+std::string cell(const Facts& facts, const DevicePlace& from, const DevicePlace& to) {
   if (&from == &to) {
     return "X";
   }
@@ -28,14 +28,20 @@ std::string cell(const Facts& facts, const Place& from, const Place& to) {
     const bool switched = from.gpu->get(Detail::fabric_ready) || facts.fabric_manager_runs;
     // Without a switch, a GPU's links are shared out among its peers.
     const size_t links = std::min(from.gpu->active_links(), to.gpu->active_links());
-    return from.gpu->vendor == Vendor::amd ? "XGMI" : (switched && links > 0 ? fmt::format("NV{}", links) : "NV");
+    if (from.gpu->vendor == Vendor::amd) {
+      return "XGMI";
+    }
+    if (switched && links > 0) {
+      return fmt::format("NV{}", links);
+    }
+    return "NV";
   }
   const std::string_view distance = pci_distance(facts.pci, *from.device, *to.device);
   return std::string(distance.empty() ? "?" : distance);
 }
 
-std::vector<Place> find_places(const Facts& facts) {
-  std::vector<Place> places;
+std::vector<DevicePlace> find_device_places(const Facts& facts) {
+  std::vector<DevicePlace> places;
   const bool listed = facts.listed_gpus() > 0;
   for (const auto& [address, device] : facts.pci) {
     const GpuFacts* gpu = facts.gpu_at(address);
@@ -60,20 +66,24 @@ std::vector<Place> find_places(const Facts& facts) {
 
 std::optional<Matrix> derive_topology(const Facts& facts) {
   constexpr size_t kMostPlaces = 128;
-  const std::vector<Place> places = find_places(facts);
-  const bool has_shape =
-      std::ranges::any_of(places, [](const Place& place) { return place.device->parent || place.device->numa_node; });
+  const std::vector<DevicePlace> places = find_device_places(facts);
+  const bool has_shape = std::ranges::any_of(
+      places, [](const DevicePlace& place) { return place.device->parent || place.device->numa_node; });
   if (!has_shape || places.size() > kMostPlaces) {
     return std::nullopt;
   }
   Matrix matrix;
-  for (const Place& from : places) {
+  for (const DevicePlace& from : places) {
     matrix.columns.push_back(from.name);
     Matrix::Row& row = matrix.rows.emplace_back(Matrix::Row{from.name});
-    for (const Place& to : places) {
+    for (const DevicePlace& to : places) {
       row.cells.push_back(cell(facts, from, to));
     }
-    row.numa_node = from.device->numa_node >= 0 ? std::to_string(from.device->numa_node.value_or(0)) : "";
+    if (from.device->numa_node >= 0) {
+      row.numa_node = std::to_string(from.device->numa_node.value_or(0));
+    } else {
+      row.numa_node = "";
+    }
     row.from = {from.device->from.source, from.device->from.line,
                 fmt::format("{} {}", from.name, join(row.cells, " "))};
   }

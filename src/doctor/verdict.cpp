@@ -84,7 +84,11 @@ void put_in_order(std::vector<Finding>& findings) {
     sorted.push_back(*finding);
     // One level is all that readers need, and it rules out a loop.
     const Finding* root = root_of(*finding);
-    sorted.back().caused_by = root == finding || !root->caused_by.empty() ? "" : root->key;
+    if (root == finding || !root->caused_by.empty()) {
+      sorted.back().caused_by = "";
+    } else {
+      sorted.back().caused_by = root->key;
+    }
   }
   findings = std::move(sorted);
 }
@@ -129,7 +133,9 @@ std::optional<Layer> find_suspect(const Report& report) {
     suspect = first.layer;
   }
   for (const Finding& finding : report.findings) {
-    suspect = is_slow(finding) && first.id == Id::nccl_low_busbw ? std::min(suspect, finding.layer) : suspect;
+    if (is_slow(finding) && first.id == Id::nccl_low_busbw) {
+      suspect = std::min(suspect, finding.layer);
+    }
   }
   return suspect;
 }

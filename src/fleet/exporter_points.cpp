@@ -5,13 +5,13 @@
 #include "base/strings/secrets.hpp"
 #include "base/text.hpp"
 #include "formats/metrics/dcgmi.hpp"
-#include "model/readings/dcgm_signal.hpp"
-#include "model/readings/gpu_readings.hpp"
 #include "model/billing/holder.hpp"
+#include "model/billing/tenant_usage.hpp"
 #include "model/hardware/mig.hpp"
 #include "model/hardware/pci_address.hpp"
-#include "model/billing/tenant_usage.hpp"
 #include "model/hardware/xid.hpp"
+#include "model/readings/dcgm_signal.hpp"
+#include "model/readings/gpu_readings.hpp"
 
 namespace gpusleuth::fleet {
 namespace {
@@ -38,7 +38,10 @@ const MetricInfo* own_metric(std::string_view name) {
     return all;
   }();
   const auto found = by_name.find(name);
-  return found == by_name.end() ? nullptr : found->second;
+  if (found == by_name.end()) {
+    return nullptr;
+  }
+  return found->second;
 }
 
 std::optional<DcgmSignal> signal_of(std::string_view name, const SeriesLabels& labels) {
@@ -47,13 +50,19 @@ std::optional<DcgmSignal> signal_of(std::string_view name, const SeriesLabels& l
     return find_dcgm_signal(name);
   }
   const std::optional<Signal> signal = signal_of_sample(own->metric, labels.first_of(cut(own->labels, ",").first));
-  return signal ? std::optional(DcgmSignal{*signal}) : std::nullopt;
+  if (!signal) {
+    return std::nullopt;
+  }
+  return DcgmSignal{*signal};
 }
 
 // A point holds one code. Of equally grave ones the first stays.
 unsigned graver_xid(unsigned first, unsigned second) {
   const auto gravity = [](unsigned code) { return std::tuple(code != 0, code == 79, describe_xid(code).remedy); };
-  return gravity(second) > gravity(first) ? second : first;
+  if (gravity(second) > gravity(first)) {
+    return second;
+  }
+  return first;
 }
 
 std::map<std::string, std::string> traits_of(std::string_view name, const SeriesLabels& labels) {
@@ -148,7 +157,9 @@ std::optional<ExporterPoints::Binding> ExporterPoints::bind(std::string_view nam
     gpu.base.model = "MIG " + profile;
     gpu.base.traits[traits::kParentModel] = model;
   } else if (!of_instance) {
-    gpu.base.model = model.empty() ? gpu.base.model : model;
+    if (!model.empty()) {
+      gpu.base.model = model;
+    }
     binding.traits = traits_of(name, labels);
   }
   if (name == info(Metric::gpu_server_info).name) {
@@ -217,7 +228,10 @@ EntityPointer ExporterPoints::entity_of(Gpu& gpu) {
   if (workloads.size() > 1) {
     entity.traits[traits::kTeam] = "shared";
   }
-  return gpu.last && *gpu.last == entity ? gpu.last : std::make_shared<const Entity>(std::move(entity));
+  if (gpu.last && *gpu.last == entity) {
+    return gpu.last;
+  }
+  return std::make_shared<const Entity>(std::move(entity));
 }
 
 void ExporterPoints::flush(double time, const PointSink& sink) {

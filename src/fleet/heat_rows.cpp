@@ -29,7 +29,9 @@ void HeatRows::add(const std::string& host, double from, double to, double value
   if (!is_known(value) || !(std::abs(from) < 1e12 && std::abs(to) < 1e12)) {
     return;
   }
-  first_ = used_ == 0 ? step_at(std::min(from, to - kJustBefore)) : first_;
+  if (used_ == 0) {
+    first_ = step_at(std::min(from, to - kJustBefore));
+  }
   make_room(to - kJustBefore);
   auto& cells = rows_[host];
   const int64_t last = step_at(to - kJustBefore);

@@ -14,8 +14,10 @@ std::string workload_of(const Finding& finding) {
     return finding.subject.name;
   }
   const size_t mark = finding.key.find('#');
-  return finding.workload.empty() && finding.is_cause() && mark != std::string::npos ? finding.key.substr(mark + 1)
-                                                                                     : finding.workload;
+  if (finding.workload.empty() && finding.is_cause() && mark != std::string::npos) {
+    return finding.key.substr(mark + 1);
+  }
+  return finding.workload;
 }
 
 std::string job_behind(const Finding& finding, std::span<const EntitySummary> gpus) {
@@ -29,7 +31,10 @@ std::string job_behind(const Finding& finding, std::span<const EntitySummary> gp
     }
   }
   // The second leak of a GPU has a number in its key.
-  return finding.subject.kind == "workload" || !finding.workload.empty() ? job_of({.workload = workload}) : "";
+  if (finding.subject.kind == "workload" || !finding.workload.empty()) {
+    return job_of({.workload = workload});
+  }
+  return "";
 }
 
 }  // namespace
@@ -63,10 +68,17 @@ double mean_utilization(std::span<const Pace> paces) {
   double sum = 0;
   double count = 0;
   for (const Pace& pace : paces) {
-    sum += is_known(pace.utilization) ? pace.utilization : 0;
-    count += is_known(pace.utilization) ? 1 : 0;
+    if (is_known(pace.utilization)) {
+      sum += pace.utilization;
+    }
+    if (is_known(pace.utilization)) {
+      ++count;
+    }
   }
-  return count > 0 ? sum / count : kUnknown;
+  if (count > 0) {
+    return sum / count;
+  }
+  return kUnknown;
 }
 
 }  // namespace gpusleuth::fleet

@@ -25,7 +25,11 @@ void Observations::renew(NodeState state) {
 void Observations::observe(Record record) {
   NodeState& state = record.state;
   if (!record.is_of_job) {
-    record.is_last ? forget(state.name) : renew(std::move(state));
+    if (record.is_last) {
+      forget(state.name);
+    } else {
+      renew(std::move(state));
+    }
     return;
   }
   if (const auto old = jobs.find(state.name); old != jobs.end()) {

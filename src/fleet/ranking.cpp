@@ -7,8 +7,8 @@
 #include <set>
 
 #include "analysis/conclusion.hpp"
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 #include "doctor/diagnose.hpp"
 #include "fleet/jobs/job_findings.hpp"
 #include "fleet/jobs/job_share.hpp"
@@ -76,7 +76,11 @@ void describe(Node& node, const Observations& seen) {
   }
   node.summary.problem = node.state->problem;
   node.summary.url = node.state->url;
-  node.summary.utilization = node.state->problem.empty() && !node.state->has_left ? node.state->utilization : kUnknown;
+  if (node.state->problem.empty() && !node.state->has_left) {
+    node.summary.utilization = node.state->utilization;
+  } else {
+    node.summary.utilization = kUnknown;
+  }
   const bool lists_gpus = !node.host.facts.gpus.empty();
   std::set<std::string> jobs;
   for (const EntitySummary& gpu : node.state->gpus) {
@@ -129,9 +133,15 @@ std::string headline_of(const FleetReport& fleet) {
   size_t unknown = 0;
   for (size_t at = 0; at < fleet.nodes.size(); ++at) {
     const Verdict verdict = fleet.report.hosts[at].verdict;
-    faulty += verdict == Verdict::warning || verdict == Verdict::critical ? 1U : 0U;
-    unreachable += fleet.nodes[at].problem.empty() ? 0U : 1U;
-    unknown += verdict == Verdict::unknown && fleet.nodes[at].problem.empty() ? 1U : 0U;
+    if (verdict == Verdict::warning || verdict == Verdict::critical) {
+      ++faulty;
+    }
+    if (!fleet.nodes[at].problem.empty()) {
+      ++unreachable;
+    }
+    if (verdict == Verdict::unknown && fleet.nodes[at].problem.empty()) {
+      ++unknown;
+    }
   }
   std::set<std::string_view> slow_jobs;
   for (const Finding& finding : fleet.report.findings) {
@@ -194,7 +204,9 @@ void give_verdict(FleetReport& fleet) {
   for (const HostReport& host : report.hosts) {
     for (size_t at = 0; at < kLayerNames.size(); ++at) {
       std::vector<std::string>& checked = report.ladder.rungs.at(at).checked;
-      checked = checked.empty() ? host.ladder.rungs.at(at).checked : checked;
+      if (checked.empty()) {
+        checked = host.ladder.rungs.at(at).checked;
+      }
     }
   }
   report.verdict = weigh_findings(report.ladder, report.findings, nullptr);
@@ -273,7 +285,11 @@ FleetReport report_on(const Observations& seen, std::span<const doctor::IgnoreRu
   fleet.report.inputs = seen.inputs;
   give_verdict(fleet);
   fleet.cost = seen.costs.sum_up(seen.nodes);
-  fleet.cost.months = seen.agent_bills ? seen.agent_bills : bill_of_readings(seen, fleet);
+  if (seen.agent_bills) {
+    fleet.cost.months = seen.agent_bills;
+  } else {
+    fleet.cost.months = bill_of_readings(seen, fleet);
+  }
   fleet.headline = headline_of(fleet);
   return fleet;
 }

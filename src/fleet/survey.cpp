@@ -25,7 +25,9 @@ void Survey::observe(const Point& point) {
   if (point.time >= period_end_) {
     close_period();
   }
-  period_end_ = is_known(period_end_) ? period_end_ : (std::floor(point.time / kPeriod) + 1) * kPeriod;
+  if (!is_known(period_end_)) {
+    period_end_ = (std::floor(point.time / kPeriod) + 1) * kPeriod;
+  }
   time_ = std::fmax(time_, point.time);
   seen_.start = std::fmin(seen_.start, point.time);
   Host& host = host_named(point.entity->host);

@@ -4,8 +4,8 @@
 
 #include "base/text.hpp"
 #include "model/findings/named_finding.hpp"
-#include "model/jobs/server_log.hpp"
 #include "model/hardware/xid.hpp"
+#include "model/jobs/server_log.hpp"
 
 namespace gpusleuth::gather {
 namespace {
@@ -54,7 +54,11 @@ bool AgentSeries::wants(std::string_view name) {
 void AgentSeries::add(std::string_view name, const SeriesLabels& labels, double value, const std::string& source) {
   constexpr size_t kMostFindings = 1024;
   if (name == info(Metric::replay_info).name) {
-    origin_ = labels.first_of("kind") == "replay" ? Origin::Kind::replay : Origin::Kind::simulated;
+    if (labels.first_of("kind") == "replay") {
+      origin_ = Origin::Kind::replay;
+    } else {
+      origin_ = Origin::Kind::simulated;
+    }
   } else if (name == info(Metric::devices_released).name) {
     has_released_gpus_ = value > 0;
   } else {

@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "analysis/live/frame_points.hpp"
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 #include "fleet/exporter_points.hpp"
 #include "fleet/survey.hpp"
 #include "gather/agent_bills.hpp"
@@ -74,7 +74,9 @@ Reading read(std::string_view text, const fleet::ChosenLabels& labels, const std
   };
   read_scrape(text, wanted, [&](const ScrapedSample& sample) {
     is_ours = true;
-    reading.host = reading.host.empty() ? fleet::host_named_by(sample.labels) : reading.host;
+    if (reading.host.empty()) {
+      reading.host = fleet::host_named_by(sample.labels);
+    }
     if (auto binding = points.bind(sample.name, sample.labels, "")) {
       fleet::ExporterPoints::put(bindings.emplace_back(std::move(*binding)), sample.value);
     }
@@ -88,7 +90,11 @@ Reading read(std::string_view text, const fleet::ChosenLabels& labels, const std
     }
   });
   points.flush(0, [&](const Point& point) { reading.points.push_back(point); });
-  reading.problem = is_ours ? "" : "it answers, but with no series of gpusleuth or dcgm-exporter";
+  if (is_ours) {
+    reading.problem = "";
+  } else {
+    reading.problem = "it answers, but with no series of gpusleuth or dcgm-exporter";
+  }
   return reading;
 }
 
@@ -284,7 +290,11 @@ class Agents final : public Gatherer {
     node.problem = agent.reading.problem;
     if (node.problem.empty()) {
       node.origin = agent.reading.said.origin();
-      node.url = agent.reading.said.report() ? agent.client.url().shown() + "/" : "";
+      if (agent.reading.said.report()) {
+        node.url = agent.client.url().shown() + "/";
+      } else {
+        node.url = "";
+      }
       book_earlier_costs(agent, node, is_brief);
     }
   }

@@ -48,8 +48,11 @@ struct Entry {
 class Files final : public Gatherer {
  public:
   Files(FileSettings settings, fleet::Observations& seen) : settings_(std::move(settings)), seen_(seen) {
-    seen_.source = settings_.paths.size() == 1 ? settings_.paths.front()
-                                               : counted(static_cast<double>(settings_.paths.size()), "input");
+    if (settings_.paths.size() == 1) {
+      seen_.source = settings_.paths.front();
+    } else {
+      seen_.source = counted(static_cast<double>(settings_.paths.size()), "input");
+    }
   }
 
   Status look() override {
@@ -76,8 +79,10 @@ class Files final : public Gatherer {
     if (seen_.nodes.empty()) {
       const auto noted = std::ranges::find_if(
           seen_.inputs, [](const Input& one) { return !one.formats.empty() && !one.notes.empty(); });
-      return noted == seen_.inputs.end() ? fail("{} is not output that gpusleuth knows", seen_.source)
-                                         : fail("nothing of {} could be judged: {}", noted->path, noted->notes.front());
+      if (noted == seen_.inputs.end()) {
+        return fail("{} is not output that gpusleuth knows", seen_.source);
+      }
+      return fail("nothing of {} could be judged: {}", noted->path, noted->notes.front());
     }
     return {};
   }
@@ -151,7 +156,10 @@ class Files final : public Gatherer {
     if (paths.size() == 1) {
       return host;
     }
-    return facts_.contains(name_apart(path)) ? fmt::format("{} ({})", host, path) : name_apart(path);
+    if (facts_.contains(name_apart(path))) {
+      return fmt::format("{} ({})", host, path);
+    }
+    return name_apart(path);
   }
 
   void note_dropped_parts(const Entry& entry, const Intake::Contents& contents) {

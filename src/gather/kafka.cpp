@@ -68,7 +68,9 @@ class Stream final : public Gatherer {
       }
       std::transform(reached.begin(), reached.end(), reader_->at_end().begin(), reached.begin(), std::logical_or());
       const bool is_through = std::ranges::all_of(reached, std::identity());
-      heard = *got ? Clock::now() : heard;
+      if (*got) {
+        heard = Clock::now();
+      }
       if (is_through && (!*got || !settings_.goes_on || Clock::now() - began > 1s)) {
         return {};
       }
@@ -105,13 +107,19 @@ class Stream final : public Gatherer {
   [[nodiscard]] int64_t watermark() const {
     int64_t time_ms = settings_.goes_on ? std::ranges::max(newest_) : 0;
     for (size_t partition = 0; partition < newest_.size(); ++partition) {
-      time_ms = reader_->at_end()[partition] ? time_ms : std::min(time_ms, newest_[partition]);
+      if (!reader_->at_end()[partition]) {
+        time_ms = std::min(time_ms, newest_[partition]);
+      }
     }
     return time_ms;
   }
 
   void observe(const fleet::Record& record) {
-    settings_.on_record ? settings_.on_record(fleet::write_record(record)) : seen_.observe(record);
+    if (settings_.on_record) {
+      settings_.on_record(fleet::write_record(record));
+    } else {
+      seen_.observe(record);
+    }
   }
 
   StreamSettings settings_;

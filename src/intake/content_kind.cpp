@@ -81,7 +81,10 @@ ContentKind recognise(std::string_view start) {
   if (!parser) {
     return ContentKind::output;
   }
-  return starts_with_other_output(start, *parser) ? ContentKind::mixed : ContentKind::readings;
+  if (starts_with_other_output(start, *parser)) {
+    return ContentKind::mixed;
+  }
+  return ContentKind::readings;
 }
 
 std::string inflate_start(std::string_view start) {

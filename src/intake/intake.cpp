@@ -10,10 +10,10 @@
 
 #include "base/files.hpp"
 #include "formats/collectives/flight_dump.hpp"
-#include "formats/text/json_nesting.hpp"
 #include "formats/paste/host_grouping.hpp"
 #include "formats/paste/reader.hpp"
 #include "formats/settings/settings_text.hpp"
+#include "formats/text/json_nesting.hpp"
 #include "formats/traces/torch_trace.hpp"
 #include "model/facts/facts_json.hpp"
 #include "store/nsight_export.hpp"
@@ -142,7 +142,10 @@ Status Intake::read_path(const std::string& path, bool was_named) {
     return fail_system(path, errno);
   }
   if (S_ISDIR(about.st_mode)) {
-    return visited_.emplace(about.st_dev, about.st_ino).second ? read_folder(path) : Status();
+    if (visited_.emplace(about.st_dev, about.st_ino).second) {
+      return read_folder(path);
+    }
+    return Status();
   }
   return read_file(path == "-" ? "stdin" : path, std::move(file), {.has_path = path != "-", .was_named = was_named});
 }

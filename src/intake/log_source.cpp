@@ -25,7 +25,10 @@ class LogSource final : public SeriesSource {
       return {};
     }
     start_parser();
-    return in_order_ ? Status() : sort_all();
+    if (in_order_) {
+      return Status();
+    }
+    return sort_all();
   }
 
   Result<Step> next(Point& point) override {
@@ -57,7 +60,9 @@ class LogSource final : public SeriesSource {
 
   [[nodiscard]] Input input() const override {
     Input input = input_;
-    input.notes = parser_ ? parser_->notes() : input.notes;
+    if (parser_) {
+      input.notes = parser_->notes();
+    }
     if (conflicts_ > 0) {
       input.notes.push_back(
           fmt::format("{} values are dropped, as they differ from another of the same device and time; if the rows are "
@@ -74,8 +79,10 @@ class LogSource final : public SeriesSource {
 
   [[nodiscard]] TimeBase time_base() const override { return parser_ ? parser_->time_base() : TimeBase::none; }
   [[nodiscard]] double progress() const override {
-    return in_order_ ? lines_->bytes_read() / size_
-                     : static_cast<double>(next_sorted_) / static_cast<double>(sorted_.size());
+    if (in_order_) {
+      return lines_->bytes_read() / size_;
+    }
+    return static_cast<double>(next_sorted_) / static_cast<double>(sorted_.size());
   }
 
  private:
@@ -142,7 +149,9 @@ class LogSource final : public SeriesSource {
     Seen& seen = seen_[point.entity.get()];
     if (const size_t at = ready_count_ + seen.place; at < points_.size() && points_[at].entity == point.entity) {
       for (const SignalInfo& about : kSignals) {
-        conflicts_ += std::abs(points_[at].values[about.signal] - point.values[about.signal]) > 0 ? 1U : 0U;
+        if (std::abs(points_[at].values[about.signal] - point.values[about.signal]) > 0) {
+          ++conflicts_;
+        }
       }
       points_[at].values.fill_from(point.values);
       return true;
@@ -207,7 +216,9 @@ class LogSource final : public SeriesSource {
            sorted_[next_sorted_].entity == first.entity;
          ++next_sorted_) {
       const Value& next = sorted_[next_sorted_];
-      conflicts_ += std::abs(std::exchange(point.values[next.signal], next.value) - next.value) > 0 ? 1U : 0U;
+      if (std::abs(std::exchange(point.values[next.signal], next.value) - next.value) > 0) {
+        ++conflicts_;
+      }
     }
     return Step::point;
   }

@@ -33,7 +33,11 @@ class RecordingSource final : public SeriesSource {
       return end_job(point);
     }
     if (point.entity->kind == EntityKind::job) {
-      unended_job_ = point.values.has(Signal::exit_status) ? nullptr : point.entity;
+      if (point.values.has(Signal::exit_status)) {
+        unended_job_ = nullptr;
+      } else {
+        unended_job_ = point.entity;
+      }
     }
     last_time_ = point.time;
     last_entity_ = point.entity;
@@ -64,7 +68,10 @@ class RecordingSource final : public SeriesSource {
 
   [[nodiscard]] std::map<std::string, std::string> recorded_notes() const override { return reader_->notes(); }
   [[nodiscard]] SharedList<Profile> recorded_profiles(const std::string& job) const override {
-    return profiles_ ? profiles_->profiles(job) : SharedList<Profile>();
+    if (profiles_) {
+      return profiles_->profiles(job);
+    }
+    return SharedList<Profile>();
   }
   [[nodiscard]] double progress() const override { return reader_->progress(); }
 

@@ -96,8 +96,10 @@ Status export_table(SeriesInputs& inputs, const ExportColumns& columns, const st
   Rows rows(columns);
   const Status status =
       inputs.play([&] { write(header_of(columns)); }, [&](const Point& point) { write(rows.of(point)); });
-  return (std::fflush(file.get()) == 0 && std::ferror(file.get()) == 0) || errno == EPIPE ? status
-                                                                                          : fail_system(path, errno);
+  if ((std::fflush(file.get()) == 0 && std::ferror(file.get()) == 0) || errno == EPIPE) {
+    return status;
+  }
+  return fail_system(path, errno);
 }
 
 }  // namespace gpusleuth

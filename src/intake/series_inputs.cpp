@@ -186,7 +186,9 @@ Status SeriesInputs::play(const std::function<void()>& on_start, const PointSink
   Result<bool> done = false;
   while (done && !*done) {
     done = start().and_then([&](bool in_order) { return in_order ? (on_start(), merge(sink)) : Result<bool>(false); });
-    done = done && !*done ? find_other_disorder() : done;
+    if (done && !*done) {
+      done = find_other_disorder();
+    }
   }
   return done.map([](bool /*done*/) {});
 }

@@ -10,9 +10,9 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "base/system/child_process.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
+#include "base/system/child_process.hpp"
 #include "base/system/pipe.hpp"
 #include "base/system/process_stat.hpp"
 #include "launch/inherited_state.hpp"
@@ -73,7 +73,10 @@ class OutputReader {
     if (streams.size() > 1) {
       return "output";
     }
-    return streams.front() == STDOUT_FILENO ? "stdout" : "stderr";
+    if (streams.front() == STDOUT_FILENO) {
+      return "stdout";
+    }
+    return "stderr";
   }
 
   std::vector<OutputFile> files_;
@@ -206,7 +209,10 @@ Result<int> launch(const std::vector<std::string>& command, const Pattern* steps
   failure.writer = Fd();
   if (job < 0 || read(failure.reader.get(), &code, sizeof code) == sizeof code) {
     log::error("cannot run {}: {}", command.front(), std::strerror(code));
-    return code == ENOENT ? 127 : 126;
+    if (code == ENOENT) {
+      return 127;
+    }
+    return 126;
   }
 
   Pipe news = pipe_or_none();
@@ -252,9 +258,12 @@ Result<int> launch(const std::vector<std::string>& command, const Pattern* steps
 Result<JobLink> attach(unsigned pid) {
   const Folder process(fmt::format("/proc/{}", pid));
   // The start time tells it from a later process with its number.
-  const auto identity = [process] {
+  const auto identity = [process]() -> std::optional<double> {
     const auto stat = read_process_stat(process);
-    return stat && stat->state != 'Z' ? std::optional(stat->started) : std::nullopt;
+    if (stat && stat->state != 'Z') {
+      return stat->started;
+    }
+    return std::nullopt;
   };
   if (!identity()) {
     return fail("there is no process {}", pid);

@@ -20,7 +20,10 @@ constexpr Duration kLookPeriod = 50ms;
 // A pipe that several tasks share keeps a write whole only up to PIPE_BUF, so longer ones are cut between lines.
 std::string_view next_write(std::string_view bytes) {
   const size_t line_end = bytes.size() > PIPE_BUF ? bytes.rfind('\n', PIPE_BUF - 1) : std::string_view::npos;
-  return line_end == std::string_view::npos ? bytes : bytes.substr(0, line_end + 1);
+  if (line_end == std::string_view::npos) {
+    return bytes;
+  }
+  return bytes.substr(0, line_end + 1);
 }
 
 // False if the stream takes no more.

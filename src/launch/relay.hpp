@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/system/fd.hpp"
 #include "base/strings/pattern.hpp"
+#include "base/system/fd.hpp"
 #include "launch/job_output.hpp"
 #include "launch/shared_board.hpp"
 

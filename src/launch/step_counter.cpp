@@ -85,11 +85,18 @@ StepCounter::Role StepCounter::role_of(std::string_view label) {
       "saving");
   static const Pattern metrics(R"(^.*\d\.\d)");
   // A bar's description counts whole. In another line, words before a measurement name that, as in "val 0.3, step 7".
-  label = contains(label, "%|") ? cut(label, "%|").first : label.substr(metrics.find(label)[0].size());
+  if (contains(label, "%|")) {
+    label = cut(label, "%|").first;
+  } else {
+    label = label.substr(metrics.find(label)[0].size());
+  }
   if (preparation.find(label)) {
     return Role::preparation;
   }
-  return evaluation.find(label) && !training.find(label) ? Role::evaluation : Role::other;
+  if (evaluation.find(label) && !training.find(label)) {
+    return Role::evaluation;
+  }
+  return Role::other;
 }
 
 // Epochs can differ a little in length.

@@ -164,9 +164,11 @@ class Probe {
         first = at;
       }
     }
-    return wrong == 0 ? ""
-                      : fmt::format("corrupt in {} of {} words; at byte {} it has {:016x} for {:016x}", wrong,
-                                    host_.size(), first * sizeof(uint64_t), host_[first], pattern(owner.number, first));
+    if (wrong == 0) {
+      return "";
+    }
+    return fmt::format("corrupt in {} of {} words; at byte {} it has {:016x} for {:016x}", wrong, host_.size(),
+                       first * sizeof(uint64_t), host_[first], pattern(owner.number, first));
   }
 
   std::string verify(Address buffer, const Gpu& owner) {
@@ -235,9 +237,10 @@ class Probe {
       (void)cuda_.attribute(&bits, CudaDriver::kMemoryBusBits, gpu.device);
       const double peak = 2.0 * kilohertz * bits / 8 / 1e6;
       const std::string wrong = verify(gpu.target, gpu);
-      return wrong.empty()
-                 ? fmt::format("{:.1f} GB/s{}", measured, peak > 0 ? fmt::format(", of {:.0f} by its clock", peak) : "")
-                 : wrong;
+      if (wrong.empty()) {
+        return fmt::format("{:.1f} GB/s{}", measured, peak > 0 ? fmt::format(", of {:.0f} by its clock", peak) : "");
+      }
+      return wrong;
     });
   }
 
@@ -269,14 +272,20 @@ class Probe {
       read_link(gpu, reader, copy);
       const std::string wrong = verify(gpu.source, gpu);
       gpu.holds_pattern = wrong.empty();
-      return wrong.empty() ? fmt::format("{:.1f} GB/s", measured) : wrong;
+      if (wrong.empty()) {
+        return fmt::format("{:.1f} GB/s", measured);
+      }
+      return wrong;
     });
     if (gpu.holds_pattern) {
       attempt(gpu.name + " to host", [&] {
         const double measured =
             bandwidth(gpu, [&] { return cuda_.copy_out(host_.data(), gpu.source, request_.bytes, nullptr); });
         const std::string wrong = compare(gpu);
-        return wrong.empty() ? fmt::format("{:.1f} GB/s", measured) : wrong;
+        if (wrong.empty()) {
+          return fmt::format("{:.1f} GB/s", measured);
+        }
+        return wrong;
       });
     }
   }
@@ -303,7 +312,11 @@ class Probe {
       const bool direct = there != 0 && back != 0;
       enter(to);
       clear(to.target);
-      direct ? set_access(from, to, true) : enter(from);
+      if (direct) {
+        set_access(from, to, true);
+      } else {
+        enter(from);
+      }
       const auto copy_of = [&](size_t bytes) {
         return [&, bytes] { return cuda_.copy_peer(to.target, to.context, from.source, from.context, bytes, nullptr); };
       };
@@ -314,9 +327,10 @@ class Probe {
       }
       enter(to);
       const std::string wrong = verify(to.target, from);
-      return wrong.empty()
-                 ? fmt::format("{:.1f} GB/s, {:.1f} us{}", measured, latency, direct ? "" : ", through the host")
-                 : wrong;
+      if (wrong.empty()) {
+        return fmt::format("{:.1f} GB/s, {:.1f} us{}", measured, latency, direct ? "" : ", through the host");
+      }
+      return wrong;
     });
   }
 

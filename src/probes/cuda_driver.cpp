@@ -15,8 +15,12 @@ Result<CudaDriver> CudaDriver::load() {
   std::string missing;
   const auto find = [&]<class Function>(Function*& function, const char* symbol) {
     Function* found = library->find<Function>(symbol);
-    function = found != nullptr ? found : function;
-    missing = function == nullptr ? symbol : missing;
+    if (found != nullptr) {
+      function = found;
+    }
+    if (function == nullptr) {
+      missing = symbol;
+    }
   };
 #define CUDA_CALL(member, symbol, ...) find(driver.member, #symbol);
 #include "probes/cuda_calls.inc"

@@ -37,7 +37,9 @@ Result<Runtime> load_runtime(Vendor vendor) {
   const auto find = [&]<class Function>(Function*& function, const char* cuda_name, const char* hip_name) {
     const char* name = cuda ? cuda_name : hip_name;
     function = library->find<Function>(name);
-    missing = function == nullptr ? name : missing;
+    if (function == nullptr) {
+      missing = name;
+    }
   };
   find(runtime.init, "cuInit", "hipInit");
   find(runtime.count, "cuDeviceGetCount", "hipGetDeviceCount");
@@ -46,7 +48,10 @@ Result<Runtime> load_runtime(Vendor vendor) {
   find(runtime.allocate, "cuMemAlloc_v2", "hipMalloc");
   find(runtime.fill, "cuMemsetD32_v2", "hipMemsetD32");
   find(runtime.copy_in, "cuMemcpyHtoD_v2", "hipMemcpyHtoD");
-  return missing.empty() ? Result<Runtime>(runtime) : fail("the GPU runtime lacks {}", missing);
+  if (missing.empty()) {
+    return Result<Runtime>(runtime);
+  }
+  return fail("the GPU runtime lacks {}", missing);
 }
 
 // Returns the runtime's error code. The process's end frees what is allocated here.
@@ -55,15 +60,21 @@ int load_one(const Runtime& runtime, int gpu, Duration duration, std::latch& rea
   void* context = nullptr;
   uint64_t memory = 0;
   int code = runtime.retain_context(&context, gpu);
-  code = code != 0 ? code : runtime.set_context(context);
-  code = code != 0 ? code : runtime.allocate(&memory, kFilledBytes);
+  if (code == 0) {
+    code = runtime.set_context(context);
+  }
+  if (code == 0) {
+    code = runtime.allocate(&memory, kFilledBytes);
+  }
   ready.count_down();
   for (const TimePoint end = Clock::now() + duration; code == 0 && Clock::now() < end;) {
     for (int i = 0; i < kFillsPerCopy && code == 0; ++i) {
       code = runtime.fill(memory, 0x12345678, kFilledBytes / 4);
     }
     // It waits for the fills, which keeps the queue short.
-    code = code != 0 ? code : runtime.copy_in(memory, host.data(), host.size());
+    if (code == 0) {
+      code = runtime.copy_in(memory, host.data(), host.size());
+    }
   }
   return code;
 }

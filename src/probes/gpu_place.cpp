@@ -22,7 +22,10 @@ std::optional<LinkState> LinkReader::read() const {
   LinkState link;
   const bool known = generation_ != nullptr && width_ != nullptr && generation_(device_, &link.generation) == 0 &&
                      width_(device_, &link.width) == 0;
-  return known && link.generation > 0 && link.width > 0 ? std::optional(link) : std::nullopt;
+  if (known && link.generation > 0 && link.width > 0) {
+    return link;
+  }
+  return std::nullopt;
 }
 
 bool move_beside(const Folder& root, const std::string& bus_id) {

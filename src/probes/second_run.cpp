@@ -11,14 +11,20 @@ void keep_best(const CopyTest& first, std::vector<CopyTest>& second) {
   auto test = std::ranges::find_if(second, [&](const CopyTest& other) {
     return other.name == first.name && other.path == first.path && other.model == first.model;
   });
-  test = test != second.end() ? test : second.insert(test, first);
+  if (test == second.end()) {
+    test = second.insert(test, first);
+  }
   for (const CopyTest::Cell& before : first.cells) {
     auto cell = std::ranges::find_if(test->cells, [&](const CopyTest::Cell& other) {
       return other.row == before.row && other.column == before.column;
     });
-    cell = cell != test->cells.end() ? cell : test->cells.insert(cell, before);
+    if (cell == test->cells.end()) {
+      cell = test->cells.insert(cell, before);
+    }
     const auto latency = std::min(before.latency_us, cell->latency_us);
-    *cell = before.bandwidth > cell->bandwidth ? before : *cell;
+    if (before.bandwidth > cell->bandwidth) {
+      *cell = before;
+    }
     cell->latency_us = latency;
   }
 }
@@ -40,15 +46,22 @@ bool has_measured(const Facts& run, const CopyFault& fault) {
 }
 
 double peak_of(const CollectiveTest& test) {
-  return test.rows.empty() ? 0 : std::ranges::max(test.rows, {}, &CollectiveTest::Row::busbw).busbw;
+  if (test.rows.empty()) {
+    return 0;
+  }
+  return std::ranges::max(test.rows, {}, &CollectiveTest::Row::busbw).busbw;
 }
 
 void keep_best(const CollectiveTest& first, CollectiveTest& second) {
   // A control run is suspect for being fast.
   if (!second.rows.empty() && (peak_of(first) > peak_of(second)) == second.control.empty()) {
-    second.rows = first.rows.size() >= second.rows.size() ? first.rows : second.rows;
+    if (first.rows.size() >= second.rows.size()) {
+      second.rows = first.rows;
+    }
   }
-  second.wrong = second.wrong ? second.wrong : first.wrong;
+  if (!second.wrong) {
+    second.wrong = first.wrong;
+  }
 }
 
 }  // namespace
@@ -65,13 +78,19 @@ Facts confirmed(const Facts& first, Facts second) {
   } else if (!first.collective_tests.empty()) {
     keep_best(first.collective_tests.front(), second.collective_tests.front());
   }
-  second.rdma_tests = second.rdma_tests.empty() ? first.rdma_tests : second.rdma_tests;
+  if (second.rdma_tests.empty()) {
+    second.rdma_tests = first.rdma_tests;
+  }
   for (RdmaTest& test : second.rdma_tests) {
     for (const RdmaTest& before : first.rdma_tests) {
-      test.best = test.best && value_of(before.best) > value_of(test.best) ? before.best : test.best;
+      if (test.best && value_of(before.best) > value_of(test.best)) {
+        test.best = before.best;
+      }
     }
   }
-  second.gpus = second.gpus.empty() ? first.gpus : second.gpus;
+  if (second.gpus.empty()) {
+    second.gpus = first.gpus;
+  }
   return second;
 }
 

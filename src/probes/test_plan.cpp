@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 #include "model/hardware/gpu_models.hpp"
 #include "probes/copy_probe.hpp"
 #include "probes/test_subjects.hpp"
@@ -127,13 +127,11 @@ class Planner {
       names.push_back(by_number || is_amd_ || gpu.uuid.empty() ? std::to_string(runtime_number(node_, gpu, settings_))
                                                                : gpu.uuid);
     }
-    return is_amd_ ? Words{"env",
-                           "-u",
-                           "HIP_VISIBLE_DEVICES",
-                           "-u",
-                           "CUDA_VISIBLE_DEVICES",
-                           "ROCR_VISIBLE_DEVICES=" + join(names, ",")}
-                   : Words{"env", "CUDA_DEVICE_ORDER=PCI_BUS_ID", "CUDA_VISIBLE_DEVICES=" + join(names, ",")};
+    if (is_amd_) {
+      return Words{
+          "env", "-u", "HIP_VISIBLE_DEVICES", "-u", "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES=" + join(names, ",")};
+    }
+    return Words{"env", "CUDA_DEVICE_ORDER=PCI_BUS_ID", "CUDA_VISIBLE_DEVICES=" + join(names, ",")};
   }
 
   [[nodiscard]] std::string indexes() const {
@@ -185,7 +183,9 @@ class Planner {
              .ranks = across ? 2 * count_ : count_,
              .needs_peer = across});
     std::string program = across ? find_tool("all_reduce_perf_mpi", settings_.tools) : "";
-    program = program.empty() ? find("all_reduce_perf", step) : program;
+    if (program.empty()) {
+      program = find("all_reduce_perf", step);
+    }
     if (across && settings_.peer && settings_.peer->launcher != "srun" && step.skipped.empty()) {
       (void)find("mpirun", step);
     }
@@ -297,7 +297,9 @@ std::string describe_plan(const TestPlan& plan, const TestSettings& settings) {
   }
   for (const Gap& gap : plan.gaps) {
     const std::string line = fmt::format("Note: {}.\n", gap.text);
-    out += contains(out, line) ? "" : line;
+    if (!contains(out, line)) {
+      out += line;
+    }
   }
   return out + (total > 0s ? fmt::format("In all about {}. A test with a low result runs twice.\n",
                                          rough_duration(to_seconds(total)))

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 #include "formats/paste/reader.hpp"
 #include "probes/test_process.hpp"
 
@@ -25,10 +25,13 @@ struct Ending {
 
 std::string in_words(int status) {
   constexpr int kSignalled = 128;
-  return status == 0 ? "ok"
-                     : (status > kSignalled && status < kSignalled + NSIG
-                            ? fmt::format("crashed with signal {}", status - kSignalled)
-                            : fmt::format("ended with status {}", status));
+  if (status == 0) {
+    return "ok";
+  }
+  if (status > kSignalled && status < kSignalled + NSIG) {
+    return fmt::format("crashed with signal {}", status - kSignalled);
+  }
+  return fmt::format("ended with status {}", status);
 }
 
 Ending run_to_end(const Words& command, const TestStep& step, TimePoint deadline, TestProcess* server) {
@@ -43,8 +46,11 @@ Ending run_to_end(const Words& command, const TestStep& step, TimePoint deadline
     ending.timed_out = (step.kind == Kind::probe ? process->silent_for() : Clock::now() - started) >= step.limit;
     if (ending.was_cut_short || ending.timed_out) {
       ending.fell_silent = ending.timed_out && process->silent_for() >= step.limit / 2;
-      ending.record.outcome =
-          ending.timed_out ? "did not end in " + rough_duration(to_seconds(step.limit)) : "was cut short";
+      if (ending.timed_out) {
+        ending.record.outcome = "did not end in " + rough_duration(to_seconds(step.limit));
+      } else {
+        ending.record.outcome = "was cut short";
+      }
       // What a tool says as it is stopped is no result.
       ending.record.output = process->output();
       process->stop();
@@ -82,9 +88,10 @@ Words launch_of(const TestStep& step, const std::optional<Peer>& peer) {
   if (step.kind == Kind::peer_check && peer) {
     return on_peer(*peer, step.command, step.limit);
   }
-  return step.kind == Kind::probe
-             ? step.command
-             : guarded(step.needs_peer && peer ? on_both(*peer, step.command, step.limit) : step.command, step.limit);
+  if (step.kind == Kind::probe) {
+    return step.command;
+  }
+  return guarded(step.needs_peer && peer ? on_both(*peer, step.command, step.limit) : step.command, step.limit);
 }
 
 std::string complaint_of(const CommandRecord& record) {
@@ -97,7 +104,9 @@ std::string complaint_of(const CommandRecord& record) {
     return contains_any(lower_case(text), "error|couldn't|unable|unsupported|not found|no such|denied|failed");
   });
   for (auto last = lines.end(); line == lines.end() && last != lines.begin();) {
-    line = says_something(*--last) ? last : line;
+    if (says_something(*--last)) {
+      line = last;
+    }
   }
   return fmt::format("{} {}{}{}", record.name, record.outcome == "ok" ? "gave no result" : record.outcome,
                      line == lines.end() ? "" : ": ", line == lines.end() ? "" : trim(*line).substr(0, kLongest));
@@ -139,8 +148,10 @@ void renumber(const TestPlan& plan, Facts& results) {
 std::string settle_collective(const TestStep& step, const Ending& ending, Facts& results) {
   const bool has_fast_channels = std::ranges::any_of(results.nccl_logs, [&](const NcclLog& log) {
     return std::ranges::any_of(log.transports, [&](const auto& entry) {
-      return step.needs_peer ? entry.first.starts_with("NET/") && entry.first != "NET/Socket"
-                             : entry.first.starts_with("P2P");
+      if (step.needs_peer) {
+        return entry.first.starts_with("NET/") && entry.first != "NET/Socket";
+      }
+      return entry.first.starts_with("P2P");
     });
   });
   const auto is_whole = [&](const CollectiveTest& test) { return test.rows.empty() || test.ranks == step.ranks; };
@@ -162,7 +173,10 @@ std::string settle_collective(const TestStep& step, const Ending& ending, Facts&
     test.ranks = step.ranks;
     test.hosts = step.needs_peer ? 2 : 1;
   }
-  return !step.control.empty() && has_fast_channels ? step.control + " did not turn NCCL's fast path off" : "";
+  if (!step.control.empty() && has_fast_channels) {
+    return step.control + " did not turn NCCL's fast path off";
+  }
+  return "";
 }
 
 void note_hang(const TestStep& step, Ending& ending) {

@@ -21,19 +21,26 @@ bool is_program(const std::string& path) { return access(path.c_str(), X_OK) == 
 bool is_named(const GpuFacts& gpu, std::string_view name) {
   const auto first = parse_number<unsigned>(cut(name, "-").first);
   const auto last = parse_number<unsigned>(cut(name, "-").second);
-  return first && last ? gpu.index >= first && gpu.index <= last
-                       : gpu.subject().is_called(name) || (name.starts_with("GPU-") && gpu.uuid.starts_with(name));
+  if (first && last) {
+    return gpu.index >= first && gpu.index <= last;
+  }
+  return gpu.subject().is_called(name) || (name.starts_with("GPU-") && gpu.uuid.starts_with(name));
 }
 
 // A scheduler may have left only these to us.
 bool is_visible(const Facts& node, const GpuFacts& gpu, const TestSettings& settings) {
   const char* list = nullptr;
   for (const char* variable : {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"}) {
-    list = list == nullptr && (gpu.vendor == Vendor::amd || *variable == 'C') ? std::getenv(variable) : list;
+    if (list == nullptr && (gpu.vendor == Vendor::amd || *variable == 'C')) {
+      list = std::getenv(variable);
+    }
   }
   return list == nullptr || std::ranges::any_of(split(list, ','), [&](std::string_view name) {
            const auto number = parse_number<unsigned>(name);
-           return number ? *number == runtime_number(node, gpu, settings) : !name.empty() && is_named(gpu, name);
+           if (number) {
+             return *number == runtime_number(node, gpu, settings);
+           }
+           return !name.empty() && is_named(gpu, name);
          });
 }
 
@@ -41,7 +48,10 @@ std::string_view obstacle(const GpuFacts& gpu) {
   if (gpu.trouble) {
     return "is down";
   }
-  return gpu.get(Detail::instances) > 0 ? "is split into instances" : "";
+  if (gpu.get(Detail::instances) > 0) {
+    return "is split into instances";
+  }
+  return "";
 }
 
 }  // namespace
@@ -101,9 +111,10 @@ Result<std::vector<RdmaPort>> choose_ports(const Facts& node, const TestSettings
     // A slower one beside a GPU may be the fault.
     const bool is_sibling =
         port.rate == fastest.rate || (port.type == fastest.type && nearest_gpu(node, node.gpus, port));
-    return settings.nics.empty()
-               ? port.link_layer != fastest.link_layer || !is_sibling
-               : std::ranges::none_of(settings.nics, [&](const std::string& name) { return is_called(port, name); });
+    if (settings.nics.empty()) {
+      return port.link_layer != fastest.link_layer || !is_sibling;
+    }
+    return std::ranges::none_of(settings.nics, [&](const std::string& name) { return is_called(port, name); });
   });
   return ports;
 }
@@ -151,7 +162,10 @@ std::string find_tool(std::string_view name, const Words& tools) {
   }
   const auto found = std::ranges::find_if(paths, is_program);
   std::error_code ignored;
-  return found == paths.end() ? "" : std::filesystem::absolute(*found, ignored).string();
+  if (found == paths.end()) {
+    return "";
+  }
+  return std::filesystem::absolute(*found, ignored).string();
 }
 
 }  // namespace gpusleuth

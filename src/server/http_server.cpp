@@ -10,8 +10,8 @@
 #include <list>
 #include <thread>
 
-#include "base/system/background_thread.hpp"
 #include "base/log.hpp"
+#include "base/system/background_thread.hpp"
 #include "server/wire.hpp"
 
 namespace gpusleuth {
@@ -150,7 +150,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
     parser_->body_limit(UINT64_MAX);
     close_after(context_.timeouts.read);
     http::async_read_header(wire_, buffer_, *parser_, [self = shared_from_this()](error_code error, size_t /*bytes*/) {
-      error ? self->answer(error) : self->admit();
+      if (error) {
+        self->answer(error);
+      } else {
+        self->admit();
+      }
     });
   }
 
@@ -247,7 +251,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
     } else if (!error) {
       const HttpResponse reply = context_.routes.answer(request());
       std::string().swap(parser_->get().body());
-      reply.later ? work_aside(context_.working, reply.later, &Connection::send) : send(reply);
+      if (reply.later) {
+        work_aside(context_.working, reply.later, &Connection::send);
+      } else {
+        send(reply);
+      }
     }
   }
 

@@ -90,7 +90,9 @@ std::string Listener::url() const {
   getnameinfo(address, size, host_text.data(), host_text.size(), port.data(), port.size(),
               NI_NUMERICHOST | NI_NUMERICSERV);
   std::string host = from_c_array(host_text);
-  host = host == "::" || host == "0.0.0.0" ? "localhost" : host;
+  if (host == "::" || host == "0.0.0.0") {
+    host = "localhost";
+  }
   return fmt::format("http://{}:{}", contains(host, ":") ? "[" + host + "]" : host, from_c_array(port));
 }
 

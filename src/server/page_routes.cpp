@@ -75,8 +75,10 @@ HttpResponse json_later(const HttpRequest& request, bool heavy, unsigned failure
     if (heavy) {
       malloc_trim(0);
     }
-    return json ? private_response(200, "application/json", std::move(*json), compress)
-                : json_error(failure, json.error().message);
+    if (json) {
+      return private_response(200, "application/json", std::move(*json), compress);
+    }
+    return json_error(failure, json.error().message);
   }};
 }
 
@@ -103,8 +105,10 @@ Result<Span> read_span(const HttpRequest& request) {
   if (!from || !to || *from >= *to || *from < -kYear5000 || *to > kYear5000) {
     return fail("from and to must be Unix seconds, and from the earlier");
   }
-  return steps >= 1 && steps <= kMostSteps ? Result<Span>({*from, *to, steps})
-                                           : fail("steps must be from 1 to {}", kMostSteps);
+  if (steps >= 1 && steps <= kMostSteps) {
+    return Result<Span>({*from, *to, steps});
+  }
+  return fail("steps must be from 1 to {}", kMostSteps);
 }
 
 }  // namespace
@@ -115,7 +119,10 @@ bool PageRoutes::admits(const HttpRequest& request) const {
 }
 
 size_t PageRoutes::largest_body(const HttpRequest& request) const {
-  return request.path() == "/api/v1/doctor" && source_.judge && admits(request) ? kLargestPaste : kLargestOtherBody;
+  if (request.path() == "/api/v1/doctor" && source_.judge && admits(request)) {
+    return kLargestPaste;
+  }
+  return kLargestOtherBody;
 }
 
 HttpResponse PageRoutes::answer(const HttpRequest& request) const {
@@ -130,7 +137,10 @@ HttpResponse PageRoutes::answer(const HttpRequest& request) const {
     }
     // `fleet` reads these two.
     const bool is_open = path.ends_with("findings") || (path.ends_with("bill") && !source_.fleet);
-    return admits(request) || is_open ? answer_api(request) : json_error(403, refusal);
+    if (admits(request) || is_open) {
+      return answer_api(request);
+    }
+    return json_error(403, refusal);
   }
   if (!is_one_of(path, "/ /runbook")) {
     return plain(404, fmt::format("Not found. The routes are: / /metrics /health /runbook {}\n", api));
@@ -176,7 +186,10 @@ HttpResponse PageRoutes::answer_bill(const HttpRequest& request) const {
 
 HttpResponse PageRoutes::answer_api(const HttpRequest& request) const {
   if (request.path().ends_with("doctor")) {
-    return request.method == "POST" ? judge_later(request, source_.judge) : wrong_method("POST");
+    if (request.method == "POST") {
+      return judge_later(request, source_.judge);
+    }
+    return wrong_method("POST");
   }
   if (!request.reads()) {
     return wrong_method("GET, HEAD");

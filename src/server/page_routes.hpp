@@ -3,8 +3,8 @@
 #include "base/error.hpp"
 #include "base/system/fd.hpp"
 #include "model/billing/monthly_bill.hpp"
-#include "model/reports/node_view.hpp"
 #include "model/readings/timeline.hpp"
+#include "model/reports/node_view.hpp"
 #include "server/http_message.hpp"
 
 namespace gpusleuth {

@@ -30,13 +30,18 @@ HttpResponse Routes::answer(const HttpRequest& request) {
   if (!request.reads()) {
     return wrong_method("GET, HEAD");
   }
-  return path == "/metrics" ? metrics(accepts_gzip(request.accept_encoding)) : plain(200, "OK");
+  if (path == "/metrics") {
+    return metrics(accepts_gzip(request.accept_encoding));
+  }
+  return plain(200, "OK");
 }
 
 HttpResponse Routes::metrics(bool want_gzip) {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<Snapshot> snapshot = snapshot_;
-  last_gzip_request_ = want_gzip ? Clock::now() : last_gzip_request_;
+  if (want_gzip) {
+    last_gzip_request_ = Clock::now();
+  }
   lock.unlock();
   const bool gzipped = want_gzip && !snapshot->gzipped().empty();
   return {.content_type = "text/plain; version=0.0.4; charset=utf-8",

@@ -21,7 +21,10 @@ Failure fail_openssl(std::string_view what) {
 }
 
 std::string name_of(const WebConfig::Pem& pem, std::string_view key) {
-  return pem.path.empty() ? std::string(key) : pem.path;
+  if (pem.path.empty()) {
+    return std::string(key);
+  }
+  return pem.path;
 }
 
 std::shared_ptr<BIO> reader_of(const std::string& text) {
@@ -57,9 +60,11 @@ Status use_identity(SSL_CTX* context, const WebConfig::Tls& config) {
       accepted = accepted && SSL_CTX_add1_chain_cert(context, issuer.get()) == 1;
     }
     accepted = accepted && SSL_CTX_use_PrivateKey(context, key.get()) == 1 && SSL_CTX_check_private_key(context) == 1;
-    return accepted ? Status()
-                    : fail_openssl(fmt::format("{} cannot be used with {}", name_of(config.certificate, "cert"),
-                                               name_of(config.key, "key")));
+    if (accepted) {
+      return Status();
+    }
+    return fail_openssl(
+        fmt::format("{} cannot be used with {}", name_of(config.certificate, "cert"), name_of(config.key, "key")));
   });
 }
 
@@ -136,7 +141,10 @@ Status choose_algorithms(SSL_CTX* context, const WebConfig::Tls& config) {
   const bool accepted =
       SSL_CTX_set_cipher_list(context, list.c_str()) == 1 &&
       (config.curves.empty() || SSL_CTX_set1_groups_list(context, join(config.curves, ":").data()) == 1);
-  return accepted ? Status() : fail_openssl("the cipher suites or curves cannot be used");
+  if (accepted) {
+    return Status();
+  }
+  return fail_openssl("the cipher suites or curves cannot be used");
 }
 
 }  // namespace

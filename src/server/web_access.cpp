@@ -35,7 +35,10 @@ std::string credentials_in(std::string_view authorization) {
   const int padding = encoded.ends_with("==") ? 2 : (encoded.ends_with('=') ? 1 : 0);
   const std::string text(plain.begin(), plain.begin() + std::max(size - padding, 0));
   // crypt would stop at a zero byte.
-  return text.find('\0') == std::string::npos ? text : "";
+  if (text.find('\0') == std::string::npos) {
+    return text;
+  }
+  return "";
 }
 
 // Adds all that it reads to `seen`.
@@ -125,7 +128,9 @@ bool WebRules::has_room(TimePoint now) const {
   const TimePoint until = std::max(booked_until_, now) + config_.request_spacing;
   const bool fits =
       to_seconds(until - now) <= to_seconds(config_.request_spacing) * std::max(config_.request_burst, 1U);
-  booked_until_ = fits ? until : booked_until_;
+  if (fits) {
+    booked_until_ = until;
+  }
   return fits;
 }
 

@@ -13,11 +13,19 @@ void Wire::finish(std::function<void()> done) {
 }
 
 void Wire::read(boost::asio::mutable_buffer buffer, Done done) {
-  tls_ ? tls_->async_read_some(buffer, std::move(done)) : socket_.async_read_some(buffer, std::move(done));
+  if (tls_) {
+    tls_->async_read_some(buffer, std::move(done));
+  } else {
+    socket_.async_read_some(buffer, std::move(done));
+  }
 }
 
 void Wire::write(const std::vector<boost::asio::const_buffer>& buffers, Done done) {
-  tls_ ? tls_->async_write_some(buffers, std::move(done)) : socket_.async_write_some(buffers, std::move(done));
+  if (tls_) {
+    tls_->async_write_some(buffers, std::move(done));
+  } else {
+    socket_.async_write_some(buffers, std::move(done));
+  }
 }
 
 }  // namespace gpusleuth

@@ -42,7 +42,10 @@ class Wire {
   template <class Buffer, class Buffers>
   static Buffer first_of(const Buffers& buffers) {
     const auto first = boost::asio::buffer_sequence_begin(buffers);
-    return first == boost::asio::buffer_sequence_end(buffers) ? Buffer() : Buffer(*first);
+    if (first == boost::asio::buffer_sequence_end(buffers)) {
+      return Buffer();
+    }
+    return Buffer(*first);
   }
 
   // Beast's handlers cannot be copied.

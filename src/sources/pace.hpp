@@ -56,7 +56,11 @@ class Cadence {
       blend(interval_, to_seconds(tick - *last_start_));
     }
     const Duration first_wait = last_start_ ? period : from_seconds(to_seconds(period) * phase);
-    next_ = last_start_ && next_ + period > tick ? next_ + period : tick + first_wait;
+    if (last_start_ && next_ + period > tick) {
+      next_ = next_ + period;
+    } else {
+      next_ = tick + first_wait;
+    }
     last_start_ = tick;
   }
 

@@ -52,7 +52,11 @@ struct PolledSource::Shared {
     status.code = outcome ? 0 : outcome.error().code;
     status.state = SourceState::up;
     if (!outcome) {
-      status.state = status.code == source_errors::kAbsent ? SourceState::absent : SourceState::down;
+      if (status.code == source_errors::kAbsent) {
+        status.state = SourceState::absent;
+      } else {
+        status.state = SourceState::down;
+      }
     }
   }
 

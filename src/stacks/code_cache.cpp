@@ -63,7 +63,10 @@ std::optional<CodeCache::Located> CodeCache::locate(std::span<const RawFrame> fr
 std::optional<int64_t> CodeCache::instruction_offset(const RawFrame& frame) {
   if (layout_.has_frame_objects()) {
     const auto index = static_cast<int64_t>(frame.instruction);
-    return layout_.minor == 9 ? index : index * kInstructionSize;
+    if (layout_.minor == 9) {
+      return index;
+    }
+    return index * kInstructionSize;
   }
   std::optional<Address> start = frame.code + layout_.code_instructions;
   if (frame.copy_index != 0) {

@@ -80,7 +80,10 @@ void ElfImage::read_dynamic_table(Address table) {
 }
 
 std::optional<Address> ElfImage::symbol(std::string_view name) const {
-  return gnu_hash_ != 0 ? find_by_gnu_hash(name) : find_among_all(name);
+  if (gnu_hash_ != 0) {
+    return find_by_gnu_hash(name);
+  }
+  return find_among_all(name);
 }
 
 std::optional<Address> ElfImage::symbol_if_named(uint32_t index, std::string_view name) const {

@@ -59,7 +59,10 @@ std::optional<MainThreadSample> Interpreter::read_main_thread() {
 }
 
 Address Interpreter::gil_state_of(const ThreadState& thread) const {
-  return layout().gil_holder != 0 ? runtime_.address + layout().gil_holder : thread.address + layout().thread_status;
+  if (layout().gil_holder != 0) {
+    return runtime_.address + layout().gil_holder;
+  }
+  return thread.address + layout().thread_status;
 }
 
 Address Interpreter::collector_state_of(const ThreadState& thread) const {

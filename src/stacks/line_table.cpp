@@ -21,7 +21,10 @@ int64_t signed_varint(std::string_view bytes) {
     }
   }
   const auto size = static_cast<int64_t>(value / 2);
-  return value % 2 == 1 ? -size : size;
+  if (value % 2 == 1) {
+    return -size;
+  }
+  return size;
 }
 
 }  // namespace
@@ -38,7 +41,10 @@ LineTable::LineTable(std::string_view bytes, unsigned minor_version, int first_l
 
 unsigned LineTable::line_at(uint64_t offset) const {
   const auto run = std::ranges::partition_point(runs_, [&](const Run& each) { return each.end <= offset; });
-  return run == runs_.end() ? 0 : run->line;
+  if (run == runs_.end()) {
+    return 0;
+  }
+  return run->line;
 }
 
 void LineTable::append(uint64_t length, int64_t line) {

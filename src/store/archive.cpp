@@ -60,7 +60,10 @@ Status unpack(const ByteSource& packed, const std::function<Status(std::string_v
     if (status < ARCHIVE_WARN) {
       return fail_with(handle);
     }
-    return status == ARCHIVE_EOF ? std::string_view() : std::string_view(static_cast<const char*>(block), size);
+    if (status == ARCHIVE_EOF) {
+      return std::string_view();
+    }
+    return std::string_view(static_cast<const char*>(block), size);
   };
   archive_entry* entry = nullptr;
   for (int status = 0; (status = archive_read_next_header(handle.get(), &entry)) != ARCHIVE_EOF;) {

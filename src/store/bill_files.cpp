@@ -56,7 +56,10 @@ Status overwrite(const std::string& path, std::string text) {
     }
   }
   text.resize(room, ' ');
-  return write_at(file, 0, text) == room && fdatasync(file.get()) == 0 ? Status() : fail_system(path, errno);
+  if (write_at(file, 0, text) == room && fdatasync(file.get()) == 0) {
+    return Status();
+  }
+  return fail_system(path, errno);
 }
 
 Result<MonthBill> read_month(const std::string& path, Month month) {
@@ -120,7 +123,10 @@ Result<MonthBill> BillFiles::load(Month month) const {
   }
   log::warning("{}. It is now {}, and the month {}", bill.error().message, aside,
                before ? "goes on from the save before it" : "begins anew");
-  return before ? std::move(*before) : new_month();
+  if (before) {
+    return std::move(*before);
+  }
+  return new_month();
 }
 
 Status BillFiles::save(Month month, const MonthBill& bill) const {
@@ -129,7 +135,10 @@ Status BillFiles::save(Month month, const MonthBill& bill) const {
   if (Status staged = overwrite(spare(), text); !staged) {
     // A new month uses up the spare, and a full disk has no room for the next.
     const bool is_full = staged.error().code == ENOSPC || staged.error().code == EDQUOT;
-    return is_full && Folder(path).exists() ? overwrite(path, text) : staged;
+    if (is_full && Folder(path).exists()) {
+      return overwrite(path, text);
+    }
+    return staged;
   }
   // The old file becomes the spare, unless there is none yet, or the file system cannot swap two names.
   if (renameat2(AT_FDCWD, spare().c_str(), AT_FDCWD, path.c_str(), RENAME_EXCHANGE) != 0) {

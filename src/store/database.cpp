@@ -88,7 +88,10 @@ bool Database::has_moved() {
 }
 
 Status Database::script(const char* statements) {
-  return sqlite3_exec(connection_.get(), statements, nullptr, nullptr, nullptr) == SQLITE_OK ? Status() : failure();
+  if (sqlite3_exec(connection_.get(), statements, nullptr, nullptr, nullptr) == SQLITE_OK) {
+    return Status();
+  }
+  return failure();
 }
 
 Status Database::run(const char* statement, Arguments arguments, const std::function<void(Row)>& take_row) {
@@ -108,7 +111,10 @@ Status Database::run(const char* statement, Arguments arguments, const std::func
       take_row(Row{prepared});
     }
   }
-  return code == SQLITE_DONE ? Status() : failure();
+  if (code == SQLITE_DONE) {
+    return Status();
+  }
+  return failure();
 }
 
 Result<int64_t> Database::number(const char* statement) {
@@ -147,7 +153,10 @@ Failure Database::failure() {
     default:
       break;
   }
-  return cause != 0 ? fail_system(sqlite3_errmsg(connection), cause) : fail("{}", sqlite3_errmsg(connection));
+  if (cause != 0) {
+    return fail_system(sqlite3_errmsg(connection), cause);
+  }
+  return fail("{}", sqlite3_errmsg(connection));
 }
 
 }  // namespace gpusleuth

@@ -27,8 +27,10 @@ GpuActivity::Kind kind_of_copy(int64_t operation, int64_t source_memory, int64_t
   if (std::ranges::count(kWithHost, operation) == 0) {
     return GpuActivity::Kind::device_copy;
   }
-  return source_memory == kPageable || target_memory == kPageable ? GpuActivity::Kind::pageable_copy
-                                                                  : GpuActivity::Kind::host_copy;
+  if (source_memory == kPageable || target_memory == kPageable) {
+    return GpuActivity::Kind::pageable_copy;
+  }
+  return GpuActivity::Kind::host_copy;
 }
 
 class ExportReader {

@@ -121,7 +121,9 @@ void Redactor::learn_user(std::string_view name) {
 
 void Redactor::learn_serial(std::string_view serial) {
   constexpr size_t kShortestSerial = 6;
-  serial = serial.starts_with("0x") ? serial.substr(2) : serial;
+  if (serial.starts_with("0x")) {
+    serial = serial.substr(2);
+  }
   if (serial.size() >= kShortestSerial && serial.find_first_of("123456789") != std::string_view::npos) {
     words_.try_emplace(lower_case(serial), same_form(serial));
   }
@@ -194,9 +196,10 @@ std::string Redactor::redact(std::string_view text) {
     return fmt::format("198.18.{}.{}{}", number / 250 % 250, (number % 250) + 1, whole.substr(found.size()));
   });
   out = colons.replace(out, [&](std::string_view found) {
-    return is_address(AF_INET6, found) && !found.starts_with("0000:")
-               ? fmt::format("2001:db8::{:x}", number_for("address", found))
-               : std::string(found);
+    if (is_address(AF_INET6, found) && !found.starts_with("0000:")) {
+      return fmt::format("2001:db8::{:x}", number_for("address", found));
+    }
+    return std::string(found);
   });
 
   // The longest known word that starts and ends at the edge of a run of letters and digits.
@@ -212,9 +215,15 @@ std::string Redactor::redact(std::string_view text) {
     const std::string_view rest = std::string_view(lower).substr(at);
     for (auto known = starts ? words_.lower_bound(rest.substr(0, 2)) : words_.end();
          known != words_.end() && known->first.starts_with(rest.substr(0, 2)); ++known) {
-      best = rest.starts_with(known->first) && !is_inside(at + known->first.size()) ? &*known : best;
+      if (rest.starts_with(known->first) && !is_inside(at + known->first.size())) {
+        best = &*known;
+      }
     }
-    result += best != nullptr ? std::string_view(best->second) : std::string_view(out).substr(at, 1);
+    if (best != nullptr) {
+      result += std::string_view(best->second);
+    } else {
+      result += std::string_view(out).substr(at, 1);
+    }
     at += best != nullptr ? best->first.size() : 1;
   }
   return result;

@@ -22,18 +22,26 @@ constexpr size_t kLargestFile = size_t{64} << 20U;
 
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
+  if (value != nullptr) {
+    return value;
+  }
+  return "";
 }
 
 // Null unless it is whole, and of this boot.
 Json load(const std::string& path, const std::string& boot) {
   const Json json = Json::parse(read_file(path, kLargestFile).value_or(""), nullptr, false);
-  return json.is_object() && json.value("version", Json()) == kVersion && json.value("boot", Json()) == boot ? json
-                                                                                                             : Json();
+  if (json.is_object() && json.value("version", Json()) == kVersion && json.value("boot", Json()) == boot) {
+    return json;
+  }
+  return Json();
 }
 
 std::optional<double> number_at(const Json& json, const char* key) {
-  return json.contains(key) ? std::optional(json.at(key).get<double>()) : std::nullopt;
+  if (!json.contains(key)) {
+    return std::nullopt;
+  }
+  return json.at(key).get<double>();
 }
 
 void put(Json& json, const char* key, std::optional<double> value) {
@@ -64,7 +72,9 @@ StateFolder::StateFolder(const std::string& chosen, const Folder& root)
   std::ranges::replace_if(host_, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-' && c != '.'; }, '_');
   host_ = host_.empty() ? "node" : host_.substr(0, 64);
   // A copied tree has no boots to tell apart, only other copies.
-  boot_ = boot_.empty() ? root.path() : boot_;
+  if (boot_.empty()) {
+    boot_ = root.path();
+  }
   if (!chosen.empty()) {
     folders_ = {chosen};
   } else if (const std::string state = variable("XDG_STATE_HOME"); !state.empty()) {
@@ -178,7 +188,10 @@ std::string StateFolder::bill_stem() const { return fmt::format("{}/bill-{}", fo
 
 std::string StateFolder::history_to_read() const {
   const std::string system = fmt::format("{}/history-{}.db", folders_.back(), host_);
-  return Folder(history_to_write()).exists() || !Folder(system).exists() ? history_to_write() : system;
+  if (Folder(history_to_write()).exists() || !Folder(system).exists()) {
+    return history_to_write();
+  }
+  return system;
 }
 
 }  // namespace gpusleuth

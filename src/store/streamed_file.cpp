@@ -25,7 +25,10 @@ Status write_streamed_file(const std::string& path,
   if (gzclose(file.release()) != Z_OK && code == 0) {
     code = errno;
   }
-  return code == 0 ? Status() : fail_system(path, code);
+  if (code == 0) {
+    return Status();
+  }
+  return fail_system(path, code);
 }
 
 }  // namespace gpusleuth

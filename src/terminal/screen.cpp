@@ -11,8 +11,8 @@
 #include <cwchar>
 
 #include "base/files.hpp"
-#include "base/text.hpp"
 #include "base/strings/unicode.hpp"
+#include "base/text.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -53,7 +53,10 @@ Screen::Input key_of(std::string_view typed) {
     return quit;
   }
   const auto* key = std::ranges::find_if(kKeys, [&](const auto& entry) { return contains_any(typed, entry.first); });
-  return key != kKeys.end() ? key->second : none;
+  if (key != kKeys.end()) {
+    return key->second;
+  }
+  return none;
 }
 
 }  // namespace
@@ -88,7 +91,11 @@ std::string draw_line(const Line& line, size_t width, bool colour) {
     const std::string text = clipped(printable(span.text), width);
     width -= width_of(text);
     const bool coloured = colour && span.tone != Span::Tone::plain;
-    out += coloured ? fmt::format("\x1b[{}m{}\x1b[0m", kCodes.at(static_cast<size_t>(span.tone)), text) : text;
+    if (coloured) {
+      out += fmt::format("\x1b[{}m{}\x1b[0m", kCodes.at(static_cast<size_t>(span.tone)), text);
+    } else {
+      out += text;
+    }
   }
   out.erase(out.find_last_not_of(' ') + 1);
   return out;
@@ -125,9 +132,10 @@ void Screen::leave() const {
 
 Screen::Size Screen::size() {
   winsize window{};
-  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0 && window.ws_row > 0
-             ? Size{window.ws_col, window.ws_row}
-             : Size();
+  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0 && window.ws_row > 0) {
+    return Size{window.ws_col, window.ws_row};
+  }
+  return Size();
 }
 
 void Screen::draw(std::span<const Line> lines) {
@@ -156,7 +164,10 @@ Screen::Input Screen::handle_signal() {
   if (number == SIGTSTP || number == SIGCONT) {
     enter();
   }
-  return number == SIGTSTP || number == SIGCONT || number == SIGWINCH ? Input::none : Input::quit;
+  if (number == SIGTSTP || number == SIGCONT || number == SIGWINCH) {
+    return Input::none;
+  }
+  return Input::quit;
 }
 
 Screen::Input Screen::wait(Duration patience) {
@@ -169,7 +180,10 @@ Screen::Input Screen::wait(Duration patience) {
   }
   std::array<char, 64> typed{};
   const ssize_t size = read(STDIN_FILENO, typed.data(), typed.size());
-  return size > 0 ? key_of({typed.data(), static_cast<size_t>(size)}) : Input::quit;
+  if (size > 0) {
+    return key_of({typed.data(), static_cast<size_t>(size)});
+  }
+  return Input::quit;
 }
 
 }  // namespace gpusleuth

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
 #include "base/strings/unicode.hpp"
+#include "base/text.hpp"
 #include "model/readings/series.hpp"
 
 namespace gpusleuth {
@@ -17,18 +17,30 @@ double number(const Json& json, const char* key) { return json.value(key, kUnkno
 std::string text(const Json& json, const char* key) { return printable(json.value(key, "")); }
 
 std::string shown(double value, std::string_view unit, int decimals = 0) {
-  return is_known(value) ? fmt::format("{:.{}f}{}", value, decimals, unit) : "-";
+  if (is_known(value)) {
+    return fmt::format("{:.{}f}{}", value, decimals, unit);
+  }
+  return "-";
 }
 
 std::string rate(double bytes) {
-  return bytes >= 1e9 ? shown(bytes / 1e9, " GB/s", 1) : shown(bytes / 1e6, " MB/s", bytes < 1e7 ? 1 : 0);
+  if (bytes >= 1e9) {
+    return shown(bytes / 1e9, " GB/s", 1);
+  }
+  return shown(bytes / 1e6, " MB/s", bytes < 1e7 ? 1 : 0);
 }
 
 Span::Tone tone_of(std::string_view word) {
   if (is_one_of(word, "healthy pass")) {
     return good;
   }
-  return is_one_of(word, "critical fail") ? bad : (is_one_of(word, "warning warn") ? warning : dim);
+  if (is_one_of(word, "critical fail")) {
+    return bad;
+  }
+  if (is_one_of(word, "warning warn")) {
+    return warning;
+  }
+  return dim;
 }
 
 struct Column {
@@ -52,7 +64,9 @@ void add_table(std::span<const Column> columns, std::vector<Line> rows, size_t r
   const auto needed = [&](int highest) {
     size_t sum = 0;
     for (size_t at = 0; at < columns.size(); ++at) {
-      sum += columns[at].rank <= highest ? widths[at] + 2 : 0;
+      if (columns[at].rank <= highest) {
+        sum += widths[at] + 2;
+      }
     }
     return sum;
   };
@@ -78,7 +92,11 @@ Span bar(double share, bool blocks) {
   std::string cells;
   for (int at = 0; is_known(share) && at < kCells; ++at) {
     const bool full = share * kCells >= at + 0.5;
-    cells += blocks ? (full ? "■" : "·") : (full ? "|" : ".");
+    if (blocks) {
+      cells += (full ? "■" : "·");
+    } else {
+      cells += (full ? "|" : ".");
+    }
   }
   return {cells, accent};
 }

@@ -66,7 +66,9 @@ void Curves::flush() {
   const auto step =
       static_cast<int64_t>(std::clamp(is_known(job_steps_) ? job_steps_ : std::round(span_start_ - start_), 0.0, 1e15));
   if (sums_.empty() || step <= step_) {
-    span_start_ = is_known(job_steps_) ? span_start_ : kUnknown;
+    if (!is_known(job_steps_)) {
+      span_start_ = kUnknown;
+    }
     return;
   }
   std::vector<Scalar> scalars;

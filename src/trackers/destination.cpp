@@ -155,7 +155,9 @@ class Courier {
       batch_ = backlog_.pop_batch(kLargestBatch);
     }
     const Delivery delivery = attempt(lock, [&] { return destination_->write(batch_); });
-    missing_points_ -= delivery ? batch_.size() : 0;
+    if (delivery) {
+      missing_points_ -= batch_.size();
+    }
     if (settled(delivery)) {
       batch_.clear();
     }
@@ -184,7 +186,9 @@ class Courier {
 
   void note(Lock& lock, const Setback& setback) {
     problem_ = printable(setback.message);
-    cause_of_loss_ = setback.next == Setback::Next::skip ? problem_ : cause_of_loss_;
+    if (setback.next == Setback::Next::skip) {
+      cause_of_loss_ = problem_;
+    }
     // Once close() is waiting, it is the one to tell.
     if (!succeeded_ && !std::exchange(warned_, true)) {
       lock.unlock();

@@ -36,7 +36,10 @@ constexpr const char* kNoteTag = "mlflow.note.content";  // shown as the run's d
 
 std::string text_of(const json& object, const char* key) {
   const json& value = member(object, key);
-  return value.is_string() ? value.get<std::string>() : "";
+  if (value.is_string()) {
+    return value.get<std::string>();
+  }
+  return "";
 }
 
 std::string tag_of(const json& run, std::string_view key) {
@@ -168,7 +171,10 @@ class MlflowRun : public Destination {
       }
       found = get(query);
     }
-    return found ? Answer(member(*found, "experiment")) : found;
+    if (found) {
+      return Answer(member(*found, "experiment"));
+    }
+    return found;
   }
 
   Answer get(const std::string& call) { return interpret(client_.get("/api/2.0/mlflow/" + call)); }
@@ -218,7 +224,10 @@ class MlflowRun : public Destination {
 
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
+  if (value != nullptr) {
+    return value;
+  }
+  return "";
 }
 
 }  // namespace

@@ -18,9 +18,9 @@
 #include <string_view>
 #include <utility>
 
-#include "base/system/fd.hpp"
 #include "base/files.hpp"
 #include "base/strings/unicode.hpp"
+#include "base/system/fd.hpp"
 #include "trackers/destination.hpp"
 #include "trackers/tracker.hpp"
 

@@ -38,7 +38,7 @@ std::string_view category_of(GpuActivity::Kind kind) {
   }
 }
 
-std::string in_microseconds(Nanoseconds time) { return fmt::format("{}.{:03}", time / 1000, time % 1000); }
+std::string format_microseconds(Nanoseconds time) { return fmt::format("{}.{:03}", time / 1000, time % 1000); }
 
 // Ranks often each call their GPU 0, and a reader would take those for one. They are then numbered through.
 std::map<const GpuTimeline*, unsigned> number_gpus(const Alignment& job) {
@@ -52,7 +52,10 @@ std::map<const GpuTimeline*, unsigned> number_gpus(const Alignment& job) {
       indexes.insert(gpu.index);
     }
   }
-  return indexes.size() == own.size() ? own : in_order;
+  if (indexes.size() == own.size()) {
+    return own;
+  }
+  return in_order;
 }
 
 // The keys before the events.
@@ -97,7 +100,8 @@ class EventList {
   // `name` is in quotes, and `more` is empty or starts with a comma.
   void add_slice(Track track, std::string_view category, std::string_view name, Interval time, std::string_view more) {
     add(fmt::format(R"({{"ph":"X","cat":"{}","name":{},"pid":{},"tid":{},"ts":{},"dur":{}{}}})", category, name,
-                    track.process, track.thread, in_microseconds(time.start), in_microseconds(time.length()), more));
+                    track.process, track.thread, format_microseconds(time.start), format_microseconds(time.length()),
+                    more));
   }
 
  private:

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "base/strings/unicode.hpp"
+#include "base/text.hpp"
 #include "base/version.hpp"
 #include "model/reports/json_keys.hpp"
 #include "views/exports.hpp"
@@ -31,7 +31,10 @@ std::string folded_name(const FlameGraph::Name& name) {
   if (const size_t last = text.find_last_not_of("0123456789."); last != std::string::npos && text[last] == ' ') {
     text[last] = '_';
   }
-  return text.empty() ? "?" : text;
+  if (text.empty()) {
+    return "?";
+  }
+  return text;
 }
 
 struct SpeedscopeProfile {

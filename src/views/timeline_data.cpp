@@ -101,7 +101,10 @@ class LayoutMaker {
   static std::string_view kind_of(const HostView& host, NameId name) {
     switch (host.profile().names[name].kind) {
       case ProfileName::Kind::python:
-        return host.meaning(name).is_users_frame ? "user" : "library";
+        if (host.meaning(name).is_users_frame) {
+          return "user";
+        }
+        return "library";
       case ProfileName::Kind::statement:
         return "statement";
       case ProfileName::Kind::annotation:

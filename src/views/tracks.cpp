@@ -32,7 +32,10 @@ ThreadRole role_by_operations(const Profile& profile, const HostThread& thread) 
   if (first == thread.spans.end()) {
     return ThreadRole::other;
   }
-  return profile.names[first->name].text.starts_with("autograd::engine") ? ThreadRole::autograd : ThreadRole::main;
+  if (profile.names[first->name].text.starts_with("autograd::engine")) {
+    return ThreadRole::autograd;
+  }
+  return ThreadRole::main;
 }
 
 // Hands out rows to activities that come in the order of their start.
@@ -102,7 +105,10 @@ GpuWork work_of(const analysis::HostView& host, const GpuActivity& activity) {
     return GpuWork::copy;
   }
   const bool is_collective = host.meaning(activity.name).kernel_class == analysis::KernelClass::collective;
-  return is_collective ? GpuWork::collective : GpuWork::compute;
+  if (is_collective) {
+    return GpuWork::collective;
+  }
+  return GpuWork::compute;
 }
 
 std::vector<uint32_t> rows_of(const analysis::HostView& host, const GpuTimeline& gpu) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 
 namespace gpusleuth::acting {
 namespace {
@@ -133,7 +133,10 @@ class NewsWriter {
 
   [[nodiscard]] NodeCondition earlier(std::string_view type) const {
     const auto found = node_.conditions.find(std::string(type));
-    return found == node_.conditions.end() ? NodeCondition() : found->second;
+    if (found == node_.conditions.end()) {
+      return NodeCondition();
+    }
+    return found->second;
   }
 
   void add_listed_faults(std::string_view type, const std::vector<const Finding*>& faults) {

@@ -17,12 +17,15 @@ constexpr const char* kManager = "gpusleuth";
 constexpr const char* kRecordAnnotation = "gpusleuth/record";
 
 // A record that cannot be read counts as none, so the cordon beside it is not ours to undo.
-NodeRecord record_of(const ClusterNode& node) {
+NodeRecord record_in_annotation(const ClusterNode& node) {
   const auto stored = node.annotations.find(kRecordAnnotation);
-  return stored == node.annotations.end() ? NodeRecord() : read_record(stored->second).value_or(NodeRecord());
+  if (stored == node.annotations.end()) {
+    return NodeRecord();
+  }
+  return read_record(stored->second).value_or(NodeRecord());
 }
 
-Service service_of(const ClusterNode& node, const NodeRecord& record) {
+Service kubernetes_service_state(const ClusterNode& node, const NodeRecord& record) {
   if (!node.is_cordoned) {
     return Service::in;
   }
@@ -30,7 +33,10 @@ Service service_of(const ClusterNode& node, const NodeRecord& record) {
   const bool is_ours = record.is_out() && std::ranges::all_of(node.cordoned_by, [](const std::string& manager) {
                          return manager == kManager;
                        });
-  return is_ours ? Service::out_by_us : Service::out_by_others;
+  if (is_ours) {
+    return Service::out_by_us;
+  }
+  return Service::out_by_others;
 }
 
 class Kubernetes final : public Scheduler {
@@ -61,8 +67,8 @@ class Kubernetes final : public Scheduler {
     }
     std::vector<ScheduledNode> nodes;
     for (const auto& [name, node] : nodes_) {
-      const NodeRecord record = record_of(node);
-      nodes.push_back({name, agent_of(name, *addresses), service_of(node, record), record});
+      const NodeRecord record = record_in_annotation(node);
+      nodes.push_back({name, agent_of(name, *addresses), kubernetes_service_state(node, record), record});
     }
     return nodes;
   }

@@ -6,9 +6,9 @@
 #include <climits>
 #include <cstdlib>
 
-#include "base/system/command_output.hpp"
 #include "base/files.hpp"
 #include "base/strings/unicode.hpp"
+#include "base/system/command_output.hpp"
 
 namespace gpusleuth::acting {
 namespace {

@@ -21,7 +21,7 @@ std::string_view record_word(std::string_view comment) {
 }
 
 // One that cannot be read counts as none, so the node is not resumed.
-NodeRecord record_of(const SlurmNode& node) {
+NodeRecord record_in_reason(const SlurmNode& node) {
   return read_record(cut(record_word(node.comment), ":").second).value_or(NodeRecord());
 }
 
@@ -38,11 +38,11 @@ std::string comment_with(std::string_view comment, const NodeRecord& record) {
 }
 
 // A node that is rebooted for its repair goes DOWN as well, and keeps our reason.
-Service service_of(const SlurmNode& node) {
+Service slurm_service_state(const SlurmNode& node) {
   if (!node.has_any_state("DRAIN DOWN FAIL")) {
     return Service::in;
   }
-  if (node.has_any_state("DRAIN") && node.reason.starts_with(kReasonPrefix) && record_of(node).is_out()) {
+  if (node.has_any_state("DRAIN") && node.reason.starts_with(kReasonPrefix) && record_in_reason(node).is_out()) {
     return Service::out_by_us;
   }
   return Service::out_by_others;
@@ -52,14 +52,14 @@ Service service_of(const SlurmNode& node) {
 
 Result<Url> SlurmScheduler::agent_of(const SlurmNode& node) const {
   // Resuming it would call the reboot off.
-  if (node.has_any_state("REBOOT REBOOT_REQUESTED REBOOT_ISSUED") && service_of(node) != Service::in) {
+  if (node.has_any_state("REBOOT REBOOT_REQUESTED REBOOT_ISSUED") && slurm_service_state(node) != Service::in) {
     return fail("Slurm is about to reboot it");
   }
   // Slurm refuses to resume a node that has not registered since slurmctld started. One that is down and silent would
   // go down again, with a reason that is not ours.
   const bool is_silent =
       node.has_any_state("UNKNOWN") || (node.has_any_state("DOWN") && node.has_any_state("NOT_RESPONDING"));
-  if (is_silent && service_of(node) != Service::in) {
+  if (is_silent && slurm_service_state(node) != Service::in) {
     return fail("slurmctld has not heard from its slurmd");
   }
   if (node.has_any_state("POWERED_DOWN POWERING_DOWN POWERING_UP")) {
@@ -78,9 +78,9 @@ Result<std::vector<ScheduledNode>> SlurmScheduler::list_nodes() {
   const bool any_has_gpus = std::ranges::any_of(*all, &SlurmNode::has_gpus);
   std::vector<ScheduledNode> nodes;
   for (const SlurmNode& node : *all) {
-    const Service service = service_of(node);
+    const Service service = slurm_service_state(node);
     if (node.has_gpus || !any_has_gpus || node.name == known_gpu_node_ || service == Service::out_by_us) {
-      nodes.push_back({node.name, agent_of(node), service, record_of(node)});
+      nodes.push_back({node.name, agent_of(node), service, record_in_reason(node)});
     }
   }
   return nodes;
@@ -92,7 +92,7 @@ Status SlurmScheduler::apply(const ScheduledNode& node, const Decision& decision
   if (!now) {
     return fail(now.error());
   }
-  if (service_of(*now) != node.service || record_of(*now) != node.record) {
+  if (slurm_service_state(*now) != node.service || record_in_reason(*now) != node.record) {
     return fail("somebody has changed the node meanwhile");
   }
   std::vector<std::string> changes;

@@ -1,8 +1,8 @@
 #include "agent/billing/slurm_accounts.hpp"
 
-#include "base/system/command_output.hpp"
 #include "base/log.hpp"
 #include "base/strings/secrets.hpp"
+#include "base/system/command_output.hpp"
 #include "base/text.hpp"
 #include "formats/cluster/squeue_accounts.hpp"
 #include "model/readings/series.hpp"

@@ -9,8 +9,8 @@
 
 #include "agent/jobs/job_files.hpp"
 #include "analysis/hangs/ranks.hpp"
-#include "base/system/fd.hpp"
 #include "base/files.hpp"
+#include "base/system/fd.hpp"
 #include "formats/collectives/flight_dump.hpp"
 
 namespace gpusleuth {

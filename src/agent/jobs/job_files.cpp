@@ -5,8 +5,8 @@
 #include <cerrno>
 #include <future>
 
-#include "base/system/background_thread.hpp"
 #include "base/files.hpp"
+#include "base/system/background_thread.hpp"
 
 namespace gpusleuth {
 namespace {

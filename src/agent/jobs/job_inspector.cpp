@@ -14,14 +14,14 @@
 #include "base/log.hpp"
 #include "base/strings/timestamp.hpp"
 #include "formats/joblog/stack_lines.hpp"
-#include "model/jobs/job_log.hpp"
 #include "model/findings/job_verdict.hpp"
+#include "model/jobs/job_log.hpp"
 #include "sources/job/job_cgroup.hpp"
 
 namespace gpusleuth {
 namespace {
 
-using Kind = analysis::Standstill::Kind;
+using StandstillKind = analysis::Standstill::Kind;
 
 void say(std::string_view sentences) { log::info("{}{}", kOwnLinePrefix, sentences); }
 
@@ -108,7 +108,7 @@ class JobInspector::State {
       }
     } else if (!told_ || standstill->kind > *told_ || (is_new && is_elsewhere(*standstill))) {
       tell(*standstill, readings.processes);
-    } else if (standstill->kind == Kind::hang && settings_.kills_on_hang) {
+    } else if (standstill->kind == StandstillKind::hang && settings_.kills_on_hang) {
       // This is a later look than the one that found the hang, since asking RAS and the flight recorder takes time.
       say(fmt::format("Ending the job with exit status {}, as --on-hang kill asks.", kHangStatus));
       has_ended_job_ = true;
@@ -192,7 +192,7 @@ class JobInspector::State {
     // The job's last line may be an unfinished progress bar.
     log::info("");
     say(fmt::format("The job {}has made no progress for {:.0f} s.{}{}",
-                    standstill.kind == Kind::hang ? "hangs: it " : "", standstill.seconds,
+                    standstill.kind == StandstillKind::hang ? "hangs: it " : "", standstill.seconds,
                     standstill.doubt.empty() ? "" : " ", standstill.doubt));
     if (standstill.stacks.empty()) {
       return;
@@ -204,7 +204,7 @@ class JobInspector::State {
       say(sampler_.problem());
     }
     gather_facts(standstill, processes);
-    if (standstill.kind == Kind::hang) {
+    if (standstill.kind == StandstillKind::hang) {
       findings = judge_job_facts({.jobs = hang_facts_}, true);
       say_verdict();
     }
@@ -268,8 +268,8 @@ class JobInspector::State {
   FlightDumps dumps_;
   OomKills oom_kills_;
   JobFacts hang_facts_;
-  std::optional<Kind> told_;   // the standstill that we have told of, and not withdrawn
-  bool stands_still_ = false;  // at the last look
+  std::optional<StandstillKind> told_;  // the standstill that we have told of, and not withdrawn
+  bool stands_still_ = false;           // at the last look
   bool reads_processes_ = false;
   bool has_whole_job_ = false;
   bool has_ended_job_ = false;

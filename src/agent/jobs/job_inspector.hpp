@@ -5,8 +5,8 @@
 #include "agent/jobs/job_profiler.hpp"
 #include "launch/launcher.hpp"
 #include "model/findings/finding.hpp"
-#include "model/readings/series.hpp"
 #include "model/jobs/stack_report.hpp"
+#include "model/readings/series.hpp"
 
 namespace gpusleuth {
 

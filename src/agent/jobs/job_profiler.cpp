@@ -44,7 +44,10 @@ void JobProfiler::finish() {
 }
 
 std::vector<std::string> JobProfiler::notes() const {
-  return timelines_ ? timelines_->notes() : std::vector<std::string>();
+  if (timelines_) {
+    return timelines_->notes();
+  }
+  return std::vector<std::string>();
 }
 
 }  // namespace gpusleuth

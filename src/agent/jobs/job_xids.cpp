@@ -12,7 +12,7 @@ constexpr Duration kLongestTwinDelay = 90s;
 // A process that works on a GPU is found there within this time, and one that faults is gone.
 constexpr Duration kLongestAttribution = 15s;
 // It keeps a storm on another job's GPU from growing our memory.
-constexpr size_t kMostWaiting = 1024;
+constexpr size_t kMostWaitingXids = 1024;
 
 // Such a fault ends one program's work, and leaves the others on the GPU alone.
 bool concerns_one_process(unsigned code) {
@@ -39,7 +39,7 @@ void JobXids::add(const Event& event) {
   const auto key = [](const Xid& one) { return std::tie(one.slot, one.code, one.instance, one.owner); };
   if (const auto same = std::ranges::find(waiting_, key(xid), key); same != waiting_.end()) {
     *same = xid;
-  } else if (waiting_.size() < kMostWaiting) {
+  } else if (waiting_.size() < kMostWaitingXids) {
     waiting_.push_back(xid);
   }
 }

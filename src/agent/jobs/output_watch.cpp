@@ -1,7 +1,7 @@
 #include "agent/jobs/output_watch.hpp"
 
-#include "formats/paste/reader.hpp"
 #include "formats/joblog/stack_lines.hpp"
+#include "formats/paste/reader.hpp"
 
 namespace gpusleuth {
 
@@ -20,7 +20,9 @@ void OutputWatch::add(const OutputPiece& piece) {
   for (const std::string_view line : split_lines(newest)) {
     if (!trim(line).empty() && !contains(line, kOwnLinePrefix)) {
       has_printed_ = true;
-      step_lines_ += step.find(line) ? 1U : 0U;
+      if (step.find(line)) {
+        ++step_lines_;
+      }
     }
   }
 

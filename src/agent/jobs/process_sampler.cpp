@@ -72,7 +72,10 @@ std::optional<MainThreadSample> ProcessSampler::read_main_thread(Process& proces
 
 std::optional<MainThreadSample> ProcessSampler::read_main_thread(unsigned pid) {
   const auto known = processes_.find(pid);
-  return known == processes_.end() ? std::nullopt : read_main_thread(known->second);
+  if (known == processes_.end()) {
+    return std::nullopt;
+  }
+  return read_main_thread(known->second);
 }
 
 std::string ProcessSampler::read_environment(unsigned pid) {
@@ -81,7 +84,10 @@ std::string ProcessSampler::read_environment(unsigned pid) {
     return "";
   }
   std::optional<PythonProcess>& python = known->second.python;
-  return python ? python->read_environment().value_or("") : "";
+  if (python) {
+    return python->read_environment().value_or("");
+  }
+  return "";
 }
 
 std::string ProcessSampler::read_source_line(unsigned pid, const CodeLocation& frame) {
@@ -143,7 +149,11 @@ std::shared_ptr<const std::string> ProcessSampler::source_of(const Folder& folde
   }
   auto text = read_job_file((folder / (file.starts_with('/') ? "root" : "cwd")).path(file), kLargestFile);
   has_met_dead_mount_ = !text && text.error().code == ETIMEDOUT;
-  return sources_[file] = text ? std::make_shared<const std::string>(std::move(*text)) : nullptr;
+  auto& source = sources_[file];
+  if (text) {
+    source = std::make_shared<const std::string>(std::move(*text));
+  }
+  return source;
 }
 
 std::vector<analysis::ProcessSample> ProcessSampler::read(std::span<const unsigned> pids, double time) {

@@ -6,7 +6,7 @@
 namespace gpusleuth {
 namespace {
 
-using Kind = ProfileName::Kind;
+using NameKind = ProfileName::Kind;
 
 constexpr size_t kMostNames = 50'000;
 constexpr size_t kLongestFrame = 1024;
@@ -15,7 +15,7 @@ constexpr size_t kDeepestStack = 256;
 
 }  // namespace
 
-std::optional<NameId> StackNumbering::name_id(Kind kind, std::string_view text) {
+std::optional<NameId> StackNumbering::name_id(NameKind kind, std::string_view text) {
   key_.assign(1, static_cast<char>(kind)).append(text);
   if (const auto known = names_.find(key_); known != names_.end()) {
     return known->second;
@@ -23,14 +23,14 @@ std::optional<NameId> StackNumbering::name_id(Kind kind, std::string_view text) 
   if (names_.size() == kMostNames) {
     return std::nullopt;
   }
-  const size_t longest = kind == Kind::statement ? kLongestLine : kLongestFrame;
+  const size_t longest = kind == NameKind::statement ? kLongestLine : kLongestFrame;
   added_.names.push_back({kind, printable(mask_secrets(text).substr(0, longest))});
   return names_.emplace(key_, static_cast<NameId>(names_.size())).first->second;
 }
 
 std::optional<NameId> StackNumbering::frame_id(const CodeLocation& frame) {
   frame_text_.assign(frame.file).append("(").append(std::to_string(frame.line)).append("): ").append(frame.function);
-  return name_id(Kind::python, frame_text_);
+  return name_id(NameKind::python, frame_text_);
 }
 
 // Returns false, and leaves the stack as it is, where there is no name or no room.
@@ -65,7 +65,7 @@ std::optional<StackId> StackNumbering::number(const MainThreadSample& sample, co
   if (is_whole && innermost) {
     const auto [line, is_new] = lines_.try_emplace(*innermost);
     if (const std::string text = is_new ? read_line(sample.frames.front()) : ""; !text.empty()) {
-      line->second = name_id(Kind::statement, text.substr(0, kLongestSourceLine));
+      line->second = name_id(NameKind::statement, text.substr(0, kLongestSourceLine));
     }
     descend(stack, line->second);
   }
@@ -73,7 +73,7 @@ std::optional<StackId> StackNumbering::number(const MainThreadSample& sample, co
     return std::nullopt;
   }
   if (sample.is_collecting) {
-    descend(stack, name_id(Kind::annotation, StackTable::kCollectorName));
+    descend(stack, name_id(NameKind::annotation, StackTable::kCollectorName));
   }
   return stack;
 }

@@ -10,7 +10,7 @@ namespace {
 
 // Of one CPU. Listing the processes may take a third as much again.
 constexpr double kBudget = 0.0075;
-constexpr Duration kShortestInterval = 10ms;
+constexpr Duration kShortestSampleInterval = 10ms;
 constexpr Duration kIntervalInTimeline = 2ms;
 
 // After this a job has plenty of samples, so they come more slowly, and its recording grows less.
@@ -79,7 +79,11 @@ void StackProfiler::set_processes(std::span<const analysis::ProcessSample> proce
     rank.samples.worker_cpu_percent = to_whole(100 * cores);
   }
   ranks_ = std::move(ranks);
-  next_sample_ = ranks_.empty() ? TimePoint::max() : std::min(next_sample_, Clock::now());
+  if (ranks_.empty()) {
+    next_sample_ = TimePoint::max();
+  } else {
+    next_sample_ = std::min(next_sample_, Clock::now());
+  }
   last_listing_ = Clock::now();
   listing_pause_ = std::min<Duration>(from_seconds((cpu_seconds + stopwatch.lap()) / (kBudget / 3)), 15s);
 }
@@ -194,7 +198,7 @@ std::optional<StackWindow> StackProfiler::look(double time, uint64_t steps, cons
   // The interval changes only between windows, so that all samples of one weigh the same.
   const double round_seconds = std::exchange(cpu_seconds_, 0) / static_cast<double>(std::exchange(rounds_, 0));
   interval_ = std::clamp<Duration>(from_seconds(round_seconds / kBudget),
-                                   is_late ? kShortestLateInterval : kShortestInterval, 250ms);
+                                   is_late ? kShortestLateInterval : kShortestSampleInterval, 250ms);
   return window;
 }
 

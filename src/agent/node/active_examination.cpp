@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/log.hpp"
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 #include "diagnosis/diagnoser.hpp"
 #include "model/facts/measurement.hpp"
 #include "probes/second_run.hpp"
@@ -31,7 +31,10 @@ std::string why_in_use(const GpuFacts& gpu) {
   if (gpu.get(Field::fb_used) > kMoreThanTheDriverMib) {
     return fmt::format("has {:.0f} MiB in use", gpu.get(Field::fb_used).value_or(0));
   }
-  return is_at_work(gpu) ? "is at work" : "";
+  if (is_at_work(gpu)) {
+    return "is at work";
+  }
+  return "";
 }
 
 std::string refusal(const TestPlan& plan, const TestSettings& settings) {
@@ -160,7 +163,11 @@ class ActiveTestRun {
       outcome.facts.gaps.push_back(Gap::mishap(step.layer, stop_->why));
     } else if (step.kind == TestStep::Kind::peer_check) {
       const std::string_view pids = cut(cut(outcome.records.front().output, kPeerAnswers).second, "\n").first;
-      peer_problem_ = outcome.facts.gaps.empty() ? "" : outcome.facts.gaps.front().text;
+      if (outcome.facts.gaps.empty()) {
+        peer_problem_ = "";
+      } else {
+        peer_problem_ = outcome.facts.gaps.front().text;
+      }
       peer_is_busy = leading_number(trim(pids)).has_value();
     }
     for (const auto& [test, figures] : sum_up_measurements(outcome.facts)) {
@@ -207,7 +214,7 @@ class ActiveTestRun {
   std::string peer_problem_;
 };
 
-Result<TestPlan> plan_for(const Facts& node, TestSettings settings) {
+Result<TestPlan> plan_active_tests(const Facts& node, TestSettings settings) {
   for (const AmdPartition& partition : find_kfd_partitions(Folder(settings.root))) {
     settings.hip_order.push_back(partition.node.location);
   }
@@ -225,7 +232,7 @@ Examination first_look(Examination passive, const ActiveExamination& active) {
 
 Result<std::string> preview_tests(const Examination& passive, const ActiveExamination& active) {
   return examine_node(first_look(passive, active))
-      .and_then([&](const Facts& node) { return plan_for(node, active.tests); })
+      .and_then([&](const Facts& node) { return plan_active_tests(node, active.tests); })
       .map([&](const TestPlan& plan) {
         const std::string refused = refusal(plan, active.tests);
         return describe_plan(plan, active.tests) + (refused.empty() ? "" : "It would refuse now: " + refused + ".\n");
@@ -238,13 +245,16 @@ Result<TestedNode> test_node(const Examination& passive, const ActiveExamination
       active.timeout ? Clock::now() + *active.timeout - std::min<Duration>(*active.timeout / 4, 10s) : TimePoint::max();
   Examination look = first_look(passive, active);
   auto before = examine_node(look);
-  auto plan = before.and_then([&](const Facts& node) { return plan_for(node, active.tests); });
+  auto plan = before.and_then([&](const Facts& node) { return plan_active_tests(node, active.tests); });
   if (!plan) {
     return fail(plan.error());
   }
   if (const std::string refused = refusal(*plan, active.tests); !refused.empty()) {
     before->gaps.push_back({Layer::gpu, refused});
-    return passive.is_gate ? Result<TestedNode>(TestedNode{std::move(*before)}) : fail("{}", refused);
+    if (passive.is_gate) {
+      return Result<TestedNode>(TestedNode{std::move(*before)});
+    }
+    return fail("{}", refused);
   }
   before->contended = std::ranges::any_of(plan->gpus, is_at_work);
   catch_interruptions();

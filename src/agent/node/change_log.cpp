@@ -13,9 +13,10 @@ namespace {
 
 std::string title(const Gpu& gpu) {
   const std::string name = fmt::format("GPU {}", gpu.index.value_or(0));
-  return gpu.identity.pci
-             ? fmt::format("{} ({}, {})", name, gpu.identity[Attribute::model], gpu.identity.pci->kernel_form())
-             : name;
+  if (gpu.identity.pci) {
+    return fmt::format("{} ({}, {})", name, gpu.identity[Attribute::model], gpu.identity.pci->kernel_form());
+  }
+  return name;
 }
 
 void warn_of(const Gpu& gpu) { log::warning("{} is down ({}): {}", title(gpu), name_of(gpu.state), gpu.problem); }

@@ -33,8 +33,10 @@ auto start(Work work) {
 
 template <class T>
 std::optional<T> await(std::future<T>& result, TimePoint deadline) {
-  return result.valid() && result.wait_until(deadline) == std::future_status::ready ? std::optional(result.get())
-                                                                                    : std::nullopt;
+  if (result.valid() && result.wait_until(deadline) == std::future_status::ready) {
+    return result.get();
+  }
+  return std::nullopt;
 }
 
 const SourceStatus& status_of(const Frame& frame, std::string_view name) {

@@ -101,7 +101,9 @@ void NodeBoard::observe(const Point& point) {
     bill_->observe(point);
   }
   const std::lock_guard lock(mutex_);
-  started_ = is_known(started_) ? started_ : point.time;
+  if (!is_known(started_)) {
+    started_ = point.time;
+  }
   costs_.observe(point);
   Followed& one = followed_[{point.entity->kind, point.entity->name}];
   // After the clock was set back, what is here would lie in the future.
@@ -214,7 +216,11 @@ MonthlyBill NodeBoard::bill() const {
 NodeView::Card NodeBoard::card_of(const Followed& gpu, const Values& values, const CostMeter& costs) const {
   const std::string trouble = gpu.entity->trait(traits::kTrouble);
   NodeView::Card card{*gpu.entity, values, trouble, {}, costs.of(gpu.entity->name)};
-  card.state = !trouble.empty() ? trouble : (values.has_any() ? "up" : "unknown");
+  if (!trouble.empty()) {
+    card.state = trouble;
+  } else {
+    card.state = (values.has_any() ? "up" : "unknown");
+  }
   if (const auto found = users_.find(gpu.entity->name); found != users_.end()) {
     card.jobs = found->second.jobs;
     card.processes = found->second.processes;

@@ -45,7 +45,9 @@ NodeWatch::News NodeWatch::observe(const Frame& frame) {
   live_.take_events(frame);
   pass_on_points(frame);
   owners_.observe(frame);
-  node_ = frame.node ? frame.node : node_;
+  if (frame.node) {
+    node_ = frame.node;
+  }
   const GroupWatch::Outcome outcome = groups_.observe(frame);
   std::ranges::for_each(outcome.warnings, [](const std::string& text) { log::warning("{}", text); });
   for (const Violation& change : outcome.changes) {
@@ -97,7 +99,9 @@ void NodeWatch::judge(const Frame& frame, bool news) {
     board_.set_analysis(nullptr, frame.time);
     return;
   }
-  last_run_ = news ? std::nullopt : last_run_;
+  if (news) {
+    last_run_ = std::nullopt;
+  }
   const bool is_mid_roll_call = std::ranges::any_of(frame.sources, &SourceStatus::busy);
   if (is_mid_roll_call || (last_run_ && frame.tick - *last_run_ < rest)) {
     return;

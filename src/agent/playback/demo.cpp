@@ -11,16 +11,19 @@ namespace gpusleuth {
 namespace {
 
 void play(const Stage& stage, const SamplingSettings& sampling, double speed) {
-  using Occasion = SnapshotMaker::Occasion;
   SnapshotMaker snapshots(sampling, *stage.board);
   DemoNode node(std::floor(unix_seconds()));
   const int64_t interval = std::max<int64_t>(sampling.interval / 1s, 1);
   TimePoint began = Clock::now();
   for (int64_t second = -DemoNode::kSecondsBefore;; ++second) {
-    began = second <= 0 ? Clock::now() : began;
+    if (second <= 0) {
+      began = Clock::now();
+    }
     std::this_thread::sleep_until(began + from_seconds(static_cast<double>(second) / speed));
     Frame frame = node.frame(second);
-    if (snapshots.observe(frame, second % interval == 0 ? Occasion::end_of_interval : Occasion::tick, false) &&
+    if (snapshots.observe(
+            frame, second % interval == 0 ? SnapshotMaker::Occasion::end_of_interval : SnapshotMaker::Occasion::tick,
+            false) &&
         second >= 0) {
       add(frame.samples, Metric::snapshot_time, frame.time);
       stage.publish(snapshots.render(std::move(frame), stage.scrape));

@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <future>
 
-#include "base/system/background_thread.hpp"
 #include "base/log.hpp"
+#include "base/system/background_thread.hpp"
 
 namespace gpusleuth {
 namespace {

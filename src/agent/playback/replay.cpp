@@ -41,7 +41,11 @@ Frame frame_of(const NodeView& view) {
     gpu.index = index;
     gpu.vendor_index = index.value_or(0);
     gpu.readings = readings_of(card.values);
-    gpu.identity.vendor = is_amd_model(card.entity.model) ? Vendor::amd : Vendor::nvidia;
+    if (is_amd_model(card.entity.model)) {
+      gpu.identity.vendor = Vendor::amd;
+    } else {
+      gpu.identity.vendor = Vendor::nvidia;
+    }
     gpu.identity[Attribute::model] = card.entity.model;
     gpu.identity[Attribute::uuid] = index ? uuid : card.entity.name;
     if (const auto pci = PciAddress::parse(card.entity.trait(traits::kPci))) {
@@ -204,9 +208,10 @@ Result<std::string> choose_host(const std::map<std::string, Extent>& hosts, cons
     return fail("--replay: {} is not output that gpusleuth knows", playback.file);
   }
   if (!playback.host.empty()) {
-    return hosts.contains(playback.host)
-               ? Result<std::string>(playback.host)
-               : fail("--replay-host: {} is not in the file, which has: {}", playback.host, list);
+    if (hosts.contains(playback.host)) {
+      return Result<std::string>(playback.host);
+    }
+    return fail("--replay-host: {} is not in the file, which has: {}", playback.host, list);
   }
   if (hosts.size() > 1) {
     log::notice("The file has several hosts, of which --replay-host chooses one: {}", list);

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <thread>
 
-#include "base/system/background_thread.hpp"
 #include "base/log.hpp"
+#include "base/system/background_thread.hpp"
 #include "base/text.hpp"
 #include "client/http_client.hpp"
 #include "outputs/metrics/violation_message.hpp"
@@ -15,7 +15,7 @@
 namespace gpusleuth {
 namespace {
 
-constexpr size_t kMostWaiting = 256;
+constexpr size_t kMostWaitingMessages = 256;
 constexpr std::array kPauses{1s, 5s, 15s, 45s, 120s};
 
 // The server, and the path and query as they were written.
@@ -41,7 +41,10 @@ Status deliver(std::string_view webhook, const std::string& message) {
       const bool may_pass = !reply || reply->status >= 500 || reply->status == 429;
       // A hook's path is often its secret, so only the server is named.
       if (!may_pass || tries == kPauses.size()) {
-        return reply ? fail("{} answers with status {}", parts.first.shown(), reply->status) : fail(reply.error());
+        if (reply) {
+          return fail("{} answers with status {}", parts.first.shown(), reply->status);
+        }
+        return fail(reply.error());
       }
       std::this_thread::sleep_for(kPauses.at(tries));
     }
@@ -102,7 +105,7 @@ void Webhooks::send(const Violation& change) {
   Outbox& outbox = *found->second;
   const std::lock_guard lock(outbox.mutex);
   outbox.waiting.push_back(violation_as_json(change, host_, agent_url_));
-  if (outbox.waiting.size() > kMostWaiting) {
+  if (outbox.waiting.size() > kMostWaitingMessages) {
     outbox.waiting.pop_front();
     outbox.note_failure("too many wait");
   }

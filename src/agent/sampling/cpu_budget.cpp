@@ -32,7 +32,9 @@ void slow_to_fit(std::vector<Slowable>& all, double target, double least) {
     return usage <= target;
   };
   double most = target;
-  least = fits(most) ? most : least;
+  if (fits(most)) {
+    least = most;
+  }
   for (int step = 0; step < 20 && least < most; ++step) {
     const double middle = (least + most) / 2;
     (fits(middle) ? least : most) = middle;

@@ -41,7 +41,7 @@ constexpr auto kHostSources = std::to_array<HostSource>({
     {"roce", read_roce_pauses, {5s}},
 });
 
-GpuPlan plan_for(Vendor vendor, std::vector<GroupPlan> groups, const SamplingSettings& settings) {
+GpuPlan make_gpu_plan(Vendor vendor, std::vector<GroupPlan> groups, const SamplingSettings& settings) {
   // /proc/self/exe still leads to the running binary after a package upgrade has replaced the file.
   return {.vendor = vendor,
           .helper = {"/proc/self/exe",
@@ -59,11 +59,11 @@ std::vector<std::unique_ptr<Source>> make_sources(const SamplingSettings& settin
                                                   const std::function<void()>& on_news) {
   const Folder root(settings.root);
   std::vector<std::unique_ptr<Source>> sources;
-  sources.push_back(make_gpu_source(plan_for(Vendor::nvidia, nvidia_groups(), settings), on_news));
+  sources.push_back(make_gpu_source(make_gpu_plan(Vendor::nvidia, nvidia_groups(), settings), on_news));
   if (settings.dcgmi_profiling) {
     sources.push_back(make_dcgmi_source(settings.tick()));
   }
-  GpuPlan amd = plan_for(Vendor::amd, amd_groups(), settings);
+  GpuPlan amd = make_gpu_plan(Vendor::amd, amd_groups(), settings);
   amd.worth_a_helper = [root] { return !amd_fingerprint(root).empty(); };
   sources.push_back(make_gpu_source(std::move(amd), on_news));
 

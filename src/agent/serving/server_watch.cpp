@@ -23,7 +23,7 @@ std::vector<uint32_t> gpu_pids_of(const Frame& frame) {
   return {pids.begin(), pids.end()};
 }
 
-Result<ServerScrape> fetch_scrape(const Url& url, bool is_given, std::optional<ServerKind> kind) {
+Result<ServerScrape> fetch_server_scrape(const Url& url, bool is_given, std::optional<ServerKind> kind) {
   constexpr int kOk = 200;
   // A certificate does not name the address at which we find a server, and we send it no secret.
   HttpClient client(url, {.verify_server = is_given, .timeout = 4s, .largest_reply = size_t{8} << 20U});
@@ -36,10 +36,17 @@ Result<ServerScrape> fetch_scrape(const Url& url, bool is_given, std::optional<S
         reply.status == kOk ? "has no series of vLLM or SGLang" : fmt::format("answers with status {}", reply.status);
     std::string_view remedy = "SGLang needs --enable-metrics, and vLLM must not have --disable-log-stats";
     if (kind) {
-      remedy = kind == ServerKind::vllm ? "start it without --disable-log-stats" : "start it with --enable-metrics";
+      if (kind == ServerKind::vllm) {
+        remedy = "start it without --disable-log-stats";
+      } else {
+        remedy = "start it with --enable-metrics";
+      }
     }
     const bool lacks_metrics = reply.status == kOk || reply.status == 404;
-    return lacks_metrics ? fail("/metrics {}; {}", answer, remedy) : fail("/metrics {}", answer);
+    if (lacks_metrics) {
+      return fail("/metrics {}; {}", answer, remedy);
+    }
+    return fail("/metrics {}", answer);
   });
 }
 
@@ -130,7 +137,7 @@ bool ServerWatch::read(const Target& target, Watched& server) const {
   const std::optional<ServerCommand>& command = target.found.command;
   server.task.start(period_, [url = *target.url, is_given = target.is_given,
                               kind = command ? std::optional(command->kind) : std::nullopt] {
-    return fetch_scrape(url, is_given, kind).map([](ServerScrape scrape) {
+    return fetch_server_scrape(url, is_given, kind).map([](ServerScrape scrape) {
       return TimedScrape{std::move(scrape), Clock::now()};
     });
   });

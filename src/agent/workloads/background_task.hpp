@@ -45,14 +45,20 @@ class BackgroundTask {
   [[nodiscard]] std::shared_ptr<const Answer> answer() const {
     static const auto none = std::make_shared<const Answer>();
     const std::lock_guard lock(shared_->mutex);
-    return shared_->answer && Clock::now() - shared_->answered <= lifetime_ ? shared_->answer : none;
+    if (shared_->answer && Clock::now() - shared_->answered <= lifetime_) {
+      return shared_->answer;
+    }
+    return none;
   }
 
   [[nodiscard]] SourceStatus status() const {
     constexpr Duration kLongestRun = 15s;
     const std::lock_guard lock(shared_->mutex);
     const bool hangs = shared_->busy && began_ && Clock::now() - *began_ > kLongestRun;
-    return hangs ? SourceStatus{shared_->status.name, SourceState::down, "it does not answer"} : shared_->status;
+    if (hangs) {
+      return SourceStatus{shared_->status.name, SourceState::down, "it does not answer"};
+    }
+    return shared_->status;
   }
 
  private:

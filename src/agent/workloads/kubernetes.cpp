@@ -59,7 +59,10 @@ DeviceName find_partition(const std::vector<AmdCard>& cards, unsigned minor) {
 Result<std::optional<std::string>> get(HttpClient& client, const std::string& target, std::string_view right) {
   return client.get(target).and_then([&](HttpReply reply) -> Result<std::optional<std::string>> {
     if (reply.status == 200 || reply.status == 404) {
-      return reply.status == 200 ? std::optional(std::move(reply.body)) : std::nullopt;
+      if (reply.status != 200) {
+        return std::nullopt;
+      }
+      return std::move(reply.body);
     }
     return fail("it answers with status {}{}", reply.status,
                 reply.status == 403 ? fmt::format("; the service account needs the right to {}", right) : "");

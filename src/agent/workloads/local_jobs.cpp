@@ -34,15 +34,18 @@ void OwnerFinder::name_container(ProcessOwner& owner) const {
     owner.container = parse_container_name(root_.text(fmt::format("var/lib/docker/containers/{}/config.v2.json", id)));
   }
   constexpr size_t kShortId = 12;
-  owner.container = owner.container.empty() ? id.substr(0, kShortId) : owner.container;
+  if (owner.container.empty()) {
+    owner.container = id.substr(0, kShortId);
+  }
 }
 
 // A job goes on between its steps, and its cgroup with it.
 std::optional<ProcessOwner> OwnerFinder::job_of_ended(uint32_t pid) const {
   const auto known = jobs_.find(pid);
-  return known != jobs_.end() && (root_ / "sys/fs/cgroup").exists(known->second.job_folder)
-             ? std::optional(known->second)
-             : std::nullopt;
+  if (known != jobs_.end() && (root_ / "sys/fs/cgroup").exists(known->second.job_folder)) {
+    return known->second;
+  }
+  return std::nullopt;
 }
 
 Result<ProcessOwners> OwnerFinder::find(const std::vector<uint32_t>& pids) {
@@ -54,8 +57,14 @@ Result<ProcessOwners> OwnerFinder::find(const std::vector<uint32_t>& pids) {
       owner = job_of_ended(pid).value_or(owner);
       continue;
     }
-    owner.slurm_job = settings_.from_cgroups ? owner.slurm_job : "";
-    owner.user = !owner.slurm_job.empty() && settings_.shows_users ? namer_.name(pid).user : "";
+    if (!settings_.from_cgroups) {
+      owner.slurm_job = "";
+    }
+    if (!owner.slurm_job.empty() && settings_.shows_users) {
+      owner.user = namer_.name(pid).user;
+    } else {
+      owner.user = "";
+    }
     if (owner.container_id.empty() || (owner.pod_uid.empty() && !settings_.from_cgroups)) {
       continue;
     }

@@ -102,13 +102,17 @@ void WorkloadWatch::ask_about(const Question& question, TimePoint now) {
                });
       });
   const bool renews = !renewed_ || now - *renewed_ >= (is_doubtful ? kDoubtfulRest : kApiServerRest);
-  known = renews ? std::make_shared<const ClusterFacts>() : known;
+  if (renews) {
+    known = std::make_shared<const ClusterFacts>();
+  }
   const auto ask = [settings = settings_, question, known] {
     return ask_api_server(settings, question.pods, !question.devices.empty(), *known);
   };
   if ((renews || question != asked_) && api_server_.start(0s, ask)) {
     asked_ = question;
-    renewed_ = renews ? now : renewed_;
+    if (renews) {
+      renewed_ = now;
+    }
   }
 }
 

@@ -208,7 +208,9 @@ void advise(const Situation& situation, Cause& cause) {
   for (const Advice& advice : kAdvice) {
     if (advice.cause == cause.id && advice.when->holds(situation)) {
       cause.advice.emplace_back(advice.text);
-      cause.blame = cause.blame == Blame::either ? advice.when->blame : cause.blame;
+      if (cause.blame == Blame::either) {
+        cause.blame = advice.when->blame;
+      }
     }
   }
   const auto* look = std::ranges::find(kNextLooks, cause.id, &std::pair<Id, std::string_view>::first);

@@ -15,13 +15,17 @@ struct Situation {
   // In bytes, at the device; unknown where most reads there are not the job's.
   [[nodiscard]] double read_size() const {
     const bool others_read = means[Signal::job_read_bytes] < 0.5 * means[Signal::disk_read_bytes];
-    return means[Signal::disk_reads] >= 1 && !others_read ? means[Signal::disk_read_bytes] / means[Signal::disk_reads]
-                                                          : kUnknown;
+    if (means[Signal::disk_reads] >= 1 && !others_read) {
+      return means[Signal::disk_read_bytes] / means[Signal::disk_reads];
+    }
+    return kUnknown;
   }
   [[nodiscard]] bool has_small_reads() const { return read_size() < 64 * 1024 && !mostly_writes(); }
   [[nodiscard]] bool mostly_writes() const {
-    return means.has(Signal::job_read_bytes) ? means[Signal::job_write_bytes] > means[Signal::job_read_bytes]
-                                             : means[Signal::disk_write_bytes] > means[Signal::disk_read_bytes];
+    if (means.has(Signal::job_read_bytes)) {
+      return means[Signal::job_write_bytes] > means[Signal::job_read_bytes];
+    }
+    return means[Signal::disk_write_bytes] > means[Signal::disk_read_bytes];
   }
 };
 

@@ -14,18 +14,23 @@ struct Figure {
   std::string_view form;  // {} stands for the value, with its unit
 };
 
-std::string in_unit(Signal signal, double value) {
+std::string format_reading(Signal signal, double value) {
   const std::string_view unit = info(signal).unit;
   if (unit == "0 to 1") {
     return fmt::format("{:.0f}%", value * 100);
   }
   if (unit == "bytes/s") {
-    return value >= 1e9 ? fmt::format("{:.1f} GB/s", value / 1e9)
-                        : fmt::format("{:.{}f} MB/s", value / 1e6, value < 1e7 ? 1 : 0);
+    if (value >= 1e9) {
+      return fmt::format("{:.1f} GB/s", value / 1e9);
+    }
+    return fmt::format("{:.{}f} MB/s", value / 1e6, value < 1e7 ? 1 : 0);
   }
   const std::string number =
       value < 10 && unit != "%" ? fmt::format("{:.2g}", std::round(value * 100) / 100) : fmt::format("{:.0f}", value);
-  return unit.empty() || unit.ends_with("/s") ? number : fmt::format("{}{}{}", number, unit == "%" ? "" : " ", unit);
+  if (unit.empty() || unit.ends_with("/s")) {
+    return number;
+  }
+  return fmt::format("{}{}{}", number, unit == "%" ? "" : " ", unit);
 }
 
 std::string list(const Values& means, std::initializer_list<Figure> figures) {
@@ -33,19 +38,24 @@ std::string list(const Values& means, std::initializer_list<Figure> figures) {
   for (const Figure& figure : figures) {
     if (means.has(figure.signal)) {
       const auto [before, after] = cut(figure.form, "{}");
-      parts.push_back(fmt::format("{}{}{}", before, in_unit(figure.signal, means[figure.signal]), after));
+      parts.push_back(fmt::format("{}{}{}", before, format_reading(figure.signal, means[figure.signal]), after));
     }
   }
   return join(parts, ", ");
 }
 
 std::string labelled(const std::string& label, const std::string& text) {
-  return text.empty() || label.empty() ? label + text : fmt::format("{}: {}", label, text);
+  if (text.empty() || label.empty()) {
+    return label + text;
+  }
+  return fmt::format("{}: {}", label, text);
 }
 
 std::vector<std::string> storage_evidence(const Situation& s) {
   std::string disk = s.disk.name;
-  disk += s.disk.trait(traits::kDiskType).empty() ? "" : fmt::format(" ({})", s.disk.trait(traits::kDiskType));
+  if (!s.disk.trait(traits::kDiskType).empty()) {
+    disk += fmt::format(" ({})", s.disk.trait(traits::kDiskType));
+  }
   const std::string mount = s.job.trait(traits::kDataMount);
   std::vector<std::string> lines;
   if (!mount.empty()) {

@@ -3,8 +3,8 @@
 #include "analysis/causes/advice.hpp"
 #include "analysis/conclusion.hpp"
 #include "analysis/serving/served_gpus.hpp"
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 
 namespace gpusleuth::analysis {
 namespace {
@@ -39,7 +39,10 @@ Severity severity_of(const Cause& cause, const Account& account, const Situation
   constexpr double kTellingLoss = 0.1;
 
   if (cause.id == Id::cause_hang) {
-    return account.hung_seconds >= kLongestCollective ? Severity::critical : Severity::warning;
+    if (account.hung_seconds >= kLongestCollective) {
+      return Severity::critical;
+    }
+    return Severity::warning;
   }
   if (cause.blame == Blame::nobody) {
     return Severity::info;
@@ -47,7 +50,10 @@ Severity severity_of(const Cause& cause, const Account& account, const Situation
   // No loss is measured for these, but the limit is plain.
   const bool loses = cause.lost >= kTellingLoss || !has_gpus || cause.id == Id::cause_memory_bound ||
                      cause.id == Id::cause_throttled || trains_in_fp32(situation);
-  return cause.share >= kTellingShare && loses ? Severity::warning : Severity::info;
+  if (cause.share >= kTellingShare && loses) {
+    return Severity::warning;
+  }
+  return Severity::info;
 }
 
 void report_account(const Draft& draft, const std::string& workload, Id id, const Account& account, bool has_gpus) {
@@ -98,7 +104,9 @@ void report_account(const Draft& draft, const std::string& workload, Id id, cons
                                : fmt::format("{:.0f}% of the time", 100 * cause.share);
   Finding& finding = draft.report(id, severity_of(cause, account, situation, has_gpus), subject,
                                   fmt::format("{}, for {}", path.leaf->words, span), evidence, all.first, all.last);
-  finding.key += account.gpu && !workload.empty() ? "#" + workload : "";
+  if (account.gpu && !workload.empty()) {
+    finding.key += "#" + workload;
+  }
   finding.action = cause.advice.front();
   cause.key = finding.key;
   draft.analysis.causes.push_back(std::move(cause));
@@ -109,8 +117,11 @@ void weigh_together(Analysis& analysis, size_t first_cause, double job_seconds) 
   constexpr double kTellingWaste = 0.25;
   const auto causes = std::span(analysis.causes).subspan(first_cause);
   const auto findings = std::span(analysis.report.findings).last(causes.size());
-  const auto lost_seconds = [](const Cause& cause) {
-    return cause.blame == Blame::nobody ? 0 : cause.lost / cause.share * cause.seconds;
+  const auto lost_seconds = [](const Cause& cause) -> double {
+    if (cause.blame == Blame::nobody) {
+      return 0;
+    }
+    return cause.lost / cause.share * cause.seconds;
   };
   double lost = 0;
   std::ranges::for_each(causes, [&](const Cause& cause) { lost += lost_seconds(cause); });
@@ -150,7 +161,9 @@ void report_job(const Draft& draft, const std::string& workload, const std::vect
   }
   const size_t first_cause = draft.analysis.causes.size();
   for (auto& [key, account] : accounts) {
-    account.whole_seconds = key.first == Id::cause_throttled ? account.whole_seconds : job_seconds;
+    if (key.first != Id::cause_throttled) {
+      account.whole_seconds = job_seconds;
+    }
     // On a node that is watched, a hang counts only while it lasts.
     if (key.first != Id::cause_hang || !draft.settings.horizon || account.hung_seconds > 0) {
       report_account(draft, workload, key.first, account, true);

@@ -5,7 +5,6 @@
 namespace gpusleuth::analysis {
 namespace {
 
-using enum Measure;
 using Id = FindingId;
 
 struct Question {
@@ -25,39 +24,39 @@ struct Question {
 // a new question needs a new kStateVersion as its `since`, and "not recorded" must lead to where the path went before.
 // clang-format off
 constexpr auto kQuestions = std::to_array<Question>({
-    {"slowed?",     "time slowed by heat or the power brake",   slowed,            '>', 0.5,  "share", "throttled",       "held?"},
-    {"held?",       "time lost to a slower GPU of the job",     held_back,         '>', 0.1,  "share", "straggler",       "busy?"},
-    {"busy?",       "utilisation",                              util,              '>', kBusyUtil, "%", "spinning?",      "copying?"},
-    {"spinning?",   "kernels spin without working",         spinning,          '>', 0.5,  "fact",  "hang",            "dram_full?"},
-    {"dram_full?",  "memory bandwidth in use",                  dram,              '>', 0.8,  "share", "memory",          "dram_high?"},
-    {"dram_high?",  "memory bandwidth in use",                  dram,              '>', 0.6,  "share", "no_maths?",       "sms_wait?"},
-    {"no_maths?",   "tensor activity",                          tensor,            '<', 0.15, "share", "memory",          "sms_wait?"},
-    {"sms_wait?",   "SM activity",                              sm,                '<', 0.7,  "share", "paused?",         "singles?",   "tensor_proof?"},
-    {"paused?",     "time in which PFC pauses a RoCE port",     rdma_paused,       '>', kTellingPauseShare, "share", "congestion", "talking?", "", 4},
-    {"talking?",    "traffic with other GPUs",                  link_rate,         '>', 5,    " GB/s", "communication",   "streaming?"},
-    {"streaming?",  "PCIe link in use",                         pcie_load,         '>', 0.4,  "share", "transfer",        "few_sms?"},
-    {"few_sms?",    "SM activity",                              sm,                '<', 0.5,  "share", "underfilled",     "little_maths?"},
-    {"little_maths?", "tensor activity",                        tensor,            '<', 0.1,  "share", "underfilled",     "gaps?",      "busy"},
-    {"singles?",    "FP32 activity",                            fp32,              '>', 0.3,  "share", "few_tensors?",    "no_tensor?", "", 2},
-    {"few_tensors?", "tensor activity",                         tensor,            '<', 0.15, "share", "fp32",            "gaps?",      "", 2},
-    {"no_tensor?",  "tensor activity",                          tensor,            '<', 0.05, "share", "doubles?",        "gaps?"},
-    {"doubles?",    "FP64 activity",                            fp64,              '>', 0.1,  "share", "gaps?",           "tensor_unused"},
-    {"tensor_proof?", "tensor activity",                        tensor,            '>', 0.3,  "share", "gaps?",           "busy"},
-    {"gaps?",       "time without a kernel",                    idle,              '>', 0.12, "share", "gaps",            "compute",    "", 2},
-    {"copying?",    "PCIe link in use",                         pcie_load,         '>', 0.4,  "share", "transfer",        "paging?"},
-    {"paging?",     "page faults at the job's memory limit",    paging,            '>', 20,   "/s",    "memory_limit",    "short?"},
-    {"short?",      "time stalled for host memory",             memory_stall,      '>', 0.1,  "share", "host_memory",     "swapping?"},
-    {"swapping?",   "pages read from swap",                     swap_in,           '>', 500,  "/s",    "host_memory",     "quota?"},
-    {"quota?",      "periods in which the CPU quota ran out",   throttled_periods, '>', 0.3,  "share", "quota",           "network?"},
-    {"network?",    "network link in use",                      network_load,      '>', 0.8,  "share", "network",         "job_io?"},
-    {"job_io?",     "the job's threads waiting for I/O",        job_io_wait,       '>', 0.3,  "share", "storage",         "cpus?",      "io_stall?"},
-    {"io_stall?",   "time stalled for I/O",                     io_pressure,       '>', 0.3,  "share", "storage",         "iowait?"},
-    {"iowait?",     "iowait",                                   iowait,            '>', 0.15, "share", "storage",         "latency?"},
-    {"latency?",    "latency of a busy disk",                   disk_latency,      '>', 20,   " ms",   "storage",         "cpus?"},
-    {"cpus?",       "CPUs in use",                              cpu_load,          '>', 0.9,  "share", "cpus",            "staging?"},
-    {"staging?",    "waiting that pageable copies would explain", slow_copies,     '>', 0.6,  "share", "pageable",        "thread?",    "", 2},
-    {"thread?",     "the busiest thread, less any wait for a GPU", busiest_thread, '>', 0.9,  "share", "thread",          "resting?"},
-    {"resting?",    "utilisation",                              util,              '<', kQuietUtil, "%", "idle",          "starved",    "host_fine"},
+    {"slowed?",     "time slowed by heat or the power brake",   Measure::slowed,            '>', 0.5,  "share", "throttled",       "held?"},
+    {"held?",       "time lost to a slower GPU of the job",     Measure::held_back,         '>', 0.1,  "share", "straggler",       "busy?"},
+    {"busy?",       "utilisation",                              Measure::util,              '>', kBusyUtil, "%", "spinning?",      "copying?"},
+    {"spinning?",   "kernels spin without working",         Measure::spinning,          '>', 0.5,  "fact",  "hang",            "dram_full?"},
+    {"dram_full?",  "memory bandwidth in use",                  Measure::dram,              '>', 0.8,  "share", "memory",          "dram_high?"},
+    {"dram_high?",  "memory bandwidth in use",                  Measure::dram,              '>', 0.6,  "share", "no_maths?",       "sms_wait?"},
+    {"no_maths?",   "tensor activity",                          Measure::tensor,            '<', 0.15, "share", "memory",          "sms_wait?"},
+    {"sms_wait?",   "SM activity",                              Measure::sm,                '<', 0.7,  "share", "paused?",         "singles?",   "tensor_proof?"},
+    {"paused?",     "time in which PFC pauses a RoCE port",     Measure::rdma_paused,       '>', kTellingPauseShare, "share", "congestion", "talking?", "", 4},
+    {"talking?",    "traffic with other GPUs",                  Measure::link_rate,         '>', 5,    " GB/s", "communication",   "streaming?"},
+    {"streaming?",  "PCIe link in use",                         Measure::pcie_load,         '>', 0.4,  "share", "transfer",        "few_sms?"},
+    {"few_sms?",    "SM activity",                              Measure::sm,                '<', 0.5,  "share", "underfilled",     "little_maths?"},
+    {"little_maths?", "tensor activity",                        Measure::tensor,            '<', 0.1,  "share", "underfilled",     "gaps?",      "busy"},
+    {"singles?",    "FP32 activity",                            Measure::fp32,              '>', 0.3,  "share", "few_tensors?",    "no_tensor?", "", 2},
+    {"few_tensors?", "tensor activity",                         Measure::tensor,            '<', 0.15, "share", "fp32",            "gaps?",      "", 2},
+    {"no_tensor?",  "tensor activity",                          Measure::tensor,            '<', 0.05, "share", "doubles?",        "gaps?"},
+    {"doubles?",    "FP64 activity",                            Measure::fp64,              '>', 0.1,  "share", "gaps?",           "tensor_unused"},
+    {"tensor_proof?", "tensor activity",                        Measure::tensor,            '>', 0.3,  "share", "gaps?",           "busy"},
+    {"gaps?",       "time without a kernel",                    Measure::idle,              '>', 0.12, "share", "gaps",            "compute",    "", 2},
+    {"copying?",    "PCIe link in use",                         Measure::pcie_load,         '>', 0.4,  "share", "transfer",        "paging?"},
+    {"paging?",     "page faults at the job's memory limit",    Measure::paging,            '>', 20,   "/s",    "memory_limit",    "short?"},
+    {"short?",      "time stalled for host memory",             Measure::memory_stall,      '>', 0.1,  "share", "host_memory",     "swapping?"},
+    {"swapping?",   "pages read from swap",                     Measure::swap_in,           '>', 500,  "/s",    "host_memory",     "quota?"},
+    {"quota?",      "periods in which the CPU quota ran out",   Measure::throttled_periods, '>', 0.3,  "share", "quota",           "network?"},
+    {"network?",    "network link in use",                      Measure::network_load,      '>', 0.8,  "share", "network",         "job_io?"},
+    {"job_io?",     "the job's threads waiting for I/O",        Measure::job_io_wait,       '>', 0.3,  "share", "storage",         "cpus?",      "io_stall?"},
+    {"io_stall?",   "time stalled for I/O",                     Measure::io_pressure,       '>', 0.3,  "share", "storage",         "iowait?"},
+    {"iowait?",     "iowait",                                   Measure::iowait,            '>', 0.15, "share", "storage",         "latency?"},
+    {"latency?",    "latency of a busy disk",                   Measure::disk_latency,      '>', 20,   " ms",   "storage",         "cpus?"},
+    {"cpus?",       "CPUs in use",                              Measure::cpu_load,          '>', 0.9,  "share", "cpus",            "staging?"},
+    {"staging?",    "waiting that pageable copies would explain", Measure::slow_copies,     '>', 0.6,  "share", "pageable",        "thread?",    "", 2},
+    {"thread?",     "the busiest thread, less any wait for a GPU", Measure::busiest_thread, '>', 0.9,  "share", "thread",          "resting?"},
+    {"resting?",    "utilisation",                              Measure::util,              '<', kQuietUtil, "%", "idle",          "starved",    "host_fine"},
 });
 
 constexpr auto kLeaves = std::to_array<Leaf>({
@@ -109,17 +108,24 @@ constexpr auto kNext = [] {
   return next;
 }();
 
-std::string in_unit(double value, std::string_view unit) {
+std::string format_threshold(double value, std::string_view unit) {
   if (unit == "fact") {
-    return value >= 0.5 ? "yes" : "no";
+    if (value >= 0.5) {
+      return "yes";
+    }
+    return "no";
   }
-  return unit == "share" ? fmt::format("{:.0f}%", value * 100) : fmt::format("{:.0f}{}", value, unit);
+  if (unit == "share") {
+    return fmt::format("{:.0f}%", value * 100);
+  }
+  return fmt::format("{:.0f}{}", value, unit);
 }
 
-std::string in_words(const Question& q) {
-  return q.unit == "fact"
-             ? std::string(q.what)
-             : fmt::format("{} {} {}", q.what, q.test == '>' ? "at least" : "under", in_unit(q.threshold, q.unit));
+std::string describe_question(const Question& q) {
+  if (q.unit == "fact") {
+    return std::string(q.what);
+  }
+  return fmt::format("{} {} {}", q.what, q.test == '>' ? "at least" : "under", format_threshold(q.threshold, q.unit));
 }
 
 }  // namespace
@@ -154,12 +160,18 @@ std::optional<Path> follow(std::string_view answers, uint32_t version) {
     at = kNext.at(at).at(kAnswers.find(answer));
   }
   path.leaf = &kLeaves.at(at - kQuestions.size());
-  return answers.empty() ? std::optional(path) : std::nullopt;
+  if (!answers.empty()) {
+    return std::nullopt;
+  }
+  return path;
 }
 
 const Leaf* find_leaf(std::string_view name) {
   const auto* leaf = std::ranges::find(kLeaves, name, &Leaf::name);
-  return leaf == kLeaves.end() ? nullptr : leaf;
+  if (leaf == kLeaves.end()) {
+    return nullptr;
+  }
+  return leaf;
 }
 
 const Leaf& leaf_named(std::string_view name) { return kLeaves.at(place_of(name) - kQuestions.size()); }
@@ -167,10 +179,17 @@ const Leaf& leaf_named(std::string_view name) { return kLeaves.at(place_of(name)
 double lost_share(const Leaf& leaf, const Measures& measures) {
   // Well-tuned training reaches about this SM activity.
   constexpr double kFullSms = 0.9;
-  const std::array losses{
-      0.0, 1 - (measures[util] / 100), 1 - (measures[sm] / kFullSms), measures[clock_loss], measures[held_back], 1.0};
+  const std::array losses{0.0,
+                          1 - (measures[Measure::util] / 100),
+                          1 - (measures[Measure::sm] / kFullSms),
+                          measures[Measure::clock_loss],
+                          measures[Measure::held_back],
+                          1.0};
   const double loss = losses.at(static_cast<size_t>(leaf.loss));
-  return is_known(loss) ? std::clamp(loss, 0.0, 1.0) : 0;
+  if (is_known(loss)) {
+    return std::clamp(loss, 0.0, 1.0);
+  }
+  return 0;
 }
 
 std::vector<TreeStep> retrace(const Path& path, const Measures& means) {
@@ -178,7 +197,8 @@ std::vector<TreeStep> retrace(const Path& path, const Measures& means) {
   size_t at = 0;
   for (const char answer : path.answers) {
     const Question& q = kQuestions.at(at);
-    steps.push_back({in_words(q), answer == '?' ? "" : in_unit(means[q.measure], q.unit), answer == 'y'});
+    steps.push_back(
+        {describe_question(q), answer == '?' ? "" : format_threshold(means[q.measure], q.unit), answer == 'y'});
     at = kNext.at(at).at(kAnswers.find(answer));
   }
   return steps;
@@ -186,11 +206,14 @@ std::vector<TreeStep> retrace(const Path& path, const Measures& means) {
 
 std::string describe_tree() {
   const auto link = [](std::string_view name) {
-    return name.ends_with('?') ? std::to_string(place_of(name) + 1) : fmt::format("**{}**", name);
+    if (name.ends_with('?')) {
+      return std::to_string(place_of(name) + 1);
+    }
+    return fmt::format("**{}**", name);
   };
   std::string out = "| | Question | Yes | No | Not recorded |\n|---|---|---|---|---|\n";
   for (const Question& q : kQuestions) {
-    out += fmt::format("| {} | {} | {} | {} | {} |\n", link(q.name), in_words(q), link(q.yes), link(q.no),
+    out += fmt::format("| {} | {} | {} | {} | {} |\n", link(q.name), describe_question(q), link(q.yes), link(q.no),
                        link(q.unknown.empty() ? q.no : q.unknown));
   }
   constexpr std::array kLosses{"not measured",          "100% less the utilisation", "SM activity short of 90%",

@@ -88,7 +88,10 @@ double utilization_of(const GpuValues& gpu) {
   if (gpu.has(Signal::graphics_active) && !counters_fail) {
     return 100 * gpu[Signal::graphics_active];
   }
-  return gpu.has(Signal::gpu_util) ? gpu[Signal::gpu_util] : 100 * gpu[Signal::sm_active];
+  if (gpu.has(Signal::gpu_util)) {
+    return gpu[Signal::gpu_util];
+  }
+  return 100 * gpu[Signal::sm_active];
 }
 
 bool is_unheld(const GpuValues& gpu) {
@@ -100,9 +103,15 @@ bool is_unheld(const GpuValues& gpu) {
 double latency_under_load(const HostValues& disk) {
   constexpr double kStalled = 1000;
   if (!(disk[Signal::disk_busy] >= 0.8)) {
-    return disk.has(Signal::disk_busy) ? 0 : kUnknown;
+    if (disk.has(Signal::disk_busy)) {
+      return 0;
+    }
+    return kUnknown;
   }
-  return !disk.has(Signal::disk_latency) && disk[Signal::disk_queue] >= 1 ? kStalled : disk[Signal::disk_latency];
+  if (!disk.has(Signal::disk_latency) && disk[Signal::disk_queue] >= 1) {
+    return kStalled;
+  }
+  return disk[Signal::disk_latency];
 }
 
 Measures measure(const GpuValues& gpu, const HostValues& host, std::string_view gpu_model) {

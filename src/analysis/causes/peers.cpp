@@ -10,7 +10,10 @@ namespace {
 constexpr std::array kCompared{Signal::gpu_util, Signal::sm_active, Signal::gpu_temp, Signal::sm_clock, Signal::power};
 
 double reading(const GpuValues& values, size_t at) {
-  return at == 0 ? utilization_of(values) : values.at(kCompared.at(at));
+  if (at == 0) {
+    return utilization_of(values);
+  }
+  return values.at(kCompared.at(at));
 }
 
 }  // namespace
@@ -53,7 +56,10 @@ double gap_to_others(const GpuValues& own, bool is_slowed, const GpuValues& othe
   if (usual >= kBusyUtil && own[Signal::sm_active] >= others[Signal::sm_active] + 0.2) {
     return 1 - (others[Signal::sm_active] / own[Signal::sm_active]);
   }
-  return (usual >= 90 && util <= usual - 25) || util >= usual + 25 ? std::abs(util - usual) / 100 : 0;
+  if ((usual >= 90 && util <= usual - 25) || util >= usual + 25) {
+    return std::abs(util - usual) / 100;
+  }
+  return 0;
 }
 
 }  // namespace gpusleuth::analysis

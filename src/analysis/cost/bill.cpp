@@ -21,12 +21,18 @@ double held_share_of(const EntitySummary& period, const MonthEnd& sums) {
   if (const double judged = sums.held_seconds + sums.free_seconds; judged > 0) {
     return sums.held_seconds / judged;
   }
-  return period.entity.workload.empty() && analysis::is_unheld(period.means) ? 0 : 1;
+  if (period.entity.workload.empty() && analysis::is_unheld(period.means)) {
+    return 0;
+  }
+  return 1;
 }
 
 // Of an instance, in seconds of a whole GPU.
-double share_of(const Entity& entity) {
-  return is_mig_instance(entity) ? mig_share(cut(entity.model, " ").second, entity.trait(traits::kParentModel)) : 1;
+double gpu_share_of(const Entity& entity) {
+  if (is_mig_instance(entity)) {
+    return mig_share(cut(entity.model, " ").second, entity.trait(traits::kParentModel));
+  }
+  return 1;
 }
 
 // In seconds of a whole GPU. The instances of a split GPU say what is held, but for the time in which it was whole or
@@ -34,7 +40,7 @@ double share_of(const Entity& entity) {
 std::vector<analysis::MonthPart> month_parts_of(const EntitySummary& period, bool is_split) {
   std::vector<analysis::MonthPart> running_sums;
   const auto add = [&](const MonthEnd& sums) {
-    const double seconds = sums.seconds * share_of(period.entity);
+    const double seconds = sums.seconds * gpu_share_of(period.entity);
     const double held = is_split ? std::min(sums.held_seconds, seconds) : seconds * held_share_of(period, sums);
     running_sums.push_back({sums.month, seconds, held, held * sums.lost_share});
   };
@@ -183,7 +189,10 @@ Bill::Accounts Bill::accounts_by_label(const std::string& key) const {
   if (const auto found = labels_.find(key); found != labels_.end()) {
     return found->second;
   }
-  return held_.all.gpu_hours > 0 ? Accounts{{"", held_}} : Accounts();
+  if (held_.all.gpu_hours > 0) {
+    return Accounts{{"", held_}};
+  }
+  return Accounts();
 }
 
 void Bill::add_period(const EntitySummary& period, Gpu& gpu, bool is_split) {

@@ -12,7 +12,7 @@ namespace gpusleuth {
 namespace {
 
 // A MIG instance's is by its compute slices, as in every bill. AMD's partitions are of one size.
-double share_of(const Gpu& gpu, const GpuInstance& instance) {
+double instance_share_of(const Gpu& gpu, const GpuInstance& instance) {
   if (gpu.identity.vendor == Vendor::nvidia) {
     return mig_share(instance.profile, gpu.identity[Attribute::model]);
   }
@@ -20,14 +20,18 @@ double share_of(const Gpu& gpu, const GpuInstance& instance) {
 }
 
 // Of the whole GPU. Those who share split it by the memory that they hold.
-double share_of(const Gpu& gpu, const Tenant& tenant) {
+double instance_share_of(const Gpu& gpu, const Tenant& tenant) {
   const auto instance = std::ranges::find(gpu.instances, tenant.instance, &GpuInstance::id);
-  const double part = instance != gpu.instances.end() ? share_of(gpu, *instance) : 1;
+  const double part = instance != gpu.instances.end() ? instance_share_of(gpu, *instance) : 1;
   double sharers = 0;
   double memory = 0;
   for (const Tenant& other : gpu.tenants) {
-    sharers += other.instance == tenant.instance ? 1 : 0;
-    memory += other.instance == tenant.instance ? usage_of(gpu, other).memory_bytes.value_or(kUnknown) : 0;
+    if (other.instance == tenant.instance) {
+      ++sharers;
+    }
+    if (other.instance == tenant.instance) {
+      memory += usage_of(gpu, other).memory_bytes.value_or(kUnknown);
+    }
   }
   return part * (memory > 0 ? usage_of(gpu, tenant).memory_bytes.value_or(0) / memory : 1 / sharers);
 }
@@ -36,7 +40,10 @@ double share_of(const Gpu& gpu, const Tenant& tenant) {
 
 double CostMeter::loss_of(const std::string& gpu) const {
   const auto found = losses_.find(gpu);
-  return found == losses_.end() ? 0 : found->second;
+  if (found == losses_.end()) {
+    return 0;
+  }
+  return found->second;
 }
 
 void CostMeter::take_instances(const Gpu& gpu, Account& account) const {
@@ -46,8 +53,8 @@ void CostMeter::take_instances(const Gpu& gpu, Account& account) const {
   for (const GpuInstance& instance : gpu.instances) {
     if (!tenants_of(gpu, instance.id).empty() ||
         (gpu.processes && std::ranges::count(*gpu.processes, std::optional(instance.id), &GpuProcess::instance) > 0)) {
-      held += share_of(gpu, instance);
-      lost += share_of(gpu, instance) * loss_of(fmt::format("{}.{}", gpu.index.value_or(0), instance.id));
+      held += instance_share_of(gpu, instance);
+      lost += instance_share_of(gpu, instance) * loss_of(fmt::format("{}.{}", gpu.index.value_or(0), instance.id));
     }
   }
   if (account.is_split) {
@@ -63,7 +70,7 @@ void CostMeter::share_out(const Gpu& gpu, Account& account, double time) {
   for (const Tenant& tenant : gpu.tenants) {
     const bool is_mig = tenant.instance && gpu.identity.vendor == Vendor::nvidia;
     const double loss = is_mig ? loss_of(fmt::format("{}.{}", name, *tenant.instance)) : account.spending.lost_share;
-    const double share = share_of(gpu, tenant);
+    const double share = instance_share_of(gpu, tenant);
     const double lost = is_down(gpu.state) ? share : share * loss;
     weights.push_back({share - lost, lost});
     all.working += share - lost;
@@ -117,7 +124,11 @@ void CostMeter::observe(const Point& point) {
     spending.held_share = spending.lost_share = 1;
   } else if (!account.is_split) {
     if (point.values.has(Signal::fb_used) || is_known(analysis::utilization_of(point.values))) {
-      spending.held_share = !gpu.workload.empty() || !analysis::is_unheld(point.values) ? 1 : 0;
+      if (!gpu.workload.empty() || !analysis::is_unheld(point.values)) {
+        spending.held_share = 1;
+      } else {
+        spending.held_share = 0;
+      }
     }
     spending.lost_share = loss_of(gpu.name);
   }
@@ -178,7 +189,10 @@ void CostMeter::adopt(const Bill& bill, const std::string& host) {
 
 std::optional<GpuSpending> CostMeter::of(const std::string& gpu) const {
   const auto found = accounts_.find(gpu);
-  return found == accounts_.end() ? std::nullopt : std::optional(found->second.spending);
+  if (found == accounts_.end()) {
+    return std::nullopt;
+  }
+  return found->second.spending;
 }
 
 }  // namespace gpusleuth

@@ -11,7 +11,10 @@ FindingId death_of(const GpuTrack& track) {
     return FindingId::gpu_frozen;
   }
   const std::string trouble = track.entity->trait(traits::kTrouble);
-  return trouble.empty() || trouble == "lost" ? FindingId::gpu_fell_off_bus : FindingId::gpu_driver_error;
+  if (trouble.empty() || trouble == "lost") {
+    return FindingId::gpu_fell_off_bus;
+  }
+  return FindingId::gpu_driver_error;
 }
 
 }  // namespace
@@ -68,7 +71,10 @@ std::optional<Cost> cost_of(std::span<const EntitySummary> entities, const Price
   for (const EntitySummary& summary : entities) {
     add_known(cost.kilowatt_hours, summary.joules / 3.6e6);
   }
-  return cost.gpu_hours > 0 ? std::optional(std::move(cost)) : std::nullopt;
+  if (cost.gpu_hours > 0) {
+    return cost;
+  }
+  return std::nullopt;
 }
 
 }  // namespace gpusleuth::analysis

@@ -31,7 +31,9 @@ Result<Prices> parse_prices(std::string_view text) {
   for (const std::string_view entry : split(text, ',')) {
     const auto [model, amount] = contains(entry, "=") ? cut(entry, "=") : std::pair(std::string_view(), entry);
     const auto price = parse_number<double>(trim(amount).starts_with('$') ? trim(amount).substr(1) : amount);
-    for_all += trim(model).empty() ? 1U : 0U;
+    if (trim(model).empty()) {
+      ++for_all;
+    }
     if (!price || *price < 0 || for_all > 1) {
       return fail("'{}' is not a price for a GPU-hour such as 2.50, or a list such as H100=2.50,A100=1.20", text);
     }

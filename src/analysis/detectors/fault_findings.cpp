@@ -1,15 +1,15 @@
 // The faults of a GPU that show only over time, as findings.
 
 #include "analysis/conclusion.hpp"
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 
 namespace gpusleuth::analysis {
 namespace {
 
 using Id = FindingId;
 
-std::string in_words(const VitalSigns& signs) {
+std::string describe_vital_signs(const VitalSigns& signs) {
   std::vector<std::string> parts;
   for (const auto& [value, unit] : {std::pair(signs.temperature, " C"),
                                     {signs.clock, " MHz"},
@@ -62,15 +62,16 @@ void report_faults(const Draft& draft) {
       report_silence(draft, gpu);
     }
     if (const Episodes& frozen = gpu.frozen.episodes; only_now ? frozen.active : frozen.count > 0) {
-      report_episodes(
-          draft, gpu, frozen, Id::gpu_frozen, Severity::critical,
-          fmt::format("its readings stood still for {}", rough_duration(frozen.seconds)),
-          {fmt::format("every sample repeats {}; first {}", in_words(frozen.example), draft.at(frozen.first))});
+      report_episodes(draft, gpu, frozen, Id::gpu_frozen, Severity::critical,
+                      fmt::format("its readings stood still for {}", rough_duration(frozen.seconds)),
+                      {fmt::format("every sample repeats {}; first {}", describe_vital_signs(frozen.example),
+                                   draft.at(frozen.first))});
     }
     if (const Episodes& heat = gpu.heat.episodes; only_now ? heat.active : heat.count > 0) {
-      std::vector evidence{fmt::format("first {}; for example {}", draft.at(heat.first), in_words(heat.example))};
+      std::vector evidence{
+          fmt::format("first {}; for example {}", draft.at(heat.first), describe_vital_signs(heat.example))};
       if (is_known(gpu.heat.peer_example.temperature)) {
-        evidence.push_back("its host's other GPUs at like load: " + in_words(gpu.heat.peer_example));
+        evidence.push_back("its host's other GPUs at like load: " + describe_vital_signs(gpu.heat.peer_example));
       }
       report_episodes(draft, gpu, heat, Id::gpu_hot, Severity::warning,
                       fmt::format("it ran hot for {}, and its clock sank", rough_duration(heat.seconds)), evidence);

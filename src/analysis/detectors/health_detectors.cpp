@@ -42,7 +42,9 @@ void FrozenDetector::observe(double time, const GpuValues& sample) {
   }
   const bool energy_moved = is_known(energy_) && sample.has(Signal::energy) && sample[Signal::energy] != energy_;
   energy_has_moved_ = energy_has_moved_ || energy_moved;
-  energy_ = sample.has(Signal::energy) ? sample[Signal::energy] : energy_;
+  if (sample.has(Signal::energy)) {
+    energy_ = sample[Signal::energy];
+  }
   const bool busy = util >= kQuietUtil;
   if (std::exchange(previous_, now) != now || energy_moved) {
     if (busy && !episodes.active) {
@@ -89,7 +91,11 @@ void HeatDetector::observe(double time, double seconds, const GpuValues& own, co
     return;
   }
   if (clock >= own_best_clock_ || !is_known(own_best_clock_)) {
-    power_at_best_ = clock == own_best_clock_ ? std::fmax(power, power_at_best_) : power;
+    if (clock == own_best_clock_) {
+      power_at_best_ = std::fmax(power, power_at_best_);
+    } else {
+      power_at_best_ = power;
+    }
     own_best_clock_ = clock;
   }
   best_clock_ = std::fmax(best_clock_, std::fmax(own_best_clock_, peer[Signal::sm_clock]));
@@ -101,7 +107,11 @@ void HeatDetector::observe(double time, double seconds, const GpuValues& own, co
   const bool beside_its_past = temperature >= kHot && clock <= 0.75 * own_best_clock_ && power <= 0.9 * power_at_best_;
   const bool suspect = !at_its_cap && (beside_peers || beside_its_past);
   recent_ = (recent_ << 1U).set(0, suspect);
-  suspect_since_ = recent_.none() ? kUnknown : std::fmin(suspect_since_, time);
+  if (recent_.none()) {
+    suspect_since_ = kUnknown;
+  } else {
+    suspect_since_ = std::fmin(suspect_since_, time);
+  }
   if (suspect && recent_.count() > recent_.size() / 2 && time - suspect_since_ >= kShortestSpan) {
     episodes.extend(suspect_since_, time);
     episodes.seconds += seconds;

@@ -58,7 +58,10 @@ void DropDetector::judge(double now) {
 }
 
 std::optional<Drop> DropDetector::lasting() const {
-  return drop_ && now_ - drop_->onset > 1.5 * longest_dip_ ? drop_ : std::nullopt;
+  if (drop_ && now_ - drop_->onset > 1.5 * longest_dip_) {
+    return drop_;
+  }
+  return std::nullopt;
 }
 
 void LeakDetector::observe(double time, double used_mib, double total_mib, double load) {
@@ -78,7 +81,9 @@ void LeakDetector::observe(double time, double used_mib, double total_mib, doubl
   }
   last_time_ = time;
   total_mib_ = total_mib;
-  load = is_known(load) ? load : 0;
+  if (!is_known(load)) {
+    load = 0;
+  }
   if (blocks_.empty() || time - blocks_.back().start >= block_seconds_) {
     if (blocks_.size() == kMostBlocks) {
       for (size_t at = 0; at < kMostBlocks / 2; ++at) {

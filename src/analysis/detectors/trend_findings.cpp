@@ -3,8 +3,8 @@
 #include "analysis/causes/advice.hpp"
 #include "analysis/conclusion.hpp"
 #include "analysis/serving/served_gpus.hpp"
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 
 namespace gpusleuth::analysis {
 namespace {
@@ -33,7 +33,9 @@ void report_leak(const Draft& draft, const Leak& leak, Subject subject, bool on_
   const auto earlier = std::ranges::count_if(draft.analysis.causes, [&](const Cause& other) {
     return other.key == finding.key || other.key.starts_with(finding.key + "#");
   });
-  finding.key += earlier > 0 ? fmt::format("#{}", earlier + 1) : "";
+  if (earlier > 0) {
+    finding.key += fmt::format("#{}", earlier + 1);
+  }
   Cause cause{finding.key, Id::cause_leak, Blame::code};
   advise({.leaf = on_gpu ? "" : "host_leak", .job = draft.track.job() ? *draft.track.job() : Entity()}, cause);
   finding.action = cause.advice.front();

@@ -273,9 +273,10 @@ std::string HangDetector::find_doubt(const JobSample& sample, const Look& look) 
   if (!given_limit_ && !has_stacks) {
     return "Without its stacks, a checkpoint or a compilation cannot be ruled out.";
   }
-  return std::ranges::any_of(sample.processes, &ProcessSample::is_client)
-             ? "It runs a client such as ssh or srun, which may be waiting for work elsewhere."
-             : "";
+  if (std::ranges::any_of(sample.processes, &ProcessSample::is_client)) {
+    return "It runs a client such as ssh or srun, which may be waiting for work elsewhere.";
+  }
+  return "";
 }
 
 std::optional<Standstill> HangDetector::judge(const JobSample& sample, const Look& look) const {

@@ -35,7 +35,7 @@ Stack select_frames(const Stack& stack) {
   return selected;
 }
 
-StackReport describe(const Rank& rank, StackReport::State state) {
+StackReport make_stack_report(const Rank& rank, StackReport::State state) {
   constexpr size_t kLongestLine = 120;
   StackReport report{.state = state};
   if (state == StackReport::State::in_collective) {
@@ -59,7 +59,7 @@ std::vector<StackReport> group_by_stack(const JobRanks& job, std::span<const Sta
   }
   for (size_t at = 0; at < job.ranks.size(); ++at) {
     const Rank& rank = job.ranks[at];
-    StackReport own = describe(rank, states[at]);
+    StackReport own = make_stack_report(rank, states[at]);
     auto group = std::ranges::find_if(groups, [&](const StackReport& known) { return known.is_at_same_place(own); });
     if (group == groups.end()) {
       group = groups.insert(group, std::move(own));

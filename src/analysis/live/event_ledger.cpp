@@ -114,7 +114,11 @@ bool EventLedger::count(const Event& event, TimePoint tick) {
   }
   ++tally.count;
   // What happens now is the latest, even if the clock was set back since the one before.
-  tally.last_time = event.before_start ? std::max(tally.last_time, event.time) : event.time;
+  if (event.before_start) {
+    tally.last_time = std::max(tally.last_time, event.time);
+  } else {
+    tally.last_time = event.time;
+  }
   return true;
 }
 

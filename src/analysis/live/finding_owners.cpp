@@ -38,7 +38,10 @@ std::string FindingOwners::owner_of_event(const Finding& finding, const Holder& 
     return process->second.workload;
   }
   // A process that we never saw, after the job's end, is the next job's.
-  return time >= holder.since - kEarly && time <= holder.until + (finding.pid ? 0 : kLate) ? holder.workload : "";
+  if (time >= holder.since - kEarly && time <= holder.until + (finding.pid ? 0 : kLate)) {
+    return holder.workload;
+  }
+  return "";
 }
 
 void FindingOwners::name(std::span<Finding> findings) {
@@ -55,7 +58,11 @@ void FindingOwners::name(std::span<Finding> findings) {
       finding.workload = holder.until == now_ ? holder.workload : "";
     } else {
       const Event& before = events_[finding.key];
-      finding.workload = before.count == finding.count ? before.workload : owner_of_event(finding, holder);
+      if (before.count == finding.count) {
+        finding.workload = before.workload;
+      } else {
+        finding.workload = owner_of_event(finding, holder);
+      }
       events[finding.key] = {finding.count, finding.workload};
     }
   }

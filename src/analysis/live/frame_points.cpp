@@ -3,11 +3,11 @@
 #include "analysis/serving/served_gpus.hpp"
 #include "analysis/tracks/latest_values.hpp"
 #include "base/text.hpp"
+#include "model/billing/holder.hpp"
+#include "model/billing/tenant_usage.hpp"
+#include "model/hardware/mig.hpp"
 #include "model/readings/ecn_counters.hpp"
 #include "model/readings/gpu_readings.hpp"
-#include "model/billing/holder.hpp"
-#include "model/hardware/mig.hpp"
-#include "model/billing/tenant_usage.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -46,7 +46,13 @@ std::string disk_type(const Sample& info) {
   if (info.labels.at(2) != "disk") {
     return "";
   }
-  return transport == "nvme" ? "NVMe drive" : (info.labels.at(5) == "1" ? "spinning disk" : "SSD");
+  if (transport == "nvme") {
+    return "NVMe drive";
+  }
+  if (info.labels.at(5) == "1") {
+    return "spinning disk";
+  }
+  return "SSD";
 }
 
 void take_level(const Sample& sample, HostRates& host) {
@@ -114,8 +120,12 @@ void take_rate(const Sample& sample, double rate, HostRates& host) {
   switch (sample.metric) {
     case Metric::host_cpu_seconds:
       host.cpu_seconds += rate;
-      host.idle_seconds += first == "idle" ? rate : 0;
-      host.iowait_seconds += first == "iowait" ? rate : 0;
+      if (first == "idle") {
+        host.idle_seconds += rate;
+      }
+      if (first == "iowait") {
+        host.iowait_seconds += rate;
+      }
       break;
     case Metric::host_pressure_seconds:
       if (first != "cpu" && sample.labels.at(1) == "some") {
@@ -172,10 +182,13 @@ double growth_of(const Sample& sample, double before) {
   if (growth >= 0) {
     return growth;
   }
-  return sample.metric == Metric::host_cpu_seconds && growth > -kLargestSlip ? 0 : kUnknown;
+  if (sample.metric == Metric::host_cpu_seconds && growth > -kLargestSlip) {
+    return 0;
+  }
+  return kUnknown;
 }
 
-void sum_up(HostRates& host) {
+void add_host_totals(HostRates& host) {
   Values& values = host.values;
   if (host.cpu_seconds > 0) {
     values[Signal::cpu_busy] = std::max(1 - ((host.idle_seconds + host.iowait_seconds) / host.cpu_seconds), 0.0);
@@ -360,7 +373,7 @@ void FramePoints::take_host(const Frame& frame, double time, const PointSink& si
   }
   counters_ = std::move(counters);
   counted_at_ = frame.tick;
-  sum_up(host);
+  add_host_totals(host);
   if (host.values.has_any()) {
     sink({time, same_as_before({EntityKind::host}), host.values});
   }

@@ -11,13 +11,13 @@ namespace {
 // Long enough for every GPU and every field to have been read.
 constexpr Duration kAuditAfter = 45s;
 
-Subject subject_of(const Gpu& gpu) {
+Subject gpu_subject(const Gpu& gpu) {
   return {"gpu", gpu.identity.pci, gpu.identity[Attribute::uuid], gpu.identity[Attribute::model], gpu.index};
 }
 
 bool is_member(const WatchGroup& group, const Gpu& gpu) {
   return gpu.index &&
-         (group.gpus.empty() || std::ranges::any_of(group.gpus, [subject = subject_of(gpu)](const std::string& name) {
+         (group.gpus.empty() || std::ranges::any_of(group.gpus, [subject = gpu_subject(gpu)](const std::string& name) {
             return subject.is_called(name);
           }));
 }
@@ -27,15 +27,15 @@ std::string amount(Field field, double value) {
   return fmt::format("{}{}{}", std::round(value * 1000) / 1000, unit.empty() ? "" : " ", unit);
 }
 
-Violation describe(const WatchGroup& group, const WatchGroup::Limit& limit, const Gpu& gpu, double value,
-                   double since) {
+Violation make_violation(const WatchGroup& group, const WatchGroup::Limit& limit, const Gpu& gpu, double value,
+                         double since) {
   const bool is_high = value > limit.max.value_or(value);
   const double bound = is_high ? limit.max.value_or(0) : limit.min.value_or(0);
   const FindingInfo& about = info(FindingId::gpu_limit);
   const std::string_view field = info(limit.field).name;
   Finding finding{about.id,
                   group.severity,
-                  subject_of(gpu),
+                  gpu_subject(gpu),
                   fmt::format("{} is {} the limit of {} in watch group '{}'", field, is_high ? "above" : "below",
                               amount(limit.field, bound), group.name),
                   {{gpu.identity.vendor == Vendor::amd ? "amdgpu" : "NVML", 0,
@@ -52,7 +52,7 @@ Violation describe(const WatchGroup& group, const WatchGroup::Limit& limit, cons
 void audit(const WatchGroup& group, const std::set<Field>& seen, const Frame& frame,
            std::vector<std::string>& warnings) {
   for (const std::string& name : group.gpus) {
-    if (std::ranges::none_of(frame.gpus, [&](const Gpu& gpu) { return subject_of(gpu).is_called(name); })) {
+    if (std::ranges::none_of(frame.gpus, [&](const Gpu& gpu) { return gpu_subject(gpu).is_called(name); })) {
       warnings.push_back(
           fmt::format("{}: watch group '{}' names GPU {}, which is not here", group.origin, group.name, name));
     }
@@ -114,14 +114,14 @@ void GroupWatch::check_limit(const WatchGroup& group, const WatchGroup::Limit& l
     check.turned_at = check.turned_at.value_or(frame.tick);
   }
   if (broken && check.violation) {
-    check.violation = describe(group, limit, gpu, *value, check.violation->finding.first->time.value_or(0));
+    check.violation = make_violation(group, limit, gpu, *value, check.violation->finding.first->time.value_or(0));
   }
   if (!check.turned_at || frame.tick - *check.turned_at < (broken ? group.fires_after : group.clears_after)) {
     return;
   }
   const double since = frame.time - to_seconds(frame.tick - *std::exchange(check.turned_at, std::nullopt));
   Violation& change =
-      outcome.changes.emplace_back(broken ? describe(group, limit, gpu, *value, since) : *check.violation);
+      outcome.changes.emplace_back(broken ? make_violation(group, limit, gpu, *value, since) : *check.violation);
   change.holds = broken;
   change.value = *value;
   change.time = frame.time;

@@ -20,7 +20,9 @@ Evidence cite(const Gpu& gpu, Field field, double value) {
   const FieldInfo& about = info(field);
   std::string text = fmt::format("{} = {}{}{}", about.name, value, about.unit.empty() ? "" : " ", about.unit);
   for (size_t bit = 0; field == Field::clock_events && bit < kClockEventNames.size(); ++bit) {
-    text += (static_cast<uint64_t>(value) >> bit & 1U) != 0 ? fmt::format(" {}", kClockEventNames.at(bit)) : "";
+    if ((static_cast<uint64_t>(value) >> bit & 1U) != 0) {
+      text += fmt::format(" {}", kClockEventNames.at(bit));
+    }
   }
   return {source_of(gpu), 0, std::move(text)};
 }
@@ -59,8 +61,10 @@ bool tells_the_same(const RepeatedEvent& logged, const RepeatedEvent& from_nvml)
   if (logged.kind != EventKind::xid || logged.pci != from_nvml.pci) {
     return false;
   }
-  return from_nvml.kind == EventKind::xid ? logged.code == from_nvml.code
-                                          : std::ranges::count(kXidsOfAnUnavailableGpu, logged.code) > 0;
+  if (from_nvml.kind == EventKind::xid) {
+    return logged.code == from_nvml.code;
+  }
+  return std::ranges::count(kXidsOfAnUnavailableGpu, logged.code) > 0;
 }
 
 void link_hives(const Frame& frame, Facts& facts) {

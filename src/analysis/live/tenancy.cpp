@@ -21,7 +21,10 @@ const GpuInstance* find_placed_instance(const DeviceName& device, const Gpu& gpu
       fitting.push_back(&instance);
     }
   }
-  return fitting.size() == 1 ? fitting.front() : nullptr;
+  if (fitting.size() != 1) {
+    return nullptr;
+  }
+  return fitting.front();
 }
 
 // Whether the device is this GPU or a part of it, and then which part.
@@ -48,8 +51,13 @@ std::optional<std::optional<unsigned>> locate(const DeviceName& device, const Gp
     return std::optional(instance->id);
   }
   // AMD's first partition goes by the GPU's own address.
-  return is_nvidia ? device.instance
-                   : (gpu.instances.empty() ? std::nullopt : std::optional(device.instance.value_or(0)));
+  if (is_nvidia) {
+    return device.instance;
+  }
+  if (gpu.instances.empty()) {
+    return std::nullopt;
+  }
+  return device.instance.value_or(0);
 }
 
 Tenant pod_tenant(const PodName& pod, const std::string& container, const Holdings& holdings) {
@@ -101,7 +109,11 @@ ProcessOwner owner_of(uint32_t pid, const Holdings& holdings) {
     if (owner.pod.pod.empty() && !owner.pod_uid.empty() && details.uid == owner.pod_uid) {
       const auto container = details.containers.find(owner.container_id);
       owner.pod = name;
-      owner.container = container != details.containers.end() ? container->second : "";
+      if (container != details.containers.end()) {
+        owner.container = container->second;
+      } else {
+        owner.container = "";
+      }
     }
   }
   return owner;
@@ -233,7 +245,10 @@ void keep_earlier(Gpu& gpu, const Holdings& holdings, std::span<const Tenant> ea
                             });
     const bool lives = std::ranges::any_of(tenant.pids, [&](uint32_t pid) {
       const ProcessOwner owner = owner_of(pid, holdings);
-      return shows_nothing ? owner.is_known : !owner.slurm_job.empty() && owner.slurm_job == tenant.label(kJob);
+      if (shows_nothing) {
+        return owner.is_known;
+      }
+      return !owner.slurm_job.empty() && owner.slurm_job == tenant.label(kJob);
     });
     const bool is_replaced = std::ranges::any_of(present, [&](const Tenant& other) {
       return other.instance == tenant.instance && (!shows_nothing || other.workload == tenant.workload);

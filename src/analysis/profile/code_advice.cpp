@@ -88,9 +88,12 @@ bool starts_workers_anew(const Charge& charge) {
 }
 
 void advise_on_input(const JobTime& job, const Charge& charge, ProfileFinding& finding) {
-  const LoaderWorkers& workers = std::ranges::max_element(job.accounts, {}, [](const TimeAccount& account) {
+  const LoaderWorkers& workers = std::ranges::max_element(job.accounts, {}, [](const TimeAccount& account) -> double {
                                    const auto own = account.charges.find(Id::code_input);
-                                   return own == account.charges.end() ? 0 : own->second.seconds;
+                                   if (own == account.charges.end()) {
+                                     return 0;
+                                   }
+                                   return own->second.seconds;
                                  })->workers;
   const bool has_data_loader = !job.is_sampled() || has_mark(charge, "torch/utils/data/");
   if (!has_data_loader && has_mark(charge, "tensorflow/")) {

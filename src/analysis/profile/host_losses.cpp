@@ -92,7 +92,7 @@ void name_call(const Charge& charge, ProfileFinding& finding) {
   }
 }
 
-void locate(const JobTime& job, const Charge& charge, ProfileFinding& finding) {
+void set_location(const JobTime& job, const Charge& charge, ProfileFinding& finding) {
   const auto* frame = largest_named(charge.frames);
   if (frame == nullptr) {
     return;
@@ -114,7 +114,10 @@ void locate(const JobTime& job, const Charge& charge, ProfileFinding& finding) {
 
 double share_in(const TimeAccount& account, Id id) {
   const auto charge = account.charges.find(id);
-  return charge == account.charges.end() ? 0 : charge->second.seconds / account.seconds;
+  if (charge == account.charges.end()) {
+    return 0;
+  }
+  return charge->second.seconds / account.seconds;
 }
 
 std::vector<unsigned> ranks_that_lose(const JobTime& job, Id id, double share) {
@@ -127,10 +130,14 @@ std::vector<unsigned> ranks_that_lose(const JobTime& job, Id id, double share) {
   return {ranks.begin(), ranks.end()};
 }
 
-std::string summarise(const JobTime& job, Id id, std::string_view doing, double share) {
+std::string describe_host_loss(const JobTime& job, Id id, std::string_view doing, double share) {
   std::string_view loser = "the main thread loses";
   if (job.has_gpus()) {
-    loser = id == Id::code_copy || id == Id::code_checkpoint ? "the GPU does not compute for" : "the GPU is idle for";
+    if (id == Id::code_copy || id == Id::code_checkpoint) {
+      loser = "the GPU does not compute for";
+    } else {
+      loser = "the GPU is idle for";
+    }
   }
   return fmt::format("{} {} of the time while {}", loser, as_percent(share), doing);
 }
@@ -170,7 +177,10 @@ std::optional<Severity> weigh(const JobTime& job, Id id, double share) {
     const double total = job.share([](const TimeAccount& account) { return host_loss_of(account) * account.seconds; });
     large = total >= kLargeTotalLoss ? kLargeLaunchLoss / 2 : kLargeLaunchLoss;
   }
-  return share >= large ? Severity::warning : Severity::info;
+  if (share >= large) {
+    return Severity::warning;
+  }
+  return Severity::info;
 }
 
 }  // namespace
@@ -224,10 +234,10 @@ std::vector<ProfileFinding> find_host_losses(const JobTime& job, const TimeAccou
                            .severity = *severity,
                            .share = share,
                            .lost = share,
-                           .summary = summarise(job, id, doing, share),
+                           .summary = describe_host_loss(job, id, doing, share),
                            .ranks = ranks_that_lose(job, id, share)};
     const Charge& charge = job.charges.at(id);
-    locate(job, charge, finding);
+    set_location(job, charge, finding);
     name_call(charge, finding);
     if (job.is_sampled()) {
       describe_samples(job, finding);

@@ -134,12 +134,18 @@ std::optional<Launch> HostView::launch_of(const GpuActivity& activity) const {
 
 std::optional<size_t> HostView::main_thread(uint32_t process) const {
   const auto found = processes_.find(process);
-  return found == processes_.end() ? std::nullopt : std::optional(found->second.main_thread);
+  if (found == processes_.end()) {
+    return std::nullopt;
+  }
+  return found->second.main_thread;
 }
 
 std::span<const Nanoseconds> HostView::wait_ends(uint32_t process) const {
   const auto found = processes_.find(process);
-  return found == processes_.end() ? std::span<const Nanoseconds>() : found->second.wait_ends;
+  if (found == processes_.end()) {
+    return std::span<const Nanoseconds>();
+  }
+  return found->second.wait_ends;
 }
 
 HeldState HostView::own_state_at(size_t thread, Nanoseconds time) const {

@@ -27,7 +27,10 @@ double JobTime::share(KernelClass kind) const {
 
 double JobTime::share(FindingId id) const {
   const auto charge = charges.find(id);
-  return charge == charges.end() ? 0 : charge->second.seconds / seconds;
+  if (charge == charges.end()) {
+    return 0;
+  }
+  return charge->second.seconds / seconds;
 }
 
 std::string frame_in_words(std::string_view name) {

@@ -76,7 +76,10 @@ std::optional<FindingId> finding_of(Phase phase) {
                                                                         {Phase::network, Id::code_network},
                                                                         {Phase::debug, Id::code_debug}});
   const auto* const found = std::ranges::find(kFindingOfPhase, phase, &std::pair<Phase, Id>::first);
-  return found == kFindingOfPhase.end() ? std::nullopt : std::optional(found->second);
+  if (found == kFindingOfPhase.end()) {
+    return std::nullopt;
+  }
+  return found->second;
 }
 
 Activity activity_of(const ProfileName& name) {

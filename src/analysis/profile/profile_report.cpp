@@ -22,7 +22,7 @@ struct JobTimes {
   std::optional<JobTime> sampled;
 };
 
-std::optional<JobTime> sum_up(std::vector<TimeAccount> accounts) {
+std::optional<JobTime> sum_accounts(std::vector<TimeAccount> accounts) {
   if (accounts.empty()) {
     return std::nullopt;
   }
@@ -46,7 +46,7 @@ std::optional<JobTime> account_for_stacks(Profiles profiles, const std::optional
       }
     }
   }
-  return sum_up(std::move(accounts));
+  return sum_accounts(std::move(accounts));
 }
 
 std::optional<JobTime> account_for_traces(Profiles profiles, Analysis& analysis) {
@@ -68,7 +68,7 @@ std::optional<JobTime> account_for_traces(Profiles profiles, Analysis& analysis)
         "record it: another profiler may have been running",
         left_out.front(), left_out.size() > 1 ? fmt::format(" and {} more", left_out.size() - 1) : ""));
   }
-  return sum_up(std::move(accounts));
+  return sum_accounts(std::move(accounts));
 }
 
 std::vector<ProfileSummary::Loss> list_losses(const JobTime& job) {

@@ -40,7 +40,11 @@ SampledTime time_of(const RankSamples& rank, double seconds) {
   if (rank.busy_per_mille) {
     const double busy = std::min(*rank.busy_per_mille / 1000.0, 1.0);
     stretch.idle_seconds = seconds * (1 - busy);
-    stretch.pcie_bytes = rank.pcie_megabytes ? seconds * 1e6 * *rank.pcie_megabytes : kUnknown;
+    if (rank.pcie_megabytes) {
+      stretch.pcie_bytes = seconds * 1e6 * *rank.pcie_megabytes;
+    } else {
+      stretch.pcie_bytes = kUnknown;
+    }
     // A glimpse says little about its own window, and only the mean of many is right.
     tenths = rank.has_exact_counter ? static_cast<int>(10 * busy) : 0;
   }

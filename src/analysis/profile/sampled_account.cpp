@@ -245,8 +245,11 @@ class SampleAccountant {
   void charge_launches_and_waits(double seconds) {
     constexpr double kFewestSamples = 5;
     constexpr double kLeastDebugging = 0.03;
-    const auto waiting = [](const Entry& entry) {
-      return entry.tier == Tier::wait || entry.tier == Tier::transfer ? entry.seconds - entry.idle_seconds : 0;
+    const auto waiting = [](const Entry& entry) -> double {
+      if (entry.tier == Tier::wait || entry.tier == Tier::transfer) {
+        return entry.seconds - entry.idle_seconds;
+      }
+      return 0;
     };
     // A line with many short waits is often seen between two of them, when it holds Python's lock.
     const auto between_waits = [&](const Entry& entry) { return entry.key.holds_gil ? waiting(entry) : 0; };
@@ -312,7 +315,10 @@ class SampleAccountant {
   }
 
   [[nodiscard]] std::string text_of(NameId name) const {
-    return name == kNoName ? "" : account_.profile->names[name].text;
+    if (name == kNoName) {
+      return "";
+    }
+    return account_.profile->names[name].text;
   }
 
   StackMeanings& meanings_;

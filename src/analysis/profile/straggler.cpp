@@ -16,7 +16,7 @@ constexpr std::string_view kCheckGpu =
 constexpr std::string_view kEvenOut =
     "Even out the work: batch by the number of tokens, or move layers off that pipeline stage.";
 
-std::string name_of(const TimeAccount& account) {
+std::string rank_name_of(const TimeAccount& account) {
   if (account.profile->rank) {
     return fmt::format("rank {}", *account.profile->rank);
   }
@@ -175,7 +175,7 @@ std::optional<Straggler> find_straggler(const JobTime& job) {
       late_ranks.insert(*rank);
     }
   }
-  const std::string name = name_of(*late.account);
+  const std::string name = rank_name_of(*late.account);
   ProfileFinding finding{
       .id = FindingId::cause_straggler,
       .share = wait,

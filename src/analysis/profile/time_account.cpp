@@ -36,8 +36,11 @@ class Accountant {
     account_.has_blocking_launches = has_blocking_launches(gpu);
     // One wait a step is how a healthy job reads its loss, and each copy of an input adds another.
     account_.waits = host_.wait_ends(gpu.activities.front().process).size();
-    account_.waits_often = account_.steps > 0 ? account_.waits >= 8 * account_.steps
-                                              : account_.waits >= std::max<size_t>(16, gpu.activities.size() / 100);
+    if (account_.steps > 0) {
+      account_.waits_often = account_.waits >= 8 * account_.steps;
+    } else {
+      account_.waits_often = account_.waits >= std::max<size_t>(16, gpu.activities.size() / 100);
+    }
     split_time(gpu);
     scale_classes();
     return finish();
@@ -229,7 +232,10 @@ class Accountant {
     }
     const std::span<const Nanoseconds> waits = host_.wait_ends(next.process);
     const auto wait = std::ranges::lower_bound(waits, start - kAfterWait);
-    return account_.waits_often && wait != waits.end() && *wait <= next.start ? Id::code_sync : Id::code_launch;
+    if (account_.waits_often && wait != waits.end() && *wait <= next.start) {
+      return Id::code_sync;
+    }
+    return Id::code_launch;
   }
 
   // Each part with a phase is charged to that. The rest is other work on the host if it is long, and else goes to
@@ -269,7 +275,10 @@ class Accountant {
 
   [[nodiscard]] const std::string& text_of(NameId name) const {
     static const std::string none;
-    return name == kNoName ? none : host_.profile().names[name].text;
+    if (name == kNoName) {
+      return none;
+    }
+    return host_.profile().names[name].text;
   }
 
   TimeAccount finish() {

@@ -1,7 +1,7 @@
 #include "analysis/serving/served_gpus.hpp"
 
-#include "model/hardware/mig.hpp"
 #include "model/billing/tenant_usage.hpp"
+#include "model/hardware/mig.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -54,7 +54,10 @@ ServedGpus mark_served_gpus(std::span<Gpu> gpus, std::span<const uint32_t> pids,
       }
     }
   }
-  return served.names.empty() ? ServedGpus() : served;
+  if (served.names.empty()) {
+    return ServedGpus();
+  }
+  return served;
 }
 
 std::string server_kind_on(const Gpu& gpu, std::optional<unsigned> instance) {

@@ -25,7 +25,10 @@ struct Numbering<Numbers<Signal, size>> {
   static uint16_t number_of(size_t place) { return static_cast<uint16_t>(kSignals.at(place).number); }
   static size_t place_of(uint16_t number) {
     const std::optional<Signal> signal = signal_numbered(number);
-    return signal ? static_cast<size_t>(*signal) : size;
+    if (signal) {
+      return static_cast<size_t>(*signal);
+    }
+    return size;
   }
 };
 
@@ -35,7 +38,10 @@ struct Numbering<SomeValues<is_member>> {
   static uint16_t number_of(size_t place) { return static_cast<uint16_t>(info(Of::kMembers.at(place)).number); }
   static size_t place_of(uint16_t number) {
     const std::optional<Signal> signal = signal_numbered(number);
-    return signal ? Of::place_of(*signal) : kCountOf<Of>;
+    if (signal) {
+      return Of::place_of(*signal);
+    }
+    return kCountOf<Of>;
   }
 };
 

@@ -87,7 +87,9 @@ void GpuTrack::count_slowing(const GpuValues& values, double time, double second
         (violation - std::exchange(violation_, violation)) / 1e9 / (time - std::exchange(violation_time_, time));
   }
   if (values.has(Signal::clock_events)) {
-    slowed_sum_ += (static_cast<unsigned>(values[Signal::clock_events]) & kSlowingEvents) != 0 ? 1 : 0;
+    if ((static_cast<unsigned>(values[Signal::clock_events]) & kSlowingEvents) != 0) {
+      ++slowed_sum_;
+    }
     ++slowed_samples_;
   } else if (slowed_share >= 0 && seconds > 0) {
     slowed_sum_ += std::min(slowed_share, 1.0);
@@ -118,7 +120,11 @@ bool GpuTrack::close_window() {
     const Signal signal = kHeld.at(at);
     float& held = held_seconds_.at(at);
     const bool is_new = is_known(now.at(signal));
-    held = is_new ? 0 : std::min(held + static_cast<float>(windows.seconds), 2 * kLongestHold);
+    if (is_new) {
+      held = 0;
+    } else {
+      held = std::min(held + static_cast<float>(windows.seconds), 2 * kLongestHold);
+    }
     if (!is_new && held <= kLongestHold && is_alike) {
       now.at(signal) = before.at(signal);
     }
@@ -204,7 +210,9 @@ void GpuTrack::enter_pause(const Surroundings& around, const GpuValues& values, 
   // Trouble that the host gets into after a GPU has gone idle is not why it rests.
   const bool is_idle = pause_.idle_seconds > kLongestWait && !around.values.has(Signal::job_cores);
   const Measures causes = is_idle ? measure(values, {}, entity->model) : measures;
-  pause_.idle_seconds += decide(causes).leaf == &leaf_named("idle") ? seconds : 0;
+  if (decide(causes).leaf == &leaf_named("idle")) {
+    pause_.idle_seconds += seconds;
+  }
   enter(pause_.ledger, around, values, causes, seconds);
 }
 
@@ -308,8 +316,14 @@ void GpuTrack::end_pause(double time, bool work_follows) {
     ledger_.add(work_follows ? settle_before_work() : settle_at_end(JobState::ended));
     winding_down_ = {};
   }
-  longest_pause_ = kernel_seconds_ < kFirstKernels ? 0 : std::max(longest_pause_, pause_.seconds);
-  burst_seconds_ = pause_.kind == Pause::Kind::none ? burst_seconds_ : 0;
+  if (kernel_seconds_ < kFirstKernels) {
+    longest_pause_ = 0;
+  } else {
+    longest_pause_ = std::max(longest_pause_, pause_.seconds);
+  }
+  if (pause_.kind != Pause::Kind::none) {
+    burst_seconds_ = 0;
+  }
   if (!work_follows) {
     activity = {};
   } else if (worked_seconds_ > 0 && pause_.seconds <= kLongestWait) {
@@ -321,13 +335,19 @@ void GpuTrack::end_pause(double time, bool work_follows) {
 // Samples that are minutes apart may each have met another short collective.
 double GpuTrack::hung_seconds() const {
   constexpr size_t kFewestWindows = 6;
-  return pause_.kind == Pause::Kind::spin && pause_.windows >= kFewestWindows ? pause_.seconds : 0;
+  if (pause_.kind == Pause::Kind::spin && pause_.windows >= kFewestWindows) {
+    return pause_.seconds;
+  }
+  return 0;
 }
 
 double GpuTrack::stopped_seconds() const {
   const bool stopped = pause_.kind == Pause::Kind::quiet && kernel_seconds_ >= kLongestWait &&
                        pause_.seconds >= std::max(kLongestCollective, 2 * longest_pause_);
-  return stopped ? pause_.seconds : 0;
+  if (stopped) {
+    return pause_.seconds;
+  }
+  return 0;
 }
 
 Pace GpuTrack::take_pace() {

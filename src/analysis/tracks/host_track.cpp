@@ -55,7 +55,7 @@ bool is_same_holder(const Entity& before, const Entity& now) {
          (has_job || std::ranges::none_of(now.traits, is_new));
 }
 
-GpuActivity activity_of(const ByGpuName<GpuTrack>& gpus, double now) {
+GpuActivity combined_gpu_activity(const ByGpuName<GpuTrack>& gpus, double now) {
   GpuActivity activity = GpuActivity::none;
   for (const auto& [name, track] : gpus) {
     if (!track.windows.is_fresh(now) || !(track.is_paused() || is_unheld(track.windows.last))) {
@@ -72,7 +72,10 @@ GpuActivity activity_of(const ByGpuName<GpuTrack>& gpus, double now) {
 
 EntityPointer HostTrack::job() const {
   const auto found = others.find({EntityKind::job, ""});
-  return found == others.end() ? nullptr : found->second.entity;
+  if (found == others.end()) {
+    return nullptr;
+  }
+  return found->second.entity;
 }
 
 // Notes each GPU's sums at a month's end. The tracks go on, so that a job is judged as a whole.
@@ -111,11 +114,16 @@ GpuTrack* HostTrack::observe(const Point& point) {
       warm_up_end_ = kUnknown;
       is_warming_up_ = false;
     }
-    window_start_ = is_known(window_start_) ? window_start_ : point.time;
+    if (!is_known(window_start_)) {
+      window_start_ = point.time;
+    }
     window_end_ = point.time;
   }
   if (point.entity->kind == EntityKind::gpu) {
-    return has_values ? take_gpu(point) : nullptr;
+    if (!has_values) {
+      return nullptr;
+    }
+    return take_gpu(point);
   }
   take_other(point, has_values);
   return nullptr;
@@ -280,7 +288,13 @@ void HostTrack::find_stragglers(const std::vector<GpuTrack*>& tracks, std::vecto
   for (const auto& [workload, members] : jobs) {
     const auto odd = odd_ones(tracks, members);
     auto& [suspect, windows] = suspects_[workload];
-    windows = odd.size() != 1 ? 0 : (odd[0].first->entity->name == suspect ? std::min(windows + 1, kFewestWindows) : 1);
+    if (odd.size() != 1) {
+      windows = 0;
+    } else if (odd[0].first->entity->name == suspect) {
+      windows = std::min(windows + 1, kFewestWindows);
+    } else {
+      windows = 1;
+    }
     suspect = odd.size() == 1 ? odd[0].first->entity->name : "";
     if (members.size() < 2) {
       continue;
@@ -368,7 +382,8 @@ void HostTrack::close_window() {
         busy_by_model[track.entity->model].medians_without(is_busy(track) ? &track.windows.last : nullptr);
     track.judge(around[at]);
   }
-  const bool job_works = !is_known(life.first_time) || life.add_window(host, seconds, activity_of(gpus, window_end_));
+  const bool job_works =
+      !is_known(life.first_time) || life.add_window(host, seconds, combined_gpu_activity(gpus, window_end_));
   if (sampled.empty() && seconds > 0 && !horizon_) {
     judge_without_gpus(host, seconds, job_works);
   }

@@ -34,7 +34,9 @@ bool JobLife::add_window(const Surroundings& around, double seconds, GpuActivity
   } else {
     now_.seconds += seconds;
     now_.cpu_seconds += seconds * (values.has(Signal::job_cores) ? values[Signal::job_cores] : 1);
-    now_.spin_seconds += gpus == GpuActivity::spin ? seconds : 0;
+    if (gpus == GpuActivity::spin) {
+      now_.spin_seconds += seconds;
+    }
   }
   if (gpus != GpuActivity::spin) {
     seconds_since_longest_ += seconds;

@@ -129,8 +129,11 @@ Settlement settle(const HostTrack& host, const Settings& settings) {
     for (JobPeriod& period : settled.periods) {
       leave_out_speed(period.ledger, settled.stands_still);
     }
-    settled.note = settled.stands_still ? "the job worked too briefly before it stood still for its speed to be judged"
-                                        : "the job failed too soon for its speed to be judged";
+    if (settled.stands_still) {
+      settled.note = "the job worked too briefly before it stood still for its speed to be judged";
+    } else {
+      settled.note = "the job failed too soon for its speed to be judged";
+    }
     return settled;
   }
   if (has_only_imported(host, settled)) {

@@ -10,7 +10,10 @@
 namespace gpusleuth::analysis {
 
 inline double memory_activity(const GpuValues& values) {
-  return values.has(Signal::dram_active) ? values[Signal::dram_active] : values[Signal::memory_util] / 100;
+  if (values.has(Signal::dram_active)) {
+    return values[Signal::dram_active];
+  }
+  return values[Signal::memory_util] / 100;
 }
 
 // What a GPU has shown since its job began.

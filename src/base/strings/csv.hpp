@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/text.hpp"
 #include "base/strings/unicode.hpp"
+#include "base/text.hpp"
 
 namespace gpusleuth {
 
@@ -19,7 +19,10 @@ inline std::string csv_cell(std::string_view text) {
     out += c;
     may_start_cell = c == ';' || (may_start_cell && (c == ' ' || c == '"'));
   }
-  return out.find_first_of(",;\"") == std::string::npos ? out : "\"" + out + "\"";
+  if (out.find_first_of(",;\"") == std::string::npos) {
+    return out;
+  }
+  return "\"" + out + "\"";
 }
 
 }  // namespace gpusleuth

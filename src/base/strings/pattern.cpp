@@ -28,8 +28,10 @@ std::string Pattern::problem_with(std::string_view expression) {
   re2::RE2::Options options(re2::RE2::Latin1);
   options.set_log_errors(false);
   const re2::RE2 compiled(std::string(expression), options);
-  return compiled.NumberOfCapturingGroups() >= static_cast<int>(Match().groups.size()) ? "it has more than 9 groups"
-                                                                                       : compiled.error();
+  if (compiled.NumberOfCapturingGroups() >= static_cast<int>(Match().groups.size())) {
+    return "it has more than 9 groups";
+  }
+  return compiled.error();
 }
 
 Match Pattern::find_from(std::string_view text, size_t start) const {

@@ -30,7 +30,10 @@ int commonness(char c) {
   if (std::string_view("etaoinsrlp 0123456789.:,").find(c) != std::string_view::npos) {
     return 3;
   }
-  return c >= 'a' && c <= 'z' ? 2 : 1;
+  if (c >= 'a' && c <= 'z') {
+    return 2;
+  }
+  return 1;
 }
 
 // Where the part of the phrase begins that ordinary text is least likely to hold.

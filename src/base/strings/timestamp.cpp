@@ -14,7 +14,10 @@ namespace {
 
 time_t offset_at(time_t unix_seconds) {
   tm parts{};
-  return localtime_r(&unix_seconds, &parts) != nullptr ? parts.tm_gmtoff : 0;
+  if (localtime_r(&unix_seconds, &parts) != nullptr) {
+    return parts.tm_gmtoff;
+  }
+  return 0;
 }
 
 // The offsets of a day before and a day after are the only ones that the reading can have.
@@ -52,7 +55,10 @@ std::optional<double> to_unix_seconds(const CivilTime& time) {
   }
   const time_t hour = sys_seconds(sys_days(date) + hours(time.hour)).time_since_epoch().count();
   const double as_if_utc = static_cast<double>(hour) + (time.minute * 60) + time.second;
-  return time.offset_minutes ? as_if_utc - (*time.offset_minutes * 60.0) : local_moments(as_if_utc).earlier;
+  if (time.offset_minutes) {
+    return as_if_utc - (*time.offset_minutes * 60.0);
+  }
+  return local_moments(as_if_utc).earlier;
 }
 
 std::optional<CivilTime> parse_civil_time(std::string_view text) {
@@ -77,7 +83,10 @@ std::optional<CivilTime> parse_civil_time(std::string_view text) {
 
 std::optional<double> parse_timestamp(std::string_view text) {
   const std::optional<CivilTime> time = parse_civil_time(text);
-  return time ? to_unix_seconds(*time) : std::nullopt;
+  if (!time) {
+    return std::nullopt;
+  }
+  return to_unix_seconds(*time);
 }
 
 std::string rfc3339(double unix_seconds) {
@@ -100,7 +109,10 @@ std::string rough_duration(double seconds) {
   if (seconds < 7200) {
     return fmt::format("{:.0f} min", seconds / 60);
   }
-  return seconds < 172800 ? fmt::format("{:.0f} h", seconds / 3600) : fmt::format("{:.0f} days", seconds / 86400);
+  if (seconds < 172800) {
+    return fmt::format("{:.0f} h", seconds / 3600);
+  }
+  return fmt::format("{:.0f} days", seconds / 86400);
 }
 
 }  // namespace gpusleuth

@@ -53,7 +53,10 @@ std::string from_utf16(std::string_view bytes, bool big_endian) {
   const auto unit_at = [&](size_t at) -> char32_t {
     const char32_t first = static_cast<unsigned char>(bytes[at]);
     const char32_t second = static_cast<unsigned char>(bytes[at + 1]);
-    return big_endian ? (first << 8U) | second : (second << 8U) | first;
+    if (big_endian) {
+      return (first << 8U) | second;
+    }
+    return (second << 8U) | first;
   };
   std::string out;
   for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
@@ -102,7 +105,10 @@ std::string valid_utf8(std::string_view bytes) {
 std::string printable(std::string_view bytes) {
   return map_characters(bytes, [](char32_t c) {
     const bool breaks_or_reverses = (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
-    return c < 0x20 || (c >= 0x7F && c < 0xA0) || breaks_or_reverses ? U'?' : c;
+    if (c < 0x20 || (c >= 0x7F && c < 0xA0) || breaks_or_reverses) {
+      return U'?';
+    }
+    return c;
   });
 }
 

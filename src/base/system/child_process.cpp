@@ -123,7 +123,10 @@ double ChildProcess::cpu_seconds() const {
 }
 
 int shell_status(int wait_status) {
-  return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+  if (WIFSIGNALED(wait_status)) {
+    return 128 + WTERMSIG(wait_status);
+  }
+  return WEXITSTATUS(wait_status);
 }
 
 void reap_children(Duration patience) {

@@ -131,8 +131,10 @@ Result<Intake> open_inputs(const Options& options, std::vector<std::string> path
   SeriesInputs::Settings settings{.workload = option_text(options, "workload"),
                                   .on_progress = [&](double share) { progress.show(share); }};
   if (options.contains("prometheus")) {
-    return paths.empty() ? open_prometheus(options, settings.workload, progress)
-                         : fail("--prometheus takes no files beside it");
+    if (paths.empty()) {
+      return open_prometheus(options, settings.workload, progress);
+    }
+    return fail("--prometheus takes no files beside it");
   }
   if (const Status fits =
           refuse_without(options, "host select step host-label job-label token-file header ca-file", "--prometheus");
@@ -216,7 +218,10 @@ Status pass_on(const Options& options, SeriesInputs& inputs, const Analysis& ana
     return {};
   }
   return inputs.play([] {}, [&](const Point& point) { outlets.observe(point); }).and_then([&]() -> Status {
-    return outlets.close(analysis) ? Status() : fail("not all readings were passed on");
+    if (outlets.close(analysis)) {
+      return Status();
+    }
+    return fail("not all readings were passed on");
   });
 }
 
@@ -247,15 +252,20 @@ Result<int> run_analyze(const Invocation& call) {
       .map([&] {
         const Report& judged = analysis->report;
         const bool was_all_dropped = judged.hosts.empty() && std::ranges::any_of(judged.inputs, &Input::is_incomplete);
-        return is_understood(judged.inputs) && !was_all_dropped ? 0 : kExitError;
+        if (is_understood(judged.inputs) && !was_all_dropped) {
+          return 0;
+        }
+        return kExitError;
       });
 }
 
 Result<int> run_compare(const Invocation& call) {
   const auto output = read_report_options(call.options);
   if (!output || call.operands.size() != 2) {
-    return output ? fail("compare takes two recordings, logs or folders of logs: before, and after")
-                  : fail(output.error());
+    if (output) {
+      return fail("compare takes two recordings, logs or folders of logs: before, and after");
+    }
+    return fail(output.error());
   }
   std::vector<Analysis> both;
   for (const std::string& path : call.operands) {
@@ -263,7 +273,10 @@ Result<int> run_compare(const Invocation& call) {
     auto inputs = open_inputs(call.options, {path}, progress);
     auto analysis = inputs ? analyse(call.options, *inputs, {&path, 1}, output->has_charts()) : fail(inputs.error());
     if (!analysis || !is_understood(analysis->report.inputs)) {
-      return analysis ? fail("{} is not output that gpusleuth knows", path) : fail(analysis.error());
+      if (analysis) {
+        return fail("{} is not output that gpusleuth knows", path);
+      }
+      return fail(analysis.error());
     }
     both.push_back(std::move(*analysis));
   }

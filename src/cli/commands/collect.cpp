@@ -23,7 +23,7 @@ namespace gpusleuth {
 namespace {
 
 // clang-format off
-constexpr auto kFlags = with_active_flags(std::to_array<Flag>({
+constexpr auto kCollectFlags = with_active_flags(std::to_array<Flag>({
     {"output", "o", "", "FILE", "The bundle to write, or - for standard output. Default: gpusleuth-HOST-TIME.tar.gz"},
     {"redact", "", "", "", "Replace host names, users, process names, addresses and serial numbers"},
     {"timeout", "", "", "DURATION", "How long each command may take. Default: 20s"},
@@ -37,7 +37,7 @@ constexpr auto kFlags = with_active_flags(std::to_array<Flag>({
 }));
 // clang-format on
 
-constexpr std::string_view kFooter =
+constexpr std::string_view kCollectFooter =
     R"(Without --active it puts no load on a GPU, and adds the outputs of this boot's last doctor --active.
 As root it gets the kernel log and ACS too.
 gpusleuth doctor BUNDLE, on any machine, gives the verdict that this node would have.
@@ -180,11 +180,14 @@ Result<int> collect(const Invocation& call) {
   const Report report = diagnose_facts({facts});
   const double now = unix_seconds();
   const std::string name = default_name(facts.host, now);
-  path = path.empty() || Folder(path).exists(".")
-             ? fmt::format("{}{}.tar.gz", path.empty() ? "" : Folder(path).path() + "/", name)
-             : path;
+  if (path.empty() || Folder(path).exists(".")) {
+    path = fmt::format("{}{}.tar.gz", path.empty() ? "" : Folder(path).path() + "/", name);
+  }
   const Status written = pack(bundle_files(name, facts, records, report), now).and_then([&](const std::string& bundle) {
-    return path == "-" ? write_standard_output(bundle) : write_file(path, bundle, 0600);
+    if (path == "-") {
+      return write_standard_output(bundle);
+    }
+    return write_file(path, bundle, 0600);
   });
   if (!written) {
     return fail(written.error());
@@ -204,9 +207,9 @@ Result<int> collect(const Invocation& call) {
 }  // namespace
 
 Command collect_command() {
-  return {"collect", "Writes a support bundle: this node's facts, and the output of its tools",
-          kFooter,   kFlags,
-          collect,   "The same as --output"};
+  return {"collect",      "Writes a support bundle: this node's facts, and the output of its tools",
+          kCollectFooter, kCollectFlags,
+          collect,        "The same as --output"};
 }
 
 }  // namespace gpusleuth

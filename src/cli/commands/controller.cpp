@@ -7,15 +7,15 @@
 #include "base/log.hpp"
 #include "cli/flags/option_reader.hpp"
 #include "cli/flags/policy_flags.hpp"
-#include "cli/serve/port.hpp"
 #include "cli/flags/prometheus_flags.hpp"
+#include "cli/serve/port.hpp"
 #include "client/api_server.hpp"
 
 namespace gpusleuth {
 namespace {
 
 // clang-format off
-constexpr auto kFlags = std::to_array<Flag>({
+constexpr auto kControllerFlags = std::to_array<Flag>({
     {"kubernetes", "", "", "", "Show the findings as node conditions and Events"},
     {"slurm", "", "", "", "Drain and resume nodes through scontrol. It needs --act or --dry-run"},
     {"act", "", "", "", "Take a node with a critical fault out of service, and put it back when it is repaired"},
@@ -41,7 +41,7 @@ constexpr auto kFlags = std::to_array<Flag>({
 });
 // clang-format on
 
-constexpr std::string_view kFooter = R"(Examples:
+constexpr std::string_view kControllerFooter = R"(Examples:
   gpusleuth controller --kubernetes              conditions and Events, as the Helm chart runs it
   gpusleuth controller --kubernetes --dry-run    which nodes it would cordon
   gpusleuth controller --kubernetes --act        cordon and uncordon too
@@ -193,7 +193,7 @@ Status run_controller(const Options& options) {
 
 Command controller_command() {
   return {"controller", "Takes nodes with a critical fault out of service, and puts them back when they are repaired",
-          kFooter, kFlags, with_options<run_controller>};
+          kControllerFooter, kControllerFlags, with_options<run_controller>};
 }
 
 }  // namespace gpusleuth

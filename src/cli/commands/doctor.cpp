@@ -8,8 +8,8 @@
 #include "cli/flags/active_flags.hpp"
 #include "cli/flags/examination_flags.hpp"
 #include "cli/flags/option_reader.hpp"
-#include "cli/progress_line.hpp"
 #include "cli/flags/report_flags.hpp"
+#include "cli/progress_line.hpp"
 #include "diagnosis/diagnoser.hpp"
 #include "doctor/diagnose.hpp"
 #include "formats/settings/baseline_file.hpp"
@@ -22,7 +22,7 @@ namespace gpusleuth {
 namespace {
 
 // clang-format off
-constexpr auto kFlags = with_active_flags(std::to_array<Flag>({
+constexpr auto kDoctorFlags = with_active_flags(std::to_array<Flag>({
     kJsonFlag,
     {"report", "", "", "FILE", "Also write it to a .html or .json file, or a .md file for a vendor's ticket"},
     {"verbose", "v", "", "", "Show every finding with all its evidence, the GPUs, the ports and the topology"},
@@ -41,7 +41,8 @@ constexpr auto kFlags = with_active_flags(std::to_array<Flag>({
 }));
 // clang-format on
 
-constexpr std::string_view kFooter = R"(Exit status: 0 healthy, 1 warning, 2 critical, 3 could not judge or bad usage.
+constexpr std::string_view kDoctorFooter =
+    R"(Exit status: 0 healthy, 1 warning, 2 critical, 3 could not judge or bad usage.
 
 Examples:
   gpusleuth doctor                                      this node, passively
@@ -50,7 +51,7 @@ Examples:
   sudo dmesg | gpusleuth doctor -
   gpusleuth doctor --expect-gpus 8 --fail-on critical   in a Slurm prolog or a Kubernetes probe)";
 
-struct Request {
+struct DoctorRequest {
   Examination plan;
   std::vector<doctor::IgnoreRule> ignored;
   std::optional<Verdict> fail_on;
@@ -59,12 +60,12 @@ struct Request {
   bool acknowledge = false;
 };
 
-Result<Request> read_request(const Invocation& call) {
+Result<DoctorRequest> read_doctor_request(const Invocation& call) {
   auto plan = read_examination(call.options);
   if (!plan) {
     return fail(plan.error());
   }
-  Request request{std::move(*plan)};
+  DoctorRequest request{std::move(*plan)};
   OptionReader reader(call.options);
   reader.read("ignore", request.ignored, doctor::parse_ignore_rules);
   reader.read("fail-on", request.fail_on, parse_fail_on);
@@ -91,7 +92,7 @@ Result<Request> read_request(const Invocation& call) {
   });
 }
 
-Result<Report> judge_saved(const Request& request, const Invocation& call) {
+Result<Report> judge_saved(const DoctorRequest& request, const Invocation& call) {
   if (std::ranges::count(call.operands, "-") > 0 && isatty(STDIN_FILENO) != 0) {
     log::notice("Paste the output, then press Ctrl-D.");
   }
@@ -117,7 +118,7 @@ Result<Report> judge_saved(const Request& request, const Invocation& call) {
 }
 
 // A state that holds now cannot be acknowledged away.
-Status acknowledge(const Request& request, Facts& facts) {
+Status acknowledge(const DoctorRequest& request, Facts& facts) {
   Acknowledgements seen;
   for (const Finding& finding : diagnose_facts({facts}).findings) {
     if (finding.past && finding.ended.empty()) {
@@ -134,7 +135,7 @@ Status acknowledge(const Request& request, Facts& facts) {
   return {};
 }
 
-Result<Facts> test_and_keep(const Request& request) {
+Result<Facts> test_and_keep(const DoctorRequest& request) {
   return test_node(request.plan, request.tests.examination).map([&](TestedNode node) {
     const StateFolder state(request.plan.data_dir, Folder(request.plan.root));
     if (const Status kept = node.records.empty() ? Status() : state.keep_test_outputs(node.records); !kept) {
@@ -157,7 +158,7 @@ Status save_baseline(const Report& report, const std::string& file) {
   });
 }
 
-Result<Report> judge_live(const Request& request) {
+Result<Report> judge_live(const DoctorRequest& request) {
   auto facts = request.tests.active ? test_and_keep(request) : examine_node(request.plan);
   if (!facts) {
     return fail(facts.error());
@@ -168,7 +169,7 @@ Result<Report> judge_live(const Request& request) {
 }
 
 Result<int> run_doctor(const Invocation& call) {
-  const auto request = read_request(call);
+  const auto request = read_doctor_request(call);
   if (!request) {
     return fail(request.error());
   }
@@ -197,16 +198,18 @@ Result<int> run_doctor(const Invocation& call) {
   if (!published) {
     log::warning("{}", published.error().message);
   }
-  return report->verdict != Verdict::unknown && report->verdict >= request->fail_on ? static_cast<int>(report->verdict)
-                                                                                    : 0;
+  if (report->verdict != Verdict::unknown && report->verdict >= request->fail_on) {
+    return static_cast<int>(report->verdict);
+  }
+  return 0;
 }
 
 }  // namespace
 
 Command doctor_command() {
-  return {"doctor",   "Finds the broken layer of this node, or of one whose output you saved",
-          kFooter,    kFlags,
-          run_doctor, "Files, folders, gzip, bundles, or - for standard input. With none, this node is examined"};
+  return {"doctor",      "Finds the broken layer of this node, or of one whose output you saved",
+          kDoctorFooter, kDoctorFlags,
+          run_doctor,    "Files, folders, gzip, bundles, or - for standard input. With none, this node is examined"};
 }
 
 }  // namespace gpusleuth

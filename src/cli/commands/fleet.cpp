@@ -1,15 +1,15 @@
 #include <thread>
 
-#include "base/system/background_thread.hpp"
 #include "base/log.hpp"
+#include "base/system/background_thread.hpp"
+#include "cli/commands/fleet_inputs.hpp"
 #include "cli/flags/analysis_flags.hpp"
 #include "cli/flags/bill_flags.hpp"
 #include "cli/flags/examination_flags.hpp"
-#include "cli/commands/fleet_inputs.hpp"
 #include "cli/flags/kafka_flags.hpp"
 #include "cli/flags/option_reader.hpp"
-#include "cli/serve/port.hpp"
 #include "cli/flags/prometheus_flags.hpp"
+#include "cli/serve/port.hpp"
 #include "cli/serve/serve_flags.hpp"
 #include "outputs/fleet/fleet_report.hpp"
 #include "outputs/page/page.hpp"
@@ -18,7 +18,7 @@ namespace gpusleuth {
 namespace {
 
 // clang-format off
-constexpr auto kFlags = std::to_array<Flag>({
+constexpr auto kFleetFlags = std::to_array<Flag>({
     {"agents", "", "", "LIST", "Ask these agents or dcgm-exporters: names, HOST:PORT or URLs, as n[01-16],gpu7:9500; may repeat", Flag::Use::works, "", true},
     {"agents-file", "", "", "FILE", "The same from a file, or - for standard input"},
     {"duration", "", "", "DURATION", "Watch the agents for this long. Default: 5s"},
@@ -57,12 +57,12 @@ constexpr auto kFlags = std::to_array<Flag>({
 });
 // clang-format on
 
-constexpr std::string_view kFooter = R"(Examples:
+constexpr std::string_view kFleetFooter = R"(Examples:
   gpusleuth fleet --agents 'n[01-64]'                          agents, or dcgm-exporters, as they are now
   gpusleuth fleet --prometheus http://prom:9090 --since 30d    last month, with nothing installed
   gpusleuth fleet --agents-file nodes.txt --bill --csv         what each team owes, by month
   gpusleuth fleet results/ --report fleet.html                 bundles, output of tests, recordings
-  gpusleuth fleet --agents-file nodes.txt --serve              live, at http://localhost:9401/
+  gpusleuth fleet --agents-file nodes.txt --serve_fleet              live, at http://localhost:9401/
   gpusleuth fleet --kafka broker:9092                          what the Flink job has found)";
 
 // The thread that looks may hang in a server's silence, and so owns all that it uses.
@@ -74,7 +74,11 @@ struct Watch {
     const Status looked = gatherer->look();
     const std::string outage = looked ? "" : looked.error().message;
     if (outage.empty() != std::exchange(was_up, outage.empty())) {
-      looked ? log::info("The input answers again") : log::warning("{}", outage);
+      if (looked) {
+        log::info("The input answers again");
+      } else {
+        log::warning("{}", outage);
+      }
     }
     seen.costs.forget_jobs_before(seen.is_watched ? seen.end - kJobsKeptSeconds : kUnknown);
     show(outage);
@@ -103,7 +107,7 @@ struct Watch {
   std::shared_ptr<const FleetReport> latest;
 };
 
-Status serve(const Options& options, const std::shared_ptr<Watch>& watch) {
+Status serve_fleet(const Options& options, const std::shared_ptr<Watch>& watch) {
   HostPort address{"", 9401};
   Duration interval = 15s;
   PageAccess page = PageAccess::trusted;
@@ -166,7 +170,7 @@ Result<int> run_fleet(const Invocation& given) {
   }
   watch->gatherer = std::move(*gatherer);
   if (serves) {
-    return serve(call.options, watch).map([] { return 0; });
+    return serve_fleet(call.options, watch).map([] { return 0; });
   }
   const Status looked = watch->gatherer->look();
   progress.reset();
@@ -189,9 +193,9 @@ Result<int> run_fleet(const Invocation& given) {
 
 Command fleet_command() {
   return {
-      "fleet",   "Ranks many nodes by their need of attention, finds outliers and stragglers, and sums up the waste",
-      kFooter,   kFlags,
-      run_fleet, "Files or folders of all that doctor and analyze read; or agents as HOST:PORT"};
+      "fleet",      "Ranks many nodes by their need of attention, finds outliers and stragglers, and sums up the waste",
+      kFleetFooter, kFleetFlags,
+      run_fleet,    "Files or folders of all that doctor and analyze read; or agents as HOST:PORT"};
 }
 
 }  // namespace gpusleuth

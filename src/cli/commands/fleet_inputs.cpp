@@ -34,7 +34,10 @@ Result<std::vector<Url>> parse_agents(std::string_view text) {
       }
       urls.push_back(std::move(*url));
     }
-    return urls.empty() ? fail("the list of agents is empty") : Result<std::vector<Url>>(std::move(urls));
+    if (urls.empty()) {
+      return fail("the list of agents is empty");
+    }
+    return Result<std::vector<Url>>(std::move(urls));
   });
 }
 
@@ -65,7 +68,7 @@ Opened open_agents(const Invocation& call, bool serves, fleet::Observations& see
   return reader.status().map([&] { return gather::from_agents(std::move(settings), seen); });
 }
 
-Opened open_kafka(const Options& options, bool serves, fleet::Observations& seen) {
+Opened open_kafka_input(const Options& options, bool serves, fleet::Observations& seen) {
   gather::StreamSettings settings{.since = unix_seconds() - 900, .goes_on = serves};
   bool prints = false;
   OptionReader reader(options);
@@ -131,8 +134,13 @@ Opened open_fleet_input(const Invocation& call, bool serves, fleet::Observations
       return gather::from_prometheus(std::move(settings), seen);
     });
   }
-  return agents ? open_agents(call, serves, seen)
-                : (kafka ? open_kafka(options, serves, seen) : open_files(call, seen));
+  if (agents) {
+    return open_agents(call, serves, seen);
+  }
+  if (kafka) {
+    return open_kafka_input(options, serves, seen);
+  }
+  return open_files(call, seen);
 }
 
 }  // namespace gpusleuth

@@ -7,9 +7,9 @@
 
 #include "analysis/causes/reference.hpp"
 #include "cli/command.hpp"
+#include "cli/flags/option_reader.hpp"
 #include "cli/help/completions.hpp"
 #include "cli/help/man_page.hpp"
-#include "cli/flags/option_reader.hpp"
 #include "cli/serve/serve_flags.hpp"
 #include "formats/settings/option_values.hpp"
 #include "outputs/metrics/metrics_reference.hpp"
@@ -36,7 +36,10 @@ constexpr std::array kReferenceFlags{
     Flag{"page", "", "", "NAME", "metrics, findings, causes, flags, man, bash, zsh or fish"}};
 
 Vendor vendor_of(const Options& options) {
-  return option_text(options, "vendor") == "amd" ? Vendor::amd : Vendor::nvidia;
+  if (option_text(options, "vendor") == "amd") {
+    return Vendor::amd;
+  }
+  return Vendor::nvidia;
 }
 
 Status gpu_helper(const Options& options) {
@@ -82,7 +85,10 @@ Status reference(const Invocation& call) {
   };
   const std::string name = call.options.contains("page") ? option_text(call.options, "page") : "metrics";
   const auto page = pages.find(name);
-  return page != pages.end() ? write_standard_output(page->second()) : fail("--page: there is no page '{}'", name);
+  if (page != pages.end()) {
+    return write_standard_output(page->second());
+  }
+  return fail("--page: there is no page '{}'", name);
 }
 
 }  // namespace

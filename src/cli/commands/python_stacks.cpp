@@ -18,35 +18,35 @@
 namespace gpusleuth {
 namespace {
 
-using Json = nlohmann::json;
-using Sample = std::vector<PythonThread>;
+using SortedJson = nlohmann::json;
+using ThreadStacks = std::vector<PythonThread>;
 
-constexpr std::array kFlags{Flag{"pid", "", "", "PID", "The process to read"},
-                            Flag{"samples", "", "", "COUNT", "How many samples to take; 1 by default"},
-                            Flag{"rate", "", "", "COUNT", "Samples a second; without a pause by default"},
-                            Flag{"main", "", "", "", "Read only the main thread"},
-                            Flag{"variable", "", "", "NAME", "Also give this variable of its environment"}};
+constexpr std::array kPythonStacksFlags{Flag{"pid", "", "", "PID", "The process to read"},
+                                        Flag{"samples", "", "", "COUNT", "How many samples to take; 1 by default"},
+                                        Flag{"rate", "", "", "COUNT", "Samples a second; without a pause by default"},
+                                        Flag{"main", "", "", "", "Read only the main thread"},
+                                        Flag{"variable", "", "", "NAME", "Also give this variable of its environment"}};
 
 // How many samples of the main thread showed each state.
 using States = std::map<std::string, unsigned>;
 
-Result<Sample> read_sample(PythonProcess& process, bool only_main, States& states) {
+Result<ThreadStacks> read_sample(PythonProcess& process, bool only_main, States& states) {
   if (!only_main) {
     return process.read_threads();
   }
   return process.read_main_thread().map([&](MainThreadSample main) {
     states["holds_gil"] += main.holds_gil ? 1 : 0;
     states["is_collecting"] += main.is_collecting ? 1 : 0;
-    Sample sample;
+    ThreadStacks sample;
     sample.push_back({.is_main = true, .frames = std::move(main.frames)});
     return sample;
   });
 }
 
-Json to_json(const Sample& sample) {
-  Json threads = Json::array();
+SortedJson to_json(const ThreadStacks& sample) {
+  SortedJson threads = SortedJson::array();
   for (const PythonThread& thread : sample) {
-    Json frames = Json::array();
+    SortedJson frames = SortedJson::array();
     for (const CodeLocation& frame : thread.frames) {
       frames.push_back({frame.file, frame.line, frame.function});
     }
@@ -55,7 +55,7 @@ Json to_json(const Sample& sample) {
   return threads;
 }
 
-size_t hash_of(const Sample& sample) {
+size_t hash_of(const ThreadStacks& sample) {
   size_t hash = 0;
   const auto mix = [&](size_t value) { hash = (hash ^ value) * 0x100000001B3U; };
   for (const PythonThread& thread : sample) {
@@ -73,7 +73,10 @@ std::string error_name(const Error& error) {
   const std::map<int, std::string> names{
       {EPERM, "EPERM"}, {ENOEXEC, "ENOEXEC"}, {ENOTSUP, "ENOTSUP"}, {ESRCH, "ESRCH"}, {EAGAIN, "EAGAIN"}};
   const auto name = names.find(error.code);
-  return name == names.end() ? error.message : name->second;
+  if (name == names.end()) {
+    return error.message;
+  }
+  return name->second;
 }
 
 Status python_stacks(const Options& options) {
@@ -93,7 +96,7 @@ Status python_stacks(const Options& options) {
     return fail("{}: {}. {}", error_name(error), error.message, error.code == EPERM ? how_to_allow_reading() : "");
   }
   const bool only_main = options.contains("main");
-  std::map<size_t, std::pair<Sample, unsigned>> seen;
+  std::map<size_t, std::pair<ThreadStacks, unsigned>> seen;
   std::map<std::string, unsigned> errors;
   States states;
   const std::clock_t cpu_at_start = std::clock();
@@ -108,11 +111,11 @@ Status python_stacks(const Options& options) {
       ++errors[error_name(sample.error())];
     }
   }
-  Json result{{"version", process->version()},
-              {"cpu_seconds", static_cast<double>(std::clock() - cpu_at_start) / CLOCKS_PER_SEC},
-              {"errors", errors},
-              {"states", states},
-              {"samples", Json::array()}};
+  SortedJson result{{"version", process->version()},
+                    {"cpu_seconds", static_cast<double>(std::clock() - cpu_at_start) / CLOCKS_PER_SEC},
+                    {"errors", errors},
+                    {"states", states},
+                    {"samples", SortedJson::array()}};
   if (const std::string name = option_text(options, "variable"); !name.empty()) {
     result["variable"] = analysis::find_variable(process->read_environment().value_or(""), name);
   }
@@ -124,6 +127,6 @@ Status python_stacks(const Options& options) {
 
 }  // namespace
 
-Command python_stacks_command() { return {"python-stacks", "", "", kFlags, with_options<python_stacks>}; }
+Command python_stacks_command() { return {"python-stacks", "", "", kPythonStacksFlags, with_options<python_stacks>}; }
 
 }  // namespace gpusleuth

@@ -23,7 +23,7 @@ namespace gpusleuth {
 namespace {
 
 // clang-format off
-constexpr auto kFlags = std::to_array<Flag>({
+constexpr auto kRunFlags = std::to_array<Flag>({
     {"pid", "", "", "PID", "Watch this running job and its children, until it ends or Ctrl-C"},
     {"duration", "", "", "DURATION", "Report after this time, and leave the job running"},
     {"interval", "", "", "DURATION", "Between readings of the GPUs, from 100ms to 1s. Default: 1s"},
@@ -51,7 +51,7 @@ constexpr auto kFlags = std::to_array<Flag>({
 });
 // clang-format on
 
-constexpr std::string_view kFooter = R"(The verdict goes to standard error, and the exit status is the job's.
+constexpr std::string_view kRunFooter = R"(The verdict goes to standard error, and the exit status is the job's.
 
 Examples:
   gpusleuth run -- python train.py
@@ -61,7 +61,7 @@ Examples:
   gpusleuth run --pid 4242 --duration 2m
   srun gpusleuth run -- torchrun --nnodes 4 ... train.py)";
 
-struct Request {
+struct RunRequest {
   JobWatch watch;
   JobInspector::Settings inspection;
   ReportOptions output;
@@ -69,11 +69,12 @@ struct Request {
   bool takes_timeline_requests = false;
 };
 
-Result<Duration> parse_interval(std::string_view text) {
+Result<Duration> parse_run_interval(std::string_view text) {
   auto interval = parse_seconds(text);
-  return !interval || (*interval >= kShortestInterval && *interval <= 1s)
-             ? interval
-             : fail("'{}' is not between 100ms and 1s", text);
+  if (!interval || (*interval >= kShortestInterval && *interval <= 1s)) {
+    return interval;
+  }
+  return fail("'{}' is not between 100ms and 1s", text);
 }
 
 Result<Duration> parse_hang_limit(std::string_view text) {
@@ -102,16 +103,19 @@ std::string name_job(const std::vector<std::string>& command) {
   });
   const std::string path = mask_secrets(script != command.end() ? *script : (command.empty() ? "" : command.front()));
   const std::string name(cut(std::string_view(path).substr(path.rfind('/') + 1), " ").first);
-  return name.empty() ? "job" : name;
+  if (name.empty()) {
+    return "job";
+  }
+  return name;
 }
 
-Result<Request> read_request(const Options& options, const std::vector<std::string>& command) {
-  Request request{.watch = {.sampling = {.interval = 1s, .hang_timeout = 10s, .for_job = true},
-                            .name = option_text(options, "name")}};
+Result<RunRequest> read_run_request(const Options& options, const std::vector<std::string>& command) {
+  RunRequest request{.watch = {.sampling = {.interval = 1s, .hang_timeout = 10s, .for_job = true},
+                               .name = option_text(options, "name")}};
   JobWatch& watch = request.watch;
   OptionReader reader(options);
   reader.read("root", watch.sampling.root, parse_root);
-  reader.read("interval", watch.sampling.interval, parse_interval);
+  reader.read("interval", watch.sampling.interval, parse_run_interval);
   reader.read("dcgmi-profiling", watch.sampling.dcgmi_profiling, parse_boolean);
   reader.read("duration", watch.duration, parse_seconds);
   reader.read("gpus", watch.gpus, parse_gpus);
@@ -141,7 +145,8 @@ void record_job_end(const JobInspector& inspector, Outlets& outlets) {
   outlets.note(kStacksNote, write_stack_lines(inspector.stacks()));
 }
 
-void watch_and_report(const Request& request, const Options& options, const JobLink& job, KernelLogReader& kernel_log) {
+void watch_and_report(const RunRequest& request, const Options& options, const JobLink& job,
+                      KernelLogReader& kernel_log) {
   constexpr Duration kRefresh = 10s;
   const JobWatch& watch = request.watch;
   Diagnoser diagnoser({.source = "readings", .prices = request.prices});
@@ -217,7 +222,7 @@ void watch_and_report(const Request& request, const Options& options, const JobL
 }
 
 // The watcher chooses the names, so that a slow or full disk cannot keep the job from starting.
-void watch_with_own_files(Request request, const Invocation& call, const JobLink& job, KernelLogReader& kernel_log) {
+void watch_with_own_files(RunRequest request, const Invocation& call, const JobLink& job, KernelLogReader& kernel_log) {
   Options options = call.options;
   const auto allowed_for = [&](const std::string& flag) {
     return [&, flag](const std::string& name) {
@@ -248,7 +253,7 @@ Result<int> run_attached(const Invocation& call) {
   }
   const std::string line = Folder().text(fmt::format("proc/{}/cmdline", job->pid));
   const std::vector<std::string_view> words = split(line, '\0');
-  return read_request(options, {words.begin(), words.end()}).map([&](Request request) {
+  return read_run_request(options, {words.begin(), words.end()}).map([&](RunRequest request) {
     request.watch.was_running = true;
     log::info("Watching {} until it ends{}, or Ctrl-C.", request.watch.name,
               request.watch.duration ? ", --duration has passed" : "");
@@ -259,7 +264,7 @@ Result<int> run_attached(const Invocation& call) {
 }
 
 // The job runs whether or not this works.
-void prepare_timelines(Request& request) {
+void prepare_timelines(RunRequest& request) {
   JobProfiler::Settings& profiling = request.inspection.profiling;
   if (!profiling.wants_timeline && !request.takes_timeline_requests) {
     return;
@@ -296,7 +301,7 @@ Result<int> run_job(const Invocation& call) {
     return fail("--progress-regex: {}", problem);
   }
   const Pattern steps(regex);
-  return read_request(call.options, call.operands).and_then([&](Request request) {
+  return read_run_request(call.options, call.operands).and_then([&](RunRequest request) {
     if (const std::string advice = advice_for_client(call.operands); !advice.empty()) {
       request.inspection.is_client = true;
       log::notice("{}", advice);
@@ -313,9 +318,9 @@ Result<int> run_job(const Invocation& call) {
 }  // namespace
 
 Command job_command() {
-  return {"run",   "Runs a job, or watches a running one, and says why it died, hangs or is slow",
-          kFooter, kFlags,
-          run_job, "The command, after --",
+  return {"run",      "Runs a job, or watches a running one, and says why it died, hangs or is slow",
+          kRunFooter, kRunFlags,
+          run_job,    "The command, after --",
           true};
 }
 

@@ -15,7 +15,7 @@ namespace {
 
 constexpr int kExitRefuseJob = 10;
 
-constexpr auto kFlags = std::to_array<Flag>({
+constexpr auto kSlurmCheckFlags = std::to_array<Flag>({
     {"node", "", "SLURMD_NODENAME", "NAME", "This node, as Slurm names it. Default: the host's short name"},
     {"job", "", "", "ID", "The job that is about to start"},
     {"fail-on", "", "GPUSLEUTH_FAIL_ON", "SEVERITY", "critical (default) or warning"},
@@ -135,6 +135,6 @@ Result<int> run_slurm_check(const Invocation& call) {
 
 }  // namespace
 
-Command slurm_check_command() { return {"slurm-check", "", "", kFlags, run_slurm_check}; }
+Command slurm_check_command() { return {"slurm-check", "", "", kSlurmCheckFlags, run_slurm_check}; }
 
 }  // namespace gpusleuth

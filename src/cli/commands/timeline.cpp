@@ -13,10 +13,11 @@
 namespace gpusleuth {
 namespace {
 
-constexpr std::array kFlags{
+constexpr std::array kTimelineFlags{
     Flag{"pid", "", "", "PID", "gpusleuth run, or any process of its job. Default: the only such job of yours"}};
 
-constexpr std::string_view kFooter = R"(The job must have been started with run --timeline or run --timeline-on-request.
+constexpr std::string_view kTimelineFooter =
+    R"(The job must have been started with run --timeline or run --timeline-on-request.
 The timeline goes into that run's recording and report.
 
 Examples:
@@ -66,7 +67,10 @@ Status await_outcome(const Folder& folder) {
   for (const TimePoint start = Clock::now(); Clock::now() - start < kLongestWait;) {
     std::this_thread::sleep_for(100ms);
     if (const auto problem = folder.read(kTimelineOutcome)) {
-      return problem->empty() ? Status() : fail("the timeline could not be captured: {}", *problem);
+      if (problem->empty()) {
+        return Status();
+      }
+      return fail("the timeline could not be captured: {}", *problem);
     }
     if (!folder.exists()) {
       return fail("the job has ended; its report says whether the timeline was captured");
@@ -93,8 +97,8 @@ Status request_timeline(const Options& options) {
 }  // namespace
 
 Command timeline_command() {
-  return {"timeline", "Asks a job that run is watching for a few seconds of its GPU's timeline", kFooter, kFlags,
-          with_options<request_timeline>};
+  return {"timeline", "Asks a job that run is watching for a few seconds of its GPU's timeline", kTimelineFooter,
+          kTimelineFlags, with_options<request_timeline>};
 }
 
 }  // namespace gpusleuth

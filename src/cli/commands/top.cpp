@@ -1,9 +1,9 @@
 #include <thread>
 
 #include "agent/agent.hpp"
-#include "base/system/background_thread.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
+#include "base/system/background_thread.hpp"
 #include "cli/flags/analysis_flags.hpp"
 #include "cli/flags/examination_flags.hpp"
 #include "cli/flags/option_reader.hpp"
@@ -16,7 +16,7 @@ namespace gpusleuth {
 namespace {
 
 // clang-format off
-constexpr auto kFlags = std::to_array<Flag>({
+constexpr auto kTopFlags = std::to_array<Flag>({
     {"agent", "", "", "HOST:PORT", "Show what this running agent sees; a URL works too. Default: read this machine"},
     {"once", "", "", "", "Print one screen and exit, as where the output is no terminal"},
     kPriceFlag,
@@ -26,7 +26,7 @@ constexpr auto kFlags = std::to_array<Flag>({
 });
 // clang-format on
 
-constexpr std::string_view kFooter = R"(Keys: q quits; the arrows, Page Up, Page Down, Home and End scroll.
+constexpr std::string_view kTopFooter = R"(Keys: q quits; the arrows, Page Up, Page Down, Home and End scroll.
 
 An agent has watched for longer, so it knows why a job is slow at once. From another machine it needs a tunnel, --page all, or a user as in https://NAME:PASSWORD@HOST:9400.
 
@@ -155,8 +155,10 @@ TopLayout lay_out(const Result<std::string>& now, size_t width) {
     return {{{{"Reading...", Span::Tone::dim}}}};
   }
   const auto layout = now.and_then([&](const std::string& json) { return lay_out_top(json, width, shows_unicode()); });
-  return layout ? *layout
-                : TopLayout{{{{"NO CONNECTION  ", Span::Tone::bad}, {"trying again"}}, {{layout.error().message}}}};
+  if (layout) {
+    return *layout;
+  }
+  return TopLayout{{{{"NO CONNECTION  ", Span::Tone::bad}, {"trying again"}}, {{layout.error().message}}}};
 }
 
 void show_until_quit(Screen& screen, const Feed& feed) {
@@ -224,8 +226,8 @@ Status top(const Options& options) {
 }  // namespace
 
 Command top_command() {
-  return {"top", "Shows the GPUs, their processes, the host and the verdict, live in the terminal", kFooter, kFlags,
-          with_options<top>};
+  return {"top", "Shows the GPUs, their processes, the host and the verdict, live in the terminal", kTopFooter,
+          kTopFlags, with_options<top>};
 }
 
 }  // namespace gpusleuth

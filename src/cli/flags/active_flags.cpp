@@ -4,8 +4,8 @@
 
 #include "base/files.hpp"
 #include "base/strings/pattern.hpp"
-#include "base/text.hpp"
 #include "base/strings/unicode.hpp"
+#include "base/text.hpp"
 #include "cli/flags/option_reader.hpp"
 #include "formats/settings/baseline_file.hpp"
 #include "probes/test_subjects.hpp"
@@ -33,7 +33,11 @@ void read_peer(OptionReader& reader, std::optional<Peer>& peer) {
   }
   reader.read("launcher", peer->launcher, one_of("ssh mpirun srun"));
   if (const char* name = std::getenv("SLURMD_NODENAME"); peer->launcher == "srun") {
-    peer->own_name = name != nullptr ? name : std::string(cut(peer->own_name, ".").first);
+    if (name != nullptr) {
+      peer->own_name = name;
+    } else {
+      peer->own_name = std::string(cut(peer->own_name, ".").first);
+    }
   }
 }
 

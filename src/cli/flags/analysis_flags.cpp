@@ -49,7 +49,11 @@ Outlets::Outlets(const Options& options, const std::string& name, const std::str
       log::warning("--mlflow: {}", mlflow.error().message);
     }
   }
-  curves_ = trackers.empty() ? nullptr : std::make_unique<Curves>(std::move(trackers), tracker_step);
+  if (trackers.empty()) {
+    curves_ = nullptr;
+  } else {
+    curves_ = std::make_unique<Curves>(std::move(trackers), tracker_step);
+  }
 }
 
 void Outlets::observe(const Point& point) {

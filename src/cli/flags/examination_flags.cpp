@@ -25,7 +25,10 @@ Result<Verdict> parse_fail_on(std::string_view text) {
   if (text != "warning" && text != "critical") {
     return fail("'{}' is neither warning nor critical", text);
   }
-  return text == "warning" ? Verdict::warning : Verdict::critical;
+  if (text == "warning") {
+    return Verdict::warning;
+  }
+  return Verdict::critical;
 }
 
 Result<Examination> read_examination(const Options& options) {

@@ -70,7 +70,10 @@ Status write_exports(const Options& options, const Analysis& analysis) {
       problems.push_back(fmt::format("--{}: {}", flag, status.error().message));
     }
   }
-  return problems.empty() ? Status() : fail("{}", join(problems, "; "));
+  if (problems.empty()) {
+    return Status();
+  }
+  return fail("{}", join(problems, "; "));
 }
 
 std::list<ReportName> hold_export_names(Options& options,

@@ -1,8 +1,8 @@
 #include "cli/flags/kafka_flags.hpp"
 
 #include "base/files.hpp"
-#include "base/text.hpp"
 #include "base/strings/unicode.hpp"
+#include "base/text.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -43,10 +43,14 @@ Result<KafkaSettings> read_kafka_settings(const Options& options, std::string_vi
   KafkaSettings settings{option_text(options, "kafka"), option_text(options, "kafka-topic")};
   const std::string listed = option_text(options, "kafka-option");
   if (settings.brokers.empty()) {
-    return settings.topic.empty() && listed.empty() ? Result<KafkaSettings>(settings)
-                                                    : fail("--kafka-topic and --kafka-option go with --kafka");
+    if (settings.topic.empty() && listed.empty()) {
+      return Result<KafkaSettings>(settings);
+    }
+    return fail("--kafka-topic and --kafka-option go with --kafka");
   }
-  settings.topic = settings.topic.empty() ? default_topic : settings.topic;
+  if (settings.topic.empty()) {
+    settings.topic = default_topic;
+  }
   const std::string path = option_text(options, "kafka-config");
   if (const Status read = path.empty() ? Status() : read_properties(path, settings); !read) {
     return fail_at("--kafka-config", read.error());

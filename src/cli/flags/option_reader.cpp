@@ -14,7 +14,10 @@ Result<Duration> parse_seconds(std::string_view text) { return parse_duration(te
 
 Result<unsigned> parse_count(std::string_view text) {
   const auto count = parse_number<unsigned>(text);
-  return count ? Result<unsigned>(*count) : fail("'{}' is not a whole number", text);
+  if (count) {
+    return Result<unsigned>(*count);
+  }
+  return fail("'{}' is not a whole number", text);
 }
 
 Result<std::string> parse_root(const std::string& text) {
@@ -43,7 +46,10 @@ std::string host_name(const std::string& root) {
     return node;
   }
   const std::string name = Folder(root).text("proc/sys/kernel/hostname");
-  return name.empty() ? own_host_name() : name;
+  if (name.empty()) {
+    return own_host_name();
+  }
+  return name;
 }
 
 }  // namespace gpusleuth

@@ -42,8 +42,11 @@ Result<std::vector<std::string>> parse_list(std::string_view text);
 
 // `words` are separated by blanks.
 inline auto one_of(std::string_view words) {
-  return [words](const std::string& text) {
-    return is_one_of(text, words) ? Result<std::string>(text) : fail("'{}' is not one of: {}", text, words);
+  return [words](const std::string& text) -> Result<std::string> {
+    if (is_one_of(text, words)) {
+      return text;
+    }
+    return fail("'{}' is not one of: {}", text, words);
   };
 }
 

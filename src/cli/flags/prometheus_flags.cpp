@@ -28,8 +28,11 @@ Result<std::string> read_secret(const std::string& path) {
 }
 
 Result<double> parse_step(std::string_view text) {
-  return parse_seconds(text).and_then([&](Duration step) {
-    return step >= 1s ? Result<double>(std::round(to_seconds(step))) : fail("'{}' is under a second", text);
+  return parse_seconds(text).and_then([&](Duration step) -> Result<double> {
+    if (step >= 1s) {
+      return std::round(to_seconds(step));
+    }
+    return fail("'{}' is under a second", text);
   });
 }
 
@@ -79,17 +82,22 @@ Result<gather::PrometheusSettings> read_prometheus_settings(const Options& optio
   settings.http.timeout = kPatience;
   settings.http.largest_reply = kLargestReply;
   const std::string matchers(trim(option_text(options, "select")));
-  settings.matchers =
-      matchers.starts_with('{') && matchers.ends_with('}') ? matchers.substr(1, matchers.size() - 2) : matchers;
+  if (matchers.starts_with('{') && matchers.ends_with('}')) {
+    settings.matchers = matchers.substr(1, matchers.size() - 2);
+  } else {
+    settings.matchers = matchers;
+  }
   OptionReader reader(options);
   reader.read("until", settings.until, parse_since);
   settings.until = std::min(settings.until, unix_seconds());
   settings.since = settings.until - 3600;
   reader.read("since", settings.since, parse_since);
   reader.read("step", settings.step, parse_step);
-  return reader.status().and_then([&] {
-    return settings.since < settings.until ? Result<gather::PrometheusSettings>(settings)
-                                           : fail("--since must be before --until, and before now");
+  return reader.status().and_then([&]() -> Result<gather::PrometheusSettings> {
+    if (settings.since < settings.until) {
+      return settings;
+    }
+    return fail("--since must be before --until, and before now");
   });
 }
 

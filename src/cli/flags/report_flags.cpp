@@ -28,8 +28,10 @@ Result<ReportOptions> read_report_options(const Options& options, bool has_csv) 
   reader.read("csv", output.csv, parse_boolean);
   reader.read("json", output.json, parse_boolean);
   reader.read("verbose", output.verbose, parse_boolean);
-  return output.json && output.csv ? fail("--json and --csv exclude each other")
-                                   : reader.status().map([&] { return output; });
+  if (output.json && output.csv) {
+    return fail("--json and --csv exclude each other");
+  }
+  return reader.status().map([&] { return output; });
 }
 
 TextStyle terminal_style(int stream, bool verbose) {
@@ -49,7 +51,10 @@ TextStyle terminal_style(int stream, bool verbose) {
 Status write_report_file(const ReportOptions& output, const ReportForms& forms) {
   const auto& data = output.file.ends_with(".csv") ? forms.csv : forms.json;
   const auto& form = output.has_charts() ? forms.html : (output.file.ends_with(".md") ? forms.markdown : data);
-  return output.file.empty() ? Status() : write_file(output.file, form());
+  if (output.file.empty()) {
+    return Status();
+  }
+  return write_file(output.file, form());
 }
 
 Status publish(const ReportOptions& output, const ReportForms& forms) {

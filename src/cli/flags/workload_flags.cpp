@@ -40,7 +40,11 @@ void read_mapping_folder(OptionReader& reader, ServeSettings& settings) {
   reader.read("maps-hpc-jobs", maps_jobs, parse_switch(!folder.empty() || Folder(chosen).exists()));
   // A flag or a variable overrides the file's switch.
   const bool is_forced = !folder.empty() && !contains(options.at("hpc-job-mapping-dir").origin, "sources.hpc_jobs");
-  settings.sampling.workloads.mapping_folder = maps_jobs || is_forced ? chosen : "";
+  if (maps_jobs || is_forced) {
+    settings.sampling.workloads.mapping_folder = chosen;
+  } else {
+    settings.sampling.workloads.mapping_folder = "";
+  }
 }
 
 }  // namespace

@@ -17,7 +17,9 @@ bool takes_folder(const Flag& flag) { return flag.value_name == "DIR"; }
 std::string with_backslashes(std::string_view text, std::string_view special) {
   std::string escaped;
   for (const char c : text) {
-    escaped += special.find(c) == std::string_view::npos ? "" : "\\";
+    if (special.find(c) != std::string_view::npos) {
+      escaped += "\\";
+    }
     escaped += c;
   }
   return escaped;
@@ -106,7 +108,10 @@ std::string zsh_flag(const Flag& flag) {
   }
   const std::string_view again = flag.repeats ? "*" : "";
   const std::string text = zsh_quoted(fmt::format("{}--{}{}{}", again, flag.name, flag.is_switch() ? "" : "=", rest));
-  return flag.has_letter() ? text + " " + zsh_quoted(fmt::format("{}-{}{}", again, flag.alias, rest)) : text;
+  if (flag.has_letter()) {
+    return text + " " + zsh_quoted(fmt::format("{}-{}{}", again, flag.alias, rest));
+  }
+  return text;
 }
 
 std::string fish_quoted(std::string_view text) { return fmt::format("'{}'", with_backslashes(text, "\\'")); }
@@ -115,7 +120,13 @@ std::string_view fish_value(const Flag& flag) {
   if (flag.is_switch()) {
     return "";
   }
-  return takes_file(flag) ? " -rF" : (takes_folder(flag) ? " -xa '(__fish_complete_directories)'" : " -x");
+  if (takes_file(flag)) {
+    return " -rF";
+  }
+  if (takes_folder(flag)) {
+    return " -xa '(__fish_complete_directories)'";
+  }
+  return " -x";
 }
 
 }  // namespace
@@ -155,7 +166,11 @@ case $words[1] in
       text += fmt::format(" \\\n      {}", zsh_flag(flag));
     }
     if (!command.operands.empty()) {
-      text += command.takes_a_command ? " \\\n      '*:::command:_normal'" : " \\\n      '*:path:_files'";
+      if (command.takes_a_command) {
+        text += " \\\n      '*:::command:_normal'";
+      } else {
+        text += " \\\n      '*:path:_files'";
+      }
     }
     text += "\n    ;;\n";
   }

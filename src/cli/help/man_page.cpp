@@ -28,7 +28,9 @@ std::string roff(std::string_view text) {
 std::string roff_flag(const Flag& flag) {
   std::string text = flag.has_letter() ? fmt::format(".TP\n\\fB\\-{}\\fR, ", flag.alias) : ".TP\n";
   text += fmt::format(R"(\fB\-\-{}\fR)", roff(flag.name));
-  text += flag.is_switch() ? "" : fmt::format(" \\fI{}\\fR", roff(flag.value_name));
+  if (!flag.is_switch()) {
+    text += fmt::format(" \\fI{}\\fR", roff(flag.value_name));
+  }
   text += fmt::format("\n{}.\n", roff(flag.help));
   if (!flag.variables.empty()) {
     text += fmt::format("Variable: \\fB{}\\fR.\n", join(split_words(flag.variables), "\\fR or \\fB"));
@@ -90,7 +92,11 @@ std::string man_page(std::span<const Command> commands) {
   std::string text = fmt::format(".TH GPUSLEUTH 1 \"\" \"gpusleuth {}\"\n.nh\n.ad l\n{}", version(), kManStart);
   for (const Command& command : commands) {
     text += fmt::format(R"(\fBgpusleuth {}\fR [\fIOPTIONS\fR])", roff(command.name));
-    text += command.operands.empty() ? "\n" : fmt::format(" [\\fI{}\\fR...]\n", command.operand_name());
+    if (command.operands.empty()) {
+      text += "\n";
+    } else {
+      text += fmt::format(" [\\fI{}\\fR...]\n", command.operand_name());
+    }
   }
   text += kManDescription;
   for (const Command& command : commands) {

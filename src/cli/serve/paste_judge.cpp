@@ -2,8 +2,8 @@
 
 #include <sys/resource.h>
 
-#include "base/system/command_output.hpp"
 #include "base/files.hpp"
+#include "base/system/command_output.hpp"
 #include "cli/profile_pages.hpp"
 #include "intake/diagnose_inputs.hpp"
 
@@ -36,7 +36,10 @@ Result<std::string> judge_standard_input() {
     auto json = intake.add_file("paste", Fd(dup(STDIN_FILENO)))
                     .and_then([&] { return diagnose_inputs(intake, {.source = "paste"}); })
                     .map([](const Analysis& analysis) { return paste_answer_with_views(analysis, kLargestAnswer); });
-    return json && json->size() > kLargestAnswer ? too_much() : std::move(json);
+    if (json && json->size() > kLargestAnswer) {
+      return too_much();
+    }
+    return json;
   } catch (const std::bad_alloc& /*error*/) {
     return too_much();
   }
@@ -62,7 +65,10 @@ Result<std::string> judge_upload(const Fd& upload) {
   if (!end->timed_out && end->exit_status == 0) {
     return output;
   }
-  return end->exit_status == kExitError ? fail("{}", output) : too_much();
+  if (end->exit_status == kExitError) {
+    return fail("{}", output);
+  }
+  return too_much();
 }
 
 Command judge_upload_command() { return {kCommand, "", "", {}, run_judge}; }

@@ -17,14 +17,19 @@ Result<Port> Port::open(const Options& options, const std::optional<HostPort>& a
 
 std::string Port::url() const {
   const std::string plain_url = listener.url();
-  return access->rules()->tls() != nullptr ? fmt::format("https://{}", cut(plain_url, "://").second) : plain_url;
+  if (access->rules()->tls() != nullptr) {
+    return fmt::format("https://{}", cut(plain_url, "://").second);
+  }
+  return plain_url;
 }
 
 Result<PageAccess> parse_page_access(std::string_view text) {
   constexpr std::array<std::string_view, 4> kNames{"off", "loopback", "trusted", "all"};
   const auto* name = std::ranges::find(kNames, text);
-  return name != kNames.end() ? Result<PageAccess>(static_cast<PageAccess>(name - kNames.begin()))
-                              : fail("'{}' is not trusted, loopback, all or off", text);
+  if (name != kNames.end()) {
+    return Result<PageAccess>(static_cast<PageAccess>(name - kNames.begin()));
+  }
+  return fail("'{}' is not trusted, loopback, all or off", text);
 }
 
 sigset_t block_signals() {

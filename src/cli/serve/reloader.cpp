@@ -80,7 +80,10 @@ class Reloader::Watcher {
   std::optional<bool> wait(Duration timeout) {
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, timeout, [&] { return requested_ || agent_ == nullptr; });
-    return agent_ == nullptr ? std::nullopt : std::optional(std::exchange(requested_, false));
+    if (agent_ == nullptr) {
+      return std::nullopt;
+    }
+    return std::exchange(requested_, false);
   }
 
   void reload() {

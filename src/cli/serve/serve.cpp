@@ -64,7 +64,7 @@ Status serve_playback(Port port, const ServeSettings& settings, const Playback& 
 }
 
 // Null without --kafka. It is never destroyed, since that waits for a look-up of the broker's name that may hang.
-Result<std::shared_ptr<KafkaProducer>> open_kafka(const ServeSettings& settings) {
+Result<std::shared_ptr<KafkaProducer>> open_kafka_producer(const ServeSettings& settings) {
   using Shared = std::shared_ptr<KafkaProducer>;
   return read_kafka_settings(settings.options, kFramesTopic)
       .and_then([&](const KafkaSettings& kafka) -> Result<Shared> {
@@ -125,7 +125,7 @@ Status serve_until_stopped(const Options& options, const ServeSettings& settings
     return fail(port.error());
   }
   log::info("gpusleuth {}", version());
-  const auto kafka = open_kafka(settings);
+  const auto kafka = open_kafka_producer(settings);
   if (!kafka) {
     return fail(kafka.error());
   }

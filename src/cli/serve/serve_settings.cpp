@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "agent/serving/server_watch.hpp"
 #include "agent/publishing/webhooks.hpp"
+#include "agent/serving/server_watch.hpp"
 #include "base/files.hpp"
-#include "cli/serve/counter_source.hpp"
 #include "cli/flags/option_reader.hpp"
+#include "cli/flags/workload_flags.hpp"
+#include "cli/serve/counter_source.hpp"
 #include "cli/serve/port.hpp"
 #include "cli/serve/serve_flags.hpp"
-#include "cli/flags/workload_flags.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -27,7 +27,9 @@ Result<Duration> parse_interval(std::string_view text) {
 Result<std::vector<std::string>> parse_cgroups(std::string_view text) {
   std::vector<std::string> paths;
   for (std::string_view path : split(text, ',')) {
-    path = path.starts_with("/sys/fs/cgroup") ? cut(path, "/sys/fs/cgroup").second : path;
+    if (path.starts_with("/sys/fs/cgroup")) {
+      path = cut(path, "/sys/fs/cgroup").second;
+    }
     if (contains(path, "..")) {
       return fail("'{}' must be a path as /proc/PID/cgroup shows it", path);
     }
@@ -53,7 +55,10 @@ Result<log::Format> parse_log_format(std::string_view text) {
   if (text != "text" && text != "json") {
     return fail("'{}' is neither text nor json", text);
   }
-  return text == "json" ? log::Format::json : log::Format::text;
+  if (text == "json") {
+    return log::Format::json;
+  }
+  return log::Format::text;
 }
 
 Status check_foreign_flags(ServeSettings& settings) {
@@ -79,12 +84,18 @@ Status check_foreign_flags(ServeSettings& settings) {
 
 Result<double> parse_amount(std::string_view text, double unit) {
   const double number = parse_number<double>(text).value_or(-1);
-  return number >= 0 ? Result<double>(number * unit) : fail("'{}' is not a number of 0 or more", text);
+  if (number >= 0) {
+    return Result<double>(number * unit);
+  }
+  return fail("'{}' is not a number of 0 or more", text);
 }
 
 Result<double> parse_speed(std::string_view text) {
   const double speed = text == "max" ? INFINITY : parse_number<double>(text.substr(0, text.find('x'))).value_or(0);
-  return speed >= 0.01 ? Result<double>(speed) : fail("'{}' is neither a factor such as 60 nor max", text);
+  if (speed >= 0.01) {
+    return Result<double>(speed);
+  }
+  return fail("'{}' is neither a factor such as 60 nor max", text);
 }
 
 Status read_playback(ServeSettings& settings) {
@@ -97,8 +108,10 @@ Status read_playback(ServeSettings& settings) {
     return reader.status();
   }
   if (!demo && playback.file.empty()) {
-    return playback.speed || !playback.host.empty() ? fail("--replay-speed and --replay-host go with --replay")
-                                                    : Status();
+    if (playback.speed || !playback.host.empty()) {
+      return fail("--replay-speed and --replay-host go with --replay");
+    }
+    return Status();
   }
   if (settings.sampling.once || (demo && !playback.file.empty())) {
     return fail("--once, --demo and --replay exclude each other");

@@ -10,7 +10,7 @@
 namespace gpusleuth::doctor {
 namespace {
 
-constexpr size_t kMostEvidence = 4;
+constexpr size_t kMostCollectiveEvidence = 4;
 
 // The account that stays. The dumps tell more than RAS, unless they name no rank or are less sure.
 bool is_better(const Finding& one, const Finding& other) {
@@ -24,7 +24,7 @@ void merge_accounts(Finding& known, Finding other) {
   if (is_better(other, known)) {
     std::swap(known, other);
   }
-  known.evidence.resize(std::min(known.evidence.size(), kMostEvidence - 1));
+  known.evidence.resize(std::min(known.evidence.size(), kMostCollectiveEvidence - 1));
   known.evidence.push_back(std::move(other.evidence.front()));
 }
 
@@ -107,7 +107,7 @@ std::vector<Finding> judge_flight_records_and_ras(const JobFacts& jobs, Report& 
   for (size_t at = 0; at < findings.size(); ++at) {
     Finding& finding = findings[at];
     finding.host = find_host(finding, report);
-    finding.evidence.resize(std::min(finding.evidence.size(), kMostEvidence));
+    finding.evidence.resize(std::min(finding.evidence.size(), kMostCollectiveEvidence));
     if (at > 0) {
       finding.variant = fmt::format("hang-{}", at + 1);
     }

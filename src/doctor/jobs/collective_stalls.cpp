@@ -50,7 +50,7 @@ std::optional<std::pair<Stall, Stall>> find_disagreement(const NcclLog& log) {
   return std::nullopt;
 }
 
-Finding describe_disagreement(const Stall& one, const Stall& other) {
+Finding describe_differing_stalls(const Stall& one, const Stall& other) {
   return mismatch_finding(
       fmt::format("collective number {:.0f} is {} of {:.0f} elements on rank {}, but {} of {:.0f} on rank {}",
                   one.sequence.value_or(0), one.operation, one.elements.value_or(0), one.rank, other.operation,
@@ -133,7 +133,7 @@ std::optional<Finding> explain_timeout(const NcclLog& log, const Finding& timeou
   }
   const StallOutlier outlier = find_stall_outlier(log);
   if (const auto pair = find_disagreement(log)) {
-    Finding finding = describe_disagreement(pair->first, pair->second);
+    Finding finding = describe_differing_stalls(pair->first, pair->second);
     finding.ranks = outlier.ranks;
     finding.location = timeout.location;
     finding.first = timeout.first;

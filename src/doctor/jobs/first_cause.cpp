@@ -124,9 +124,10 @@ Strength strength_of(const LogEvent& event) {
     case Role::symptom:
       return Strength::symptom;
     case Role::exit:
-      return event.has_signal(FatalSignal::Kind::crash) || event.has_signal(FatalSignal::Kind::kill)
-                 ? Strength::cause
-                 : Strength::symptom;
+      if (event.has_signal(FatalSignal::Kind::crash) || event.has_signal(FatalSignal::Kind::kill)) {
+        return Strength::cause;
+      }
+      return Strength::symptom;
     default:
       return Strength::none;
   }
@@ -143,7 +144,10 @@ const LogEvent* first_cause(Events events) {
     return cause;
   }
   const auto reason = std::ranges::find_if(events, [&](const LogEvent& event) { return explains(event, *cause); });
-  return reason == events.end() ? cause : &*reason;
+  if (reason == events.end()) {
+    return cause;
+  }
+  return &*reason;
 }
 
 }  // namespace gpusleuth::doctor

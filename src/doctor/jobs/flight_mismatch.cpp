@@ -161,7 +161,10 @@ std::optional<Finding> find_mismatch(const FlightJob& job, const WaitGraph& grap
   if (std::optional<Finding> finding = find_collective_mismatch(job, graph)) {
     return finding;
   }
-  return graph.culprits.empty() ? find_transfer_mismatch(job, graph) : std::nullopt;
+  if (!graph.culprits.empty()) {
+    return std::nullopt;
+  }
+  return find_transfer_mismatch(job, graph);
 }
 
 Finding describe_cycle(const FlightJob& job, const WaitGraph& graph) {

@@ -215,7 +215,10 @@ std::string find_gap(const FlightJob& job, const std::optional<Finding>& hint) {
   const bool is_blank = std::ranges::all_of(job.records(), [](const auto& rank) {
     return rank.second->entries.empty() && rank.second->last_finished.empty();
   });
-  return is_blank ? "the flight recorders have recorded nothing; set TORCH_FR_BUFFER_SIZE=2000" : "";
+  if (is_blank) {
+    return "the flight recorders have recorded nothing; set TORCH_FR_BUFFER_SIZE=2000";
+  }
+  return "";
 }
 
 }  // namespace

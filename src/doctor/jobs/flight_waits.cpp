@@ -10,7 +10,10 @@ using Reason = Culprit::Reason;
 
 const FlightEntry* oldest_unfinished(const FlightRecord& record) {
   const auto found = std::ranges::find(record.entries, false, &FlightEntry::is_finished);
-  return found == record.entries.end() ? nullptr : &*found;
+  if (found == record.entries.end()) {
+    return nullptr;
+  }
+  return &*found;
 }
 
 // The oldest unfinished send or receive of a rank, and the others of its batch.
@@ -112,7 +115,10 @@ class WaitTracer {
       return progress.not_called.empty() && progress.finished > 0 &&
              progress.finished + job_.group_of(call).missing.size() >= progress.unfinished.size();
     });
-    return found == record.entries.end() ? nullptr : &*found;
+    if (found == record.entries.end()) {
+      return nullptr;
+    }
+    return &*found;
   }
 
   void list_absent_from_collective(Wait& wait) const {

@@ -45,8 +45,11 @@ MemoryFigures read_figures(std::string_view message) {
   return figures;
 }
 
-std::string in_words(double size) {
-  return size < 1 ? fmt::format("{:.0f} MiB", size * 1024) : fmt::format("{:.1f} GiB", size);
+std::string format_memory_size(double size) {
+  if (size < 1) {
+    return fmt::format("{:.0f} MiB", size * 1024);
+  }
+  return fmt::format("{:.1f} GiB", size);
 }
 
 // What other processes hold, if that is too much to be the job's own context and NCCL's buffers; else 0.
@@ -54,7 +57,10 @@ double held_by_others(const MemoryFigures& figures) {
   const double own = figures.own.value_or(*figures.allocated + figures.cached.value_or(0));
   const double others = *figures.total - *figures.free - own;
   const double least = figures.own ? 0.1 * *figures.total : std::max(3.0, 0.25 * *figures.total);
-  return others >= least ? others : 0;
+  if (others >= least) {
+    return others;
+  }
+  return 0;
 }
 
 void advise_by_phase(Finding& finding, std::string_view functions) {
@@ -82,33 +88,33 @@ void explain_gpu_oom(Finding& finding, std::string_view message, std::string_vie
     return;
   }
   const double wanted = *figures.wanted;
-  finding.summary += ": it asked for " + in_words(wanted);
+  finding.summary += ": it asked for " + format_memory_size(wanted);
   if (!figures.total || !figures.free || !figures.allocated) {
     return;
   }
   const double others = held_by_others(figures);
   const double cached = figures.cached.value_or(0);
   if (wanted > *figures.total) {
-    finding.summary += fmt::format(" at once, and the GPU has {}", in_words(*figures.total));
+    finding.summary += fmt::format(" at once, and the GPU has {}", format_memory_size(*figures.total));
     finding.action =
         "This one tensor is larger than the GPU. Check its shape for a mistake such as broadcasting; if it is meant, "
         "compute it in pieces.";
   } else if (others > 0 && others + *figures.free + cached >= wanted) {
-    finding.summary +=
-        fmt::format(", and other processes hold {} of the GPU's {}", in_words(others), in_words(*figures.total));
+    finding.summary += fmt::format(", and other processes hold {} of the GPU's {}", format_memory_size(others),
+                                   format_memory_size(*figures.total));
     finding.action =
         "Find those processes with nvidia-smi, and stop them or use another GPU. If they are this job's other ranks, "
         "call torch.cuda.set_device(local_rank) first and load checkpoints with map_location='cpu'.";
     finding.blame = Blame::either;
     finding.retry_can_help = true;
   } else if (cached >= 0.1 * *figures.total && cached + *figures.free >= wanted) {
-    finding.summary += fmt::format(", and {} are reserved but fragmented", in_words(cached));
+    finding.summary += fmt::format(", and {} are reserved but fragmented", format_memory_size(cached));
     finding.action =
         fmt::format("Set PYTORCH_{}_ALLOC_CONF=expandable_segments:True; before PyTorch 2.1, max_split_size_mb:128.",
                     contains(message, "HIP out of") ? "HIP" : "CUDA");
   } else {
-    finding.summary += fmt::format(", and its own tensors fill {} of the GPU's {}", in_words(*figures.allocated),
-                                   in_words(*figures.total));
+    finding.summary += fmt::format(", and its own tensors fill {} of the GPU's {}",
+                                   format_memory_size(*figures.allocated), format_memory_size(*figures.total));
   }
 }
 

@@ -16,7 +16,10 @@ using Role = LogSignature::Role;
 
 std::string with_value(std::string_view text, std::string_view value) {
   const auto [before, after] = cut(text, "{}");
-  return contains(text, "{}") ? fmt::format("{}{}{}", before, value, after) : std::string(text);
+  if (contains(text, "{}")) {
+    return fmt::format("{}{}{}", before, value, after);
+  }
+  return std::string(text);
 }
 
 std::string shortened(std::string_view message) {
@@ -47,7 +50,7 @@ Finding describe_exit(const LogEvent& event) {
   return finding;
 }
 
-Finding describe(const LogEvent& event) {
+Finding describe_event(const LogEvent& event) {
   const LogSignature* signature = event.signature;
   if (signature == nullptr) {
     Finding finding = job_finding(Id::job_exception, shortened(event.message), {event.from});
@@ -122,7 +125,10 @@ bool is_of_same_death(const LogEvent& event, const LogEvent& cause) {
 std::string host_of(const JobLog& log, const Incident& incident, std::span<const unsigned> ranks) {
   if (!log.hosts.empty()) {
     const auto known = ranks.empty() ? log.hosts.end() : log.hosts.find(ranks.front());
-    return known == log.hosts.end() ? "" : known->second;
+    if (known == log.hosts.end()) {
+      return "";
+    }
+    return known->second;
   }
   std::set<std::string> hosts;
   for (const LogEvent& event : incident.events) {
@@ -130,7 +136,10 @@ std::string host_of(const JobLog& log, const Incident& incident, std::span<const
       hosts.insert(event.host);
     }
   }
-  return hosts.size() == 1 ? *hosts.begin() : "";
+  if (hosts.size() == 1) {
+    return *hosts.begin();
+  }
+  return "";
 }
 
 void find_rank_and_host(const JobLog& log, const Incident& incident, Finding& finding) {
@@ -165,7 +174,7 @@ bool shows_dead_loader_worker(const LogEvent& event) {
 
 Finding describe_cause(const JobLog& log, const Incident& incident) {
   const LogEvent& cause = *incident.cause;
-  Finding finding = describe(cause);
+  Finding finding = describe_event(cause);
   if (shows_dead_loader_worker(cause)) {
     finding =
         job_finding(Id::job_killed, "a worker of the DataLoader died before its batch was fetched", finding.evidence);
@@ -215,7 +224,7 @@ std::vector<Finding> describe_consequences(const Incident& incident) {
         (&event < incident.cause && strength == Strength::cause && event.signal == nullptr)) {
       continue;
     }
-    Finding& finding = findings.emplace_back(describe(event));
+    Finding& finding = findings.emplace_back(describe_event(event));
     if (!event.ranks.empty()) {
       finding.summary += fmt::format(" ({})", describe_ranks(event.ranks));
     }

@@ -41,17 +41,17 @@ bool is_alike(const Finding& one, const Finding& other) {
 }
 
 void merge_alike(LogFailure& known, const LogFailure& other) {
-  constexpr size_t kMostEvidence = 4;
+  constexpr size_t kMostFailureEvidence = 4;
   std::vector<unsigned> ranks;
   std::ranges::set_union(known.cause.ranks, other.cause.ranks, std::back_inserter(ranks));
   known.cause.ranks = std::move(ranks);
   known.strength = std::max(known.strength, other.strength);
-  if (known.cause.evidence.size() < kMostEvidence) {
+  if (known.cause.evidence.size() < kMostFailureEvidence) {
     known.cause.evidence.push_back(other.cause.evidence.front());
   }
 }
 
-bool explains(const LogFailure& one, const LogFailure& other) {
+bool explains_failure(const LogFailure& one, const LogFailure& other) {
   if (one.log == other.log || one.event == nullptr || other.event == nullptr) {
     return false;
   }
@@ -77,9 +77,9 @@ bool absorb(LogFailure& known, LogFailure& failure) {
     merge_alike(known, failure);
     return true;
   }
-  if (explains(failure, known)) {
+  if (explains_failure(failure, known)) {
     std::swap(known, failure);
-  } else if (!explains(known, failure)) {
+  } else if (!explains_failure(known, failure)) {
     return false;
   }
   if (failure.cause.id == Id::job_killed && known.cause.id == Id::job_host_oom && known.cause.ranks.empty()) {

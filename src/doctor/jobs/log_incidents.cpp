@@ -158,7 +158,7 @@ bool is_failure(const JobLog& log, const Incident& incident, OtherLogs others) {
 }
 
 // A failure within one job of a scheduler counts, whatever its script did next. A file such as nohup.out gathers runs.
-bool is_superseded(const JobLog& log, const Incident& incident, const Incident* last_failure) {
+bool is_incident_superseded(const JobLog& log, const Incident& incident, const Incident* last_failure) {
   // More than a buffer holds, which a job may still flush after the scheduler's last word.
   constexpr size_t kLinesOfAnotherRun = 200;
   const LogEvent& cause = *incident.cause;
@@ -204,7 +204,7 @@ std::vector<Incident> find_incidents(const JobLog& log, OtherLogs others) {
   }
   for (Incident& incident : incidents) {
     if (incident.outcome == Outcome::failure &&
-        (others.show_a_later_attempt || is_superseded(log, incident, last_failure))) {
+        (others.show_a_later_attempt || is_incident_superseded(log, incident, last_failure))) {
       incident.outcome = Outcome::superseded;
     }
   }

@@ -16,7 +16,10 @@ constexpr size_t kMostCited = 3;
 // RAS numbers ranks within each communicator. In the first that spans the job, they are taken to be the global ones.
 const RasCommunicator* find_world(const RasReport& report) {
   const auto found = std::ranges::find(report.communicators, report.gpus, &RasCommunicator::size);
-  return report.gpus == 0 || found == report.communicators.end() ? nullptr : &*found;
+  if (report.gpus == 0 || found == report.communicators.end()) {
+    return nullptr;
+  }
+  return &*found;
 }
 
 // The ranks of one communicator that are behind the others, in one operation or in their status.
@@ -191,7 +194,10 @@ class ReportJudge {
 
   [[nodiscard]] Member member_of(const RasProcess& process) const {
     const auto found = rank_of_.find(process);
-    return found == rank_of_.end() ? Member{.process = process} : Member{.rank = found->second};
+    if (found == rank_of_.end()) {
+      return Member{.process = process};
+    }
+    return Member{.rank = found->second};
   }
 
   [[nodiscard]] Member member_of(const RasCommunicator& communicator, unsigned rank) const {
@@ -209,7 +215,10 @@ class ReportJudge {
 
   [[nodiscard]] RasProcess process_of(const Member& member) const {
     const auto found = std::ranges::find_if(rank_of_, [&](const auto& known) { return known.second == member.rank; });
-    return found == rank_of_.end() ? member.process : found->first;
+    if (found == rank_of_.end()) {
+      return member.process;
+    }
+    return found->first;
   }
 
   // Also sets the finding's ranks, and its host if there is only one member.
@@ -252,8 +261,11 @@ class ReportJudge {
                                 return stuck.contains(member_of(*lag.communicator, rank));
                               }) == std::ssize(stuck);
     const std::string names = name_members(stuck, finding);
-    finding.summary = are_all_here ? fmt::format("{} {}", names, lag.words)
-                                   : fmt::format("{} fell behind in several communicators; one {}", names, lag.words);
+    if (are_all_here) {
+      finding.summary = fmt::format("{} {}", names, lag.words);
+    } else {
+      finding.summary = fmt::format("{} fell behind in several communicators; one {}", names, lag.words);
+    }
     finding.action =
         "Read that process's output, and look at its stack: py-spy dump --pid PID. If it stands in a call of CUDA, run "
         "gpusleuth doctor on its node.";
@@ -320,7 +332,7 @@ std::set<std::string> list_differences(const RasReport& report) {
 }
 
 // `reports` are of one job, oldest first.
-std::optional<Finding> judge_job(std::span<const RasReport* const> reports) {
+std::optional<Finding> judge_reports_of_job(std::span<const RasReport* const> reports) {
   constexpr double kShortestPause = 5;
   const RasReport& last = *reports.back();
   const ReportJudge judge(last);
@@ -375,7 +387,7 @@ RasVerdict judge_ras_reports(const SharedList<RasReport>& reports) {
   RasVerdict verdict;
   const auto jobs = sort_into_jobs(reports);
   for (const std::vector<const RasReport*>& job : jobs) {
-    if (std::optional<Finding> finding = judge_job(job)) {
+    if (std::optional<Finding> finding = judge_reports_of_job(job)) {
       verdict.findings.push_back(std::move(*finding));
     }
     for (const RasReport* report : job) {

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 #include "doctor/jobs/job_rules.hpp"
 #include "model/findings/job_verdict.hpp"
 #include "model/jobs/stack_report.hpp"
@@ -137,9 +137,10 @@ std::string_view action_for(const StackReport& report) {
     case State::busy:
       return "Look at that line for a loop that does not end. If the work just takes this long, do it before the job.";
     default:
-      return report.frames.empty()
-                 ? "Allow gpusleuth to read the job's stacks, or attach a debugger, to see what it waits for."
-                 : "Find what that line waits for, such as data, a lock or a server, and give the wait a timeout.";
+      if (report.frames.empty()) {
+        return "Allow gpusleuth to read the job's stacks, or attach a debugger, to see what it waits for.";
+      }
+      return "Find what that line waits for, such as data, a lock or a server, and give the wait a timeout.";
   }
 }
 
@@ -265,7 +266,7 @@ std::vector<SharedList<StackReport>> separate_jobs(const SharedList<StackReport>
 }  // namespace
 
 void judge_stacks(const JobFacts& jobs, std::vector<Finding>& findings) {
-  constexpr size_t kMostEvidence = 3;
+  constexpr size_t kMostStackEvidence = 3;
   std::vector<Finding> hangs;
   for (const SharedList<StackReport>& reports : separate_jobs(jobs.stack_reports)) {
     Places places = find_places(reports);
@@ -274,7 +275,7 @@ void judge_stacks(const JobFacts& jobs, std::vector<Finding>& findings) {
     }
     Finding finding = judge_places(places);
     for (const Place& place : places) {
-      if (finding.evidence.size() + 1 < kMostEvidence || &place == &places.back()) {
+      if (finding.evidence.size() + 1 < kMostStackEvidence || &place == &places.back()) {
         finding.evidence.push_back(place.report.from);
       }
     }

@@ -11,8 +11,10 @@ namespace {
 constexpr double kGib = 1024 * kBytesPerMib;
 
 std::string in_units(double bytes) {
-  return bytes < kBytesPerMib ? fmt::format("{:.0f} KiB", bytes / 1024)
-                              : fmt::format("{:.0f} MiB", bytes / kBytesPerMib);
+  if (bytes < kBytesPerMib) {
+    return fmt::format("{:.0f} KiB", bytes / 1024);
+  }
+  return fmt::format("{:.0f} MiB", bytes / kBytesPerMib);
 }
 
 void judge_limits(Case& node) {
@@ -92,7 +94,11 @@ void judge_switches(Case& node) {
         node.report(Id::nccl_debug_env, is_harmless(node, known) ? Severity::info : known.severity,
                     {"workload", {}, "", std::string(known.name)},
                     fmt::format("set to {}, it {}", found->second.value, known.effect), {found->second.from});
-    finding.layer = finding.severity == Severity::info ? Layer::app : known.layer;
+    if (finding.severity == Severity::info) {
+      finding.layer = Layer::app;
+    } else {
+      finding.layer = known.layer;
+    }
     node.checked(Layer::app, "variables");
   }
 }
@@ -120,9 +126,9 @@ void judge_visibility(Case& node) {
   std::optional<size_t> visible;
   size_t devices = present;
   for (const GpuFacts& gpu : facts.gpus) {
-    devices += gpu.vendor == Vendor::amd
-                   ? static_cast<size_t>(std::clamp(gpu.get(Detail::instances).value_or(1), 1.0, 64.0)) - 1
-                   : 0;
+    if (gpu.vendor == Vendor::amd) {
+      devices += static_cast<size_t>(std::clamp(gpu.get(Detail::instances).value_or(1), 1.0, 64.0)) - 1;
+    }
   }
   for (const auto& [name, variable] : app.variables) {
     // An empty variable hides all on NVIDIA, and none on ROCm.

@@ -11,8 +11,8 @@ namespace gpusleuth::doctor {
 namespace {
 
 // Like nodes differ by a few percent, and runs of NCCL by up to ten.
-constexpr double kLowShare = 0.85;
-constexpr double kVeryLowShare = 0.5;
+constexpr double kLowShareOfBaseline = 0.85;
+constexpr double kVeryLowShareOfBaseline = 0.5;
 
 std::string hardware_of(const Case& node) {
   std::set<std::string> models;
@@ -40,14 +40,17 @@ Id id_of(Layer layer) {
 }
 
 // As the other rules name it, so that two findings on one figure become one.
-Subject subject_of(const Case& node, const Measurement& one) {
+Subject subject_of_measurement(const Case& node, const Measurement& one) {
   if (one.gpu) {
     return node.gpu_subject(*one.gpu);
   }
   if (id_of(one.layer) == Id::nccl_low_busbw) {
     return {"workload", {}, "", one.layer == Layer::nccl ? "single-node" : "multi-node"};
   }
-  return id_of(one.layer) == Id::rdma_low_bandwidth ? node.nic_subject(one.place) : Subject();
+  if (id_of(one.layer) == Id::rdma_low_bandwidth) {
+    return node.nic_subject(one.place);
+  }
+  return Subject();
 }
 
 bool is_reported(const Case& node, const Measurement& one) {
@@ -86,7 +89,7 @@ void judge_against_baseline(Case& node) {
       continue;
     }
     node.checked(one.layer, baseline.like_nodes > 0 ? "against like nodes" : "against the baseline");
-    if (one.value < kLowShare * good->second) {
+    if (one.value < kLowShareOfBaseline * good->second) {
       low.emplace_back(std::move(one), good->second);
     }
   }
@@ -96,7 +99,8 @@ void judge_against_baseline(Case& node) {
       continue;
     }
     Finding& finding =
-        node.report(id_of(one.layer), one.value < kVeryLowShare * good ? critical : warning, subject_of(node, one),
+        node.report(id_of(one.layer), one.value < kVeryLowShareOfBaseline * good ? critical : warning,
+                    subject_of_measurement(node, one),
                     fmt::format("{}{} reaches {:.1f} {}, against {:.1f} {}", one.test,
                                 one.layer == Layer::p2p ? ", " + one.place + "," : "", one.value, one.unit, good,
                                 baseline.like_nodes > 0 ? "on like nodes" : "in the baseline"),

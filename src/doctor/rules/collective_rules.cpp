@@ -12,12 +12,12 @@ namespace {
 using Row = CollectiveTest::Row;
 
 constexpr double kMib = kBytesPerMib;
-constexpr double kLowShare = 0.8;
-constexpr double kVeryLowShare = 0.5;
+constexpr double kLowCollectiveShare = 0.8;
+constexpr double kVeryLowCollectiveShare = 0.5;
 
 struct Expectation {
   double busbw = 0;  // of sound hardware, with large messages; 0 where none is known
-  double low_share = kLowShare;
+  double low_share = kLowCollectiveShare;
   std::string reason;
   bool firm = true;  // the figure follows from the facts, and assumes nothing
 };
@@ -28,9 +28,18 @@ double share_at(double bytes, bool across_nodes) {
     return 0.95;
   }
   if (bytes >= 120 * kMib) {
-    return across_nodes ? 0.5 : 0.65;
+    if (across_nodes) {
+      return 0.5;
+    }
+    return 0.65;
   }
-  return bytes >= 16 * kMib ? (across_nodes ? 0.15 : 0.3) : 0;
+  if (bytes >= 16 * kMib) {
+    if (across_nodes) {
+      return 0.15;
+    }
+    return 0.3;
+  }
+  return 0;
 }
 
 // The others load the links unevenly, and are far slower by nature.
@@ -43,7 +52,7 @@ Expectation expect_on_one_node(const CollectiveTest& test, const GpuModel& model
   const unsigned ranks = test.ranks.value_or(0);
   const double pair = model.pair_of_four > 0 ? model.pair_of_four : model.pair_of_eight;
   if (model.busbw == 0 || ranks < 2) {
-    return {kSlowestPcie, kLowShare, "even over PCIe", false};
+    return {kSlowestPcie, kLowCollectiveShare, "even over PCIe", false};
   }
   double busbw = model.busbw;
   if (!fills_every_link(test) || ranks < 4) {
@@ -51,7 +60,7 @@ Expectation expect_on_one_node(const CollectiveTest& test, const GpuModel& model
   } else if (ranks < 8) {
     busbw = model.switched ? model.busbw * 0.85 : pair * (ranks - 1) * 0.5;
   }
-  return {busbw, kLowShare, fmt::format("for {} of this model", ranks)};
+  return {busbw, kLowCollectiveShare, fmt::format("for {} of this model", ranks)};
 }
 
 Expectation expect_across_nodes(const CollectiveTest& test, const GpuModel& model, const Fabric& fabric) {
@@ -70,25 +79,29 @@ Expectation expect_across_nodes(const CollectiveTest& test, const GpuModel& mode
     // PCIe cards do not fill more than one NIC between them.
     const double inside = model.busbw > 0 ? model.busbw : (per_node > 1 ? 10 : 20);
     return {std::min(nics * *fabric.gigabits / 8 * kLinkEfficiency, inside) / groups,
-            assumed ? kAssumedLowShare : kLowShare * kLinkEfficiency,
+            assumed ? kAssumedLowShare : kLowCollectiveShare * kLinkEfficiency,
             fmt::format("for {} of {:g} Gb/s{}{}", counted(nics, "NIC"), *fabric.gigabits, shared,
                         assumed ? ", if each GPU has its own" : ""),
             !assumed};
   }
   // Nobody builds nodes of such GPUs with less.
   const unsigned gigabits = per_node >= 8 && model.busbw > 300 ? 200 : 100;
-  return model.on_board ? Expectation{gigabits / 8.0 * kLinkEfficiency / groups, 0.6,
-                                      fmt::format("for a single NIC of {} Gb/s{}", gigabits, shared), false}
-                        : Expectation();
+  if (model.on_board) {
+    return Expectation{gigabits / 8.0 * kLinkEfficiency / groups, 0.6,
+                       fmt::format("for a single NIC of {} Gb/s{}", gigabits, shared), false};
+  }
+  return Expectation();
 }
 
 // Sound systems level off. Returns the row where the bandwidth has fallen away, if it does.
 const Row* find_collapse(const CollectiveTest& test, const Row& peak) {
   const Row& largest = *std::ranges::max_element(
       test.rows, [](const Row& a, const Row& b) { return std::pair(a.bytes, a.busbw) < std::pair(b.bytes, b.busbw); });
-  return largest.bytes >= 1000 * kMib && largest.bytes > peak.bytes && largest.busbw < kVeryLowShare * peak.busbw
-             ? &largest
-             : nullptr;
+  if (largest.bytes >= 1000 * kMib && largest.bytes > peak.bytes &&
+      largest.busbw < kVeryLowCollectiveShare * peak.busbw) {
+    return &largest;
+  }
+  return nullptr;
 }
 
 void judge_speed(Case& node, const CollectiveTest& test, Layer layer, const Subject& subject, const Fabric& fabric) {
@@ -102,7 +115,7 @@ void judge_speed(Case& node, const CollectiveTest& test, Layer layer, const Subj
 
   Finding* finding = nullptr;
   if (peak.busbw < expected.busbw * share * expected.low_share) {
-    const bool grave = expected.firm && peak.busbw < expected.busbw * share * kVeryLowShare;
+    const bool grave = expected.firm && peak.busbw < expected.busbw * share * kVeryLowCollectiveShare;
     finding = &node.report(Id::nccl_low_busbw, grave ? critical : warning, subject,
                            fmt::format("{} reaches {:.1f} GB/s, against {:.0f} {}", name, peak.busbw,
                                        expected.busbw * share, expected.reason),

@@ -7,7 +7,7 @@
 namespace gpusleuth::doctor {
 namespace {
 
-using Kind = CopyFault::Kind;
+using FaultKind = CopyFault::Kind;
 
 struct Meaning {
   unsigned code;
@@ -27,47 +27,65 @@ constexpr auto kMeanings = std::to_array<Meaning>({
 
 Layer layer_of(const CopyFault& fault) {
   if (fault.between_gpus) {
-    return *fault.between_gpus ? Layer::p2p : Layer::pcie;
-  }
-  return fault.from_gpu == fault.to_gpu ? Layer::gpu : (fault.from_gpu && fault.to_gpu ? Layer::p2p : Layer::pcie);
-}
-
-std::string in_words(const CopyFault& fault) {
-  const auto end = [](std::optional<unsigned> gpu) { return gpu ? fmt::format("GPU {}", *gpu) : "the host"; };
-  if (fault.between_gpus) {
-    return *fault.between_gpus ? "a copy between GPUs" : "a copy between the host and a GPU";
+    if (*fault.between_gpus) {
+      return Layer::p2p;
+    }
+    return Layer::pcie;
   }
   if (fault.from_gpu == fault.to_gpu) {
-    return fault.to_gpu ? "a copy within its memory" : "CUDA";
+    return Layer::gpu;
+  }
+  if (fault.from_gpu && fault.to_gpu) {
+    return Layer::p2p;
+  }
+  return Layer::pcie;
+}
+
+std::string describe_copy_fault(const CopyFault& fault) {
+  const auto end = [](std::optional<unsigned> gpu) { return gpu ? fmt::format("GPU {}", *gpu) : "the host"; };
+  if (fault.between_gpus) {
+    if (*fault.between_gpus) {
+      return "a copy between GPUs";
+    }
+    return "a copy between the host and a GPU";
+  }
+  if (fault.from_gpu == fault.to_gpu) {
+    if (fault.to_gpu) {
+      return "a copy within its memory";
+    }
+    return "CUDA";
   }
   return fmt::format("a copy from {} to {}", end(fault.from_gpu), end(fault.to_gpu));
 }
 
 // Of a pair, one is to blame only where it alone is in every pair that went wrong so.
-Subject subject_of(const Case& node, const CopyFault& fault) {
+Subject subject_of_copy_fault(const Case& node, const CopyFault& fault) {
   const auto is_in_all = [&](std::optional<unsigned> gpu) {
     return gpu && std::ranges::all_of(node.facts.copy_faults, [&](const CopyFault& other) {
              return other.kind != fault.kind || other.from_gpu == gpu || other.to_gpu == gpu;
            });
   };
   if (layer_of(fault) != Layer::p2p) {
-    return fault.from_gpu || fault.to_gpu ? node.gpu_subject(fault.to_gpu.value_or(fault.from_gpu.value_or(0)))
-                                          : Subject();
+    if (fault.from_gpu || fault.to_gpu) {
+      return node.gpu_subject(fault.to_gpu.value_or(fault.from_gpu.value_or(0)));
+    }
+    return Subject();
   }
-  return is_in_all(fault.from_gpu) == is_in_all(fault.to_gpu)
-             ? Subject()
-             : node.gpu_subject((is_in_all(fault.to_gpu) ? fault.to_gpu : fault.from_gpu).value_or(0));
+  if (is_in_all(fault.from_gpu) == is_in_all(fault.to_gpu)) {
+    return Subject();
+  }
+  return node.gpu_subject((is_in_all(fault.to_gpu) ? fault.to_gpu : fault.from_gpu).value_or(0));
 }
 
 void judge_fault(Case& node, const CopyFault& fault) {
   const auto report = [&](Id id, std::string_view what) -> Finding& {
-    return node.report(id, critical, subject_of(node, fault), fmt::format("{} {}", in_words(fault), what),
-                       {fault.from});
+    return node.report(id, critical, subject_of_copy_fault(node, fault),
+                       fmt::format("{} {}", describe_copy_fault(fault), what), {fault.from});
   };
   const auto* meaning = std::ranges::find(kMeanings, fault.code.value_or(0), &Meaning::code);
-  if (fault.kind == Kind::corrupt) {
+  if (fault.kind == FaultKind::corrupt) {
     report(Id::gpu_corrupt_data, "gave wrong data").layer = layer_of(fault);
-  } else if (fault.kind == Kind::hung && (fault.from_gpu || fault.to_gpu) && !node.facts.contended) {
+  } else if (fault.kind == FaultKind::hung && (fault.from_gpu || fault.to_gpu) && !node.facts.contended) {
     Finding& finding = report(Id::gpu_hang, "does not end");
     finding.layer = layer_of(fault);
     if (finding.layer == Layer::p2p) {

@@ -12,8 +12,8 @@ namespace {
 
 using Cell = CopyTest::Cell;
 
-constexpr double kLowShare = 0.7;
-constexpr double kVeryLowShare = 0.4;
+constexpr double kLowCopyShare = 0.7;
+constexpr double kVeryLowCopyShare = 0.4;
 
 // What a copy should reach, and why.
 struct Yardstick {
@@ -39,7 +39,10 @@ Cells index_cells(const CopyTest& test) {
 
 double look_up(const Cells& cells, unsigned row, unsigned column) {
   const auto found = cells.find({row, column});
-  return found == cells.end() ? 0 : found->second;
+  if (found == cells.end()) {
+    return 0;
+  }
+  return found->second;
 }
 
 // 25 GB/s a link, less its overhead.
@@ -79,10 +82,12 @@ void report_slowest(Case& node, const CopyTest& test, const std::vector<std::pai
                                 : fmt::format("from GPU {} to GPU {}", cell->row, cell->column);
   std::string summary = fmt::format("a copy {} reaches {:.1f} GB/s, against {:.0f} {}", path, cell->bandwidth,
                                     yardstick.bandwidth, yardstick.reason);
-  summary += slow.size() > 1 ? fmt::format("; {} of {} are slow", slow.size(), test.cells.size()) : "";
+  if (slow.size() > 1) {
+    summary += fmt::format("; {} of {} are slow", slow.size(), test.cells.size());
+  }
   const bool firm = yardstick.reason.starts_with("for") || yardstick.reason.starts_with("between");
   node.report(host ? Id::pcie_low_bandwidth : Id::p2p_low_bandwidth,
-              firm && cell->bandwidth < kVeryLowShare * yardstick.bandwidth ? critical : warning, subject, summary,
+              firm && cell->bandwidth < kVeryLowCopyShare * yardstick.bandwidth ? critical : warning, subject, summary,
               {cell->from})
       .count = static_cast<double>(slow.size());
 }
@@ -99,7 +104,10 @@ double among_like_pairs(const Facts& facts, const CopyTest& test, const Cell& ce
   const auto path_of = [&](const Cell& one) -> std::string_view {
     const bool known = facts.topology && one.row < facts.topology->rows.size() &&
                        one.column < facts.topology->rows[one.row].cells.size();
-    return known ? std::string_view(facts.topology->rows[one.row].cells[one.column]) : "?";
+    if (known) {
+      return std::string_view(facts.topology->rows[one.row].cells[one.column]);
+    }
+    return "?";
   };
   std::vector<double> values;
   for (const Cell& other : facts.was_tested ? std::span(test.cells) : std::span<const Cell>()) {
@@ -108,7 +116,10 @@ double among_like_pairs(const Facts& facts, const CopyTest& test, const Cell& ce
   // Bare NV does not say how many links a pair has, and through the CPU sound pairs differ.
   const bool is_even =
       is_one_of(path_of(cell), "PIX PXB XGMI") || (path_of(cell).starts_with("NV") && path_of(cell) != "NV");
-  return is_even && values.size() >= kFewestPairs ? median(values) : 0;
+  if (is_even && values.size() >= kFewestPairs) {
+    return median(values);
+  }
+  return 0;
 }
 
 // Sound pairs take a few microseconds, and those behind a broken IOMMU tens of thousands.
@@ -143,12 +154,12 @@ void judge_peers(Case& node, const CopyTest& test, const Cells& through_host) {
                     "on like paths");
     measured = measured || yardstick.bandwidth > 0;
     // PCIe pairs differ with their distance, so those are held only against themselves.
-    if (cell.bandwidth >= kLowShare * yardstick.bandwidth) {
+    if (cell.bandwidth >= kLowCopyShare * yardstick.bandwidth) {
       yardstick = {};
       yardstick.raise(look_up(cells, cell.column, cell.row), "the other way");
       yardstick.raise(look_up(through_host, cell.row, cell.column), "without P2P");
     }
-    if (cell.bandwidth < kLowShare * yardstick.bandwidth * (yardstick.reason.starts_with("for") ? 1 : 0.85)) {
+    if (cell.bandwidth < kLowCopyShare * yardstick.bandwidth * (yardstick.reason.starts_with("for") ? 1 : 0.85)) {
       slow.emplace_back(&cell, yardstick);
     }
   }
@@ -194,11 +205,15 @@ void judge_host_copies(Case& node, const CopyTest& test) {
     if (link > 0) {
       // The host too can hold all GPUs back, so the link's figure alone is never grave.
       yardstick = {std::min(of_model, link), "that its link should carry"};
-      yardstick = cell.bandwidth < kVeryLowShare * usual ? Yardstick{usual, "for the other GPUs"} : yardstick;
+      if (cell.bandwidth < kVeryLowCopyShare * usual) {
+        yardstick = Yardstick{usual, "for the other GPUs"};
+      }
     }
-    yardstick = node.facts.virtual_machine && node.facts.was_tested ? Yardstick() : yardstick;
+    if (node.facts.virtual_machine && node.facts.was_tested) {
+      yardstick = Yardstick();
+    }
     yardstick.raise(usual, "to the other GPUs");
-    if (cell.bandwidth < kLowShare * yardstick.bandwidth) {
+    if (cell.bandwidth < kLowCopyShare * yardstick.bandwidth) {
       slow.emplace_back(&cell, yardstick);
     }
   }
@@ -215,9 +230,9 @@ void judge_memory_copies(Case& node, const CopyTest& test) {
   constexpr double kLowShareOfPeak = 0.4;
   const double usual = typical(test);
   for (const Cell& cell : test.cells) {
-    const bool lags = cell.bandwidth < kLowShare * usual;
+    const bool lags = cell.bandwidth < kLowCopyShare * usual;
     if (lags || cell.bandwidth < kLowShareOfPeak * test.peak.value_or(0)) {
-      node.report(Id::gpu_low_bandwidth, cell.bandwidth < kVeryLowShare * usual ? critical : warning,
+      node.report(Id::gpu_low_bandwidth, cell.bandwidth < kVeryLowCopyShare * usual ? critical : warning,
                   node.gpu_subject(cell.column),
                   fmt::format("its memory copies at {:.0f} GB/s, against {:.0f} {}", cell.bandwidth,
                               lags ? usual : test.peak.value_or(0), lags ? "on the other GPUs" : "by its clock"),

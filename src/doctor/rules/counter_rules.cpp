@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 #include "doctor/case.hpp"
 
 namespace gpusleuth::doctor {
 namespace {
 
-using Kind = ErrorCount::Kind;
+using CountKind = ErrorCount::Kind;
 
 struct Limit {
-  Kind kind;
+  CountKind kind;
   Id id;
   double per_minute;  // 0 where one more is too many
   double total;       // for one saved reading, which shows no growth
@@ -21,13 +21,13 @@ struct Limit {
 // PCIe's permitted error rate of 1e-12 replays 31 packets a minute on Gen5 x16, and InfiniBand's allows 120 symbol
 // errors an hour. The others are our judgement.
 constexpr auto kLimits = std::to_array<Limit>({
-    {Kind::pcie_replay, Id::pcie_replays, 62, 10000},
-    {Kind::aer_corrected, Id::pcie_aer_errors, 62, 10000},
-    {Kind::aer_uncorrected, Id::pcie_aer_errors, 0, 1},
-    {Kind::link_corrected, Id::p2p_link_errors, 60, 1000},
-    {Kind::link_recovery, Id::p2p_link_errors, 0, 1},
-    {Kind::port_corrected, Id::rdma_link_errors, 2, 1000},
-    {Kind::port_flap, Id::rdma_link_errors, 0, 10},
+    {CountKind::pcie_replay, Id::pcie_replays, 62, 10000},
+    {CountKind::aer_corrected, Id::pcie_aer_errors, 62, 10000},
+    {CountKind::aer_uncorrected, Id::pcie_aer_errors, 0, 1},
+    {CountKind::link_corrected, Id::p2p_link_errors, 60, 1000},
+    {CountKind::link_recovery, Id::p2p_link_errors, 0, 1},
+    {CountKind::port_corrected, Id::rdma_link_errors, 2, 1000},
+    {CountKind::port_flap, Id::rdma_link_errors, 0, 10},
 });
 
 // Whether it was read more than once, so that its growth is known.
@@ -42,7 +42,7 @@ bool is_too_many(const ErrorCount& count, const Limit& limit, bool followed) {
   return count.growth > limit.per_minute * minutes;
 }
 
-std::string describe(const ErrorCount& count, bool followed) {
+std::string describe_count(const ErrorCount& count, bool followed) {
   if (count.growth > 0 && count.seconds) {
     return fmt::format("{} grew by {:.0f} in {}", count.name, count.growth.value_or(0), rough_duration(*count.seconds));
   }
@@ -64,7 +64,7 @@ void judge_counters(Case& node, const std::vector<ErrorCount>& counts, const Sub
     for (const ErrorCount& count : counts) {
       const Limit& limit = *std::ranges::find(kLimits, count.kind, &Limit::kind);
       if (limit.id == id && is_too_many(count, limit, was_followed(node, count))) {
-        worrying.push_back(describe(count, was_followed(node, count)));
+        worrying.push_back(describe_count(count, was_followed(node, count)));
         evidence.push_back(count.from);
         total += count.total;
       } else if (limit.id == id && count.total > 0 &&
@@ -79,7 +79,7 @@ void judge_counters(Case& node, const std::vector<ErrorCount>& counts, const Sub
       finding.count = total;
       finding.past = true;
     } else if (notable != nullptr) {
-      node.remark(id, subject, describe(*notable, was_followed(node, *notable)), {notable->from},
+      node.remark(id, subject, describe_count(*notable, was_followed(node, *notable)), {notable->from},
                   "Read it again under load. Only growth shows a bad link.")
           .remedy = Remedy::watch;
     }

@@ -179,7 +179,9 @@ Finding& judge_aer(Case& node, const RepeatedEvent& event) {
   const bool corrected = event.detail == "correctable" || event.detail == "unknown";
   std::string summary = corrected ? "corrected PCIe errors"
                                   : fmt::format("{} PCIe errors", event.detail == "fatal" ? "fatal" : "uncorrected");
-  summary = event.detail == "unknown" ? "PCIe errors that the firmware handled" : summary;
+  if (event.detail == "unknown") {
+    summary = "PCIe errors that the firmware handled";
+  }
   if (behind != nullptr && !at_gpu) {
     summary += " on the way to " + node.device_subject(*behind).in_words();
   }
@@ -204,7 +206,10 @@ std::optional<PciAddress> sole_amd_address(const Facts& facts) {
       named.insert(*event.pci);
     }
   }
-  return named.size() == 1 ? std::optional(*named.begin()) : std::nullopt;
+  if (named.size() != 1) {
+    return std::nullopt;
+  }
+  return *named.begin();
 }
 
 // Makes a hang that a queue's reset ended a fault of its job. Such a reset also shows a hang whose line is not here.
@@ -245,7 +250,9 @@ Finding* judge_driver_event(Case& node, RepeatedEvent& event) {
   const bool was_reset = follows(node.facts, event, "reset_succeeded");
   if (event.detail == "reset") {
     const auto reset = std::ranges::count(node.facts.events, "chip_reset", &RepeatedEvent::detail);
-    finding.summary += reset > 1 ? fmt::format(", with its hive of {} GPUs", reset) : "";
+    if (reset > 1) {
+      finding.summary += fmt::format(", with its hive of {} GPUs", reset);
+    }
   } else if (was_reset && finding.remedy == Remedy::reset_gpu) {
     finding.summary += ", and the driver then reset it";
     finding.severity = warning;
@@ -296,7 +303,10 @@ Finding* judge_event(Case& node, RepeatedEvent& event) {
     return &judge_xid(node, event);
   }
   if (event.kind == EventKind::sxid || event.kind == EventKind::aer) {
-    return event.kind == EventKind::sxid ? &judge_sxid(node, event) : &judge_aer(node, event);
+    if (event.kind == EventKind::sxid) {
+      return &judge_sxid(node, event);
+    }
+    return &judge_aer(node, event);
   }
   // The driver also resets a chip as it starts.
   if (event.detail == "chip_reset" && !node.is_live() && !(event.last.uptime && event.last.uptime < 300) &&

@@ -17,7 +17,10 @@ std::optional<bool> can_use_dmabuf(const Facts& facts) {
       (known && version < std::pair<std::optional<unsigned>, std::optional<unsigned>>(5, 12))) {
     return false;
   }
-  return facts.open_kernel_module && known ? std::optional(true) : std::nullopt;
+  if (facts.open_kernel_module && known) {
+    return true;
+  }
+  return std::nullopt;
 }
 
 void judge_modules(Case& node) {
@@ -101,7 +104,9 @@ void judge_loose_acs(Case& node) {
   std::vector<Evidence> redirecting;
   size_t seen = 0;
   const auto look_at = [&](const PciDevice& device) {
-    seen += device.acs_redirect ? 1U : 0U;
+    if (device.acs_redirect) {
+      ++seen;
+    }
     if (device.acs_redirect && device.acs_redirect->value) {
       redirecting.push_back(device.acs_redirect->from);
     }

@@ -8,17 +8,20 @@
 namespace gpusleuth::doctor {
 namespace {
 
-using Kind = DriverProblem::Kind;
+using ProblemKind = DriverProblem::Kind;
 
 Vendor vendor_of(const PciDevice& device) {
-  return device.role == PciDevice::Role::amd_gpu ? Vendor::amd : Vendor::nvidia;
+  if (device.role == PciDevice::Role::amd_gpu) {
+    return Vendor::amd;
+  }
+  return Vendor::nvidia;
 }
 
 // Scripts that collect output run both vendors' tools.
 bool is_other_vendors_tool(const Case& node, const DriverProblem& problem) {
   const Facts& facts = node.facts;
   const Vendor vendor = problem.vendor.value_or(Vendor::nvidia);
-  return !node.is_live() && (problem.kind == Kind::not_loaded || problem.kind == Kind::no_devices) &&
+  return !node.is_live() && (problem.kind == ProblemKind::not_loaded || problem.kind == ProblemKind::no_devices) &&
          facts.listed_gpus() > 0 && std::ranges::count(facts.gpus, vendor, &GpuFacts::vendor) == 0 &&
          std::ranges::none_of(
              facts.pci, [&](const auto& entry) { return entry.second.is_gpu() && vendor_of(entry.second) == vendor; });
@@ -32,21 +35,22 @@ void judge_driver(Case& node, const DriverProblem& problem) {
       "the driver finds no GPU",
       "the GPU driver cannot be used",
       "the GPU driver cannot be used"};
-  Finding& finding = node.report(problem.kind == Kind::no_devices ? Id::gpu_missing : Id::gpu_driver_error, critical,
-                                 {}, std::string(kSummaries.at(static_cast<size_t>(problem.kind))), {problem.from});
+  Finding& finding =
+      node.report(problem.kind == ProblemKind::no_devices ? Id::gpu_missing : Id::gpu_driver_error, critical, {},
+                  std::string(kSummaries.at(static_cast<size_t>(problem.kind))), {problem.from});
   if (is_other_vendors_tool(node, problem)) {
     excuse(finding, Remedy::none,
            "That tool is for the other vendor's GPUs. Ignore it, unless this node has some too.");
-  } else if (problem.kind == Kind::mismatch) {
+  } else if (problem.kind == ProblemKind::mismatch) {
     finding.action = "Reboot, or reload the driver's modules, to finish its upgrade.";
-  } else if (problem.kind == Kind::no_answer) {
+  } else if (problem.kind == ProblemKind::no_answer) {
     finding.action += " Without nvidia-persistenced a sound driver can take 30 s to start: run it, or raise --timeout.";
-  } else if (problem.kind == Kind::not_loaded) {
+  } else if (problem.kind == ProblemKind::not_loaded) {
     finding.advise(
         Remedy::configure,
         "Load it with modprobe. If that fails, rebuild it for this kernel (dkms status) and check Secure Boot.");
-  } else if ((problem.kind == Kind::unknown_error && !node.is_live()) ||
-             (problem.kind == Kind::other && (node.facts.confined || !node.is_live()))) {
+  } else if ((problem.kind == ProblemKind::unknown_error && !node.is_live()) ||
+             (problem.kind == ProblemKind::other && (node.facts.confined || !node.is_live()))) {
     finding.advise(Remedy::inspect,
                    "Run nvidia-smi on the host. If it works there, restart the container; if not, reboot.");
   }
@@ -75,7 +79,7 @@ void judge_trouble(Case& node, const GpuFacts& gpu, const Fact<GpuState>& troubl
       break;
     case GpuState::driver_down:
       if (node.facts.driver_problems.empty()) {
-        judge_driver(node, {Kind::no_answer, trouble.from});
+        judge_driver(node, {ProblemKind::no_answer, trouble.from});
       }
       break;
     default:

@@ -11,7 +11,7 @@
 namespace gpusleuth::doctor {
 namespace {
 
-std::vector<Evidence> cite(const GpuFacts& gpu, Detail detail, std::initializer_list<Field> fields = {}) {
+std::vector<Evidence> evidence_for(const GpuFacts& gpu, Detail detail, std::initializer_list<Field> fields = {}) {
   std::vector<Evidence> evidence = gpu.cite(fields);
   evidence.insert(evidence.begin(), gpu.details.at(detail).from);
   return evidence;
@@ -39,11 +39,11 @@ void judge_memory(Case& node, const GpuFacts& gpu) {
   }
   if (gpu.get(Detail::memory_unrepairable) > 0) {
     node.report(Id::gpu_row_remap_failed, critical, gpu.subject(), "bad memory could not be taken out of use",
-                cite(gpu, Detail::memory_unrepairable));
+                evidence_for(gpu, Detail::memory_unrepairable));
   }
   if (gpu.get(Detail::sram_threshold_exceeded) > 0) {
     node.report(Id::gpu_ecc_uncorrectable, critical, gpu.subject(), "its SRAM errors have passed NVIDIA's limit",
-                cite(gpu, Detail::sram_threshold_exceeded))
+                evidence_for(gpu, Detail::sram_threshold_exceeded))
         .advise(Remedy::replace, info(Id::gpu_row_remap_failed).action)
         .variant = "sram";
   }
@@ -57,7 +57,7 @@ void judge_memory(Case& node, const GpuFacts& gpu) {
   }
   if (gpu.get(Detail::inforom_corrupt) > 0) {
     node.report(Id::gpu_driver_error, warning, gpu.subject(), "its infoROM, which records bad memory, is corrupt",
-                cite(gpu, Detail::inforom_corrupt))
+                evidence_for(gpu, Detail::inforom_corrupt))
         .advise(Remedy::reboot, "Power-cycle the node. If the warning stays, send the vendor this report.")
         .variant = "inforom";
   }
@@ -70,7 +70,7 @@ void judge_memory(Case& node, const GpuFacts& gpu) {
   if (const auto number = gpu.get(Detail::recovery_action); number > 0) {
     const RecoveryAction& action = describe_recovery(static_cast<unsigned>(std::min(number.value_or(0), 99.0)));
     node.report(Id::gpu_reset, action.remedy == Remedy::restart_job ? warning : critical, gpu.subject(),
-                fmt::format("the driver asks for {}", action.words), cite(gpu, Detail::recovery_action))
+                fmt::format("the driver asks for {}", action.words), evidence_for(gpu, Detail::recovery_action))
         .advise(action.remedy, "Stop the GPU's jobs, and do as the driver asks.");
   }
 }
@@ -79,7 +79,7 @@ void judge_memory(Case& node, const GpuFacts& gpu) {
 bool judge_heat(Case& node, const GpuFacts& gpu, const Values& values, Conditions found) {
   if (found.has(Condition::hot)) {
     node.report(Id::gpu_hot, warning, gpu.subject(), fmt::format("it is at {:.0f} C", values[Signal::gpu_temp]),
-                values.has(Signal::temp_margin) ? cite(gpu, Detail::temp_margin, {Field::gpu_temp})
+                values.has(Signal::temp_margin) ? evidence_for(gpu, Detail::temp_margin, {Field::gpu_temp})
                                                 : gpu.cite({Field::gpu_temp, Field::gpu_max_temp}));
   } else if (found.has(Condition::memory_hot)) {
     node.report(Id::gpu_hot, warning, gpu.subject(),
@@ -88,7 +88,7 @@ bool judge_heat(Case& node, const GpuFacts& gpu, const Values& values, Condition
   } else if (found.has(Condition::junction_hot)) {
     node.report(Id::gpu_hot, warning, gpu.subject(),
                 fmt::format("its hottest spot is at {:.0f} C", values[Signal::junction_temp]),
-                cite(gpu, Detail::junction_temp));
+                evidence_for(gpu, Detail::junction_temp));
   } else {
     return false;
   }
@@ -111,7 +111,7 @@ bool judge_slowdowns(Case& node, const GpuFacts& gpu, Conditions found) {
     }
   } else if (found.has(Condition::slowed_by_heat)) {
     node.report(Id::gpu_thermal_throttle, warning, gpu.subject(), "heat holds its clocks down",
-                cite(gpu, Detail::thermal_share, {Field::gpu_temp}));
+                evidence_for(gpu, Detail::thermal_share, {Field::gpu_temp}));
   }
   if (found.has(Condition::power_brake)) {
     node.report(Id::gpu_hw_slowdown, critical, gpu.subject(), "the power brake has cut its clocks to half or less",
@@ -135,7 +135,7 @@ void report_stuck_clock(Case& node, const GpuFacts& gpu, const Values& values) {
   }
 }
 
-void judge_jobs(Case& node) {
+void judge_gpu_processes(Case& node) {
   constexpr double kBusy = 80;
   constexpr double kIdle = 2;
   struct Job {
@@ -215,7 +215,7 @@ void judge_gpu_state(Case& node) {
   check("temperature", [](const GpuFacts& gpu) { return gpu.get(Field::gpu_temp).has_value(); });
   check("slowdowns",
         [](const GpuFacts& gpu) { return gpu.get(Field::clock_events) || gpu.get(Detail::thermal_share); });
-  judge_jobs(node);
+  judge_gpu_processes(node);
   for (const DiagResult& result : node.facts.diag_results) {
     judge_diagnostics(node, result);
   }

@@ -15,7 +15,10 @@ using Tally = NcclLog::Tally;
 
 const Tally* find(const std::map<std::string, Tally>& tallies, const std::string& name) {
   const auto found = tallies.find(name);
-  return found == tallies.end() ? nullptr : &found->second;
+  if (found == tallies.end()) {
+    return nullptr;
+  }
+  return &found->second;
 }
 
 bool spans_nodes(const NcclLog& log) {
@@ -23,7 +26,7 @@ bool spans_nodes(const NcclLog& log) {
          std::ranges::any_of(log.transports, [](const auto& entry) { return entry.first.starts_with("NET/"); });
 }
 
-void cite(Finding& finding, const Tally* tally) {
+void add_evidence(Finding& finding, const Tally* tally) {
   if (tally != nullptr) {
     finding.evidence.push_back(tally->from);
   }
@@ -38,7 +41,7 @@ void judge_transports(Case& node, const NcclLog& log) {
       Finding& finding =
           node.report(Id::nccl_socket_fallback, warning, {}, "NCCL's channels use TCP sockets", {tally.from});
       finding.count = tally.count;
-      cite(finding, find(log.messages, messages::kNoRdmaDevice));
+      add_evidence(finding, find(log.messages, messages::kNoRdmaDevice));
     } else if (name.starts_with("NET/")) {
       Tally& sum = name.ends_with("/GDRDMA") ? direct : staged;
       sum = {sum.count + tally.count, tally.from};
@@ -50,7 +53,7 @@ void judge_transports(Case& node, const NcclLog& log) {
   if (staged.count > 0 && direct.count == 0) {
     Finding& finding =
         node.report(Id::gdr_disabled, warning, {}, "no channel between the nodes uses GPUDirect RDMA", {staged.from});
-    cite(finding, find(log.messages, messages::kGdrDisabled));
+    add_evidence(finding, find(log.messages, messages::kGdrDisabled));
     if (node.model().consumer) {
       excuse(finding, Remedy::none, "These cards do not have it.");
     }
@@ -111,14 +114,14 @@ void judge_completion(Case& node, const NcclLog& log, const Number& status, doub
   }
 }
 
-struct Symptom {
+struct NcclSymptom {
   const char* message;
   Id id;
   Severity severity;
   std::string_view summary;
 };
 
-constexpr auto kSymptoms = std::to_array<Symptom>({
+constexpr auto kSymptoms = std::to_array<NcclSymptom>({
     {messages::kShm, Id::nccl_shm_failure, warning, "NCCL could not create or attach its shared memory"},
     {messages::kMemlock, Id::app_memlock_low, warning,
      "memory could not be registered for RDMA, usually for a low locked-memory limit"},
@@ -145,7 +148,7 @@ void judge_nccl_logs(Case& node) {
     if (const Tally* failed = find(log.messages, messages::kCompletion); failed != nullptr && log.completion_status) {
       judge_completion(node, log, *log.completion_status, failed->count);
     }
-    for (const Symptom& symptom : kSymptoms) {
+    for (const NcclSymptom& symptom : kSymptoms) {
       const Tally* tally = find(log.messages, symptom.message);
       // An error without a cause adds nothing to one that has it.
       if (tally != nullptr && (symptom.id != Id::nccl_error || node.findings.size() == before)) {

@@ -33,8 +33,12 @@ void judge_links(Case& node, const GpuFacts& gpu) {
   size_t most = 0;
   size_t linked = 0;
   for (const GpuFacts& other : node.facts.gpus) {
-    most = other.model == gpu.model ? std::max(most, other.active_links()) : most;
-    linked += other.active_links() > 0 ? 1U : 0U;
+    if (other.model == gpu.model) {
+      most = std::max(most, other.active_links());
+    }
+    if (other.active_links() > 0) {
+      ++linked;
+    }
   }
   const bool on_board = should_have_links(node.facts, gpu);
   if (active > 0 || (on_board && !evidence.empty())) {
@@ -144,7 +148,10 @@ void judge_peer_access(Case& node) {
 }
 
 unsigned nvlinks(std::string_view cell) {
-  return cell.starts_with("NV") ? parse_number<unsigned>(cell.substr(2)).value_or(0) : 0;
+  if (cell.starts_with("NV")) {
+    return parse_number<unsigned>(cell.substr(2)).value_or(0);
+  }
+  return 0;
 }
 
 // Where most pairs have one number of NVLinks, all should. Bridged pairs and V100's cube are not such a mesh.

@@ -10,7 +10,7 @@
 namespace gpusleuth::doctor {
 namespace {
 
-using Role = PciDevice::Role;
+using PciRole = PciDevice::Role;
 
 // One link, from whichever source.
 struct Link {
@@ -64,7 +64,13 @@ void judge_link(Case& node, const Link& link) {
 }
 
 std::optional<double> lower(std::optional<double> a, std::optional<double> b) {
-  return a && b ? std::min(a, b) : (a ? a : b);
+  if (a && b) {
+    return std::min(a, b);
+  }
+  if (a) {
+    return a;
+  }
+  return b;
 }
 
 Link link_above(const Case& node, const PciDevice& device, const PciDevice* port) {
@@ -98,15 +104,17 @@ void take_driver_figures(Link& link, const GpuFacts& gpu) {
     link.generation = gpu.get(Field::pcie_gen);
     link.best_generation =
         lower(lower(gpu.get(Field::pcie_max_gen), gpu.get(Detail::host_max_gen)), link.best_generation);
-    link.speed_evidence = gpu.get(Detail::link_loaded) == 1
-                              ? gpu.cite({Field::pcie_gen, Field::pcie_max_gen})
-                              : gpu.cite({Field::pcie_gen, Field::pcie_max_gen, Field::gpu_util});
+    if (gpu.get(Detail::link_loaded) == 1) {
+      link.speed_evidence = gpu.cite({Field::pcie_gen, Field::pcie_max_gen});
+    } else {
+      link.speed_evidence = gpu.cite({Field::pcie_gen, Field::pcie_max_gen, Field::gpu_util});
+    }
   }
 }
 
 bool has_c2c(const GpuFacts* gpu, const PciDevice* device) {
   return (gpu != nullptr && (gpu->get(Detail::c2c) == 1 || describe_model(gpu->model).c2c)) ||
-         (device != nullptr && device->role == Role::nvidia_gpu &&
+         (device != nullptr && device->role == PciRole::nvidia_gpu &&
           (describe_model(device->name).c2c || is_one_of(device->device_id, "2342 2348 2941 2e12 31c2")));
 }
 
@@ -118,10 +126,18 @@ void note_idle_speed(Case& node, const Link& link) {
 
 void judge_own_link(Case& node, const GpuFacts* gpu, const PciDevice* device, const PciDevice* port) {
   Link link = device != nullptr ? link_above(node, *device, port) : Link();
-  link.subject = device != nullptr ? node.device_subject(*device) : gpu->subject();
+  if (device != nullptr) {
+    link.subject = node.device_subject(*device);
+  } else {
+    link.subject = gpu->subject();
+  }
   link.place = "its link";
   // A NIC never lowers its speed, but its slot may be of an older generation.
-  link.expects_speed = gpu != nullptr || device->is_gpu() ? is_loaded(gpu) : link.port_width.has_value();
+  if (gpu != nullptr || device->is_gpu()) {
+    link.expects_speed = is_loaded(gpu);
+  } else {
+    link.expects_speed = link.port_width.has_value();
+  }
   if (gpu != nullptr) {
     take_driver_figures(link, *gpu);
     const auto is_alike = [&](const GpuFacts& other) {
@@ -225,10 +241,10 @@ void judge_pcie(Case& node) {
   for (const auto& [address, device] : facts.pci) {
     const bool has_port = std::ranges::count(facts.ports, std::optional(address), &RdmaPort::pci) > 0;
     // The ports of one card share its link.
-    if (device.is_gpu() || ((device.role == Role::rdma_nic || has_port) && address.function == 0)) {
+    if (device.is_gpu() || ((device.role == PciRole::rdma_nic || has_port) && address.function == 0)) {
       judge_path(node, device, judged);
     }
-    if (device.role != Role::nic || has_port) {
+    if (device.role != PciRole::nic || has_port) {
       judge_counters(node, device.errors, node.device_subject(device));
     }
   }

@@ -22,8 +22,11 @@ bool is_beside_a_gpu(const Facts& facts, const std::optional<PciAddress>& addres
 // Ports that are likely to have the same job: one model of card, with as many ports, on one kind of network, and all
 // or none on a GPU's PCIe switch.
 Ports siblings_of(const Facts& facts, const RdmaPort& port) {
-  const auto ports_on_card = [&](const RdmaPort& one) {
-    return one.card.empty() ? 1 : std::ranges::count(facts.ports, one.card, &RdmaPort::card);
+  const auto ports_on_card = [&](const RdmaPort& one) -> std::ptrdiff_t {
+    if (one.card.empty()) {
+      return 1;
+    }
+    return std::ranges::count(facts.ports, one.card, &RdmaPort::card);
   };
   const auto on_card = ports_on_card(port);
   const bool beside_a_gpu = is_beside_a_gpu(facts, port.pci);

@@ -12,14 +12,14 @@
 namespace gpusleuth::doctor {
 namespace {
 
-using Role = SetupFaultInfo::Role;
-using Kind = DriverProblem::Kind;
+using SetupRole = SetupFaultInfo::Role;
+using ProblemKind = DriverProblem::Kind;
 
 // A fault, whether a message, the kernel log or the PCI tree shows it.
 struct SeenFault {
   SetupMessage message;
   std::optional<Vendor> vendor;
-  Role role{};
+  SetupRole role{};
   const RepeatedEvent* event = nullptr;  // where the kernel logged it
 };
 
@@ -33,8 +33,11 @@ bool lists_gpus_of(const Facts& facts, std::optional<Vendor> vendor) {
   });
 }
 
-Vendor vendor_of(const RepeatedEvent& event) {
-  return event.kind == EventKind::amd_driver ? Vendor::amd : Vendor::nvidia;
+Vendor vendor_of_event(const RepeatedEvent& event) {
+  if (event.kind == EventKind::amd_driver) {
+    return Vendor::amd;
+  }
+  return Vendor::nvidia;
 }
 
 void gather_messages(const Facts& facts, std::vector<SeenFault>& seen) {
@@ -49,7 +52,7 @@ void gather_messages(const Facts& facts, std::vector<SeenFault>& seen) {
     }
     // A GPU that the driver lists has the address ranges that it needs, whatever lspci shows.
     const GpuFacts* gpu = facts.gpu_at(message->pci);
-    if (info(message->fault).role != Role::not_a_fault && (gpu == nullptr || !gpu->listed)) {
+    if (info(message->fault).role != SetupRole::not_a_fault && (gpu == nullptr || !gpu->listed)) {
       seen.push_back(seen_in(*message));
     }
   }
@@ -58,12 +61,13 @@ void gather_messages(const Facts& facts, std::vector<SeenFault>& seen) {
 void gather_events(const Case& node, std::vector<SeenFault>& seen) {
   for (const RepeatedEvent& event : node.facts.events) {
     const SetupFaultInfo* about = find_setup_fault(event.detail);
-    if (about == nullptr || about->role == Role::not_a_fault || event.evidence.empty()) {
+    if (about == nullptr || about->role == SetupRole::not_a_fault || event.evidence.empty()) {
       continue;
     }
     // A live node's bus is read directly.
     if (about->fault != SetupFault::no_gpu_found || !(node.is_live() || node.facts.listed_gpus() > 0)) {
-      seen.push_back({{about->fault, {}, event.evidence.front(), event.pci}, vendor_of(event), about->role, &event});
+      seen.push_back(
+          {{about->fault, {}, event.evidence.front(), event.pci}, vendor_of_event(event), about->role, &event});
     }
   }
 }
@@ -81,12 +85,12 @@ void gather_bindings(const Facts& facts, std::vector<SeenFault>& seen) {
     from.text = fmt::format("{} is bound to {}", address.kernel_form(), driver);
     seen.push_back({{is_passed_through ? SetupFault::passed_through : SetupFault::other_driver, {}, from, address},
                     device.role == PciDevice::Role::amd_gpu ? Vendor::amd : Vendor::nvidia,
-                    is_passed_through || facts.listed_gpus() > 0 ? Role::only_explains : Role::stops_driver});
+                    is_passed_through || facts.listed_gpus() > 0 ? SetupRole::only_explains : SetupRole::stops_driver});
   }
   if (facts.modules && facts.modules->value.contains("nouveau") && !facts.modules->value.contains("nvidia")) {
     Evidence from = facts.modules->from;
     from.text = "the module nouveau is loaded, and nvidia is not";
-    seen.push_back({{SetupFault::not_probed, {}, from}, Vendor::nvidia, Role::only_explains});
+    seen.push_back({{SetupFault::not_probed, {}, from}, Vendor::nvidia, SetupRole::only_explains});
   }
 }
 
@@ -107,7 +111,7 @@ bool is_named_like_a_container(std::string_view host) {
 // Deployment's kind of host name. A GPU that is in trouble gives the same error.
 void gather_lost_access(const Case& node, std::vector<SeenFault>& seen) {
   const Facts& facts = node.facts;
-  const auto problem = std::ranges::find(facts.driver_problems, Kind::unknown_error, &DriverProblem::kind);
+  const auto problem = std::ranges::find(facts.driver_problems, ProblemKind::unknown_error, &DriverProblem::kind);
   const bool has_gpu_fault = std::ranges::any_of(node.findings, [](const Finding& finding) {
     return finding.severity == critical && finding.subject.kind == "gpu";
   });
@@ -139,7 +143,7 @@ std::vector<SeenFault> gather_faults(const Case& node) {
 }
 
 // A finding that says that a driver failed or lacks a GPU, and not why.
-struct Symptom {
+struct SetupSymptom {
   Finding* finding = nullptr;
   std::optional<Vendor> vendor;
   bool is_before_reload = false;
@@ -147,31 +151,32 @@ struct Symptom {
   bool is_explained = false;
 };
 
-std::optional<Symptom> as_symptom(const Facts& facts, Finding& finding) {
+std::optional<SetupSymptom> as_symptom(const Facts& facts, Finding& finding) {
   if (finding.severity == Severity::info || finding.evidence.empty() ||
       (finding.id != Id::gpu_driver_error && finding.id != Id::gpu_missing)) {
     return std::nullopt;
   }
   for (const DriverProblem& problem : facts.driver_problems) {
-    if (problem.from == finding.evidence.front() && problem.kind != Kind::mismatch && problem.kind != Kind::no_answer) {
-      return Symptom{&finding, problem.vendor, false,
-                     problem.kind == Kind::unknown_error || problem.kind == Kind::other};
+    if (problem.from == finding.evidence.front() && problem.kind != ProblemKind::mismatch &&
+        problem.kind != ProblemKind::no_answer) {
+      return SetupSymptom{&finding, problem.vendor, false,
+                          problem.kind == ProblemKind::unknown_error || problem.kind == ProblemKind::other};
     }
   }
   for (const RepeatedEvent& event : facts.events) {
     if (event.evidence == finding.evidence && event.detail == "driver_error" && !event.variant.empty()) {
-      return Symptom{&finding, vendor_of(event), was_reloaded(facts, event)};
+      return SetupSymptom{&finding, vendor_of_event(event), was_reloaded(facts, event)};
     }
   }
   if (finding.id == Id::gpu_missing && finding.subject.pci) {
-    return Symptom{&finding};
+    return SetupSymptom{&finding};
   }
   return std::nullopt;
 }
 
-bool explains(const Facts& facts, const SeenFault& seen, const Symptom& symptom) {
+bool explains_symptom(const Facts& facts, const SeenFault& seen, const SetupSymptom& symptom) {
   const bool is_before_reload = seen.event != nullptr && was_reloaded(facts, *seen.event);
-  if (seen.role == Role::other || is_before_reload != symptom.is_before_reload ||
+  if (seen.role == SetupRole::other || is_before_reload != symptom.is_before_reload ||
       (seen.vendor && symptom.vendor && seen.vendor != symptom.vendor)) {
     return false;
   }
@@ -186,15 +191,21 @@ bool explains(const Facts& facts, const SeenFault& seen, const Symptom& symptom)
     return seen.message.pci->slot() == failed->slot();
   }
   // The kernel's line is about one GPU, and has lost its address. A GPU that another driver holds is never tried.
-  return seen.event != nullptr && seen.role != Role::may_be_meant && symptom.finding->past;
+  return seen.event != nullptr && seen.role != SetupRole::may_be_meant && symptom.finding->past;
 }
 
-Subject subject_of(const Case& node, const SetupMessage& message) {
+Subject subject_of_message(const Case& node, const SetupMessage& message) {
   if (!message.uuid.empty()) {
     const auto gpu = std::ranges::find(node.facts.gpus, message.uuid, &GpuFacts::uuid);
-    return gpu != node.facts.gpus.end() ? gpu->subject() : Subject{.kind = "gpu", .uuid = message.uuid};
+    if (gpu != node.facts.gpus.end()) {
+      return gpu->subject();
+    }
+    return Subject{.kind = "gpu", .uuid = message.uuid};
   }
-  return message.pci ? node.gpu_subject(message.pci) : Subject();
+  if (message.pci) {
+    return node.gpu_subject(message.pci);
+  }
+  return Subject();
 }
 
 // A syslog keeps what modprobe said in earlier boots. The message's first value is the module.
@@ -207,12 +218,12 @@ bool has_loaded_since(const Facts& facts, const SetupMessage& message) {
          });
 }
 
-Finding describe(const Case& node, const SeenFault& seen) {
+Finding describe_fault(const Case& node, const SeenFault& seen) {
   const SetupFaultInfo& about = info(seen.message.fault);
   const auto& [first, second] = seen.message.values;
   Finding finding{.id = about.id,
                   .severity = about.severity,
-                  .subject = subject_of(node, seen.message),
+                  .subject = subject_of_message(node, seen.message),
                   .summary = fmt::format(fmt::runtime(about.summary), first, second),
                   .evidence = {seen.message.from},
                   .remedy = about.remedy,
@@ -226,13 +237,13 @@ Finding describe(const Case& node, const SeenFault& seen) {
   }
   date_by_event(finding, *seen.event);
   // A summary that starts with "it" needs a GPU, even one without an address.
-  if (about.role != Role::may_be_meant) {
+  if (about.role != SetupRole::may_be_meant) {
     finding.subject.kind = "gpu";
   }
   const bool is_loaded = was_reloaded(node.facts, *seen.event);
   if (std::string reason = node.is_live() ? why_ended(node.facts, *seen.event, about.remedy) : ""; !reason.empty()) {
     finding.end(std::move(reason));
-  } else if (seen.role == Role::may_be_meant && (is_loaded || lists_gpus_of(node.facts, seen.vendor))) {
+  } else if (seen.role == SetupRole::may_be_meant && (is_loaded || lists_gpus_of(node.facts, seen.vendor))) {
     excuse(finding, about.remedy,
            "The driver has loaded, so this may be on purpose, or over. If not: " + finding.action);
   } else if (is_loaded) {
@@ -242,10 +253,10 @@ Finding describe(const Case& node, const SeenFault& seen) {
 }
 
 // Returns whether there were any.
-bool absorb_symptoms(const Facts& facts, const SeenFault& seen, std::vector<Symptom>& symptoms, Finding& cause) {
+bool absorb_symptoms(const Facts& facts, const SeenFault& seen, std::vector<SetupSymptom>& symptoms, Finding& cause) {
   bool has_any = false;
-  for (Symptom& symptom : symptoms) {
-    if (cause.severity > Severity::info && explains(facts, seen, symptom)) {
+  for (SetupSymptom& symptom : symptoms) {
+    if (cause.severity > Severity::info && explains_symptom(facts, seen, symptom)) {
       has_any = symptom.is_explained = true;
       cause.evidence.push_back(symptom.finding->evidence.front());
       // What a container cannot open says nothing of the host's driver.
@@ -286,7 +297,7 @@ std::set<std::string> judge_plugin_xids(Case& node) {
     if (message->fault != SetupFault::plugin_xid) {
       continue;
     }
-    const Subject subject = subject_of(node, *message);
+    const Subject subject = subject_of_message(node, *message);
     const unsigned code = parse_number<unsigned>(message->values[0]).value_or(0);
     const auto is_its_xid = [&](const Finding& finding) {
       return finding.id == Id::gpu_xid && finding.code == code && finding.subject.is_same_as(subject);
@@ -317,7 +328,7 @@ void judge_setup(Case& node) {
     return;
   }
   readvise_short_count(node, faults);
-  std::vector<Symptom> symptoms;
+  std::vector<SetupSymptom> symptoms;
   for (Finding& finding : node.findings) {
     if (const auto symptom = as_symptom(node.facts, finding)) {
       symptoms.push_back(*symptom);
@@ -325,16 +336,16 @@ void judge_setup(Case& node) {
   }
   std::deque<Finding> findings;
   for (const SeenFault& seen : faults) {
-    Finding finding = describe(node, seen);
+    Finding finding = describe_fault(node, seen);
     const bool explains_any = absorb_symptoms(node.facts, seen, symptoms, finding);
     const bool is_told_by_xid =
         seen.message.fault == SetupFault::plugin_withdrew_gpu && with_xid.contains(seen.message.uuid);
-    if ((explains_any || seen.role != Role::only_explains) && !is_told_by_xid) {
+    if ((explains_any || seen.role != SetupRole::only_explains) && !is_told_by_xid) {
       findings.push_back(std::move(finding));
     }
   }
   for (Finding& finding : node.findings) {
-    const auto symptom = std::ranges::find(symptoms, &finding, &Symptom::finding);
+    const auto symptom = std::ranges::find(symptoms, &finding, &SetupSymptom::finding);
     if (symptom == symptoms.end() || !symptom->is_explained) {
       findings.push_back(std::move(finding));
     }

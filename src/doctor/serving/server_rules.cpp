@@ -1,7 +1,7 @@
 #include "doctor/serving/server_rules.hpp"
 
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 #include "doctor/jobs/job_rules.hpp"
 #include "doctor/serving/server_advice.hpp"
 
@@ -15,7 +15,7 @@ using Origin = ServerLog::Origin;
 constexpr double kLingering = 60;
 
 // The stretch that tells most of one state, over all engines.
-struct State {
+struct ServerCondition {
   ServerStretch stretch;
   double seconds = 0;      // of all proved stretches of that engine
   double preemptions = 0;  // of all its stretches
@@ -50,10 +50,10 @@ class ServerJudge {
 
   // Absent if nothing is to be said of the state. One that is not proved counts only where saved readings end in it.
   template <class Find>
-  [[nodiscard]] std::optional<State> find_state(Find find) const {
-    std::optional<State> worst;
+  [[nodiscard]] std::optional<ServerCondition> find_state(Find find) const {
+    std::optional<ServerCondition> worst;
     for (const auto& [name, readings] : server_.engines) {
-      State state;
+      ServerCondition state;
       for (const ServerStretch& stretch : find(readings)) {
         state.preemptions += stretch.preemptions;
         const bool counts = is_live() ? stretch.is_proved && stretch.seconds_since <= kLingering
@@ -87,7 +87,7 @@ class ServerJudge {
   }
 
   // A state that is not proved gives a hint.
-  Finding& report(Id id, const State& state, std::string_view summary) {
+  Finding& report(Id id, const ServerCondition& state, std::string_view summary) {
     const ServerStretch& stretch = state.stretch;
     Finding& finding = report(id, std::string(summary), {stretch.worst->from, stretch.last->from});
     if (!stretch.is_proved) {
@@ -99,14 +99,17 @@ class ServerJudge {
   }
 
   // A burst that a long log has left behind is no alarm.
-  void report_queue(Id id, const State& state, std::string_view why, std::string_view advice) {
+  void report_queue(Id id, const ServerCondition& state, std::string_view why, std::string_view advice) {
     constexpr double kTellingShare = 0.05;
     constexpr double kTellingSeconds = 300;
     const ServerStretch& queue = state.stretch;
     std::string summary = fmt::format("{}{:.0f} waiting and {:.0f} running, {}", queue.readings > 1 ? "up to " : "",
                                       queue.worst->waiting, queue.worst->running, why);
-    summary = queue.is_proved ? fmt::format("requests queued for {}: {}", rough_duration(state.seconds), summary)
-                              : "requests queue: " + summary;
+    if (queue.is_proved) {
+      summary = fmt::format("requests queued for {}: {}", rough_duration(state.seconds), summary);
+    } else {
+      summary = "requests queue: " + summary;
+    }
     Finding& finding = report(id, state, summary).advise(Remedy::tune, advice);
     if (queue.seconds_since > kLingering && state.share < kTellingShare && state.seconds < kTellingSeconds) {
       finding.end("the queue has gone, and was there for little of the log's time");

@@ -22,9 +22,10 @@ bool explains(const Finding& cause, const Finding& other) {
   if (cause.id == Id::cause_hang) {
     return is_matter_of_job(other) && is_one_of(info(other.id).name, "cause.hang cause.idle job.slowdown");
   }
-  return other.id == Id::cause_straggler
-             ? other.host == cause.host
-             : is_one_of(info(other.id).name, "cause.comm_bound cause.underfilled cause.starved job.slowdown");
+  if (other.id == Id::cause_straggler) {
+    return other.host == cause.host;
+  }
+  return is_one_of(info(other.id).name, "cause.comm_bound cause.underfilled cause.starved job.slowdown");
 }
 
 void merge_nodes(std::vector<Finding>& findings) {
@@ -67,7 +68,11 @@ void join_job_findings(std::vector<Finding>& findings) {
   for (Finding& finding : findings) {
     const auto [first, last] = causes.equal_range(finding.workload);
     for (auto cause = first; cause != last && finding.caused_by.empty() && !is_across_nodes(finding); ++cause) {
-      finding.caused_by = explains(*cause->second, finding) ? cause->second->key : "";
+      if (explains(*cause->second, finding)) {
+        finding.caused_by = cause->second->key;
+      } else {
+        finding.caused_by = "";
+      }
     }
   }
 }

@@ -8,7 +8,9 @@ namespace {
 bool drop_number(std::string_view& name) {
   const size_t dash = name.rfind('-');
   const bool is_there = dash != std::string_view::npos && parse_number<unsigned>(name.substr(dash + 1));
-  name = is_there ? name.substr(0, dash) : name;
+  if (is_there) {
+    name = name.substr(0, dash);
+  }
   return is_there;
 }
 
@@ -26,7 +28,10 @@ std::string_view without_rank(std::string_view pod) {
   if (pod.size() > kRandomEnding && pod.rfind('-') == pod.size() - kRandomEnding) {
     if (std::string_view name = pod.substr(0, pod.size() - kRandomEnding); drop_number(name)) {
       const std::string_view replica = name;
-      return drop_number(name) ? replica : pod;
+      if (drop_number(name)) {
+        return replica;
+      }
+      return pod;
     }
   }
   return pod;
@@ -39,7 +44,10 @@ std::string job_of(const Entity& gpu) {
     return named;
   }
   const bool is_one_pod = contains(gpu.workload, "/") && !contains(gpu.workload, " ");
-  return is_one_pod ? std::string(without_rank(gpu.workload)) : gpu.workload;
+  if (is_one_pod) {
+    return std::string(without_rank(gpu.workload));
+  }
+  return gpu.workload;
 }
 
 std::map<std::string, Share> shares_of(std::span<const Pace> paces) {

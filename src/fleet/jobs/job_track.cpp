@@ -20,7 +20,7 @@ constexpr double kShortestSilence = 90;
 // Where samples are far apart a period holds one, and a spin takes six to show.
 constexpr size_t kPeriodsToShowSpin = 8;
 
-GpuValues values_of(const Share::Gpu& gpu) {
+GpuValues shared_values_of(const Share::Gpu& gpu) {
   GpuValues values;
   values[Signal::gpu_util] = gpu.utilization;
   values[Signal::sm_active] = gpu.sm_active;
@@ -28,9 +28,11 @@ GpuValues values_of(const Share::Gpu& gpu) {
   return values;
 }
 
-std::string in_words(const GpuValues& values) {
+std::string describe_load(const GpuValues& values) {
   std::string text = fmt::format("{:.0f}% busy", values[Signal::gpu_util]);
-  text += values.has(Signal::sm_active) ? fmt::format(", {:.0f}% SM activity", 100 * values[Signal::sm_active]) : "";
+  if (values.has(Signal::sm_active)) {
+    text += fmt::format(", {:.0f}% SM activity", 100 * values[Signal::sm_active]);
+  }
   return text + (values.has(Signal::sm_clock) ? fmt::format(", {:.0f} MHz", values[Signal::sm_clock]) : "");
 }
 
@@ -58,7 +60,7 @@ std::vector<OddNode> odd_nodes(std::span<const Share> shares) {
   analysis::Group job;
   for (const Share& share : shares) {
     analysis::Group node;
-    std::ranges::for_each(share.gpus, [&](const Share::Gpu& gpu) { node.add(values_of(gpu)); });
+    std::ranges::for_each(share.gpus, [&](const Share::Gpu& gpu) { node.add(shared_values_of(gpu)); });
     job.add(medians.emplace_back(node.medians_without(nullptr)));
   }
   std::vector<OddNode> odd;
@@ -67,11 +69,11 @@ std::vector<OddNode> odd_nodes(std::span<const Share> shares) {
     OddNode node{&shares[at]};
     std::vector<std::string> names;
     for (const Share::Gpu& gpu : shares[at].gpus) {
-      const double gap = analysis::gap_to_others(values_of(gpu), gpu.is_slowed, others, shares.size());
+      const double gap = analysis::gap_to_others(shared_values_of(gpu), gpu.is_slowed, others, shares.size());
       names.insert(names.end(), gap > 0 ? 1 : 0, gpu.name);
       if (gap > node.gap) {
         node.gap = gap;
-        node.example = in_words(values_of(gpu)) + (gpu.is_slowed ? ", throttled" : "");
+        node.example = describe_load(shared_values_of(gpu)) + (gpu.is_slowed ? ", throttled" : "");
         node.does_more = does_more(gpu, others);
       }
     }
@@ -79,7 +81,7 @@ std::vector<OddNode> odd_nodes(std::span<const Share> shares) {
       node.example =
           fmt::format("{}: {}; the other nodes: {}{}",
                       names.size() == shares[at].gpus.size() ? "its GPUs" : "GPU " + join(names, ", "), node.example,
-                      in_words(others), node.does_more ? "; so it gets more done than they do" : "");
+                      describe_load(others), node.does_more ? "; so it gets more done than they do" : "");
       odd.push_back(std::move(node));
     }
   }
@@ -103,7 +105,10 @@ std::string absence_of(const Share& share, size_t most_gpus) {
   if (idle.empty()) {
     return "";
   }
-  return idle.size() == share.gpus.size() ? "its GPUs are idle" : fmt::format("GPU {} is idle", join(idle, ", "));
+  if (idle.size() == share.gpus.size()) {
+    return "its GPUs are idle";
+  }
+  return fmt::format("GPU {} is idle", join(idle, ", "));
 }
 
 Finding on_node(FindingId id, Severity severity, const std::string& host, const std::string& team, std::string summary,
@@ -123,7 +128,9 @@ void JobTrack::observe(std::span<const Share> shares, double time) {
   for (auto& [host, member] : members_) {
     member.slow_seconds *= fade;
     member.lost_seconds *= fade;
-    member.first = member.slow_seconds < 1 ? kUnknown : member.first;
+    if (member.slow_seconds < 1) {
+      member.first = kUnknown;
+    }
   }
   follow_members(shares);
   find_hang();
@@ -141,12 +148,21 @@ void JobTrack::follow_members(std::span<const Share> shares) {
     member.seen = time_;
     member.most_gpus = std::max(member.most_gpus, share.gpus.size());
     member.absence = absence_of(share, member.most_gpus);
-    member.hung_seconds =
-        member.absence.empty() ? std::ranges::min(share.gpus, {}, &Share::Gpu::hung_seconds).hung_seconds : 0;
+    if (member.absence.empty()) {
+      member.hung_seconds = std::ranges::min(share.gpus, {}, &Share::Gpu::hung_seconds).hung_seconds;
+    } else {
+      member.hung_seconds = 0;
+    }
     // A job that works on with fewer GPUs has let them go.
     const bool works = std::ranges::none_of(share.gpus, [](const Share::Gpu& gpu) { return gpu.hung_seconds > 0; });
-    member.working_periods = works && share.gpus.size() < member.most_gpus ? member.working_periods + 1 : 0;
-    member.most_gpus = member.working_periods > kPeriodsToShowSpin ? share.gpus.size() : member.most_gpus;
+    if (works && share.gpus.size() < member.most_gpus) {
+      member.working_periods = member.working_periods + 1;
+    } else {
+      member.working_periods = 0;
+    }
+    if (member.working_periods > kPeriodsToShowSpin) {
+      member.most_gpus = share.gpus.size();
+    }
   }
   const auto is_silent = [&](const Member& member) {
     return time_ - member.seen >= std::max(kShortestSilence, 3 * member.spacing);
@@ -234,7 +250,11 @@ void JobTrack::report_stragglers(const std::string& team, const std::string& sou
     return member.slow_seconds >= std::max(kShortestSpan, kTellingShare * compared_seconds_);
   };
   const auto report = [&](const Member& member, Finding finding) -> Finding& {
-    finding.severity = member.lost_seconds >= kTellingLoss * compared_seconds_ ? Severity::warning : Severity::info;
+    if (member.lost_seconds >= kTellingLoss * compared_seconds_) {
+      finding.severity = Severity::warning;
+    } else {
+      finding.severity = Severity::info;
+    }
     finding.summary +=
         fmt::format(" for {:.0f}% of the time, which costs {:.0f}% of the job's speed",
                     100 * member.slow_seconds / compared_seconds_, 100 * member.lost_seconds / compared_seconds_);
@@ -282,7 +302,9 @@ Record JobTrack::conclude(const std::string& team, const std::string& source) co
   std::vector<Finding>& out = record.state.findings;
   report_stragglers(team, source, out);
   for (const auto& [host, member] : members_) {
-    record.lost_share += out.empty() ? 0 : member.lost_seconds / compared_seconds_;
+    if (!out.empty()) {
+      record.lost_share += member.lost_seconds / compared_seconds_;
+    }
   }
   if (const std::optional<JobHang>& hang = hang_ ? hang_ : past_hang_) {
     Finding& finding = out.emplace_back(on_node(

@@ -37,7 +37,10 @@ double median(const Gpus& gpus, Signal signal) {
   for (const EntitySummary* gpu : gpus) {
     values.insert(values.end(), gpu->busy_means.has(signal) ? 1 : 0, gpu->busy_means[signal]);
   }
-  return values.empty() ? kUnknown : analysis::median_of(std::move(values));
+  if (values.empty()) {
+    return kUnknown;
+  }
+  return analysis::median_of(std::move(values));
 }
 
 Usual usual_of(const Gpus& gpus) {
@@ -53,9 +56,10 @@ int level_of(const EntitySummary& gpu) {
 }
 
 std::string job_behind_load(const EntitySummary& gpu) {
-  return gpu.entity.traits.contains(kLoadIsOfEarlierJob) || gpu.entity.trait(traits::kTeam) == "shared"
-             ? ""
-             : job_of(gpu.entity);
+  if (gpu.entity.traits.contains(kLoadIsOfEarlierJob) || gpu.entity.trait(traits::kTeam) == "shared") {
+    return "";
+  }
+  return job_of(gpu.entity);
 }
 
 class Likeness {
@@ -78,22 +82,34 @@ class Likeness {
 
   [[nodiscard]] Usual in_job(const EntitySummary& gpu) const {
     const auto found = by_job_.find(job_behind_load(gpu));
-    return found == by_job_.end() ? Usual() : found->second;
+    if (found == by_job_.end()) {
+      return Usual();
+    }
+    return found->second;
   }
 
   [[nodiscard]] Usual for_temperature(const EntitySummary& gpu) const {
     const Usual job = in_job(gpu);
-    return job.tells() && gpu.busy_means[Signal::power] <= 1.1 * job.power ? job : by_power_.at(level_of(gpu));
+    if (job.tells() && gpu.busy_means[Signal::power] <= 1.1 * job.power) {
+      return job;
+    }
+    return by_power_.at(level_of(gpu));
   }
 
   // At the power limit the clock depends on the work, so only the same job can be compared.
   [[nodiscard]] Usual for_clock(const EntitySummary& gpu) const {
     const Values& own = gpu.busy_means;
     if (const Usual job = in_job(gpu); job.tells()) {
-      return own[Signal::power] <= 1.05 * job.power ? job : Usual();
+      if (own[Signal::power] <= 1.05 * job.power) {
+        return job;
+      }
+      return Usual();
     }
     const double limit = own.has(Signal::power_limit) ? own[Signal::power_limit] : most_power_;
-    return own[Signal::power] < 0.85 * limit ? by_power_.at(level_of(gpu)) : Usual();
+    if (own[Signal::power] < 0.85 * limit) {
+      return by_power_.at(level_of(gpu));
+    }
+    return Usual();
   }
 
  private:

@@ -9,9 +9,9 @@
 #include "base/text.hpp"
 #include "doctor/diagnose.hpp"
 #include "fleet/outliers/load_outliers.hpp"
+#include "model/findings/named_finding.hpp"
 #include "model/hardware/gpu_models.hpp"
 #include "model/readings/gpu_readings.hpp"
-#include "model/findings/named_finding.hpp"
 
 namespace gpusleuth::fleet {
 namespace {
@@ -29,7 +29,10 @@ class Vote {
 
   [[nodiscard]] std::optional<std::pair<T, size_t>> usual() const {
     const auto most = std::ranges::max_element(counts_, {}, [](const auto& entry) { return entry.second; });
-    return all_ >= 3 && 3 * most->second >= 2 * all_ ? std::optional(*most) : std::nullopt;
+    if (all_ >= 3 && 3 * most->second >= 2 * all_) {
+      return *most;
+    }
+    return std::nullopt;
   }
 
   [[nodiscard]] size_t all() const { return all_; }
@@ -140,9 +143,12 @@ std::vector<Finding> find_outliers(std::span<const NodeState* const> nodes, cons
     find_narrow_links(twins);
     find_drift(twins, "driver", [](const EntitySummary& gpu) { return gpu.entity.trait(traits::kDriver); });
     find_drift(twins, "firmware", [](const EntitySummary& gpu) { return gpu.entity.trait(traits::kFirmware); });
-    find_drift(twins, "power limit", [](const EntitySummary& gpu) {
+    find_drift(twins, "power limit", [](const EntitySummary& gpu) -> std::string {
       const double limit = std::fmax(gpu.busy_means[Signal::power_limit], gpu.means[Signal::power_limit]);
-      return is_known(limit) ? fmt::format("{:.0f} W", limit) : "";
+      if (is_known(limit)) {
+        return fmt::format("{:.0f} W", limit);
+      }
+      return "";
     });
     // dcgm-exporter shows a GPU with MIG only as its instances. A node with two models has fewer of each.
     std::erase_if(twins.by_host, [&](const auto& entry) { return split_hosts.contains(entry.first); });

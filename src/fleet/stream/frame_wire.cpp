@@ -34,7 +34,7 @@ std::string_view bytes_of(pbf_reader& reader) {
 
 std::string text_of(pbf_reader& reader) { return valid_utf8(bytes_of(reader)); }
 
-void put(pbf_writer& writer, uint32_t field, std::string_view text) {
+void put_text(pbf_writer& writer, uint32_t field, std::string_view text) {
   if (!text.empty()) {
     writer.add_string(field, valid_utf8(text));
   }
@@ -44,13 +44,13 @@ void put_entity(pbf_writer& point, const Entity& entity) {
   std::string bytes;
   pbf_writer writer(bytes);
   writer.add_enum(1, static_cast<int32_t>(entity.kind));
-  put(writer, 2, entity.name);
-  put(writer, 3, entity.model);
-  put(writer, 4, entity.workload);
+  put_text(writer, 2, entity.name);
+  put_text(writer, 3, entity.model);
+  put_text(writer, 4, entity.workload);
   for (const auto& [key, text] : entity.traits) {
     pbf_writer pair(writer, 5);
-    put(pair, 1, key);
-    put(pair, 2, text);
+    put_text(pair, 1, key);
+    put_text(pair, 2, text);
   }
   point.add_message(1, bytes);
 }
@@ -185,7 +185,7 @@ std::string encode_frame(const WireFrame& frame) {
   std::string bytes;
   pbf_writer writer(bytes);
   writer.add_uint32(1, kVersion);
-  put(writer, 2, frame.host);
+  put_text(writer, 2, frame.host);
   writer.add_int64(3, frame.time_ms);
   writer.add_enum(4, static_cast<int32_t>(frame.origin));
   for (const Point& point : frame.points) {
@@ -233,7 +233,11 @@ Status decode_head(std::string_view bytes, WireFrame& frame) {
     if (frame.host.empty() || frame.host.size() > kLongestHost || frame.time_ms <= 0 || frame.time_ms > kYear5000) {
       return fail("the frame needs a host's name of up to {} bytes, and a time from 1970 on", kLongestHost);
     }
-    frame.origin = origin < Origin::kKindNames.size() ? static_cast<Origin::Kind>(origin) : Origin::Kind::simulated;
+    if (origin < Origin::kKindNames.size()) {
+      frame.origin = static_cast<Origin::Kind>(origin);
+    } else {
+      frame.origin = Origin::Kind::simulated;
+    }
     return {};
   });
 }
@@ -267,26 +271,26 @@ Status decode_body(std::string_view bytes, WireFrame& frame, KnownEntities& know
 std::string encode_fault(const Finding& fault) {
   std::string bytes;
   pbf_writer writer(bytes);
-  put(writer, 1, info(fault.id).name);
+  put_text(writer, 1, info(fault.id).name);
   writer.add_uint32(2, static_cast<uint32_t>(fault.severity));
   for (const auto& [field, value] : {std::pair(3U, fault.code), {7U, fault.subject.gpu}}) {
     if (value) {
       writer.add_uint32(field, *value);
     }
   }
-  put(writer, 4, fault.subject.kind);
-  put(writer, 5, fault.subject.name);
-  put(writer, 6, fault.subject.pci ? fault.subject.pci->kernel_form() : "");
-  put(writer, 8, fault.summary);
-  put(writer, 9, fault.action);
-  put(writer, 10, name_of(fault.remedy));
-  put(writer, 11, fault.evidence.empty() ? "" : fault.evidence.front().text);
-  put(writer, 12, key_on_host(fault));
-  put(writer, 13,
-      std::string_view(fault.caused_by)
-          .substr(std::min(fault.key.size() - key_on_host(fault).size(), fault.caused_by.size())));
+  put_text(writer, 4, fault.subject.kind);
+  put_text(writer, 5, fault.subject.name);
+  put_text(writer, 6, fault.subject.pci ? fault.subject.pci->kernel_form() : "");
+  put_text(writer, 8, fault.summary);
+  put_text(writer, 9, fault.action);
+  put_text(writer, 10, name_of(fault.remedy));
+  put_text(writer, 11, fault.evidence.empty() ? "" : fault.evidence.front().text);
+  put_text(writer, 12, key_on_host(fault));
+  put_text(writer, 13,
+           std::string_view(fault.caused_by)
+               .substr(std::min(fault.key.size() - key_on_host(fault).size(), fault.caused_by.size())));
   for (size_t at = 1; at < fault.evidence.size(); ++at) {
-    put(writer, 14, fault.evidence[at].text);
+    put_text(writer, 14, fault.evidence[at].text);
   }
   return bytes;
 }
@@ -314,14 +318,18 @@ std::optional<Finding> decode_fault(std::string_view bytes, const std::string& h
   Finding fault =
       finding_named(texts[1], numbers[2] >= 2U ? Severity::critical : Severity::warning, host,
                     {subject_kind(texts[4]), PciAddress::parse(texts[6]), "", texts[5], numbers[7]}, numbers[3]);
-  fault.summary = texts[8].empty() ? fault.summary : texts[8];
+  if (!texts[8].empty()) {
+    fault.summary = texts[8];
+  }
   fault.advise(find_remedy(texts[10]).value_or(fault.remedy), texts[9].empty() ? fault.action : texts[9]);
   fault.evidence = {{"the agent", 0, texts[11]}};
   std::ranges::move(more_evidence, std::back_inserter(fault.evidence));
   if (const size_t mark = texts[12].find('#'); mark != std::string::npos) {
     fault.variant = texts[12].substr(mark + 1);
   }
-  fault.key = texts[12].empty() ? fault.key : host + "/" + texts[12];
+  if (!texts[12].empty()) {
+    fault.key = host + "/" + texts[12];
+  }
   fault.caused_by = texts[13].empty() ? "" : host + "/" + texts[13];
   return fault;
 }

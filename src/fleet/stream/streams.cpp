@@ -121,7 +121,10 @@ int64_t HostStream::wake_ms() const {
   }
   const int64_t silent_ms =
       end_of_period(last_frame_ms_ + std::clamp(3 * spacing_ms_, kShortestSilenceMs, kForgottenAfterMs));
-  return done_ms_ < silent_ms ? silent_ms : changes_.repeat_ms();
+  if (done_ms_ < silent_ms) {
+    return silent_ms;
+  }
+  return changes_.repeat_ms();
 }
 
 void HostStream::catch_up(int64_t until_ms, const RecordSink& sink) {

@@ -93,7 +93,10 @@ Result<PodDetails> parse_pod(std::string_view json) {
       details.containers[std::string(cut(id, "://").second)] = text(at(status, {"name"}));
     }
   }
-  return details.uid.empty() ? fail("the answer is no pod") : Result<PodDetails>(std::move(details));
+  if (details.uid.empty()) {
+    return fail("the answer is no pod");
+  }
+  return Result<PodDetails>(std::move(details));
 }
 
 Result<SliceDevices> parse_resource_slices(std::string_view json) {

@@ -20,16 +20,19 @@ Messages fields(std::string_view message, uint32_t number) {
   return found;
 }
 
-std::string text(std::string_view message, uint32_t number) {
+std::string text_field(std::string_view message, uint32_t number) {
   const Messages found = fields(message, number);
-  return found.empty() ? "" : std::string(found.back());
+  if (found.empty()) {
+    return "";
+  }
+  return std::string(found.back());
 }
 
 // The numbers are those of k8s.io/kubelet/pkg/apis/podresources/v1/api.proto.
 void add_container(const PodName& pod, std::string_view container, std::vector<PodClaim>& claims) {
-  const std::string name = text(container, 1);
+  const std::string name = text_field(container, 1);
   for (const std::string_view devices : fields(container, 2)) {
-    const std::string resource = text(devices, 1);
+    const std::string resource = text_field(devices, 1);
     for (const std::string_view id : fields(devices, 2)) {
       claims.push_back({pod, name, resource, std::string(id)});
     }
@@ -38,13 +41,13 @@ void add_container(const PodName& pod, std::string_view container, std::vector<P
     for (const std::string_view device : fields(claim, 4)) {
       claims.push_back({pod,
                         name,
-                        text(device, 2),
-                        text(device, 4),
-                        {{"dra_claim_name", text(claim, 2)},
-                         {"dra_claim_namespace", text(claim, 3)},
-                         {"dra_driver_name", text(device, 2)},
-                         {"dra_pool_name", text(device, 3)},
-                         {"dra_device_name", text(device, 4)}}});
+                        text_field(device, 2),
+                        text_field(device, 4),
+                        {{"dra_claim_name", text_field(claim, 2)},
+                         {"dra_claim_namespace", text_field(claim, 3)},
+                         {"dra_driver_name", text_field(device, 2)},
+                         {"dra_pool_name", text_field(device, 3)},
+                         {"dra_device_name", text_field(device, 4)}}});
     }
   }
 }
@@ -55,7 +58,7 @@ Result<std::vector<PodClaim>> parse_pod_resources(std::string_view message) {
   std::vector<PodClaim> claims;
   try {
     for (const std::string_view pod : fields(message, 1)) {
-      const PodName name{text(pod, 2), text(pod, 1)};
+      const PodName name{text_field(pod, 2), text_field(pod, 1)};
       for (const std::string_view container : fields(pod, 3)) {
         add_container(name, container, claims);
       }

@@ -1,8 +1,8 @@
 #include "formats/cluster/squeue_accounts.hpp"
 
 #include "base/strings/pattern.hpp"
-#include "base/text.hpp"
 #include "base/strings/unicode.hpp"
+#include "base/text.hpp"
 
 namespace gpusleuth {
 
@@ -18,7 +18,11 @@ std::optional<std::string> parse_squeue_account(std::string_view output, std::st
     const auto [mark, rest] = cut(line, "|");
     const auto [id, account] = cut(rest, "|");
     if (mark == cut(kSqueueAccountFormat, "|").first && (!found || id == job)) {
-      found = trim(account) == "(null)" ? "" : printable(trim(account).substr(0, kLongestName));
+      if (trim(account) == "(null)") {
+        found = "";
+      } else {
+        found = printable(trim(account).substr(0, kLongestName));
+      }
     }
   }
   return found;

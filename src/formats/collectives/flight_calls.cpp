@@ -6,7 +6,7 @@ namespace gpusleuth {
 namespace {
 
 using Batch = std::span<const FlightCall>;
-using Kind = FlightEntry::Kind;
+using EntryKind = FlightEntry::Kind;
 using State = FlightEntry::State;
 
 bool closes_batch(const FlightCall& call) { return call.operation.ends_with("coalesced"); }
@@ -33,7 +33,7 @@ std::vector<Batch> split_into_batches(Batch entries) {
 // If a group has finished a send or a receive whose entry still says otherwise, that one was in a batch.
 bool sends_in_batches(std::span<const Batch> batches, const FlightGroupStatus& status) {
   return std::ranges::any_of(batches, [&](Batch batch) {
-    return batch.front().kind != Kind::collective &&
+    return batch.front().kind != EntryKind::collective &&
            (batch.size() > 1 ||
             (batch.front().transfer_number == status.last_finished && batch.front().state == State::queued));
   });
@@ -44,7 +44,7 @@ bool has_lost_its_close(Batch batch, const FlightGroupStatus& status, bool group
   if (!status.lacks_finished_entries || closes_batch(batch.back())) {
     return false;
   }
-  if (batch.front().kind == Kind::collective) {
+  if (batch.front().kind == EntryKind::collective) {
     return batch.size() > 1 && batch.front().collective_number - 1 != status.last_enqueued;
   }
   return group_sends_in_batches && batch.front().transfer_number - 1 != status.last_enqueued;
@@ -59,7 +59,7 @@ std::vector<FlightCall> settle_calls(Batch entries, const FlightGroupStatus& sta
   for (const Batch batch : batches) {
     const State state =
         has_lost_its_close(batch, status, group_sends_in_batches) ? State::finished : batch.back().state;
-    if (batch.front().kind == Kind::collective) {
+    if (batch.front().kind == EntryKind::collective) {
       // The buffer may have lost the start of its oldest batch.
       const bool may_be_cut = batch.front().place == 0 && closes_batch(batch.back()) && state == State::finished;
       if (!may_be_cut && batch.back().entry["is_p2p"].integer() != 1) {
@@ -70,17 +70,17 @@ std::vector<FlightCall> settle_calls(Batch entries, const FlightGroupStatus& sta
       continue;
     }
     for (const FlightCall& call : batch) {
-      if (call.kind != Kind::collective) {
+      if (call.kind != EntryKind::collective) {
         calls.emplace_back(call).state = state;
       }
     }
   }
   // A group's collectives finish in order.
   const auto last_finished = std::find_if(calls.rbegin(), calls.rend(), [](const FlightCall& call) {
-    return call.kind == Kind::collective && call.state == State::finished;
+    return call.kind == EntryKind::collective && call.state == State::finished;
   });
   for (FlightCall& call : std::span(calls.begin(), last_finished.base())) {
-    if (call.kind == Kind::collective) {
+    if (call.kind == EntryKind::collective) {
       call.state = State::finished;
     }
   }

@@ -15,7 +15,7 @@ namespace gpusleuth {
 namespace {
 
 using Value = DataTree::Value;
-using Kind = FlightEntry::Kind;
+using EntryKind = FlightEntry::Kind;
 using State = FlightEntry::State;
 
 constexpr size_t kMostGroups = 4096;
@@ -23,7 +23,7 @@ constexpr size_t kKeptFinished = 16;
 constexpr size_t kKeptUnfinished = 64;
 constexpr double kNanosecond = 1e-9;
 
-std::string quote(std::string_view text) {
+std::string quote_excerpt(std::string_view text) {
   constexpr size_t kLongest = 400;
   return mask_secrets(valid_utf8(text.substr(0, kLongest)));
 }
@@ -55,7 +55,10 @@ std::vector<unsigned> read_ranks(Value list) {
 std::optional<unsigned> rank_in_name(std::string_view path) {
   static const Pattern number_at_end(R"((\d+)(?:\.[A-Za-z]+)*$)");
   const std::optional<unsigned> rank = number_at_end.find(path).whole(1);
-  return rank < kMostJobRanks ? rank : std::nullopt;
+  if (rank < kMostJobRanks) {
+    return rank;
+  }
+  return std::nullopt;
 }
 
 State state_of(Value entry, std::string_view backend) {
@@ -72,19 +75,28 @@ State state_of(Value entry, std::string_view backend) {
     const double timeout = static_cast<double>(count_of(entry["timeout_ms"])) / 1000;
     const bool was_aborted =
         is_retired && timeout > 0 && static_cast<double>(nanoseconds) * kNanosecond > kShareOfTimeout * timeout;
-    return was_aborted ? State::timed_out : State::finished;
+    if (was_aborted) {
+      return State::timed_out;
+    }
+    return State::finished;
   }
   if (is_retired) {
     return State::timed_out;
   }
-  return state == "started" ? State::started : State::queued;
+  if (state == "started") {
+    return State::started;
+  }
+  return State::queued;
 }
 
-Kind kind_of(std::string_view operation) {
+EntryKind kind_of_operation(std::string_view operation) {
   if (operation.starts_with("send")) {
-    return Kind::send;
+    return EntryKind::send;
   }
-  return operation.starts_with("recv") ? Kind::receive : Kind::collective;
+  if (operation.starts_with("recv")) {
+    return EntryKind::receive;
+  }
+  return EntryKind::collective;
 }
 
 // Of all `calls` together.
@@ -105,9 +117,9 @@ void read_inputs(std::span<const FlightCall> calls, FlightEntry& entry) {
       }
     }
   }
-  entry.sizes = quote(join(shapes, " "));
+  entry.sizes = quote_excerpt(join(shapes, " "));
   if (const Value dtypes = calls.front().entry["input_dtypes"]; dtypes.size() > 0) {
-    entry.dtype = quote(dtypes.at(0).text());
+    entry.dtype = quote_excerpt(dtypes.at(0).text());
   }
 }
 
@@ -143,14 +155,14 @@ class DumpReader {
                       .operation = operation,
                       .collective_number = count_of(entry["collective_seq_id"]),
                       .transfer_number = count_of(entry["p2p_seq_id"]),
-                      .kind = kind_of(operation),
+                      .kind = kind_of_operation(operation),
                       .state = state_of(entry, backend),
                       .place = at};
       if (call.collective_number == 0 && call.transfer_number == 0) {
         call.collective_number = count_of(entry["seq_id"]);
       }
       // Old releases count sends and receives among the collectives.
-      if (call.kind != Kind::collective && call.transfer_number == 0) {
+      if (call.kind != EntryKind::collective && call.transfer_number == 0) {
         record_.groups[group].has_own_numbers = true;
       }
       record_.groups[group].last_launched = call.collective_number;
@@ -178,9 +190,9 @@ class DumpReader {
     const int64_t local_id = count_of(entry["pg_id"]);
     const auto [known, is_new] = places_.try_emplace({local_id, name, backend}, record_.groups.size());
     if (is_new) {
-      FlightGroup group{.name = quote(name), .backend = quote(backend), .local_id = local_id};
+      FlightGroup group{.name = quote_excerpt(name), .backend = quote_excerpt(backend), .local_id = local_id};
       if (names.size() > 1 && names.at(1).text() != "undefined") {
-        group.description = quote(names.at(1).text());
+        group.description = quote_excerpt(names.at(1).text());
       }
       if (name.empty() && local_id == 0) {
         group.name = std::to_string(local_id);
@@ -202,7 +214,7 @@ class DumpReader {
       if (ranks.empty()) {
         continue;
       }
-      members_[quote(config.key_at(at).text())] = ranks;
+      members_[quote_excerpt(config.key_at(at).text())] = ranks;
       std::ranges::sort(ranks);
       record_.world_size = std::max(record_.world_size, ranks.back() + 1);
       if (possible_ranks_) {
@@ -247,16 +259,16 @@ class DumpReader {
   FlightEntry make_entry(const FlightCall& call, size_t group) {
     const auto [operation, ends] = cut(call.operation, " ");
     FlightEntry entry{.group = group,
-                      .number = call.kind == Kind::collective || call.transfer_number == 0 ? call.collective_number
-                                                                                           : call.transfer_number,
+                      .number = call.kind == EntryKind::collective || call.transfer_number == 0 ? call.collective_number
+                                                                                                : call.transfer_number,
                       .kind = call.kind,
                       .state = call.state,
-                      .operation = quote(operation),
+                      .operation = quote_excerpt(operation),
                       .location = find_location(call.entry["frames"])};
     read_inputs(call.parts.empty() ? std::span(&call, 1) : call.parts, entry);
-    if (call.kind != Kind::collective) {
+    if (call.kind != EntryKind::collective) {
       // "send 0->1" and "recv 1<-0" give this rank and then its peer, as the group numbers them.
-      const auto [own, peer] = cut(ends, call.kind == Kind::send ? "->" : "<-");
+      const auto [own, peer] = cut(ends, call.kind == EntryKind::send ? "->" : "<-");
       entry.peer = global_rank(record_.groups[group], peer);
       if (const std::optional<unsigned> rank = global_rank(record_.groups[group], own)) {
         record_.rank = rank;
@@ -284,8 +296,8 @@ class DumpReader {
       const auto [known, is_new] = locations_.try_emplace({file, line});
       // The frames of C++ come first where the job asks for them.
       if (is_new && (file.ends_with(".py") || file.starts_with('<')) && is_user_code(file)) {
-        known->second = std::make_shared<const CodeLocation>(
-            CodeLocation{quote(file), static_cast<unsigned>(line), quote(frames.at(at)["name"].text())});
+        known->second = std::make_shared<const CodeLocation>(CodeLocation{
+            quote_excerpt(file), static_cast<unsigned>(line), quote_excerpt(frames.at(at)["name"].text())});
       }
       if (known->second) {
         return known->second;

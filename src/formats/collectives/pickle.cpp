@@ -115,7 +115,7 @@ constexpr std::array<Opcode, 256> kOpcodeOfByte = [] {
 }();
 
 // Of at most 8 bytes.
-uint64_t little_endian(std::string_view bytes) {
+uint64_t read_pickled_integer(std::string_view bytes) {
   uint64_t value = 0;
   for (size_t at = 0; at < bytes.size(); ++at) {
     value |= uint64_t{static_cast<uint8_t>(bytes[at])} << (8 * at);
@@ -144,7 +144,8 @@ class PickleReader {
         });
       }
       std::string_view argument;
-      if (!advance(opcode.width, argument) || (opcode.is_length && !advance(little_endian(argument), argument))) {
+      if (!advance(opcode.width, argument) ||
+          (opcode.is_length && !advance(read_pickled_integer(argument), argument))) {
         break;
       }
       if (!apply(opcode, argument)) {
@@ -185,7 +186,7 @@ class PickleReader {
       case Action::push_constant:
         return push(tree_.add_integer(opcode.count));
       case Action::push_unsigned:
-        return push(tree_.add_integer(static_cast<int64_t>(little_endian(argument))));
+        return push(tree_.add_integer(static_cast<int64_t>(read_pickled_integer(argument))));
       case Action::push_signed:
         return push_signed(argument);
       case Action::push_text:
@@ -197,11 +198,11 @@ class PickleReader {
       case Action::extend_map:
         return move_items(opcode);
       case Action::remember:
-        return remember(little_endian(argument));
+        return remember(read_pickled_integer(argument));
       case Action::remember_next:
         return remember(memo_.size());
       case Action::recall:
-        return recall(little_endian(argument));
+        return recall(read_pickled_integer(argument));
       default:
         return false;
     }
@@ -216,7 +217,7 @@ class PickleReader {
     if (bytes.size() > sizeof(int64_t)) {
       return push(DataTree::kNull);
     }
-    uint64_t value = little_endian(bytes);
+    uint64_t value = read_pickled_integer(bytes);
     if (!bytes.empty() && bytes.size() < sizeof value && static_cast<int8_t>(bytes.back()) < 0) {
       value |= UINT64_MAX << (8 * bytes.size());
     }

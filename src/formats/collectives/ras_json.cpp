@@ -24,7 +24,10 @@ std::string short_text(Value value) {
 
 unsigned small_number(Value value, unsigned limit) {
   const int64_t number = value.integer().value_or(0);
-  return number >= 0 && number < limit ? static_cast<unsigned>(number) : 0;
+  if (number >= 0 && number < limit) {
+    return static_cast<unsigned>(number);
+  }
+  return 0;
 }
 
 RasProcess process_of(Value rank) {
@@ -42,7 +45,10 @@ std::string status_of(Value status) {
   if (status["finalize_called"].integer() == 1 || status["destroy_flag"].integer() == 1) {
     return "FINALIZE";
   }
-  return status["init_state"].integer().value_or(kSuccess) == kSuccess ? "RUNNING" : "INIT";
+  if (status["init_state"].integer().value_or(kSuccess) == kSuccess) {
+    return "RUNNING";
+  }
+  return "INIT";
 }
 
 void add_rank(RasRankSet& set, unsigned rank) {

@@ -10,7 +10,10 @@ namespace {
 
 // One with a bug in 2.27 prints ranks and sizes in the billions.
 std::optional<unsigned> within_job(std::optional<unsigned> number) {
-  return number < kMostJobRanks ? number : std::nullopt;
+  if (number < kMostJobRanks) {
+    return number;
+  }
+  return std::nullopt;
 }
 
 }  // namespace

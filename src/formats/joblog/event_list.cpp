@@ -8,7 +8,7 @@ namespace gpusleuth::joblog {
 namespace {
 
 constexpr size_t kMostEvents = 2048;
-constexpr size_t kMostRanks = 65536;
+constexpr size_t kMostRanksOfEvents = 65536;
 // Ranks that fail alike print within a few events of each other, with hardly any work between.
 constexpr size_t kFarthestRepeat = 16;
 constexpr size_t kMostWorkBetweenRepeats = 2;
@@ -36,7 +36,7 @@ void merge(LogEvent& known, const LogEvent& repeat) {
   }
   for (const unsigned rank : repeat.ranks) {
     const auto place = std::ranges::lower_bound(known.ranks, rank);
-    if ((place == known.ranks.end() || *place != rank) && known.ranks.size() < kMostRanks) {
+    if ((place == known.ranks.end() || *place != rank) && known.ranks.size() < kMostRanksOfEvents) {
       known.ranks.insert(place, rank);
     }
   }

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/strings/timestamp.hpp"
-#include "formats/paste/log_prefix.hpp"
 #include "formats/joblog/stack_lines.hpp"
+#include "formats/paste/log_prefix.hpp"
 
 namespace gpusleuth::joblog {
 namespace {
@@ -45,10 +45,13 @@ bool is_script_text(std::string_view text) {
          contains_any(text, "echo \"|echo '|grep ");
 }
 
-std::optional<double> time_in(std::string_view text) {
+std::optional<double> time_in_line(std::string_view text) {
   static const Pattern date(R"((20\d\d-\d\d-\d\d)[ T_](\d\d:\d\d:\d\d))");
   const Match match = date.find(text);
-  return match ? parse_timestamp(fmt::format("{} {}", match[1], match[2])) : std::nullopt;
+  if (!match) {
+    return std::nullopt;
+  }
+  return parse_timestamp(fmt::format("{} {}", match[1], match[2]));
 }
 
 // What only a job prints, though it shows no work.
@@ -69,7 +72,11 @@ void apply(const SignatureMatch& match, LogEvent& event) {
     event.ranks = {*rank};
   }
   event.exit_status = parse_number<int>(match.captured('x'));
-  event.signal = event.exit_status ? signal_of_status(*event.exit_status) : find_fatal_signal(match.captured('s'));
+  if (event.exit_status) {
+    event.signal = signal_of_status(*event.exit_status);
+  } else {
+    event.signal = find_fatal_signal(match.captured('s'));
+  }
   if (match.signature->ends == LogSignature::Ends::yes) {
     event.certainty = Certainty::fatal;
   }
@@ -140,7 +147,11 @@ void JobLogParser::parse_line(const paste::Carried& carried, JobLine line) {
     line.text = line.text.substr(is_bar ? line.text.size() - kLongestLine : 0, kLongestLine);
   }
   if (!line.rank && line.process.empty()) {
-    line.rank = carried.task.empty() ? file_rank_ : parse_number<unsigned>(carried.task);
+    if (carried.task.empty()) {
+      line.rank = file_rank_;
+    } else {
+      line.rank = parse_number<unsigned>(carried.task);
+    }
   }
   if (line.host.empty()) {
     line.host = carried.host;
@@ -199,7 +210,10 @@ LogEvent JobLogParser::event_on(const JobLine& line, std::string_view message) c
 }
 
 LogEvent* JobLogParser::last_event_of(const Process& process) {
-  return process.last_event ? events_.find(*process.last_event) : nullptr;
+  if (!process.last_event) {
+    return nullptr;
+  }
+  return events_.find(*process.last_event);
 }
 
 void JobLogParser::add_event(Process& process, LogEvent event) {
@@ -352,7 +366,7 @@ bool JobLogParser::parse_signature(Process& process, const JobLine& line) {
     event.certainty = Certainty::warning;
   }
   apply(*match, event);
-  event.time = time_in(text);
+  event.time = time_in_line(text);
   if (event.has_id(FindingId::job_failed) && event.signal == nullptr && event.signature->action.empty()) {
     event.clue = log_.closing_error;
   }
@@ -375,7 +389,7 @@ bool JobLogParser::parse_launcher_entry(Process& process, const JobLine& line) {
   }
   const Match match = contains(text.substr(0, 12), "  : ") ? entry.find(text) : Match();
   if (match[1] == "time") {
-    launcher_entry_.time = time_in(text);
+    launcher_entry_.time = time_in_line(text);
   } else if (match[1] == "host") {
     launcher_entry_.host = paste::short_host_name(match[2]);
   } else if (match[1] == "rank") {

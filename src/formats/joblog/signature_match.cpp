@@ -35,7 +35,10 @@ const Pattern& pattern_of(const LogSignature& signature) {
 
 std::string_view SignatureMatch::captured(char letter) const {
   const size_t place = signature->captures.find(letter);
-  return place == std::string_view::npos ? std::string_view() : groups[place + 1];
+  if (place == std::string_view::npos) {
+    return std::string_view();
+  }
+  return groups[place + 1];
 }
 
 std::optional<SignatureMatch> match_signature(std::string_view text, bool is_exception) {

@@ -9,7 +9,7 @@
 namespace gpusleuth {
 namespace {
 
-using State = StackReport::State;
+using ReportState = StackReport::State;
 
 // In the order of the states. A collective's name follows the first.
 constexpr std::array<std::string_view, 8> kStateWords{"in",      "waiting", "asleep", "busy",
@@ -66,10 +66,10 @@ std::string write_subject(const StackReport& report) {
 std::string write_line(const StackReport& report) {
   std::string line = fmt::format("{}{} {}: {}, {}", kOwnLinePrefix, rfc3339(report.time), report.host,
                                  write_subject(report), kStateWords.at(static_cast<size_t>(report.state)));
-  if (report.state == State::in_collective) {
+  if (report.state == ReportState::in_collective) {
     line += " " + report.collective;
   }
-  if (report.state != State::went_on) {
+  if (report.state != ReportState::went_on) {
     line += fmt::format(" for {:.0f} s", report.seconds);
   }
   for (const CodeLocation& frame : report.frames) {
@@ -125,7 +125,7 @@ std::optional<StackReport> parse_stack_line(std::string_view line) {
   StackReport report{.time = *time,
                      .host = match.text(2),
                      .world_size = match.whole(5).value_or(0),
-                     .state = static_cast<State>(word - kStateWords.begin()),
+                     .state = static_cast<ReportState>(word - kStateWords.begin()),
                      .collective = match.text(6),
                      .seconds = match.number(8).value_or(0),
                      .frames = parse_frames(frames),

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/strings/pattern.hpp"
+#include "base/text.hpp"
 
 namespace gpusleuth::joblog {
 namespace {
@@ -11,8 +12,6 @@ constexpr size_t kLongestPath = 400;
 // Other processes' lines can land inside a traceback, but after so many it has ended without an exception.
 constexpr size_t kMostStrayLines = 200;
 constexpr size_t kLinesAfterInterleaving = 30;
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 size_t indent_of(std::string_view text) { return std::min(text.find_first_not_of(" \t"), text.size()); }
 
@@ -122,7 +121,10 @@ std::string_view TracebackParser::without_learnt_prefix(std::string_view text) c
   const bool has_it = text.size() >= prefix_.size() &&
                       std::equal(prefix_.begin(), prefix_.end(), text.begin(),
                                  [](char want, char c) { return want == c || (is_digit(want) && is_digit(c)); });
-  return has_it ? text.substr(prefix_.size()) : text;
+  if (has_it) {
+    return text.substr(prefix_.size());
+  }
+  return text;
 }
 
 std::string_view TracebackParser::find_exception(std::string_view text, bool follows_stack) const {

@@ -10,7 +10,7 @@ namespace {
 using Json = nlohmann::json;
 
 // Event by event, since a tree would take twenty times the reply's size.
-class Reader final : public Json::json_sax_t {
+class ReplyReader final : public Json::json_sax_t {
  public:
   PrometheusReply reply;
   std::string status;
@@ -93,7 +93,7 @@ class Reader final : public Json::json_sax_t {
 }  // namespace
 
 Result<PrometheusReply> parse_prometheus_reply(std::string_view json) {
-  Reader reader;
+  ReplyReader reader;
   if (!Json::sax_parse(json, &reader) || !is_one_of(reader.status, "success error")) {
     return fail("the reply is not of Prometheus's API");
   }

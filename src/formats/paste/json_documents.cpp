@@ -15,13 +15,16 @@
 namespace gpusleuth::paste {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
-std::string as_text(const Json& json) {
+std::string as_text(const OrderedJson& json) {
   if (json.is_string()) {
     return json.get<std::string>();
   }
-  return json.is_primitive() && !json.is_null() ? json.dump() : "";
+  if (json.is_primitive() && !json.is_null()) {
+    return json.dump();
+  }
+  return "";
 }
 
 class JsonParser final : public Parser {
@@ -56,7 +59,11 @@ class JsonParser final : public Parser {
         reset();
         return Claim::no;
       }
-      known ? reset() : finish();
+      if (known) {
+        reset();
+      } else {
+        finish();
+      }
     }
     return Claim::yes;
   }
@@ -81,7 +88,9 @@ class JsonParser final : public Parser {
   Evidence cite(std::string_view word, std::string text) {
     constexpr size_t kFarthest = 65536;
     const size_t found = std::string_view(document_).substr(cursor_, kFarthest).find(word);
-    cursor_ += found == std::string_view::npos ? 0 : found;
+    if (found != std::string_view::npos) {
+      cursor_ += found;
+    }
     const auto after = std::ranges::upper_bound(line_starts_, cursor_, {}, &std::pair<size_t, size_t>::first);
     return {std::string(source_), std::prev(after)->second, std::move(text)};
   }
@@ -93,9 +102,10 @@ class JsonParser final : public Parser {
     if (!contains_any(document_, "DCGM|nvbandwidth|\"card|\"gpu\"")) {
       return false;
     }
-    const Json json = Json::parse(document_, nullptr, false);
-    const Json& diagnostic = member(json, json.contains("DCGM Diagnostic") ? "DCGM Diagnostic" : "DCGM GPU Diagnostic");
-    const Json& amd_gpus = json.is_array() ? json : member(json, "gpu_data");
+    const OrderedJson json = OrderedJson::parse(document_, nullptr, false);
+    const OrderedJson& diagnostic =
+        member(json, json.contains("DCGM Diagnostic") ? "DCGM Diagnostic" : "DCGM GPU Diagnostic");
+    const OrderedJson& amd_gpus = json.is_array() ? json : member(json, "gpu_data");
     if (!diagnostic.is_null()) {
       read_diagnostic(json, diagnostic);
     } else if (json.contains("nvbandwidth")) {
@@ -108,26 +118,26 @@ class JsonParser final : public Parser {
     return true;
   }
 
-  void read_diagnostic(const Json& json, const Json& diagnostic) {
+  void read_diagnostic(const OrderedJson& json, const OrderedJson& diagnostic) {
     Facts& facts = section().facts("dcgmi-diag-json");
     if (const std::string error = as_text(member(diagnostic, "runtime_error")); !error.empty()) {
       facts.gaps.push_back({Layer::gpu, "dcgmi diag did not run: " + error});
     }
-    for (const Json& category : member(diagnostic, "test_categories")) {
-      for (const Json& test : member(category, "tests")) {
-        for (const Json& result : member(test, "results")) {
+    for (const OrderedJson& category : member(diagnostic, "test_categories")) {
+      for (const OrderedJson& test : member(category, "tests")) {
+        for (const OrderedJson& result : member(test, "results")) {
           read_diagnostic_result(as_text(member(test, "name")), result, facts);
         }
       }
     }
-    for (const Json* place : {&member(json, "metadata"), &diagnostic, &json}) {
+    for (const OrderedJson* place : {&member(json, "metadata"), &diagnostic, &json}) {
       if (const std::string driver = as_text(member(*place, "Driver Version Detected")); !driver.empty()) {
         facts.driver_version = {driver, cite("Driver Version", "Driver Version Detected: " + driver)};
       }
     }
   }
 
-  void read_diagnostic_result(const std::string& test, const Json& result, Facts& facts) {
+  void read_diagnostic_result(const std::string& test, const OrderedJson& result, Facts& facts) {
     const std::string status = as_text(member(result, "status"));
     const Evidence from = cite(fmt::format("\"{}\"", status), fmt::format("{}: {}", test, status));
     if (status != "Skip" && !facts.diag_ran) {
@@ -137,7 +147,7 @@ class JsonParser final : public Parser {
       return;
     }
     std::vector<std::string> warnings;
-    for (const Json& warning : member(result, "warnings")) {
+    for (const OrderedJson& warning : member(result, "warnings")) {
       warnings.push_back(as_text(warning.is_object() ? member(warning, "warning") : warning));
     }
     const std::string gpus =
@@ -147,20 +157,20 @@ class JsonParser final : public Parser {
     }
   }
 
-  void read_nvbandwidth(const Json& json) {
+  void read_nvbandwidth(const OrderedJson& json) {
     static const Pattern device(R"(^\d+: (.*?)(?: \([0-9a-fA-F:]+\).*)?$)");
     Facts& facts = section().facts("nvbandwidth-json");
-    const Json& devices = member(json, "GPU Device list");
+    const OrderedJson& devices = member(json, "GPU Device list");
     const std::string first = devices.is_array() && !devices.empty() ? as_text(devices.front()) : "";
-    for (const Json& test : member(json, "testcases")) {
+    for (const OrderedJson& test : member(json, "testcases")) {
       const std::string name = as_text(member(test, "name"));
       const auto path = nvbandwidth_path(name);
       CopyTest copy{path.value_or(CopyTest::Path::host), name, device.find(first).text(1),
                     static_cast<unsigned>(devices.size())};
       unsigned row = 0;
-      for (const Json& cells : member(test, "bandwidth_matrix")) {
+      for (const OrderedJson& cells : member(test, "bandwidth_matrix")) {
         unsigned column = 0;
-        for (const Json& cell : cells) {
+        for (const OrderedJson& cell : cells) {
           const std::string text = as_text(cell);
           if (const auto value = parse_number<double>(text); value > 0 && path) {
             copy.cells.push_back(
@@ -177,7 +187,7 @@ class JsonParser final : public Parser {
   }
 
   // Its keys are the numbers of DRM cards.
-  bool read_rocm_smi(const Json& json) {
+  bool read_rocm_smi(const OrderedJson& json) {
     bool found = false;
     for (const auto& [card, items] : json.items()) {
       const auto index = card.starts_with("card") ? parse_number<unsigned>(card.substr(4)) : std::nullopt;
@@ -198,8 +208,8 @@ class JsonParser final : public Parser {
     return found;
   }
 
-  void read_amd_smi(const Json& gpus) {
-    for (const Json& items : gpus) {
+  void read_amd_smi(const OrderedJson& gpus) {
+    for (const OrderedJson& items : gpus) {
       GpuFacts gpu{.vendor = Vendor::amd, .index = parse_number<unsigned>(as_text(member(items, "gpu")))};
       gpu.listed = cite("\"gpu\"", "gpu: " + as_text(member(items, "gpu")));
       read_amd_items("", items, gpu);
@@ -207,7 +217,7 @@ class JsonParser final : public Parser {
     }
   }
 
-  void read_amd_items(const std::string& heading, const Json& items, GpuFacts& gpu) {
+  void read_amd_items(const std::string& heading, const OrderedJson& items, GpuFacts& gpu) {
     if (!items.is_object()) {
       return;
     }

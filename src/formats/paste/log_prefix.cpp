@@ -10,12 +10,13 @@
 namespace gpusleuth::paste {
 namespace {
 
-constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
 // A 9 in the shape stands for a digit, and a question mark for anything.
 bool has_shape(std::string_view text, std::string_view shape) {
   return text.size() >= shape.size() && std::equal(shape.begin(), shape.end(), text.begin(), [](char want, char c) {
-           return want == '9' ? is_digit(c) : want == '?' || want == c;
+           if (want == '9') {
+             return is_digit(c);
+           }
+           return want == '?' || want == c;
          });
 }
 
@@ -29,7 +30,10 @@ std::string_view bracketed_time(std::string_view line) {
     return {};
   }
   const std::string_view inside = line.substr(1, end - 1);
-  return contains(inside, ".") || contains(inside, ":") ? inside : std::string_view();
+  if (contains(inside, ".") || contains(inside, ":")) {
+    return inside;
+  }
+  return std::string_view();
 }
 
 // An uptime, or the date of dmesg -T or -H. The times that programs' loggers put in brackets look otherwise.
@@ -44,7 +48,10 @@ bool is_time_of_dmesg(std::string_view inside) {
 int month_number(std::string_view name) {
   constexpr std::string_view kMonths = "JanFebMarAprMayJunJulAugSepOctNovDec";
   const size_t at = name.size() == 3 ? kMonths.find(name) : std::string_view::npos;
-  return at == std::string_view::npos || at % 3 != 0 ? 0 : static_cast<int>(at / 3) + 1;
+  if (at == std::string_view::npos || at % 3 != 0) {
+    return 0;
+  }
+  return static_cast<int>(at / 3) + 1;
 }
 
 // A month in another language gives no time, and the line still counts.
@@ -59,13 +66,19 @@ std::optional<double> civil(int year, std::string_view month, std::string_view d
 
 void read_bracket(std::string_view inside, Moment& moment) {
   if (!contains(inside, ":")) {
-    moment.uptime = contains(inside, "+") ? std::nullopt : parse_number<double>(inside);
+    if (contains(inside, "+")) {
+      moment.uptime = std::nullopt;
+    } else {
+      moment.uptime = parse_number<double>(inside);
+    }
     return;
   }
   const auto words = split_words(inside);
   const auto time = words.size() == 5 ? civil(parse_number<int>(words[4]).value_or(0), words[1], words[2], words[3])
                                       : parse_timestamp(inside);
-  moment.time = time ? time : moment.time;
+  if (time) {
+    moment.time = time;
+  }
 }
 
 // "Oct 27 19:03:12". Returns the rest of the line.
@@ -109,7 +122,10 @@ std::optional<std::string_view> read_other_date(std::string_view line, Moment& m
   if (stamp && stamp->day && series::order_of_date(line) != series::DateOrder::either) {
     moment.time = series::Timeline().place(*stamp);
   }
-  return stamp ? std::optional(rest) : std::nullopt;
+  if (!stamp) {
+    return std::nullopt;
+  }
+  return rest;
 }
 
 bool is_kmsg(std::string_view line) {
@@ -142,7 +158,9 @@ LogPrefix parse_log_prefix(std::string_view line, double now) {
   prefix.is_kernel = prefix.is_kernel || has_shape(line, "9999-99-99T99:99:99,");
   if (!has_shape(line, "[9") && !has_shape(line, "[ ")) {
     auto rest = read_iso_date(line, prefix.moment);
-    rest = rest ? rest : read_syslog_date(line, now, prefix.moment);
+    if (!rest) {
+      rest = read_syslog_date(line, now, prefix.moment);
+    }
     rest = rest || line.starts_with('[') ? rest : read_other_date(line, prefix.moment);
     line = rest.value_or(line);
   }

@@ -47,7 +47,10 @@ const PhraseFinder& telling_phrases(const joblog::JobLogParser& job_log) {
   };
   static const PhraseFinder usual = make_finder(false);
   static const PhraseFinder after_divergence = make_finder(true);
-  return job_log.has_diverged() ? after_divergence : usual;
+  if (job_log.has_diverged()) {
+    return after_divergence;
+  }
+  return usual;
 }
 
 }  // namespace
@@ -160,13 +163,17 @@ bool Reader::take_boundary(const Carried& carried, std::string_view text) {
       return true;
     }
     restart(carried.host, std::move(command));
-    prompt_host_ = prompt->host.empty() ? prompt_host_ : prompt->host;
+    if (!prompt->host.empty()) {
+      prompt_host_ = prompt->host;
+    }
     remote_host_ = prompt->remote_host();
     return true;
   }
   if (text.starts_with("uname: Linux ")) {
     restart(carried.host, "");
-    prompt_host_ = carried.host.empty() ? cut(text.substr(13), " ").first : prompt_host_;
+    if (carried.host.empty()) {
+      prompt_host_ = cut(text.substr(13), " ").first;
+    }
     return true;
   }
   const bool of_banner = banner_.parse_line(text);
@@ -191,7 +198,11 @@ void Reader::take_output(const Carried& carried, std::string_view text) {
   // The test's own error lines start with a host, and belong to the table around them.
   const std::string_view host = text.starts_with("Test ") ? "" : carried.host;
   const bool understood = host.empty() ? take_local(carried.task, line) : stream_of_host(host).parse_line(line);
-  skimming_ = host.empty() && carried.task.empty() && !above_is_of_task_ ? above_ : nullptr;
+  if (host.empty() && carried.task.empty() && !above_is_of_task_) {
+    skimming_ = above_;
+  } else {
+    skimming_ = nullptr;
+  }
   const bool is_filler = text.find_first_not_of("-=+*#.[]| ") == std::string_view::npos;
   if (!understood && !is_filler && ++input.lines_not_understood == 1) {
     input.first_not_understood = line.number;
@@ -215,7 +226,9 @@ bool Reader::take_local(std::string_view task, const Line& line) {
                        ? *lead_
                        : (of_task ? stream_of_task(task) : stream_of_host(""));
   const bool understood = stream.parse_line(line);
-  lead_ = lead_ == nullptr && understood && (of_task || of_job) ? &stream : lead_;
+  if (lead_ == nullptr && understood && (of_task || of_job)) {
+    lead_ = &stream;
+  }
   // The rest of a wrapped line has no prefix, and that of a torn one may seem to have one.
   if (!understood && above_ != nullptr && above_ != &stream && above_is_of_task_ != of_task &&
       above_->parse_line(line)) {
@@ -265,7 +278,11 @@ void Reader::end_tasks() {
   const bool apart = std::ranges::count_if(told, [](const auto& one) { return describes_a_node(one.second); }) > 1;
   const std::string common = short_host_name(remote_host_.empty() ? prompt_host_ : remote_host_);
   for (auto& [task, facts] : told) {
-    facts.host = apart || file_.hosts.contains(name_of_task(task)) ? name_of_task(task) : common;
+    if (apart || file_.hosts.contains(name_of_task(task))) {
+      facts.host = name_of_task(task);
+    } else {
+      facts.host = common;
+    }
     Facts& host = file_.hosts[facts.host];
     host.absorb(std::move(facts));
   }

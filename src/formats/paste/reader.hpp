@@ -6,10 +6,10 @@
 #include <string_view>
 
 #include "base/error.hpp"
-#include "formats/text/line_splitter.hpp"
 #include "formats/paste/own_report.hpp"
 #include "formats/paste/parser.hpp"
 #include "formats/paste/shell_lines.hpp"
+#include "formats/text/line_splitter.hpp"
 
 namespace gpusleuth::joblog {
 class JobLogParser;

@@ -152,7 +152,10 @@ std::string short_host_name(std::string_view host) {
 
 std::string name_of_task(std::string_view task) {
   const auto number = parse_number<unsigned>(task);
-  return number ? fmt::format("task {}", *number) : std::string(task);
+  if (number) {
+    return fmt::format("task {}", *number);
+  }
+  return std::string(task);
 }
 
 bool HostBanner::parse_line(std::string_view line) {
@@ -213,7 +216,10 @@ std::optional<Prompt> parse_prompt(std::string_view line) {
   const std::string_view arguments = trim(cut(command, " ").second);
   const bool plausible = arguments.empty() || arguments.starts_with('-') || arguments.starts_with("| ") ||
                          is_one_of(cut(arguments, " ").first, "nvlink topo diag link metric monitor xgmi");
-  return plausible && is_one_of(program, kTools) ? std::optional(Prompt{{}, command}) : std::nullopt;
+  if (plausible && is_one_of(program, kTools)) {
+    return Prompt{{}, command};
+  }
+  return std::nullopt;
 }
 
 }  // namespace gpusleuth::paste

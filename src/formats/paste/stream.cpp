@@ -42,7 +42,9 @@ Stream::Stream(ParsedFile& parsed, std::string host, std::string command)
 bool Stream::parse_line(const Line& line) {
   constexpr size_t kNarrowestWrap = 60;
   // The log's parser would keep it from the table's.
-  active_ = is_torn_row(line.text) ? nullptr : active_;
+  if (is_torn_row(line.text)) {
+    active_ = nullptr;
+  }
   Claim claim = offer(line);
   if (claim == Claim::no && active_ != nullptr && active_->extend(line.text)) {
     claim = Claim::loose;
@@ -50,7 +52,9 @@ bool Stream::parse_line(const Line& line) {
     // A terminal may have wrapped the line before, at a blank or inside a word.
     for (const std::string_view glue : {"", " "}) {
       const std::string joined = mask_secrets(fmt::format("{}{}{}", unfinished_, glue, line.text));
-      claim = claim == Claim::yes || offer({joined, line.source, line.number - 1}) == Claim::yes ? Claim::yes : claim;
+      if (claim == Claim::yes || offer({joined, line.source, line.number - 1}) == Claim::yes) {
+        claim = Claim::yes;
+      }
     }
   }
   unfinished_ = claim == Claim::yes ? "" : line.text;
@@ -81,11 +85,16 @@ Claim Stream::offer(Line line) {
   for (auto parser = parsers_.begin(); parser != parsers_.end() && claim != Claim::yes; ++parser) {
     if (const Claim other = parser->get() == active_ ? Claim::no : (*parser)->parse_line(line); other > claim) {
       claim = other;
-      active_ = other == Claim::yes ? parser->get() : active_;
+      if (other == Claim::yes) {
+        active_ = parser->get();
+      }
     }
   }
   // Such a line can stand in the output of any tool.
-  return read_setup_message(section_, line) ? Claim::yes : claim;
+  if (read_setup_message(section_, line)) {
+    return Claim::yes;
+  }
+  return claim;
 }
 
 }  // namespace gpusleuth::paste

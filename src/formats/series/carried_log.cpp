@@ -37,12 +37,16 @@ class Origins {
     }
     if (const auto shown = paste::parse_prompt(text)) {
       command_ = shown->command.substr(0, 4096);
-      prompt_host_ = shown->host.empty() ? prompt_host_ : shown->host;
+      if (!shown->host.empty()) {
+        prompt_host_ = shown->host;
+      }
       host_ = shown->remote_host().empty() ? prompt_host_ : shown->remote_host();
       return {prompt, text};
     }
     if (banner_.parse_line(text) || text.find_first_not_of('-') == text.npos) {
-      host_ = banner_.host().empty() ? host_ : banner_.host();
+      if (!banner_.host().empty()) {
+        host_ = banner_.host();
+      }
       return {filler};
     }
     const bool is_prefixed = !line.host.empty() || !line.task.empty();
@@ -81,7 +85,9 @@ struct Survey {
 
   void parse_line(const OwnedLine& line) {
     constexpr size_t kMostStarts = 16;
-    last_prompt = line.kind == OwnedLine::Kind::prompt ? line.text : last_prompt;
+    if (line.kind == OwnedLine::Kind::prompt) {
+      last_prompt = line.text;
+    }
     if (line.kind != OwnedLine::Kind::output) {
       return;
     }
@@ -160,7 +166,10 @@ class CarriedParser final : public LogParser {
     if (parsers_.size() > kMostOrigins) {
       return fail("holds the output of more than {} hosts or tasks; pass fewer at a time", kMostOrigins);
     }
-    return last_ == nullptr ? Status() : last_->check_size();
+    if (last_ == nullptr) {
+      return Status();
+    }
+    return last_->check_size();
   }
 
  private:
@@ -200,8 +209,12 @@ Carriage carriage_of(Head head) {
     names_a_host = names_a_host || origins.knows_a_host();
     if (line.kind == OwnedLine::Kind::output) {
       ++outputs;
-      wrapped += line.text.size() < raw.size() ? 1U : 0U;
-      prefixed += line.is_prefixed ? 1U : 0U;
+      if (line.text.size() < raw.size()) {
+        ++wrapped;
+      }
+      if (line.is_prefixed) {
+        ++prefixed;
+      }
     }
   }
   return {names_a_host, 2 * wrapped > outputs, 2 * prefixed > outputs};

@@ -8,7 +8,7 @@ namespace gpusleuth::series {
 namespace {
 
 constexpr double kHour = 3600;
-constexpr double kDay = 86400;
+constexpr double kSecondsInDay = 86400;
 // The rows of several hosts may be out of order by this much.
 constexpr double kJitter = 60;
 
@@ -17,10 +17,10 @@ double hour_of(double reading) { return std::floor(reading / kHour) * kHour; }
 // Summer time ends in a weekend's night: in autumn, which in the south is March and April.
 bool may_end_summer_time(double reading, bool is_dated) {
   using namespace std::chrono;
-  if (std::fmod(reading + kHour, kDay) >= 5 * kHour) {
+  if (std::fmod(reading + kHour, kSecondsInDay) >= 5 * kHour) {
     return false;
   }
-  const sys_days day{days(static_cast<int>((reading + kHour) / kDay))};
+  const sys_days day{days(static_cast<int>((reading + kHour) / kSecondsInDay))};
   const month in = year_month_day(day).month();
   return !is_dated || (weekday(day) == Sunday && (in == March || in == April || in == October || in == November));
 }
@@ -37,7 +37,9 @@ void LocalClock::follow(double reading, bool may_repeat_hour) {
     run_start_ = reading;
   }
   last_reading_ = reading;
-  steps_ += step != 0 ? 1U : 0U;
+  if (step != 0) {
+    ++steps_;
+  }
   if (step >= -kJitter) {
     drift_ += std::min(step, kQuarter);
     return;
@@ -66,8 +68,12 @@ LocalMoments LocalClock::moments_of(double reading, bool is_dated) {
     moments.earlier = moments.later = reading - unskipped_offset_;
   }
   for (const double hour : repeated_hours_) {
-    moments.earlier += reading >= hour + kHour ? kHour : 0;
-    moments.later += reading >= hour ? kHour : 0;
+    if (reading >= hour + kHour) {
+      moments.earlier += kHour;
+    }
+    if (reading >= hour) {
+      moments.later += kHour;
+    }
   }
   return moments;
 }
@@ -79,8 +85,10 @@ double LocalClock::choose(const LocalMoments& moments, std::optional<size_t> ser
   const double far = runs_back_ ? moments.earlier : moments.later;
   const auto own = series ? last_of_series_.find(*series) : last_of_series_.end();
   const auto comes_next = [&](double time) {
-    return own != last_of_series_.end() ? direction * (time - own->second) > 0
-                                        : direction * (time - last_time_) >= -kJitter;
+    if (own != last_of_series_.end()) {
+      return direction * (time - own->second) > 0;
+    }
+    return direction * (time - last_time_) >= -kJitter;
   };
   const double time = !comes_next(near) && comes_next(far) ? far : near;
   if (series) {

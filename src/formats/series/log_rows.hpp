@@ -22,8 +22,10 @@ namespace gpusleuth::series {
 
 inline Status check_entity_count(size_t count) {
   constexpr size_t kMostEntities = 500'000;
-  return count <= kMostEntities ? Status()
-                                : fail("names more than {} GPUs, disks and hosts; split it by host", kMostEntities);
+  if (count <= kMostEntities) {
+    return Status();
+  }
+  return fail("names more than {} GPUs, disks and hosts; split it by host", kMostEntities);
 }
 
 struct Quantity {
@@ -52,7 +54,10 @@ inline std::optional<Quantity> parse_quantity(std::string_view text) {
 // The characters after a number's decimal mark. A cut line has fewer than the others.
 inline size_t decimals_of(std::string_view number) {
   const size_t mark = number.find_first_of(".,");
-  return mark == std::string_view::npos ? 0 : number.size() - mark - 1;
+  if (mark == std::string_view::npos) {
+    return 0;
+  }
+  return number.size() - mark - 1;
 }
 
 // Hands out one object for each key.
@@ -90,7 +95,10 @@ class GpuNames {
       owner = id;
     }
     // All ids of a kind are equally long, so one that differs in that is cut, or of the other kind.
-    return id == owner || id.size() != owner.size() ? name : id;
+    if (id == owner || id.size() != owner.size()) {
+      return name;
+    }
+    return id;
   }
 
  private:

@@ -15,8 +15,6 @@ namespace {
 
 constexpr double kDay = 86400;
 
-constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
 constexpr bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 
 struct Digits {
@@ -135,7 +133,9 @@ std::optional<Stamp> consume_worded_stamp(std::string_view& text) {
   std::string_view rest = text;
   std::string_view month = consume_word(rest);
   const bool has_weekday = is_one_of(month, "Mon Tue Wed Thu Fri Sat Sun");
-  month = has_weekday ? consume_word(rest) : month;
+  if (has_weekday) {
+    month = consume_word(rest);
+  }
   const auto day = parse_number<uint8_t>(consume_word(rest));
   auto stamp = day && is_one_of(month, kMonths) ? consume_clock(rest) : std::nullopt;
   if (!day || !stamp) {
@@ -165,7 +165,10 @@ std::optional<int> consume_date(std::string_view& text, bool day_first) {
   } else {
     const bool slashes = rest.starts_with('/');
     const auto take_part = [&] {
-      return consume_one_of(rest, "/.-") || consume_ideograph(rest) ? consume_digits(rest) : Digits{};
+      if (consume_one_of(rest, "/.-") || consume_ideograph(rest)) {
+        return consume_digits(rest);
+      }
+      return Digits{};
     };
     const Digits second = take_part();
     const Digits third = take_part();
@@ -175,10 +178,16 @@ std::optional<int> consume_date(std::string_view& text, bool day_first) {
     } else if (first.fits_two() && second.fits_two() && (third.count == 2 || third.count == 4)) {
       const int year = third.small() + (third.count == 2 ? 2000 : 0);
       const bool leads = first.value > 12 || ((day_first || !slashes) && second.value <= 12);
-      day = leads ? day_number(year, second.small(), first.small()) : day_number(year, first.small(), second.small());
+      if (leads) {
+        day = day_number(year, second.small(), first.small());
+      } else {
+        day = day_number(year, first.small(), second.small());
+      }
     }
   }
-  text = day ? rest : text;
+  if (day) {
+    text = rest;
+  }
   return day;
 }
 
@@ -188,7 +197,10 @@ std::optional<Stamp> consume_clock(std::string_view& text) {
   const Digits hour = consume_digits(rest);
   const std::string_view mark = rest.starts_with('.') ? "." : ":";
   const auto take_part = [&] {
-    return consume_one_of(rest, mark) || consume_ideograph(rest) ? consume_digits(rest) : Digits{};
+    if (consume_one_of(rest, mark) || consume_ideograph(rest)) {
+      return consume_digits(rest);
+    }
+    return Digits{};
   };
   const Digits minute = take_part();
   const Digits second = take_part();
@@ -218,7 +230,9 @@ std::optional<Stamp> consume_stamp(std::string_view& text, bool day_first) {
     rest = dated;
   }
   for (const auto consume : {consume_clock, consume_unix_time, consume_worded_stamp}) {
-    stamp = stamp ? stamp : consume(rest);
+    if (!stamp) {
+      stamp = consume(rest);
+    }
   }
   if (stamp) {
     consume_one_of(rest, "]");
@@ -247,7 +261,10 @@ DateOrder order_of_date(std::string_view text) {
     return DateOrder::plain;
   }
   if (first.value > 12 || second.value > 12) {
-    return first.value > 12 ? DateOrder::day_first : DateOrder::month_first;
+    if (first.value > 12) {
+      return DateOrder::day_first;
+    }
+    return DateOrder::month_first;
   }
   return DateOrder::either;
 }

@@ -22,7 +22,10 @@ inline TimeBase time_base_of(const std::optional<Stamp>& stamp) {
   if (!stamp) {
     return TimeBase::counted;
   }
-  return stamp->day ? TimeBase::absolute : TimeBase::relative;
+  if (stamp->day) {
+    return TimeBase::absolute;
+  }
+  return TimeBase::relative;
 }
 
 // Nothing for a date or a time that does not exist.

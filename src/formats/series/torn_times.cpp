@@ -87,7 +87,9 @@ class TornTimeFilter final : public LogParser {
       ++held_in_a_row_;
     }
     Instant& instant = held_.back();
-    instant.lines += std::exchange(instant.last_line, line_) != line_ ? 1U : 0U;
+    if (std::exchange(instant.last_line, line_) != line_) {
+      ++instant.lines;
+    }
     instant.points.push_back(std::move(point));
     if (is_new) {
       weigh_latest();

@@ -9,13 +9,16 @@
 namespace gpusleuth::paste {
 namespace {
 
-constexpr size_t kMostEngines = 256;
+constexpr size_t kMostEnginesInLog = 256;
 constexpr size_t kMostReadings = 16384;
 
 // The number that follows the label.
 double number_after(std::string_view text, std::string_view label) {
   const double number = leading_number(cut(text, label).second).value_or(kUnknown);
-  return number >= 0 ? number : kUnknown;
+  if (number >= 0) {
+    return number;
+  }
+  return kUnknown;
 }
 
 std::optional<ServerReading> parse_vllm_line(std::string_view text) {
@@ -29,7 +32,10 @@ std::optional<ServerReading> parse_vllm_line(std::string_view text) {
                         .generated_per_second = number_after(text, "generation throughput: "),
                         .prompt_per_second = number_after(text, "prompt throughput: ")};
   reading.waiting += std::fmax(number_after(text, "Swapped: "), 0) - std::fmax(number_after(text, "Deferred: "), 0);
-  return is_known(reading.running + reading.waiting + reading.kv_used) ? std::optional(reading) : std::nullopt;
+  if (!is_known(reading.running + reading.waiting + reading.kv_used)) {
+    return std::nullopt;
+  }
+  return reading;
 }
 
 std::optional<ServerReading> parse_sglang_line(std::string_view text) {
@@ -48,7 +54,10 @@ std::optional<ServerReading> parse_sglang_line(std::string_view text) {
       reading.kv_used = std::fmax(reading.kv_used, match.number(2).value_or(kUnknown));
     }
   }
-  return is_known(reading.running + reading.waiting) ? std::optional(reading) : std::nullopt;
+  if (!is_known(reading.running + reading.waiting)) {
+    return std::nullopt;
+  }
+  return reading;
 }
 
 // The time of day, since vLLM prints no year.
@@ -59,7 +68,7 @@ double seconds_of_day(std::string_view text) {
 }
 
 // From its figures on, since a report has no room for the whole line.
-Evidence quote(Line line) {
+Evidence evidence_of(Line line) {
   static const Pattern start("Running: |#running-req|#new-seq|Sequence group|KV cache pool|Decode out of");
   if (const Match match = start.find(line.text)) {
     line.text.remove_prefix(static_cast<size_t>(match[0].data() - line.text.data()));
@@ -94,7 +103,10 @@ ServerFigures mean_figures(const ServerLog& log) {
           seconds += reading.seconds;
         }
       }
-      return seconds > 0 ? sum / seconds : kUnknown;
+      if (seconds > 0) {
+        return sum / seconds;
+      }
+      return kUnknown;
     };
     add_known(figures.running, mean(&ServerReading::running));
     add_known(figures.waiting, mean(&ServerReading::waiting));
@@ -165,7 +177,7 @@ class ServerLogParser final : public Parser {
   Engine* engine_of(std::string_view text) {
     static const Pattern number(R"(Engine \d+|\b(?:DP|TP|PP)\d+(?: [A-Z_]+\d+)*\])");
     const std::string name = fmt::format("{} {}", joblog::strip_prefixes(text).process, number.find(text)[0]);
-    if (engines_.size() == kMostEngines && !engines_.contains(name)) {
+    if (engines_.size() == kMostEnginesInLog && !engines_.contains(name)) {
       log_.lacks_engines = true;
       return nullptr;
     }
@@ -207,7 +219,7 @@ class ServerLogParser final : public Parser {
     const double time = seconds_of_day(line.text);
     const double pause = std::fmod(time - std::exchange(engine.time_of_day, time) + kDay, kDay);
     reading.seconds = pause <= kLongestPause ? pause : usual_pause;
-    reading.from = quote(line);
+    reading.from = evidence_of(line);
     if (!engine.readings.empty() && engine.lines_in_last < lines_per_reading_) {
       join_into(engine.readings.back(), std::move(reading));
       ++engine.lines_in_last;

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/text/json_nesting.hpp"
 #include "formats/settings/settings_text.hpp"
+#include "formats/text/json_nesting.hpp"
 
 namespace gpusleuth {
 namespace {

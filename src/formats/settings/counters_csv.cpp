@@ -10,17 +10,20 @@ namespace gpusleuth {
 namespace {
 
 // A field's name holds none of these, so the first one in a row is its separator.
-char separator_of(std::string_view line) {
+char counters_separator(std::string_view line) {
   const size_t at = line.find_first_of(",;\t");
   if (at == std::string_view::npos) {
     return ',';
   }
   const std::string_view after_tabs = trim(line.substr(at));
-  return after_tabs.starts_with(',') || after_tabs.starts_with(';') ? after_tabs.front() : line[at];
+  if (after_tabs.starts_with(',') || after_tabs.starts_with(';')) {
+    return after_tabs.front();
+  }
+  return line[at];
 }
 
 Result<std::vector<std::string>> split_row(std::string_view line) {
-  const char separator = separator_of(line);
+  const char separator = counters_separator(line);
   std::vector<std::string> cells(1);
   bool quoted = false;
   for (size_t at = 0; at < line.size(); ++at) {

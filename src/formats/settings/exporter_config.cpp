@@ -87,7 +87,10 @@ constexpr auto kKeys = std::to_array<Key>({
 // A key's value in the words of its flag.
 std::string flag_value(std::string_view flag, const std::string& value) {
   if (flag == "debug") {
-    return value == "debug" ? "true" : "false";
+    if (value == "debug") {
+      return "true";
+    }
+    return "false";
   }
   if (flag == "devices" && value == "flex") {
     return "f";
@@ -95,9 +98,9 @@ std::string flag_value(std::string_view flag, const std::string& value) {
   return value;
 }
 
-class Reader {
+class ExporterConfigReader {
  public:
-  explicit Reader(std::string_view file) : file_(file) {}
+  explicit ExporterConfigReader(std::string_view file) : file_(file) {}
 
   Result<ExporterConfig> read(const YAML::Node& root) {
     const std::string version = root.IsMap() ? scalar(root["version"]) : "";
@@ -212,7 +215,7 @@ class Reader {
 Result<ExporterConfig> parse_exporter_config(std::string_view bytes, std::string_view file) {
   ExporterConfig config;
   const Status status = read_yaml(bytes, file, [&](const YAML::Node& root) {
-    return Reader(file).read(root).map([&](ExporterConfig read) { config = std::move(read); });
+    return ExporterConfigReader(file).read(root).map([&](ExporterConfig read) { config = std::move(read); });
   });
   if (config.options.contains("collectors") && !config.fields.counters.empty()) {
     return fail("{} and metrics.fields exclude each other", config.options["collectors"].origin);

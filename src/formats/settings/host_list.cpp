@@ -8,8 +8,8 @@
 namespace gpusleuth {
 namespace {
 
-constexpr size_t kMostHosts = 200000;
-constexpr size_t kLongestName = 1024;
+constexpr size_t kMostListedHosts = 200000;
+constexpr size_t kLongestHostName = 1024;
 
 Status expand(const std::string& done, std::string_view rest, std::vector<std::string>& names) {
   const auto [before, opened] = cut(rest, "[");
@@ -17,7 +17,10 @@ Status expand(const std::string& done, std::string_view rest, std::vector<std::s
   // Brackets also hold an IPv6 address.
   if (!contains(rest, "[") || contains(ranges, ":")) {
     names.push_back(done + std::string(rest));
-    return names.size() <= kMostHosts ? Status() : fail("the list has more than {} nodes", kMostHosts);
+    if (names.size() <= kMostListedHosts) {
+      return Status();
+    }
+    return fail("the list has more than {} nodes", kMostListedHosts);
   }
   for (const std::string_view range : split(ranges, ',')) {
     const auto [from, to] = contains(range, "-") ? cut(range, "-") : std::pair(range, range);
@@ -45,8 +48,8 @@ Status expand_word(std::string_view word, std::vector<std::string>& names) {
     }
     const std::string_view name = word.substr(start, at - start);
     start = at + 1;
-    if (name.size() > kLongestName) {
-      return fail("a name is longer than {} bytes", kLongestName);
+    if (name.size() > kLongestHostName) {
+      return fail("a name is longer than {} bytes", kLongestHostName);
     }
     if (Status status = name.empty() ? Status() : expand("", name, names); !status) {
       return status;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "base/strings/unicode.hpp"
+#include "base/text.hpp"
 #include "formats/paste/shell_lines.hpp"
 
 namespace gpusleuth {

@@ -26,8 +26,8 @@ constexpr auto kShortNames = std::to_array<ShortName>({
     {"clock", Field::sm_clock},
 });
 
-constexpr std::array<std::string_view, 9> kKeys{"name", "gpus",        "interval", "fields", "limits",
-                                                "for",  "clear_after", "severity", "webhook"};
+constexpr std::array<std::string_view, 9> kWatchGroupKeys{"name", "gpus",        "interval", "fields", "limits",
+                                                          "for",  "clear_after", "severity", "webhook"};
 
 // A list, or one text with commas.
 std::vector<std::string> items_of(const YAML::Node& node) {
@@ -82,7 +82,10 @@ Status read_gpus(const YAML::Node& node, WatchGroup& group) {
       return fail("it lists more than {} GPUs; write all", kHighestIndex + 1);
     }
   }
-  return items.empty() ? fail("the list is empty; write all") : Status();
+  if (items.empty()) {
+    return fail("the list is empty; write all");
+  }
+  return Status();
 }
 
 // "90", or with the field's own unit, as "90 C" and "250W".
@@ -96,8 +99,10 @@ Result<double> parse_amount(const YAML::Node& node, Field field) {
   if (value && unit == "0 to 1" && *value > 1) {
     return fail("{} goes from 0 to 1, so {} is never reached", info(field).name, text);
   }
-  return value ? Result<double>(*value)
-               : fail("'{}' is not a number{}", text, unit.empty() ? "" : fmt::format(" in {}", unit));
+  if (value) {
+    return Result<double>(*value);
+  }
+  return fail("'{}' is not a number{}", text, unit.empty() ? "" : fmt::format(" in {}", unit));
 }
 
 Result<WatchGroup::Limit> read_limit(Field field, const YAML::Node& node) {
@@ -128,7 +133,10 @@ Status read_limits(const YAML::Node& node, WatchGroup& group) {
     const auto limit =
         parse_field(entry.first.Scalar()).and_then([&](Field field) { return read_limit(field, entry.second); });
     if (!limit || std::ranges::count(group.limits, limit->field, &WatchGroup::Limit::field) > 0) {
-      return limit ? fail("{} is set twice", info(limit->field).name) : fail(limit.error());
+      if (limit) {
+        return fail("{} is set twice", info(limit->field).name);
+      }
+      return fail(limit.error());
     }
     group.limits.push_back(*limit);
   }
@@ -148,8 +156,13 @@ Status read_fields(const YAML::Node& node, WatchGroup& group) {
 
 Status read_key(const std::string& key, const YAML::Node& value, WatchGroup& group) {
   if (key == "gpus" || key == "fields" || key == "limits") {
-    return key == "gpus" ? read_gpus(value, group)
-                         : (key == "fields" ? read_fields(value, group) : read_limits(value, group));
+    if (key == "gpus") {
+      return read_gpus(value, group);
+    }
+    if (key == "fields") {
+      return read_fields(value, group);
+    }
+    return read_limits(value, group);
   }
   if (!value.IsScalar()) {
     return fail("it takes a single value");
@@ -162,7 +175,10 @@ Status read_key(const std::string& key, const YAML::Node& value, WatchGroup& gro
   if (key == "severity") {
     const auto* name = std::ranges::find(kSeverityNames, text);
     group.severity = static_cast<Severity>(name - kSeverityNames.begin());
-    return name != kSeverityNames.end() ? Status() : fail("'{}' is not info, warning or critical", text);
+    if (name != kSeverityNames.end()) {
+      return Status();
+    }
+    return fail("'{}' is not info, warning or critical", text);
   }
   Duration* target = key == "interval" ? &group.interval : (key == "for" ? &group.fires_after : &group.clears_after);
   // dcgmi counts milliseconds, and the other spans here seconds.
@@ -185,8 +201,8 @@ Result<WatchGroup> read_group(const YAML::Node& node, std::string_view file) {
   for (const auto& entry : node) {
     const std::string& key = entry.first.Scalar();
     const std::string place = place_of(entry.first, file);
-    if (std::ranges::count(kKeys, key) == 0) {
-      return fail("{}: unknown key '{}' in a watch group{}", place, key, suggestion(key, kKeys));
+    if (std::ranges::count(kWatchGroupKeys, key) == 0) {
+      return fail("{}: unknown key '{}' in a watch group{}", place, key, suggestion(key, kWatchGroupKeys));
     }
     if (const Status status = seen.insert(key).second ? read_key(key, entry.second, group) : fail("it is set twice");
         !status) {
@@ -212,8 +228,10 @@ Result<std::vector<WatchGroup>> parse_watch_groups(const YAML::Node& list, std::
   for (const YAML::Node& node : list) {
     auto group = read_group(node, file);
     if (!group || std::ranges::count(groups, group->name, &WatchGroup::name) > 0) {
-      return group ? fail("{}: there are two watch groups named '{}'", group->origin, group->name)
-                   : fail(group.error());
+      if (group) {
+        return fail("{}: there are two watch groups named '{}'", group->origin, group->name);
+      }
+      return fail(group.error());
     }
     groups.push_back(std::move(*group));
   }

@@ -13,20 +13,26 @@
 namespace gpusleuth {
 namespace {
 
-using Reader = std::function<Status(const YAML::Node&)>;
-using Keys = std::map<std::string_view, Reader>;
+using NodeReader = std::function<Status(const YAML::Node&)>;
+using Keys = std::map<std::string_view, NodeReader>;
 
-Reader text_reader(std::function<Status(const std::string&)> store) {
+NodeReader text_reader(std::function<Status(const std::string&)> store) {
   return [store = std::move(store)](const YAML::Node& node) -> Status {
-    return node.IsNull() ? Status() : (node.IsScalar() ? store(node.Scalar()) : fail("it takes a single value"));
+    if (node.IsNull()) {
+      return Status();
+    }
+    if (node.IsScalar()) {
+      return store(node.Scalar());
+    }
+    return fail("it takes a single value");
   };
 }
 
-Reader into(std::string& target) {
+NodeReader into(std::string& target) {
   return text_reader([&](const std::string& text) { return target = text, Status(); });
 }
 
-Reader each(std::function<Status(const std::string&)> store) {
+NodeReader each(std::function<Status(const std::string&)> store) {
   return [one = text_reader(std::move(store))](const YAML::Node& list) -> Status {
     Status status = list.IsSequence() || list.IsNull() ? Status() : fail("it takes a list");
     for (auto item = list.begin(); status && item != list.end(); ++item) {
@@ -36,14 +42,17 @@ Reader each(std::function<Status(const std::string&)> store) {
   };
 }
 
-Reader into(std::vector<std::string>& target) {
+NodeReader into(std::vector<std::string>& target) {
   return each([&](const std::string& text) { return target.push_back(text), Status(); });
 }
 
-Reader version_into(int& target) {
+NodeReader version_into(int& target) {
   return text_reader([&](const std::string& text) -> Status {
     target = parse_number<int>(cut(text, "TLS").second).value_or(0);
-    return is_one_of(text, "TLS10 TLS11 TLS12 TLS13") ? Status() : fail("'{}' is not one of TLS10 to TLS13", text);
+    if (is_one_of(text, "TLS10 TLS11 TLS12 TLS13")) {
+      return Status();
+    }
+    return fail("'{}' is not one of TLS10 to TLS13", text);
   });
 }
 
@@ -51,16 +60,18 @@ Status read_client_auth(const std::string& text, WebConfig::Tls& tls) {
   tls.requires_client = is_one_of(text, "RequireAnyClientCert RequireClientCert RequireAndVerifyClientCert");
   tls.verifies_client = is_one_of(text, "VerifyClientCertIfGiven RequireAndVerifyClientCert");
   tls.asks_client = tls.requires_client || tls.verifies_client || text == "RequestClientCert";
-  return tls.asks_client || text.empty() || text == "NoClientCert"
-             ? Status()
-             : fail("'{}' is not a type such as NoClientCert or RequireAndVerifyClientCert", text);
+  if (tls.asks_client || text.empty() || text == "NoClientCert") {
+    return Status();
+  }
+  return fail("'{}' is not a type such as NoClientCert or RequireAndVerifyClientCert", text);
 }
 
 Status read_curve(const std::string& text, WebConfig::Tls& tls) {
   tls.curves.push_back(text.starts_with("CurveP") ? "P-" + text.substr(6) : text);
-  return is_one_of(text, "CurveP256 CurveP384 CurveP521 X25519")
-             ? Status()
-             : fail("'{}' is not CurveP256, CurveP384, CurveP521 or X25519", text);
+  if (is_one_of(text, "CurveP256 CurveP384 CurveP521 X25519")) {
+    return Status();
+  }
+  return fail("'{}' is not CurveP256, CurveP384, CurveP521 or X25519", text);
 }
 
 Status check(const WebConfig::Tls& tls) {
@@ -77,21 +88,27 @@ Status check(const WebConfig::Tls& tls) {
   if (!tls.allowed_names.empty() && !(tls.verifies_client && tls.requires_client)) {
     return fail("client_allowed_sans needs client_auth_type: RequireAndVerifyClientCert");
   }
-  return tls.lowest_version <= tls.highest_version ? Status() : fail("min_version is above max_version");
+  if (tls.lowest_version <= tls.highest_version) {
+    return Status();
+  }
+  return fail("min_version is above max_version");
 }
 
-class Parser {
+class WebConfigParser {
  public:
-  explicit Parser(std::string file) : file_(std::move(file)) {}
+  explicit WebConfigParser(std::string file) : file_(std::move(file)) {}
 
   Result<WebConfig> parse(const YAML::Node& root) {
-    const Reader ignored = [](const YAML::Node& /*value*/) { return Status(); };
+    const NodeReader ignored = [](const YAML::Node& /*value*/) { return Status(); };
     const auto spacing = [&](const std::string& text) {
       return parse_duration(text, 1s).map([&](Duration span) { config_.request_spacing = span; });
     };
     const auto burst = [&](const std::string& text) -> Status {
       config_.request_burst = parse_number<unsigned>(text).value_or(0);
-      return config_.request_burst > 0 ? Status() : fail("'{}' is not a number of 1 or more", text);
+      if (config_.request_burst > 0) {
+        return Status();
+      }
+      return fail("'{}' is not a number of 1 or more", text);
     };
     const Keys keys{
         {"tls_server_config", [&](const YAML::Node& node) { return read_tls(node, ignored); }},
@@ -101,11 +118,14 @@ class Parser {
         {"basic_auth_users", pairs([&](const auto& name, const auto& hash) { return add_user(name, hash); })},
         {"rate_limit", section({{"interval", text_reader(spacing)}, {"burst", text_reader(burst)}})}};
     const Status status = section(keys)(root);
-    return status ? Result<WebConfig>(std::move(config_)) : fail_at(place_.empty() ? file_ : place_, status.error());
+    if (status) {
+      return Result<WebConfig>(std::move(config_));
+    }
+    return fail_at(place_.empty() ? file_ : place_, status.error());
   }
 
  private:
-  Reader entries(std::function<Status(const std::string&, const YAML::Node&)> store) {
+  NodeReader entries(std::function<Status(const std::string&, const YAML::Node&)> store) {
     return [this, store = std::move(store)](const YAML::Node& node) -> Status {
       if (!node.IsMap() && !node.IsNull()) {
         return fail("it must hold keys with their values");
@@ -123,28 +143,35 @@ class Parser {
     };
   }
 
-  Reader pairs(std::function<Status(const std::string&, const std::string&)> store) {
+  NodeReader pairs(std::function<Status(const std::string&, const std::string&)> store) {
     return entries([store = std::move(store)](const std::string& key, const YAML::Node& value) {
       return store(key, value.IsScalar() ? value.Scalar() : "");
     });
   }
 
-  Reader section(Keys keys) {
-    return entries([keys = std::move(keys)](const std::string& key, const YAML::Node& value) {
+  NodeReader section(Keys keys) {
+    return entries([keys = std::move(keys)](const std::string& key, const YAML::Node& value) -> Status {
       std::vector<std::string_view> names;
       std::ranges::transform(keys, std::back_inserter(names), [](const auto& known) { return known.first; });
-      return keys.contains(key) ? keys.at(key)(value) : fail("unknown key{}", suggestion(key, names));
+      if (keys.contains(key)) {
+        return keys.at(key)(value);
+      }
+      return fail("unknown key{}", suggestion(key, names));
     });
   }
 
-  Reader path_into(std::string& target) const {
+  NodeReader path_into(std::string& target) const {
     return text_reader([&](const std::string& path) {
-      target = path.empty() || path.starts_with('/') ? path : file_.substr(0, file_.rfind('/') + 1) + path;
+      if (path.empty() || path.starts_with('/')) {
+        target = path;
+      } else {
+        target = file_.substr(0, file_.rfind('/') + 1) + path;
+      }
       return Status();
     });
   }
 
-  Status read_tls(const YAML::Node& node, const Reader& ignored) {
+  Status read_tls(const YAML::Node& node, const NodeReader& ignored) {
     if (node.IsNull() || (node.IsMap() && node.size() == 0)) {
       return {};
     }
@@ -170,8 +197,10 @@ class Parser {
     static const Pattern bcrypt(R"(^\$2[aby]\$(0[4-9]|1\d|20)\$[./A-Za-z0-9]{53}$)");
     config_.users[name] = hash;
     // The value is not shown, as it may be the password itself.
-    return bcrypt.find(hash) ? Status()
-                             : fail("it is no bcrypt hash with a cost from 4 to 20; make one with htpasswd -nB NAME");
+    if (bcrypt.find(hash)) {
+      return Status();
+    }
+    return fail("it is no bcrypt hash with a cost from 4 to 20; make one with htpasswd -nB NAME");
   }
 
   Status add_header(const std::string& name, const std::string& value) {
@@ -181,7 +210,10 @@ class Parser {
     if (!is_one_of(name, kAllowed)) {
       return fail("only these headers can be set: {}", kAllowed);
     }
-    return contains_any(trim(value), "\r|\n") ? fail("it must be one line") : Status();
+    if (contains_any(trim(value), "\r|\n")) {
+      return fail("it must be one line");
+    }
+    return Status();
   }
 
   std::string file_;
@@ -194,7 +226,7 @@ class Parser {
 Result<WebConfig> parse_web_config(std::string_view bytes, const std::string& file) {
   WebConfig config;
   const auto read = [&](const YAML::Node& root) {
-    return Parser(file).parse(root).map([&](WebConfig parsed) { config = std::move(parsed); });
+    return WebConfigParser(file).parse(root).map([&](WebConfig parsed) { config = std::move(parsed); });
   };
   return read_yaml(bytes, file, read).map([&] { return std::move(config); });
 }

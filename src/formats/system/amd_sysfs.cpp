@@ -15,7 +15,9 @@ DpmClocks parse_dpm_clocks(std::string_view text) {
     const auto megahertz = parse_number<double>(cut(cut(line, ":").second, "M").first);
     if (megahertz) {
       clocks.highest = std::max(clocks.highest.value_or(0), *megahertz);
-      clocks.current = contains(line, "*") ? megahertz : clocks.current;
+      if (contains(line, "*")) {
+        clocks.current = megahertz;
+      }
     }
   }
   return clocks;
@@ -25,9 +27,15 @@ BadPages parse_bad_pages(std::string_view text) {
   BadPages pages;
   for (const std::string_view line : split_lines(text)) {
     const std::string_view flag = trim(split(line, ':').back());
-    pages.retired += flag == "R" ? 1 : 0;
-    pages.pending += flag == "P" ? 1 : 0;
-    pages.failed += flag == "F" ? 1 : 0;
+    if (flag == "R") {
+      ++pages.retired;
+    }
+    if (flag == "P") {
+      ++pages.pending;
+    }
+    if (flag == "F") {
+      ++pages.failed;
+    }
   }
   return pages;
 }

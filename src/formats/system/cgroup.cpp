@@ -34,13 +34,19 @@ std::optional<double> count_cpu_list(std::string_view text) {
 std::optional<double> parse_cpu_max(std::string_view text) {
   const auto quota = parse_number<double>(consume_word(text));
   const auto period = parse_number<double>(consume_word(text));
-  return quota && period && *quota > 0 && *period > 0 ? std::optional(*quota / *period) : std::nullopt;
+  if (quota && period && *quota > 0 && *period > 0) {
+    return *quota / *period;
+  }
+  return std::nullopt;
 }
 
 std::optional<double> parse_memory_limit(std::string_view text) {
   constexpr double kUnlimited = 1e18;
   const auto bytes = parse_number<double>(text);
-  return bytes && *bytes >= 0 && *bytes < kUnlimited ? bytes : std::nullopt;
+  if (bytes && *bytes >= 0 && *bytes < kUnlimited) {
+    return bytes;
+  }
+  return std::nullopt;
 }
 
 std::vector<DeviceLine> parse_device_lines(std::string_view text) {

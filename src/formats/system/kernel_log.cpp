@@ -128,7 +128,9 @@ std::optional<PciAddress> last_address(std::string_view text) {
     const auto* end = std::find_if_not(start, text.end(), is_part);
     if (const std::string_view word(start, end); word.size() >= kShortest) {
       const auto address = PciAddress::parse(word.substr(0, word.find_last_not_of(":.") + 1));
-      found = address ? address : found;
+      if (address) {
+        found = address;
+      }
     }
     start = std::find_if(end, text.end(), is_digit);
   }
@@ -145,9 +147,15 @@ bool is_link_down_without_reset(std::string_view text) {
 
 std::string_view nvlink5_variant(std::string_view text) {
   if (contains(text, "Fatal")) {
-    return is_link_down_without_reset(text) ? xid_variants::kFatalWithoutReset : xid_variants::kFatal;
+    if (is_link_down_without_reset(text)) {
+      return xid_variants::kFatalWithoutReset;
+    }
+    return xid_variants::kFatal;
   }
-  return contains(text, "Nonfatal") ? xid_variants::kNonfatal : xid_variants::kUnstated;
+  if (contains(text, "Nonfatal")) {
+    return xid_variants::kNonfatal;
+  }
+  return xid_variants::kUnstated;
 }
 
 void read_xid_text(Event& event, std::string_view text) {
@@ -155,7 +163,11 @@ void read_xid_text(Event& event, std::string_view text) {
   if (text.starts_with("pid=")) {
     const auto [pid, rest] = cut(text.substr(4), ", ");
     event.pid = parse_number<unsigned>(pid);
-    event.process = event.pid && rest.starts_with("name=") ? cut(rest.substr(5), ",").first : "";
+    if (event.pid && rest.starts_with("name=")) {
+      event.process = cut(rest.substr(5), ",").first;
+    } else {
+      event.process = "";
+    }
   }
   if (event.code == 45) {
     std::string_view cause = cut(text, "caused by previous Xid ").second;
@@ -185,7 +197,11 @@ std::optional<Event> parse_coded(EventKind kind, std::string_view text) {
     if (word.starts_with("Severity ") || word.starts_with("Data {")) {
       return std::nullopt;
     }
-    event.detail = word == "Fatal" ? "fatal" : (word == "Non-fatal" ? "non_fatal" : "unknown");
+    if (word == "Fatal") {
+      event.detail = "fatal";
+    } else {
+      event.detail = (word == "Non-fatal" ? "non_fatal" : "unknown");
+    }
   } else {
     read_xid_text(event, rest);
   }
@@ -200,7 +216,10 @@ std::string_view aer_severity(std::string_view text) {
   if (contains(severity, "(Non-Fatal)")) {
     return "non_fatal";
   }
-  return contains(severity, "(Fatal)") ? "fatal" : "unknown";
+  if (contains(severity, "(Fatal)")) {
+    return "fatal";
+  }
+  return "unknown";
 }
 
 // The register that the line gives as "NAME: 0x00004000".
@@ -345,7 +364,10 @@ std::optional<Event> parse_kernel_message(std::string_view line) {
   const auto fault = nvidia ? parse_phrase(EventKind::nvidia_driver, kNvidiaPhrases, line)
                             : parse_phrase(EventKind::amd_driver, kAmdPhrases, line);
   if (fault) {
-    return fault->detail == "thermal_throttle" ? with_throttle_reason(*fault, line) : fault;
+    if (fault->detail == "thermal_throttle") {
+      return with_throttle_reason(*fault, line);
+    }
+    return fault;
   }
   if (auto setup = parse_setup_phrase(nvidia ? EventKind::nvidia_driver : EventKind::amd_driver, line)) {
     return setup;
@@ -353,7 +375,10 @@ std::optional<Event> parse_kernel_message(std::string_view line) {
   if (auto reset = nvidia ? std::nullopt : parse_queue_reset(line)) {
     return reset;
   }
-  return contains(line, "fail") ? std::nullopt : parse_phrase(EventKind::recovery, kRecoveryPhrases, line);
+  if (contains(line, "fail")) {
+    return std::nullopt;
+  }
+  return parse_phrase(EventKind::recovery, kRecoveryPhrases, line);
 }
 
 // The driver probes every GPU, sums up its failures, and prints its banner if any GPU is left.

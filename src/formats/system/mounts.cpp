@@ -14,13 +14,18 @@ std::string unescape(std::string_view path) {
   for (size_t at = 0; at < path.size(); ++at) {
     const auto code = path[at] == '\\' ? parse_number<unsigned char>(path.substr(at + 1, 3), 8) : std::nullopt;
     plain += code ? static_cast<char>(*code) : path[at];
-    at += code ? 3U : 0U;
+    if (code) {
+      at += 3U;
+    }
   }
   return plain;
 }
 
 double number_at(const std::vector<std::string_view>& words, size_t index) {
-  return index < words.size() ? parse_number<double>(words[index]).value_or(0) : 0;
+  if (index < words.size()) {
+    return parse_number<double>(words[index]).value_or(0);
+  }
+  return 0;
 }
 
 struct NfsMount {

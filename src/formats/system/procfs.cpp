@@ -89,7 +89,11 @@ Status parse_meminfo(std::string_view text, Samples& samples) {
   }
   for (const std::string_view key : {"MemFree", "Buffers", "Cached", "Slab"}) {
     const auto part = bytes(key);
-    used = used && part ? std::optional(std::max(0.0, *used - *part)) : std::nullopt;
+    if (used && part) {
+      used = std::max(0.0, *used - *part);
+    } else {
+      used = std::nullopt;
+    }
   }
   add(samples, Metric::host_memory_used, used);
   return {};

@@ -26,7 +26,10 @@ std::string address_in(std::string_view digits) {
     words.at(at) = *word;
   }
   if (words == decltype(words)()) {
-    return is_ipv4 ? "127.0.0.1" : "::1";
+    if (is_ipv4) {
+      return "127.0.0.1";
+    }
+    return "::1";
   }
   std::array<char, INET6_ADDRSTRLEN> text{};
   inet_ntop(is_ipv4 ? AF_INET : AF_INET6, words.data(), text.data(), text.size());

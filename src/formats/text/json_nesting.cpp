@@ -9,7 +9,9 @@ void JsonNesting::follow(std::string_view text) {
   for (size_t at = 0; at < text.size() && !is_too_deep(); ++at) {
     const char c = text[at];
     if (in_string || c == '"') {
-      at += c == '\\' ? 1 : 0;
+      if (c == '\\') {
+        ++at;
+      }
       in_string = in_string != (c == '"');
     } else if (c == '{' || c == '[') {
       keys_.push_back(0);

@@ -28,13 +28,22 @@ bool alternates_with_nuls(std::string_view text) {
 LineSplitter::Encoding LineSplitter::encoding_of(std::string_view start) const {
   start = start.substr(0, kEnoughToTell);
   if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) {
-    return start[0] == '\xFE' ? Encoding::utf16_big : Encoding::utf16_little;
+    if (start[0] == '\xFE') {
+      return Encoding::utf16_big;
+    }
+    return Encoding::utf16_little;
   }
   const auto controls = static_cast<size_t>(std::ranges::count_if(start, [](char c) { return c > 0 && c < '\a'; }));
   if (alternates_with_nuls(start) && controls == 0) {
-    return leading_nuls_ % 2 == 1 ? Encoding::utf16_big : Encoding::utf16_little;
+    if (leading_nuls_ % 2 == 1) {
+      return Encoding::utf16_big;
+    }
+    return Encoding::utf16_little;
   }
-  return controls > start.size() / 100 && contains(start, {"\0", 1}) ? Encoding::binary : Encoding::utf8;
+  if (controls > start.size() / 100 && contains(start, {"\0", 1})) {
+    return Encoding::binary;
+  }
+  return Encoding::utf8;
 }
 
 void LineSplitter::begin(std::string_view start) {
@@ -52,7 +61,10 @@ void LineSplitter::begin(std::string_view start) {
 
 std::string_view LineSplitter::decode(std::string_view bytes) {
   if (encoding_ != Encoding::utf16_big && encoding_ != Encoding::utf16_little) {
-    return is_text() ? bytes : "";
+    if (is_text()) {
+      return bytes;
+    }
+    return "";
   }
   decoded_ = decode_utf16_piece(bytes, encoding_ == Encoding::utf16_big, undecoded_);
   return decoded_;
@@ -117,7 +129,9 @@ bool LineSplitter::next_before_nuls(std::string_view& line) {
   rest_.remove_prefix(line.size() + (is_whole ? 1 : 0));
   if (const size_t room = kLongestLine - partial_.size(); line.size() > room) {
     line = line.substr(0, room);
-    first_cut_ = first_cut_ == 0 ? line_number_ + 1 : first_cut_;
+    if (first_cut_ == 0) {
+      first_cut_ = line_number_ + 1;
+    }
   }
   if (!is_whole || !partial_.empty()) {
     partial_.append(line);

@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kMostNames = 1'000'000;
 constexpr size_t kMostNameBytes = size_t{128} << 20U;
-constexpr size_t kMostGpus = 1024;
+constexpr size_t kMostGpusInProfile = 1024;
 constexpr size_t kMostThreads = 65536;
 // The year 2116 by the real-time clock. The sum of two times still fits.
 constexpr Nanoseconds kLatestTime = INT64_MAX / 2;
@@ -55,7 +55,7 @@ NameId ProfileBuilder::name(ProfileName::Kind kind, std::string_view text) {
 
 bool ProfileBuilder::is_full() const {
   return events_ >= kMostEvents || ids_.size() > kMostNames || name_bytes_ > kMostNameBytes ||
-         gpus_.size() > kMostGpus || threads_.size() > kMostThreads;
+         gpus_.size() > kMostGpusInProfile || threads_.size() > kMostThreads;
 }
 
 bool ProfileBuilder::accepts(Nanoseconds start, Nanoseconds end) {

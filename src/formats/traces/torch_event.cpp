@@ -9,39 +9,42 @@
 namespace gpusleuth {
 namespace {
 
-using Kind = ProfileName::Kind;
+using NameKind = ProfileName::Kind;
 
 struct Category {
   std::string_view name;
-  Kind kind;
+  NameKind kind;
   GpuActivity::Kind work{};
 };
 
 // Those with a capital were written until 2021.
 constexpr auto kCategories = std::to_array<Category>({
-    {"python_function", Kind::python},
-    {"cpu_op", Kind::operation},
-    {"Operator", Kind::operation},
-    {"user_annotation", Kind::annotation},
-    {"cuda_runtime", Kind::gpu_call},
-    {"cuda_driver", Kind::gpu_call},
-    {"xpu_runtime", Kind::gpu_call},
-    {"xpu_driver", Kind::gpu_call},
-    {"Runtime", Kind::gpu_call},
-    {"overhead", Kind::gpu_call},
-    {"kernel", Kind::gpu_work, GpuActivity::Kind::kernel},
-    {"Kernel", Kind::gpu_work, GpuActivity::Kind::kernel},
-    {"gpu_memset", Kind::gpu_work, GpuActivity::Kind::memset},
-    {"Memset", Kind::gpu_work, GpuActivity::Kind::memset},
-    {"gpu_memcpy", Kind::gpu_work, GpuActivity::Kind::device_copy},
-    {"Memcpy", Kind::gpu_work, GpuActivity::Kind::device_copy},
+    {"python_function", NameKind::python},
+    {"cpu_op", NameKind::operation},
+    {"Operator", NameKind::operation},
+    {"user_annotation", NameKind::annotation},
+    {"cuda_runtime", NameKind::gpu_call},
+    {"cuda_driver", NameKind::gpu_call},
+    {"xpu_runtime", NameKind::gpu_call},
+    {"xpu_driver", NameKind::gpu_call},
+    {"Runtime", NameKind::gpu_call},
+    {"overhead", NameKind::gpu_call},
+    {"kernel", NameKind::gpu_work, GpuActivity::Kind::kernel},
+    {"Kernel", NameKind::gpu_work, GpuActivity::Kind::kernel},
+    {"gpu_memset", NameKind::gpu_work, GpuActivity::Kind::memset},
+    {"Memset", NameKind::gpu_work, GpuActivity::Kind::memset},
+    {"gpu_memcpy", NameKind::gpu_work, GpuActivity::Kind::device_copy},
+    {"Memcpy", NameKind::gpu_work, GpuActivity::Kind::device_copy},
 });
 
 GpuActivity::Kind kind_of_copy(std::string_view name) {
   if (!contains_any(name, "HtoD|DtoH|HtoA|AtoH|HostToDevice|DeviceToHost")) {
     return GpuActivity::Kind::device_copy;
   }
-  return contains(name, "Pageable") ? GpuActivity::Kind::pageable_copy : GpuActivity::Kind::host_copy;
+  if (contains(name, "Pageable")) {
+    return GpuActivity::Kind::pageable_copy;
+  }
+  return GpuActivity::Kind::host_copy;
 }
 
 // Empty if the stack has no frame of the user's.
@@ -86,7 +89,7 @@ void TorchEventConverter::add_gpu_work(const TorchEvent& event, GpuActivity::Kin
   builder_.add(event.device.value_or(parse_number<unsigned>(event.process).value_or(0)),
                {.start = start,
                 .end = end,
-                .name = builder_.name(Kind::gpu_work, event.name),
+                .name = builder_.name(NameKind::gpu_work, event.name),
                 .correlation = event.correlation,
                 .blocks = size.blocks,
                 .kind = kind == GpuActivity::Kind::device_copy ? kind_of_copy(event.name) : kind,
@@ -107,28 +110,28 @@ void TorchEventConverter::add(const TorchEvent& event) {
     return;
   }
   const Nanoseconds end = *event.start + *event.duration;
-  if (category->kind == Kind::gpu_work) {
+  if (category->kind == NameKind::gpu_work) {
     add_gpu_work(event, category->work, *event.start, end);
     return;
   }
-  if (category->kind == Kind::gpu_call && event.grid[0] > 0 && event.correlation != 0 && !builder_.is_full()) {
+  if (category->kind == NameKind::gpu_call && event.grid[0] > 0 && event.correlation != 0 && !builder_.is_full()) {
     launch_sizes_[event.correlation] = size_of(event);
   }
   const uint64_t thread = std::hash<std::string>()(event.thread);
   if (const std::string_view frame = innermost_users_frame(event.call_stack); !frame.empty()) {
     builder_.profile().has_exact_lines = true;
-    builder_.add(0, thread, {*event.start, end, builder_.name(Kind::python, frame)});
+    builder_.add(0, thread, {*event.start, end, builder_.name(NameKind::python, frame)});
   }
-  Kind kind = category->kind;
+  NameKind kind = category->kind;
   std::string_view name = event.name;
-  if (kind == Kind::python) {
+  if (kind == NameKind::python) {
     // A built-in method is named with its object's address.
     name = cut(name, " at 0x").first;
   } else if (name.starts_with("ProfilerStep#")) {
-    kind = Kind::annotation;
+    kind = NameKind::annotation;
   }
   builder_.add(0, thread,
-               {*event.start, end, builder_.name(kind, name), kind == Kind::gpu_call ? event.correlation : 0});
+               {*event.start, end, builder_.name(kind, name), kind == NameKind::gpu_call ? event.correlation : 0});
 }
 
 }  // namespace gpusleuth

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "formats/traces/torch_event.hpp"
 #include "formats/text/utf16_pieces.hpp"
+#include "formats/traces/torch_event.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -23,7 +23,10 @@ std::optional<Nanoseconds> parse_microseconds(std::string_view text) {
   constexpr int64_t kMostMicroseconds = INT64_MAX / 2000;
   if (text.starts_with('-') || text.find_first_of("eE") != std::string_view::npos) {
     const double value = parse_number<double>(text).value_or(INFINITY);
-    return std::abs(value) < kMostMicroseconds ? std::optional<Nanoseconds>(std::llround(value * 1000)) : std::nullopt;
+    if (std::abs(value) < kMostMicroseconds) {
+      return std::optional<Nanoseconds>(std::llround(value * 1000));
+    }
+    return std::nullopt;
   }
   const auto [whole, fraction] = cut(text, ".");
   const std::optional<int64_t> microseconds = parse_number<int64_t>(whole);
@@ -110,7 +113,10 @@ class TraceHandler {
         if (is_at(Place::event, "args")) {
           return Place::arguments;
         }
-        return is_at(Place::root, "distributedInfo") ? Place::job : Place::elsewhere;
+        if (is_at(Place::root, "distributedInfo")) {
+          return Place::job;
+        }
+        return Place::elsewhere;
     }
   }
 
@@ -124,7 +130,10 @@ class TraceHandler {
     if (is_at(Place::arguments, "block")) {
       return Place::block;
     }
-    return is_at(Place::root, "deviceProperties") ? Place::devices : Place::elsewhere;
+    if (is_at(Place::root, "deviceProperties")) {
+      return Place::devices;
+    }
+    return Place::elsewhere;
   }
 
   bool enter(Place place) {
@@ -258,7 +267,10 @@ Encoding encoding_of(std::string_view start) {
     return Encoding::utf16_big;
   }
   const bool is_wide = start.starts_with("\xFF\xFE") || (start.size() > 1 && start[1] == '\0');
-  return is_wide ? Encoding::utf16_little : Encoding::utf8;
+  if (is_wide) {
+    return Encoding::utf16_little;
+  }
+  return Encoding::utf8;
 }
 
 // Turns a trace's pieces into UTF-8 without a byte order mark.
@@ -350,8 +362,10 @@ Result<ParsedProfile> TorchTraceReader::finish() && {
   ProfileBuilder& builder = state_->builder;
   const bool is_whole = state_->parser.done();
   if (builder.is_empty()) {
-    return is_whole ? fail("it is a trace in Chrome's format, but has no events of the PyTorch profiler")
-                    : fail("the trace is cut off or damaged before its first event");
+    if (is_whole) {
+      return fail("it is a trace in Chrome's format, but has no events of the PyTorch profiler");
+    }
+    return fail("the trace is cut off or damaged before its first event");
   }
   if (state_->damaged_places > 0) {
     builder.note_loss(fmt::format("its JSON is damaged in {}, and the events there are left out",

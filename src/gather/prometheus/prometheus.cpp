@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 #include "fleet/survey.hpp"
 #include "gather/gatherer.hpp"
 #include "gather/prometheus/latest_series.hpp"
@@ -41,7 +41,10 @@ class Prometheus final : public Gatherer {
       read_targets(targets);
       seen_.notes = range_.notes();
       note_departures();
-      return seen_.nodes.empty() ? fail("{} has no readings of GPUs in that span", range_.api.shown()) : Status();
+      if (seen_.nodes.empty()) {
+        return fail("{} has no readings of GPUs in that span", range_.api.shown());
+      }
+      return Status();
     });
   }
 
@@ -69,15 +72,27 @@ class Prometheus final : public Gatherer {
         diagnoser.set_listed_gpus(host, until_, series.gpus);
       }
     }
-    seen_.is_watched ? survey_.close_period() : survey_.finish();
+    if (seen_.is_watched) {
+      survey_.close_period();
+    } else {
+      survey_.finish();
+    }
     present_.clear();
     for (const auto& [host, series] : latest) {
       fleet::NodeState& node = seen_.nodes[host];
       node.origin = series.agent.origin();
-      node.url = series.instance.empty() ? "" : fmt::format("http://{}/", series.instance);
+      if (series.instance.empty()) {
+        node.url = "";
+      } else {
+        node.url = fmt::format("http://{}/", series.instance);
+      }
       const bool stands_still =
           seen_.is_watched && !series.gpus.empty() && node.time < until_ - (2 * longest_silence());
-      node.problem = stands_still ? "Prometheus has no reading of it after " + rfc3339(node.time) : "";
+      if (stands_still) {
+        node.problem = "Prometheus has no reading of it after " + rfc3339(node.time);
+      } else {
+        node.problem = "";
+      }
       present_.insert(host);
     }
   }

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 #include "fleet/jobs/job_share.hpp"
 #include "gather/prometheus/host_queries.hpp"
-#include "model/readings/dcgm_signal.hpp"
 #include "model/jobs/job_name.hpp"
+#include "model/readings/dcgm_signal.hpp"
 
 namespace gpusleuth::gather {
 namespace {
@@ -144,8 +144,11 @@ Status PrometheusRange::start(std::optional<double> until) {
   const double later = until.value_or(settings_.until) - settings_.until;
   settings_.since += later;
   settings_.until += later;
-  matchers_ =
-      settings_.matchers.empty() || settings_.matchers.ends_with(',') ? settings_.matchers : settings_.matchers + ",";
+  if (settings_.matchers.empty() || settings_.matchers.ends_with(',')) {
+    matchers_ = settings_.matchers;
+  } else {
+    matchers_ = settings_.matchers + ",";
+  }
   // Whole steps from the epoch let a caching front end reuse its answers.
   page_start_ = std::ceil(settings_.since / step_) * step_;
   page_steps_ = next_step_ = 0;
@@ -206,7 +209,9 @@ Result<size_t> PrometheusRange::fetch_hosts(Signal signal, const std::string& pr
       if (!host.empty() && (only_hosts_.empty() || only_hosts_.contains(host))) {
         const std::string name = kind == EntityKind::disk ? series.labels.first_of("device") : "";
         Point& point = others_[{host, kind, name}];
-        point.entity = point.entity ? point.entity : std::make_shared<const Entity>(Entity{kind, host, name});
+        if (!point.entity) {
+          point.entity = std::make_shared<const Entity>(Entity{kind, host, name});
+        }
         columns_.push_back({.other = &point, .signal = signal, .values = spread(series, steps)});
         has_hosts_ = true;
       }
@@ -223,10 +228,14 @@ Status PrometheusRange::fetch_page(size_t steps) {
   const auto count = [&](size_t more) { series += more; };
   Status status;
   for (const std::string& name : names_) {
-    status = status && fleet::is_of_gpu_points(name) ? fetch_gpus(name, steps).map(count) : status;
+    if (status && fleet::is_of_gpu_points(name)) {
+      status = fetch_gpus(name, steps).map(count);
+    }
   }
   for (const HostQuery& query : series > 0 ? host_queries(names_, matchers_, step_) : std::vector<HostQuery>()) {
-    status = status ? fetch_hosts(query.signal, query.promql, steps).map(count) : status;
+    if (status) {
+      status = fetch_hosts(query.signal, query.promql, steps).map(count);
+    }
   }
   // Where the series begin later, an empty page says nothing of the next one's size.
   wanted_steps_ = std::clamp<size_t>(kValuesInPage / std::max<size_t>(series, 1), 1, 4 * steps);
@@ -245,9 +254,10 @@ Status PrometheusRange::read_page() {
       break;
     }
     if (fetched.error().code != kTooMuch || steps == 1) {
-      return fetched.error().code == kTooMuch
-                 ? fail("{}. Even one step is too much; --select chooses a part of the fleet", fetched.error().message)
-                 : fetched;
+      if (fetched.error().code == kTooMuch) {
+        return fail("{}. Even one step is too much; --select chooses a part of the fleet", fetched.error().message);
+      }
+      return fetched;
     }
     wanted_steps_ = most_steps_ = steps / 2;
   }

@@ -20,7 +20,10 @@ class Source final : public SeriesSource {
     while (waiting_.empty()) {
       const auto more = range_.read_step([&](const Point& read) { waiting_.push_back(read); });
       if (!more || (!*more && gpus_.empty())) {
-        return more ? fail("{} has no readings of these GPUs in that span", input_.path) : fail(more.error());
+        if (more) {
+          return fail("{} has no readings of these GPUs in that span", input_.path);
+        }
+        return fail(more.error());
       }
       if (!*more) {
         input_.notes = range_.notes();

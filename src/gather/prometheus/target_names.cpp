@@ -9,13 +9,18 @@ namespace {
 std::string address_of(const SeriesLabels& labels) {
   const std::string instance = labels.first_of("instance");
   const size_t colon = instance.rfind(':');
-  return colon != std::string::npos && parse_number<uint16_t>(instance.substr(colon + 1)) ? instance.substr(0, colon)
-                                                                                          : instance;
+  if (colon != std::string::npos && parse_number<uint16_t>(instance.substr(colon + 1))) {
+    return instance.substr(0, colon);
+  }
+  return instance;
 }
 
 std::string short_name(const std::string& name) {
   const bool is_address = name.find_first_not_of("0123456789.") == std::string::npos;
-  return is_address ? name : lower_case(cut(name, ".").first);
+  if (is_address) {
+    return name;
+  }
+  return lower_case(cut(name, ".").first);
 }
 
 }  // namespace
@@ -23,9 +28,14 @@ std::string short_name(const std::string& name) {
 std::string TargetNames::name_in(const SeriesLabels& labels) const {
   const std::string chosen = labels.first_of(host_label_);
   std::string name = chosen.empty() ? fleet::host_named_by(labels) : chosen;
-  name = name.empty() ? address_of(labels) : name;
+  if (name.empty()) {
+    name = address_of(labels);
+  }
   // Tunnels put many nodes on one address.
-  return is_one_of(name, "localhost 127.0.0.1 [::1]") ? labels.first_of("instance") : name;
+  if (is_one_of(name, "localhost 127.0.0.1 [::1]")) {
+    return labels.first_of("instance");
+  }
+  return name;
 }
 
 std::string TargetNames::of_gpu(const SeriesLabels& labels) {
@@ -66,7 +76,10 @@ std::string TargetNames::of_other(const SeriesLabels& labels) const {
 
 std::string TargetNames::of_target(const SeriesLabels& labels) const {
   const auto same = instances_.find(labels.first_of("instance"));
-  return same != instances_.end() ? same->second : name_in(labels);
+  if (same != instances_.end()) {
+    return same->second;
+  }
+  return name_in(labels);
 }
 
 }  // namespace gpusleuth::gather

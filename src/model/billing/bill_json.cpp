@@ -3,8 +3,8 @@
 #include <cerrno>
 
 #include "base/text.hpp"
-#include "model/findings/finding_json.hpp"
 #include "model/billing/holder.hpp"
+#include "model/findings/finding_json.hpp"
 #include "model/reports/json_keys.hpp"
 
 namespace gpusleuth {

@@ -71,7 +71,10 @@ std::vector<std::string_view> holders_of(const Entity& gpu, const std::string& k
 }
 
 std::string_view holder_in_words(std::string_view key) {
-  return key.starts_with(traits::kLabelPrefix) ? cut(key, traits::kLabelPrefix).second : key;
+  if (key.starts_with(traits::kLabelPrefix)) {
+    return cut(key, traits::kLabelPrefix).second;
+  }
+  return key;
 }
 
 }  // namespace gpusleuth

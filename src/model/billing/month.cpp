@@ -43,7 +43,10 @@ Month month_of_reading(double unix_seconds) {
 }
 
 std::string month_name(Month month) {
-  return month == kUndated ? std::string(kUndatedName) : fmt::format("{}-{:02}", month / 12, (month % 12) + 1);
+  if (month == kUndated) {
+    return std::string(kUndatedName);
+  }
+  return fmt::format("{}-{:02}", month / 12, (month % 12) + 1);
 }
 
 Result<Month> parse_month(std::string_view name) {

@@ -28,7 +28,10 @@ struct Tenant {
 
   [[nodiscard]] std::string label(const std::string& name) const {
     const auto found = labels.find(name);
-    return found == labels.end() ? "" : found->second;
+    if (found == labels.end()) {
+      return "";
+    }
+    return found->second;
   }
 };
 

@@ -23,8 +23,10 @@ bool is_exporters_pod(std::string_view name) { return contains_any(name, "dcgm-e
 
 std::string name_for_all(const std::set<std::string_view>& workloads) {
   constexpr size_t kMostNamed = 3;
-  return workloads.size() <= kMostNamed ? join(workloads, " + ")
-                                        : fmt::format("{} + {} more", *workloads.begin(), workloads.size() - 1);
+  if (workloads.size() <= kMostNamed) {
+    return join(workloads, " + ");
+  }
+  return fmt::format("{} + {} more", *workloads.begin(), workloads.size() - 1);
 }
 
 std::string workload_of(const Gpu& gpu, std::optional<unsigned> instance) {
@@ -37,14 +39,23 @@ std::string workload_of(const Gpu& gpu, std::optional<unsigned> instance) {
 std::string workload_of(const Gpu& gpu, const GpuProcess& process) {
   const auto tenant = std::ranges::find_if(
       gpu.tenants, [&](const Tenant& one) { return std::ranges::count(one.pids, process.pid) > 0; });
-  return tenant != gpu.tenants.end() ? tenant->workload : "";
+  if (tenant != gpu.tenants.end()) {
+    return tenant->workload;
+  }
+  return "";
 }
 
 std::string team_of(const Gpu& gpu, std::optional<unsigned> instance) {
   const std::vector<const Tenant*> tenants = tenants_of(gpu, instance);
   const bool is_shared =
       std::ranges::any_of(tenants, [&](const Tenant* tenant) { return tenant->workload != tenants.front()->workload; });
-  return is_shared ? "shared" : (tenants.empty() ? "" : join(tenants.front()->steps, ","));
+  if (is_shared) {
+    return "shared";
+  }
+  if (tenants.empty()) {
+    return "";
+  }
+  return join(tenants.front()->steps, ",");
 }
 
 TenantUsage usage_of(const Gpu& gpu, const Tenant& tenant) {
@@ -57,12 +68,16 @@ TenantUsage usage_of(const Gpu& gpu, const Tenant& tenant) {
       return std::ranges::count(one.pids, process.pid) > 0 && (!one.instance || one.instance == process.instance);
     };
     if (holds(tenant)) {
-      usage.memory_bytes = usage.memory_bytes && process.memory_bytes
-                               ? std::optional(*usage.memory_bytes + *process.memory_bytes)
-                               : std::nullopt;
-      usage.utilization = usage.utilization && process.utilization
-                              ? std::optional(std::min(*usage.utilization + process.utilization->front(), 1.0))
-                              : std::nullopt;
+      if (usage.memory_bytes && process.memory_bytes) {
+        usage.memory_bytes = *usage.memory_bytes + *process.memory_bytes;
+      } else {
+        usage.memory_bytes = std::nullopt;
+      }
+      if (usage.utilization && process.utilization) {
+        usage.utilization = std::min(*usage.utilization + process.utilization->front(), 1.0);
+      } else {
+        usage.utilization = std::nullopt;
+      }
     } else if (tenant.pids.empty() && is_a_job(process) && (!tenant.instance || tenant.instance == process.instance) &&
                std::ranges::none_of(gpu.tenants, holds)) {
       return {};

@@ -126,7 +126,10 @@ struct RdmaTest {
   bool failed_in_transfer = false;  // else `failure` is that memory could not be registered
 
   [[nodiscard]] std::string place() const {
-    return port > 1U ? device + "/" + std::to_string(port.value_or(1)) : device;
+    if (port > 1U) {
+      return device + "/" + std::to_string(port.value_or(1));
+    }
+    return device;
   }
 };
 

@@ -14,7 +14,10 @@ RepeatedEvent* EventTally::entry(const Key& key) {
   if (found == events_.end() && events_.size() < (kind == EventKind::aer ? kMostKinds / 2 : kMostKinds)) {
     found = events_.emplace(key, RepeatedEvent{kind, pci, code, detail, variant}).first;
   }
-  return found == events_.end() ? nullptr : &found->second;
+  if (found == events_.end()) {
+    return nullptr;
+  }
+  return &found->second;
 }
 
 void EventTally::observe(const Event& event, const Moment& moment, std::string_view source, std::string_view text) {
@@ -37,8 +40,12 @@ void EventTally::observe(const Event& event, const Moment& moment, std::string_v
   known->evidence.back().text = text;
   // journalctl -r prints the newest first. Uptime alone falls at every boot, and so says nothing of the order.
   const bool is_older = !is_new && moment.time && known->last.time && *moment.time < *known->last.time;
-  known->first = is_new || (is_older && moment.time < known->first.time) ? moment : known->first;
-  known->last = is_older ? known->last : moment;
+  if (is_new || (is_older && moment.time < known->first.time)) {
+    known->first = moment;
+  }
+  if (!is_older) {
+    known->last = moment;
+  }
 }
 
 void EventTally::absorb(const RepeatedEvent& other) {
@@ -54,7 +61,11 @@ void EventTally::absorb(const RepeatedEvent& other) {
   const bool dated = known->first.time && other.first.time;
   const bool apart = dated && (seconds_between(known->last, other.first) > kLoggingDelay ||
                                seconds_between(other.last, known->first) > kLoggingDelay);
-  known->count = apart ? known->count + other.count : std::max(known->count, other.count);
+  if (apart) {
+    known->count = known->count + other.count;
+  } else {
+    known->count = std::max(known->count, other.count);
+  }
   if (other.first.time && (!known->first.time || other.first.time < known->first.time)) {
     known->first = other.first;
   }
@@ -70,7 +81,11 @@ void EventTally::absorb(const RepeatedEvent& other) {
 void EventTally::shift(double seconds) {
   for (auto& [key, event] : events_) {
     for (Moment* moment : {&event.first, &event.last}) {
-      moment->time = moment->time ? std::optional(*moment->time + seconds) : std::nullopt;
+      if (moment->time) {
+        moment->time = *moment->time + seconds;
+      } else {
+        moment->time = std::nullopt;
+      }
     }
   }
 }

@@ -24,7 +24,10 @@ using Text = Fact<std::string>;
 
 template <class T>
 std::optional<T> value_of(const std::optional<Fact<T>>& fact) {
-  return fact ? std::optional(fact->value) : std::nullopt;
+  if (!fact) {
+    return std::nullopt;
+  }
+  return fact->value;
 }
 
 // When a line was logged, by whichever clocks its prefix shows.
@@ -40,12 +43,18 @@ inline std::optional<double> seconds_between(const Moment& from, const Moment& t
   if (from.time && to.time) {
     return *to.time - *from.time;
   }
-  return from.uptime && to.uptime ? std::optional(*to.uptime - *from.uptime) : std::nullopt;
+  if (from.uptime && to.uptime) {
+    return *to.uptime - *from.uptime;
+  }
+  return std::nullopt;
 }
 
 inline bool is_before(const Moment& first, const Moment& second) {
   const double gap = seconds_between(first, second).value_or(0);
-  return gap != 0 ? gap > 0 : first.line < second.line;
+  if (gap != 0) {
+    return gap > 0;
+  }
+  return first.line < second.line;
 }
 
 }  // namespace gpusleuth

@@ -66,7 +66,9 @@ RdmaPort& Facts::add(RdmaPort port) {
     known->from = port.from;
     known->rate.reset();
   }
-  known->rate_from = port.rate ? port.rate_from : known->rate_from;
+  if (port.rate) {
+    known->rate_from = port.rate_from;
+  }
   renew(known->rate, port.rate);
   renew(known->physical_state, port.physical_state);
   renew(known->link_layer, port.link_layer);
@@ -181,7 +183,10 @@ void Facts::absorb(Facts later) {
 const GpuFacts* Facts::gpu_at(const std::optional<PciAddress>& address) const {
   const auto found = std::ranges::find_if(
       gpus, [&](const GpuFacts& gpu) { return address && gpu.pci && gpu.pci->slot() == address->slot(); });
-  return found == gpus.end() ? nullptr : &*found;
+  if (found == gpus.end()) {
+    return nullptr;
+  }
+  return &*found;
 }
 
 size_t Facts::listed_gpus() const {

@@ -13,7 +13,7 @@
 namespace gpusleuth {
 namespace {
 
-using Json = nlohmann::json;
+using SortedJson = nlohmann::json;
 constexpr auto kMark = "gpusleuth_facts";
 
 // Each member is stored under its own name.
@@ -138,7 +138,11 @@ T from_word(const std::string& word) {
   if constexpr (std::is_enum_v<T>) {
     const Names names = names_of(T{});
     const auto found = std::ranges::find(names, word);
-    value = found == names.end() ? std::nullopt : std::optional(static_cast<T>(found - names.begin()));
+    if (found == names.end()) {
+      value = std::nullopt;
+    } else {
+      value = static_cast<T>(found - names.begin());
+    }
   } else if constexpr (std::is_same_v<T, PciAddress>) {
     value = PciAddress::parse(word);
   } else if constexpr (std::is_integral_v<T>) {
@@ -152,25 +156,28 @@ T from_word(const std::string& word) {
   return *value;
 }
 
-Json write_number(double value) {
+SortedJson write_number(double value) {
   const bool whole = value == std::trunc(value) && std::abs(value) <= AppFacts::kUnlimited;
-  return whole ? Json(static_cast<int64_t>(value)) : Json(value);
+  if (whole) {
+    return SortedJson(static_cast<int64_t>(value));
+  }
+  return SortedJson(value);
 }
 
 template <class T>
-Json write(const T& value, bool cited);
+SortedJson write(const T& value, bool cited);
 
 template <class T>
-Json write_members(const T& value, bool cited) {
+SortedJson write_members(const T& value, bool cited) {
   static const std::vector<std::string> names = member_names(Members<T>::kNames);
-  Json json = Json::object();
+  SortedJson json = SortedJson::object();
   size_t at = 0;
   const auto put = [&]<class Member>(const Member& member) {
     const std::string& name = names.at(at++);
     const bool is_evidence = std::is_same_v<Member, Evidence> || std::is_same_v<Member, std::vector<Evidence>>;
-    Json item = is_evidence && !cited ? Json() : write(member, cited);
-    if (!item.is_null() && (IsOptional<Member> || (item != Json("") && item != false))) {
-      json[name] = !cited && std::is_same_v<Member, std::optional<Evidence>> ? Json(true) : std::move(item);
+    SortedJson item = is_evidence && !cited ? SortedJson() : write(member, cited);
+    if (!item.is_null() && (IsOptional<Member> || (item != SortedJson("") && item != false))) {
+      json[name] = !cited && std::is_same_v<Member, std::optional<Evidence>> ? SortedJson(true) : std::move(item);
     }
   };
   std::apply([&](const auto&... members) { (put(members), ...); }, Members<T>::of(value));
@@ -179,18 +186,23 @@ Json write_members(const T& value, bool cited) {
 
 // What is absent or empty gives null, and is left out.
 template <class T>
-Json write(const T& value, bool cited) {
-  Json json;
+SortedJson write(const T& value, bool cited) {
+  SortedJson json;
   if constexpr (IsOptional<T>) {
-    json = value ? write(*value, cited) : Json();
+    json = value ? write(*value, cited) : SortedJson();
     if constexpr (IsList<typename T::value_type>) {
-      json = value && json.is_null() ? Json::array() : json;
+      if (value && json.is_null()) {
+        json = SortedJson::array();
+      }
     }
   } else if constexpr (IsShared<T>) {
     json = write(*value, cited);
   } else if constexpr (IsFact<T>) {
-    json = cited ? Json{{"value", write(value.value, true)}, {"from", write(value.from, true)}}
-                 : write(value.value, false);
+    if (cited) {
+      json = SortedJson{{"value", write(value.value, true)}, {"from", write(value.from, true)}};
+    } else {
+      json = write(value.value, false);
+    }
   } else if constexpr (IsMap<T>) {
     for (const auto& [key, item] : value) {
       json[to_word(key)] = write(item, cited);
@@ -212,7 +224,7 @@ Json write(const T& value, bool cited) {
 }
 
 template <class T>
-T read(const Json& json) {
+T read(const SortedJson& json) {
   T value{};
   if (json.is_null() && !IsShared<T>) {
     return value;
@@ -226,11 +238,11 @@ T read(const Json& json) {
   } else if constexpr (IsFact<T>) {
     value = {read<decltype(value.value)>(json.at("value")), read<Evidence>(json.at("from"))};
   } else if constexpr (IsMap<T>) {
-    for (const auto& [key, item] : json.get_ref<const Json::object_t&>()) {
+    for (const auto& [key, item] : json.get_ref<const SortedJson::object_t&>()) {
       value.emplace(from_word<typename T::key_type>(key), read<typename T::mapped_type>(item));
     }
   } else if constexpr (IsList<T>) {
-    for (const Json& item : json.get_ref<const Json::array_t&>()) {
+    for (const SortedJson& item : json.get_ref<const SortedJson::array_t&>()) {
       value.insert(value.end(), read<typename T::value_type>(item));
     }
   } else if constexpr (IsWord<T>) {
@@ -251,7 +263,7 @@ T read(const Json& json) {
 }
 
 // The other texts are words of our own, which a user called "amd" must not change.
-void rewrite_in(Json& json, bool is_free_text, const std::function<std::string(std::string_view)>& rewrite) {
+void rewrite_in(SortedJson& json, bool is_free_text, const std::function<std::string(std::string_view)>& rewrite) {
   if (json.is_string() && is_free_text) {
     json = rewrite(json.get_ref<const std::string&>());
   } else if (json.is_structured()) {
@@ -287,7 +299,7 @@ void upgrade_from_version_1(Facts& facts) {
   }
 }
 
-std::string dump(const Json& json) { return json.dump(1, ' ', false, Json::error_handler_t::replace); }
+std::string dump(const SortedJson& json) { return json.dump(1, ' ', false, SortedJson::error_handler_t::replace); }
 
 }  // namespace
 
@@ -299,7 +311,7 @@ std::string write_facts(const Facts& facts) {
 std::string write_fact_values(const Facts& facts) { return dump(write(facts, false)); }
 
 Facts rewrite_texts(const Facts& facts, const std::function<std::string(std::string_view)>& rewrite) {
-  Json json = write(facts, true);
+  SortedJson json = write(facts, true);
   rewrite_in(json, false, rewrite);
   return read<Facts>(json);
 }
@@ -308,7 +320,7 @@ bool starts_like_facts(std::string_view text) { return text.starts_with('{') && 
 
 Result<Facts> read_facts(std::string_view json) {
   try {
-    Json document = Json::parse(json);
+    SortedJson document = SortedJson::parse(json);
     const int version = document.at(kMark).get<int>();
     if (version > kFactsVersion) {
       return fail("its facts have version {}, and this gpusleuth reads up to {}; use a newer one", version,

@@ -9,7 +9,10 @@ namespace {
 template <class Key>
 std::optional<double> look_up(const std::map<Key, Number>& numbers, Key key) {
   const auto found = numbers.find(key);
-  return found == numbers.end() ? std::nullopt : std::optional(found->second.value);
+  if (found == numbers.end()) {
+    return std::nullopt;
+  }
+  return found->second.value;
 }
 
 }  // namespace

@@ -83,7 +83,11 @@ std::vector<std::pair<std::string, std::string>> sum_up_measurements(const Facts
     const std::string to = fmt::format("{:.1f}", high->value);
     words = fmt::format("{}{} {}", from, from == to ? "" : " to " + to, low->unit);
     if (low->value < kAlike * high->value) {
-      words += low->is_latency() ? "; longest: " + high->place : "; lowest: " + low->place;
+      if (low->is_latency()) {
+        words += "; longest: " + high->place;
+      } else {
+        words += "; lowest: " + low->place;
+      }
     }
   }
   return rows;

@@ -28,7 +28,10 @@ const SetupFaultInfo& info(SetupFault fault) { return kSetupFaults.at(static_cas
 
 const SetupFaultInfo* find_setup_fault(std::string_view name) {
   const auto* found = std::ranges::find(kSetupFaults, name, &SetupFaultInfo::name);
-  return found == kSetupFaults.end() ? nullptr : found;
+  if (found == kSetupFaults.end()) {
+    return nullptr;
+  }
+  return found;
 }
 
 void add_setup_message(Facts& facts, SetupMessage message) {

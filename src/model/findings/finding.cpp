@@ -19,24 +19,39 @@ std::string Subject::label() const {
   if (!uuid.empty()) {
     return uuid;
   }
-  return name.empty() || kind == "host" ? std::string(kind) : name;
+  if (name.empty() || kind == "host") {
+    return std::string(kind);
+  }
+  return name;
 }
 
 std::string Subject::in_words() const {
   const std::string address = pci ? pci->kernel_form() : "";
   if (gpu) {
-    return pci ? fmt::format("GPU {} ({})", *gpu, address) : fmt::format("GPU {}", *gpu);
+    if (pci) {
+      return fmt::format("GPU {} ({})", *gpu, address);
+    }
+    return fmt::format("GPU {}", *gpu);
   }
   if (kind == "gpu") {
-    return pci || !uuid.empty() ? "GPU " + label() : "A GPU";
+    if (pci || !uuid.empty()) {
+      return "GPU " + label();
+    }
+    return "A GPU";
   }
   if (kind == "host") {
     return "";
   }
   if (name.empty()) {
-    return pci ? "Device " + address : "";
+    if (pci) {
+      return "Device " + address;
+    }
+    return "";
   }
-  return pci ? fmt::format("{} ({})", name, address) : name;
+  if (pci) {
+    return fmt::format("{} ({})", name, address);
+  }
+  return name;
 }
 
 bool Subject::is_called(std::string_view text) const {
@@ -72,7 +87,10 @@ std::string Finding::make_key() const {
 }
 
 std::string Finding::full_id() const {
-  return code ? fmt::format("{}:{}", info(id).name, *code) : std::string(info(id).name);
+  if (code) {
+    return fmt::format("{}:{}", info(id).name, *code);
+  }
+  return std::string(info(id).name);
 }
 
 }  // namespace gpusleuth

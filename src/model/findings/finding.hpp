@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "model/jobs/code_location.hpp"
 #include "model/facts/evidence.hpp"
 #include "model/hardware/pci_address.hpp"
+#include "model/jobs/code_location.hpp"
 
 namespace gpusleuth {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/strings/timestamp.hpp"
-#include "model/reports/json_keys.hpp"
 #include "model/findings/named_finding.hpp"
+#include "model/reports/json_keys.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -12,16 +12,25 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 std::string shown_time(const std::optional<Moment>& moment) {
-  return moment && moment->time && !moment->year_guessed ? rfc3339(*moment->time) : "";
+  if (moment && moment->time && !moment->year_guessed) {
+    return rfc3339(*moment->time);
+  }
+  return "";
 }
 
 std::optional<unsigned> number_in(const Json& json, const char* key) {
-  return json.contains(key) ? std::optional(json.at(key).get<unsigned>()) : std::nullopt;
+  if (!json.contains(key)) {
+    return std::nullopt;
+  }
+  return json.at(key).get<unsigned>();
 }
 
 std::optional<Moment> moment_in(const Json& json, const char* key) {
   const std::optional<double> time = parse_timestamp(json.value(key, ""));
-  return time ? std::optional(Moment{time}) : std::nullopt;
+  if (!time) {
+    return std::nullopt;
+  }
+  return Moment{time};
 }
 
 void read_job_keys(const Json& json, Finding& finding) {

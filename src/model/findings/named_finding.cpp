@@ -39,7 +39,10 @@ Finding unreachable(const std::string& host, const std::string& problem, const s
 std::string_view subject_kind(std::string_view name) {
   static constexpr std::array<std::string_view, 7> kKinds{"server", "gpu", "link", "nic", "switch", "disk", "workload"};
   const auto* kind = std::ranges::find(kKinds, name);
-  return kind == kKinds.end() ? "host" : *kind;
+  if (kind == kKinds.end()) {
+    return "host";
+  }
+  return *kind;
 }
 
 std::optional<Remedy> find_remedy(std::string_view name) {
@@ -53,8 +56,10 @@ std::optional<Remedy> find_remedy(std::string_view name) {
 
 std::optional<Severity> find_severity(std::string_view name) {
   const auto* found = std::ranges::find(kSeverityNames, name);
-  return found == kSeverityNames.end() ? std::nullopt
-                                       : std::optional(static_cast<Severity>(found - kSeverityNames.begin()));
+  if (found == kSeverityNames.end()) {
+    return std::nullopt;
+  }
+  return static_cast<Severity>(found - kSeverityNames.begin());
 }
 
 }  // namespace gpusleuth

@@ -8,10 +8,10 @@
 #include <string_view>
 #include <vector>
 
+#include "model/billing/tenant.hpp"
+#include "model/hardware/pci_address.hpp"
 #include "model/readings/field.hpp"
 #include "model/readings/metric.hpp"
-#include "model/hardware/pci_address.hpp"
-#include "model/billing/tenant.hpp"
 
 namespace gpusleuth {
 
@@ -69,7 +69,10 @@ class ReadTimes {
 
   [[nodiscard]] std::optional<TimePoint> of(Field field) const {
     const TimePoint time = times_[static_cast<size_t>(field)];
-    return time == TimePoint() ? std::nullopt : std::optional(time);
+    if (time == TimePoint()) {
+      return std::nullopt;
+    }
+    return time;
   }
 
  private:

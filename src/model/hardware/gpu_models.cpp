@@ -32,14 +32,15 @@ constexpr auto kModels = std::to_array<GpuModel>({
 
 constexpr GpuModel kUnknownModel;
 
-constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
 // In lower case, with a blank for each kind of separator.
 constexpr char folded(char c) {
   if (c == '-' || c == '_') {
     return ' ';
   }
-  return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  if (c >= 'A' && c <= 'Z') {
+    return static_cast<char>(c - 'A' + 'a');
+  }
+  return c;
 }
 
 constexpr bool is_letter(char c) { return folded(c) >= 'a' && folded(c) <= 'z'; }
@@ -56,7 +57,10 @@ bool starts_with_model(std::string_view text, std::string_view model) {
     return true;
   }
   const char next = text[model.size()];
-  return is_digit(model.back()) ? !is_digit(next) : !is_letter(next);
+  if (is_digit(model.back())) {
+    return !is_digit(next);
+  }
+  return !is_letter(next);
 }
 
 }  // namespace

@@ -19,7 +19,10 @@ inline bool is_mig_instance(const Entity& gpu) {
 // The name of the GPU that an instance is part of: "0" for "0.7". Empty where its name does not tell.
 inline std::string mig_parent_of(const Entity& instance) {
   const size_t dot = instance.name.rfind('.');
-  return dot == std::string::npos ? "" : instance.name.substr(0, dot);
+  if (dot == std::string::npos) {
+    return "";
+  }
+  return instance.name.substr(0, dot);
 }
 
 // An instance's share of its GPU's compute slices. One of an unknown profile counts as the smallest.

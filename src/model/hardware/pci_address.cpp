@@ -23,7 +23,10 @@ std::optional<PciAddress> PciAddress::parse(std::string_view text) {
 }
 
 std::optional<PciAddress> PciAddress::parse_short(std::string_view text) {
-  return split(text, ':').size() == 2 ? parse(fmt::format("0000:{}", text)) : parse(text);
+  if (split(text, ':').size() == 2) {
+    return parse(fmt::format("0000:{}", text));
+  }
+  return parse(text);
 }
 
 std::string PciAddress::kernel_form() const {

@@ -36,13 +36,19 @@ Role role_of(unsigned vendor, unsigned device_class) {
     return Role::bridge;
   }
   if (vendor == kNvidia && (display || device_class == 0x0680)) {
-    return display ? Role::nvidia_gpu : Role::nvswitch;
+    if (display) {
+      return Role::nvidia_gpu;
+    }
+    return Role::nvswitch;
   }
   if (vendor == kAmd && (display || device_class == 0x1200)) {
     return Role::amd_gpu;
   }
   if (device_class >> 8U == 0x02) {
-    return vendor == kMellanox || device_class == 0x0207 ? Role::rdma_nic : Role::nic;
+    if (vendor == kMellanox || device_class == 0x0207) {
+      return Role::rdma_nic;
+    }
+    return Role::nic;
   }
   return Role::other;
 }
@@ -73,7 +79,10 @@ Path switch_ports_between(const PciTree& tree, const PciDevice& a, const PciDevi
 
 std::string_view pci_distance(const PciTree& tree, const PciDevice& a, const PciDevice& b) {
   if (const auto both = branches(tree, a, b)) {
-    return both->first.size() <= 2 && both->second.size() <= 2 ? "PIX" : "PXB";
+    if (both->first.size() <= 2 && both->second.size() <= 2) {
+      return "PIX";
+    }
+    return "PXB";
   }
   const PciAddress first = path_to_root(tree, a).back()->pci;
   const PciAddress second = path_to_root(tree, b).back()->pci;
@@ -83,7 +92,10 @@ std::string_view pci_distance(const PciTree& tree, const PciDevice& a, const Pci
   if (!a.numa_node || !b.numa_node) {
     return "";
   }
-  return a.numa_node == b.numa_node ? "NODE" : "SYS";
+  if (a.numa_node == b.numa_node) {
+    return "NODE";
+  }
+  return "SYS";
 }
 
 void prune(PciTree& tree) {
@@ -107,7 +119,9 @@ std::optional<double> narrowest_link(const PciTree& tree, const std::optional<Pc
     const PcieLink best = end->capability.value_or(PcieLink());
     const auto width = end->status && end->status->width ? end->status->width : best.width;
     const auto carries = pcie_payload(pcie_generation(best.speed), width);
-    narrowest = carries && !(narrowest && *narrowest < *carries) ? carries : narrowest;
+    if (carries && !(narrowest && *narrowest < *carries)) {
+      narrowest = carries;
+    }
   }
   return narrowest;
 }

@@ -29,7 +29,10 @@ inline std::optional<double> pcie_payload(std::optional<double> generation, std:
 
 // A device that is off the bus or asleep reads 0, 63 or 255.
 inline std::optional<double> pcie_width(std::optional<double> lanes) {
-  return lanes && *lanes >= 1 && *lanes <= 32 ? lanes : std::nullopt;
+  if (lanes && *lanes >= 1 && *lanes <= 32) {
+    return lanes;
+  }
+  return std::nullopt;
 }
 
 }  // namespace gpusleuth

@@ -93,7 +93,10 @@ constexpr auto kXids = std::to_array<XidInfo>({
 
 const XidInfo& describe_xid(unsigned code) {
   const auto* found = std::ranges::find_if(kXids, [&](const XidInfo& x) { return x.first <= code && code <= x.last; });
-  return found == kXids.end() ? kUnknownXid : *found;
+  if (found == kXids.end()) {
+    return kUnknownXid;
+  }
+  return *found;
 }
 
 void advise_on_xid(Finding& finding, Remedy remedy) {

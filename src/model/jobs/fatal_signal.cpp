@@ -16,7 +16,7 @@ constexpr std::string_view kStopped =
 constexpr std::string_view kCrashed =
     "Native code crashed. Run the job again with PYTHONFAULTHANDLER=1 or under a debugger to see where.";
 
-constexpr auto kSignals = std::to_array<FatalSignal>({
+constexpr auto kFatalSignals = std::to_array<FatalSignal>({
     {SIGHUP, "SIGHUP", "Hangup", Kind::request,
      "Its terminal was closed. Start it under tmux or a scheduler; torchrun handles this signal even under nohup."},
     {SIGINT, "SIGINT", "Interrupt", Kind::request, kStopped},
@@ -48,15 +48,21 @@ constexpr auto kSignals = std::to_array<FatalSignal>({
 }  // namespace
 
 const FatalSignal* find_fatal_signal(int number) {
-  const auto* found = std::ranges::find(kSignals, number, &FatalSignal::number);
-  return found == kSignals.end() ? nullptr : found;
+  const auto* found = std::ranges::find(kFatalSignals, number, &FatalSignal::number);
+  if (found == kFatalSignals.end()) {
+    return nullptr;
+  }
+  return found;
 }
 
 const FatalSignal* find_fatal_signal(std::string_view text) {
-  const auto* found = std::ranges::find_if(kSignals, [&](const FatalSignal& signal) {
+  const auto* found = std::ranges::find_if(kFatalSignals, [&](const FatalSignal& signal) {
     return text == signal.name || text == signal.description || parse_number<int>(text) == signal.number;
   });
-  return found == kSignals.end() ? nullptr : found;
+  if (found == kFatalSignals.end()) {
+    return nullptr;
+  }
+  return found;
 }
 
 const FatalSignal* signal_of_status(int status) {

@@ -35,7 +35,10 @@ std::string FlightGroup::in_words() const {
   if (name.empty()) {
     return "an unnamed group";
   }
-  return description.empty() ? "group " + name : "group " + name + " (" + description + ")";
+  if (description.empty()) {
+    return "group " + name;
+  }
+  return "group " + name + " (" + description + ")";
 }
 
 }  // namespace gpusleuth

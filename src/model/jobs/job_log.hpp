@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "model/jobs/code_location.hpp"
 #include "model/facts/facts.hpp"
+#include "model/jobs/code_location.hpp"
 #include "model/jobs/fatal_signal.hpp"
 #include "model/jobs/log_signature.hpp"
 

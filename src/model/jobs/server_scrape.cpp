@@ -17,7 +17,10 @@ double percentile(const LatencyHistogram& histogram, double share) {
     below = count;
   }
   // It lies beyond the last bound.
-  return histogram.counts.empty() ? kUnknown : lower_bound;
+  if (histogram.counts.empty()) {
+    return kUnknown;
+  }
+  return lower_bound;
 }
 
 }  // namespace
@@ -56,11 +59,17 @@ double ServerScrape::sum(double EngineScrape::* part) const {
 
 double ServerScrape::generated_tokens() const {
   const double as_they_come = sum(&EngineScrape::generated_tokens);
-  return is_known(as_they_come) ? as_they_come : finished_tokens;
+  if (is_known(as_they_come)) {
+    return as_they_come;
+  }
+  return finished_tokens;
 }
 
 const LatencyHistogram& ServerScrape::between_tokens() const {
-  return next_token.counts.empty() ? next_token_by_old_name : next_token;
+  if (next_token.counts.empty()) {
+    return next_token_by_old_name;
+  }
+  return next_token;
 }
 
 ServerFigures ServerScrape::present_figures() const {

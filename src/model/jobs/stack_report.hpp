@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "model/jobs/code_location.hpp"
 #include "model/facts/evidence.hpp"
+#include "model/jobs/code_location.hpp"
 
 namespace gpusleuth {
 

@@ -2,8 +2,8 @@
 
 // The sampled stacks of a whole run, summed up. Its size does not grow with the run's length.
 
-#include "model/readings/series.hpp"
 #include "model/profiles/stack_samples.hpp"
+#include "model/readings/series.hpp"
 
 namespace gpusleuth {
 

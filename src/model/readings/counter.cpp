@@ -56,7 +56,10 @@ std::string from_lower_case(std::string_view name) {
   if (!name.starts_with("dcgm_") || name != lower_case(name)) {
     return std::string(name);
   }
-  return name.starts_with("dcgm_fi_") ? upper_case(name) : std::string(kDevicePrefix) + upper_case(name.substr(5));
+  if (name.starts_with("dcgm_fi_")) {
+    return upper_case(name);
+  }
+  return std::string(kDevicePrefix) + upper_case(name.substr(5));
 }
 
 void add_once(std::vector<Counter>& counters, Counter counter) {
@@ -87,7 +90,10 @@ std::string_view topic_meant(std::string_view word) {
                                                                     {"xid", "errors"},
                                                                     {"xgmi", "nvlink"}});
   const auto* found = std::ranges::find(kSpellings, word, [](const auto& pair) { return pair.first; });
-  return found == kSpellings.end() ? word : found->second;
+  if (found == kSpellings.end()) {
+    return word;
+  }
+  return found->second;
 }
 
 const std::vector<Counter>& known_counters() {
@@ -127,7 +133,9 @@ Counter counter_for(Field field, Dialect dialect) {
     counter.multiplier = renamed->multiplier;
     counter.divisor = renamed->divisor;
     counter.whole = counter.whole && renamed->divisor == 1;
-    unit = renamed->unit.empty() ? unit : renamed->unit;
+    if (!renamed->unit.empty()) {
+      unit = renamed->unit;
+    }
   }
   // It always was a rate, but only since 4.8.3 is it typed as one.
   if (field == Field::nvlink_bandwidth && dialect != Dialect::classic) {

@@ -30,7 +30,10 @@ struct Counter {
 
   [[nodiscard]] double convert(double reading) const {
     const double value = reading * multiplier / divisor;
-    return whole ? std::trunc(value) : value;
+    if (whole) {
+      return std::trunc(value);
+    }
+    return value;
   }
 
   bool operator==(const Counter&) const = default;

@@ -9,7 +9,7 @@
 namespace gpusleuth {
 namespace {
 
-std::optional<DcgmSignal> look_up(std::string_view name) {
+std::optional<DcgmSignal> search_field_names(std::string_view name) {
   const auto counter = counter_named(name);
   const Field* field = counter ? std::get_if<Field>(&counter->source) : nullptr;
   if (field == nullptr || !counter) {
@@ -21,7 +21,10 @@ std::optional<DcgmSignal> look_up(std::string_view name) {
                       factor * 1024, true};
   }
   const auto* known = std::ranges::find(kSignals, *field, &SignalInfo::field);
-  return known == kSignals.end() ? std::nullopt : std::optional(DcgmSignal{known->signal, factor});
+  if (known == kSignals.end()) {
+    return std::nullopt;
+  }
+  return DcgmSignal{known->signal, factor};
 }
 
 }  // namespace
@@ -36,7 +39,10 @@ std::optional<DcgmSignal> find_dcgm_signal(std::string_view name) {
   if (const auto found = known.find(name); found != known.end()) {
     return found->second;
   }
-  return known.size() < kMostKept ? known.emplace(name, look_up(name)).first->second : look_up(name);
+  if (known.size() < kMostKept) {
+    return known.emplace(name, search_field_names(name)).first->second;
+  }
+  return search_field_names(name);
 }
 
 }  // namespace gpusleuth

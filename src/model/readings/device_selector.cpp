@@ -64,7 +64,10 @@ bool DeviceSelector::shows_whole(const Gpu& gpu) const {
 }
 
 bool DeviceSelector::shows(const Gpu& gpu, const GpuInstance& instance) const {
-  return flexible_ ? holds(gpus_, gpu.index) : holds(instances_, instance.entity);
+  if (flexible_) {
+    return holds(gpus_, gpu.index);
+  }
+  return holds(instances_, instance.entity);
 }
 
 bool DeviceSelector::concerns(const Gpu& gpu) const {

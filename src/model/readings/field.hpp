@@ -62,7 +62,10 @@ class Readings {
   [[nodiscard]] bool has(Field field) const { return !std::isnan(values_[static_cast<size_t>(field)]); }
 
   [[nodiscard]] std::optional<double> get(Field field) const {
-    return has(field) ? std::optional(values_[static_cast<size_t>(field)]) : std::nullopt;
+    if (!has(field)) {
+      return std::nullopt;
+    }
+    return values_[static_cast<size_t>(field)];
   }
 
   void set(Field field, std::optional<double> value, double factor = 1) {

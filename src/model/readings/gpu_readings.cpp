@@ -8,7 +8,7 @@ namespace gpusleuth {
 namespace {
 
 using enum Field;
-using Kind = ErrorCount::Kind;
+using CountKind = ErrorCount::Kind;
 
 constexpr std::array kJudged{mig_mode,       sm_clock,          clock_events,     max_sm_clock,    memory_temp,
                              gpu_temp,       memory_max_temp,   gpu_max_temp,     power,           energy,
@@ -19,22 +19,22 @@ constexpr std::array kJudged{mig_mode,       sm_clock,          clock_events,   
 
 struct Counted {
   Field field;
-  Kind kind;
+  CountKind kind;
   std::string_view name;
 };
 
 constexpr auto kCounted = std::to_array<Counted>({
-    {pcie_replays, Kind::pcie_replay, "PCIe replays"},
-    {nvlink_flit_crc_errors, Kind::link_corrected, "NVLink flow control CRC errors"},
-    {nvlink_data_crc_errors, Kind::link_corrected, "NVLink data CRC errors"},
-    {nvlink_replay_errors, Kind::link_corrected, "NVLink replays"},
-    {nvlink_dl_crc_errors, Kind::link_corrected, "NVLink CRC errors"},
-    {nvlink_dl_replays, Kind::link_corrected, "NVLink data link replays"},
-    {nvlink_rx_errors, Kind::link_corrected, "NVLink receive errors"},
-    {nvlink_recovery_errors, Kind::link_recovery, "NVLink recovery errors"},
-    {nvlink_dl_recoveries, Kind::link_recovery, "NVLink data link recoveries"},
-    {nvlink_recoveries, Kind::link_recovery, "NVLink recoveries"},
-    {nvlink_integrity_errors, Kind::link_recovery, "NVLink integrity errors"},
+    {pcie_replays, CountKind::pcie_replay, "PCIe replays"},
+    {nvlink_flit_crc_errors, CountKind::link_corrected, "NVLink flow control CRC errors"},
+    {nvlink_data_crc_errors, CountKind::link_corrected, "NVLink data CRC errors"},
+    {nvlink_replay_errors, CountKind::link_corrected, "NVLink replays"},
+    {nvlink_dl_crc_errors, CountKind::link_corrected, "NVLink CRC errors"},
+    {nvlink_dl_replays, CountKind::link_corrected, "NVLink data link replays"},
+    {nvlink_rx_errors, CountKind::link_corrected, "NVLink receive errors"},
+    {nvlink_recovery_errors, CountKind::link_recovery, "NVLink recovery errors"},
+    {nvlink_dl_recoveries, CountKind::link_recovery, "NVLink data link recoveries"},
+    {nvlink_recoveries, CountKind::link_recovery, "NVLink recoveries"},
+    {nvlink_integrity_errors, CountKind::link_recovery, "NVLink integrity errors"},
 });
 
 // The signals that are no DCGM field.
@@ -97,7 +97,10 @@ Values values_of(const GpuFacts& gpu) {
 std::string_view error_counter_name(Signal signal) {
   const auto* counted =
       std::ranges::find(kCounted, info(signal).field, [](const Counted& one) { return std::optional(one.field); });
-  return counted == kCounted.end() ? "" : counted->name;
+  if (counted == kCounted.end()) {
+    return "";
+  }
+  return counted->name;
 }
 
 bool is_judged(Field field) {
@@ -106,7 +109,10 @@ bool is_judged(Field field) {
 
 GpuState gpu_state_named(std::string_view name) {
   const auto* found = std::ranges::find(kGpuStateNames, name);
-  return found == kGpuStateNames.end() ? GpuState::failing : static_cast<GpuState>(found - kGpuStateNames.begin());
+  if (found == kGpuStateNames.end()) {
+    return GpuState::failing;
+  }
+  return static_cast<GpuState>(found - kGpuStateNames.begin());
 }
 
 void take_reading(GpuFacts& gpu, Field field, double value, const Evidence& from) {
@@ -127,7 +133,7 @@ void take_sample(GpuFacts& gpu, Metric metric, std::span<const std::string> labe
   } else if (const auto signal = signal_of_sample(metric, first)) {
     take_signal(gpu, *signal, value, from);
   } else if (metric == Metric::gpu_ras_errors && first == "xgmi_wafl" && labels.size() == 2) {
-    note_count(gpu.errors, {labels[1] == "correctable" ? Kind::link_corrected : Kind::link_recovery,
+    note_count(gpu.errors, {labels[1] == "correctable" ? CountKind::link_corrected : CountKind::link_recovery,
                             labels[1] + " xGMI errors", value, from});
   } else if (metric == Metric::gpu_down) {
     gpu.trouble = {gpu_state_named(first), from};

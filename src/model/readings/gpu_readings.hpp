@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "model/hardware/gpu.hpp"
 #include "model/facts/gpu_facts.hpp"
+#include "model/hardware/gpu.hpp"
 #include "model/readings/series.hpp"
 
 // The agent's readings as facts, whether they come from a frame or from a scrape.

@@ -60,12 +60,18 @@ void add(Samples& samples, Metric metric, std::optional<double> value, Labels&&.
 }
 
 inline std::optional<double> scaled(std::optional<double> value, double factor) {
-  return value ? std::optional(*value * factor) : std::nullopt;
+  if (!value) {
+    return std::nullopt;
+  }
+  return *value * factor;
 }
 
 // For units below one, where multiplying by 0.001 would print as 0.30000000000000004.
 inline std::optional<double> divided(std::optional<double> value, double divisor) {
-  return value ? std::optional(*value / divisor) : std::nullopt;
+  if (!value) {
+    return std::nullopt;
+  }
+  return *value / divisor;
 }
 
 }  // namespace gpusleuth

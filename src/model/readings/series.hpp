@@ -79,8 +79,10 @@ inline std::optional<Signal> signal_numbered(uint32_t number) {
     }
     return places;
   }();
-  return number < kPlaces.size() && kPlaces[number] > 0 ? std::optional(static_cast<Signal>(kPlaces[number] - 1))
-                                                        : std::nullopt;
+  if (number < kPlaces.size() && kPlaces[number] > 0) {
+    return static_cast<Signal>(kPlaces[number] - 1);
+  }
+  return std::nullopt;
 }
 
 // What was not measured. Every comparison with it is false, so a rule never fires on it.
@@ -162,7 +164,10 @@ struct Entity {
 
   [[nodiscard]] std::string trait(const std::string& key) const {
     const auto found = traits.find(key);
-    return found == traits.end() ? "" : found->second;
+    if (found == traits.end()) {
+      return "";
+    }
+    return found->second;
   }
   bool operator==(const Entity&) const = default;
 };

@@ -14,7 +14,10 @@ constexpr size_t kMostStints = 200;
 double round_step(double least) {
   constexpr std::array kSteps{1.0, 2.0, 3.0, 5.0, 10.0, 15.0, 20.0, 30.0, 60.0, 90.0, 120.0, 150.0, 180.0, 240.0};
   const auto* step = std::ranges::lower_bound(kSteps, least);
-  return step != kSteps.end() ? *step : std::ceil(least / 300) * 300;
+  if (step != kSteps.end()) {
+    return *step;
+  }
+  return std::ceil(least / 300) * 300;
 }
 
 void note_stint(std::vector<Timeline::JobPeriod>& periods, const std::string& workload, double start, double end) {
@@ -109,7 +112,9 @@ void TimelineMaker::observe(const Entity& entity, std::span<const ChartPoint> po
   const std::span<const Charted> signals = charted(entity.kind);
   Row* row = nullptr;
   for (const ChartPoint& point : points) {
-    start_ = is_known(start_) ? start_ : point.time;
+    if (!is_known(start_)) {
+      start_ = point.time;
+    }
     while (grows_ && std::isfinite(point.time) && (point.time - start_) / step_ >= static_cast<double>(capacity_)) {
       widen();
     }
@@ -125,14 +130,20 @@ void TimelineMaker::observe(const Entity& entity, std::span<const ChartPoint> po
       row->entity = entity;
       note_stint(row->periods, entity.workload, point.time, point.time);
     }
-    row->periods.back().end = row->periods.back().workload == entity.workload ? point.time : row->periods.back().end;
+    if (row->periods.back().workload == entity.workload) {
+      row->periods.back().end = point.time;
+    }
     const auto at = static_cast<size_t>(place);
     used_ = std::max(used_, at + 1);
     for (size_t slot = 0; slot < signals.size(); ++slot) {
       if (const float value = point.values[slot]; !std::isnan(value)) {
         row->cells[slot].resize(capacity_);
         Cell& cell = row->cells[slot][at];
-        cell.total = signals[slot].peak && cell.count > 0 ? std::max(cell.total, value) : cell.total + value;
+        if (signals[slot].peak && cell.count > 0) {
+          cell.total = std::max(cell.total, value);
+        } else {
+          cell.total = cell.total + value;
+        }
         ++cell.count;
       }
     }
@@ -176,7 +187,11 @@ void TimelineMaker::widen() {
       for (size_t at = 0; at < cells.size(); ++at) {
         const Cell old = std::exchange(cells[at], {});
         Cell& cell = cells[at / 2];
-        cell.total = signals[slot].peak ? std::max(cell.total, old.total) : cell.total + old.total;
+        if (signals[slot].peak) {
+          cell.total = std::max(cell.total, old.total);
+        } else {
+          cell.total = cell.total + old.total;
+        }
         cell.count += old.count;
       }
     }

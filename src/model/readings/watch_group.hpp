@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/clock.hpp"
-#include "model/readings/field.hpp"
 #include "model/findings/finding.hpp"
+#include "model/readings/field.hpp"
 
 namespace gpusleuth {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "model/reports/report.hpp"
 #include "model/readings/series.hpp"
+#include "model/reports/report.hpp"
 
 namespace gpusleuth {
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "model/jobs/code_location.hpp"
 #include "model/hardware/pci_address.hpp"
+#include "model/jobs/code_location.hpp"
 
 namespace gpusleuth {
 

@@ -2,8 +2,8 @@
 
 // What the page and top show of a node at one moment.
 
-#include "model/reports/analysis.hpp"
 #include "model/readings/frame.hpp"
+#include "model/reports/analysis.hpp"
 
 namespace gpusleuth {
 

@@ -6,7 +6,11 @@ namespace gpusleuth {
 
 Verdict weigh_findings(Ladder& ladder, std::span<const Finding> findings, const std::string* host) {
   for (Rung& rung : ladder.rungs) {
-    rung.status = rung.checked.empty() || rung.is_unproved ? LayerStatus::unchecked : LayerStatus::pass;
+    if (rung.checked.empty() || rung.is_unproved) {
+      rung.status = LayerStatus::unchecked;
+    } else {
+      rung.status = LayerStatus::pass;
+    }
   }
   for (const Finding& finding : findings) {
     if (finding.severity > Severity::info && (host == nullptr || finding.host == *host)) {
@@ -17,8 +21,10 @@ Verdict weigh_findings(Ladder& ladder, std::span<const Finding> findings, const 
   }
   constexpr std::array kVerdicts{Verdict::unknown, Verdict::healthy, Verdict::warning, Verdict::critical};
   const Verdict verdict = kVerdicts.at(static_cast<size_t>(std::ranges::max(ladder.rungs, {}, &Rung::status).status));
-  return verdict == Verdict::healthy && std::ranges::any_of(ladder.rungs, &Rung::had_mishap) ? Verdict::unknown
-                                                                                             : verdict;
+  if (verdict == Verdict::healthy && std::ranges::any_of(ladder.rungs, &Rung::had_mishap)) {
+    return Verdict::unknown;
+  }
+  return verdict;
 }
 
 }  // namespace gpusleuth

@@ -1,6 +1,6 @@
 #include "base/strings/timestamp.hpp"
-#include "model/reports/json_keys.hpp"
 #include "model/profiles/profile_summary.hpp"
+#include "model/reports/json_keys.hpp"
 #include "outputs/analysis/analysis_report.hpp"
 #include "outputs/cost/cost_json.hpp"
 #include "outputs/reports/report_json.hpp"
@@ -10,7 +10,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-void extend(Json& finding, const Cause& cause) {
+void add_cause(Json& finding, const Cause& cause) {
   finding["blame"] = name_of(cause.blame);
   if (cause.seconds > 0) {
     put(finding, "seconds", cause.seconds);
@@ -29,7 +29,7 @@ void extend(Json& finding, const Cause& cause) {
   put(finding, "next_look", cause.next_look);
 }
 
-Json to_json(const Cost& cost) {
+Json analysis_part_json(const Cost& cost) {
   Json json = cost_tree(cost);
   for (Json& job : json["jobs"]) {
     const Json name = job["name"];
@@ -38,7 +38,7 @@ Json to_json(const Cost& cost) {
   return json;
 }
 
-Json to_json(const EntitySummary& summary) {
+Json analysis_part_json(const EntitySummary& summary) {
   const Entity& entity = summary.entity;
   Json json{{"kind", name_of(entity.kind)}};
   put(json, "host", entity.host);
@@ -60,7 +60,7 @@ Json to_json(const EntitySummary& summary) {
   return json;
 }
 
-Json to_json(const ProfileSummary& profile) {
+Json analysis_part_json(const ProfileSummary& profile) {
   Json json;
   put(json, "seconds", profile.seconds == 0 && profile.sampled ? profile.sampled->seconds : profile.seconds);
   json["kernels"] = profile.kernels;
@@ -98,7 +98,7 @@ Json analysis_tree(const Analysis& analysis) {
   Json json = report_tree(analysis.report, false);
   for (size_t at = 0; at < analysis.report.findings.size(); ++at) {
     if (const Cause* cause = analysis.cause_of(analysis.report.findings[at])) {
-      extend(json["findings"][at], *cause);
+      add_cause(json["findings"][at], *cause);
     }
   }
 
@@ -117,16 +117,16 @@ Json analysis_tree(const Analysis& analysis) {
     put(json["speed"], "steps_per_second", analysis.steps_per_second);
   }
   if (analysis.profile && (analysis.profile->seconds > 0 || analysis.profile->sampled)) {
-    json["profile"] = to_json(*analysis.profile);
+    json["profile"] = analysis_part_json(*analysis.profile);
   }
   if (analysis.cost) {
-    json["cost"] = to_json(*analysis.cost);
+    json["cost"] = analysis_part_json(*analysis.cost);
   }
   json["to_record"] = analysis.to_record;
   json["notes"] = analysis.notes;
   json["entities"] = Json::array();
   for (const EntitySummary& summary : analysis.entities) {
-    json["entities"].push_back(to_json(summary));
+    json["entities"].push_back(analysis_part_json(summary));
   }
   return json;
 }

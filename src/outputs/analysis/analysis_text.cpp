@@ -7,7 +7,7 @@ namespace {
 
 constexpr size_t kIndent = 9;
 
-std::string title_of(const Analysis& analysis, const Finding& finding) {
+std::string finding_title(const Analysis& analysis, const Finding& finding) {
   std::vector<std::string> who;
   who.insert(who.end(), analysis.report.hosts.size() > 1 ? 1 : 0, finding.host);
   // A run has one job, which needs no naming.
@@ -44,7 +44,9 @@ class AnalysisPage : TextPage {
     }
     draw_findings(analysis);
     const Statements statements = statements_on(analysis);
-    out += statements.empty() ? "" : "\n";
+    if (!statements.empty()) {
+      out += "\n";
+    }
     for (const auto& [label, text] : statements) {
       state(label, text);
     }
@@ -84,7 +86,7 @@ class AnalysisPage : TextPage {
 
   void draw_in_full(const Analysis& analysis, const Finding& finding) {
     out += "\n";
-    paragraph(badge(finding.severity), kIndent, title_of(analysis, finding));
+    paragraph(badge(finding.severity), kIndent, finding_title(analysis, finding));
     for (const Evidence& evidence : finding.evidence) {
       state("", evidence.text);
     }
@@ -112,9 +114,11 @@ class AnalysisPage : TextPage {
         brief.push_back(&finding);
       }
     }
-    out += brief.empty() ? "" : "\n";
+    if (!brief.empty()) {
+      out += "\n";
+    }
     for (const Finding* finding : std::span(brief).first(std::min(brief.size(), kMostInBrief))) {
-      paragraph(badge(finding->severity), kIndent, title_of(analysis, *finding));
+      paragraph(badge(finding->severity), kIndent, finding_title(analysis, *finding));
     }
     if (brief.size() > kMostInBrief) {
       state("", fmt::format("and {} more; --verbose shows all", brief.size() - kMostInBrief), kFaint);
@@ -151,7 +155,7 @@ std::string analysis_as_markdown(const Analysis& analysis) {
     for (size_t at = finding.evidence.size(); at-- > 0;) {
       statements.insert(statements.begin(), {at == 0 ? "Evidence" : "", finding.evidence[at].text});
     }
-    out += fmt::format("\n## {}: {}\n{}", name_of(finding.severity), escape_markdown(title_of(analysis, finding)),
+    out += fmt::format("\n## {}: {}\n{}", name_of(finding.severity), escape_markdown(finding_title(analysis, finding)),
                        as_list(statements));
   }
   return out;

@@ -1,8 +1,8 @@
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 #include "outputs/analysis/analysis_report.hpp"
-#include "outputs/cost/cost_report.hpp"
 #include "outputs/analysis/profile_words.hpp"
+#include "outputs/cost/cost_report.hpp"
 #include "outputs/reports/report_words.hpp"
 #include "outputs/reports/server_report.hpp"
 
@@ -18,17 +18,23 @@ std::string figure(double value) {
 
 std::string describe_cost(const Cost& cost) {
   std::string text = fmt::format("{} GPU-hours", figure(cost.gpu_hours));
-  text += is_known(cost.kilowatt_hours) ? fmt::format(", {} kWh", figure(cost.kilowatt_hours)) : "";
+  if (is_known(cost.kilowatt_hours)) {
+    text += fmt::format(", {} kWh", figure(cost.kilowatt_hours));
+  }
   const double wasted = 100 * cost.wasted_gpu_hours / cost.gpu_hours;
   const double free = 100 * cost.free_gpu_hours / cost.gpu_hours;
   if (is_known(cost.spent)) {
     text += fmt::format(", {}, of which {} ({:.0f}%) wasted", dollars(cost.spent), dollars(cost.wasted), wasted);
-    text += free > 0 ? fmt::format(" and {} ({:.0f}%) on free GPUs", dollars(cost.free), free) : "";
+    if (free > 0) {
+      text += fmt::format(" and {} ({:.0f}%) on free GPUs", dollars(cost.free), free);
+    }
     text += fmt::format(". At this pace a month costs {} and wastes {}", dollars(cost.monthly_spent),
                         dollars(cost.monthly_wasted));
   } else {
     text += fmt::format(", {:.0f}% of them wasted", wasted);
-    text += free > 0 ? fmt::format(" and {:.0f}% free", free) : "";
+    if (free > 0) {
+      text += fmt::format(" and {:.0f}% free", free);
+    }
   }
   return text + ". " + cost_basis(cost);
 }
@@ -80,8 +86,10 @@ std::string describe_time(const Analysis& analysis) {
 }  // namespace
 
 std::string dollars(double amount) {
-  return amount > 0 && amount < 0.1 ? fmt::format("${:.4f}", amount)
-                                    : fmt::format("${:.{}f}", amount, amount < 100 ? 2 : 0);
+  if (amount > 0 && amount < 0.1) {
+    return fmt::format("${:.4f}", amount);
+  }
+  return fmt::format("${:.{}f}", amount, amount < 100 ? 2 : 0);
 }
 
 std::string verdict_line(const Analysis& analysis) {
@@ -182,13 +190,21 @@ std::array<std::string, 4> Change::in_words() const {
     if (unit == "s" && value > 0 && value < 1) {
       return fmt::format("{:.0f} ms", 1000 * value);
     }
-    return unit == "s" ? rough_duration(value) : (unit == "$" ? dollars(value) : figure(value));
+    if (unit == "s") {
+      return rough_duration(value);
+    }
+    if (unit == "$") {
+      return dollars(value);
+    }
+    return figure(value);
   };
   std::string change;
   if (unit == "share" || unit == "%") {
-    change = is_known(after - before)
-                 ? fmt::format("{:+.0f} points", std::round((after - before) * (unit == "%" ? 1 : 100)) + 0.0)
-                 : "";
+    if (is_known(after - before)) {
+      change = fmt::format("{:+.0f} points", std::round((after - before) * (unit == "%" ? 1 : 100)) + 0.0);
+    } else {
+      change = "";
+    }
   } else if (before > 0 && is_known(after)) {
     change = fmt::format("{:+.0f}%", std::round(100 * ((after / before) - 1)) + 0.0);
   }
@@ -237,8 +253,10 @@ double speedup(const Analysis& before, const Analysis& after) {
   if (const double ratio = after.steps_per_second / before.steps_per_second; is_known(ratio)) {
     return ratio;
   }
-  return before.exit_status == 0 && after.exit_status == 0 && after.seconds > 0 ? before.seconds / after.seconds
-                                                                                : kUnknown;
+  if (before.exit_status == 0 && after.exit_status == 0 && after.seconds > 0) {
+    return before.seconds / after.seconds;
+  }
+  return kUnknown;
 }
 
 std::string comparison_line(const Analysis& before, const Analysis& after) {
@@ -254,9 +272,10 @@ std::string comparison_line(const Analysis& before, const Analysis& after) {
   const std::string_view measure = is_known(after.steps_per_second / before.steps_per_second)
                                        ? "by steps a second"
                                        : "by its time, if both did the same work";
-  return std::abs(ratio - 1) < 0.02
-             ? fmt::format("The second is as fast as the first, {}.", measure)
-             : fmt::format("The second is {:.2f} times as fast as the first, {}.", ratio, measure);
+  if (std::abs(ratio - 1) < 0.02) {
+    return fmt::format("The second is as fast as the first, {}.", measure);
+  }
+  return fmt::format("The second is {:.2f} times as fast as the first, {}.", ratio, measure);
 }
 
 }  // namespace gpusleuth

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "base/text.hpp"
 #include "base/strings/unicode.hpp"
+#include "base/text.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -24,7 +24,7 @@ constexpr auto kShareNames = std::to_array<ShareName>({{&Shares::compute, "compu
 std::string share_and_name(double share, std::string_view name) { return fmt::format("{:.0f}% {}", 100 * share, name); }
 
 // Without its line, which an edit between two traces may have moved.
-std::string place_of(const ProfileSummary::Loss& loss) {
+std::string location_of_loss(const ProfileSummary::Loss& loss) {
   if (!loss.location) {
     return std::string(info(loss.id).name);
   }
@@ -32,9 +32,9 @@ std::string place_of(const ProfileSummary::Loss& loss) {
                      CodeLocation{loss.location->file, 0, loss.location->function}.in_words());
 }
 
-std::string line_of(const ProfileSummary::Loss& loss) {
+std::string describe_loss(const ProfileSummary::Loss& loss) {
   if (!loss.location) {
-    return place_of(loss);
+    return location_of_loss(loss);
   }
   CodeLocation place = *loss.location;
   place.file.erase(0, place.file.rfind('/') + 1);
@@ -44,7 +44,7 @@ std::string line_of(const ProfileSummary::Loss& loss) {
 double share_lost_at(const ProfileSummary& profile, const std::string& place) {
   double share = 0;
   for (const ProfileSummary::Loss& loss : profile.losses) {
-    if (place_of(loss) == place) {
+    if (location_of_loss(loss) == place) {
       share += loss.share;
     }
   }
@@ -85,7 +85,7 @@ Statements statements_on(const ProfileSummary& profile) {
   std::vector<std::string> losses;
   for (const auto& loss : std::span(profile.losses).first(std::min(profile.losses.size(), kMostLosses))) {
     if (!profile.sampled || loss.share >= kSmallestSampledLoss) {
-      losses.push_back(share_and_name(loss.share, profile.sampled ? line_of(loss) : place_of(loss)));
+      losses.push_back(share_and_name(loss.share, profile.sampled ? describe_loss(loss) : location_of_loss(loss)));
     }
   }
   std::string on_gpu = join(shares, ", ");
@@ -106,7 +106,10 @@ std::vector<Change> changes_between(const ProfileSummary* before, const ProfileS
   std::vector<Change> changes;
   for (const ShareName& name : kShareNames) {
     const auto share = [&](const ProfileSummary* profile) {
-      return profile != nullptr && profile->shares ? (*profile->shares).*name.member : kUnknown;
+      if (profile != nullptr && profile->shares) {
+        return (*profile->shares).*name.member;
+      }
+      return kUnknown;
     };
     if (is_known(share(before)) || is_known(share(after))) {
       changes.push_back(
@@ -119,17 +122,20 @@ std::vector<Change> changes_between(const ProfileSummary* before, const ProfileS
       continue;
     }
     for (const ProfileSummary::Loss& loss : profile->losses) {
-      const std::string place = place_of(loss);
+      const std::string place = location_of_loss(loss);
       // A trace without stacks does not show that a place loses nothing.
       const auto share = [&](const ProfileSummary* one) {
         const bool is_comparable = one != nullptr && (one->seconds > 0 || one->sampled) &&
                                    (std::ranges::count(one->losses, loss.id, &ProfileSummary::Loss::id) == 0 ||
                                     names_places(one) == names_places(profile));
-        return is_comparable ? share_lost_at(*one, place) : kUnknown;
+        if (is_comparable) {
+          return share_lost_at(*one, place);
+        }
+        return kUnknown;
       };
       if (loss.share >= kSmallestLoss && seen.insert(place).second) {
         changes.push_back(
-            {place, printable(profile->sampled ? line_of(loss) : place), share(before), share(after), "share"});
+            {place, printable(profile->sampled ? describe_loss(loss) : place), share(before), share(after), "share"});
       }
     }
   }

@@ -61,7 +61,7 @@ class BillPage : TextPage {
   explicit BillPage(const TextStyle& chosen) : TextPage(chosen) {}
 
   std::string draw(const MonthlyBill& bill) {
-    constexpr size_t kIndent = 9;
+    constexpr size_t kBillIndent = 9;
     if (bill.months.empty()) {
       paragraph("", 0, kNoMonths);
     }
@@ -69,7 +69,7 @@ class BillPage : TextPage {
       draw_month(month, figures);
     }
     for (const auto& [lead, text] : remarks_on(bill)) {
-      paragraph(paint(fmt::format("{:{}}", lead, kIndent), lead == "Note" ? kBold : kYellow), kIndent, text);
+      paragraph(paint(fmt::format("{:{}}", lead, kBillIndent), lead == "Note" ? kBold : kYellow), kBillIndent, text);
     }
     return std::move(out);
   }

@@ -2,8 +2,8 @@
 
 // A bill by month, for people, spreadsheets and Prometheus. model/billing/bill_json.hpp has it as JSON.
 
-#include "model/readings/metric.hpp"
 #include "model/billing/monthly_bill.hpp"
+#include "model/readings/metric.hpp"
 #include "outputs/reports/report.hpp"
 
 namespace gpusleuth {

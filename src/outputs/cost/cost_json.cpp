@@ -19,7 +19,7 @@ struct Uses {
   double free = 0;
 };
 
-Json to_json(const Uses& uses, double factor = 1) {
+Json uses_json(const Uses& uses, double factor = 1) {
   Json json = Json::object();
   put(json, "working", std::max(uses.working, 0.0) * factor);
   put(json, "wasted", std::max(uses.wasted, 0.0) * factor);
@@ -31,7 +31,7 @@ Json job_rows(const std::map<std::string, JobSpending>& jobs, Uses rest) {
   constexpr double kRoundingError = 1e-6;
   Json rows = Json::array();
   const auto add = [&](std::string_view name, CostRow::Kind kind, const Uses& uses) {
-    rows.emplace_back(Json{{"name", name}, {"kind", name_of(kind)}}).update(to_json(uses));
+    rows.emplace_back(Json{{"name", name}, {"kind", name_of(kind)}}).update(uses_json(uses));
   };
   for (const auto& [name, job] : jobs) {
     add(name, CostRow::Kind::named, {job.working, job.wasted});
@@ -92,15 +92,18 @@ Json node_cost_tree(const NodeView& view) {
     covered = std::max(covered, gpu.covered_seconds);
   }
   const auto at_mean_pace = [&](double hours) {
-    return covered > 0 ? to_json(so_far, hours * 3600 / covered) : to_json(present, hours);
+    if (covered > 0) {
+      return uses_json(so_far, hours * 3600 / covered);
+    }
+    return uses_json(present, hours);
   };
   // A file often ends with its job, and that moment says nothing of the pace.
   const bool is_replay = view.origin.kind == Origin::Kind::replay;
   Json json{{"currency", "USD"},
             {"forecast", kForecastBasis},
             {"prices", prices_tree(prices)},
-            {"so_far", to_json(so_far)},
-            {"per_hour", is_replay ? at_mean_pace(1) : to_json(present)},
+            {"so_far", uses_json(so_far)},
+            {"per_hour", is_replay ? at_mean_pace(1) : uses_json(present)},
             {"per_month", at_mean_pace(Cost::kHoursPerMonth)},
             {"jobs", job_rows(view.jobs, so_far)}};
   put(json, "covered_seconds", covered);

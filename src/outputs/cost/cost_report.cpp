@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 
 namespace gpusleuth {
 
@@ -47,9 +47,11 @@ std::string describe_prices_used(std::span<const Cost::Price> prices) {
   std::string text;
   for (const Cost::Price& price : prices) {
     const std::string model = price.model.empty() ? "a GPU of no named model" : price.model;
-    text += is_known(price.per_hour)
-                ? fmt::format("{} ${:.2f} an hour for {}. ", price.given ? "At your" : "Assumes", price.per_hour, model)
-                : fmt::format("No price is known for {}. ", model);
+    if (is_known(price.per_hour)) {
+      text += fmt::format("{} ${:.2f} an hour for {}. ", price.given ? "At your" : "Assumes", price.per_hour, model);
+    } else {
+      text += fmt::format("No price is known for {}. ", model);
+    }
   }
   if (!std::ranges::all_of(prices, &Cost::Price::given)) {
     text += "--price sets yours.";

@@ -11,7 +11,7 @@
 namespace gpusleuth {
 namespace {
 
-struct Row {
+struct CsvRow {
   std::string_view kind;
   std::string name;
   std::string rank;
@@ -24,7 +24,7 @@ struct Row {
   const CostRow* cost = nullptr;
 };
 
-void append(std::string& out, const Row& row, const FleetReport& fleet) {
+void append(std::string& out, const CsvRow& row, const FleetReport& fleet) {
   std::vector<std::string> cells;
   for (const std::string_view text : std::initializer_list<std::string_view>{
            row.kind, row.name, row.rank, row.status, row.id, row.subject, row.job, row.summary, row.action}) {

@@ -17,7 +17,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-void extend(Json& host, const FleetNode& node, size_t place) {
+void add_ranking(Json& host, const FleetNode& node, size_t place) {
   host["rank"] = place + 1;
   host["reachable"] = node.problem.empty();
   put(host, "problem", node.problem);
@@ -44,7 +44,11 @@ bool has_months(const FleetReport& fleet) { return fleet.cost.months && !fleet.c
 std::string letters_of(const std::vector<float>& heat) {
   std::string letters;
   for (const float value : heat) {
-    letters += std::isnan(value) ? ' ' : static_cast<char>('A' + std::lround(std::clamp(value, 0.0F, 100.0F) / 5));
+    if (std::isnan(value)) {
+      letters += ' ';
+    } else {
+      letters += static_cast<char>('A' + std::lround(std::clamp(value, 0.0F, 100.0F) / 5));
+    }
   }
   return letters;
 }
@@ -59,7 +63,7 @@ std::string fleet_as_json(const FleetReport& fleet) {
   }
   Json report = report_tree(fleet.report, false);
   for (size_t at = 0; at < fleet.nodes.size(); ++at) {
-    extend(report["hosts"][at], fleet.nodes[at], at);
+    add_ranking(report["hosts"][at], fleet.nodes[at], at);
   }
   for (auto&& [key, value] : report.items()) {
     json[key] = std::move(value);
@@ -81,7 +85,7 @@ Json shown_fleet(const FleetReport& fleet) {
     const HostReport& host = fleet.report.hosts[at];
     Json& node = nodes.emplace_back(
         Json{{"name", host.facts.host}, {"verdict", name_of(host.verdict)}, {"gpus", host.facts.gpus.size()}});
-    extend(node, fleet.nodes[at], at);
+    add_ranking(node, fleet.nodes[at], at);
     node["heat"] = letters_of(fleet.nodes[at].heat);
   }
   json["nodes"] = std::move(nodes);

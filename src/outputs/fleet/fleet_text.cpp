@@ -13,12 +13,12 @@
 namespace gpusleuth {
 namespace {
 
-constexpr size_t kIndent = 9;
+constexpr size_t kFleetIndent = 9;
 
 using Findings = std::vector<const Finding*>;
-using Row = std::array<std::string, 7>;
+using RankingRow = std::array<std::string, 7>;
 
-std::string title_of(const Finding& finding, bool with_host) {
+std::string fleet_title_of(const Finding& finding, bool with_host) {
   std::vector<std::string> who{with_host ? finding.host : "", finding.subject.in_words()};
   who.push_back(is_matter_of_job(finding) && finding.subject.kind != "workload" ? finding.workload : "");
   std::erase(who, "");
@@ -27,10 +27,13 @@ std::string title_of(const Finding& finding, bool with_host) {
 
 std::string headline_with_nodes(const FleetReport& fleet) {
   const std::string faulty = name_faulty_hosts(fleet.report);
-  return faulty.empty() ? fleet.headline : fmt::format("{}; look at {}", fleet.headline, faulty);
+  if (faulty.empty()) {
+    return fleet.headline;
+  }
+  return fmt::format("{}; look at {}", fleet.headline, faulty);
 }
 
-Row cost_row(const std::string& name, const CostRow& row) {
+RankingRow cost_row(const std::string& name, const CostRow& row) {
   const auto money = [](double amount) { return is_known(amount) ? dollars(amount) : "-"; };
   return {printable(name),
           fmt::format("{:.{}f}", row.gpu_hours, row.gpu_hours < 100 ? 1 : 0),
@@ -41,8 +44,9 @@ Row cost_row(const std::string& name, const CostRow& row) {
           row.costliest ? std::string(cut(info(*row.costliest).name, ".").second) : ""};
 }
 
-std::vector<Row> cost_rows(const Cost& cost, size_t most) {
-  std::vector<Row> rows{{"", "GPU-hours", "Spent", "Wasted", "A month", "Its waste", "Mostly"}, cost_row("all", cost)};
+std::vector<RankingRow> cost_rows(const Cost& cost, size_t most) {
+  std::vector<RankingRow> rows{{"", "GPU-hours", "Spent", "Wasted", "A month", "Its waste", "Mostly"},
+                               cost_row("all", cost)};
   for (const CostGroup& group : groups_of(cost)) {
     if (!is_worth_showing(group)) {
       continue;
@@ -85,9 +89,11 @@ class FleetPage : TextPage {
     draw_list("For information", others, 0);
     draw_costs();
     const std::vector<std::string> notes = notes_on(fleet_);
-    out += notes.empty() ? "" : "\n";
+    if (!notes.empty()) {
+      out += "\n";
+    }
     for (const std::string& note : notes) {
-      paragraph(paint("Note     ", kBold), kIndent, note);
+      paragraph(paint("Note     ", kBold), kFleetIndent, note);
     }
     return std::move(out);
   }
@@ -95,7 +101,7 @@ class FleetPage : TextPage {
  private:
   [[nodiscard]] size_t most(size_t usually) const { return style.verbose ? SIZE_MAX : usually; }
   void state(std::string_view text, std::string_view colour = {}) {
-    paragraph(std::string(kIndent, ' '), kIndent, text, colour);
+    paragraph(std::string(kFleetIndent, ' '), kFleetIndent, text, colour);
   }
   void heading(std::string_view text) { out += "\n" + paint(text, kBold) + "\n"; }
 
@@ -127,9 +133,9 @@ class FleetPage : TextPage {
       const std::string mark = host.verdict == Verdict::unknown
                                    ? "unknown  "
                                    : badge(host.verdict == Verdict::critical ? Severity::critical : Severity::warning);
-      paragraph(
-          mark, kIndent,
-          name + ": " + (findings.empty() ? "nothing of it could be judged" : title_of(*findings.front(), false)));
+      paragraph(mark, kFleetIndent,
+                name + ": " +
+                    (findings.empty() ? "nothing of it could be judged" : fleet_title_of(*findings.front(), false)));
       draw_findings_of_node(findings);
       if (const std::string& url = fleet_.nodes[at].url; !url.empty()) {
         state("Its page: " + url, kFaint);
@@ -146,7 +152,7 @@ class FleetPage : TextPage {
       const bool has_line = is_first || style.verbose || is_node_that_holds_job_back(*finding);
       rest[finding->full_id()] += has_line ? 0 : 1;
       if (has_line && !is_first) {
-        state(title_of(*finding, false));
+        state(fleet_title_of(*finding, false));
       }
       if (style.verbose || is_first) {
         draw_details(*finding);
@@ -166,7 +172,7 @@ class FleetPage : TextPage {
       heading(title);
     }
     for (size_t at = 0; at < std::min(findings.size(), most(8)); ++at) {
-      paragraph(badge(findings[at]->severity), kIndent, title_of(*findings[at], true));
+      paragraph(badge(findings[at]->severity), kFleetIndent, fleet_title_of(*findings[at], true));
       if (at < most(in_full)) {
         draw_details(*findings[at]);
       }
@@ -179,11 +185,11 @@ class FleetPage : TextPage {
     if (!has_costs(fleet_.cost)) {
       return;
     }
-    const std::vector<Row> rows = cost_rows(fleet_.cost, most(5));
-    const size_t width =
-        std::min(std::ranges::max(rows, {}, [](const Row& row) { return row[0].size(); })[0].size(), kWidestName);
+    const std::vector<RankingRow> rows = cost_rows(fleet_.cost, most(5));
+    const size_t width = std::min(
+        std::ranges::max(rows, {}, [](const RankingRow& row) { return row[0].size(); })[0].size(), kWidestName);
     out += "\n";
-    for (const Row& row : rows) {
+    for (const RankingRow& row : rows) {
       const bool is_head = &row == &rows.front();
       std::string line = fmt::format("{:{}} {:>10} {:>10} {:>10} {:>10} {:>10}  {}", is_head ? "Cost" : row[0], width,
                                      row[1], row[2], row[3], row[4], row[5], row[6]);
@@ -211,14 +217,14 @@ std::string fleet_as_markdown(const FleetReport& fleet) {
                        escape_markdown(fleet.nodes[at].reason));
   }
   for (const Finding& finding : fleet.report.findings) {
-    out += fmt::format("\n## {}: {}\n\n", name_of(finding.severity), escape_markdown(title_of(finding, true)));
+    out += fmt::format("\n## {}: {}\n\n", name_of(finding.severity), escape_markdown(fleet_title_of(finding, true)));
     std::ranges::for_each(finding.evidence,
                           [&](const Evidence& line) { out += "- " + escape_markdown(line.text) + "\n"; });
     out += "- **Fix.** " + escape_markdown(finding.action) + "\n";
   }
   if (has_costs(fleet.cost)) {
     out += "\n## Cost\n\n";
-    for (Row& row : cost_rows(fleet.cost, SIZE_MAX)) {
+    for (RankingRow& row : cost_rows(fleet.cost, SIZE_MAX)) {
       std::ranges::transform(row, row.begin(), escape_markdown);
       out += fmt::format("| {} |\n{}", join(row, " | "), row[0].empty() ? "|---|---|---|---|---|---|---|\n" : "");
     }

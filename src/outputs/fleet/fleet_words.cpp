@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
+#include "base/text.hpp"
 #include "outputs/fleet/fleet_report.hpp"
 #include "outputs/reports/report_words.hpp"
 
@@ -13,7 +13,9 @@ std::string scope_of(const FleetReport& fleet) {
     gpus += host.facts.gpus.size();
   }
   std::string scope = counted(static_cast<double>(fleet.nodes.size()), "node");
-  scope += gpus > 0 ? " with " + counted(static_cast<double>(gpus), "GPU") : "";
+  if (gpus > 0) {
+    scope += " with " + counted(static_cast<double>(gpus), "GPU");
+  }
   scope += ", from " + fleet.source;
   return scope + (is_known(fleet.end)
                       ? fmt::format("; {} up to {}", rough_duration(fleet.end - fleet.start), rfc3339(fleet.end))

@@ -14,7 +14,7 @@ namespace gpusleuth {
 namespace {
 
 // A GPU or one of its instances.
-struct Entity {
+struct ScrapedEntity {
   const Gpu* gpu;
   const GpuInstance* instance;
   std::string labels;
@@ -29,8 +29,13 @@ struct Entity {
   [[nodiscard]] std::optional<double> reading(Field field) const {
     const bool is_usage = field == Field::fb_used || field == Field::gpu_util;
     if (usage && is_usage) {
-      return field == Field::fb_used ? divided(usage->memory_bytes, kBytesPerMib)
-                                     : (instance == nullptr ? scaled(usage->utilization, 100) : std::nullopt);
+      if (field == Field::fb_used) {
+        return divided(usage->memory_bytes, kBytesPerMib);
+      }
+      if (instance != nullptr) {
+        return std::nullopt;
+      }
+      return scaled(usage->utilization, 100);
     }
     if (only_usage && !is_usage) {
       return std::nullopt;
@@ -47,7 +52,7 @@ struct Entity {
 };
 
 // A sole job labels the series. Those of a shared GPU are nobody's, unless dcgm-exporter would repeat them for each.
-void add_with_tenants(Entity entity, const ScrapeSettings& settings, std::vector<Entity>& entities) {
+void add_with_tenants(ScrapedEntity entity, const ScrapeSettings& settings, std::vector<ScrapedEntity>& entities) {
   const std::vector<const Tenant*> tenants =
       tenants_of(*entity.gpu, entity.instance != nullptr ? std::optional(entity.instance->id) : std::nullopt);
   const bool is_sole = !tenants.empty() && std::ranges::all_of(tenants, [&](const Tenant* tenant) {
@@ -69,9 +74,13 @@ void add_with_tenants(Entity entity, const ScrapeSettings& settings, std::vector
   for (const Tenant* tenant : tenants) {
     const std::string labels = tenant_labels(*tenant, settings);
     if (tenant->is_copied && (!entity.fills_in || tenants.size() == 1) && copies.insert(labels).second) {
-      Entity& copy = entities.emplace_back(entity);
+      ScrapedEntity& copy = entities.emplace_back(entity);
       copy.labels += labels;
-      copy.usage = tenant->labels.contains("vgpu") ? std::optional(usage_of(*entity.gpu, *tenant)) : std::nullopt;
+      if (tenant->labels.contains("vgpu")) {
+        copy.usage = usage_of(*entity.gpu, *tenant);
+      } else {
+        copy.usage = std::nullopt;
+      }
       has_virtual = has_virtual || copy.usage;
     }
   }
@@ -81,8 +90,8 @@ void add_with_tenants(Entity entity, const ScrapeSettings& settings, std::vector
   }
 }
 
-std::vector<Entity> select_entities(const Frame& frame, const ScrapeSettings& settings) {
-  std::vector<Entity> entities;
+std::vector<ScrapedEntity> select_entities(const Frame& frame, const ScrapeSettings& settings) {
+  std::vector<ScrapedEntity> entities;
   for (const Gpu& gpu : frame.gpus) {
     if (!gpu.index || !settings.devices.concerns(gpu)) {
       continue;
@@ -117,7 +126,7 @@ std::vector<const Counter*> in_scrape_order(const ScrapeSettings& settings) {
   return counters;
 }
 
-void append_field(std::string& out, const Counter& counter, Field field, const Entity& entity, bool classic) {
+void append_field(std::string& out, const Counter& counter, Field field, const ScrapedEntity& entity, bool classic) {
   const auto reading = entity.reading(field);
   if (!reading) {
     return;
@@ -137,7 +146,7 @@ void append_field(std::string& out, const Counter& counter, Field field, const E
   out += '\n';
 }
 
-void append_samples(std::string& out, const Counter& counter, Metric metric, const Entity& entity) {
+void append_samples(std::string& out, const Counter& counter, Metric metric, const ScrapedEntity& entity) {
   for (const Sample& sample : entity.gpu->samples) {
     if (sample.metric == metric && entity.inherits() && !entity.only_usage) {
       std::string labels;
@@ -152,12 +161,12 @@ void append_samples(std::string& out, const Counter& counter, Metric metric, con
 }  // namespace
 
 void append_dcgm_series(std::string& out, const Frame& frame, const ScrapeSettings& settings) {
-  const std::vector<Entity> entities = select_entities(frame, settings);
+  const std::vector<ScrapedEntity> entities = select_entities(frame, settings);
   for (const Counter* counter : in_scrape_order(settings)) {
     const size_t family_start = out.size();
     exposition::append_header(out, counter->name, counter->type, counter->help);
     const size_t series_start = out.size();
-    for (const Entity& entity : entities) {
+    for (const ScrapedEntity& entity : entities) {
       if (const auto* field = std::get_if<Field>(&counter->source)) {
         append_field(out, *counter, *field, entity, settings.dialects.front() == Dialect::classic);
       } else {

@@ -53,7 +53,10 @@ std::string name_pod_label(std::string key) {
                                   "health_error_code health_watch link_status peer_gpu");
   const bool is_odd = key.empty() || std::isalpha(static_cast<unsigned char>(key.front())) == 0 ||
                       key.starts_with("dra_") || key.starts_with("DCGM_");
-  return is_taken || is_odd ? "pod_label_" + key : key;
+  if (is_taken || is_odd) {
+    return "pod_label_" + key;
+  }
+  return key;
 }
 
 }  // namespace

@@ -26,8 +26,11 @@ void add_tenants(const Gpu& gpu, bool names_users, Samples& samples) {
     for (const auto& [by, name] : tenant.billed_to) {
       owners.insert({instance, tenant.workload, by, name});
     }
-    const auto plus = [](std::optional<double> one, std::optional<double> other) {
-      return one && other ? std::optional(*one + *other) : std::nullopt;
+    const auto plus = [](std::optional<double> one, std::optional<double> other) -> std::optional<double> {
+      if (one && other) {
+        return *one + *other;
+      }
+      return std::nullopt;
     };
     const TenantUsage own = usage_of(gpu, tenant);
     TenantUsage& sum = usages.try_emplace({instance, tenant.workload}, TenantUsage{0, 0}).first->second;
@@ -66,7 +69,7 @@ void add_processes(const Gpu& gpu, std::vector<GpuProcess> processes, Samples& s
   }
 }
 
-Samples describe(const Gpu& gpu, const ScrapeSettings& settings) {
+Samples samples_of(const Gpu& gpu, const ScrapeSettings& settings) {
   Samples samples;
   const GpuIdentity& identity = gpu.identity;
   if (gpu.state != GpuState::unknown) {
@@ -90,7 +93,7 @@ Samples describe(const Gpu& gpu, const ScrapeSettings& settings) {
   return samples;
 }
 
-Samples describe(const std::vector<SourceStatus>& sources) {
+Samples samples_of(const std::vector<SourceStatus>& sources) {
   Samples samples;
   for (const SourceStatus& source : sources) {
     if (source.state == SourceState::up || source.state == SourceState::down) {
@@ -104,7 +107,7 @@ Samples describe(const std::vector<SourceStatus>& sources) {
 }
 
 void append_own_series(std::string& out, const Frame& frame, const ScrapeSettings& settings) {
-  struct Line {
+  struct OwnSeriesLine {
     const Sample* sample;
     const std::string* gpu_labels;
   };
@@ -112,7 +115,7 @@ void append_own_series(std::string& out, const Frame& frame, const ScrapeSetting
     std::string labels;
     Samples samples;
   };
-  std::vector<Line> lines;
+  std::vector<OwnSeriesLine> lines;
   const auto list = [&](const Samples& samples, const std::string& labels) {
     for (const Sample& sample : samples) {
       if (!info(sample.metric).on_request()) {
@@ -124,15 +127,15 @@ void append_own_series(std::string& out, const Frame& frame, const ScrapeSetting
   described.reserve(frame.gpus.size() + 1);
   for (const Gpu& gpu : frame.gpus) {
     if (settings.devices.concerns(gpu)) {
-      const Described& own = described.emplace_back(Described{own_labels(gpu, settings), describe(gpu, settings)});
+      const Described& own = described.emplace_back(Described{own_labels(gpu, settings), samples_of(gpu, settings)});
       list(own.samples, own.labels);
       list(gpu.samples, own.labels);
     }
   }
-  const Described& host = described.emplace_back(Described{"", describe(frame.sources)});
+  const Described& host = described.emplace_back(Described{"", samples_of(frame.sources)});
   list(host.samples, host.labels);
   list(frame.samples, host.labels);
-  std::ranges::stable_sort(lines, {}, [](const Line& line) { return line.sample->metric; });
+  std::ranges::stable_sort(lines, {}, [](const OwnSeriesLine& line) { return line.sample->metric; });
 
   for (size_t i = 0; i < lines.size(); ++i) {
     const Sample& sample = *lines[i].sample;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "model/readings/metric.hpp"
 #include "model/jobs/server_log.hpp"
+#include "model/readings/metric.hpp"
 
 namespace gpusleuth {
 

@@ -6,8 +6,8 @@
 
 #include <string>
 
-#include "model/reports/node_view.hpp"
 #include "model/readings/timeline.hpp"
+#include "model/reports/node_view.hpp"
 
 namespace gpusleuth {
 

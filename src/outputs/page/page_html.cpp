@@ -1,5 +1,5 @@
-#include "base/text.hpp"
 #include "base/strings/unicode.hpp"
+#include "base/text.hpp"
 #include "base/version.hpp"
 #include "outputs/analysis/analysis_report.hpp"
 #include "outputs/fleet/fleet_report.hpp"

@@ -159,7 +159,9 @@ std::string timeline_as_json(const Timeline& timeline) {
   std::string out = fmt::format(R"({{"schema":1,"start":{},"step":{},"size":{},"problem":{},"tracks":[)",
                                 timeline.start, timeline.step, timeline.size, compact_json(timeline.problem));
   for (const Timeline::Track& track : timeline.tracks) {
-    out += out.back() == '[' ? "" : ",";
+    if (out.back() != '[') {
+      out += ",";
+    }
     append_track(out, track);
   }
   out += "]}";

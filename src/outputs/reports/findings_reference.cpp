@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "model/jobs/log_signature.hpp"
 #include "model/hardware/xid.hpp"
+#include "model/jobs/log_signature.hpp"
 #include "outputs/reports/report.hpp"
 
 namespace gpusleuth {

@@ -14,7 +14,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json to_json(const Ladder& ladder) {
+Json layers_json(const Ladder& ladder) {
   Json layers = Json::array();
   for (size_t at = 0; at < kLayerNames.size(); ++at) {
     const Rung& rung = ladder.rungs.at(at);
@@ -25,11 +25,11 @@ Json to_json(const Ladder& ladder) {
   return layers;
 }
 
-Json to_json(const HostReport& host, bool with_facts) {
+Json host_json(const HostReport& host, bool with_facts) {
   Json json = Json::object();
   put(json, "name", host.facts.host);
   json["verdict"] = name_of(host.verdict);
-  json["layers"] = to_json(host.ladder);
+  json["layers"] = layers_json(host.ladder);
   json["gpus"] = Json::array();
   for (const GpuFacts& gpu : host.facts.gpus) {
     Json& entry = json["gpus"].emplace_back(Json::object());
@@ -64,7 +64,7 @@ Json report_tree(const Report& report, bool with_facts) {
                                                    {"lines_not_understood", input.lines_not_understood}});
     put(entry, "notes", input.notes);
   }
-  json["layers"] = to_json(report.ladder);
+  json["layers"] = layers_json(report.ladder);
   json["findings"] = Json::array();
   for (const Finding& finding : report.findings) {
     json["findings"].push_back(finding_tree(finding));
@@ -77,7 +77,7 @@ Json report_tree(const Report& report, bool with_facts) {
   }
   json["hosts"] = Json::array();
   for (const HostReport& host : report.hosts) {
-    json["hosts"].push_back(to_json(host, with_facts));
+    json["hosts"].push_back(host_json(host, with_facts));
   }
   return json;
 }

@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
 #include "base/strings/unicode.hpp"
+#include "base/text.hpp"
 #include "base/version.hpp"
-#include "model/findings/job_verdict.hpp"
 #include "model/facts/measurement.hpp"
+#include "model/findings/job_verdict.hpp"
 #include "outputs/reports/report.hpp"
 #include "outputs/reports/report_words.hpp"
 
@@ -23,7 +23,9 @@ std::string finding_section(const Report& report, const Finding& finding, const 
   out += fmt::format("- Finding: `{}`, in the {} layer\n", finding.full_id(), name_of(finding.layer));
   for (const auto& [label, text] : {std::pair("Host", finding.host), std::pair("UUID", finding.subject.uuid),
                                     std::pair("Seen", when_and_how_often(finding)), std::pair("Over", finding.ended)}) {
-    out += text.empty() ? "" : fmt::format("- {}: {}\n", label, escape_markdown(text));
+    if (!text.empty()) {
+      out += fmt::format("- {}: {}\n", label, escape_markdown(text));
+    }
   }
   for (const auto& [label, text] : job_statements(finding)) {
     out += fmt::format("- {}: {}\n", label, escape_markdown(text));
@@ -44,22 +46,30 @@ std::string host_section(const HostReport& host) {
        {std::pair("Read at", facts.live_at ? rfc3339(*facts.live_at) : ""), std::pair("Kernel", facts.kernel),
         std::pair("Driver", value_of(facts.driver_version).value_or("")),
         std::pair("CUDA of the driver", value_of(facts.driver_cuda).value_or(""))}) {
-    out += text.empty() ? "" : fmt::format("- {}: {}\n", label, escape_markdown(text));
+    if (!text.empty()) {
+      out += fmt::format("- {}: {}\n", label, escape_markdown(text));
+    }
   }
-  out += facts.gpus.empty() ? "" : "\n| GPU | PCI | Model | Serial | UUID |\n|---|---|---|---|---|\n";
+  if (!facts.gpus.empty()) {
+    out += "\n| GPU | PCI | Model | Serial | UUID |\n|---|---|---|---|---|\n";
+  }
   for (const GpuFacts& gpu : facts.gpus) {
     out += fmt::format("| {} | {} | {} | {} | {} |\n", gpu.index ? std::to_string(*gpu.index) : "",
                        gpu.pci ? gpu.pci->kernel_form() : "", escape_markdown(gpu.model), escape_markdown(gpu.serial),
                        escape_markdown(gpu.uuid));
   }
-  out += facts.ports.empty() ? "" : "\n| Port | State | Gb/s | Link layer | Interface |\n|---|---|---|---|---|\n";
+  if (!facts.ports.empty()) {
+    out += "\n| Port | State | Gb/s | Link layer | Interface |\n|---|---|---|---|---|\n";
+  }
   for (const RdmaPort& port : facts.ports) {
     out += fmt::format("| {} | {} | {} | {} | {} |\n", escape_markdown(port.name()), escape_markdown(port.state),
                        port.rate ? fmt::format("{:g}", *port.rate) : "", escape_markdown(port.link_layer),
                        escape_markdown(port.netdev));
   }
   const auto measured = sum_up_measurements(facts);
-  out += measured.empty() ? "" : "\n| Test | Measured |\n|---|---|\n";
+  if (!measured.empty()) {
+    out += "\n| Test | Measured |\n|---|---|\n";
+  }
   for (const auto& [test, figures] : measured) {
     out += fmt::format("| {} | {} |\n", escape_markdown(test), escape_markdown(figures));
   }
@@ -84,7 +94,9 @@ std::string report_as_markdown(const Report& report) {
           fmt::format("| {} | {} | {} |\n", kLayerNames.at(at), name_of(rung.status), escape_markdown(describe(rung)));
     }
   }
-  out += report.findings.empty() ? "" : "\n## Findings\n";
+  if (!report.findings.empty()) {
+    out += "\n## Findings\n";
+  }
   for (const auto& family : families(report)) {
     for (const Finding* finding : family) {
       out += finding_section(report, *finding, *family.front());
@@ -95,7 +107,9 @@ std::string report_as_markdown(const Report& report) {
       out += host_section(*host);
     }
   }
-  out += report.inputs.empty() ? "" : "\n## Inputs\n\n| Path | Read as | Not read |\n|---|---|---|\n";
+  if (!report.inputs.empty()) {
+    out += "\n## Inputs\n\n| Path | Read as | Not read |\n|---|---|---|\n";
+  }
   for (const Input& input : report.inputs) {
     out += fmt::format("| {} | {} | {} |\n", escape_markdown(input.path), escape_markdown(join(input.formats, ", ")),
                        escape_markdown(shortfall_of(input)));

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "base/strings/unicode.hpp"
-#include "model/findings/job_verdict.hpp"
+#include "base/text.hpp"
 #include "model/facts/measurement.hpp"
+#include "model/findings/job_verdict.hpp"
 #include "outputs/reports/report.hpp"
 #include "outputs/reports/report_words.hpp"
 #include "outputs/reports/server_report.hpp"
@@ -160,8 +160,10 @@ class Screen : TextPage {
       if (other->blame && !other->evidence.empty()) {
         return other->evidence.front().source;
       }
-      return other->subject.gpu && report_.hosts.size() == 1 ? fmt::format("GPU {}", *other->subject.gpu)
-                                                             : subject_in(report_, *other);
+      if (other->subject.gpu && report_.hosts.size() == 1) {
+        return fmt::format("GPU {}", *other->subject.gpu);
+      }
+      return subject_in(report_, *other);
     });
     if (!names.empty()) {
       paragraph(indent, 9, "The same on: " + first_few(names));
@@ -170,7 +172,9 @@ class Screen : TextPage {
     const Finding* adviser = &cause;
     for (const Finding* effect : std::span(group.family).subspan(1)) {
       followed[effect->full_id()] += effect->count;
-      adviser = effect->severity > adviser->severity && effect->past ? effect : adviser;
+      if (effect->severity > adviser->severity && effect->past) {
+        adviser = effect;
+      }
       if (style.verbose) {
         paragraph(indent + "then ", 14, title(*effect));
         std::ranges::for_each(effect->evidence, [&](const Evidence& evidence) { draw_evidence(evidence); });
@@ -178,7 +182,10 @@ class Screen : TextPage {
     }
     names.clear();
     std::ranges::transform(followed, std::back_inserter(names), [](const auto& entry) {
-      return entry.second > 1 ? fmt::format("{} x{:.0f}", entry.first, entry.second) : entry.first;
+      if (entry.second > 1) {
+        return fmt::format("{} x{:.0f}", entry.first, entry.second);
+      }
+      return entry.first;
     });
     if (!names.empty() && !style.verbose) {
       paragraph(indent, 9, "It led to: " + first_few(names));
@@ -201,7 +208,9 @@ class Screen : TextPage {
          ++at) {
       draw_in_full(groups[at]);
     }
-    out += at < groups.size() ? "\n" : "";
+    if (at < groups.size()) {
+      out += "\n";
+    }
     for (const size_t end = std::min(groups.size(), at + kMostInBrief); at < end; ++at) {
       draw_title(groups[at], true);
     }
@@ -212,7 +221,9 @@ class Screen : TextPage {
 
   void draw_servers() {
     const std::vector<std::string> sentences = describe_servers(report_);
-    out += sentences.empty() ? "" : "\n";
+    if (!sentences.empty()) {
+      out += "\n";
+    }
     for (const std::string& sentence : sentences) {
       paragraph("", 2, sentence);
     }
@@ -249,7 +260,9 @@ class Screen : TextPage {
         shortfalls.push_back(fmt::format("{}: {}", input.path, shortfall));
       }
     }
-    out += report_.inputs.empty() ? "" : "\n";
+    if (!report_.inputs.empty()) {
+      out += "\n";
+    }
     if (!formats.empty()) {
       paragraph("", 2, "Read: " + join(formats, ", "), kFaint);
     }

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "base/strings/timestamp.hpp"
 #include "base/strings/unicode.hpp"
+#include "base/text.hpp"
 #include "model/findings/job_verdict.hpp"
 #include "outputs/reports/server_report.hpp"
 
@@ -46,7 +46,10 @@ std::string describe_job_without_log(const Report& report) {
     return "there is a hint of a fault in the job, but no proof";
   }
   const std::vector<std::string>& gaps = report.ladder[Layer::app].gaps;
-  return gaps.empty() ? "nothing here shows that the job hangs" : gaps.front();
+  if (gaps.empty()) {
+    return "nothing here shows that the job hangs";
+  }
+  return gaps.front();
 }
 
 std::string describe_job_without_alarm(const Report& report) {
@@ -95,8 +98,10 @@ std::string headline(const Report& report) {
   const auto unread = std::ranges::count_if(report.inputs, [](const Input& input) { return input.formats.empty(); });
   if (!report.findings.empty() && explains_a_failed_job(report.findings.front())) {
     const auto failures = std::ranges::count_if(report.findings, explains_a_failed_job);
-    return failures == 1 ? describe_failed_job(report.findings.front())
-                         : fmt::format("the logs show {} failures", failures);
+    if (failures == 1) {
+      return describe_failed_job(report.findings.front());
+    }
+    return fmt::format("the logs show {} failures", failures);
   }
   if (std::string of_servers = headline_on_servers(report); !of_servers.empty()) {
     return of_servers;
@@ -127,15 +132,20 @@ std::string headline(const Report& report) {
     if (!report.ladder[Layer::gpu].applies) {
       return "no GPU was found, so there is nothing to judge";
     }
-    return unread > 0 && static_cast<size_t>(unread) == report.inputs.size() ? "this is not output that gpusleuth knows"
-                                                                             : "nothing here could be judged";
+    if (unread > 0 && static_cast<size_t>(unread) == report.inputs.size()) {
+      return "this is not output that gpusleuth knows";
+    }
+    return "nothing here could be judged";
   }
   const auto unchecked = std::ranges::count_if(
       report.ladder.rungs, [](const Rung& rung) { return rung.status == LayerStatus::unchecked && rung.applies; });
   std::string text = unchecked == 0 ? "every layer passes. If a job is still slow, gpusleuth run says why"
                                     : fmt::format("no fault in what was checked; {} unchecked",
                                                   counted(static_cast<double>(unchecked), "layer"));
-  return unread > 0 ? fmt::format("{}; {} not understood", text, counted(static_cast<double>(unread), "input")) : text;
+  if (unread > 0) {
+    return fmt::format("{}; {} not understood", text, counted(static_cast<double>(unread), "input"));
+  }
+  return text;
 }
 
 std::string headline_with_hosts(const Report& report) {
@@ -151,13 +161,19 @@ std::string headline_with_hosts(const Report& report) {
 std::string subject_in(const Report& report, const Finding& finding) {
   const std::string host = report.hosts.size() > 1 ? finding.host : "";
   const std::string subject = finding.subject.in_words();
-  return host.empty() || subject.empty() ? host + subject : fmt::format("{}, {}", host, subject);
+  if (host.empty() || subject.empty()) {
+    return host + subject;
+  }
+  return fmt::format("{}, {}", host, subject);
 }
 
 std::string describe(const Rung& rung) {
   const std::string checked = join(rung.checked, ", ");
   const std::string gaps = join(rung.gaps, "; ");
-  return checked.empty() || gaps.empty() ? checked + gaps : fmt::format("{} ({})", checked, gaps);
+  if (checked.empty() || gaps.empty()) {
+    return checked + gaps;
+  }
+  return fmt::format("{} ({})", checked, gaps);
 }
 
 std::string_view in_words(Remedy remedy) {
@@ -193,14 +209,21 @@ std::vector<std::pair<std::string_view, std::string>> job_statements(const Findi
   }
   std::string blame(kBlames.at(static_cast<size_t>(*finding.blame)));
   if (finding.retry_can_help) {
-    blame += *finding.retry_can_help ? " A retry can help." : " A retry without a change will not help.";
+    if (*finding.retry_can_help) {
+      blame += " A retry can help.";
+    } else {
+      blame += " A retry without a change will not help.";
+    }
   }
   statements.emplace_back("Blame", std::move(blame));
   return statements;
 }
 
 std::string place_of(const Evidence& evidence) {
-  return evidence.line == 0 ? evidence.source : fmt::format("{}:{}", evidence.source, evidence.line);
+  if (evidence.line == 0) {
+    return evidence.source;
+  }
+  return fmt::format("{}:{}", evidence.source, evidence.line);
 }
 
 std::string when_and_how_often(const Finding& finding) {
@@ -227,7 +250,9 @@ std::string shortfall_of(const Input& input) {
   }
   std::string text;
   for (const std::string& part : parts) {
-    text += text.empty() ? "" : (text.ends_with('.') ? " " : "; ");
+    if (!text.empty()) {
+      text += (text.ends_with('.') ? " " : "; ");
+    }
     text += part;
   }
   return text;
@@ -266,7 +291,11 @@ std::vector<std::vector<const Finding*>> families(const Report& report) {
 std::string escape_markdown(std::string_view text) {
   std::string out;
   for (const char c : printable(text)) {
-    out += contains("\\`*_[]<>|#&~!@", {&c, 1}) ? std::string{'\\', c} : std::string{c};
+    if (contains("\\`*_[]<>|#&~!@", {&c, 1})) {
+      out += std::string{'\\', c};
+    } else {
+      out += std::string{c};
+    }
   }
   return out;
 }

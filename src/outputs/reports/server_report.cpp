@@ -2,8 +2,8 @@
 
 #include "base/text.hpp"
 #include "model/findings/job_verdict.hpp"
-#include "model/reports/json_keys.hpp"
 #include "model/jobs/server_log.hpp"
+#include "model/reports/json_keys.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -26,7 +26,7 @@ void put_latency(Json& json, const char* key, const Latency& latency) {
   }
 }
 
-Json to_json(const ServerLog& server) {
+Json server_json(const ServerLog& server) {
   constexpr std::array kOrigins{"live", "log", "scrape"};
   const ServerFigures& figures = server.figures;
   Json json{{"name", server.name}, {"origin", kOrigins.at(static_cast<size_t>(server.origin))}};
@@ -52,7 +52,7 @@ Json to_json(const ServerLog& server) {
 Json servers_tree(const Report& report) {
   Json json = Json::array();
   for (const auto& server : servers_of(report)) {
-    json.push_back(to_json(*server));
+    json.push_back(server_json(*server));
   }
   return json;
 }

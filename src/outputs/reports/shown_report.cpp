@@ -12,7 +12,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json to_json(const TopologyPicture& picture) {
+Json topology_json(const TopologyPicture& picture) {
   Json devices = Json::array();
   for (const TopologyPicture::Device& device : picture.devices) {
     Json& entry = devices.emplace_back(Json{{"name", device.name},
@@ -57,7 +57,7 @@ void add_words(const Report& report, Json& json) {
     json["hosts"][at].erase("facts");
     json["hosts"][at].erase("measurements");
     json["hosts"][at]["measured"] = sum_up_measurements(report.hosts[at].facts);
-    json["hosts"][at]["topology"] = to_json(picture_of(report.hosts[at].facts, report.findings));
+    json["hosts"][at]["topology"] = topology_json(picture_of(report.hosts[at].facts, report.findings));
   }
 }
 

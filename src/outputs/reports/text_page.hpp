@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "base/text.hpp"
 #include "base/strings/unicode.hpp"
+#include "base/text.hpp"
 #include "outputs/reports/report.hpp"
 
 namespace gpusleuth {
@@ -20,7 +20,10 @@ class TextPage {
   explicit TextPage(const TextStyle& chosen) : style(chosen) {}
 
   [[nodiscard]] std::string paint(std::string_view text, std::string_view colour) const {
-    return style.colour && !colour.empty() ? fmt::format("\x1b[{}m{}\x1b[0m", colour, text) : std::string(text);
+    if (style.colour && !colour.empty()) {
+      return fmt::format("\x1b[{}m{}\x1b[0m", colour, text);
+    }
+    return std::string(text);
   }
 
   // `lead` is already painted, and `indent` wide.

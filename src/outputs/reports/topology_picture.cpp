@@ -14,7 +14,10 @@ struct Placed {
 };
 
 std::optional<unsigned> gpu_named(std::string_view name) {
-  return name.starts_with("GPU") ? parse_number<unsigned>(name.substr(3)) : std::nullopt;
+  if (!name.starts_with("GPU")) {
+    return std::nullopt;
+  }
+  return parse_number<unsigned>(name.substr(3));
 }
 
 std::string describe_uplink(std::optional<double> generation, std::optional<double> width) {
@@ -22,21 +25,28 @@ std::string describe_uplink(std::optional<double> generation, std::optional<doub
       trim((generation ? fmt::format("Gen{:.0f}", *generation) : "") + (width ? fmt::format(" x{:.0f}", *width) : "")));
 }
 
-void describe(const GpuFacts& gpu, Placed& placed) {
+void fill_in(const GpuFacts& gpu, Placed& placed) {
   Device& device = placed.device;
   placed.pci = gpu.pci;
   device.uplink = describe_uplink(gpu.get(Field::pcie_gen), gpu.get(Field::pcie_width));
   device.peers.insert(device.peers.end(), gpu.linked_to.begin(), gpu.linked_to.end());
   device.is_linked = gpu.active_links() > 0;
-  device.outlet = device.is_linked ? fmt::format("{}/{} links", gpu.active_links(), gpu.links.size()) : "";
+  if (device.is_linked) {
+    device.outlet = fmt::format("{}/{} links", gpu.active_links(), gpu.links.size());
+  } else {
+    device.outlet = "";
+  }
 }
 
-void describe(const RdmaPort& port, Placed& placed) {
+void fill_in(const RdmaPort& port, Placed& placed) {
   placed.pci = port.pci;
   if (!placed.device.is_linked) {
     placed.device.is_linked = port.is_active();
-    placed.device.outlet =
-        port.is_active() && port.rate ? fmt::format("{:g} Gb/s", *port.rate) : lower_case(port.state);
+    if (port.is_active() && port.rate) {
+      placed.device.outlet = fmt::format("{:g} Gb/s", *port.rate);
+    } else {
+      placed.device.outlet = lower_case(port.state);
+    }
   }
 }
 
@@ -44,12 +54,19 @@ std::vector<Placed> find_devices(const Facts& facts) {
   std::vector<Placed> all;
   const auto named = [&](const std::string& name) -> Placed& {
     const auto found = std::ranges::find(all, name, [](const Placed& placed) { return placed.device.name; });
-    return found != all.end() ? *found : all.emplace_back(Placed{{name, gpu_named(name)}, PciAddress::parse(name)});
+    if (found != all.end()) {
+      return *found;
+    }
+    return all.emplace_back(Placed{{name, gpu_named(name)}, PciAddress::parse(name)});
   };
   for (const Matrix::Row& row : facts.topology ? std::span(facts.topology->rows) : std::span<const Matrix::Row>()) {
     Placed& placed = named(row.name);
     placed.row = &row;
-    placed.device.numa_node = parse_number<unsigned>(row.numa_node) ? row.numa_node : "";
+    if (parse_number<unsigned>(row.numa_node)) {
+      placed.device.numa_node = row.numa_node;
+    } else {
+      placed.device.numa_node = "";
+    }
     for (size_t at = 0; at < std::min(row.cells.size(), facts.topology->columns.size()); ++at) {
       const auto peer = gpu_named(facts.topology->columns[at]);
       if (peer && (row.cells[at].starts_with("NV") || row.cells[at] == "XGMI")) {
@@ -59,11 +76,11 @@ std::vector<Placed> find_devices(const Facts& facts) {
   }
   for (const GpuFacts& gpu : facts.gpus) {
     if (gpu.index) {
-      describe(gpu, named(fmt::format("GPU{}", *gpu.index)));
+      fill_in(gpu, named(fmt::format("GPU{}", *gpu.index)));
     }
   }
   for (const RdmaPort& port : all.empty() ? std::span<const RdmaPort>() : std::span(facts.ports)) {
-    describe(port, named(port.device));
+    fill_in(port, named(port.device));
   }
   return all;
 }
@@ -78,7 +95,9 @@ void share_switches(const Matrix& matrix, std::vector<Placed>& all) {
       if (other != all.end() && is_one_of(placed.row->cells[column], "PIX PXB")) {
         placed.device.hub = other->device.hub = placed.device.hub.value_or(other->device.hub.value_or(at));
         // nvidia-smi gives no NUMA node for a NIC.
-        other->device.numa_node = other->device.numa_node.empty() ? placed.device.numa_node : other->device.numa_node;
+        if (other->device.numa_node.empty()) {
+          other->device.numa_node = placed.device.numa_node;
+        }
       }
     }
   }
@@ -104,7 +123,9 @@ void mark(const Finding& finding, Device& device) {
   }
   TopologyPicture::Fault& fault =
       is_uplink ? device.uplink_fault : (is_outlet ? device.outlet_fault : device.own_fault);
-  fault = fault == nullptr || finding.severity > fault->severity ? &finding : fault;
+  if (fault == nullptr || finding.severity > fault->severity) {
+    fault = &finding;
+  }
 }
 
 }  // namespace

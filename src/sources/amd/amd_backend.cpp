@@ -18,7 +18,10 @@ size_t partition_count(std::string_view mode, size_t dies) {
   if (found != kModes.end()) {
     return found->second;
   }
-  return mode == "CPX" ? dies : 1;
+  if (mode == "CPX") {
+    return dies;
+  }
+  return 1;
 }
 
 std::vector<double> known_values(std::span<const std::optional<double>> values) {
@@ -65,8 +68,11 @@ class AmdDevice final : public GpuDevice {
     AmdFiles files(card_.device, hwmon_);
     compute_mode_ = files.text("current_compute_partition");
     const std::string memory_mode = files.text("current_memory_partition");
-    profile_ = compute_mode_.empty() ? "partition"
-                                     : lower_case(compute_mode_ + (memory_mode.empty() ? "" : "_" + memory_mode));
+    if (compute_mode_.empty()) {
+      profile_ = "partition";
+    } else {
+      profile_ = lower_case(compute_mode_ + (memory_mode.empty() ? "" : "_" + memory_mode));
+    }
     return read_amd_identity(root_, card_, files);
   }
 

@@ -12,7 +12,9 @@ using Item = GpuMetrics::Item;
 std::optional<double> sum_bytes(const GpuMetrics::Values& kibibytes) {
   std::optional<double> sum;
   for (const auto& link : kibibytes) {
-    sum = link ? sum.value_or(0) + (*link * 1024) : sum;
+    if (link) {
+      sum = sum.value_or(0) + (*link * 1024);
+    }
   }
   return sum;
 }
@@ -27,7 +29,10 @@ std::optional<double> growth(std::optional<double> before, std::optional<double>
     return *after - *before;
   }
   const double wrapped = *after + kWrap - *before;
-  return wrapped > 0 && wrapped < kWrap / 256 ? std::optional(wrapped) : std::nullopt;
+  if (wrapped > 0 && wrapped < kWrap / 256) {
+    return wrapped;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -41,8 +46,11 @@ void AmdCounters::update(const GpuMetrics& table, TimePoint now, Readings& readi
 }
 
 void AmdCounters::update_throttling(const GpuMetrics& table, TimePoint now, Readings& readings) {
-  const auto grown = [&](Item item) {
-    return previous_ ? growth(previous_->first(item), table.first(item)) : std::nullopt;
+  const auto grown = [&](Item item) -> std::optional<double> {
+    if (!previous_) {
+      return std::nullopt;
+    }
+    return growth(previous_->first(item), table.first(item));
   };
   const auto steps = grown(Item::accumulation_counter);
   if (steps > 0) {

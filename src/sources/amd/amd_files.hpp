@@ -25,7 +25,10 @@ class AmdFiles {
         code != ENOENT && code != EOPNOTSUPP && code != EACCES) {
       last_error_ = content.error();
     }
-    return content ? std::optional(std::move(*content)) : std::nullopt;
+    if (!content) {
+      return std::nullopt;
+    }
+    return std::move(*content);
   }
 
   std::string text(std::string_view name) { return std::string(trim(bytes(name).value_or(""))); }
@@ -33,7 +36,10 @@ class AmdFiles {
 
   // Of the hwmon folder, in thousandths or millionths as hwmon has it.
   std::optional<double> sensor(std::string_view name, double divisor) {
-    return hwmon_.empty() ? std::nullopt : divided(number(fmt::format("hwmon/{}/{}", hwmon_, name)), divisor);
+    if (hwmon_.empty()) {
+      return std::nullopt;
+    }
+    return divided(number(fmt::format("hwmon/{}/{}", hwmon_, name)), divisor);
   }
 
   [[nodiscard]] const Folder& folder() const { return device_; }

@@ -37,7 +37,10 @@ std::optional<double> percentage(std::optional<double> value) { return value <= 
 
 template <class Fallback>
 std::optional<double> or_else(std::optional<double> value, Fallback fallback) {
-  return value ? value : fallback();
+  if (value) {
+    return value;
+  }
+  return fallback();
 }
 
 std::optional<double> link_generation(AmdFiles& files, std::string_view name) {
@@ -70,9 +73,12 @@ GpuIdentity read_amd_identity(const Folder& root, const AmdCard& card, AmdFiles&
 }
 
 void read_amd_sensors(const GpuMetrics& table, AmdFiles& files, GpuData& data) {
-  const auto temperature = [&](Item item, std::string_view file) {
+  const auto temperature = [&](Item item, std::string_view file) -> std::optional<double> {
     const auto celsius = or_else(positive(table.first(item)), [&] { return positive(files.sensor(file, 1000)); });
-    return celsius <= 200 ? celsius : std::nullopt;
+    if (celsius <= 200) {
+      return celsius;
+    }
+    return std::nullopt;
   };
   const auto activity = [&](Item item, std::string_view file) {
     return or_else(percentage(table.first(item)), [&] { return percentage(files.number(file)); });

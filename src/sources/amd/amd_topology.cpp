@@ -73,7 +73,9 @@ std::vector<AmdCard> find_amd_cards(const Folder& root) {
 std::string amd_fingerprint(const Folder& root) {
   std::string fingerprint;
   for (const std::string& name : (root / kDrm).list()) {
-    fingerprint += is_card(name) ? name : "";
+    if (is_card(name)) {
+      fingerprint += name;
+    }
   }
   for (const std::string& name : (root / kKfdNodes).list()) {
     fingerprint += " " + name;

@@ -44,7 +44,10 @@ void merge(Gpu& whole, Group group, const GpuData& part, TimePoint time) {
 
 const GpuTable::Entry* GpuTable::find(unsigned slot) const {
   const auto found = std::ranges::find(entries_, std::optional(slot), &Entry::slot);
-  return found == entries_.end() ? nullptr : &*found;
+  if (found == entries_.end()) {
+    return nullptr;
+  }
+  return &*found;
 }
 
 GpuTable::Entry& GpuTable::at(unsigned slot) {

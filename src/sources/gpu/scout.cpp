@@ -22,11 +22,17 @@ Scout::Scout(HelperLink link, const GpuPlan& plan, const GpuTable& table, unsign
 Scout::Finding Scout::step(TimePoint now) {
   const auto reply = receive_reply(socket());
   if (!reply) {
-    return reply.error().code == EAGAIN && now < next_step() ? Finding::pending : Finding::no_change;
+    if (reply.error().code == EAGAIN && now < next_step()) {
+      return Finding::pending;
+    }
+    return Finding::no_change;
   }
   if (lane_ != kDriverLane) {
     const bool alive = !reply->fault && (reply->has_vital_signs() || !needs_vital_signs_);
-    return alive ? Finding::recovered : Finding::no_change;
+    if (alive) {
+      return Finding::recovered;
+    }
+    return Finding::no_change;
   }
   if (!reply->driver_error && reply->inventory.count != known_count_) {
     return Finding::inventory_changed;
@@ -36,7 +42,10 @@ Scout::Finding Scout::step(TimePoint now) {
   }
   lane_ = reading_.lane;
   sent_ = now;
-  return send_message(socket(), reading_) ? Finding::pending : Finding::no_change;
+  if (send_message(socket(), reading_)) {
+    return Finding::pending;
+  }
+  return Finding::no_change;
 }
 
 TimePoint Scout::next_step() const {

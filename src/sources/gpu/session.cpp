@@ -101,7 +101,10 @@ std::optional<Session::Ending> Session::take_inventory(Reply& reply, TimePoint n
     cadence.started(lanes_[kDriverLane].tick, paces_.front().period, 0);
     has_polled_driver_ = true;
     cadence.finished(reply.cpu_seconds + std::exchange(overhead_, 0));
-    return *inventory_ == reply.inventory ? std::nullopt : std::optional(Ending{Ending::Cause::inventory_changed});
+    if (*inventory_ == reply.inventory) {
+      return std::nullopt;
+    }
+    return Ending{Ending::Cause::inventory_changed};
   }
   inventory_ = reply.inventory;
   table_.set_slot_count(reply.inventory.count);
@@ -200,8 +203,10 @@ std::optional<Request> Session::request_for(unsigned lane) const {
     return std::nullopt;
   }
   if (lane == kDriverLane) {
-    return due(0) ? std::optional(Request{.lane = lane, .events = inventory_ && tick_ >= options_.no_events_until})
-                  : std::nullopt;
+    if (!due(0)) {
+      return std::nullopt;
+    }
+    return Request{.lane = lane, .events = inventory_ && tick_ >= options_.no_events_until};
   }
   const unsigned slot = lane - lane_of(0);
   // Only with the core group, which decides whether the GPU is up.
@@ -236,7 +241,10 @@ std::vector<OpenRequest> Session::open_requests() const {
 TimePoint Session::next_step() const {
   const TimePoint next = dispatching() ? patience_ends().value_or(TimePoint()) : TimePoint::max();
   const auto oldest = oldest_of(open_requests());
-  return oldest ? std::min(next, std::max(oldest->deadline, no_judgement_until_)) : next;
+  if (oldest) {
+    return std::min(next, std::max(oldest->deadline, no_judgement_until_));
+  }
+  return next;
 }
 
 bool Session::settled() const {

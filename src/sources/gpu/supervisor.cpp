@@ -124,20 +124,20 @@ void Supervisor::step_session(Session& session, TimePoint now) {
 }
 
 void Supervisor::handle(const Session::Ending& ending, TimePoint now) {
-  using Cause = Session::Ending::Cause;
+  using EndCause = Session::Ending::Cause;
   const bool had_started = session_ && session_->inventory();
   end_session();
-  if (ending.cause == Cause::inventory_changed) {
+  if (ending.cause == EndCause::inventory_changed) {
     return;
   }
-  if (ending.cause == Cause::driver_error) {
+  if (ending.cause == EndCause::driver_error) {
     // A driver that was reloaded under the helper only needs a new one.
     if (!had_started) {
       fail_driver(ending.error, now);
     }
     return;
   }
-  const bool hung = ending.cause == Cause::stall;
+  const bool hung = ending.cause == EndCause::stall;
   const std::string what = hung ? ending.error.message : "the helper process died";
   ++(hung ? restarts_after_hang_ : restarts_after_crash_);
   if (hung) {

@@ -12,7 +12,10 @@ namespace {
 std::string type_of(const Folder& disk, std::string_view name) {
   if (name.starts_with("dm-")) {
     const std::string uuid = disk.text("dm/uuid");
-    return contains(uuid, "-") ? lower_case(cut(uuid, "-").first) : "dm";
+    if (contains(uuid, "-")) {
+      return lower_case(cut(uuid, "-").first);
+    }
+    return "dm";
   }
   if (const std::string level = disk.text("md/level"); !level.empty()) {
     return level;
@@ -20,7 +23,10 @@ std::string type_of(const Folder& disk, std::string_view name) {
   if (name.starts_with("loop")) {
     return "loop";
   }
-  return disk.text("device/type") == "5" ? "rom" : "disk";
+  if (disk.text("device/type") == "5") {
+    return "rom";
+  }
+  return "disk";
 }
 
 // From the buses on the way to the device.
@@ -42,7 +48,10 @@ std::string_view transport_of(const Folder& disk, std::string_view name) {
   if (mark != kMarks.end()) {
     return mark->second;
   }
-  return name.starts_with("vd") ? "virtio" : "";
+  if (name.starts_with("vd")) {
+    return "virtio";
+  }
+  return "";
 }
 
 // Bind mounts of single folders are left out: on a Kubernetes node they come and go by the hundred.
@@ -84,7 +93,10 @@ Status read_block_devices(const Folder& root, Samples& samples) {
       }
     }
   }
-  return disks.exists() ? Status() : fail_system(disks.path(), ENOENT);
+  if (disks.exists()) {
+    return Status();
+  }
+  return fail_system(disks.path(), ENOENT);
 }
 
 }  // namespace gpusleuth

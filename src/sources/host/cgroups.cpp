@@ -11,7 +11,7 @@ namespace gpusleuth {
 namespace {
 
 // One cgroup in one hierarchy.
-struct Place {
+struct CgroupPlace {
   Folder mount;
   std::string path;
 
@@ -58,19 +58,19 @@ class CgroupReader {
   }
 
   // Also names what is put next: under v1 a process can be in another cgroup for each controller.
-  std::optional<Place> find(std::string_view controller, std::initializer_list<std::string_view> mounts) {
+  std::optional<CgroupPlace> find(std::string_view controller, std::initializer_list<std::string_view> mounts) {
     const auto member = membership_.find(controller);
     if (!membership_.empty()) {
       name_ = member == membership_.end() ? "/" : member->second;
     }
     for (const std::string_view mount : mounts) {
-      Place place{root_ / "sys/fs/cgroup" / mount, name_};
+      CgroupPlace place{root_ / "sys/fs/cgroup" / mount, name_};
       if (place.folder().exists()) {
         return place;
       }
       // A container without a cgroup namespace has its own cgroup mounted as the top.
       if (member != membership_.end() && !controller.empty() && place.mount.exists()) {
-        return Place{place.mount, "/"};
+        return CgroupPlace{place.mount, "/"};
       }
     }
     return std::nullopt;
@@ -81,7 +81,7 @@ class CgroupReader {
     return std::string(find_value(uevent, "DEVNAME").value_or(number));
   }
 
-  void read_v2(const Place& place) {
+  void read_v2(const CgroupPlace& place) {
     const Folder group = place.folder();
     const std::string cpu = group.text("cpu.stat");
     put(Metric::cgroup_cpu_limit, place.tightest([](const Folder& f) { return parse_cpu_max(f.text("cpu.max")); }));

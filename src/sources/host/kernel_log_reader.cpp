@@ -69,15 +69,20 @@ void KernelLogReader::take_line(std::string_view line, std::vector<Event>& event
   const auto record = parse_kmsg_record(line);
   if (record) {
     const auto previous = std::exchange(last_sequence_, record->sequence);
-    lost_messages_ +=
-        previous && record->sequence > *previous ? static_cast<double>(record->sequence - *previous - 1) : 0;
+    if (previous && record->sequence > *previous) {
+      lost_messages_ += static_cast<double>(record->sequence - *previous - 1);
+    }
   }
   if (auto event = messages_.parse(record ? record->message : line)) {
     event->text = record ? record->message : line;
     const double now = unix_seconds();
     event->uptime = record ? std::optional(record->uptime) : std::nullopt;
     event->before_start = !caught_up_;
-    event->time = caught_up_ ? now : std::min(now, boot_time_ + (record ? record->uptime : 0));
+    if (caught_up_) {
+      event->time = now;
+    } else {
+      event->time = std::min(now, boot_time_ + (record ? record->uptime : 0));
+    }
     events.push_back(std::move(*event));
   }
 }
@@ -85,7 +90,10 @@ void KernelLogReader::take_line(std::string_view line, std::vector<Event>& event
 std::optional<double> start_of_wrapped_log(const Folder& root) {
   const std::string start = root.start_of("dev/kmsg", kLongestRecord);
   const auto first = parse_kmsg_record(cut(start, "\n").first);
-  return first && first->sequence > 1 ? std::optional(first->uptime) : std::nullopt;
+  if (first && first->sequence > 1) {
+    return first->uptime;
+  }
+  return std::nullopt;
 }
 
 }  // namespace gpusleuth

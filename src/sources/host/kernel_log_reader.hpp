@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "base/system/fd.hpp"
 #include "base/files.hpp"
+#include "base/system/fd.hpp"
 #include "formats/system/kernel_log.hpp"
 #include "sources/polled_source.hpp"
 

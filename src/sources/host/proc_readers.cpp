@@ -15,7 +15,10 @@ Status parse_file(const Folder& root, std::string_view name, Samples& samples, P
     return fail(text.error());
   }
   const Status parsed = parse(*text, samples);
-  return parsed ? parsed : fail_at(root.path(name), parsed.error());
+  if (parsed) {
+    return parsed;
+  }
+  return fail_at(root.path(name), parsed.error());
 }
 
 // For a second file, whose absence does not mean that the host lacks the whole source.
@@ -55,7 +58,10 @@ Status read_pressure(const Folder& root, Samples& samples) {
       add(samples, Metric::host_pressure_ratio, pressure.recent_ratio, resource, pressure.tasks);
     }
   }
-  return samples.size() > before ? Status() : fail(Error{"the kernel keeps none; boot it with psi=1", ENOENT});
+  if (samples.size() > before) {
+    return Status();
+  }
+  return fail(Error{"the kernel keeps none; boot it with psi=1", ENOENT});
 }
 
 Status read_disk_traffic(const Folder& root, Samples& samples) {
@@ -64,7 +70,10 @@ Status read_disk_traffic(const Folder& root, Samples& samples) {
     std::ranges::replace(name, '!', '/');
   }
   const auto whole_disk = [&](std::string_view name) {
-    return disks.empty() ? !looks_like_partition(name) : std::ranges::find(disks, name) != disks.end();
+    if (disks.empty()) {
+      return !looks_like_partition(name);
+    }
+    return std::ranges::find(disks, name) != disks.end();
   };
   return parse_file(root, "proc/diskstats", samples,
                     [&](std::string_view text, Samples& out) { return parse_diskstats(text, whole_disk, out); });
@@ -83,19 +92,27 @@ Status read_network_links(const Folder& root, Samples& samples) {
       add(samples, Metric::network_speed, scaled(megabits, 1e6 / 8), name, (interfaces / name).text("duplex"));
     }
   }
-  return interfaces.exists() ? Status() : fail_system(interfaces.path(), ENOENT);
+  if (interfaces.exists()) {
+    return Status();
+  }
+  return fail_system(interfaces.path(), ENOENT);
 }
 
 Status read_nfs(const Folder& root, Samples& samples) {
   // The first process sees the host's mounts, but only root may read its file.
   auto text = root.path() != "/" ? root.read("proc/1/mountstats") : fail("");
-  text = text ? text : root.read("proc/self/mountstats");
+  if (!text) {
+    text = root.read("proc/self/mountstats");
+  }
   if (!text) {
     return fail(text.error());
   }
   const size_t before = samples.size();
   parse_mountstats(*text, samples);
-  return samples.size() > before ? Status() : fail(Error{"nothing is mounted over NFS", ENOENT});
+  if (samples.size() > before) {
+    return Status();
+  }
+  return fail(Error{"nothing is mounted over NFS", ENOENT});
 }
 
 }  // namespace gpusleuth

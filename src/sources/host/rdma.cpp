@@ -32,7 +32,7 @@ std::optional<double> sum_of(const Folder& folder, std::string_view names) {
   return sum;
 }
 
-void read_counters(const Folder& port, const std::string& device, const std::string& number, Samples& samples) {
+void read_port_counters(const Folder& port, const std::string& device, const std::string& number, Samples& samples) {
   const auto traffic = [&](Metric metric, std::string_view direction, std::string_view standard, double unit,
                            std::string_view vendor_specific) {
     const auto value = scaled((port / "counters").number(standard), unit);
@@ -66,7 +66,10 @@ std::string interface_of_rdma_port(const Folder& device, const Folder& port) {
     return name;
   }
   const std::vector<std::string> names = (device / "device/net").list();
-  return names.size() == 1 ? names.front() : "";
+  if (names.size() == 1) {
+    return names.front();
+  }
+  return "";
 }
 
 Status read_rdma(const Folder& root, Samples& samples) {
@@ -90,7 +93,7 @@ Status read_rdma(const Folder& root, Samples& samples) {
         const auto gigabits = parse_number<double>(cut(port.text("rate"), " ").first);
         add(samples, Metric::rdma_port_rate, scaled(gigabits, 1e9 / 8), name, number);
       }
-      read_counters(port, name, number, samples);
+      read_port_counters(port, name, number, samples);
     }
   }
   return status;

@@ -31,7 +31,9 @@ std::string JobCgroup::read(unsigned pid, double seconds, const std::string& dis
   double& memory = values[Signal::job_memory_limit];
   cores = count_cpu_list(find_value(status, "Cpus_allowed_list").value_or("")).value_or(kUnknown);
   // A launcher pins each rank to CPUs of its own.
-  cores = values[Signal::job_cores] > cores * 1.05 ? kUnknown : cores;
+  if (values[Signal::job_cores] > cores * 1.05) {
+    cores = kUnknown;
+  }
   memory = find_number(root_.start_of("proc/meminfo", 64), "MemTotal").value_or(kUnknown) / 1024;
   Counts counts{process.text("cgroup")};
   std::string cap;

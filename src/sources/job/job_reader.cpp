@@ -95,7 +95,10 @@ Owner JobReader::owner_of(unsigned pid) const {
     return Owner::job;
   }
   // With --gpus, a daemon may have started the process for the job.
-  return settings_.gpus.empty() || was_seen_on_gpu_ || known->is_older_than_root ? Owner::other : Owner::unknown;
+  if (settings_.gpus.empty() || was_seen_on_gpu_ || known->is_older_than_root) {
+    return Owner::other;
+  }
+  return Owner::unknown;
 }
 
 std::optional<std::map<unsigned, std::set<std::string>>> JobReader::holdings(const Frame& frame) const {

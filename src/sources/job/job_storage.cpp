@@ -15,7 +15,10 @@ namespace {
 std::string disk_behind(const Folder& root, const Mount& mount) {
   const Folder device = root / "sys/dev/block" / mount.number;
   if (!device.exists()) {
-    return mount.type.starts_with("nfs") ? mount.source : fmt::format("{} ({})", mount.source, mount.type);
+    if (mount.type.starts_with("nfs")) {
+      return mount.source;
+    }
+    return fmt::format("{} ({})", mount.source, mount.type);
   }
   const std::string path = (device.exists("partition") ? device / ".." : device).resolved();
   return path.substr(path.rfind('/') + 1);
@@ -65,9 +68,9 @@ std::set<JobStorage::Place> JobStorage::places_of(unsigned pid, bool readable) c
       for (const Mount& candidate : mounts) {
         const bool holds =
             candidate.mountpoint == "/" || path == candidate.mountpoint || path.starts_with(candidate.mountpoint + "/");
-        deepest = holds && (deepest == nullptr || candidate.mountpoint.size() >= deepest->mountpoint.size())
-                      ? &candidate
-                      : deepest;
+        if (holds && (deepest == nullptr || candidate.mountpoint.size() >= deepest->mountpoint.size())) {
+          deepest = &candidate;
+        }
       }
       if (deepest != nullptr && !path.starts_with("/dev/") && !path.starts_with("/memfd:") &&
           !is_one_of(deepest->type, "proc sysfs tmpfs cgroup cgroup2")) {

@@ -16,7 +16,10 @@ namespace {
 // A sum falls when a process ends that no member reaps. What the others did meanwhile is then not known.
 double rate_of(double growth, double seconds) {
   constexpr double kRounding = 0.05;
-  return growth < -kRounding ? kUnknown : std::max(growth, 0.0) / seconds;
+  if (growth < -kRounding) {
+    return kUnknown;
+  }
+  return std::max(growth, 0.0) / seconds;
 }
 
 }  // namespace
@@ -136,8 +139,12 @@ void ProcessTree::glance() {
   for (const Folder& thread : awake_) {
     const std::string stat = thread.start_of("stat", 64);
     const std::string_view state = std::string_view(stat).substr(stat.rfind(')') + 1, 2);
-    running += state == " R" ? 1 : 0;
-    waiting += state == " D" ? 1 : 0;
+    if (state == " R") {
+      ++running;
+    }
+    if (state == " D") {
+      ++waiting;
+    }
   }
   waiting_sum_ += waiting / std::max(waiting + running, 1.0);
   ++glances_;
@@ -169,8 +176,11 @@ ProcessTree::Totals ProcessTree::read_members(double seconds) {
     member.activity = (is_known(seconds) ? own.cpu_seconds / seconds : 0) + (moves_data ? 1 : 0);
     const std::string memory = process.start_of("statm", 128);
     const auto pages = split_words(memory);
-    member.anonymous_pages =
-        pages.size() > 2 ? parse_number<double>(pages[1]).value_or(0) - parse_number<double>(pages[2]).value_or(0) : 0;
+    if (pages.size() > 2) {
+      member.anonymous_pages = parse_number<double>(pages[1]).value_or(0) - parse_number<double>(pages[2]).value_or(0);
+    } else {
+      member.anonymous_pages = 0;
+    }
     ++entry;
   }
   return growth;

@@ -66,7 +66,9 @@ Result<Facts> ask_journal(double booted, std::optional<double> since, TimePoint 
   }
   for (RepeatedEvent& event : answer->facts.events) {
     for (Moment* moment : {&event.first, &event.last}) {
-      moment->time = moment->uptime ? std::optional(booted + *moment->uptime) : moment->time;
+      if (moment->uptime) {
+        moment->time = booted + *moment->uptime;
+      }
     }
   }
   return Facts{.events = std::move(answer->facts.events), .kernel_log = Evidence{"journalctl -k -b"}};
@@ -89,7 +91,10 @@ Result<Facts> read_agent_events(std::string_view scrape, std::optional<double> s
 
 Facts ask_toolkit(TimePoint deadline) {
   auto answer = ask({"nvcc", "--version"}, "nvcc --version", deadline);
-  return answer ? std::move(answer->facts) : Facts();
+  if (answer) {
+    return std::move(answer->facts);
+  }
+  return Facts();
 }
 
 std::vector<std::string> pytorch_command(const std::string& python) {

@@ -19,7 +19,10 @@ std::string launcher_of(const Folder& root, const ProcessStat& process) {
   const std::string parent = root.text(fmt::format("proc/{}/comm", process.parent));
   const bool is_rank = is_one_of(
       parent, "torchrun pt_elastic pt_main_thread accelerate deepspeed mpirun mpiexec orted prted slurmstepd");
-  return is_rank ? fmt::format("{} {}", parent, process.parent) : "";
+  if (is_rank) {
+    return fmt::format("{} {}", parent, process.parent);
+  }
+  return "";
 }
 
 std::string look_up_user(const Folder& root, unsigned uid) {

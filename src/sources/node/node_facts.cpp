@@ -62,9 +62,10 @@ std::optional<ErrorCount::Kind> kind_of_port_counter(std::string_view name) {
   if (is_one_of(name, "symbol_error port_rcv_errors")) {
     return ErrorCount::Kind::port_corrected;
   }
-  return is_one_of(name, "link_downed link_error_recovery local_link_integrity_errors")
-             ? std::optional(ErrorCount::Kind::port_flap)
-             : std::nullopt;
+  if (!is_one_of(name, "link_downed link_error_recovery local_link_integrity_errors")) {
+    return std::nullopt;
+  }
+  return ErrorCount::Kind::port_flap;
 }
 
 RdmaPort describe_port(const Folder& device, const Folder& folder, const std::vector<std::string>& labels) {
@@ -74,14 +75,21 @@ RdmaPort describe_port(const Folder& device, const Folder& folder, const std::ve
                 .physical_state = upper_case(labels[4]),
                 .link_layer = labels[2],
                 .netdev = labels[5]};
-  port.type = device.text("hca_type").empty() ? device.text("device/device") : device.text("hca_type");
+  if (device.text("hca_type").empty()) {
+    port.type = device.text("device/device");
+  } else {
+    port.type = device.text("hca_type");
+  }
   port.card = device.text("sys_image_guid");
   std::erase(port.card, ':');
-  port.card = port.card.find_first_not_of('0') == std::string::npos ? "" : port.card;
+  if (port.card.find_first_not_of('0') == std::string::npos) {
+    port.card = "";
+  }
   const std::string place = (device / "device").resolved();
   port.pci = PciAddress::parse(place.substr(place.rfind('/') + 1));
-  port.pci = port.pci ? port.pci
-                      : PciAddress::parse(cut(cut(device.text("device/uevent"), "PCI_SLOT_NAME=").second, "\n").first);
+  if (!port.pci) {
+    port.pci = PciAddress::parse(cut(cut(device.text("device/uevent"), "PCI_SLOT_NAME=").second, "\n").first);
+  }
   port.from = {folder.path("state"), 0, fmt::format("{}, {}", labels[3], labels[4])};
   return port;
 }
@@ -136,7 +144,9 @@ bool hides_gpus(const Folder& root, const PciTree& tree) {
     if (name.starts_with("nvidia") && parse_number<unsigned>(name.substr(6))) {
       const bool allowed = access(root.path("dev/" + name).c_str(), R_OK | W_OK) == 0;
       refused = refused || !allowed;
-      open += allowed ? 1 : 0;
+      if (allowed) {
+        ++open;
+      }
     }
   }
   return open < on_bus && (refused || is_container(root));
@@ -178,7 +188,10 @@ void note_unread_acs(Facts& facts) {
 double boot_time(const Folder& root) {
   // The kernel log's clock, like ours, stands still while the machine sleeps.
   const double own_boot = clock_origin();
-  return root.path() == "/" ? own_boot : find_number(root.text("proc/stat"), "btime").value_or(own_boot);
+  if (root.path() == "/") {
+    return own_boot;
+  }
+  return find_number(root.text("proc/stat"), "btime").value_or(own_boot);
 }
 
 Facts read_node_facts(const Folder& root) {

@@ -4,9 +4,9 @@
 #include <map>
 #include <thread>
 
+#include "base/strings/timestamp.hpp"
 #include "base/system/command_output.hpp"
 #include "base/text.hpp"
-#include "base/strings/timestamp.hpp"
 #include "sources/node/asked_programs.hpp"
 
 namespace gpusleuth {
@@ -53,8 +53,10 @@ std::vector<std::string> arguments_of(const CommandRecord& record, const std::st
     return {"sh", "-c", record.command};
   }
   const std::vector<std::string_view> words = split_words(record.command);
-  return record.name == "pytorch" ? pytorch_command(python.empty() ? record.command : python)
-                                  : std::vector<std::string>(words.begin(), words.end());
+  if (record.name == "pytorch") {
+    return pytorch_command(python.empty() ? record.command : python);
+  }
+  return std::vector<std::string>(words.begin(), words.end());
 }
 
 void run(CommandRecord& record, Duration limit, const std::string& python) {
@@ -73,9 +75,15 @@ void run(CommandRecord& record, Duration limit, const std::string& python) {
   } else if (end->timed_out) {
     record.outcome = "stopped after " + rough_duration(to_seconds(limit));
   } else {
-    record.outcome = end->exit_status == 0 ? "ok" : fmt::format("exit status {}", end->exit_status);
+    if (end->exit_status == 0) {
+      record.outcome = "ok";
+    } else {
+      record.outcome = fmt::format("exit status {}", end->exit_status);
+    }
   }
-  record.outcome += cut_short ? ", with only its end kept" : "";
+  if (cut_short) {
+    record.outcome += ", with only its end kept";
+  }
 }
 
 }  // namespace

@@ -12,7 +12,10 @@ using Role = PciDevice::Role;
 using Folders = std::map<PciAddress, Folder>;
 
 std::optional<PciAddress> address_of(std::string_view name) {
-  return contains(name, ".") ? PciAddress::parse(name) : std::nullopt;
+  if (!contains(name, ".")) {
+    return std::nullopt;
+  }
+  return PciAddress::parse(name);
 }
 
 // For a copy of /sys that has lost its symbolic links, where a device's folder lies inside its bridge's.
@@ -58,8 +61,10 @@ class ConfigSpace {
   // Only root may read past the first 64 bytes.
   [[nodiscard]] std::optional<uint32_t> word(uint32_t offset) const {
     uint32_t value = 0;
-    return file_ && pread(file_.get(), &value, sizeof value, offset) == sizeof value ? std::optional(value)
-                                                                                     : std::nullopt;
+    if (file_ && pread(file_.get(), &value, sizeof value, offset) == sizeof value) {
+      return value;
+    }
+    return std::nullopt;
   }
 
   // The control register; 0 for a port without ACS.
@@ -96,7 +101,7 @@ std::optional<PcieLink> read_link(const Folder& folder, const std::string& which
                   {folder.path(which + "_link_*"), 0, fmt::format("{}, x{}", speed, width)}};
 }
 
-void read_errors(const Folder& folder, PciDevice& device) {
+void read_aer_errors(const Folder& folder, PciDevice& device) {
   struct Counter {
     std::string_view file, total, name;
     ErrorCount::Kind kind;
@@ -134,7 +139,7 @@ void read_details(const Folder& folder, PciDevice& device) {
   }
   device.capability = read_link(folder, "max");
   device.status = read_link(folder, "current");
-  read_errors(folder, device);
+  read_aer_errors(folder, device);
 
   const ConfigSpace config(folder);
   // The vendor's id would not do: a virtual function reads all ones there.

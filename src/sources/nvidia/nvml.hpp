@@ -159,7 +159,10 @@ struct Call<Return(Parameters...)> {
 
   Return operator()(Parameters... arguments) const {
     note_driver_call();
-    return function == nullptr ? kFunctionNotFound : function(arguments...);
+    if (function == nullptr) {
+      return kFunctionNotFound;
+    }
+    return function(arguments...);
   }
 
   explicit operator bool() const { return function != nullptr; }

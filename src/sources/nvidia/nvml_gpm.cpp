@@ -38,7 +38,10 @@ std::optional<double> in_dcgm_units(Field field, double value) {
   if (value < 0 || (is_share && value > 110)) {
     return std::nullopt;
   }
-  return is_share ? std::min(value, 100.0) / 100 : value * kBytesPerMib;
+  if (is_share) {
+    return std::min(value, 100.0) / 100;
+  }
+  return value * kBytesPerMib;
 }
 
 Readings means_between(NvmlQuery& query, nvml::GpmSample older, nvml::GpmSample newer) {

@@ -63,7 +63,10 @@ std::optional<double> check_inforom(NvmlQuery& query) {
   if (code == nvml::kCorruptedInforom) {
     return 1;
   }
-  return query.succeeded(code) ? std::optional(0.0) : std::nullopt;
+  if (!query.succeeded(code)) {
+    return std::nullopt;
+  }
+  return 0.0;
 }
 
 }  // namespace gpusleuth

@@ -18,12 +18,16 @@ std::optional<unsigned> read_first_slice(const NvmlQuery& query, unsigned id) {
   return place.first_slice;
 }
 
-MigInstance describe(NvmlQuery& query, nvml::Device handle, unsigned id) {
+MigInstance read_instance(NvmlQuery& query, nvml::Device handle, unsigned id) {
   MigInstance mig{{.id = id, .uuid = query.text(query.api.uuid, handle)}};
   // The name ends in "MIG 3g.40gb", or in "MIG 1c.3g.40gb" where the instance is divided further.
   const std::string name = query.text(query.api.name, handle);
   const std::string_view profile = cut(name, "MIG ").second;
-  mig.instance.profile = contains(profile, "c.") ? cut(profile, "c.").second : profile;
+  if (contains(profile, "c.")) {
+    mig.instance.profile = cut(profile, "c.").second;
+  } else {
+    mig.instance.profile = profile;
+  }
   if (nvml::MigAttributes size{}; profile.empty() && query.succeeded(query.api.mig_attributes(handle, &size))) {
     mig.instance.profile = fmt::format("{}g.{}gb", size.gpu_slices, (size.memory_mib + 1023) / 1024);
   }
@@ -57,7 +61,7 @@ std::vector<MigInstance> read_mig(NvmlQuery& query, unsigned gpu_index, Readings
       continue;
     }
     const auto known = std::ranges::find(instances, id, [](const MigInstance& mig) { return mig.instance.id; });
-    MigInstance& mig = known != instances.end() ? *known : instances.emplace_back(describe(query, handle, id));
+    MigInstance& mig = known != instances.end() ? *known : instances.emplace_back(read_instance(query, handle, id));
     mig.handles.push_back(handle);
   }
   std::ranges::sort(instances, {}, [](const MigInstance& mig) { return std::pair(mig.slices, mig.instance.id); });

@@ -84,7 +84,10 @@ std::optional<std::vector<GpuProcess>> read_processes(NvmlQuery& query, std::spa
       answered = add_processes(query, handle, mig.instance.id, processes) || answered;
     }
   }
-  return answered ? std::optional(std::move(processes)) : std::nullopt;
+  if (!answered) {
+    return std::nullopt;
+  }
+  return processes;
 }
 
 std::optional<std::vector<GpuProcess>> read_process_load(NvmlQuery& query) {

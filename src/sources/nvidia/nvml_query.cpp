@@ -34,7 +34,10 @@ std::optional<double> decode(const nvml::FieldValue& answer) {
       return static_cast<double>(static_cast<int64_t>(answer.value));
     case nvml::kValueUnsignedLong:
     case nvml::kValueWide:
-      return answer.value == nvml::kNotAvailable ? std::nullopt : std::optional(static_cast<double>(answer.value));
+      if (answer.value == nvml::kNotAvailable) {
+        return std::nullopt;
+      }
+      return static_cast<double>(answer.value);
     default:
       return std::nullopt;
   }
@@ -55,7 +58,10 @@ bool NvmlQuery::succeeded(nvml::Return code) {
 std::optional<GpuFault> NvmlQuery::fault() const {
   if (last_fault_ == nvml::kSuccess) {
     const bool refused = last_refusal_ != nvml::kSuccess;
-    return refused ? std::optional(GpuFault{GpuState::unknown, nvml::describe(last_refusal_)}) : std::nullopt;
+    if (!refused) {
+      return std::nullopt;
+    }
+    return GpuFault{GpuState::unknown, nvml::describe(last_refusal_)};
   }
   const GpuState not_lost = last_fault_ == nvml::kResetRequired ? GpuState::reset_required : GpuState::failing;
   return GpuFault{lost() ? GpuState::lost : not_lost, nvml::describe(last_fault_)};
@@ -85,7 +91,10 @@ void NvmlQuery::read_fields(std::span<const NvmlField> fields, Readings& reading
 
 std::optional<double> NvmlQuery::field_value(unsigned id) {
   nvml::FieldValue answer{.id = id};
-  return succeeded(api.field_values(device, 1, &answer)) && succeeded(answer.status) ? decode(answer) : std::nullopt;
+  if (succeeded(api.field_values(device, 1, &answer)) && succeeded(answer.status)) {
+    return decode(answer);
+  }
+  return std::nullopt;
 }
 
 void NvmlQuery::read_memory(nvml::Device handle, Readings& readings) {

@@ -29,14 +29,20 @@ class NvmlQuery {
   template <class Value = unsigned, class Call, class... Arguments>
   std::optional<double> number(const Call& call, Arguments... arguments) {
     Value value{};
-    return succeeded(call(device, arguments..., &value)) ? std::optional(static_cast<double>(value)) : std::nullopt;
+    if (!succeeded(call(device, arguments..., &value))) {
+      return std::nullopt;
+    }
+    return static_cast<double>(value);
   }
 
   template <class Call, class... Arguments>
   std::string text(const Call& call, Arguments... arguments) {
     std::array<char, 96> buffer{};
     const nvml::Return code = call(arguments..., buffer.data(), static_cast<unsigned>(buffer.size()));
-    return succeeded(code) ? from_c_array(buffer) : std::string();
+    if (succeeded(code)) {
+      return from_c_array(buffer);
+    }
+    return std::string();
   }
 
   // In one call. A field that stands several times, as for each link, is summed.

@@ -12,7 +12,10 @@ constexpr auto kBrands = std::to_array<std::string_view>(
      "Quadro RTX", "NVIDIA RTX", "NVIDIA", "GeForce RTX", "Titan RTX"});
 
 std::optional<double> within(std::optional<double> value, double lowest, double highest) {
-  return value && *value >= lowest && *value <= highest ? value : std::nullopt;
+  if (value && *value >= lowest && *value <= highest) {
+    return value;
+  }
+  return std::nullopt;
 }
 
 // A sensor that is not fitted reads 0, and one that is failing reads in the hundreds.
@@ -25,14 +28,20 @@ std::optional<double> gpu_temperature(NvmlQuery& query) {
     return query.number(query.api.temperature, nvml::kSensorGpu);
   }
   nvml::Temperature answer;
-  return query.succeeded(query.api.temperature_v(query.device, &answer)) ? std::optional(answer.celsius) : std::nullopt;
+  if (!query.succeeded(query.api.temperature_v(query.device, &answer))) {
+    return std::nullopt;
+  }
+  return answer.celsius;
 }
 
 template <class Call>
 std::optional<double> video_utilization(NvmlQuery& query, const Call& call) {
   unsigned percent = 0;
   unsigned period = 0;
-  return query.succeeded(call(query.device, &percent, &period)) ? within(percent, 0, 100) : std::nullopt;
+  if (!query.succeeded(call(query.device, &percent, &period))) {
+    return std::nullopt;
+  }
+  return within(percent, 0, 100);
 }
 
 // Drivers that lack a field id may still have the call that it replaced.
@@ -69,10 +78,16 @@ std::optional<double> vgpu_license(NvmlQuery& query) {
   }
   for (size_t i = 0; license.supported != 0 && i < std::min<size_t>(license.count, license.features.size()); ++i) {
     if (license.features.at(i).code == nvml::kLicenseVgpu) {
-      return license.features.at(i).state > 0 ? 1 : 0;
+      if (license.features.at(i).state > 0) {
+        return 1;
+      }
+      return 0;
     }
   }
-  return license.supported == 0 ? std::optional(0) : std::nullopt;
+  if (license.supported != 0) {
+    return std::nullopt;
+  }
+  return 0;
 }
 
 }  // namespace

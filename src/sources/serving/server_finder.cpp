@@ -99,7 +99,10 @@ class Finder {
       }
     }
     const bool is_wanted = (server.command && by_command_) || (server.address && is_given(*server.address));
-    return is_wanted ? std::optional(server) : std::nullopt;
+    if (!is_wanted) {
+      return std::nullopt;
+    }
+    return server;
   }
 
   [[nodiscard]] bool is_given(const ServerAddress& address) const {
@@ -148,7 +151,10 @@ class Finder {
     const std::string host = socket.is_on_every_address
                                  ? parse_outward_address(process.text("net/fib_trie"), process.text("net/route"))
                                  : socket.address;
-    return is_local_to_a_link(host) ? "" : host;
+    if (is_local_to_a_link(host)) {
+      return "";
+    }
+    return host;
   }
 
   const Folder& root_;

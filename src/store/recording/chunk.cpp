@@ -14,7 +14,7 @@
 namespace gpusleuth {
 namespace {
 
-constexpr size_t kLargestPayload = size_t{8} << 20U;
+constexpr size_t kLargestChunkPayload = size_t{8} << 20U;
 constexpr int kCompressionLevel = 1;
 // A block has its own Huffman table, which a shorter one does not repay.
 constexpr size_t kShortestBlock = 256;
@@ -28,7 +28,10 @@ static_assert(std::ranges::all_of(kSignals, [](const SignalInfo& about) {
 }));
 
 std::optional<int64_t> scaled(double value, double scale) {
-  return std::abs(value * scale) < kLargestScaled ? std::optional<int64_t>(std::llround(value * scale)) : std::nullopt;
+  if (std::abs(value * scale) < kLargestScaled) {
+    return std::optional<int64_t>(std::llround(value * scale));
+  }
+  return std::nullopt;
 }
 
 void pack_entity(Packer& out, const Entity& entity) {
@@ -101,7 +104,7 @@ void skip_values(Unpacker& in, size_t count) {
   in.skip_sequence(count - static_cast<size_t>(std::ranges::count(in.sequence(count), 0)));
 }
 
-Result<Chunk> unpack(std::string_view payload, bool (*wanted)(Signal)) {
+Result<Chunk> unpack_chunk(std::string_view payload, bool (*wanted)(Signal)) {
   Unpacker in(payload);
   Chunk chunk{.entity = unpack_entity(in)};
   chunk.times = in.sequence(in.number(Chunk::kMostPoints));
@@ -175,7 +178,7 @@ Result<std::string> ChunkCodec::encode(const Chunk& chunk) {
     pack_column(payload, column);
   }
   const size_t size = payload.bytes.size();
-  if (size > kLargestPayload) {
+  if (size > kLargestChunkPayload) {
     return fail("the description of a {} is too long to keep", name_of(chunk.entity->kind));
   }
   if (!compressor_) {
@@ -214,7 +217,7 @@ Result<std::string> ChunkCodec::encode(const Chunk& chunk) {
 Result<Chunk> ChunkCodec::decode(std::string_view bytes, bool (*wanted)(Signal)) {
   // zstd's two values for "unknown" and "error" are above the limit too.
   const auto size = ZSTD_getFrameContentSize(bytes.data(), bytes.size());
-  if (size > kLargestPayload) {
+  if (size > kLargestChunkPayload) {
     return fail("a chunk has a bad header");
   }
   if (!decompressor_) {
@@ -228,7 +231,7 @@ Result<Chunk> ChunkCodec::decode(std::string_view bytes, bool (*wanted)(Signal))
   if (ZSTD_isError(got) != 0) {
     return fail("a chunk does not decompress: {}", ZSTD_getErrorName(got));
   }
-  return unpack(payload, wanted);
+  return unpack_chunk(payload, wanted);
 }
 
 }  // namespace gpusleuth

@@ -26,8 +26,14 @@ struct Residues {
     uint64_t from = base;
     for (const int64_t value : values) {
       const uint64_t distance = multiples.emplace_back(static_cast<uint64_t>(value) - from);
-      step = step == 1 ? 1 : std::gcd(step, deltas ? magnitude(distance) : distance);
-      from += deltas ? distance : 0;
+      if (step == 1) {
+        step = 1;
+      } else {
+        step = std::gcd(step, deltas ? magnitude(distance) : distance);
+      }
+      if (deltas) {
+        from += distance;
+      }
     }
     step = std::max<uint64_t>(step, 1);
     for (uint64_t& multiple : multiples) {
@@ -88,7 +94,10 @@ uint64_t Unpacker::number(uint64_t most) {
     value |= (byte & 0x7fU) << shift;
     if (byte < 0x80) {
       sound_ = sound_ && value <= most;
-      return sound_ ? value : 0;
+      if (sound_) {
+        return value;
+      }
+      return 0;
     }
   }
   sound_ = false;
@@ -120,7 +129,9 @@ std::vector<int64_t> Unpacker::sequence(size_t count) {
     const auto multiple = static_cast<uint64_t>(value);
     const uint64_t distance = (deltas ? unzigzag(multiple) : multiple) * step;
     value = static_cast<int64_t>(from + distance);
-    from += deltas ? distance : 0;
+    if (deltas) {
+      from += distance;
+    }
   }
   return values;
 }

@@ -191,7 +191,11 @@ Status Recorder::close(Duration patience) {
   shared.changed.notify_all();
   shared.changed.wait_for(lock, std::min<Duration>(patience, 24h), [&] { return shared.outcome.has_value(); });
   if (shared.thread.joinable()) {
-    shared.outcome ? shared.thread.join() : shared.thread.detach();
+    if (shared.outcome) {
+      shared.thread.join();
+    } else {
+      shared.thread.detach();
+    }
   }
   const std::string& path = shared.settings.path;
   if (!shared.outcome) {

@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "store/recording/chunk.hpp"
 #include "store/database.hpp"
+#include "store/recording/chunk.hpp"
 #include "store/recording/episode_table.hpp"
 #include "store/recording/recording.hpp"
 #include "store/recording/recording_schema.hpp"
@@ -20,7 +20,7 @@
 namespace gpusleuth {
 namespace {
 
-constexpr Duration kLockPatience = 30s;
+constexpr Duration kReadLockTimeout = 30s;
 
 struct Stored {
   int64_t first = INT64_MIN;
@@ -50,7 +50,10 @@ bool comes_later(const std::unique_ptr<Cursor>& one, const std::unique_ptr<Curso
     return one->time() > other->time();
   }
   const auto order = identity_of(*one->chunk.entity) <=> identity_of(*other->chunk.entity);
-  return std::is_neq(order) ? std::is_gt(order) : one->written > other->written;
+  if (std::is_neq(order)) {
+    return std::is_gt(order);
+  }
+  return one->written > other->written;
 }
 
 int64_t bound(std::optional<double> seconds, int64_t open_end) {
@@ -103,10 +106,12 @@ struct RecordingReader::State {
               "(SELECT first_ms, last_ms FROM chunks UNION ALL SELECT first_ms, last_ms FROM tails)",
               {}, take_extent);
         })
-        .and_then([&] {
+        .and_then([&]() -> Result<std::vector<Mark>> {
           constexpr size_t kMostEpisodes = 10000;
-          return notes.contains(std::string(kEpisodesSinceNote)) ? read_episodes(database, since, until, kMostEpisodes)
-                                                                 : std::vector<Mark>();
+          if (notes.contains(std::string(kEpisodesSinceNote))) {
+            return read_episodes(database, since, until, kMostEpisodes);
+          }
+          return std::vector<Mark>();
         })
         .and_then([&](std::vector<Mark> read) {
           episodes = std::move(read);
@@ -191,14 +196,17 @@ Result<RecordingReader> RecordingReader::open(const std::string& path, std::opti
   state->path = path;
   state->since = bound(since, INT64_MIN);
   state->until = bound(until, INT64_MAX);
-  const Status opened = open_recording(path, kLockPatience)
+  const Status opened = open_recording(path, kReadLockTimeout)
                             .and_then([&](Database&& database) {
                               state->database = std::move(database);
                               return has_tables(state->database);
                             })
                             .and_then([&](bool used) {
                               state->chunks_are_over = !used;
-                              return used ? state->take_snapshot() : Status();
+                              if (used) {
+                                return state->take_snapshot();
+                              }
+                              return Status();
                             });
   if (!opened) {
     return fail_at(path, opened.error());
@@ -253,7 +261,10 @@ Status RecordingReader::scan(bool (*wanted)(Signal), const std::function<void(co
     }
   }
   std::for_each(state.tails.rbegin(), state.tails.rend(), give);
-  return outcome ? outcome : fail_at(state.path, outcome.error());
+  if (outcome) {
+    return outcome;
+  }
+  return fail_at(state.path, outcome.error());
 }
 
 Status RecordingReader::read_stacks(const StackSink& sink) { return read_stack_rows(state_->database, sink); }

@@ -10,7 +10,7 @@ namespace gpusleuth {
 namespace {
 
 constexpr uint32_t kApplicationId = 0x4750'534c;  // "GPSL"
-constexpr uint32_t kVersion = 2;
+constexpr uint32_t kSchemaVersion = 2;
 
 // Of SQLite's file header.
 constexpr size_t kHeaderSize = 100;
@@ -53,10 +53,13 @@ Status check_header(std::string_view header) {
     return fail("not a gpusleuth recording");
   }
   const uint32_t version = big_endian_at(header, kVersionOffset);
-  if (version > kVersion) {
-    return fail("a newer gpusleuth wrote it, in format {}; this one knows format {}", version, kVersion);
+  if (version > kSchemaVersion) {
+    return fail("a newer gpusleuth wrote it, in format {}; this one knows format {}", version, kSchemaVersion);
   }
-  return version == 0 ? fail_damaged("it has no format version") : Status();
+  if (version == 0) {
+    return fail_damaged("it has no format version");
+  }
+  return Status();
 }
 
 }  // namespace
@@ -71,7 +74,10 @@ Result<Database> open_recording(const std::string& path, Duration patience) {
   const Status ready = database->start(kHeaderSize).and_then(check_header).and_then([&] {
     return database->script("PRAGMA cache_size = -128; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = OFF");
   });
-  return ready ? std::move(database) : fail(ready.error());
+  if (ready) {
+    return database;
+  }
+  return fail(ready.error());
 }
 
 Result<bool> has_tables(Database& database) {
@@ -79,11 +85,11 @@ Result<bool> has_tables(Database& database) {
 }
 
 Result<bool> is_of_this_version(Database& database) {
-  return database.number("PRAGMA user_version").map([](int64_t version) { return version == kVersion; });
+  return database.number("PRAGMA user_version").map([](int64_t version) { return version == kSchemaVersion; });
 }
 
 Status create_tables(Database& database) {
-  return database.script(fmt::format(kSchema, kApplicationId, kVersion).c_str());
+  return database.script(fmt::format(kSchema, kApplicationId, kSchemaVersion).c_str());
 }
 
 }  // namespace gpusleuth

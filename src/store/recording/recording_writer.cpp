@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "base/clock.hpp"
-#include "base/system/fd.hpp"
 #include "base/log.hpp"
+#include "base/system/fd.hpp"
 #include "store/recording/episode_table.hpp"
 #include "store/recording/recording_schema.hpp"
 
@@ -21,7 +21,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // Someone who holds the file in an SQL shell delays the recording, and does not end it.
-constexpr Duration kLockPatience = 7 * 24h;
+constexpr Duration kWriteLockTimeout = 7 * 24h;
 
 constexpr size_t kPointsWorthMerging = 1000;
 constexpr double kMostTailBytes = 2 << 20;  // a reader holds them all
@@ -46,31 +46,43 @@ Status create_file(const std::string& path, bool may_exist) {
   // An empty file is a name that the caller has reserved.
   may_exist = may_exist || fs::file_size(path, error) == 0;
   const Fd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
-  return file || (may_exist && errno == EEXIST) ? Status() : fail_system("cannot create it", errno);
+  if (file || (may_exist && errno == EEXIST)) {
+    return Status();
+  }
+  return fail_system("cannot create it", errno);
 }
 
 Status check_pages(Database& database) {
   bool whole = false;
   const Status checked = database.run("PRAGMA quick_check(1)", {}, [&](auto row) { whole = row.bytes(0) == "ok"; });
-  return !checked || whole ? checked : fail_damaged("SQLite's check of its pages fails");
+  if (!checked || whole) {
+    return checked;
+  }
+  return fail_damaged("SQLite's check of its pages fails");
 }
 
 }  // namespace
 
 Status RecordingWriter::open() {
   const Status connected = connect();
-  return connected ? connected : start_afresh(connected.error());
+  if (connected) {
+    return connected;
+  }
+  return start_afresh(connected.error());
 }
 
 Status RecordingWriter::write(const Batch& batch) {
   const Status written = (is_connected_ ? Status() : connect()).and_then([&] { return commit(batch); });
-  return written ? written : start_afresh(written.error()).and_then([&] { return commit(batch); });
+  if (written) {
+    return written;
+  }
+  return start_afresh(written.error()).and_then([&] { return commit(batch); });
 }
 
 Status RecordingWriter::connect() {
   is_connected_ = false;
   return create_file(settings_.path, settings_.appends)
-      .and_then([&] { return open_recording(settings_.path, kLockPatience); })
+      .and_then([&] { return open_recording(settings_.path, kWriteLockTimeout); })
       .and_then([&](Database&& opened) {
         database_ = std::move(opened);
         return has_tables(database_);
@@ -142,8 +154,10 @@ Status RecordingWriter::commit(const Batch& batch) {
   }
   status = status.and_then([&] { return add_tails(batch.points); })
                .and_then([&] {
-                 return batch.merges || tails_are_due() ? merge_tails().and_then([&] { return prune_old_episodes(); })
-                                                        : Status();
+                 if (batch.merges || tails_are_due()) {
+                   return merge_tails().and_then([&] { return prune_old_episodes(); });
+                 }
+                 return Status();
                })
                .and_then([&] { return write_stack_rows(database_, batch.stacks); })
                .and_then([&] { return write_episodes(database_, batch.episodes); })
@@ -208,9 +222,12 @@ Result<Chunk> RecordingWriter::remove_tail(int64_t id) {
   std::string data;
   return database_.run("SELECT data FROM tails WHERE id = ?", {id}, [&](auto row) { data = row.bytes(0); })
       .and_then([&] { return database_.run("DELETE FROM tails WHERE id = ?", {id}); })
-      .and_then([&] {
+      .and_then([&]() -> Result<Chunk> {
         auto tail = codec_.decode(data);
-        return tail ? std::move(tail) : fail_damaged(tail.error().message);
+        if (tail) {
+          return tail;
+        }
+        return fail_damaged(tail.error().message);
       });
 }
 

@@ -10,8 +10,8 @@
 
 #include "base/error.hpp"
 #include "model/readings/series.hpp"
-#include "store/recording/chunk.hpp"
 #include "store/database.hpp"
+#include "store/recording/chunk.hpp"
 #include "store/recording/recording.hpp"
 #include "store/recording/stack_rows.hpp"
 

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int64_t kWindow = 0;
 constexpr int64_t kTimeline = 1;
-constexpr size_t kLargestPayload = kLargestStoredTrace + (size_t{16} << 20U);
+constexpr size_t kLargestStackPayload = kLargestStoredTrace + (size_t{16} << 20U);
 constexpr uint64_t kLatestTime = uint64_t{1} << 62U;  // in nanoseconds
 
 void pack_optional(Packer& out, std::optional<uint32_t> value) { out.number(value ? uint64_t{*value} + 1 : 0); }
@@ -21,7 +21,10 @@ uint32_t unpack_small(Unpacker& in, uint32_t most = UINT32_MAX) { return static_
 
 std::optional<uint32_t> unpack_optional(Unpacker& in) {
   const uint32_t value = unpack_small(in);
-  return value == 0 ? std::nullopt : std::optional(value - 1);
+  if (value == 0) {
+    return std::nullopt;
+  }
+  return value - 1;
 }
 
 // Calls `unpack_entry` for each entry of a list that begins with its length.
@@ -93,7 +96,7 @@ RankSamples unpack_rank(Unpacker& in) {
 // The number of a kind of name is its place here.
 constexpr std::array kNameKinds{ProfileName::Kind::python, ProfileName::Kind::statement, ProfileName::Kind::annotation};
 
-StackRow pack(const StackWindow& window) {
+StackRow pack_stack_row(const StackWindow& window) {
   Packer out;
   out.number(window.steps);
   out.number(window.is_disturbed ? 1 : 0);
@@ -124,7 +127,7 @@ StackWindow unpack_window(const StackRow& row, Unpacker& in) {
   return window;
 }
 
-StackRow pack(const CapturedTimeline& timeline) {
+StackRow pack_stack_row(const CapturedTimeline& timeline) {
   Packer out;
   out.number(timeline.id.pid);
   pack_optional(out, timeline.id.number);
@@ -166,7 +169,7 @@ Result<std::string> compress(std::string_view payload) {
 Result<std::string> decompress(std::string_view bytes) {
   // zstd's two values for "unknown" and "error" are above the limit too.
   const auto size = ZSTD_getFrameContentSize(bytes.data(), bytes.size());
-  if (size > kLargestPayload) {
+  if (size > kLargestStackPayload) {
     return fail_damaged("a row of stacks has a bad header");
   }
   std::string payload(size, '\0');
@@ -179,7 +182,7 @@ Result<std::string> decompress(std::string_view bytes) {
 }  // namespace
 
 Result<StackRow> encode_stack_row(const StackRecord& record) {
-  StackRow row = std::visit([](const auto& one) { return pack(one); }, record);
+  StackRow row = std::visit([](const auto& one) { return pack_stack_row(one); }, record);
   return compress(row.data).map(
       [&](std::string data) { return StackRow{row.kind, row.first_ms, row.last_ms, std::move(data)}; });
 }

@@ -127,7 +127,10 @@ std::string amd_model_name(std::string_view device_id) {
                                                                                         {"74a1", "MI300X"},
                                                                                         {"74b5", "MI300X"}});
   const auto* found = std::ranges::find_if(kNames, [&](const auto& entry) { return device_id.ends_with(entry.first); });
-  return found == kNames.end() ? "" : fmt::format("AMD Instinct {}", found->second);
+  if (found == kNames.end()) {
+    return "";
+  }
+  return fmt::format("AMD Instinct {}", found->second);
 }
 
 bool apply_rocm_smi_item(std::string_view key, std::string_view value, const Evidence& from, GpuFacts& gpu) {
@@ -141,9 +144,13 @@ bool apply_rocm_smi_item(std::string_view key, std::string_view value, const Evi
     std::string& name = key == "Unique ID" ? gpu.uuid : gpu.serial;
     name = value == "N/A" ? "" : value;
   } else if (lower_case(key) == "card series") {
-    gpu.model = value == "N/A" ? gpu.model : value;
+    if (value != "N/A") {
+      gpu.model = value;
+    }
   } else if (key == "Device ID" || key == "GPU ID") {
-    gpu.model = gpu.model.empty() ? amd_model_name(value) : gpu.model;
+    if (gpu.model.empty()) {
+      gpu.model = amd_model_name(value);
+    }
   } else if (key == "PCIe Replay Count") {
     count(gpu, ErrorCount::Kind::pcie_replay, "PCIe replays", value, from);
   } else {

@@ -10,7 +10,7 @@
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kFormat = "amd-smi";
+constexpr std::string_view kAmdSmiFormat = "amd-smi";
 
 class AmdSmiParser final : public Parser {
  public:
@@ -19,7 +19,10 @@ class AmdSmiParser final : public Parser {
   Claim parse_line(const Line& line) override {
     const std::string_view text = line.text;
     if (text.starts_with('|')) {
-      return read_summary(line) ? Claim::yes : loose_if(line.continues);
+      if (read_summary(line)) {
+        return Claim::yes;
+      }
+      return loose_if(line.continues);
     }
     if (const auto index = text.starts_with("GPU: ") ? parse_number<unsigned>(text.substr(5)) : std::nullopt) {
       current_ = index;
@@ -30,18 +33,21 @@ class AmdSmiParser final : public Parser {
     if (read_monitor_header(text) || read_links(line) || (line.continues && read_monitor_row(line))) {
       return Claim::yes;
     }
-    return line.continues ? read_item(line) : Claim::no;
+    if (line.continues) {
+      return read_item(line);
+    }
+    return Claim::no;
   }
 
   void finish() override {
     if (!snapshot_.gpus.empty()) {
-      add_usage_snapshot(section().facts(kFormat), std::exchange(snapshot_, {}));
+      add_usage_snapshot(section().facts(kAmdSmiFormat), std::exchange(snapshot_, {}));
     }
   }
 
  private:
   GpuFacts& gpu(const Line& line) {
-    GpuFacts& known = section().facts(kFormat).add(GpuFacts{.vendor = Vendor::amd, .index = current_});
+    GpuFacts& known = section().facts(kAmdSmiFormat).add(GpuFacts{.vendor = Vendor::amd, .index = current_});
     known.listed = known.listed.value_or(line.evidence());
     return known;
   }
@@ -57,10 +63,13 @@ class AmdSmiParser final : public Parser {
       return Claim::loose;
     }
     if (heading_ == "DRIVER" && match[1] == "VERSION") {
-      section().facts(kFormat).driver_version = {match.text(2), line.evidence()};
+      section().facts(kAmdSmiFormat).driver_version = {match.text(2), line.evidence()};
       return Claim::yes;
     }
-    return apply_amd_smi_item(heading_, match[1], match[2], line.evidence(), gpu(line)) ? Claim::yes : Claim::loose;
+    if (apply_amd_smi_item(heading_, match[1], match[2], line.evidence(), gpu(line))) {
+      return Claim::yes;
+    }
+    return Claim::loose;
   }
 
   bool read_summary(const Line& line) {
@@ -70,7 +79,7 @@ class AmdSmiParser final : public Parser {
     static const Pattern second(R"(^\| *(\d+) +\S+ +\S+ +\S+ *\| *(?:(\d+) %|N/A) .*?(?:(\d+)/(\d+) MB)? *\|$)");
     const Evidence from = line.evidence();
     if (contains(line.text, "AMD-SMI ")) {
-      Facts& facts = section().facts(kFormat);
+      Facts& facts = section().facts(kAmdSmiFormat);
       if (const Match match = driver.find(line.text)) {
         facts.driver_version = {match.text(1), from};
       }
@@ -87,7 +96,7 @@ class AmdSmiParser final : public Parser {
       summary_->set(Field::fb_total, bottom.number(4), from);
       // A further partition has its socket's address with another function.
       GpuFacts whole = std::exchange(summary_, std::nullopt).value_or(GpuFacts());
-      if (Facts& facts = section().facts(kFormat);
+      if (Facts& facts = section().facts(kAmdSmiFormat);
           !whole.pci || whole.pci->function == 0 || facts.gpu_at(whole.pci) == nullptr) {
         snapshot_.set(facts.add(std::move(whole)));
       }
@@ -104,7 +113,7 @@ class AmdSmiParser final : public Parser {
     }
     const auto words = split_words(text);
     columns_.assign(words.begin(), words.end());
-    section().facts(kFormat);
+    section().facts(kAmdSmiFormat);
     return true;
   }
 
@@ -115,9 +124,12 @@ class AmdSmiParser final : public Parser {
     if (cells.empty() || cells.size() != columns_.size()) {
       return false;
     }
-    const auto value = [&](std::string_view column) {
+    const auto value = [&](std::string_view column) -> std::optional<unsigned> {
       const auto at = static_cast<size_t>(std::ranges::find(columns_, column) - columns_.begin());
-      return at < cells.size() ? cells[at].whole(0) : std::nullopt;
+      if (at < cells.size()) {
+        return cells[at].whole(0);
+      }
+      return std::nullopt;
     };
     if (value("XCP") > 0) {
       return true;

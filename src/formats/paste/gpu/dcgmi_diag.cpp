@@ -8,7 +8,7 @@
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kFormat = "dcgmi-diag";
+constexpr std::string_view kDcgmiDiagFormat = "dcgmi-diag";
 
 class DcgmiDiagParser final : public Parser {
  public:
@@ -29,14 +29,16 @@ class DcgmiDiagParser final : public Parser {
       return Claim::yes;
     }
     if (name == "Diagnostic" || name == "DCGM Version" || name == "Driver Version Detected") {
-      Facts& facts = section().facts(kFormat);
+      Facts& facts = section().facts(kDcgmiDiagFormat);
       if (name.starts_with("Driver")) {
         facts.driver_version = {std::string(trim(cells[2])), line.evidence()};
       }
       return Claim::yes;
     }
     if (cells && line.continues) {
-      error_ = name.starts_with("Error") && !error_ ? line.evidence() : error_;
+      if (name.starts_with("Error") && !error_) {
+        error_ = line.evidence();
+      }
       read_message(name, cells[2]);
       return Claim::yes;
     }
@@ -53,7 +55,7 @@ class DcgmiDiagParser final : public Parser {
       // DCGM 4 gives the test's result, and then each GPU's.
       if (result.gpu || !by_gpu) {
         result.message = squeeze(messages_[result.gpu].empty() ? messages_[std::nullopt] : messages_[result.gpu]);
-        section().facts(kFormat).diag_results.push_back(std::move(result));
+        section().facts(kDcgmiDiagFormat).diag_results.push_back(std::move(result));
       }
     }
     messages_.clear();
@@ -68,7 +70,7 @@ class DcgmiDiagParser final : public Parser {
       test_ = name;
     }
     open_message_ = nullptr;
-    if (Facts& facts = section().facts(kFormat); match[2] != "Skip" && !facts.diag_ran) {
+    if (Facts& facts = section().facts(kDcgmiDiagFormat); match[2] != "Skip" && !facts.diag_ran) {
       facts.diag_ran = line.evidence();
     }
     if (match[2] == "Fail" || match[2] == "Warn") {

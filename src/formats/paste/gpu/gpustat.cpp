@@ -7,7 +7,7 @@
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kFormat = "gpustat";
+constexpr std::string_view kGpustatFormat = "gpustat";
 
 class GpustatParser final : public Parser {
  public:
@@ -34,13 +34,13 @@ class GpustatParser final : public Parser {
     gpu.set(Field::fb_total, match.number(6), from);
     read_load(match[4], from, gpu);
     snapshot_.set(gpu).programs = {match.text(7)};
-    section().facts(kFormat).add(std::move(gpu));
+    section().facts(kGpustatFormat).add(std::move(gpu));
     return Claim::yes;
   }
 
   void finish() override {
     if (!snapshot_.gpus.empty()) {
-      add_usage_snapshot(section().facts(kFormat), std::exchange(snapshot_, {}));
+      add_usage_snapshot(section().facts(kGpustatFormat), std::exchange(snapshot_, {}));
     }
   }
 

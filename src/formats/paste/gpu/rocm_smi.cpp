@@ -10,7 +10,7 @@
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kFormat = "rocm-smi";
+constexpr std::string_view kRocmSmiFormat = "rocm-smi";
 
 class RocmSmiParser final : public Parser {
  public:
@@ -20,7 +20,7 @@ class RocmSmiParser final : public Parser {
     static const Pattern item(R"(^GPU\[(\d+)\]\s*:\s*(?:(.*?):(?:\s+(.*))?|.*)$)");
     const std::string_view text = line.text;
     if (contains(text, "ROCm System Management Interface")) {
-      section().facts(kFormat);
+      section().facts(kRocmSmiFormat);
       return Claim::yes;
     }
     if (const Match match = text.starts_with("GPU[") ? item.find(text) : Match()) {
@@ -31,18 +31,21 @@ class RocmSmiParser final : public Parser {
     if (read_row(line)) {
       return Claim::yes;
     }
-    return line.continues ? read_other(line) : Claim::no;
+    if (line.continues) {
+      return read_other(line);
+    }
+    return Claim::no;
   }
 
   void finish() override {
     if (!snapshot_.gpus.empty()) {
-      add_usage_snapshot(section().facts(kFormat), std::exchange(snapshot_, {}));
+      add_usage_snapshot(section().facts(kRocmSmiFormat), std::exchange(snapshot_, {}));
     }
   }
 
  private:
   GpuFacts& gpu(const Line& line) {
-    GpuFacts& known = section().facts(kFormat).add(GpuFacts{.vendor = Vendor::amd, .index = current_});
+    GpuFacts& known = section().facts(kRocmSmiFormat).add(GpuFacts{.vendor = Vendor::amd, .index = current_});
     known.listed = known.listed.value_or(line.evidence());
     return known;
   }
@@ -65,7 +68,9 @@ class RocmSmiParser final : public Parser {
     }
     current_ = match.whole(1);
     GpuFacts& known = gpu(line);
-    known.model = known.model.empty() ? amd_model_name(device_id.find(match[2])[1]) : known.model;
+    if (known.model.empty()) {
+      known.model = amd_model_name(device_id.find(match[2])[1]);
+    }
     known.set(Field::gpu_temp, match.number(3), from);
     known.set(Field::power, match.number(4), from);
     known.set(Field::sm_clock, match.number(6), from);
@@ -93,7 +98,7 @@ class RocmSmiParser final : public Parser {
     static const Pattern ras_block(R"(^([A-Z0-9_]+) +ENABLED +(\d+) +(\d+)$)");
     const std::string_view text = line.text;
     if (text.starts_with("Driver version: ")) {
-      section().facts(kFormat).driver_version = {std::string(cut(text, ": ").second), line.evidence()};
+      section().facts(kRocmSmiFormat).driver_version = {std::string(cut(text, ": ").second), line.evidence()};
     } else if (const Match block = ras_block.find(text); block && current_) {
       apply_amd_smi_item(block[1], "CORRECTABLE_COUNT", block[2], line.evidence(), gpu(line));
       apply_amd_smi_item(block[1], "UNCORRECTABLE_COUNT", block[3], line.evidence(), gpu(line));

@@ -28,7 +28,9 @@ class ScrapeParser final : public Parser {
       return Claim::no;
     }
     const std::string named_host = sample_.labels.first_of("Hostname hostname");
-    host_ = named_host.empty() ? host_ : named_host;
+    if (!named_host.empty()) {
+      host_ = named_host;
+    }
     format_ = own ? "gpusleuth-scrape" : "dcgm-exporter";
     if (own) {
       read_own(sample_.name, sample_.labels, sample_.value, line);
@@ -84,15 +86,24 @@ class ScrapeParser final : public Parser {
   static std::string_view variant_judged_as(const RepeatedEvent& event, std::string_view severity) {
     const bool is_critical = severity == name_of(Severity::critical);
     if (event.detail == "hang") {
-      return is_critical ? "" : "recovered";
+      if (is_critical) {
+        return "";
+      }
+      return "recovered";
     }
     if (event.kind != EventKind::xid || !needs_its_line(event.code) || severity == name_of(Severity::warning)) {
       return "";
     }
     if (event.code == 154) {
-      return is_critical ? "1" : "0";
+      if (is_critical) {
+        return "1";
+      }
+      return "0";
     }
-    return is_critical ? xid_variants::kFatal : xid_variants::kNonfatal;
+    if (is_critical) {
+      return xid_variants::kFatal;
+    }
+    return xid_variants::kNonfatal;
   }
 
   GpuFacts& gpu(const SeriesLabels& labels, const Line& line) {
@@ -100,8 +111,14 @@ class ScrapeParser final : public Parser {
                    .pci = PciAddress::parse(labels.first_of("pci_bus_id")),
                    .uuid = labels.first_of("UUID uuid"),
                    .model = labels.first_of("modelName model model_name")};
-    named.vendor = named.uuid.empty() || named.uuid.starts_with("GPU-") ? Vendor::nvidia : Vendor::amd;
-    named.vendor = is_amd_model(named.model) ? Vendor::amd : named.vendor;
+    if (named.uuid.empty() || named.uuid.starts_with("GPU-")) {
+      named.vendor = Vendor::nvidia;
+    } else {
+      named.vendor = Vendor::amd;
+    }
+    if (is_amd_model(named.model)) {
+      named.vendor = Vendor::amd;
+    }
     Facts& facts = section().facts(format_, host_);
     if (const GpuFacts* known = facts.gpu_at(named.pci)) {
       named.vendor = known->vendor;
@@ -180,9 +197,17 @@ class ScrapeParser final : public Parser {
       return true;
     }
     if (metric == Metric::gpu_driver_events) {
-      event.kind = labels.first_of("driver") == "amdgpu" ? EventKind::amd_driver : EventKind::nvidia_driver;
+      if (labels.first_of("driver") == "amdgpu") {
+        event.kind = EventKind::amd_driver;
+      } else {
+        event.kind = EventKind::nvidia_driver;
+      }
     } else if (metric == Metric::nvswitch_sxid_errors || metric == Metric::pcie_aer_errors) {
-      event.kind = metric == Metric::pcie_aer_errors ? EventKind::aer : EventKind::sxid;
+      if (metric == Metric::pcie_aer_errors) {
+        event.kind = EventKind::aer;
+      } else {
+        event.kind = EventKind::sxid;
+      }
     } else if (metric != Metric::gpu_xid_errors) {
       return false;
     }

@@ -7,26 +7,27 @@
 namespace gpusleuth::paste {
 namespace {
 
-using Kind = DriverProblem::Kind;
+using ProblemKind = DriverProblem::Kind;
 
 struct Failure {
   std::string_view phrases;  // separated by bars
   Vendor vendor;
-  Kind kind;
+  ProblemKind kind;
 };
 
 // The first match counts.
 constexpr auto kFailures = std::to_array<Failure>({
-    {"Driver/library version mismatch|nvml error: driver/library version mismatch", Vendor::nvidia, Kind::mismatch},
+    {"Driver/library version mismatch|nvml error: driver/library version mismatch", Vendor::nvidia,
+     ProblemKind::mismatch},
     {"couldn't communicate with the NVIDIA driver|NVIDIA-SMI has failed|NVML: Driver Not Loaded|"
      "nvml error: driver not loaded|ERROR: NVIDIA driver is not loaded",
-     Vendor::nvidia, Kind::not_loaded},
-    {"No devices were found", Vendor::nvidia, Kind::no_devices},
-    {"Failed to initialize NVML: Unknown Error", Vendor::nvidia, Kind::unknown_error},
-    {"Failed to initialize NVML", Vendor::nvidia, Kind::other},
+     Vendor::nvidia, ProblemKind::not_loaded},
+    {"No devices were found", Vendor::nvidia, ProblemKind::no_devices},
+    {"Failed to initialize NVML: Unknown Error", Vendor::nvidia, ProblemKind::unknown_error},
+    {"Failed to initialize NVML", Vendor::nvidia, ProblemKind::other},
     {"amdgpu not found in modules|driver not initialized (amdgpu|Drivers not loaded (amdgpu|ROCk module is NOT l",
-     Vendor::amd, Kind::not_loaded},
-    {"No AMD GPUs specified|Unable to detect any GPU devices", Vendor::amd, Kind::no_devices},
+     Vendor::amd, ProblemKind::not_loaded},
+    {"No AMD GPUs specified|Unable to detect any GPU devices", Vendor::amd, ProblemKind::no_devices},
 });
 
 constexpr std::string_view kContainerCommands = "docker |podman |nerdctl |kubectl |crictl ";
@@ -56,7 +57,7 @@ class SmiErrorParser final : public Parser {
         } else {
           facts.add(DriverProblem{failure.kind, line.evidence(), failure.vendor});
         }
-        if (failure.kind == Kind::unknown_error && contains_any(section().command(), kContainerCommands)) {
+        if (failure.kind == ProblemKind::unknown_error && contains_any(section().command(), kContainerCommands)) {
           add_setup_message(facts, {SetupFault::container_lost_gpus, {}, line.evidence()});
         }
         return Claim::yes;

@@ -14,7 +14,7 @@ constexpr std::string_view kRouteUnhealthy = "Route Unhealthy";
 constexpr std::string_view kMisconfigured = "Incorrect Configuration";
 
 // clang-format off
-constexpr auto kKeys = std::to_array<SmiKey>({
+constexpr auto kSmiKeys = std::to_array<SmiKey>({
     {"", "Product Name", "product_name"},
     {"", "GPU UUID", "uuid"},
     {"", "Serial Number", "serial"},
@@ -108,10 +108,16 @@ std::optional<double> to_fabric_health(std::string_view key, std::string_view va
     return 0;
   }
   if (is_among(value, "Limited Capacity|Degraded|True")) {
-    return key == kRouteUnhealthy ? 2 : 1;
+    if (key == kRouteUnhealthy) {
+      return 2;
+    }
+    return 1;
   }
   const bool is_unread = value.empty() || contains_any(value, "N/A|Not Supported|Permissions|deprecated");
-  return value == "Unhealthy" || (key == kMisconfigured && !is_unread) ? std::optional(2.0) : std::nullopt;
+  if (value == "Unhealthy" || (key == kMisconfigured && !is_unread)) {
+    return 2.0;
+  }
+  return std::nullopt;
 }
 
 void apply_special(std::string_view key, std::string_view value, const Evidence& from, GpuFacts& gpu, Facts& facts) {
@@ -145,13 +151,16 @@ void apply_special(std::string_view key, std::string_view value, const Evidence&
 
 }  // namespace
 
-std::span<const SmiKey> smi_keys() { return kKeys; }
+std::span<const SmiKey> smi_keys() { return kSmiKeys; }
 
 const SmiKey* find_smi_key(std::string_view heading, std::string_view key) {
-  const auto* found = std::ranges::find_if(kKeys, [&](const SmiKey& known) {
+  const auto* found = std::ranges::find_if(kSmiKeys, [&](const SmiKey& known) {
     return is_among(key, known.keys) && (known.headings.empty() || is_among(heading, known.headings));
   });
-  return found == kKeys.end() ? nullptr : found;
+  if (found == kSmiKeys.end()) {
+    return nullptr;
+  }
+  return found;
 }
 
 void apply_smi_value(const SmiKey& key, std::string_view value, const Evidence& from, GpuFacts& gpu, Facts& facts) {

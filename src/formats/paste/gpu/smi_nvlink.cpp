@@ -39,7 +39,10 @@ class NvlinkParser final : public Parser {
       gpu("nvlink-status").no_active_link = line.evidence();
       return Claim::yes;
     }
-    return text.starts_with("Link ") ? read_link(line) : Claim::no;
+    if (text.starts_with("Link ")) {
+      return read_link(line);
+    }
+    return Claim::no;
   }
 
   void finish() override {
@@ -51,7 +54,10 @@ class NvlinkParser final : public Parser {
  private:
   GpuFacts& gpu(std::string_view format) {
     format_ = format;
-    return current_ ? *current_ : current_.emplace();
+    if (current_) {
+      return *current_;
+    }
+    return current_.emplace();
   }
 
   Claim read_link(const Line& line) {

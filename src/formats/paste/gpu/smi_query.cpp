@@ -7,7 +7,7 @@
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kFormat = "nvidia-smi-q";
+constexpr std::string_view kSmiQueryFormat = "nvidia-smi-q";
 
 // Each of these can start a fragment.
 constexpr std::string_view kOwnHeadings =
@@ -23,11 +23,11 @@ class SmiQueryParser final : public Parser {
     const std::string_view text = line.text;
     if (contains(text, "=NVSMI LOG=")) {
       finish();
-      section().facts(kFormat);
+      section().facts(kSmiQueryFormat);
       return Claim::yes;
     }
     if (const Match match = text.starts_with("GPU ") ? gpu_line.find(text) : Match()) {
-      section().facts(kFormat);
+      section().facts(kSmiQueryFormat);
       start_gpu({.pci = PciAddress::parse(match[1]), .listed = line.evidence()});
       return Claim::yes;
     }
@@ -40,7 +40,7 @@ class SmiQueryParser final : public Parser {
 
   void finish() override {
     if (!gpus_.empty()) {
-      add_smi_gpus(std::exchange(gpus_, {}), std::exchange(attached_, {}), section().facts(kFormat));
+      add_smi_gpus(std::exchange(gpus_, {}), std::exchange(attached_, {}), section().facts(kSmiQueryFormat));
     }
   }
 
@@ -66,9 +66,18 @@ class SmiQueryParser final : public Parser {
     }
     // A MIG device has memory and ECC items of its own, up to the GPU's accounting mode.
     in_mig_device_ = in_mig_device_ || text == "MIG Device";
-    span_ = text == "Volatile" || text == "Aggregate" ? text : span_;
-    heading_ = text == "Single Bit" || text == "Double Bit" ? fmt::format("{} {}", span_, text) : text;
-    return own ? Claim::yes : Claim::loose;
+    if (text == "Volatile" || text == "Aggregate") {
+      span_ = text;
+    }
+    if (text == "Single Bit" || text == "Double Bit") {
+      heading_ = fmt::format("{} {}", span_, text);
+    } else {
+      heading_ = text;
+    }
+    if (own) {
+      return Claim::yes;
+    }
+    return Claim::loose;
   }
 
   Claim read_item(std::string_view key, std::string_view value, const Line& line) {
@@ -84,7 +93,7 @@ class SmiQueryParser final : public Parser {
     if (in_mig_device_) {
       return Claim::yes;
     }
-    Facts& facts = section().facts(kFormat);
+    Facts& facts = section().facts(kSmiQueryFormat);
     // Through grep the GPUs' own lines are gone, and the next GPU shows by an item that comes again.
     const std::string item = fmt::format("{}/{}", heading_, key);
     if (gpus_.empty() || (!gpus_.back().pci && seen_.contains(item))) {
@@ -107,13 +116,13 @@ class SmiQueryParser final : public Parser {
       return false;
     }
     if (key == "Driver Version" || key == "KMD Version") {
-      section().facts(kFormat).driver_version = {std::string(cut(value, " ").first), line.evidence()};
+      section().facts(kSmiQueryFormat).driver_version = {std::string(cut(value, " ").first), line.evidence()};
     } else if (key == "CUDA Version" || key == "CUDA UMD Version") {
-      section().facts(kFormat).driver_cuda = {std::string(cut(value, " ").first), line.evidence()};
+      section().facts(kSmiQueryFormat).driver_cuda = {std::string(cut(value, " ").first), line.evidence()};
     } else if (key == "Attached GPUs") {
       finish();
       attached_ = leading_number(value);
-      section().facts(kFormat).attached_gpus = {attached_.value_or(0), line.evidence()};
+      section().facts(kSmiQueryFormat).attached_gpus = {attached_.value_or(0), line.evidence()};
     } else {
       return false;
     }

@@ -9,7 +9,7 @@
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kFormat = "nvidia-smi";
+constexpr std::string_view kSmiTableFormat = "nvidia-smi";
 
 class SmiTableParser final : public Parser {
  public:
@@ -23,7 +23,10 @@ class SmiTableParser final : public Parser {
     const bool known = read_header(line) || read_first_row(line) || read_second_row(line) ||
                        (line.continues && read_mig_or_process(line));
     // A row that is cut or wrapped gives its whole cells now, and is offered again with its rest.
-    return known && line.text.ends_with('|') ? Claim::yes : loose_if(known || line.continues);
+    if (known && line.text.ends_with('|')) {
+      return Claim::yes;
+    }
+    return loose_if(known || line.continues);
   }
 
   void finish() override {
@@ -35,15 +38,19 @@ class SmiTableParser final : public Parser {
       const Process* before = at > 0 ? &processes_[at - 1] : nullptr;
       const bool same_job =
           before != nullptr && before->name == process.name && process.user.pid - before->user.pid <= kLaunchSpread;
-      process.user.job = same_job ? before->user.job : fmt::format("{} {}", process.name, process.user.pid);
-      auto& users = section().facts(kFormat).add(GpuFacts{.index = process.gpu}).users;
+      if (same_job) {
+        process.user.job = before->user.job;
+      } else {
+        process.user.job = fmt::format("{} {}", process.name, process.user.pid);
+      }
+      auto& users = section().facts(kSmiTableFormat).add(GpuFacts{.index = process.gpu}).users;
       (users ? *users : users.emplace()).push_back(process.user);
       if (snapshot_.gpus.contains(process.gpu)) {
         snapshot_.gpus[process.gpu].programs.push_back(process.name);
       }
     }
     if (!snapshot_.gpus.empty()) {
-      add_usage_snapshot(section().facts(kFormat), std::exchange(snapshot_, {}));
+      add_usage_snapshot(section().facts(kSmiTableFormat), std::exchange(snapshot_, {}));
     }
   }
 
@@ -60,7 +67,7 @@ class SmiTableParser final : public Parser {
     if (!contains(line.text, "NVIDIA-SMI ")) {
       return false;
     }
-    Facts& facts = section().facts(kFormat);
+    Facts& facts = section().facts(kSmiTableFormat);
     if (const Match match = driver.find(line.text)) {
       facts.driver_version = {match.text(1), line.evidence()};
     }
@@ -86,7 +93,7 @@ class SmiTableParser final : public Parser {
     if (match[2] == "ERR!" || match[4] == "ERR!") {
       gpu.trouble = {GpuState::failing, line.evidence()};
     }
-    GpuFacts& known = section().facts(kFormat).add(std::move(gpu));
+    GpuFacts& known = section().facts(kSmiTableFormat).add(std::move(gpu));
     // The table cuts a long name short.
     if (match[2] != "ERR!" && (known.model.empty() || !contains(match[2], "..."))) {
       known.model = match[2];
@@ -115,7 +122,7 @@ class SmiTableParser final : public Parser {
       gpu.trouble = {GpuState::failing, from};
     }
     snapshot_.set(gpu);
-    section().facts(kFormat).add(std::move(gpu));
+    section().facts(kSmiTableFormat).add(std::move(gpu));
     return true;
   }
 
@@ -126,9 +133,9 @@ class SmiTableParser final : public Parser {
     static const Pattern process(R"(^\| *(\d+) +(?:\S+ +\S+ +)?(\d+) +(?:C|M\+C) +(.*?) +(?:\d+MiB|N/A) *\|$)");
     static const Pattern graphics(R"(^\| *(\d+) +(?:\S+ +\S+ +)?\d+ +(?:C\+)?G +.* (?:(\d+)MiB|N/A) *\|$)");
     if (current_ && mig_on.find(line.text)) {
-      section().facts(kFormat).add(current_.value_or(GpuFacts())).set(Field::mig_mode, 1, line.evidence());
+      section().facts(kSmiTableFormat).add(current_.value_or(GpuFacts())).set(Field::mig_mode, 1, line.evidence());
     } else if (const Match device = mig_device.find(line.text)) {
-      GpuFacts& gpu = section().facts(kFormat).add(GpuFacts{.index = device.whole(1)});
+      GpuFacts& gpu = section().facts(kSmiTableFormat).add(GpuFacts{.index = device.whole(1)});
       gpu.set(Detail::instances, ++mig_devices_[device.whole(1)], line.evidence());
     } else if (const Match user = process.find(line.text); user && processes_.size() < kMostProcesses) {
       processes_.push_back(

@@ -32,7 +32,9 @@ class SmiTopologyParser final : public Parser {
     if (const Match nic = nic_name.find(line.text)) {
       std::ranges::replace(matrix_.columns, nic.text(1), nic.text(2));
       for (Matrix::Row& row : matrix_.rows) {
-        row.name = row.name == nic[1] ? nic.text(2) : row.name;
+        if (row.name == nic[1]) {
+          row.name = nic.text(2);
+        }
       }
       return Claim::yes;
     }
@@ -83,7 +85,11 @@ class SmiTopologyParser final : public Parser {
     if (row.cells.size() < matrix_.columns.size()) {
       return false;
     }
-    row.numa_node = words.end() - end >= 2 && parse_number<unsigned>(end[1]) ? end[1] : "";
+    if (words.end() - end >= 2 && parse_number<unsigned>(end[1])) {
+      row.numa_node = end[1];
+    } else {
+      row.numa_node = "";
+    }
     matrix_.rows.push_back(std::move(row));
     return true;
   }

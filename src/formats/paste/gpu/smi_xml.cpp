@@ -11,7 +11,7 @@
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kFormat = "nvidia-smi-xml";
+constexpr std::string_view kSmiXmlFormat = "nvidia-smi-xml";
 
 class SmiXmlParser final : public Parser {
  public:
@@ -49,7 +49,7 @@ class SmiXmlParser final : public Parser {
       section().note("nvidia-smi's XML is cut or damaged, and is read up to there");
     }
     const pugi::xml_node log = document.child("nvidia_smi_log");
-    read_log(log.empty() ? document.root() : log, section().facts(kFormat));
+    read_log(log.empty() ? document.root() : log, section().facts(kSmiXmlFormat));
     document_.clear();
     line_starts_.clear();
   }
@@ -98,8 +98,10 @@ class SmiXmlParser final : public Parser {
       return gpu.first_element_by_path(std::string(path).c_str());
     }
     const pugi::xml_node node = find(gpu, fmt::format("clocks_event_reasons/clocks_event_reason_{}", path.substr(1)));
-    return node.empty() ? find(gpu, fmt::format("clocks_throttle_reasons/clocks_throttle_reason_{}", path.substr(1)))
-                        : node;
+    if (node.empty()) {
+      return find(gpu, fmt::format("clocks_throttle_reasons/clocks_throttle_reason_{}", path.substr(1)));
+    }
+    return node;
   }
 
   std::string document_;

@@ -20,7 +20,10 @@ std::optional<double> decimal(std::string_view text) {
 
 double figure(const Figures& figures, std::string_view name) {
   const auto found = figures.find(name);
-  return found == figures.end() ? 0 : found->second;
+  if (found == figures.end()) {
+    return 0;
+  }
+  return found->second;
 }
 
 // Old releases do not say what is available. It is then what is free, with the buffers and the cache.
@@ -76,7 +79,10 @@ class TopParser final : public Parser {
     }
     const Match match = contains_any(line.text, "total,|us,|top - ") ? summary.find(line.text) : Match();
     if (!match) {
-      return read_columns(line.text) || (line.continues && read_process(line)) ? Claim::yes : Claim::no;
+      if (read_columns(line.text) || (line.continues && read_process(line))) {
+        return Claim::yes;
+      }
+      return Claim::no;
     }
     section().facts("top");
     // In batch mode one screen follows another, and the last counts.

@@ -12,7 +12,7 @@
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kFormat = "kernel-log";
+constexpr std::string_view kKernelLogFormat = "kernel-log";
 
 // Whether a line could hold NV, Xid, amdgpu, kfd, Error, aer_, AER, probe, gres, Kill, NCCL, KV or #queue, by one pair
 // of letters from each. This runs on every byte of a log, sixteen at a time.
@@ -93,8 +93,10 @@ class KernelLogParser final : public Parser {
       return loose_if(has_log_prefix(text) && line.continues);
     }
     interpret();
-    host_ = prefix.host.empty() ? host_ : prefix.host;
-    Facts& facts = section().facts(kFormat, host_);
+    if (!prefix.host.empty()) {
+      host_ = prefix.host;
+    }
+    Facts& facts = section().facts(kKernelLogFormat, host_);
     if (!facts.kernel_log && contains_any(text, "NVRM|nvidia|amdgpu")) {
       facts.kernel_log = line.evidence();
       saw_gpu_driver_ = true;
@@ -117,7 +119,7 @@ class KernelLogParser final : public Parser {
   void finish() override {
     interpret();
     for (const auto& [host, log] : logs_) {
-      section().facts(kFormat, host).add(log.tally.events());
+      section().facts(kKernelLogFormat, host).add(log.tally.events());
     }
   }
 
@@ -146,7 +148,9 @@ class KernelLogParser final : public Parser {
       event = Event{.kind = EventKind::xid};
     }
     // The later lines of one message have no prefix.
-    moment_ = held_prefix_.time || held_prefix_.uptime ? held_prefix_ : moment_;
+    if (held_prefix_.time || held_prefix_.uptime) {
+      moment_ = held_prefix_;
+    }
     moment_.line = line.number;
     const auto since = section().file().since;
     if (event && since && !moment_.time) {
@@ -154,7 +158,7 @@ class KernelLogParser final : public Parser {
     }
     if (event && !(since && moment_.time && moment_.time < since)) {
       constexpr size_t kLongestQuote = 400;
-      log.tally.parse_line(*event, moment_, line.source, line.text.substr(0, kLongestQuote));
+      log.tally.observe(*event, moment_, line.source, line.text.substr(0, kLongestQuote));
     }
   }
 
@@ -163,10 +167,10 @@ class KernelLogParser final : public Parser {
     static const Pattern loaded(R"(Kernel Module (?:for \S+)? +(\d+\.[\d.]+) )");
     if (const Match gpu = contains(line.text, "GPU at PCI") ? named.find(line.text) : Match()) {
       // The address alone identifies it here: a log may be older than a GPU's replacement.
-      GpuFacts& known = section().facts(kFormat, host_).add(GpuFacts{.pci = PciAddress::parse(gpu[1])});
+      GpuFacts& known = section().facts(kKernelLogFormat, host_).add(GpuFacts{.pci = PciAddress::parse(gpu[1])});
       known.uuid = gpu[2];
     } else if (const Match driver = contains(line.text, "Kernel Module") ? loaded.find(line.text) : Match()) {
-      Facts& facts = section().facts(kFormat, host_);
+      Facts& facts = section().facts(kKernelLogFormat, host_);
       facts.driver_version = {driver.text(1), line.evidence()};
       facts.open_kernel_module = contains(line.text, "Open Kernel");
     }

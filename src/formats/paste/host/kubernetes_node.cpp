@@ -9,7 +9,7 @@
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kFormat = "kubectl";
+constexpr std::string_view kKubernetesNodeFormat = "kubectl";
 
 class KubernetesNodeParser final : public Parser {
  public:
@@ -45,9 +45,9 @@ class KubernetesNodeParser final : public Parser {
       from.text = fmt::format("{}: capacity {}, allocatable {}", name, resource.capacity->value, allocatable);
       // After a change to MIG or time slicing the old resource stays, with none allocatable.
       if (!offers_any) {
-        add_setup_message(section().facts(kFormat, node_), {SetupFault::none_allocatable, {}, from});
+        add_setup_message(section().facts(kKubernetesNodeFormat, node_), {SetupFault::none_allocatable, {}, from});
       } else if (allocatable > 0 && allocatable < resource.capacity->value) {
-        add_setup_message(section().facts(kFormat, node_),
+        add_setup_message(section().facts(kKubernetesNodeFormat, node_),
                           {SetupFault::fewer_allocatable,
                            {fmt::format("{}", allocatable), fmt::format("{}", resource.capacity->value)},
                            from});
@@ -96,7 +96,7 @@ class KubernetesNodeParser final : public Parser {
     } else {
       resource.allocatable = number;
     }
-    section().facts(kFormat, node_);
+    section().facts(kKubernetesNodeFormat, node_);
     return true;
   }
 

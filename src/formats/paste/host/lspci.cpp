@@ -9,7 +9,7 @@
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kFormat = "lspci";
+constexpr std::string_view kLspciFormat = "lspci";
 
 class LspciParser final : public Parser {
  public:
@@ -36,10 +36,14 @@ class LspciParser final : public Parser {
     if (devices_.empty()) {
       return;
     }
-    Facts& facts = section().facts(kFormat);
+    Facts& facts = section().facts(kLspciFormat);
     for (auto& [address, device] : devices_) {
       const auto parent = bridge_to_bus_.find({address.domain, address.bus});
-      device.parent = parent == bridge_to_bus_.end() ? std::nullopt : std::optional(parent->second);
+      if (parent == bridge_to_bus_.end()) {
+        device.parent = std::nullopt;
+      } else {
+        device.parent = parent->second;
+      }
     }
     // A bug report's one listing has the bridges, and another the devices.
     for (auto& [address, device] : devices_) {
@@ -57,7 +61,7 @@ class LspciParser final : public Parser {
       if (named_) {
         devices_.insert_or_assign(device.pci, std::move(device));
       } else {
-        section().facts(kFormat).unnamed_pci.push_back(std::move(device));
+        section().facts(kLspciFormat).unnamed_pci.push_back(std::move(device));
       }
     }
     current_.reset();
@@ -66,7 +70,7 @@ class LspciParser final : public Parser {
 
   void start_device(const Match& match, const Line& line) {
     flush();
-    Facts& facts = section().facts(kFormat);
+    Facts& facts = section().facts(kLspciFormat);
     facts.virtual_machine = facts.virtual_machine || is_emulated_device(match[3]);
     current_ = describe_pci_device(PciAddress::parse_short(match[1]).value_or(PciAddress()), match[2], match[3]);
     current_->from = line.evidence();
@@ -131,7 +135,7 @@ class LspciParser final : public Parser {
     } else if (line.text.starts_with("!!! Unknown header type 7f")) {
       device.unresponsive = line.evidence();
     } else if (device.is_gpu() && contains(line.text, "Memory at <unassigned>")) {
-      add_setup_message(section().facts(kFormat), {SetupFault::bar_unassigned, {}, line.evidence(), device.pci});
+      add_setup_message(section().facts(kLspciFormat), {SetupFault::bar_unassigned, {}, line.evidence(), device.pci});
     } else {
       return false;
     }

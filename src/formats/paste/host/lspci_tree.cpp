@@ -7,7 +7,7 @@
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kFormat = "lspci-tree";
+constexpr std::string_view kLspciTreeFormat = "lspci-tree";
 
 class LspciTreeParser final : public Parser {
  public:
@@ -22,8 +22,10 @@ class LspciTreeParser final : public Parser {
     if (!contains("-+\\|", text.substr(0, 1)) || !(start.find(text) || (line.continues && branch.find(text)))) {
       return Claim::no;
     }
-    Facts& facts = section().facts(kFormat);
-    margin_ = text.starts_with('-') ? line.indent : margin_;
+    Facts& facts = section().facts(kLspciTreeFormat);
+    if (text.starts_with('-')) {
+      margin_ = line.indent;
+    }
     for (const Match& match : step.find_all(text)) {
       const size_t column =
           line.indent - std::min(margin_, line.indent) + static_cast<size_t>(match[0].data() - text.data());

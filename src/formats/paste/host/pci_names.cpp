@@ -12,7 +12,10 @@ unsigned vendor_of(std::string_view name) {
   if (contains_any(name, "AMD/ATI|1002:")) {
     return 0x1002;
   }
-  return contains_any(name, "Mellanox|15b3:") ? 0x15b3 : 0;
+  if (contains_any(name, "Mellanox|15b3:")) {
+    return 0x15b3;
+  }
+  return 0;
 }
 
 unsigned class_of(std::string_view words) {
@@ -44,7 +47,10 @@ unsigned guess_class(PciAddress address, std::string_view name) {
   if ((vendor == 0x10de || vendor == 0x1002) && address.function == 0) {
     return 0x0302;
   }
-  return vendor == 0x15b3 ? 0x0200 : 0;
+  if (vendor == 0x15b3) {
+    return 0x0200;
+  }
+  return 0;
 }
 
 }  // namespace

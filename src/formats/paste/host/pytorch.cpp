@@ -46,7 +46,10 @@ class PytorchParser final : public Parser {
         known = true;
       }
     }
-    return known ? Claim::yes : read_bare(line);
+    if (known) {
+      return Claim::yes;
+    }
+    return read_bare(line);
   }
 
  private:
@@ -64,7 +67,10 @@ class PytorchParser final : public Parser {
         }
       }
     }
-    return known ? Claim::yes : Claim::no;
+    if (known) {
+      return Claim::yes;
+    }
+    return Claim::no;
   }
 
   // Returns whether the word can be an answer to the question.
@@ -90,7 +96,9 @@ class PytorchParser final : public Parser {
     } else if (const auto count = question == Question::count ? parse_number<unsigned>(word) : std::nullopt) {
       // It counts through NVML, and so can count GPUs that it cannot use.
       Evidence from = line.evidence();
-      from.text = line.text == word ? "torch.cuda.device_count(): " + from.text : from.text;
+      if (line.text == word) {
+        from.text = "torch.cuda.device_count(): " + from.text;
+      }
       if (!unavailable_) {
         app().torch_devices = {static_cast<double>(*count), from};
       }

@@ -7,7 +7,7 @@
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kFormat = "slurm";
+constexpr std::string_view kSlurmNodeFormat = "slurm";
 
 class SlurmNodeParser final : public Parser {
  public:
@@ -20,7 +20,7 @@ class SlurmNodeParser final : public Parser {
     const Match node = text.starts_with("NodeName=") ? shown.find(text) : Match();
     if (node) {
       node_ = node[1];
-      section().facts(kFormat, node_);
+      section().facts(kSlurmNodeFormat, node_);
     }
     if ((contains(text, "gres/gpu") && read_reason(line)) || node) {
       return Claim::yes;
@@ -38,14 +38,18 @@ class SlurmNodeParser final : public Parser {
     static const Pattern refused(R"(gres/gpu\S* (?:invalid GRES c|GRES (?:autodetected )?core ))");
     SetupMessage message{.from = line.evidence()};
     if (const Match counts = too_few.find(line.text)) {
-      message.fault = counts[1].empty() ? SetupFault::slurm_count_cut : SetupFault::slurm_count;
+      if (counts[1].empty()) {
+        message.fault = SetupFault::slurm_count_cut;
+      } else {
+        message.fault = SetupFault::slurm_count;
+      }
       message.values = {counts.text(1), counts.text(2)};
     } else if (refused.find(line.text)) {
       message.fault = SetupFault::slurm_bad_gres;
     } else {
       return false;
     }
-    add_setup_message(section().facts(kFormat, node_in(line.text)), std::move(message));
+    add_setup_message(section().facts(kSlurmNodeFormat, node_in(line.text)), std::move(message));
     return true;
   }
 

@@ -76,10 +76,16 @@ class SystemParser final : public Parser {
     static const Pattern row(R"(^\S+ +(?:[a-z]\S* +)?(\d\S*) +\d\S* +(\d\S*) +\d+% +(/\S*)$)");
     const std::string_view text = line.text;
     if (text.starts_with("Filesystem ")) {
-      block_ = contains(text, "Inodes")
-                   ? 0
-                   : (contains(text, "1M-blocks") ? kBytesPerMib : (contains(text, "1B-blocks") ? 1 : 1024));
-      block_ = contains(text, "1G-blocks") ? 1024 * kBytesPerMib : block_;
+      if (contains(text, "Inodes")) {
+        block_ = 0;
+      } else if (contains(text, "1M-blocks")) {
+        block_ = kBytesPerMib;
+      } else {
+        block_ = (contains(text, "1B-blocks") ? 1 : 1024);
+      }
+      if (contains(text, "1G-blocks")) {
+        block_ = 1024 * kBytesPerMib;
+      }
       return Claim::loose;
     }
     const Match match = contains(text, "% ") ? row.find(text) : Match();
@@ -111,7 +117,9 @@ class SystemParser final : public Parser {
     }
     const double unit = match && match[1].empty() ? 1 : 1024;
     Evidence from = line.evidence();
-    from.text = match ? from.text : "ulimit -l: " + from.text;
+    if (!match) {
+      from.text = "ulimit -l: " + from.text;
+    }
     section().facts("ulimit").app.memlock_bytes = {number ? *number * unit : AppFacts::kUnlimited, from};
     return Claim::yes;
   }

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view kSample = "p2pBandwidthLatencyTest";
 constexpr std::string_view kNvbandwidth = "nvbandwidth";
-constexpr size_t kMostGpus = 128;
+constexpr size_t kMostGpusInMatrix = 128;
 
 class CopyTestParser final : public Parser {
  public:
@@ -105,7 +105,7 @@ class CopyTestParser final : public Parser {
     }
     Match match = sample.find(line.text);
     match = match || !line.continues ? match : nvbandwidth.find(line.text);
-    if (const auto index = match.whole(1); index && *index < kMostGpus) {
+    if (const auto index = match.whole(1); index && *index < kMostGpusInMatrix) {
       gpus_ = std::max(gpus_, *index + 1);
       model_ = match[2];
     }
@@ -113,7 +113,7 @@ class CopyTestParser final : public Parser {
   }
 
   void deny(unsigned from, unsigned to, const Line& line) {
-    if (from < kMostGpus && to < kMostGpus) {
+    if (from < kMostGpusInMatrix && to < kMostGpusInMatrix) {
       no_access_.try_emplace({from, to}, line.evidence());
     }
   }
@@ -123,7 +123,7 @@ class CopyTestParser final : public Parser {
     const auto is_value = [](std::string_view word) { return word == "N/A" || parse_number<double>(word); };
     const auto to_index = [](std::string_view word) { return parse_number<unsigned>(word).value_or(0); };
     const bool titled = is_one_of(words[0], "D\\D GPU CPU");
-    if (words.size() > kMostGpus || !std::all_of(words.begin() + (titled ? 1 : 0), words.end(), is_value)) {
+    if (words.size() > kMostGpusInMatrix || !std::all_of(words.begin() + (titled ? 1 : 0), words.end(), is_value)) {
       return false;
     }
     if (titled || columns_.empty()) {
@@ -153,7 +153,7 @@ class CopyTestParser final : public Parser {
     if (in_connectivity_ && value == 0 && row != column) {
       deny(row, column, line);
     }
-    if (!test_ || !value || test_->cells.size() >= kMostGpus * kMostGpus) {
+    if (!test_ || !value || test_->cells.size() >= kMostGpusInMatrix * kMostGpusInMatrix) {
       return;
     }
     test_->gpus = std::max(test_->gpus, column + 1);
@@ -178,7 +178,10 @@ std::optional<CopyTest::Path> nvbandwidth_path(std::string_view test) {
   if (test.starts_with("host_to_device_memcpy") || test.starts_with("device_to_host_memcpy")) {
     return CopyTest::Path::host;
   }
-  return test.starts_with("device_to_device_memcpy") ? std::optional(CopyTest::Path::peer) : std::nullopt;
+  if (!test.starts_with("device_to_device_memcpy")) {
+    return std::nullopt;
+  }
+  return CopyTest::Path::peer;
 }
 
 std::unique_ptr<Parser> make_copy_test_parser(Section& section) { return std::make_unique<CopyTestParser>(section); }

@@ -8,17 +8,17 @@
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kFormat = "nccl-log";
+constexpr std::string_view kNcclLogFormat = "nccl-log";
 constexpr size_t kMostRanks = 65536;
 
-struct Phrase {
+struct NcclPhrase {
   std::string_view alternatives;  // separated by bars
   const char* message;
   bool needs_warning = false;  // the same words are harmless in a line of information
 };
 
 // The first match counts.
-constexpr auto kPhrases = std::to_array<Phrase>({
+constexpr auto kPhrases = std::to_array<NcclPhrase>({
     {"NET/IB : No device found|Failed to open libibverbs", nccl_messages::kNoRdmaDevice},
     {"GPU Direct RDMA Disabled", nccl_messages::kGdrDisabled},
     {"shared memory segment|/dev/shm/nccl|posix_fallocate failed", nccl_messages::kShm, true},
@@ -62,7 +62,7 @@ class NcclLogParser final : public Parser {
         std::erase_if(log.transports, [](const auto& entry) { return is_staged(entry.first); });
       }
       std::ranges::transform(stalls_, std::back_inserter(log.stalls), [](const auto& entry) { return entry.second; });
-      section().facts(kFormat).nccl_logs.push_back(std::move(log));
+      section().facts(kNcclLogFormat).nccl_logs.push_back(std::move(log));
     }
   }
 
@@ -75,7 +75,9 @@ class NcclLogParser final : public Parser {
   void note_width(size_t width, bool staged) {
     cut_at_widest_ = (cut_at_widest_ && width <= widest_) || (!staged && width >= widest_);
     widest_ = std::max(widest_, width);
-    shortest_staged_ = staged ? std::min(shortest_staged_, width) : shortest_staged_;
+    if (staged) {
+      shortest_staged_ = std::min(shortest_staged_, width);
+    }
   }
 
   void interpret() {
@@ -92,7 +94,7 @@ class NcclLogParser final : public Parser {
     read_stall(text, line);
     if (!read_completion(text, line, log)) {
       const bool warns = !contains(text, "NCCL INFO") && !contains(text, "NCCL TRACE");
-      const auto* phrase = std::ranges::find_if(kPhrases, [&](const Phrase& known) {
+      const auto* phrase = std::ranges::find_if(kPhrases, [&](const NcclPhrase& known) {
         return (warns || !known.needs_warning || contains(text, "NCCL WARN")) && contains_any(text, known.alternatives);
       });
       if (phrase != kPhrases.end()) {
@@ -153,7 +155,7 @@ class NcclLogParser final : public Parser {
   void read_variable(std::string_view text, const Line& line) {
     static const Pattern set(R"((NCCL_\w+) set (?:by environment )?to ([^\s]*[^\s.]))");
     if (const Match match = contains(text, " set ") ? set.find(text) : Match(); is_variable_of_interest(match[1])) {
-      section().facts(kFormat).app.variables.try_emplace(match.text(1), Text{match.text(2), line.evidence()});
+      section().facts(kNcclLogFormat).app.variables.try_emplace(match.text(1), Text{match.text(2), line.evidence()});
     }
   }
 

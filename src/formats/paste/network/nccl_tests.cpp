@@ -14,7 +14,11 @@ void infer_from_factor(CollectiveTest& test, double factor, std::string_view red
   const bool doubled = factor > 1 + (5 * kSlack);
   if (!test.ranks && std::abs(factor - 1) > 5 * kSlack) {
     const double ranks = std::round(1 / (1 - (factor / (doubled ? 2 : 1))));
-    test.ranks = ranks >= 2 && ranks <= 100000 ? std::optional(static_cast<unsigned>(ranks)) : std::nullopt;
+    if (ranks >= 2 && ranks <= 100000) {
+      test.ranks = static_cast<unsigned>(ranks);
+    } else {
+      test.ranks = std::nullopt;
+    }
   }
   if (test.collective.empty() && doubled) {
     test.collective = "all_reduce";
@@ -37,7 +41,10 @@ class RankLines {
 
   // Empty unless all ranks are on one host.
   [[nodiscard]] std::string sole_host() const {
-    return groups_by_host_.size() == 1 ? groups_by_host_.begin()->first : "";
+    if (groups_by_host_.size() == 1) {
+      return groups_by_host_.begin()->first;
+    }
+    return "";
   }
 
   // Sets the test's ranks, hosts and groups. There must be a line.
@@ -62,7 +69,11 @@ class RankLines {
                                         : std::min(ranks_in_group, hosts);
     test.ranks = ranks_in_group;
     test.hosts = hosts_of_group;
-    test.groups_per_host = share_hosts ? std::max(groups * hosts_of_group / hosts, 1U) : 1;
+    if (share_hosts) {
+      test.groups_per_host = std::max(groups * hosts_of_group / hosts, 1U);
+    } else {
+      test.groups_per_host = 1;
+    }
   }
 
  private:
@@ -75,7 +86,10 @@ class RankLines {
 std::optional<double> to_bandwidth(std::string_view word) {
   const auto value = parse_number<double>(word);
   const bool has_two_decimals = word.size() >= 4 && word[word.size() - 3] == '.';
-  return has_two_decimals || value >= 1000 ? value : std::nullopt;
+  if (has_two_decimals || value >= 1000) {
+    return value;
+  }
+  return std::nullopt;
 }
 
 // Old tables give the largest rounding error, such as 1e+00, in the column where new ones count wrong values.
@@ -97,7 +111,10 @@ class NcclTestsParser final : public Parser {
   Claim parse_line(const Line& line) override {
     const std::string_view text = line.text;
     if (text.starts_with('#')) {
-      return read_comment(line) ? Claim::yes : loose_if(line.continues || test_);
+      if (read_comment(line)) {
+        return Claim::yes;
+      }
+      return loose_if(line.continues || test_);
     }
     if (text.starts_with("rccl-tests: ")) {
       format_ = "rccl-tests";

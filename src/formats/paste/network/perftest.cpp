@@ -6,7 +6,7 @@
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kFormat = "ib_write_bw";
+constexpr std::string_view kPerftestFormat = "ib_write_bw";
 
 class PerftestParser final : public Parser {
  public:
@@ -49,7 +49,7 @@ class PerftestParser final : public Parser {
   void finish() override {
     if (RdmaTest done = std::exchange(test_, std::nullopt).value_or(RdmaTest()); done.best || done.failure) {
       done.gpu_memory = done.gpu_memory || std::exchange(gpu_memory_, false);
-      section().facts(kFormat).rdma_tests.push_back(std::move(done));
+      section().facts(kPerftestFormat).rdma_tests.push_back(std::move(done));
     }
     to_gigabits_.reset();
     addresses_.clear();
@@ -60,7 +60,7 @@ class PerftestParser final : public Parser {
     static const Pattern device(R"((?:-d|--ib-dev)[ =](\S+))");
     const std::string& command = section().command();
     if (!test_) {
-      section().facts(kFormat);
+      section().facts(kPerftestFormat);
       test_ = {.device = device.find(command).text(1),
                .bidirectional = contains_any(command, " -b| --bidirectional"),
                .gpu_memory = contains_any(command, "--use_cuda|--use_rocm")};

@@ -8,7 +8,7 @@
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kFormat = "gpusleuth-probe";
+constexpr std::string_view kProbeOutputFormat = "gpusleuth-probe";
 constexpr size_t kMostResults = 16384;
 
 class ProbeParser final : public Parser {
@@ -22,7 +22,7 @@ class ProbeParser final : public Parser {
     if (const Match start = line.text.starts_with("Probing ") ? heading.find(line.text) : Match()) {
       finish();
       gpus_ = start.whole(2).value_or(0);
-      section().facts(kFormat);
+      section().facts(kProbeOutputFormat);
       return Claim::yes;
     }
     if (gpus_ == 0 || ++results_ > kMostResults) {
@@ -33,12 +33,15 @@ class ProbeParser final : public Parser {
       return Claim::yes;
     }
     const Match match = result.find(line.text);
-    return match && take_result(match.whole(1), match.whole(2), match[3], line) ? Claim::yes : Claim::no;
+    if (match && take_result(match.whole(1), match.whole(2), match[3], line)) {
+      return Claim::yes;
+    }
+    return Claim::no;
   }
 
   void finish() override {
     for (CopyTest& test : std::exchange(tests_, {})) {
-      section().facts(kFormat).copy_tests.push_back(std::move(test));
+      section().facts(kProbeOutputFormat).copy_tests.push_back(std::move(test));
     }
     models_.clear();
   }
@@ -60,11 +63,13 @@ class ProbeParser final : public Parser {
       gpu.set(Field::pcie_gen, loaded.number(1), line.evidence());
       gpu.set(Field::pcie_width, loaded.number(2), line.evidence());
       gpu.set(Detail::link_loaded, 1, line.evidence());
-      section().facts(kFormat).add(std::move(gpu));
+      section().facts(kProbeOutputFormat).add(std::move(gpu));
     } else if (const Match code = error.find(text); code || text.starts_with("corrupt") || text.starts_with("hangs")) {
       using enum CopyFault::Kind;
-      section().facts(kFormat).copy_faults.push_back(
-          {code ? failed : (text.starts_with("hangs") ? hung : corrupt), from, to, code.whole(1), line.evidence()});
+      section()
+          .facts(kProbeOutputFormat)
+          .copy_faults.push_back(
+              {code ? failed : (text.starts_with("hangs") ? hung : corrupt), from, to, code.whole(1), line.evidence()});
     } else {
       return text == "started";
     }
@@ -79,11 +84,18 @@ class ProbeParser final : public Parser {
     CopyTest wanted{host, from ? "GPU to host" : "host to GPU", one == other ? one : "", gpus_};
     if (from && to) {
       wanted.path = from == to ? memory : (staged ? peer_through_host : peer);
-      wanted.name = from == to ? "GPU memory" : (staged ? "GPU to GPU through the host" : "GPU to GPU");
+      if (from == to) {
+        wanted.name = "GPU memory";
+      } else {
+        wanted.name = (staged ? "GPU to GPU through the host" : "GPU to GPU");
+      }
     }
     const auto known = std::ranges::find_if(
         tests_, [&](const CopyTest& test) { return test.name == wanted.name && test.model == wanted.model; });
-    return known != tests_.end() ? *known : tests_.emplace_back(std::move(wanted));
+    if (known != tests_.end()) {
+      return *known;
+    }
+    return tests_.emplace_back(std::move(wanted));
   }
 
   unsigned gpus_ = 0;

@@ -11,7 +11,10 @@ std::string state_word(std::string_view text) {
   text = trim(contains(text, ":") ? cut(text, ":").second : cut(text, " (").first);
   std::string word = upper_case(text.starts_with("PORT_") ? text.substr(5) : text);
   std::erase(word, '_');
-  return word == "INITIALIZING" ? "INIT" : word;
+  if (word == "INITIALIZING") {
+    return "INIT";
+  }
+  return word;
 }
 
 class RdmaPortsParser final : public Parser {
@@ -29,13 +32,18 @@ class RdmaPortsParser final : public Parser {
     if (!line.continues || !card_) {
       return Claim::no;
     }
-    return read_item(line, *card_) ? Claim::yes : loose_if(contains(line.text, ":"));
+    if (read_item(line, *card_)) {
+      return Claim::yes;
+    }
+    return loose_if(contains(line.text, ":"));
   }
 
   void finish() override {
     if (RdmaPort port = std::exchange(port_, std::nullopt).value_or(RdmaPort()); !port.state.empty()) {
       // A port that is down prints a rate all the same.
-      port.rate = port.state == "DOWN" ? std::nullopt : port.rate;
+      if (port.state == "DOWN") {
+        port.rate = std::nullopt;
+      }
       section().facts(format_).add(std::move(port));
     }
     lanes_.reset();
@@ -68,7 +76,11 @@ class RdmaPortsParser final : public Parser {
                                          .netdev = map.text(5),
                                          .pci = PciAddress::parse(map[1]),
                                          .from = line.evidence()});
-      port.state = !map[4].empty() ? state_word(map[4]) : (port.state.empty() ? std::string(state) : port.state);
+      if (!map[4].empty()) {
+        port.state = state_word(map[4]);
+      } else if (port.state.empty()) {
+        port.state = std::string(state);
+      }
     } else if (text.starts_with("device") && text.ends_with("node GUID")) {
       finish();
       card_.reset();
@@ -88,7 +100,11 @@ class RdmaPortsParser final : public Parser {
       return false;
     }
     finish();
-    format_ = match[2].empty() ? (match[1].empty() ? "ibstatus" : "ibstat") : "ibv_devinfo";
+    if (match[2].empty()) {
+      format_ = (match[1].empty() ? "ibstatus" : "ibstat");
+    } else {
+      format_ = "ibv_devinfo";
+    }
     section().facts(format_);
     card_ = RdmaPort{.device = match.text(1) + match.text(2) + match.text(3), .port = match.whole(4).value_or(1)};
     return true;

@@ -90,7 +90,10 @@ void split_cells(std::string_view line, char separator, Cells& cells) {
 }
 
 std::string_view without_unit(std::string_view cell) {
-  return cell.empty() || cell[0] < '0' || cell[0] > '9' ? "" : cell.substr(0, cell.find_last_of("0123456789") + 1);
+  if (cell.empty() || cell[0] < '0' || cell[0] > '9') {
+    return "";
+  }
+  return cell.substr(0, cell.find_last_of("0123456789") + 1);
 }
 
 void CellNumbers::study(std::string_view cell) {
@@ -103,20 +106,28 @@ void CellNumbers::study(std::string_view cell) {
 
 bool CellNumbers::is_decimal(char mark, std::string_view cell) {
   if (has_decimal_points_ || has_decimal_commas_) {
-    return mark == '.' ? has_decimal_points_ : has_decimal_commas_;
+    if (mark == '.') {
+      return has_decimal_points_;
+    }
+    return has_decimal_commas_;
   }
   // Where commas part the cells, one inside a number groups its thousands.
   if (separator_ == ',' || (separator_ != ';' && mark == '.')) {
     return mark == '.';
   }
-  doubtful_ = doubtful_.empty() ? cell : doubtful_;
+  if (doubtful_.empty()) {
+    doubtful_ = cell;
+  }
   return true;
 }
 
 double CellNumbers::read(std::string_view cell) {
   const bool has_plain_points = has_decimal_points_ || (!has_decimal_commas_ && separator_ != ';');
   const double plain = has_plain_points || !contains(cell, ".") ? short_decimal(cell) : kUnknown;
-  return is_known(plain) ? plain : read_marked(cell);
+  if (is_known(plain)) {
+    return plain;
+  }
+  return read_marked(cell);
 }
 
 double CellNumbers::read_marked(std::string_view cell) {
@@ -124,7 +135,10 @@ double CellNumbers::read_marked(std::string_view cell) {
       R"(^-?[1-9]\d{0,2}(?:(?:[ ']\d{3})+([.,]\d+)?|(?:,\d{3})+(\.\d+)?|(?:\.\d{3})+(,\d+)?)$)");
   if (cell.starts_with("0x")) {
     const auto bits = parse_number<uint32_t>(cell, 16);
-    return bits ? *bits : kUnknown;
+    if (bits) {
+      return *bits;
+    }
+    return kUnknown;
   }
   std::string digits(cell);
   const auto is_mark = [](char c) { return c == '.' || c == ',' || c == ' ' || c == '\''; };
@@ -142,11 +156,13 @@ double CellNumbers::read_marked(std::string_view cell) {
 }
 
 std::string CellNumbers::note() const {
-  return doubtful_.empty() ? ""
-                           : fmt::format(
-                                 "the mark in numbers such as '{}' is taken as decimal; if it groups "
-                                 "thousands, save the file without grouping",
-                                 doubtful_);
+  if (doubtful_.empty()) {
+    return "";
+  }
+  return fmt::format(
+      "the mark in numbers such as '{}' is taken as decimal; if it groups "
+      "thousands, save the file without grouping",
+      doubtful_);
 }
 
 }  // namespace gpusleuth::series

@@ -52,7 +52,10 @@ constexpr auto kMistakes = std::to_array<Mistake>({
 
 const Mistake* mistake_of(Signal signal) {
   const auto* found = std::ranges::find(kMistakes, info(signal).unit, &Mistake::own);
-  return found == kMistakes.end() ? nullptr : found;
+  if (found == kMistakes.end()) {
+    return nullptr;
+  }
+  return found;
 }
 
 }  // namespace
@@ -60,7 +63,10 @@ const Mistake* mistake_of(Signal signal) {
 double factor_of_unit(Signal signal, std::string_view unit) {
   const auto* found = std::ranges::find_if(
       kUnits, [&](const Unit& one) { return one.own == info(signal).unit && is_one_of(unit, one.written); });
-  return found == kUnits.end() ? kUnknown : found->factor;
+  if (found == kUnits.end()) {
+    return kUnknown;
+  }
+  return found->factor;
 }
 
 void ColumnUnits::study(Signal signal, double value) {
@@ -70,8 +76,12 @@ void ColumnUnits::study(Signal signal, double value) {
   Tally& tally = tallies_.at(static_cast<size_t>(signal));
   const Mistake* mistake = mistake_of(signal);
   ++tally.count;
-  tally.above_zero += value > 0 ? 1 : 0;
-  tally.too_large += mistake != nullptr && value > mistake->highest ? 1 : 0;
+  if (value > 0) {
+    ++tally.above_zero;
+  }
+  if (mistake != nullptr && value > mistake->highest) {
+    ++tally.too_large;
+  }
   tally.sum += value;
   tally.most = std::fmax(tally.most, value);
   tally.has_fractions = tally.has_fractions || value != std::floor(value);
@@ -80,7 +90,10 @@ void ColumnUnits::study(Signal signal, double value) {
 // A few impossible numbers are a sensor's slips, and no unit.
 double ColumnUnits::factor_by_size(Signal signal) const {
   const Tally& seen = tally(signal);
-  return seen.too_large * 4 > seen.above_zero ? mistake_of(signal)->factor : 1;
+  if (seen.too_large * 4 > seen.above_zero) {
+    return mistake_of(signal)->factor;
+  }
+  return 1;
 }
 
 double ColumnUnits::highest(Signal signal) const { return tally(signal).most * factor_by_size(signal); }

@@ -13,7 +13,7 @@
 namespace gpusleuth::series {
 namespace {
 
-using Role = TableRole;
+using ColumnRole = TableRole;
 using Part = TableEntities::Part;
 
 // A time's cell holds either Unix seconds, or a date and a clock.
@@ -71,7 +71,7 @@ class TableParser final : public LogParser {
     };
     if (for_each_cell_of(line, study_cell)) {
       has_doubtful_date_ = !learn_date_order() || has_doubtful_date_;
-      if (const std::string_view base = cell(Role::time_base); base == "relative" || base == "counted") {
+      if (const std::string_view base = cell(ColumnRole::time_base); base == "relative" || base == "counted") {
         time_base_ = base == "counted" ? TimeBase::counted : TimeBase::relative;
       }
     }
@@ -126,9 +126,12 @@ class TableParser final : public LogParser {
   }
 
  private:
-  [[nodiscard]] std::string_view cell(Role role) const {
+  [[nodiscard]] std::string_view cell(ColumnRole role) const {
     const auto place = layout_.column(role);
-    return place ? cells_[*place] : std::string_view();
+    if (place) {
+      return cells_[*place];
+    }
+    return std::string_view();
   }
 
   // Spreadsheets pad every row to the widest one.
@@ -145,9 +148,9 @@ class TableParser final : public LogParser {
         use(target, cells_[at]);
       }
     }
-    if (layout_.is_long() && series.labels.empty() && !cell(Role::value).empty()) {
-      if (const auto& target = named_target(cell(Role::metric))) {
-        use(*target, cell(Role::value));
+    if (layout_.is_long() && series.labels.empty() && !cell(ColumnRole::value).empty()) {
+      if (const auto& target = named_target(cell(ColumnRole::metric))) {
+        use(*target, cell(ColumnRole::value));
       }
     }
   }
@@ -157,7 +160,7 @@ class TableParser final : public LogParser {
   bool for_each_cell_of(std::string_view line, Use use) {
     layout_.split(line, cells_);
     // A spreadsheet's row of totals has no time.
-    if (!fits() || cell(Role::time).find_first_of("0123456789") == std::string_view::npos) {
+    if (!fits() || cell(ColumnRole::time).find_first_of("0123456789") == std::string_view::npos) {
       return false;
     }
     for (const TableLayout::Series& series : layout_.series) {
@@ -168,7 +171,7 @@ class TableParser final : public LogParser {
 
   // Returns whether the row's date can be read in one way only.
   bool learn_date_order() {
-    const DateOrder order = order_of_date(cell(Role::time));
+    const DateOrder order = order_of_date(cell(ColumnRole::time));
     if (!day_first_ && (order == DateOrder::day_first || order == DateOrder::month_first)) {
       day_first_ = order == DateOrder::day_first;
     }
@@ -176,9 +179,13 @@ class TableParser final : public LogParser {
   }
 
   bool read_time() {
-    if (cell(Role::time) != time_text_) {
-      time_text_ = cell(Role::time);
-      time_ = learn_date_order() ? time_in(time_text_, day_first_.value_or(false)) : TimeCell();
+    if (cell(ColumnRole::time) != time_text_) {
+      time_text_ = cell(ColumnRole::time);
+      if (learn_date_order()) {
+        time_ = time_in(time_text_, day_first_.value_or(false));
+      } else {
+        time_ = TimeCell();
+      }
     }
     return time_.is_read();
   }
@@ -188,7 +195,7 @@ class TableParser final : public LogParser {
     if (!time_.stamp) {
       return time_.unix_seconds;
     }
-    size_t series = std::hash<std::string_view>()(cell(Role::metric));
+    size_t series = std::hash<std::string_view>()(cell(ColumnRole::metric));
     for (const auto* columns : {&layout_.naming_columns, &layout_.describing_columns}) {
       for (const size_t at : *columns) {
         series = (series * 31) + std::hash<std::string_view>()(cells_[at]);
@@ -236,14 +243,14 @@ class TableParser final : public LogParser {
   // A row without readings may say that a GPU is down, what a disk is, or that a job starts or ends.
   void add_description(const TableRow& row, double time, std::vector<Point>& out) {
     entities_.start_row(row, time);
-    if (!row[Role::gpu].empty() || !row[Role::uuid].empty()) {
+    if (!row[ColumnRole::gpu].empty() || !row[ColumnRole::uuid].empty()) {
       if (const EntityPointer& gpu = entities_.get(Part::gpu); gpu->traits.contains(traits::kTrouble)) {
         // As an agent gives it: the analyser takes no GPU's point without a value.
         out.emplace_back(Point{time, gpu}).values[Signal::last_xid] = 0;
       }
-    } else if (!row[Role::disk].empty()) {
+    } else if (!row[ColumnRole::disk].empty()) {
       out.push_back({time, entities_.get(Part::disk)});
-    } else if (layout_.column(Role::disk) && !row[Role::workload].empty()) {
+    } else if (layout_.column(ColumnRole::disk) && !row[ColumnRole::workload].empty()) {
       out.push_back({time, entities_.get(Part::job)});
     }
   }

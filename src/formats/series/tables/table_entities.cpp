@@ -3,14 +3,14 @@
 #include <set>
 
 #include "base/strings/secrets.hpp"
+#include "model/billing/tenant_usage.hpp"
 #include "model/hardware/mig.hpp"
 #include "model/hardware/pci_address.hpp"
-#include "model/billing/tenant_usage.hpp"
 
 namespace gpusleuth::series {
 namespace {
 
-using Role = TableRole;
+using ColumnRole = TableRole;
 
 void join_cells(const Cells& cells, const std::vector<size_t>& columns, std::string& out) {
   out.clear();
@@ -34,14 +34,16 @@ bool are_joined_in(const Cells& cells, const std::vector<size_t>& columns, std::
 
 // What pandas and databases write for an empty cell.
 std::string text_of(std::string_view cell) {
-  return cell.empty() || is_one_of(cell, "NaN nan null NULL None N/A [N/A] <NA>") ? ""
-                                                                                  : mask_secrets(text_of_cell(cell));
+  if (cell.empty() || is_one_of(cell, "NaN nan null NULL None N/A [N/A] <NA>")) {
+    return "";
+  }
+  return mask_secrets(text_of_cell(cell));
 }
 
-std::string text_in(const TableRow& row, Role role) { return text_of(row[role]); }
+std::string text_in(const TableRow& row, ColumnRole role) { return text_of(row[role]); }
 
 // A column with empty cells comes out of pandas as 0.0, 1.0.
-std::string whole_number_in(const TableRow& row, Role role) {
+std::string whole_number_in(const TableRow& row, ColumnRole role) {
   if (const auto whole = parse_number<unsigned>(row[role])) {
     return std::to_string(*whole);
   }
@@ -49,11 +51,16 @@ std::string whole_number_in(const TableRow& row, Role role) {
   std::string with_point = text;
   std::ranges::replace(with_point, ',', '.');
   const double number = parse_number<double>(with_point).value_or(kUnknown);
-  return number >= 0 && number == std::floor(number) ? fmt::format("{}", number) : text;
+  if (number >= 0 && number == std::floor(number)) {
+    return fmt::format("{}", number);
+  }
+  return text;
 }
 
 // Empty for the exporter's own.
-std::string pod_in(const TableRow& row) { return is_exporters_pod(row[Role::pod]) ? "" : text_in(row, Role::pod); }
+std::string pod_in(const TableRow& row) {
+  return is_exporters_pod(row[ColumnRole::pod]) ? "" : text_in(row, ColumnRole::pod);
+}
 
 void set_trait(Entity& entity, const char* key, std::string text) {
   if (!text.empty()) {
@@ -62,21 +69,27 @@ void set_trait(Entity& entity, const char* key, std::string text) {
 }
 
 std::string workload_in(const TableRow& row) {
-  if (std::string named = text_in(row, Role::workload); !named.empty()) {
+  if (std::string named = text_in(row, ColumnRole::workload); !named.empty()) {
     return named;
   }
   if (const std::string pod = pod_in(row); !pod.empty()) {
-    const std::string space = text_in(row, Role::space);
-    return space.empty() ? pod : space + "/" + pod;
+    const std::string space = text_in(row, ColumnRole::space);
+    if (space.empty()) {
+      return pod;
+    }
+    return space + "/" + pod;
   }
-  const std::string job = whole_number_in(row, Role::slurm_job);
-  return job.empty() ? "" : "job " + job;
+  const std::string job = whole_number_in(row, ColumnRole::slurm_job);
+  if (job.empty()) {
+    return "";
+  }
+  return "job " + job;
 }
 
 HolderTraits holder_in(const TableRow& row) {
-  HolderTraits holder{{traits::kUser, text_in(row, Role::user)}};
-  if (!is_exporters_pod(row[Role::pod])) {
-    holder[traits::kNamespace] = text_in(row, Role::space);
+  HolderTraits holder{{traits::kUser, text_in(row, ColumnRole::user)}};
+  if (!is_exporters_pod(row[ColumnRole::pod])) {
+    holder[traits::kNamespace] = text_in(row, ColumnRole::space);
   }
   for (const auto& [at, key] : row.layout.traits) {
     if (is_holder_trait(key) && holder[key].empty()) {
@@ -88,17 +101,20 @@ HolderTraits holder_in(const TableRow& row) {
 
 // Beside a GPU's number, an "instance" that is a number is no address.
 bool has_numbered_instance(const TableRow& row) {
-  return !row[Role::gpu].empty() && parse_number<unsigned>(whole_number_in(row, Role::address));
+  return !row[ColumnRole::gpu].empty() && parse_number<unsigned>(whole_number_in(row, ColumnRole::address));
 }
 
 std::string mig_id_in(const TableRow& row) {
-  if (std::string id = whole_number_in(row, Role::mig_id); !id.empty()) {
+  if (std::string id = whole_number_in(row, ColumnRole::mig_id); !id.empty()) {
     return id;
   }
   if (has_numbered_instance(row)) {
-    return whole_number_in(row, Role::address);
+    return whole_number_in(row, ColumnRole::address);
   }
-  return row[Role::uuid].starts_with("MIG-") && !row[Role::gpu].empty() ? text_in(row, Role::uuid) : "";
+  if (row[ColumnRole::uuid].starts_with("MIG-") && !row[ColumnRole::gpu].empty()) {
+    return text_in(row, ColumnRole::uuid);
+  }
+  return "";
 }
 
 }  // namespace
@@ -112,7 +128,9 @@ TableEntities::Device& TableEntities::find_device(const TableRow& row) {
   }
   join_cells(row.cells, row.layout.naming_columns, key_);
   for (const auto& [role, label] : row.series.labels) {
-    key_ += role <= Role::disk ? label + "\n" : "";
+    if (role <= ColumnRole::disk) {
+      key_ += label + "\n";
+    }
   }
   const auto [place, is_new] = devices_.try_emplace(key_);
   Device& found = place->second;
@@ -146,7 +164,7 @@ void TableEntities::follow_holders(bool is_same_time) {
   Device& device = *device_;
   const std::string workload = workload_in(*row_);
   const std::string before = std::exchange(device.workload, workload);
-  if (is_same_time && before != workload && (*row_)[Role::disk].empty()) {
+  if (is_same_time && before != workload && (*row_)[ColumnRole::disk].empty()) {
     device.shared_at = device.time;
     device.holders[before] = device.time;
   }
@@ -169,15 +187,18 @@ void TableEntities::follow_holders(bool is_same_time) {
 
 // An exporter in a container gives a name that is not its node's, and may be that of all its like.
 std::string TableEntities::host_name() {
-  std::string host = text_in(*row_, Role::host);
-  std::string address = has_numbered_instance(*row_) ? "" : text_in(*row_, Role::address);
+  std::string host = text_in(*row_, ColumnRole::host);
+  std::string address = has_numbered_instance(*row_) ? "" : text_in(*row_, ColumnRole::address);
   if (address.empty() || (!host.empty() && host != "localhost" && !is_exporters_pod(host))) {
     return host;
   }
   const size_t colon = address.rfind(':');
   const bool has_port = colon != std::string::npos && parse_number<uint16_t>(address.substr(colon + 1));
   const std::string name = has_port ? address.substr(0, colon) : address;
-  return first_addresses_.try_emplace(name, address).first->second == address ? name : address;
+  if (first_addresses_.try_emplace(name, address).first->second == address) {
+    return name;
+  }
+  return address;
 }
 
 void TableEntities::add_holder(Entity& entity) const {
@@ -199,15 +220,16 @@ void TableEntities::add_holder(Entity& entity) const {
 
 void TableEntities::describe_gpu(Entity& gpu, bool is_instance) {
   const TableRow& row = *row_;
-  gpu.model = text_in(row, Role::model);
-  const std::string uuid = device_->mig_id.starts_with("MIG-") ? "" : text_in(row, Role::uuid);
-  const auto address = PciAddress::parse(row[Role::pci]);
+  gpu.model = text_in(row, ColumnRole::model);
+  const std::string uuid = device_->mig_id.starts_with("MIG-") ? "" : text_in(row, ColumnRole::uuid);
+  const auto address = PciAddress::parse(row[ColumnRole::pci]);
   const std::string pci = address ? address->kernel_form() : "";
   // In an export, "0.0" is the first instance of GPU 0.
-  std::string name = is_mig_instance(gpu) ? text_in(row, Role::gpu) : whole_number_in(row, Role::gpu);
-  const std::string device = text_in(row, Role::device);
+  std::string name = is_mig_instance(gpu) ? text_in(row, ColumnRole::gpu) : whole_number_in(row, ColumnRole::gpu);
+  const std::string device = text_in(row, ColumnRole::device);
   const std::string minor = device.starts_with("nvidia") ? device.substr(6) : device;
-  const std::string instance = name.empty() && gpu.host == text_in(row, Role::host) ? text_in(row, Role::address) : "";
+  const std::string instance =
+      name.empty() && gpu.host == text_in(row, ColumnRole::host) ? text_in(row, ColumnRole::address) : "";
   for (const std::string& other : {minor, uuid, pci, instance, std::string("0")}) {
     if (name.empty()) {
       name = other;
@@ -215,7 +237,7 @@ void TableEntities::describe_gpu(Entity& gpu, bool is_instance) {
   }
   gpu.name = names_.name_for(gpu.host, name, uuid.empty() ? pci : uuid);
   if (is_instance) {
-    const std::string profile = text_in(row, Role::mig_profile);
+    const std::string profile = text_in(row, ColumnRole::mig_profile);
     lacks_profiles_ = lacks_profiles_ || profile.empty();
     gpu.name += "." + device_->mig_id;
     gpu.traits[traits::kParentModel] = std::exchange(gpu.model, profile.empty() ? "MIG" : "MIG " + profile);
@@ -233,12 +255,12 @@ Entity TableEntities::describe(Part part) {
   if (entity.kind == EntityKind::gpu) {
     describe_gpu(entity, part == Part::mig_instance);
   } else if (entity.kind == EntityKind::disk) {
-    entity.name = text_in(*row_, row_->layout.column(Role::disk) ? Role::disk : Role::device);
+    entity.name = text_in(*row_, row_->layout.column(ColumnRole::disk) ? ColumnRole::disk : ColumnRole::device);
   } else if (entity.kind == EntityKind::job) {
     entity.workload = device_->workload;
   }
   // The traits of a row that names a GPU are that GPU's.
-  if (entity.kind == EntityKind::gpu || (entity.kind != EntityKind::host && (*row_)[Role::gpu].empty())) {
+  if (entity.kind == EntityKind::gpu || (entity.kind != EntityKind::host && (*row_)[ColumnRole::gpu].empty())) {
     for (const auto& [at, key] : row_->layout.traits) {
       if (entity.kind != EntityKind::gpu || !is_holder_trait(key)) {
         entity.traits.try_emplace(key, mask_secrets(text_of_cell(row_->cells[at])));
@@ -271,7 +293,10 @@ const EntityPointer& TableEntities::get(Part part) {
 }
 
 std::string TableEntities::note() const {
-  return lacks_profiles_ ? "it has no GPU_I_PROFILE for its MIG instances, so each is billed as the smallest" : "";
+  if (lacks_profiles_) {
+    return "it has no GPU_I_PROFILE for its MIG instances, so each is billed as the smallest";
+  }
+  return "";
 }
 
 }  // namespace gpusleuth::series

@@ -21,7 +21,10 @@ struct TableRow {
       return cells[*place];
     }
     const auto label = series.labels.find(role);
-    return label == series.labels.end() ? std::string_view() : label->second;
+    if (label == series.labels.end()) {
+      return std::string_view();
+    }
+    return label->second;
   }
 };
 
@@ -42,7 +45,10 @@ class TableEntities {
 
   // dcgm-exporter repeats the whole GPU's power and temperature for each MIG instance.
   [[nodiscard]] Part part_for(const TableTarget& target) const {
-    return target.is_per_instance && !device_->mig_id.empty() ? Part::mig_instance : static_cast<Part>(target.kind);
+    if (target.is_per_instance && !device_->mig_id.empty()) {
+      return Part::mig_instance;
+    }
+    return static_cast<Part>(target.kind);
   }
 
   // Of the present row. The object stays the same for as long as nothing of it changes.

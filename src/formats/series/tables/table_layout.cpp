@@ -3,9 +3,9 @@
 #include "base/strings/pattern.hpp"
 #include "base/text.hpp"
 #include "formats/metrics/prometheus_text.hpp"
-#include "model/readings/dcgm_signal.hpp"
 #include "model/billing/holder.hpp"
 #include "model/hardware/mig.hpp"
+#include "model/readings/dcgm_signal.hpp"
 
 namespace gpusleuth::series {
 namespace {
@@ -107,7 +107,10 @@ std::optional<TableTarget> find_table_target(std::string_view name) {
 
 std::string heading_of_trait(const std::string& key) {
   const bool has_own_name = key == traits::kUuid || key == traits::kPci || is_holder_trait(key);
-  return has_own_name || std::ranges::count(kPlainTraits, key) > 0 ? key : std::string(kTraitPrefix) + key;
+  if (has_own_name || std::ranges::count(kPlainTraits, key) > 0) {
+    return key;
+  }
+  return std::string(kTraitPrefix) + key;
 }
 
 std::string text_of_cell(std::string_view cell) {
@@ -170,7 +173,10 @@ std::optional<TableLayout> read_table_header(std::string_view line) {
   list_label_columns(layout);
   std::ranges::stable_partition(layout.series.front().fields, [](const auto& field) { return field.second.stands_in; });
   const bool has_readings = layout.is_long() || !layout.series.back().fields.empty();
-  return layout.column(TableRole::time) && has_readings ? std::optional(layout) : std::nullopt;
+  if (layout.column(TableRole::time) && has_readings) {
+    return layout;
+  }
+  return std::nullopt;
 }
 
 }  // namespace gpusleuth::series

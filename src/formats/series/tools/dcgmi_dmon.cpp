@@ -24,7 +24,10 @@ std::optional<std::string_view> tags_of(std::string_view line) {
   static const Pattern form(R"(^\s*(?:#\s*)?(?:Entity|GPU)((?:\s+[A-Z][A-Z0-9_]{2,})+)\s*$)");
   static const Pattern ours(R"(\b(?:GRACT|SMACT|SMOCC|TENSO|DRAMA|GPUTL|MCUTL|TMPTR|SMCLK|FBUSD|PCI[TR]X)\b)");
   const Match match = form.find(line);
-  return match && (contains(line, "Entity") || ours.find(line)) ? std::optional(match[1]) : std::nullopt;
+  if (match && (contains(line, "Entity") || ours.find(line))) {
+    return match[1];
+  }
+  return std::nullopt;
 }
 
 // Those that are no field of ours, so that DmonParser passes them over.
@@ -99,7 +102,10 @@ class DcgmiDmonParser final : public LogParser {
     const auto end = first + static_cast<ptrdiff_t>(words.size() - width_ - 1);
     const std::string model = join(std::span(first, end), " ");
     words.erase(first + 1, end);
-    return model == "N/A" ? "" : model;
+    if (model == "N/A") {
+      return "";
+    }
+    return model;
   }
 
   // dcgmi prints three decimals or none, and blanks after the last cell.
@@ -148,7 +154,10 @@ std::unique_ptr<LogParser> make_dcgmi_dmon_parser(Head head) {
       return std::make_unique<DcgmiDmonParser>(time_base_of(stamp));
     }
   }
-  return has_header ? std::make_unique<DcgmiDmonParser>(TimeBase::counted) : nullptr;
+  if (!has_header) {
+    return nullptr;
+  }
+  return std::make_unique<DcgmiDmonParser>(TimeBase::counted);
 }
 
 }  // namespace gpusleuth::series

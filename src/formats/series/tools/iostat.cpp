@@ -30,7 +30,10 @@ std::optional<Stamp> parse_time_line(std::string_view line, bool day_first) {
   line = trim(line);
   line.remove_prefix(line.starts_with("Time:") ? 5 : 0);
   const auto stamp = consume_stamp(line, day_first);
-  return stamp && stamp->has_seconds && trim(line).empty() ? stamp : std::nullopt;
+  if (stamp && stamp->has_seconds && trim(line).empty()) {
+    return stamp;
+  }
+  return std::nullopt;
 }
 
 class IostatParser final : public LogParser {
@@ -58,7 +61,9 @@ class IostatParser final : public LogParser {
       if (header == first_header_) {
         end_report(out, true);
       }
-      first_header_ = first_header_.empty() ? header : first_header_;
+      if (first_header_.empty()) {
+        first_header_ = header;
+      }
       start_table(words);
     } else {
       return take_row(words, out);
@@ -74,8 +79,10 @@ class IostatParser final : public LogParser {
   // Every report gives a point for each disk that was ever listed.
   [[nodiscard]] Status check_size() const override {
     constexpr size_t kMostDisks = 16384;
-    return disks_.size() > kMostDisks ? fail("names more than {} disks of one host", kMostDisks)
-                                      : entities_.check_size();
+    if (disks_.size() > kMostDisks) {
+      return fail("names more than {} disks of one host", kMostDisks);
+    }
+    return entities_.check_size();
   }
 
   [[nodiscard]] std::vector<std::string> notes() const override {
@@ -139,7 +146,9 @@ class IostatParser final : public LogParser {
     const auto time = time_base_ == TimeBase::counted ? std::optional<double>(reports_) : time_;
     if (time) {
       dropped_ = dropped_ || since_boot;
-      reports_ += since_boot ? 0 : 1;
+      if (!since_boot) {
+        ++reports_;
+      }
       if (since_boot) {
         describe_disks(*time, out);
       } else {

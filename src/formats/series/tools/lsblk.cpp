@@ -16,7 +16,7 @@
 namespace gpusleuth::series {
 namespace {
 
-constexpr std::string_view kHeadings =
+constexpr std::string_view kLsblkHeadings =
     "ALIGNMENT DAX DISC-ALN DISC-GRAN DISC-MAX DISC-ZERO DISK-SEQ FSAVAIL FSROOTS FSSIZE FSTYPE FSUSE% FSUSED FSVER "
     "GROUP HCTL HOTPLUG ID ID-LINK KNAME LABEL LOG-SEC MAJ MAJ:MIN MIN MIN-IO MODE MODEL MOUNTPOINT MOUNTPOINTS MQ "
     "NAME "
@@ -48,9 +48,10 @@ std::vector<Word> place_words(std::string_view line) {
   }
 }
 
-bool is_header(std::string_view line) {
+bool is_lsblk_header(std::string_view line) {
   const auto words = split_words(line);
-  const auto known = std::ranges::count_if(words, [](std::string_view word) { return is_one_of(word, kHeadings); });
+  const auto known =
+      std::ranges::count_if(words, [](std::string_view word) { return is_one_of(word, kLsblkHeadings); });
   return known >= 2 && static_cast<size_t>(known) * 4 >= words.size() * 3 &&
          std::ranges::any_of(words, [](std::string_view word) { return is_one_of(word, "NAME KNAME PATH"); });
 }
@@ -76,13 +77,16 @@ std::string disk_type(const std::string& name, NamedCells& cells) {
   }
   // Virtual disks and RAID volumes say ROTA=1 too.
   const bool physical = is_one_of(cells["TRAN"], "sata sas ata") || spinning_model.find(model);
-  return cells["ROTA"] == "1" && physical ? "spinning disk" : "";
+  if (cells["ROTA"] == "1" && physical) {
+    return "spinning disk";
+  }
+  return "";
 }
 
 class LsblkParser final : public LogParser {
  public:
   bool parse_line(std::string_view line, std::vector<Point>& /*out*/) override {
-    if (is_header(line)) {
+    if (is_lsblk_header(line)) {
       header_ = place_words(line);
       squeezed_ = !contains(trim(line), "  ");
       owner_ = nullptr;
@@ -217,9 +221,12 @@ std::unique_ptr<LogParser> make_lsblk_parser(Head head) {
   }
   trial.finish(disks);
   // Loop devices come first, and can fill the head.
-  const bool has_own_heading =
-      std::ranges::any_of(head, [](const std::string& line) { return contains(line, "MAJ:MIN") && is_header(line); });
-  return disks.empty() && !has_own_heading ? nullptr : std::make_unique<LsblkParser>();
+  const bool has_own_heading = std::ranges::any_of(
+      head, [](const std::string& line) { return contains(line, "MAJ:MIN") && is_lsblk_header(line); });
+  if (disks.empty() && !has_own_heading) {
+    return nullptr;
+  }
+  return std::make_unique<LsblkParser>();
 }
 
 }  // namespace gpusleuth::series

@@ -23,7 +23,7 @@ bool is_sar_heading(std::string_view word) {
                    "%idle kbmemfree kbswpfree pswpin/s pgpgin/s bread/s proc/s runq-sz DEV IFACE %scpu %sio %smem");
 }
 
-bool is_header(Words words) {
+bool is_sar_header(Words words) {
   return !words.empty() &&
          std::ranges::none_of(words, [](std::string_view word) { return parse_quantity(word).has_value(); });
 }
@@ -47,13 +47,15 @@ class SarParser final : public LogParser {
     if (contains(line, "LINUX RESTART")) {
       ++restarts_;
       const auto cpus = leading_number(cut(line, "(").second);
-      banner_.cpus = cpus ? cpus : banner_.cpus;
+      if (cpus) {
+        banner_.cpus = cpus;
+      }
       return true;
     }
     if (!words.empty() && words.front() == "COM") {
       return true;
     }
-    if (is_header(words)) {
+    if (is_sar_header(words)) {
       start_section(*clock, words);
       return true;
     }
@@ -97,7 +99,9 @@ class SarParser final : public LogParser {
     finish(out);
     const std::optional<int> last_day = banner_.day;
     banner_ = *banner;
-    banner_.day = banner_.day ? banner_.day : last_day;
+    if (!banner_.day) {
+      banner_.day = last_day;
+    }
     sections_.clear();
     section_ = nullptr;
     first_clock_.reset();
@@ -219,7 +223,7 @@ std::unique_ptr<LogParser> make_sar_parser(Head head) {
       dated = banner->day.has_value();
     } else if (const auto clock = consume_clock(line); clock && clock->has_seconds) {
       const auto words = split_words(line);
-      if (is_header(words) && std::ranges::any_of(words, is_sar_heading) && !contains(line, "avg-cpu")) {
+      if (is_sar_header(words) && std::ranges::any_of(words, is_sar_heading) && !contains(line, "avg-cpu")) {
         return std::make_unique<SarParser>(puts_day_first(head), dated);
       }
     }

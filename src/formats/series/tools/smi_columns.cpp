@@ -15,17 +15,17 @@
 namespace gpusleuth::series {
 namespace {
 
-using Role = SmiColumn::Role;
+using SmiRole = SmiColumn::Role;
 
-constexpr auto kLabels = std::to_array<std::pair<std::string_view, Role>>({
-    {"timestamp time datetime ts", Role::time},
-    {"hostname host node", Role::host},
-    {"index gpu gpu.index gpu.id gpu.idx idx", Role::index},
-    {"uuid gpu.uuid", Role::uuid},
-    {"pci.bus.id gpu.bus.id", Role::pci},
-    {"name gpu.name", Role::model},
-    {"user username", Role::user},
-    {"workload job job.id job.name", Role::workload},
+constexpr auto kLabels = std::to_array<std::pair<std::string_view, SmiRole>>({
+    {"timestamp time datetime ts", SmiRole::time},
+    {"hostname host node", SmiRole::host},
+    {"index gpu gpu.index gpu.id gpu.idx idx", SmiRole::index},
+    {"uuid gpu.uuid", SmiRole::uuid},
+    {"pci.bus.id gpu.bus.id", SmiRole::pci},
+    {"name gpu.name", SmiRole::model},
+    {"user username", SmiRole::user},
+    {"workload job job.id job.name", SmiRole::workload},
 });
 
 // nvidia-smi's own name comes first.
@@ -79,31 +79,34 @@ SmiColumn column_named(std::string_view heading) {
   }
   for (const auto& [names, signal] : kReadings) {
     if (is_one_of(name, names)) {
-      return {.role = Role::reading, .signal = signal, .is_renamed = !heading.starts_with(cut(names, " ").first)};
+      return {.role = SmiRole::reading, .signal = signal, .is_renamed = !heading.starts_with(cut(names, " ").first)};
     }
   }
   const std::string_view reason = event.find(name)[1];
   if (const auto* found = std::ranges::find(kEvents, reason); found != kEvents.end()) {
-    return {.role = Role::event, .bit = 1U << static_cast<unsigned>(found - kEvents.begin())};
+    return {.role = SmiRole::event, .bit = 1U << static_cast<unsigned>(found - kEvents.begin())};
   }
-  return {reason == "active" ? Role::event_mask : Role::other};
+  return {reason == "active" ? SmiRole::event_mask : SmiRole::other};
 }
 
-Role role_of_text(std::string_view cell) {
+SmiRole role_of_text(std::string_view cell) {
   static const Pattern model("^(?:NVIDIA|Tesla|GeForce|Quadro|GRID|TITAN|[AH]100)");
   if (cell.starts_with("GPU-")) {
-    return Role::uuid;
+    return SmiRole::uuid;
   }
   if (cell.starts_with("0x") && cell.size() == 18) {
-    return Role::event_mask;
+    return SmiRole::event_mask;
   }
   if (std::string_view rest = cell; consume_stamp(rest) && rest.empty()) {
-    return Role::time;
+    return SmiRole::time;
   }
   if (PciAddress::parse(cell)) {
-    return Role::pci;
+    return SmiRole::pci;
   }
-  return model.find(cell) ? Role::model : Role::other;
+  if (model.find(cell)) {
+    return SmiRole::model;
+  }
+  return SmiRole::other;
 }
 
 // The numbers of one column.
@@ -123,7 +126,9 @@ Spread spread_of(const std::vector<Cells>& rows, size_t position) {
     const auto quantity = parse_quantity(row[position]);
     spread.numbers.push_back(quantity ? quantity->number : kUnknown);
     if (quantity) {
-      spread.unit = spread.unit.empty() ? quantity->unit : spread.unit;
+      if (spread.unit.empty()) {
+        spread.unit = quantity->unit;
+      }
       spread.least = std::fmin(spread.least, quantity->number);
       spread.most = std::fmax(spread.most, quantity->number);
     }
@@ -143,11 +148,16 @@ bool first_is_used(const Spread& first, const Spread& second, const std::vector<
     return first.numbers[std::min(row, first.numbers.size() - 1)];
   };
   const double growth = memory_at(load.most) - memory_at(load.least);
-  return growth != 0 ? growth > 0 : load.most > 0 || first.least <= second.least;
+  if (growth != 0) {
+    return growth > 0;
+  }
+  return load.most > 0 || first.least <= second.least;
 }
 
 void guess_memory(std::vector<Spread> sizes, const std::vector<Spread>& shares, SmiColumns& columns) {
-  const auto assign = [&](const Spread& spread, Signal signal) { columns[spread.position] = {Role::reading, signal}; };
+  const auto assign = [&](const Spread& spread, Signal signal) {
+    columns[spread.position] = {SmiRole::reading, signal};
+  };
   const auto largest = std::ranges::max_element(sizes, {}, &Spread::most);
   if (sizes.size() > 1 && (largest->constant() || sizes.size() > 2)) {
     // Beside one size that never changes, it could as well be what is free.
@@ -172,13 +182,16 @@ SmiColumns columns_by_heading(const Cells& headings) {
   bool recognised = false;
   for (const std::string_view heading : headings) {
     const SmiColumn column = column_named(heading);
-    const bool measures = column.role >= Role::reading;
+    const bool measures = column.role >= SmiRole::reading;
     // Names such as "power" alone could be of anything.
     recognised = recognised || (measures && contains(heading, ".")) ||
-                 (column.role == Role::reading && column.signal == Signal::gpu_util);
+                 (column.role == SmiRole::reading && column.signal == Signal::gpu_util);
     columns.push_back(column);
   }
-  return recognised ? columns : SmiColumns();
+  if (recognised) {
+    return columns;
+  }
+  return SmiColumns();
 }
 
 double number_of_word(Signal signal, std::string_view cell) {
@@ -188,7 +201,10 @@ double number_of_word(Signal signal, std::string_view cell) {
   if (signal == Signal::recovery_action) {
     const bool has_subject = cell.starts_with("GPU ") || cell.starts_with("Node ");
     const auto* action = std::ranges::find(kActions, has_subject ? cut(cell, " ").second : cell);
-    return action == kActions.end() ? kUnknown : static_cast<double>(action - kActions.begin());
+    if (action == kActions.end()) {
+      return kUnknown;
+    }
+    return static_cast<double>(action - kActions.begin());
   }
   if (signal == Signal::pstate && cell.starts_with('P')) {
     return parse_number<double>(cell.substr(1)).value_or(kUnknown);
@@ -199,7 +215,10 @@ double number_of_word(Signal signal, std::string_view cell) {
   if (cell == "Yes" || cell == "Completed") {
     return 1;
   }
-  return cell == "No" || cell == "In Progress" || cell == "Not Started" ? 0 : kUnknown;
+  if (cell == "No" || cell == "In Progress" || cell == "Not Started") {
+    return 0;
+  }
+  return kUnknown;
 }
 
 SmiColumns columns_by_unit(const std::vector<Cells>& rows) {
@@ -207,37 +226,37 @@ SmiColumns columns_by_unit(const std::vector<Cells>& rows) {
   std::map<std::string_view, std::vector<Spread>> by_unit;
   for (size_t i = 0; i < columns.size(); ++i) {
     columns[i].role = role_of_text(rows.front()[i]);
-    if (Spread spread = spread_of(rows, i); columns[i].role == Role::other && is_known(spread.least)) {
+    if (Spread spread = spread_of(rows, i); columns[i].role == SmiRole::other && is_known(spread.least)) {
       by_unit[spread.unit].push_back(std::move(spread));
     }
   }
   const auto assign_once = [&](const Spread& spread, SmiColumn column) {
     const bool taken = std::ranges::any_of(
         columns, [&](const SmiColumn& other) { return other.role == column.role && other.signal == column.signal; });
-    if (!taken && columns[spread.position].role == Role::other) {
+    if (!taken && columns[spread.position].role == SmiRole::other) {
       columns[spread.position] = column;
     }
   };
   for (const Spread& share : by_unit["%"]) {
-    assign_once(share, {Role::reading, Signal::gpu_util});
-    assign_once(share, {Role::reading, Signal::memory_util});
+    assign_once(share, {SmiRole::reading, Signal::gpu_util});
+    assign_once(share, {SmiRole::reading, Signal::memory_util});
   }
   for (const Spread& watts : by_unit["W"]) {
     const bool is_limit = by_unit["W"].size() > 1 && watts.constant() && watts.most == std::floor(watts.most);
-    assign_once(watts, {Role::reading, is_limit ? Signal::power_limit : Signal::power});
+    assign_once(watts, {SmiRole::reading, is_limit ? Signal::power_limit : Signal::power});
   }
   for (const Spread& clock : by_unit["MHz"]) {
     constexpr double kFastestSm = 3500;
-    assign_once(clock, {Role::reading, clock.most > kFastestSm ? Signal::memory_clock : Signal::sm_clock});
+    assign_once(clock, {SmiRole::reading, clock.most > kFastestSm ? Signal::memory_clock : Signal::sm_clock});
   }
   guess_memory(by_unit["MiB"], by_unit["%"], columns);
   // With nounits, a bare number could be anything.
-  if (std::ranges::any_of(columns, [](const SmiColumn& column) { return column.role == Role::reading; })) {
+  if (std::ranges::any_of(columns, [](const SmiColumn& column) { return column.role == SmiRole::reading; })) {
     for (const Spread& bare : by_unit[""]) {
       if (bare.least > 16 && bare.most <= 110) {
-        assign_once(bare, {Role::reading, Signal::gpu_temp});
+        assign_once(bare, {SmiRole::reading, Signal::gpu_temp});
       } else if (bare.most < 64 && (bare.position < 2 || bare.least == 0)) {
-        assign_once(bare, {Role::index});
+        assign_once(bare, {SmiRole::index});
       }
     }
   }
@@ -248,7 +267,7 @@ std::string describe_readings(const SmiColumns& columns) {
   std::vector<std::string> parts;
   for (size_t i = 0; i < columns.size(); ++i) {
     for (const auto& [names, signal] : kReadings) {
-      if (columns[i].role == Role::reading && columns[i].signal == signal) {
+      if (columns[i].role == SmiRole::reading && columns[i].signal == signal) {
         parts.push_back(std::to_string(i + 1) + " " + std::string(cut(names, " ").first));
       }
     }

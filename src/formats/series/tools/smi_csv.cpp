@@ -20,7 +20,7 @@
 namespace gpusleuth::series {
 namespace {
 
-using Role = SmiColumn::Role;
+using SmiRole = SmiColumn::Role;
 
 // A row's cells by their role; absent where the log has no such column.
 struct Row {
@@ -39,48 +39,48 @@ void add_events(Row& row, uint64_t bits) {
 
 void read_cell(const SmiColumn& column, std::string_view cell, CellNumbers& numbers, Row& row) {
   switch (column.role) {
-    case Role::reading:
+    case SmiRole::reading:
       if (!row.values.has(column.signal)) {
         const std::string_view digits = without_unit(cell);
         row.values[column.signal] = digits.empty() ? number_of_word(column.signal, cell) : numbers.read(digits);
       }
       row.has_answer = row.has_answer || row.values.has(column.signal) || is_placeholder(cell);
       break;
-    case Role::event_mask:
+    case SmiRole::event_mask:
       if (const auto bits = parse_number<uint64_t>(cell, 16)) {
         add_events(row, *bits);
       }
       break;
-    case Role::event:
+    case SmiRole::event:
       if (cell == "Active" || cell == "Not Active") {
         add_events(row, cell == "Active" ? column.bit : 0);
       }
       break;
-    case Role::time:
+    case SmiRole::time:
       row.time = row.time.value_or(cell);
       break;
-    case Role::host:
+    case SmiRole::host:
       row.host = cell;
       break;
-    case Role::index:
+    case SmiRole::index:
       row.index = cell;
       break;
-    case Role::uuid:
+    case SmiRole::uuid:
       row.uuid = cell;
       break;
-    case Role::pci:
+    case SmiRole::pci:
       row.pci = cell;
       break;
-    case Role::model:
+    case SmiRole::model:
       row.model = cell;
       break;
-    case Role::user:
+    case SmiRole::user:
       row.user = cell;
       break;
-    case Role::workload:
+    case SmiRole::workload:
       row.workload = cell;
       break;
-    case Role::other:
+    case SmiRole::other:
       break;
   }
 }
@@ -99,7 +99,7 @@ class SmiCsvParser final : public LogParser {
     for (size_t i = 0; cells_.size() == layout_.columns.size() && i < cells_.size(); ++i) {
       const SmiColumn& column = layout_.columns[i];
       // Utilisation is in doubt only where people named the column and left out the unit. The others are evidence.
-      if (column.role == Role::reading && (column.signal != Signal::gpu_util || has_doubtful_unit(i))) {
+      if (column.role == SmiRole::reading && (column.signal != Signal::gpu_util || has_doubtful_unit(i))) {
         units_.study(column.signal, layout_.numbers.read(without_unit(cells_[i])));
       }
     }
@@ -119,7 +119,9 @@ class SmiCsvParser final : public LogParser {
     if (columns.empty()) {
       return false;
     }
-    next_gpu_ = header_.empty() ? next_gpu_ : 0;
+    if (!header_.empty()) {
+      next_gpu_ = 0;
+    }
     layout_.columns = std::move(columns);
     header_ = line;
     last_cell_.clear();
@@ -181,10 +183,10 @@ class SmiCsvParser final : public LogParser {
   // It has lost the unit or the digits that it had in the row above.
   [[nodiscard]] bool last_cell_is_cut() const {
     const std::string_view cell = cells_.back();
-    if (layout_.columns.back().role == Role::event_mask) {
+    if (layout_.columns.back().role == SmiRole::event_mask) {
       return cell.size() < last_cell_.size() && last_cell_.size() == 18;
     }
-    if (layout_.columns.back().role != Role::reading) {
+    if (layout_.columns.back().role != SmiRole::reading) {
       return false;
     }
     const auto now = parse_quantity(cell);
@@ -216,7 +218,10 @@ class SmiCsvParser final : public LogParser {
       key_ += *row.uuid;
     }
     const EntityPointer gpu = gpus_.find(key_, [&] { return describe(row, index); });
-    return row.user || row.workload ? with_holder(gpu, row) : gpu;
+    if (row.user || row.workload) {
+      return with_holder(gpu, row);
+    }
+    return gpu;
   }
 
   EntityPointer with_holder(const EntityPointer& gpu, const Row& row) {
@@ -280,7 +285,10 @@ class SmiCsvParser final : public LogParser {
 
 std::unique_ptr<LogParser> make_smi_csv_parser(Head head) {
   auto layout = find_smi_layout(head);
-  return layout ? std::make_unique<SmiCsvParser>(std::move(*layout), head) : nullptr;
+  if (!layout) {
+    return nullptr;
+  }
+  return std::make_unique<SmiCsvParser>(std::move(*layout), head);
 }
 
 }  // namespace gpusleuth::series

@@ -12,11 +12,14 @@
 namespace gpusleuth::series {
 namespace {
 
-using Role = SmiColumn::Role;
+using SmiRole = SmiColumn::Role;
 
 char separator_of(std::string_view line) {
   const size_t at = line.find_first_of("\t;");
-  return at == std::string_view::npos ? ',' : line[at];
+  if (at == std::string_view::npos) {
+    return ',';
+  }
+  return line[at];
 }
 
 Cells cells_of(std::string_view line, char separator) {
@@ -39,7 +42,7 @@ bool find_header(Head head, SmiLayout& layout) {
     // A command or a title lists the same names as the header below it.
     SmiColumns columns = contains(line, "--query") ? SmiColumns() : columns_by_heading(cells_of(line, separator));
     // Other output has a label, blanks and a value.
-    const auto known = std::ranges::count_if(columns, [](const SmiColumn& one) { return one.role != Role::other; });
+    const auto known = std::ranges::count_if(columns, [](const SmiColumn& one) { return one.role != SmiRole::other; });
     if (known > (separator == ' ' ? 1 : 0)) {
       layout = {separator, std::move(columns)};
       return true;
@@ -47,7 +50,9 @@ bool find_header(Head head, SmiLayout& layout) {
   }
   static const Pattern command(R"(--query-gpu[= ]["']?([\w.,]+))");
   for (const std::string& line : head) {
-    layout.columns = layout.columns.empty() ? columns_by_heading(cells_of(command.find(line)[1], ',')) : layout.columns;
+    if (layout.columns.empty()) {
+      layout.columns = columns_by_heading(cells_of(command.find(line)[1], ','));
+    }
   }
   return !layout.columns.empty();
 }
@@ -56,7 +61,9 @@ bool guess_header(Head head, SmiLayout& layout) {
   std::vector<Cells> rows;
   for (const std::string& line : head) {
     if (looks_like_row(line)) {
-      layout.separator = rows.empty() ? separator_of(line) : layout.separator;
+      if (rows.empty()) {
+        layout.separator = separator_of(line);
+      }
       Cells row = cells_of(line, layout.separator);
       if (!rows.empty() && row.size() > rows.front().size()) {  // the log starts within a line
         rows.clear();
@@ -88,8 +95,10 @@ size_t usual_size(const std::vector<size_t>& groups) {
       std::ranges::max_element(counts, {}, [](const auto& count) { return std::pair(count.second, count.first); });
   constexpr size_t kMostGpus = 16;
   // The first and the last may be cut.
-  return most != counts.end() && most->first <= kMostGpus && (most->second + 2) * 5 >= groups.size() * 4 ? most->first
-                                                                                                         : 1;
+  if (most != counts.end() && most->first <= kMostGpus && (most->second + 2) * 5 >= groups.size() * 4) {
+    return most->first;
+  }
+  return 1;
 }
 
 // The rows of one sample are milliseconds apart, and samples much more.
@@ -118,15 +127,19 @@ void study_locale(Head head, SmiLayout& layout) {
   for (const std::string& line : head) {
     const Cells cells = cells_of(line, layout.separator);
     for (size_t i = 0; cells.size() == layout.columns.size() && i < cells.size(); ++i) {
-      if (layout.columns[i].role == Role::reading) {
+      if (layout.columns[i].role == SmiRole::reading) {
         layout.numbers.study(without_unit(cells[i]));
-      } else if (layout.columns[i].role == Role::time) {
+      } else if (layout.columns[i].role == SmiRole::time) {
         dates.try_emplace(order_of_date(cells[i]), cells[i]);
       }
     }
   }
   const bool is_shown = dates.contains(DateOrder::day_first) || dates.contains(DateOrder::month_first);
-  layout.day_first = is_shown ? dates.contains(DateOrder::day_first) : layout.separator == ';';
+  if (is_shown) {
+    layout.day_first = dates.contains(DateOrder::day_first);
+  } else {
+    layout.day_first = layout.separator == ';';
+  }
   if (!is_shown && dates.contains(DateOrder::either)) {
     layout.notes.push_back(
         fmt::format("'{:.40}' is read with the {} first. If that is wrong, write dates as 2025-07-14.",
@@ -136,7 +149,7 @@ void study_locale(Head head, SmiLayout& layout) {
 
 void study_rows(Head head, SmiLayout& layout) {
   const auto time_column =
-      static_cast<size_t>(std::ranges::find(layout.columns, Role::time, &SmiColumn::role) - layout.columns.begin());
+      static_cast<size_t>(std::ranges::find(layout.columns, SmiRole::time, &SmiColumn::role) - layout.columns.begin());
   SmiClock clock(layout.day_first);
   std::vector<double> times;
   std::vector<size_t> under_header;  // a shell's loop prints the header with every sample
@@ -159,10 +172,14 @@ void study_rows(Head head, SmiLayout& layout) {
     layout.notes.emplace_back("The log's times cannot be read to the second, so its samples are counted.");
   }
   if (std::ranges::none_of(layout.columns, [](const SmiColumn& column) {
-        return column.role == Role::index || column.role == Role::uuid || column.role == Role::pci;
+        return column.role == SmiRole::index || column.role == SmiRole::uuid || column.role == SmiRole::pci;
       })) {
     const std::vector<size_t> groups = times.empty() ? under_header : group_by_time(times, layout);
-    layout.gpus = times.empty() && groups.size() < 2 ? 1 : std::max<size_t>(usual_size(groups), 1);
+    if (times.empty() && groups.size() < 2) {
+      layout.gpus = 1;
+    } else {
+      layout.gpus = std::max<size_t>(usual_size(groups), 1);
+    }
     if (layout.gpus > 1) {
       layout.first_gpu = layout.gpus - std::min(groups.front(), layout.gpus);
       layout.notes.push_back("The log names no GPU, so the rows of each sample are taken as " +
@@ -178,11 +195,18 @@ void study_rows(Head head, SmiLayout& layout) {
 std::optional<double> SmiClock::read(std::string_view cell, std::optional<size_t> series) {
   std::string_view rest = cell;
   auto stamp = parse_serial_date(cell);
-  rest = stamp ? "" : rest;
-  stamp = stamp ? stamp : consume_stamp(rest, day_first_);
+  if (stamp) {
+    rest = "";
+  }
+  if (!stamp) {
+    stamp = consume_stamp(rest, day_first_);
+  }
   if (stamp) {
     dated_ = stamp->day.has_value();
-    return stamp->has_seconds && trim(rest).empty() ? std::optional(timeline_.place(*stamp, series)) : std::nullopt;
+    if (stamp->has_seconds && trim(rest).empty()) {
+      return timeline_.place(*stamp, series);
+    }
+    return std::nullopt;
   }
   // Excel saves only minutes and seconds, as in "17:35.5".
   const auto minute = parse_number<unsigned>(cut(cell, ":").first);

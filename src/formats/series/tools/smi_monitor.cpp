@@ -19,13 +19,13 @@
 namespace gpusleuth::series {
 namespace {
 
-struct Heading {
+struct MonitorHeading {
   std::string_view names;
   Signal signal;
   double factor = 1;
 };
 
-constexpr auto kHeadings = std::to_array<Heading>({
+constexpr auto kMonitorHeadings = std::to_array<MonitorHeading>({
     {"pwr", Signal::power},
     {"gtemp temp", Signal::gpu_temp},
     {"mtemp", Signal::memory_temp},
@@ -53,12 +53,12 @@ constexpr auto kHeadings = std::to_array<Heading>({
 });
 
 // A line's words after its time, which -o or a pipe through `ts` puts there, or both.
-struct Line {
+struct MonitorLine {
   std::optional<Stamp> stamp;
   std::vector<std::string_view> words;
   std::vector<size_t> ends;  // of the words
 
-  Line(std::string_view raw, std::string& buffer) {
+  MonitorLine(std::string_view raw, std::string& buffer) {
     buffer = raw;
     std::ranges::replace(buffer, ',', ' ');
     std::ranges::replace(buffer, '#', ' ');
@@ -76,17 +76,20 @@ struct Line {
   }
 
   [[nodiscard]] std::optional<unsigned> gpu() const {
-    return words.size() > 1 ? parse_number<unsigned>(words.front()) : std::nullopt;
+    if (words.size() > 1) {
+      return parse_number<unsigned>(words.front());
+    }
+    return std::nullopt;
   }
 };
 
 struct Header {
-  std::vector<const Heading*> columns;  // null for one that is not followed
+  std::vector<const MonitorHeading*> columns;  // null for one that is not followed
   std::vector<size_t> ends;
   bool per_process = false;
 };
 
-std::optional<Header> parse_header(const Line& line) {
+std::optional<Header> parse_header(const MonitorLine& line) {
   if (line.words.size() < 3 || line.words.front() != "gpu") {
     return std::nullopt;
   }
@@ -94,13 +97,17 @@ std::optional<Header> parse_header(const Line& line) {
   size_t known = 0;
   for (const std::string_view word : line.words) {
     const auto* heading =
-        std::ranges::find_if(kHeadings, [&](const Heading& each) { return is_one_of(word, each.names); });
-    header.columns.push_back(heading == kHeadings.end() ? nullptr : heading);
-    known += heading != kHeadings.end() || is_one_of(word, "pid type command bar1 ccpm enc dec jpg ofa sbecc dbecc pci")
-                 ? 1U
-                 : 0U;
+        std::ranges::find_if(kMonitorHeadings, [&](const MonitorHeading& each) { return is_one_of(word, each.names); });
+    header.columns.push_back(heading == kMonitorHeadings.end() ? nullptr : heading);
+    if (heading != kMonitorHeadings.end() ||
+        is_one_of(word, "pid type command bar1 ccpm enc dec jpg ofa sbecc dbecc pci")) {
+      ++known;
+    }
   }
-  return known >= 2 && known * 2 >= line.words.size() ? std::optional(header) : std::nullopt;
+  if (known >= 2 && known * 2 >= line.words.size()) {
+    return header;
+  }
+  return std::nullopt;
 }
 
 class SmiMonitorParser final : public LogParser {
@@ -108,7 +115,7 @@ class SmiMonitorParser final : public LogParser {
   SmiMonitorParser(bool per_process, TimeBase time_base) : per_process_(per_process), time_base_(time_base) {}
 
   bool parse_line(std::string_view raw, std::vector<Point>& out) override {
-    const Line line(raw, buffer_);
+    const MonitorLine line(raw, buffer_);
     const auto index = line.gpu();
     if (!index) {
       const auto header = parse_header(line);
@@ -142,7 +149,10 @@ class SmiMonitorParser final : public LogParser {
   }
 
   [[nodiscard]] std::string_view format() const override {
-    return per_process_ ? "nvidia-smi-pmon" : "nvidia-smi-dmon";
+    if (per_process_) {
+      return "nvidia-smi-pmon";
+    }
+    return "nvidia-smi-dmon";
   }
   [[nodiscard]] Status check_size() const override { return gpus_.check_size(); }
   [[nodiscard]] TimeBase time_base() const override { return time_base_; }
@@ -155,21 +165,24 @@ class SmiMonitorParser final : public LogParser {
   }
 
  private:
-  Values values_in(const Line& line) {
+  Values values_in(const MonitorLine& line) {
     // Numbers end under their headings, so one that ends early is cut.
     const size_t last = header_.columns.size() - 1;
     const bool cut_short = line.ends[last] == buffer_.size() && line.ends[last - 1] == header_.ends[last - 1] &&
                            line.ends[last] < header_.ends[last];
     Values values;
     for (size_t i = 1; i < last + (cut_short ? 0 : 1); ++i) {
-      const Heading* heading = header_.columns[i];
+      const MonitorHeading* heading = header_.columns[i];
       const double number = parse_number<double>(line.words[i]).value_or(-1);
       if (heading == nullptr || number < 0) {
         continue;
       }
       double& value = values[heading->signal];
-      value = heading->signal == Signal::clock_events ? std::fmax(value, 0) + (number > 0 ? heading->factor : 0)
-                                                      : number * heading->factor;
+      if (heading->signal == Signal::clock_events) {
+        value = std::fmax(value, 0) + (number > 0 ? heading->factor : 0);
+      } else {
+        value = number * heading->factor;
+      }
     }
     constexpr double kFastestLink = 128e9;  // PCIe 6 x16
     if (values[Signal::pcie_rx_bytes] > kFastestLink || values[Signal::pcie_tx_bytes] > kFastestLink) {
@@ -191,7 +204,7 @@ class SmiMonitorParser final : public LogParser {
     }
     // A process shows a dash when it did nothing, but also on a GPU that cannot measure it.
     measures_processes_ = measures_processes_ || row.values.has(Signal::gpu_util);
-    for (const Heading* heading : header_.columns) {
+    for (const MonitorHeading* heading : header_.columns) {
       if (heading != nullptr) {
         const Signal signal = heading->signal;
         const bool is_share = signal != Signal::fb_used;
@@ -223,14 +236,21 @@ std::unique_ptr<LogParser> make_smi_monitor_parser(Head head) {
   std::optional<Header> header;
   std::string buffer;
   for (const std::string& raw : head) {
-    const Line line(raw, buffer);
+    const MonitorLine line(raw, buffer);
     if (!header) {
-      header = contains(raw, "#") || !contains(raw, ",") || contains(raw, "gtemp") ? parse_header(line) : std::nullopt;
+      if (contains(raw, "#") || !contains(raw, ",") || contains(raw, "gtemp")) {
+        header = parse_header(line);
+      } else {
+        header = std::nullopt;
+      }
     } else if (line.gpu()) {
       return std::make_unique<SmiMonitorParser>(header->per_process, time_base_of(line.stamp));
     }
   }
-  return header ? std::make_unique<SmiMonitorParser>(header->per_process, TimeBase::counted) : nullptr;
+  if (!header) {
+    return nullptr;
+  }
+  return std::make_unique<SmiMonitorParser>(header->per_process, TimeBase::counted);
 }
 
 }  // namespace gpusleuth::series

@@ -13,7 +13,7 @@
 namespace gpusleuth::series {
 namespace {
 
-struct Heading {
+struct SysstatHeading {
   std::string_view names;
   Stat stat;
   double factor = 1;
@@ -23,7 +23,7 @@ constexpr double kPercent = 0.01;
 constexpr double kSector = 512;
 constexpr double kKib = 1024;
 
-constexpr auto kHeadings = std::to_array<Heading>({
+constexpr auto kSysstatHeadings = std::to_array<SysstatHeading>({
     {"%idle", Stat::idle, kPercent},
     {"%iowait", Stat::iowait, kPercent},
     {"kbmemfree", Stat::free, kKib},
@@ -107,7 +107,7 @@ SysstatTable::SysstatTable(Words header) : width_(header.size()) {
     if (is_one_of(header[i], "CPU DEV IFACE Device Device:")) {
       name_position_ = i;
     }
-    for (const Heading& heading : kHeadings) {
+    for (const SysstatHeading& heading : kSysstatHeadings) {
       if (is_one_of(header[i], heading.names)) {
         columns_.push_back({i, heading.stat, heading.factor});
       }
@@ -119,7 +119,10 @@ SysstatTable::SysstatTable(Words header) : width_(header.size()) {
 bool SysstatTable::has(Stat stat) const { return std::ranges::find(columns_, stat, &Column::stat) != columns_.end(); }
 
 std::string_view SysstatTable::name_in(Words row) const {
-  return name_position_ && *name_position_ < row.size() ? row[*name_position_] : std::string_view();
+  if (name_position_ && *name_position_ < row.size()) {
+    return row[*name_position_];
+  }
+  return std::string_view();
 }
 
 bool SysstatTable::read(Words row, Stats& stats) const {

@@ -14,7 +14,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
-std::vector<unsigned> lines_of(const LineTable& table, uint64_t instructions) {
+std::vector<unsigned> lines_of_table(const LineTable& table, uint64_t instructions) {
   std::vector<unsigned> lines;
   lines.reserve(instructions);
   for (uint64_t index = 0; index < instructions; ++index) {
@@ -24,17 +24,18 @@ std::vector<unsigned> lines_of(const LineTable& table, uint64_t instructions) {
 }
 
 TEST(LineTable, Python39JumpsFarAndBackAndItsLastLineHolds) {
-  EXPECT_THAT(lines_of(LineTable("\x00\x01\x02\x7F\x00\x49\x04\xFE"sv, 9, 10), 5), ElementsAre(11, 211, 211, 209, 209));
+  EXPECT_THAT(lines_of_table(LineTable("\x00\x01\x02\x7F\x00\x49\x04\xFE"sv, 9, 10), 5),
+              ElementsAre(11, 211, 211, 209, 209));
 }
 
 TEST(LineTable, Python310HasInstructionsWithoutALine) {
-  EXPECT_THAT(lines_of(LineTable("\x02\x01\x02\x80\x00\x7F\x02\x03"sv, 10, 10), 4), ElementsAre(11, 0, 141, 0));
+  EXPECT_THAT(lines_of_table(LineTable("\x02\x01\x02\x80\x00\x7F\x02\x03"sv, 10, 10), 4), ElementsAre(11, 0, 141, 0));
 }
 
 TEST(LineTable, Python311HasFiveFormsOfEntry) {
   // Short, one line on, without a line, 100 lines on without columns, and 2 lines back in the long form.
   constexpr auto kTable = "\x80\x00\xD9\x04\x08\xF8\xE8\x48\x03\xF0\x05\x00\x01\x01"sv;
-  EXPECT_THAT(lines_of(LineTable(kTable, 11, 10), 7), ElementsAre(10, 11, 11, 0, 111, 109, 0));
+  EXPECT_THAT(lines_of_table(LineTable(kTable, 11, 10), 7), ElementsAre(10, 11, 11, 0, 111, 109, 0));
 }
 
 std::string advice_with(const std::map<std::string, std::string>& files) {

@@ -10,7 +10,7 @@ namespace {
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-constexpr int kStart = 1767225600;
+constexpr int kTableStart = 1767225600;
 
 // As "host/name workload".
 std::set<std::string> gpus_in(const std::string& table) {
@@ -54,7 +54,7 @@ TEST(Tables, ReadGrafanasSeriesAndUnits) {
 TEST(Tables, AGpuOfTwoPodsIsOneSharedGpu) {
   std::string table = "timestamp,gpu,pod,DCGM_FI_DEV_GPU_UTIL\n";
   for (int second = 0; second <= 100; second += 10) {
-    table += fmt::format("{0},0,a,90\n{0},0,b,90\n", kStart + second);
+    table += fmt::format("{0},0,a,90\n{0},0,b,90\n", kTableStart + second);
   }
   const Cost cost = ReadLog(table).cost();
   ASSERT_EQ(cost.groups[0].size(), 1U);
@@ -143,7 +143,7 @@ TEST(TornTimes, SpoilNeitherTheBillNorTheSpanNorTheForecast) {
       std::string table = "timestamp,DCGM_FI_DEV_GPU_UTIL\n";
       for (int tick = 0; tick <= 60; ++tick) {
         table += tick == torn_at ? fmt::format("{},99\n", torn) : "";
-        table += tick < 60 ? fmt::format("{},99\n", kStart + (10 * tick)) : "";
+        table += tick < 60 ? fmt::format("{},99\n", kTableStart + (10 * tick)) : "";
       }
       const ReadLog log(table);
       EXPECT_EQ(log.analysis().seconds, 590);
@@ -157,7 +157,7 @@ TEST(TornTimes, SpoilNeitherTheBillNorTheSpanNorTheForecast) {
 TEST(TornTimes, AreNotSeenInLongStepsOrGaps) {
   std::string table = "timestamp,DCGM_FI_DEV_GPU_UTIL\n";
   for (const int second : {0, 10, 20, 90000, 90010, 200000, 300000, 400000, 500000}) {
-    table += fmt::format("{},99\n", kStart + second);
+    table += fmt::format("{},99\n", kTableStart + second);
   }
   EXPECT_EQ(ReadLog(table).points.size(), 9U);
   EXPECT_THAT(ReadLog(table).notes, IsEmpty());

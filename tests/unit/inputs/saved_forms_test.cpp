@@ -4,12 +4,12 @@
 #include <random>
 
 #include "doctor_support.hpp"
-#include "formats/settings/baseline_file.hpp"
-#include "formats/settings/exporter_config.hpp"
-#include "formats/text/line_splitter.hpp"
 #include "formats/paste/host_grouping.hpp"
 #include "formats/paste/reader.hpp"
+#include "formats/settings/baseline_file.hpp"
+#include "formats/settings/exporter_config.hpp"
 #include "formats/settings/web_config.hpp"
+#include "formats/text/line_splitter.hpp"
 #include "intake_support.hpp"
 
 namespace gpusleuth {
@@ -27,7 +27,9 @@ std::string each_line(std::string_view text, std::string_view before, std::strin
   return out;
 }
 
-std::string replaced(std::string_view text, char from, std::string_view to) { return join(split(text, from), to); }
+std::string with_character_replaced(std::string_view text, char from, std::string_view to) {
+  return join(split(text, from), to);
+}
 
 // Of characters that take up to three bytes.
 std::string as_utf16(std::string_view text, bool big_endian) {
@@ -54,8 +56,8 @@ struct Form {
 // A text passes through one form of each stage, in this order.
 constexpr auto kTerminals = std::to_array<Form>({
     {"colours", [](Saved text) { return each_line(text, "\x1b[1;32m", "\x1b[0m"); }},
-    {"no tabs", [](Saved text) { return replaced(text, '\t', "  "); }},
-    {"non-breaking blanks", [](Saved text) { return replaced(text, ' ', "\xc2\xa0"); }},
+    {"no tabs", [](Saved text) { return with_character_replaced(text, '\t', "  "); }},
+    {"non-breaking blanks", [](Saved text) { return with_character_replaced(text, ' ', "\xc2\xa0"); }},
     {"empty lines", [](Saved text) { return each_line(text, "", "\n"); }},
 });
 constexpr auto kCarriers = std::to_array<Form>({
@@ -77,7 +79,7 @@ constexpr auto kPages = std::to_array<Form>({
 });
 constexpr auto kEditors = std::to_array<Form>({
     {"CRLF", [](Saved text) { return each_line(text, "", "\r"); }},
-    {"CR", [](Saved text) { return replaced(text, '\n', "\r"); }},
+    {"CR", [](Saved text) { return with_character_replaced(text, '\n', "\r"); }},
     {"a BOM", [](Saved text) { return "\xEF\xBB\xBF" + text; }},
     {"UTF-16", [](Saved text) { return as_utf16(each_line(text, "", "\r"), false); }},
     {"UTF-16BE", [](Saved text) { return as_utf16(text, true); }},
@@ -219,8 +221,8 @@ TEST(SavedForms, Utf16MayBeTornAnywhere) {
 
 // Both kinds of CSV, each with these rows.
 std::vector<std::string> csvs_with(char separator, std::string_view rows) {
-  return {replaced("timestamp,DCGM_FI_DEV_FB_USED\n", ',', {&separator, 1}).append(rows),
-          replaced("timestamp,memory.used [MiB]\n", ',', {&separator, 1}).append(rows)};
+  return {with_character_replaced("timestamp,DCGM_FI_DEV_FB_USED\n", ',', {&separator, 1}).append(rows),
+          with_character_replaced("timestamp,memory.used [MiB]\n", ',', {&separator, 1}).append(rows)};
 }
 
 TEST(Spreadsheets, WriteNumbersInManyWays) {

@@ -110,7 +110,7 @@ TEST(StepCounter, CountsMatchesWithoutANumberButNotThoseOfAValidation) {
   EXPECT_EQ(job.steps(), 3);
 }
 
-std::string describe(const Point& point) {
+std::string describe_point(const Point& point) {
   std::string text = fmt::format("{:a} {} {} {}", point.time, name_of(point.entity->kind), point.entity->name,
                                  point.entity->trait("turn"));
   for (const SignalInfo& about : kSignals) {
@@ -124,7 +124,7 @@ std::string describe(const Point& point) {
 TEST(RecordedOrder, GivesBitForBitWhatAReaderOfTheRecordingGets) {
   const std::string path = fmt::format("{}/order-{}.db", testing::TempDir(), getpid());
   std::vector<std::string> live;
-  RecordedOrder order([&](const Point& point) { live.push_back(describe(point)); });
+  RecordedOrder order([&](const Point& point) { live.push_back(describe_point(point)); });
   Recorder recorder({.path = path, .may_wait = true});
   std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed): the test is repeatable
   std::uniform_real_distribution<double> share(-1, 1);
@@ -148,7 +148,7 @@ TEST(RecordedOrder, GivesBitForBitWhatAReaderOfTheRecordingGets) {
   auto reader = RecordingReader::open(path);
   ASSERT_TRUE(reader);
   for (Point point; reader->next(point).value_or(false);) {
-    read.push_back(describe(point));
+    read.push_back(describe_point(point));
   }
   std::filesystem::remove(path);
   EXPECT_EQ(live.size(), 2000);

@@ -2,10 +2,10 @@
 
 #include <thread>
 
-#include "base/system/child_process.hpp"
 #include "base/clock.hpp"
-#include "base/system/process_stat.hpp"
 #include "base/strings/unicode.hpp"
+#include "base/system/child_process.hpp"
+#include "base/system/process_stat.hpp"
 #include "cli/serve/go_flags.hpp"
 #include "cli/serve/serve_flags.hpp"
 #include "formats/metrics/dcgmi.hpp"

@@ -13,7 +13,7 @@ using testing::ElementsAre;
 using testing::Pair;
 using testing::UnorderedElementsAre;
 
-constexpr int kStart = 1767225600;
+constexpr int kBillStart = 1767225600;
 constexpr double kMonthSeconds = Cost::kHoursPerMonth * 3600;
 
 Cost cost_of_fleet(const ReadLog& log, bool is_watched = false) {
@@ -65,7 +65,7 @@ std::string random_table(unsigned seed) {
                                                  fmt::format("job{},user{},40,9000", tick, gpu)};
         states.at(gpu) = choices.at(chance() % choices.size());
       }
-      const int64_t time = kStart + (tick * step) + (tick >= gap_at ? 50000 : 0);
+      const int64_t time = kBillStart + (tick * step) + (tick >= gap_at ? 50000 : 0);
       table += fmt::format("{},n{},{},{}\n", time, gpu / 2, gpu % 2, states.at(gpu));
       table += tick == torn_at && gpu == 0 ? fmt::format("{},n0,0,,,0,4\n", seed % 2 == 0 ? 1082400 : 9767225600) : "";
     }
@@ -101,7 +101,7 @@ TEST(Bill, RowsSumToTheTotalOnWhichAnalyzeFleetAndAReplayAgree) {
 TEST(Bill, HasARowForFreeGpusAndForThoseWithoutAName) {
   std::string table = "timestamp,gpu,workload,user,DCGM_FI_DEV_GPU_UTIL,DCGM_FI_DEV_FB_USED\n";
   for (int second = 0; second <= 100; second += 10) {
-    table += fmt::format("{0},0,train,ann,99,9000\n{0},1,,{1},99,9000\n{0},2,,,0,4\n", kStart + second,
+    table += fmt::format("{0},0,train,ann,99,9000\n{0},1,,{1},99,9000\n{0},2,,,0,4\n", kBillStart + second,
                          second <= 30 ? "bo" : "cy");
   }
   const Cost cost = ReadLog(table).cost();
@@ -116,7 +116,7 @@ TEST(Bill, ASplitGpuCostsItsPriceOnce) {
       "timestamp,gpu,GPU_I_ID,GPU_I_PROFILE,modelName,pod,DCGM_FI_PROF_GR_ENGINE_ACTIVE,"
       "DCGM_FI_DEV_FB_USED,DCGM_FI_DEV_POWER_USAGE\n";
   for (int second = 0; second <= 70; second += 10) {
-    table += fmt::format("{0},0,1,3g.20gb,A100,a,0.9,9000,{1}\n{0},0,10,1g.5gb,A100,,0,6,{1}\n", kStart + second,
+    table += fmt::format("{0},0,1,3g.20gb,A100,a,0.9,9000,{1}\n{0},0,10,1g.5gb,A100,,0,6,{1}\n", kBillStart + second,
                          200 + second);
   }
   const ReadLog log(table);
@@ -129,7 +129,7 @@ TEST(Bill, ASplitGpuCostsItsPriceOnce) {
 TEST(Bill, HostsThatFollowEachOtherAreOneHostsPace) {
   std::string table = "timestamp,host,DCGM_FI_DEV_GPU_UTIL\n";
   for (int second = 0; second < 600; second += 10) {
-    table += fmt::format("{},n{},99\n", kStart + second, second / 200);
+    table += fmt::format("{},n{},99\n", kBillStart + second, second / 200);
   }
   EXPECT_NEAR(ReadLog(table).cost().monthly_spent, kMonthSeconds, 1);
 }
@@ -137,12 +137,12 @@ TEST(Bill, HostsThatFollowEachOtherAreOneHostsPace) {
 TEST(Bill, AWatchKeepsTheCostOfForgottenJobsAndForecastsWithoutEarlierCosts) {
   fleet::CostBook book(ReadLog::prices());
   std::vector<EntitySummary> gpus{{.entity = {EntityKind::gpu, "n1", "0", "", "old"}, .is_held = true}};
-  book.add_earlier(gpus.front(), 1000, kStart);
-  book.add_present(gpus, 100, kStart + 100);
+  book.add_earlier(gpus.front(), 1000, kBillStart);
+  book.add_present(gpus, 100, kBillStart + 100);
   gpus.front().entity.workload = "new";
   gpus.front().entity.traits[traits::kTrouble] = "lost";
-  book.add_present(gpus, 100, kStart + 200);
-  book.forget_jobs_before(kStart + 150);
+  book.add_present(gpus, 100, kBillStart + 200);
+  book.forget_jobs_before(kBillStart + 150);
   const Cost cost = book.sum_up({});
   expect_rows_to_sum(cost);
   EXPECT_THAT(spent_by(cost, 0), UnorderedElementsAre(Pair("new", 100), Pair("(others)", 1100)));

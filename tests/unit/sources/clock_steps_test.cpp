@@ -5,10 +5,10 @@
 namespace gpusleuth {
 namespace {
 
-constexpr double kStart = 1.7e9;
+constexpr double kClockStart = 1.7e9;
 
-Frame frame_at(int second, double clock_step) {
-  return {.time = kStart + second + clock_step,
+Frame frame_with_step(int second, double clock_step) {
+  return {.time = kClockStart + second + clock_step,
           .tick = TimePoint(1h + std::chrono::seconds(second)),
           .clock_step = clock_step};
 }
@@ -50,30 +50,30 @@ class SteppedAgent : public testing::Test {
 };
 
 TEST_F(SteppedAgent, AStepForwardIsNoResetOfTheGpu) {
-  show(frame_at(0, 0), 1000, true);
-  show(frame_at(1, 3600), 1100, false);
+  show(frame_with_step(0, 0), 1000, true);
+  show(frame_with_step(1, 3600), 1100, false);
   EXPECT_EQ(xid().ended, "");
-  EXPECT_EQ(xid().last.value().time, kStart + 3600);
+  EXPECT_EQ(xid().last.value().time, kClockStart + 3600);
 }
 
 TEST_F(SteppedAgent, AnXidAfterAStepBackIsNotOlderThanTheResetBefore) {
-  show(frame_at(0, 0), 1e6, true);
-  show(frame_at(10, 0), 1e6, false);
-  show(frame_at(20, 0), 100, false);
+  show(frame_with_step(0, 0), 1e6, true);
+  show(frame_with_step(10, 0), 1e6, false);
+  show(frame_with_step(20, 0), 100, false);
   EXPECT_NE(xid().ended, "");
-  show(frame_at(30, -3600), 1000, true);
+  show(frame_with_step(30, -3600), 1000, true);
   EXPECT_EQ(xid().ended, "");
-  EXPECT_EQ(xid().last.value().time, kStart + 30 - 3600);
+  EXPECT_EQ(xid().last.value().time, kClockStart + 30 - 3600);
 }
 
 TEST(NodeBoard, ForgetsWhatLiesInTheFutureAfterAStepBack) {
   NodeBoard board{{}};
-  Point disk{kStart, std::make_shared<const Entity>(Entity{EntityKind::disk, "", "sda"})};
+  Point disk{kClockStart, std::make_shared<const Entity>(Entity{EntityKind::disk, "", "sda"})};
   disk.values[Signal::disk_busy] = 1;
   board.observe(disk);
-  board.observe(frame_at(0, 0));
+  board.observe(frame_with_step(0, 0));
   EXPECT_EQ(board.view().host[Signal::disk_busy], 1);
-  board.observe(frame_at(1, -600));
+  board.observe(frame_with_step(1, -600));
   EXPECT_FALSE(board.view().host.has(Signal::disk_busy));
   EXPECT_EQ(board.view().started, board.view().time);
 }

@@ -30,7 +30,7 @@ namespace {
 namespace fs = std::filesystem;
 using testing::ElementsAre;
 
-constexpr double kStart = 1'775'000'000;
+constexpr double kRecordingStart = 1'775'000'000;
 constexpr Duration kPatience = 100s;
 
 EntityPointer gpu(size_t index, const std::string& workload = "") {
@@ -40,7 +40,7 @@ EntityPointer gpu(size_t index, const std::string& workload = "") {
 // An endless series of four GPUs, a point a second each. A point's energy is its number.
 Point numbered(size_t number) {
   static const std::array gpus{gpu(0), gpu(1), gpu(2), gpu(3)};
-  Point point{kStart + (static_cast<double>(number) / 4), gpus.at(number % 4)};
+  Point point{kRecordingStart + (static_cast<double>(number) / 4), gpus.at(number % 4)};
   point.values[Signal::energy] = static_cast<double>(number);
   point.values[Signal::pcie_rx_bytes] = static_cast<double>(number * number * 2654435761U % 1000000007);
   return point;
@@ -84,10 +84,10 @@ Result<std::vector<Point>> rest_of(Result<RecordingReader> reader) {
   return more.map([&](bool /*more*/) { return std::move(points); });
 }
 
-using Span = std::pair<size_t, size_t>;
+using NumberRange = std::pair<size_t, size_t>;
 
 // From which number to before which the points go. Fails the test at a gap or a repeat.
-Span span_of(Result<RecordingReader> reader) {
+NumberRange span_of(Result<RecordingReader> reader) {
   const auto points = rest_of(std::move(reader));
   EXPECT_EQ(error_of(points), "no error");
   if (!points || points->empty()) {
@@ -141,7 +141,7 @@ class Recording : public testing::Test {
     return error_of(recorder.close(kPatience));
   }
 
-  [[nodiscard]] Span span() const { return span_of(RecordingReader::open(path)); }
+  [[nodiscard]] NumberRange span() const { return span_of(RecordingReader::open(path)); }
   [[nodiscard]] std::string bytes() const { return read_file(path).value(); }
   [[nodiscard]] std::vector<std::string> files() const { return (tree.root() / "data").list(); }
   [[nodiscard]] Database connect() const { return Database::open(path, kPatience).value(); }
@@ -174,7 +174,7 @@ TEST_F(Recording, IsOneFileInANewFolderWithItsNotes) {
   EXPECT_EQ(fs::status(path).permissions(), fs::perms{0640});
   EXPECT_TRUE(starts_like_recording(bytes()));
   EXPECT_FALSE(starts_like_recording("SQLite format 3 is a format"));
-  EXPECT_EQ(span(), Span(0, 20000));
+  EXPECT_EQ(span(), NumberRange(0, 20000));
   EXPECT_THAT(RecordingReader::open(path)->notes(),
               ElementsAre(testing::Pair("command", "python train.py"), testing::Pair("exit_status", "1")));
   EXPECT_LT(bytes().size(), 2 * 20000 * 3);
@@ -182,19 +182,20 @@ TEST_F(Recording, IsOneFileInANewFolderWithItsNotes) {
 
 TEST_F(Recording, ReadsASpanOfTimeAndTellsItsProgress) {
   ASSERT_EQ(record(history, 0, 20000), "no error");
-  EXPECT_EQ(span_of(RecordingReader::open(path, kStart + 2000, kStart + 3000)), Span(8000, 12001));
-  EXPECT_EQ(span_of(RecordingReader::open(path, kStart + 9000)), Span());
-  EXPECT_EQ(span_of(RecordingReader::open(path, -1e300, 1e300)), Span(0, 20000));
-  auto reader = RecordingReader::open(path, kStart + 2000, kStart + 3000).value();
+  EXPECT_EQ(span_of(RecordingReader::open(path, kRecordingStart + 2000, kRecordingStart + 3000)),
+            NumberRange(8000, 12001));
+  EXPECT_EQ(span_of(RecordingReader::open(path, kRecordingStart + 9000)), NumberRange());
+  EXPECT_EQ(span_of(RecordingReader::open(path, -1e300, 1e300)), NumberRange(0, 20000));
+  auto reader = RecordingReader::open(path, kRecordingStart + 2000, kRecordingStart + 3000).value();
   for (Point point; reader.next(point).value();) {
-    ASSERT_NEAR(reader.progress(), (point.time - kStart - 2000) / 1000, 1e-9);
+    ASSERT_NEAR(reader.progress(), (point.time - kRecordingStart - 2000) / 1000, 1e-9);
   }
 }
 
 TEST_F(Recording, HandsOutOneObjectWhileAnEntityStaysTheSame) {
   Recorder recorder(history);
   for (int second = 0; second < 10000; ++second) {
-    recorder.observe({kStart + second, gpu(0, second < 9000 ? "first" : "second")});
+    recorder.observe({kRecordingStart + second, gpu(0, second < 9000 ? "first" : "second")});
   }
   ASSERT_EQ(error_of(recorder.close(kPatience)), "no error");
   const auto points = rest_of(RecordingReader::open(path)).value();
@@ -314,7 +315,7 @@ TEST_F(Recording, OnlyAHistoryIsAppendedTo) {
   ASSERT_EQ(record(history, 0, 10), "no error");
   EXPECT_EQ(record({.path = path}, 10, 20), path + ": cannot create it: File exists");
   EXPECT_EQ(record(history, 10, 30), "no error");
-  EXPECT_EQ(span(), Span(0, 30));
+  EXPECT_EQ(span(), NumberRange(0, 30));
 }
 
 TEST_F(Recording, RefusesNewerAndForeignFilesUntouched) {
@@ -358,7 +359,7 @@ TEST_F(Recording, ADamagedHistoryIsKeptAsideAndANewOneBegun) {
     const std::string damaged = bytes();
     EXPECT_THAT(error_of(rest_of(RecordingReader::open(path))), HasSubstr(": damaged: "));
     EXPECT_EQ(record(history, 9000, 9100), "no error");
-    EXPECT_EQ(span(), Span(9000, 9100));
+    EXPECT_EQ(span(), NumberRange(9000, 9100));
     EXPECT_TRUE(read_file(fmt::format("{}.damaged-{}", path, ++number)).value_or("") == damaged) << number;
   }
 }
@@ -369,7 +370,7 @@ TEST_F(Recording, AReaderCanGoOnAfterADamagedChunk) {
   auto reader = RecordingReader::open(path);
   Point point;
   EXPECT_THAT(error_of(reader->next(point)), HasSubstr("damaged: a chunk does not decompress"));
-  EXPECT_EQ(span_of(std::move(reader)), Span(1, 4));
+  EXPECT_EQ(span_of(std::move(reader)), NumberRange(1, 4));
 }
 
 TEST_F(Recording, StaysWithinMostBytes) {
@@ -380,8 +381,9 @@ TEST_F(Recording, StaysWithinMostBytes) {
   for (size_t from = 40000; from < 100000; from += 20000) {
     ASSERT_EQ(record(settings, from, from + 20000), "no error");
     EXPECT_THAT(bytes().size(), testing::AllOf(testing::Gt(80'000), testing::Le(100'000)));
-    EXPECT_EQ(span_of(RecordingReader::open(path, numbered(from + 15000).time)), Span(from + 15000, from + 20000));
-    EXPECT_EQ(span_of(RecordingReader::open(path, {}, numbered(from - 10000).time)), Span());
+    EXPECT_EQ(span_of(RecordingReader::open(path, numbered(from + 15000).time)),
+              NumberRange(from + 15000, from + 20000));
+    EXPECT_EQ(span_of(RecordingReader::open(path, {}, numbered(from - 10000).time)), NumberRange());
   }
 }
 
@@ -390,9 +392,9 @@ TEST_F(Recording, ForgetsWhatIsOlderThanMostSeconds) {
   settings.most_seconds = 900;
   ASSERT_EQ(record(settings, 0, 2000), "no error");
   ASSERT_EQ(record(settings, 2000, 4000), "no error");
-  EXPECT_EQ(span(), Span(0, 4000));
+  EXPECT_EQ(span(), NumberRange(0, 4000));
   ASSERT_EQ(record(settings, 4000, 6000), "no error");
-  EXPECT_EQ(span(), Span(2000, 6000));
+  EXPECT_EQ(span(), NumberRange(2000, 6000));
 }
 
 TEST_F(Recording, OutlivesAClockThatLeapsAheadForAWhile) {
@@ -403,9 +405,9 @@ TEST_F(Recording, OutlivesAClockThatLeapsAheadForAWhile) {
   ASSERT_EQ(record(settings, 0, 2000), "no error");
   ASSERT_EQ(record(settings, kLeap, kLeap + 100), "no error");
   ASSERT_EQ(record(settings, 2000, 3000), "no error");
-  EXPECT_EQ(before_the_leap(), Span(0, 3000));
+  EXPECT_EQ(before_the_leap(), NumberRange(0, 3000));
   ASSERT_EQ(record(settings, kLeap + 100, kLeap + 1000), "no error");
-  EXPECT_EQ(before_the_leap(), Span());
+  EXPECT_EQ(before_the_leap(), NumberRange());
 }
 
 TEST_F(Recording, AnOpenReaderNeitherStopsTheWriterNorSeesItMerge) {
@@ -419,8 +421,8 @@ TEST_F(Recording, AnOpenReaderNeitherStopsTheWriterNorSeesItMerge) {
   ASSERT_TRUE(reader->next(point).value());
   take_numbered(recorder, 6010, 12000);
   EXPECT_EQ(error_of(recorder.close(kPatience)), "no error");
-  EXPECT_EQ(span_of(std::move(reader)), Span(1, 6010));
-  EXPECT_EQ(span(), Span(0, 12000));
+  EXPECT_EQ(span_of(std::move(reader)), NumberRange(1, 6010));
+  EXPECT_EQ(span(), NumberRange(0, 12000));
 }
 
 TEST_F(Recording, CountsWhatAStalledDiskMakesItDropAndGivesUpOnIt) {
@@ -432,7 +434,7 @@ TEST_F(Recording, CountsWhatAStalledDiskMakesItDropAndGivesUpOnIt) {
   EXPECT_THAT(error_of(recorder.close(10ms)), HasSubstr("the disk does not answer"));
   holder = {};
   EXPECT_THAT(error_of(recorder.close(kPatience)), HasSubstr("dropped 904 points"));
-  EXPECT_EQ(span(), Span(0, 4096));
+  EXPECT_EQ(span(), NumberRange(0, 4096));
 }
 
 TEST_F(Recording, SurvivesKillsAtAnyMoment) {
@@ -456,14 +458,14 @@ TEST_F(Recording, SurvivesKillsAtAnyMoment) {
     kill(child, SIGKILL);
     waitpid(child, nullptr, 0);
     if (fs::exists(path)) {
-      const Span found = span();
+      const NumberRange found = span();
       ASSERT_EQ(found.first, 0);
       ASSERT_GE(found.second, kept);
       kept = found.second;
     }
   }
   EXPECT_EQ(record(history, kept, kept + 10), "no error");
-  EXPECT_EQ(span(), Span(0, kept + 10));
+  EXPECT_EQ(span(), NumberRange(0, kept + 10));
   EXPECT_THAT(files(), ElementsAre("history.db"));
 }
 
@@ -488,7 +490,7 @@ TEST_F(Recording, AReadOnlyDiskStopsItAndCanStillBeRead) {
   const auto try_both = [&] {
     constexpr uid_t kNobody = 65534;
     const bool is_bound = geteuid() != 0 || setuid(kNobody) == 0;
-    _exit(is_bound && contains(record(history, 10, 20), "read-only") && span() == Span(0, 10) ? 0 : 1);
+    _exit(is_bound && contains(record(history, 10, 20), "read-only") && span() == NumberRange(0, 10) ? 0 : 1);
   };
   EXPECT_EXIT(try_both(), testing::ExitedWithCode(0), "^error: recording stops: [^\n]*read-only\n$");
 }
@@ -509,7 +511,7 @@ TEST_F(Recording, ReadsVersionOne) {
   EXPECT_THAT(RecordingReader::open(path)->notes(), ElementsAre(testing::Pair("command", "python train.py")));
   EXPECT_TRUE(bytes() == fixture);
   EXPECT_EQ(record(history, 1208, 1300), "no error");
-  EXPECT_EQ(span_of(RecordingReader::open(path, kStart)), Span(0, 1300));
+  EXPECT_EQ(span_of(RecordingReader::open(path, kRecordingStart)), NumberRange(0, 1300));
 }
 
 }  // namespace

@@ -66,7 +66,7 @@ Result<ParsedProfile> parse(std::string_view text, size_t piece_size = 4096) {
   return std::move(reader).finish();
 }
 
-Analysis judge(const std::vector<Trace>& traces) {
+Analysis judge_traces(const std::vector<Trace>& traces) {
   SharedList<Profile> profiles;
   for (const Trace& trace : traces) {
     profiles.push_back(std::make_shared<const Profile>(parse(trace.text()).value().profile));
@@ -187,7 +187,7 @@ TEST(TraceReader, TakesRocmsGridsFromTheCallAndInBlocks) {
 TEST(Trace, ComputingHidesCollectivesAndBothHideCopies) {
   Trace trace;
   trace.kernel(kMatmul, 100, 400).kernel(kAllReduce, 300, 500).kernel("Memcpy DtoD", 200, 800).kernel("k", 1100, 0);
-  const ProfileSummary summary = *judge({trace}).profile;
+  const ProfileSummary summary = *judge_traces({trace}).profile;
   EXPECT_EQ(summary.kernels, 3);
   EXPECT_NEAR(summary.shares->compute, 0.4, 1e-9);
   EXPECT_NEAR(summary.shares->comm, 0.3, 1e-9);
@@ -207,7 +207,7 @@ TEST(Trace, AGapIsChargedToWhatTheHostWasDoing) {
            {"torch/utils/checkpoint.py(300): checkpoint", "code.host"},
            {"re/__init__.py(164): match", "code.host"},
        }) {
-    EXPECT_THAT(alarms_of(judge({with_a_gap().python(frame, 9000, 10900)})),
+    EXPECT_THAT(alarms_of(judge_traces({with_a_gap().python(frame, 9000, 10900)})),
                 ElementsAre(id + " at train.py:3 in step"));
   }
 }
@@ -215,19 +215,20 @@ TEST(Trace, AGapIsChargedToWhatTheHostWasDoing) {
 TEST(Trace, WhatTheHostDoesBesideABusyGpuIsInnocent) {
   Trace trace;
   trace.kernel(kMatmul, 100, 20000).python("torch/serialization.py(945): save", 200, 19000).kernel(kMatmul, 20200, 900);
-  const Analysis result = judge({trace});
+  const Analysis result = judge_traces({trace});
   EXPECT_THAT(alarms_of(result), IsEmpty());
   EXPECT_THAT(result.report.findings.at(0).summary, HasSubstr("nothing in the trace loses much"));
 }
 
 TEST(Trace, TheProfilersOwnTimeIsNobodysFault) {
-  EXPECT_THAT(alarms_of(judge({with_a_gap().python("torch/profiler/profiler.py(800): step", 9000, 10900)})), IsEmpty());
+  EXPECT_THAT(alarms_of(judge_traces({with_a_gap().python("torch/profiler/profiler.py(800): step", 9000, 10900)})),
+              IsEmpty());
 }
 
 TEST(Trace, ARangeOutlastsTheCallThatOpensIt) {
   Trace trace = with_a_gap();
   trace.python("hooks.py(5): begin", 9000, 100).host("user_annotation", "enumerate(DataLoader)#_X", 9050, 10900);
-  EXPECT_THAT(alarms_of(judge({trace})), ElementsAre("code.input at train.py:3 in step"));
+  EXPECT_THAT(alarms_of(judge_traces({trace})), ElementsAre("code.input at train.py:3 in step"));
 }
 
 TEST(Trace, AutogradsThreadWorksForTheMainOne) {
@@ -237,22 +238,22 @@ TEST(Trace, AutogradsThreadWorksForTheMainOne) {
     trace.kernel(kMatmul, 100 + (at * 100), 5, 5, 2);
   }
   trace.host("user_annotation", "ProfilerStep#1", 2, 30010);
-  EXPECT_THAT(alarms_of(judge({trace})), ElementsAre("code.launch at train.py:3 in step"));
+  EXPECT_THAT(alarms_of(judge_traces({trace})), ElementsAre("code.launch at train.py:3 in step"));
 }
 
 TEST(Trace, ShortGapsAreOfLaunchesOrOfWaitsOrOfBlockingLaunches) {
-  EXPECT_THAT(alarms_of(judge({with_many_kernels(20, 100)})), ElementsAre("code.launch"));
-  EXPECT_THAT(alarms_of(judge({with_many_kernels(80, 100)})), IsEmpty());
-  EXPECT_THAT(alarms_of(judge({with_many_kernels(20, 100, 35)})), ElementsAre("code.debug"));
+  EXPECT_THAT(alarms_of(judge_traces({with_many_kernels(20, 100)})), ElementsAre("code.launch"));
+  EXPECT_THAT(alarms_of(judge_traces({with_many_kernels(80, 100)})), IsEmpty());
+  EXPECT_THAT(alarms_of(judge_traces({with_many_kernels(20, 100, 35)})), ElementsAre("code.debug"));
   Trace waiting = with_many_kernels(20, 100);
   for (int at = 0; at < 50; ++at) {
     waiting.host("cuda_runtime", "cudaStreamSynchronize", 100 + (at * 100), 25);
   }
-  EXPECT_THAT(alarms_of(judge({waiting})), ElementsAre("code.sync"));
+  EXPECT_THAT(alarms_of(judge_traces({waiting})), ElementsAre("code.sync"));
 }
 
 TEST(Trace, ABusyGpuNeedNotBeEfficient) {
-  EXPECT_THAT(alarms_of(judge({with_many_kernels(99, 100, 5, 4)})), ElementsAre("cause.underfilled"));
+  EXPECT_THAT(alarms_of(judge_traces({with_many_kernels(99, 100, 5, 4)})), ElementsAre("cause.underfilled"));
   for (const auto& [name, id] : std::map<std::string, std::string>{
            {"ampere_sgemm_128x64_nn", "cause.tensor_unused"},
            {"Cijk_Ailk_Bljk_S_B_Bias_HA_S_SAV_UserArgs_MT16x16x128", "cause.tensor_unused"},
@@ -261,14 +262,15 @@ TEST(Trace, ABusyGpuNeedNotBeEfficient) {
            {"Memcpy HtoD (Pinned -> Device)", "cause.transfer_bound"},
            {std::string(kAllReduce), "cause.comm_bound"},
        }) {
-    EXPECT_THAT(alarms_of(judge({Trace().kernel(name, 100, 9000).kernel(kMatmul, 9100, 1000)})), ElementsAre(id));
+    EXPECT_THAT(alarms_of(judge_traces({Trace().kernel(name, 100, 9000).kernel(kMatmul, 9100, 1000)})),
+                ElementsAre(id));
   }
 }
 
 TEST(Trace, BlocksOfLessThanAWarpAreTooSmall) {
   const auto with_threads = [](int threads) {
     const std::string sizes = fmt::format(R"("grid": [5000, 1, 1], "block": [{}, 2, 1])", threads / 2);
-    return judge({Trace().launch("cudaLaunchKernel", "", sizes, 100, 9000)});
+    return judge_traces({Trace().launch("cudaLaunchKernel", "", sizes, 100, 9000)});
   };
   EXPECT_THAT(alarms_of(with_threads(32)), IsEmpty());
   ASSERT_THAT(alarms_of(with_threads(8)), ElementsAre("cause.underfilled"));
@@ -276,7 +278,7 @@ TEST(Trace, BlocksOfLessThanAWarpAreTooSmall) {
 }
 
 TEST(Trace, UnfusedAttentionIsToldBesideIdleTime) {
-  EXPECT_THAT(alarms_of(judge({with_a_gap().kernel("cunn_SoftMaxForward<8>", 10000, 6000)})),
+  EXPECT_THAT(alarms_of(judge_traces({with_a_gap().kernel("cunn_SoftMaxForward<8>", 10000, 6000)})),
               ElementsAre("code.host at train.py:3 in step", "cause.memory_bound"));
 }
 
@@ -286,7 +288,7 @@ TEST(Trace, AGapAtTheStartMayBeWorkThatWasNotRecorded) {
     for (int at = 0; at < 100; ++at) {
       trace.host("kernel", kMatmul, 100 + (at * 100) + (at >= kernel ? 50000 : 0), 100);
     }
-    return judge({trace.host("cuda_runtime", "hipMemcpyWithStream", 50, 60000)});
+    return judge_traces({trace.host("cuda_runtime", "hipMemcpyWithStream", 50, 60000)});
   };
   EXPECT_THAT(alarms_of(with_gap_before(1)), IsEmpty());
   EXPECT_THAT(with_gap_before(1).report.findings.at(0).action, HasSubstr("synchronize()"));
@@ -327,12 +329,12 @@ TEST(Trace, TheRankThatWaitsLeastHoldsTheOthersBack) {
     return trace.kernel(kMatmul, 100, computing, 5, 1, blocks).kernel(kAllReduce, 100 + computing, 10000 - computing);
   };
   for (const auto& [blocks, advice] : std::map<int, std::string>{{500, "gpusleuth doctor"}, {900, "Even out"}}) {
-    const Analysis result = judge({rank(0, 5000, 500), rank(1, 9000, blocks), rank(2, 5000, 500)});
+    const Analysis result = judge_traces({rank(0, 5000, 500), rank(1, 9000, blocks), rank(2, 5000, 500)});
     ASSERT_THAT(alarms_of(result), ElementsAre("cause.straggler"));
     EXPECT_THAT(result.report.findings[0].ranks, ElementsAre(1));
     EXPECT_THAT(result.report.findings[0].action, HasSubstr(advice));
   }
-  EXPECT_THAT(alarms_of(judge({rank(0, 5000, 500), rank(0, 9000, 500)})), ElementsAre("cause.comm_bound"));
+  EXPECT_THAT(alarms_of(judge_traces({rank(0, 5000, 500), rank(0, 9000, 500)})), ElementsAre("cause.comm_bound"));
 }
 
 // Four steps of 10 ms, each of which ends in a collective. `work` adds what comes before that, and says how long it is.
@@ -355,11 +357,11 @@ TEST(Trace, RanksThatStartTheirProfilerLateAreNoStragglers) {
     traces.emplace_back(rank).kernel(kMatmul, start, 900).kernel(kAllReduce, start + 900, 9100 - start);
     traces.back().kernel(kMatmul, 10000, 9000).kernel(kAllReduce, 19000, 1000);
   }
-  EXPECT_THAT(alarms_of(judge(traces)), IsEmpty());
+  EXPECT_THAT(alarms_of(judge_traces(traces)), IsEmpty());
 }
 
 TEST(Trace, OneLongerKernelOnTheSameGridIsUnevenWorkAndAllLateRanksAreNamed) {
-  const Analysis result = judge(ranks_with([](Trace& trace, unsigned rank, int start) {
+  const Analysis result = judge_traces(ranks_with([](Trace& trace, unsigned rank, int start) {
     const int attention = rank >= 3 ? 5000 : 1000;
     trace.kernel(kMatmul, start, 2000).kernel(kMatmul, start + 2000, 2000).kernel("flash_fwd", start + 4000, attention);
     return 4000 + attention;
@@ -372,7 +374,7 @@ TEST(Trace, OneLongerKernelOnTheSameGridIsUnevenWorkAndAllLateRanksAreNamed) {
 }
 
 TEST(Trace, AStragglersFindingSaysWhatItsHostWasDoing) {
-  const Analysis result = judge(ranks_with([](Trace& trace, unsigned rank, int start) {
+  const Analysis result = judge_traces(ranks_with([](Trace& trace, unsigned rank, int start) {
     const int pause = rank == 2 ? 4000 : 0;
     trace.python("train.py(3): step", start, 9990).python("<built-in function collect>", start + 2000, pause);
     trace.kernel(kMatmul, start, 2000).kernel(kMatmul, start + 2000 + pause, 3000);
@@ -385,15 +387,15 @@ TEST(Trace, AStragglersFindingSaysWhatItsHostWasDoing) {
 TEST(Trace, WithoutAGpuTheMainThreadIsJudged) {
   Trace trace;
   trace.host("cpu_op", "aten::mm", 10, 9000);
-  EXPECT_THAT(alarms_of(judge({trace})), IsEmpty());
+  EXPECT_THAT(alarms_of(judge_traces({trace})), IsEmpty());
   trace.host("user_annotation", "enumerate(DataLoader)#_X", 9100, 5000).host("cpu_op", "aten::stack", 9200, 4000);
-  const Analysis result = judge({trace});
+  const Analysis result = judge_traces({trace});
   EXPECT_THAT(alarms_of(result), ElementsAre("code.input"));
   EXPECT_FALSE(result.profile->shares);
 }
 
 TEST(Trace, LaunchesWithoutKernelsAreNotJudged) {
-  const Analysis result = judge({Trace().host("cuda_runtime", "cudaLaunchKernel", 10, 5)});
+  const Analysis result = judge_traces({Trace().host("cuda_runtime", "cudaLaunchKernel", 10, 5)});
   EXPECT_FALSE(result.profile);
   EXPECT_THAT(result.notes, ElementsAre(HasSubstr("cannot be judged")));
 }

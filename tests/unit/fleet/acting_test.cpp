@@ -10,30 +10,34 @@ namespace {
 using State = NodeRecord::State;
 using testing::HasSubstr;
 
-constexpr double kNow = 1'800'000'000;
+constexpr double kControllerNow = 1'800'000'000;
 
 Finding finding(std::string_view id, Severity severity = Severity::critical, std::optional<unsigned> code = {}) {
   return finding_named(id, severity, "n1", {.kind = "gpu", .gpu = 3}, code);
 }
 
-NodeState node_with(std::vector<Finding> findings) {
-  return {
-      .check = {.findings = std::move(findings), .checked_layers = {Layer::gpu}, .gpus = 8, .boot_time = kNow - 1e6},
-      .unchanged_for = 1h};
+NodeState node_with_findings(std::vector<Finding> findings) {
+  return {.check = {.findings = std::move(findings),
+                    .checked_layers = {Layer::gpu},
+                    .gpus = 8,
+                    .boot_time = kControllerNow - 1e6},
+          .unchanged_for = 1h};
 }
 
-Decision decide_one(const NodeState& node, double now = kNow) { return decide(std::array{node}, {}, now).front(); }
+Decision decide_one(const NodeState& node, double now = kControllerNow) {
+  return decide(std::array{node}, {}, now).front();
+}
 
 // After we took it out for this fault, and the fault has gone.
 NodeState repaired_from(const Finding& fault) {
-  NodeState node = node_with({});
+  NodeState node = node_with_findings({});
   node.service = Service::out_by_us;
-  node.record = decide_one(node_with({fault})).record;
+  node.record = decide_one(node_with_findings({fault})).record;
   return node;
 }
 
 TEST(Acting, AFaultAndARepairMustEachHoldForAWhile) {
-  NodeState node = node_with({finding("gpu.hang")});
+  NodeState node = node_with_findings({finding("gpu.hang")});
   node.unchanged_for = 29s;
   EXPECT_EQ(decide_one(node).action, Action::none);
   node.unchanged_for = 30s;
@@ -49,30 +53,30 @@ TEST(Acting, AFaultAndARepairMustEachHoldForAWhile) {
 TEST(Acting, NoFindingOnAnApplicationTakesANodeOut) {
   for (const FindingInfo& known : kFindings) {
     if (known.layer == Layer::app || known.name.starts_with("cause.") || known.id == FindingId::gpu_limit) {
-      EXPECT_EQ(decide_one(node_with({finding(known.name)})).action, Action::none) << known.name;
+      EXPECT_EQ(decide_one(node_with_findings({finding(known.name)})).action, Action::none) << known.name;
     }
   }
   Finding of_code = finding("nccl.timeout");
   of_code.blame = Blame::either;
-  EXPECT_EQ(decide_one(node_with({of_code, finding("gpu.hot", Severity::warning)})).action, Action::none);
+  EXPECT_EQ(decide_one(node_with_findings({of_code, finding("gpu.hot", Severity::warning)})).action, Action::none);
 }
 
 TEST(Acting, ADriverGetsTimeToStartButBadMemoryGetsNone) {
   for (const auto& [id, action] :
        {std::pair("gpu.driver_error", Action::none), std::pair("gpu.row_remap_failed", Action::take_out)}) {
-    NodeState node = node_with({finding(id)});
-    node.check.boot_time = kNow - 590;
+    NodeState node = node_with_findings({finding(id)});
+    node.check.boot_time = kControllerNow - 590;
     EXPECT_EQ(decide_one(node).action, action) << id;
-    EXPECT_EQ(decide_one(node, kNow + 20).action, Action::take_out) << id;
+    EXPECT_EQ(decide_one(node, kControllerNow + 20).action, Action::take_out) << id;
   }
 }
 
 TEST(Acting, TheLimitIsATenthRoundedDownAndOneAtLeast) {
   for (const auto& [count, most] : {std::pair(1U, 1), std::pair(9U, 1), std::pair(19U, 1), std::pair(20U, 2)}) {
-    std::vector<NodeState> nodes(count, node_with({finding("gpu.hang")}));
-    EXPECT_EQ(std::ranges::count(decide(nodes, {}, kNow), Action::take_out, &Decision::action), most);
+    std::vector<NodeState> nodes(count, node_with_findings({finding("gpu.hang")}));
+    EXPECT_EQ(std::ranges::count(decide(nodes, {}, kControllerNow), Action::take_out, &Decision::action), most);
     nodes.back() = repaired_from(finding("gpu.hang"));
-    EXPECT_EQ(std::ranges::count(decide(nodes, {}, kNow), Action::take_out, &Decision::action), most - 1);
+    EXPECT_EQ(std::ranges::count(decide(nodes, {}, kControllerNow), Action::take_out, &Decision::action), most - 1);
   }
 }
 
@@ -97,7 +101,7 @@ TEST(Acting, AnXidIsOverWhenTheAgentSaysSo) {
 
 TEST(Acting, AFaultThatIsOnlyLessGraveAfterARebootIsNoRepair) {
   NodeState node = repaired_from(finding("gpu.hot"));
-  node.check.boot_time = kNow + 60;
+  node.check.boot_time = kControllerNow + 60;
   node.check.findings = {finding("gpu.hot", Severity::warning)};
   EXPECT_EQ(decide_one(node).reason, Reason::not_checked);
   node.check.findings.front().subject.gpu = 4;
@@ -106,21 +110,21 @@ TEST(Acting, AFaultThatIsOnlyLessGraveAfterARebootIsNoRepair) {
 
 TEST(Acting, AnEventThatComesWhileTheNodeIsOutMustEndToo) {
   NodeState node = repaired_from(finding("gpu.hang"));
-  node.check.boot_time = kNow + 60;
+  node.check.boot_time = kControllerNow + 60;
   node.check.findings = {finding("gpu.reset")};
   node.check.findings.front().evidence = {{"/dev/kmsg", 0, "amdgpu: GPU reset(2) failed"}};
-  const Decision noted = decide_one(node, kNow + 120);
+  const Decision noted = decide_one(node, kControllerNow + 120);
   EXPECT_EQ(noted.action, Action::store_record);
   node.record = read_record(write_record(noted.record)).value();
-  EXPECT_EQ(decide_one(node, kNow + 135).action, Action::none);
+  EXPECT_EQ(decide_one(node, kControllerNow + 135).action, Action::none);
   node.check.findings.clear();
-  EXPECT_EQ(decide_one(node, kNow + 600).reason, Reason::not_checked);
-  node.check.boot_time = kNow + 700;
-  EXPECT_EQ(decide_one(node, kNow + 1200).action, Action::put_back);
+  EXPECT_EQ(decide_one(node, kControllerNow + 600).reason, Reason::not_checked);
+  node.check.boot_time = kControllerNow + 700;
+  EXPECT_EQ(decide_one(node, kControllerNow + 1200).action, Action::put_back);
 }
 
 TEST(Acting, AnOverruledFaultDoesNotExcuseTheSameOnAnotherGpu) {
-  NodeState node = node_with({finding("gpu.row_remap_failed")});
+  NodeState node = node_with_findings({finding("gpu.row_remap_failed")});
   node.record = decide_one(node).record;
   node.record = decide_one(node).record;
   EXPECT_EQ(decide_one(node).action, Action::none);
@@ -135,20 +139,20 @@ TEST(Acting, AGpuThatTheDriverDoesNotListIsCounted) {
 }
 
 TEST(Acting, OnlyFaultsWithinTheWindowKeepANodeOut) {
-  NodeState node = node_with({finding("gpu.hang")});
-  node.record.times = {static_cast<int64_t>(kNow) - 86000, static_cast<int64_t>(kNow) - 100};
+  NodeState node = node_with_findings({finding("gpu.hang")});
+  node.record.times = {static_cast<int64_t>(kControllerNow) - 86000, static_cast<int64_t>(kControllerNow) - 100};
   EXPECT_EQ(decide_one(node).record.state, State::kept_out);
-  EXPECT_EQ(decide_one(node, kNow + 1000).record.state, State::out);
+  EXPECT_EQ(decide_one(node, kControllerNow + 1000).record.state, State::out);
 }
 
 TEST(Acting, ANodeThatOthersPutBackIsTakenOutAgainAfterAReboot) {
-  NodeState node = node_with({finding("gpu.hang"), finding("gpu.row_remap_failed")});
+  NodeState node = node_with_findings({finding("gpu.hang"), finding("gpu.row_remap_failed")});
   node.record = decide_one(node).record;
   node.record = decide_one(node).record;
   EXPECT_EQ(node.record.state, State::overruled);
   EXPECT_EQ(decide_one(node).action, Action::none);
-  node.check.boot_time = kNow + 60;
-  const Decision again = decide_one(node, kNow + 120);
+  node.check.boot_time = kControllerNow + 60;
+  const Decision again = decide_one(node, kControllerNow + 120);
   EXPECT_EQ(again.action, Action::take_out);
   EXPECT_EQ(again.record.times.size(), 2U);
 }
@@ -176,14 +180,14 @@ TEST(Acting, ARecordIsReadBackAndADamagedOneIsRefused) {
 
 TEST(NodeConditions, AChangingReadingWaitsForTheHeartbeatAndANewFaultDoesNot) {
   ClusterNode node;
-  NodeCheck check = node_with({finding("gpu.hot")}).check;
-  const NodeNews first = news_for(node, Service::in, check, {}, kNow);
+  NodeCheck check = node_with_findings({finding("gpu.hot")}).check;
+  const NodeNews first = news_for(node, Service::in, check, {}, kControllerNow);
   ASSERT_EQ(first.events.size(), 1U);
   node.conditions = first.conditions;
 
   check.findings.front().summary = "it is at 97 C";
-  EXPECT_TRUE(news_for(node, Service::in, check, {}, kNow + 299).conditions.empty());
-  const NodeNews later = news_for(node, Service::in, check, {}, kNow + 300);
+  EXPECT_TRUE(news_for(node, Service::in, check, {}, kControllerNow + 299).conditions.empty());
+  const NodeNews later = news_for(node, Service::in, check, {}, kControllerNow + 300);
   EXPECT_THAT(later.conditions.at("GPUFault").message, HasSubstr("97 C"));
   EXPECT_EQ(later.conditions.at("GPUFault").transition_time, first.conditions.at("GPUFault").transition_time);
   EXPECT_TRUE(later.events.empty());
@@ -191,14 +195,14 @@ TEST(NodeConditions, AChangingReadingWaitsForTheHeartbeatAndANewFaultDoesNot) {
   check.findings.push_back(finding("gpu.xid", Severity::critical, 79));
   check.findings.push_back(finding("gpu.fell_off_bus"));
   check.findings.back().caused_by = check.findings.at(1).key;
-  const NodeNews more = news_for(node, Service::in, check, {}, kNow + 1);
+  const NodeNews more = news_for(node, Service::in, check, {}, kControllerNow + 1);
   ASSERT_EQ(more.events.size(), 1U);
   EXPECT_EQ(more.events.front().reason, "GpuXid79");
   EXPECT_THAT(more.conditions.at("GPUFault").message, HasSubstr(". Also gpu.xid:79 on GPU 3: "));
 
   node.conditions["GPUFault"] = more.conditions.at("GPUFault");
   check.findings.resize(1);
-  EXPECT_THAT(news_for(node, Service::in, check, {}, kNow + 2).conditions.at("GPUFault").message,
+  EXPECT_THAT(news_for(node, Service::in, check, {}, kControllerNow + 2).conditions.at("GPUFault").message,
               testing::Not(HasSubstr("gpu.xid")));
 }
 

@@ -2,25 +2,27 @@
 
 #include "analysis/hangs/hang_detector.hpp"
 #include "base/text.hpp"
-#include "formats/system/socket_table.hpp"
 #include "formats/joblog/stack_lines.hpp"
+#include "formats/system/socket_table.hpp"
 #include "launch/output_ring.hpp"
 
 namespace gpusleuth::analysis {
 namespace {
 
-using Kind = Standstill::Kind;
-using State = StackReport::State;
+using StandstillKind = Standstill::Kind;
+using ReportState = StackReport::State;
 
-CodeLocation own(unsigned line, std::string function = "main") { return {"/app/train.py", line, std::move(function)}; }
+CodeLocation own_frame(unsigned line, std::string function = "main") {
+  return {"/app/train.py", line, std::move(function)};
+}
 CodeLocation installed(std::string_view file, std::string function) {
   return {fmt::format("/env/lib/python3.12/site-packages/{}", file), 7, std::move(function)};
 }
-Stack in_collective(std::string name, CodeLocation caller = own(20)) {
+Stack in_collective(std::string name, CodeLocation caller = own_frame(20)) {
   return {installed("torch/distributed/distributed_c10d.py", std::move(name)), std::move(caller)};
 }
 
-ProcessSample process(unsigned pid, unsigned parent, std::string variables, Stack stack = {own(1)}) {
+ProcessSample process(unsigned pid, unsigned parent, std::string variables, Stack stack = {own_frame(1)}) {
   std::ranges::replace(variables, ' ', '\0');
   return {.pid = pid,
           .parent = parent,
@@ -36,16 +38,16 @@ ProcessSample rank(unsigned number, unsigned world_size, Stack stack, double cor
   return sample;
 }
 
-Point gpu(unsigned index, double utilization, double memory, double watts) {
+Point gpu_point(unsigned index, double utilization, double memory, double watts) {
   Point point{0, std::make_shared<const Entity>(Entity{.name = std::to_string(index), .model = "NVIDIA H100"})};
   point.values[Signal::gpu_util] = utilization;
   point.values[Signal::memory_util] = memory;
   point.values[Signal::power] = watts;
   return point;
 }
-Point working_gpu(unsigned index) { return gpu(index, 99, 45, 640); }
-Point spinning_gpu(unsigned index) { return gpu(index, 100, 0, 122); }
-Point idle_gpu(unsigned index) { return gpu(index, 0, 0, 110); }
+Point working_gpu(unsigned index) { return gpu_point(index, 99, 45, 640); }
+Point spinning_gpu(unsigned index) { return gpu_point(index, 100, 0, 122); }
+Point idle_gpu(unsigned index) { return gpu_point(index, 0, 0, 110); }
 
 // A job that is sampled once a second.
 class SampledJob {
@@ -61,7 +63,7 @@ class SampledJob {
     return standstill;
   }
 
-  std::optional<Kind> kind_after(int seconds) {
+  std::optional<StandstillKind> kind_after(int seconds) {
     const std::optional<Standstill> standstill = stay(seconds);
     return standstill ? std::optional(standstill->kind) : std::nullopt;
   }
@@ -78,7 +80,7 @@ class SampledJob {
   JobSample sample{.root = 1};
 };
 
-SampledJob job_of(std::vector<ProcessSample> processes, std::vector<Point> gpus = {}) {
+SampledJob sampled_job_of(std::vector<ProcessSample> processes, std::vector<Point> gpus = {}) {
   SampledJob job;
   job.sample.processes = std::move(processes);
   job.sample.gpus = std::move(gpus);
@@ -87,19 +89,20 @@ SampledJob job_of(std::vector<ProcessSample> processes, std::vector<Point> gpus 
 }
 
 TEST(Hang, ComesAfter100SecondsOrThreeOfTheJobsOwnPauses) {
-  SampledJob job = job_of({rank(0, 2, in_collective("all_reduce")), rank(1, 2, {own(9, "read")})});
+  SampledJob job = sampled_job_of({rank(0, 2, in_collective("all_reduce")), rank(1, 2, {own_frame(9, "read")})});
   EXPECT_EQ(job.kind_after(99), std::nullopt);
-  EXPECT_EQ(job.kind_after(1), Kind::hang);
+  EXPECT_EQ(job.kind_after(1), StandstillKind::hang);
   job.step(1);
   EXPECT_TRUE(job.detector.has_gone_on());
   EXPECT_EQ(job.kind_after(299), std::nullopt);
-  EXPECT_EQ(job.kind_after(1), Kind::hang);
+  EXPECT_EQ(job.kind_after(1), StandstillKind::hang);
 }
 
 TEST(Hang, NeedsSteadyStepsUnlessTheUserGivesALimit) {
-  for (const auto& [limit, kind] : {std::pair(std::optional<double>(), Kind::doubtful), {30, Kind::hang}}) {
+  for (const auto& [limit, kind] :
+       {std::pair(std::optional<double>(), StandstillKind::doubtful), {30, StandstillKind::hang}}) {
     SampledJob job(limit);
-    job.sample.processes = {rank(0, 2, in_collective("barrier")), rank(1, 2, {own(9)})};
+    job.sample.processes = {rank(0, 2, in_collective("barrier")), rank(1, 2, {own_frame(9)})};
     EXPECT_EQ(job.kind_after(3600), kind);
   }
 }
@@ -107,29 +110,31 @@ TEST(Hang, NeedsSteadyStepsUnlessTheUserGivesALimit) {
 TEST(Hang, ASilentJobShowsItsStepsByReturningToItsStacks) {
   SampledJob job;
   for (unsigned second = 0; second < 12; ++second) {
-    job.sample.processes = {process(5, 1, "", {own(10 + (second % 2))})};
+    job.sample.processes = {process(5, 1, "", {own_frame(10 + (second % 2))})};
     job.stay(1);
   }
-  EXPECT_EQ(job.kind_after(100), Kind::hang);
+  EXPECT_EQ(job.kind_after(100), StandstillKind::hang);
 }
 
 TEST(Hang, TimeInWhichWeWereStoppedDoesNotCount) {
-  SampledJob job = job_of({process(5, 1, "")});
+  SampledJob job = sampled_job_of({process(5, 1, "")});
   job.sample.time += 3600;
   EXPECT_EQ(job.kind_after(10), std::nullopt);
 }
 
 TEST(Hang, RanksThatSpinAtAnyLineWaitForTheOneWhoseGpuIsIdle) {
-  SampledJob job = job_of({rank(0, 3, {own(30)}, 2), rank(1, 3, {own(9, "read")}), rank(2, 3, {own(30)}, 2)},
-                          {working_gpu(0), working_gpu(1), working_gpu(2)});
+  SampledJob job = sampled_job_of(
+      {rank(0, 3, {own_frame(30)}, 2), rank(1, 3, {own_frame(9, "read")}), rank(2, 3, {own_frame(30)}, 2)},
+      {working_gpu(0), working_gpu(1), working_gpu(2)});
   EXPECT_EQ(job.kind_after(3600), std::nullopt);
   EXPECT_FALSE(job.detector.needs_processes(job.sample));
   job.sample.gpus = {spinning_gpu(0), idle_gpu(1), spinning_gpu(2)};
   const Standstill hang = job.stay(100).value();
-  EXPECT_EQ(hang.kind, Kind::hang);
+  EXPECT_EQ(hang.kind, StandstillKind::hang);
   ASSERT_EQ(hang.stacks.size(), 2);
-  EXPECT_EQ(std::pair(hang.stacks[0].ranks, hang.stacks[0].state), std::pair(std::vector{1U}, State::asleep));
-  EXPECT_EQ(std::pair(hang.stacks[1].ranks, hang.stacks[1].state), std::pair(std::vector{0U, 2U}, State::waiting));
+  EXPECT_EQ(std::pair(hang.stacks[0].ranks, hang.stacks[0].state), std::pair(std::vector{1U}, ReportState::asleep));
+  EXPECT_EQ(std::pair(hang.stacks[1].ranks, hang.stacks[1].state),
+            std::pair(std::vector{0U, 2U}, ReportState::waiting));
 }
 
 TEST(Hang, WhatMayBeWorkIsNeverSure) {
@@ -139,31 +144,32 @@ TEST(Hang, WhatMayBeWorkIsNeverSure) {
   ProcessSample unread = rank(1, 2, {});
   unread.stacks.clear();
   const std::map<std::string, std::vector<ProcessSample>> cases{
-      {"a rank computes", {waiter, rank(1, 2, {own(9)}, 1)}},
-      {"a rank wakes up", {waiter, rank(1, 2, {own(9)}, 1e-5)}},
-      {"a loader computes", {waiter, rank(1, 2, {own(9)}), loader}},
+      {"a rank computes", {waiter, rank(1, 2, {own_frame(9)}, 1)}},
+      {"a rank wakes up", {waiter, rank(1, 2, {own_frame(9)}, 1e-5)}},
+      {"a loader computes", {waiter, rank(1, 2, {own_frame(9)}), loader}},
       {"a rank is on another node", {waiter}},
       {"a stack cannot be read", {waiter, unread}},
   };
   for (const auto& [name, processes] : cases) {
-    EXPECT_EQ(job_of(processes, {spinning_gpu(0), idle_gpu(1)}).kind_after(3600), Kind::doubtful) << name;
+    EXPECT_EQ(sampled_job_of(processes, {spinning_gpu(0), idle_gpu(1)}).kind_after(3600), StandstillKind::doubtful)
+        << name;
   }
-  SampledJob job = job_of({waiter, rank(1, 2, {own(9)})});
+  SampledJob job = sampled_job_of({waiter, rank(1, 2, {own_frame(9)})});
   job.sample.has_unseen_gpu = true;
-  EXPECT_EQ(job.kind_after(3600), Kind::doubtful);
+  EXPECT_EQ(job.kind_after(3600), StandstillKind::doubtful);
 }
 
 TEST(Hang, ACheckpointIsNoneUnlessAllRanksWaitInDifferentCollectives) {
-  const CodeLocation saving = own(40, "save_checkpoint");
-  SampledJob job = job_of({rank(0, 2, {saving}), rank(1, 2, in_collective("all_reduce"))});
+  const CodeLocation saving = own_frame(40, "save_checkpoint");
+  SampledJob job = sampled_job_of({rank(0, 2, {saving}), rank(1, 2, in_collective("all_reduce"))});
   EXPECT_EQ(job.kind_after(599), std::nullopt);
-  EXPECT_EQ(job.kind_after(3600), Kind::long_phase);
+  EXPECT_EQ(job.kind_after(3600), StandstillKind::long_phase);
   job.sample.processes[0] = rank(0, 2, in_collective("all_gather", saving));
-  EXPECT_EQ(job.kind_after(101), Kind::hang);
+  EXPECT_EQ(job.kind_after(101), StandstillKind::hang);
 }
 
 TEST(Hang, RanksThatDieOfATimeoutHaveNotGoneOn) {
-  SampledJob job = job_of({rank(0, 2, in_collective("all_reduce")), rank(1, 2, {own(9)})});
+  SampledJob job = sampled_job_of({rank(0, 2, in_collective("all_reduce")), rank(1, 2, {own_frame(9)})});
   job.stay(100);
   job.sample.has_printed = true;
   job.stay(60);
@@ -175,11 +181,11 @@ TEST(Hang, RanksThatDieOfATimeoutHaveNotGoneOn) {
 }
 
 TEST(Hang, WithCountedStepsABackgroundThreadsOutputIsNoProgress) {
-  SampledJob job = job_of({process(5, 1, "")});
+  SampledJob job = sampled_job_of({process(5, 1, "")});
   job.sample.has_printed = true;
   EXPECT_EQ(job.kind_after(200), std::nullopt);
   job.sample.steps = 50;
-  EXPECT_EQ(job.kind_after(101), Kind::hang);
+  EXPECT_EQ(job.kind_after(101), StandstillKind::hang);
 }
 
 std::string numbers_of(const std::vector<ProcessSample>& processes) {
@@ -218,15 +224,15 @@ TEST(FrameRoles, TellAPhaseFromWhatOnlySoundsLikeOne) {
       {installed("torch/_dynamo/convert_frame.py", "_compile"), FrameRole::compilation},
       {installed("torch/_dynamo/eval_frame.py", "compile_wrapper"), FrameRole::none},
       {installed("jax/_src/compiler.py", "backend_compile_and_load"), FrameRole::compilation},
-      {own(1, "run_validation"), FrameRole::evaluation},
-      {own(1, "train_and_evaluate"), FrameRole::none},
-      {own(1, "retrieve_values"), FrameRole::none},
+      {own_frame(1, "run_validation"), FrameRole::evaluation},
+      {own_frame(1, "train_and_evaluate"), FrameRole::none},
+      {own_frame(1, "retrieve_values"), FrameRole::none},
   };
   for (const auto& [frame, role] : cases) {
     EXPECT_EQ(role_of(frame, false), role) << frame.in_words();
   }
-  EXPECT_EQ(role_of(own(1), true, "total += loss.item()"), FrameRole::device);
-  EXPECT_EQ(role_of(own(1), true, "x = f()  # not input()"), FrameRole::none);
+  EXPECT_EQ(role_of(own_frame(1), true, "total += loss.item()"), FrameRole::device);
+  EXPECT_EQ(role_of(own_frame(1), true, "x = f()  # not input()"), FrameRole::none);
 }
 
 TEST(FrameRoles, AWaitingLoopDoesNothingElseAndHasNoDeadline) {
@@ -245,7 +251,7 @@ TEST(StackLines, AreReadBackBehindAnyPrefix) {
                            .host = "n1",
                            .ranks = {0, 2, 3},
                            .world_size = 16,
-                           .state = State::in_collective,
+                           .state = ReportState::in_collective,
                            .collective = "all_reduce",
                            .seconds = 100,
                            .frames = {{"/my code/a.py", 7, "A.f"}, {"<frozen runpy>", 0, "<module>"}},

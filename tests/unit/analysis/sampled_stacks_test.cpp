@@ -39,14 +39,14 @@ Seen saving(uint32_t count) { return {{library("torch/serialization.py", "save")
 Seen compiling(uint32_t count) { return {{library("torch/_dynamo/convert_frame.py", "_compile"), own(4)}, "", count}; }
 Seen loading(uint32_t count) { return {{library("torch/utils/data/dataloader.py", "__next__"), own(5)}, "", count}; }
 
-class Job {
+class MadeUpJob {
  public:
   RankSamples rank{.id = {1}, .has_gpu = true, .has_exact_counter = true, .pcie_megabytes = 50};
   std::vector<Seen> workers;
   bool takes_steps = true;
 
   // Adds so many windows of a second. `busy` is the GPU's share in percent.
-  Job& run(int seconds, std::optional<uint32_t> busy, const std::vector<Seen>& stacks) {
+  MadeUpJob& run(int seconds, std::optional<uint32_t> busy, const std::vector<Seen>& stacks) {
     rank.has_gpu = busy.has_value();
     rank.busy_per_mille = busy ? std::optional(10 * *busy) : std::nullopt;
     rank.samples = count(stacks);
@@ -92,12 +92,12 @@ class Job {
 };
 
 TEST(SampledStacks, WorkThatABusyGpuHidesIsInnocent) {
-  EXPECT_THAT(Job().run(20, 98, {loading(40), backward(30), item(30)}).found(), IsEmpty());
-  EXPECT_THAT(Job().run(20, 60, {loading(40), backward(30), item(30)}).found(), ElementsAre("code.input:5"));
+  EXPECT_THAT(MadeUpJob().run(20, 98, {loading(40), backward(30), item(30)}).found(), IsEmpty());
+  EXPECT_THAT(MadeUpJob().run(20, 60, {loading(40), backward(30), item(30)}).found(), ElementsAre("code.input:5"));
 }
 
 TEST(SampledStacks, APhaseIsChargedOnlyWithTheIdleTimeOfItsOwnSeconds) {
-  Job job;
+  MadeUpJob job;
   for (int round = 0; round < 4; ++round) {
     job.run(8, 99, {loading(30), backward(30), item(40)}).run(2, 0, {saving(100)});
   }
@@ -106,19 +106,19 @@ TEST(SampledStacks, APhaseIsChargedOnlyWithTheIdleTimeOfItsOwnSeconds) {
 
 TEST(SampledStacks, TheStartAndTheEndAreNotJudged) {
   const Seen preparing{{own(9)}, "rows = prepare(text)", 100, true};
-  Job job;
+  MadeUpJob job;
   job.run(30, 0, {preparing}).run(1, 40, {preparing}).run(30, 0, {preparing}).run(60, 0, {compiling(100)});
   job.run(1, 50, {backward(100)}).run(20, 0, {compiling(100)}).run(10, 97, {backward(40), item(60)});
   EXPECT_THAT(job.run(30, 0, {saving(100)}).found(), IsEmpty());
 }
 
 TEST(SampledStacks, AHangIsNoSlowLoader) {
-  EXPECT_THAT(Job().run(10, 97, {backward(100)}).run(200, 0, {loading(100)}).found(), IsEmpty());
+  EXPECT_THAT(MadeUpJob().run(10, 97, {backward(100)}).run(200, 0, {loading(100)}).found(), IsEmpty());
 }
 
 TEST(SampledStacks, CompilingCountsOnlyWhileStepsGoOn) {
-  EXPECT_THAT(Job().run(20, 20, {compiling(100)}).found(), ElementsAre("code.compile:4"));
-  Job first_step;
+  EXPECT_THAT(MadeUpJob().run(20, 20, {compiling(100)}).found(), ElementsAre("code.compile:4"));
+  MadeUpJob first_step;
   first_step.takes_steps = false;
   EXPECT_THAT(first_step.run(200, 20, {compiling(100)}).found(), IsEmpty());
 }
@@ -126,31 +126,31 @@ TEST(SampledStacks, CompilingCountsOnlyWhileStepsGoOn) {
 TEST(SampledStacks, ALoopOfJaxIsKnownByItsWaitsForResults) {
   const Seen result{{library("jax/_src/array.py", "_value"), own(2)}, "", 5};
   const Seen compiles{{library("jax/_src/compiler.py", "backend_compile_and_load"), own(4)}, "", 95};
-  EXPECT_THAT(Job().run(20, {}, {result, {{own(6)}, "np.sort(rows)", 5}}).found(), ElementsAre("code.host:6"));
-  Job silent;
+  EXPECT_THAT(MadeUpJob().run(20, {}, {result, {{own(6)}, "np.sort(rows)", 5}}).found(), ElementsAre("code.host:6"));
+  MadeUpJob silent;
   silent.takes_steps = false;
   EXPECT_THAT(silent.run(20, {}, {result, compiles}).found(), ElementsAre("code.compile:4"));
 }
 
 TEST(SampledStacks, ALibraryIsKnownWhereverItIsInstalled) {
   const Seen sorting{{{"/app/vendor/numpy/_core/fromnumeric.py", 9, "sort"}, own(6)}, "a.sort()", 50};
-  EXPECT_THAT(Job().run(20, {}, {backward(50), sorting}).found(), ElementsAre("code.host:6"));
+  EXPECT_THAT(MadeUpJob().run(20, {}, {backward(50), sorting}).found(), ElementsAre("code.host:6"));
   const Seen wrapped{{{"/app/vendor/jax/_src/compiler.py", 9, "compile"},
                       {"/app/vendor/jax/_src/traceback_util.py", 9, "reraise"},
                       own(6)},
                      "",
                      20};
-  EXPECT_THAT(Job().run(20, {}, {backward(80), wrapped}).found(), ElementsAre("code.compile:6"));
+  EXPECT_THAT(MadeUpJob().run(20, {}, {backward(80), wrapped}).found(), ElementsAre("code.compile:6"));
   const CodeLocation kernel{"/cache/wu/cwu" + std::string(49, 'q') + ".py", 207, "call"};
-  EXPECT_THAT(Job().run(20, {}, {backward(50), {{kernel, own(6)}, "fused(x)", 50, true}}).found(), IsEmpty());
+  EXPECT_THAT(MadeUpJob().run(20, {}, {backward(50), {{kernel, own(6)}, "fused(x)", 50, true}}).found(), IsEmpty());
   const Seen in_project{{{"/home/jax/data.py", 8, "encode"}, {"/home/jax/train.py", 3, "step"}}, "f(x)", 50, true};
-  EXPECT_THAT(Job().run(20, {}, {backward(50), in_project}).found(), ElementsAre("code.host:8"));
+  EXPECT_THAT(MadeUpJob().run(20, {}, {backward(50), in_project}).found(), ElementsAre("code.host:8"));
 }
 
 TEST(SampledStacks, PythonsLockTellsPurePythonFromOperations) {
   const auto with_lock = [](uint32_t held) {
     const std::string line = "x = scale * x + shift";
-    return Job().run(20, 40, {backward(20), {{own(6)}, line, held, true}, {{own(6)}, line, 80 - held}}).found();
+    return MadeUpJob().run(20, 40, {backward(20), {{own(6)}, line, held, true}, {{own(6)}, line, 80 - held}}).found();
   };
   EXPECT_THAT(with_lock(79), ElementsAre("code.host:6"));
   EXPECT_THAT(with_lock(40), ElementsAre("code.launch"));
@@ -159,13 +159,13 @@ TEST(SampledStacks, PythonsLockTellsPurePythonFromOperations) {
 TEST(SampledStacks, ManySmallWaitsAreToldFromOneLongWait) {
   const std::string line = "norms.append(p.grad.norm().item())";
   const std::vector<Seen> stacks{backward(15), item(55), {{own(7)}, line, 22}, {{own(7)}, line, 8, true}};
-  EXPECT_THAT(Job().run(20, 72, stacks).found(), ElementsAre("code.sync:7"));
+  EXPECT_THAT(MadeUpJob().run(20, 72, stacks).found(), ElementsAre("code.sync:7"));
 }
 
 TEST(SampledStacks, ACopyThatMovesFewBytesIsAWait) {
   const std::vector<Seen> stacks{backward(30), {{own(8)}, "x = x.to(device)", 70}};
-  EXPECT_THAT(Job().run(20, 60, stacks).found(), ElementsAre("code.sync:8"));
-  Job copying;
+  EXPECT_THAT(MadeUpJob().run(20, 60, stacks).found(), ElementsAre("code.sync:8"));
+  MadeUpJob copying;
   copying.rank.pcie_megabytes = 5000;
   EXPECT_THAT(copying.run(20, 60, stacks).found(), ElementsAre("code.copy:8"));
 }
@@ -173,10 +173,11 @@ TEST(SampledStacks, ACopyThatMovesFewBytesIsAWait) {
 TEST(SampledStacks, TheCollectorIsSeenWithoutAFrameOfItsOwn) {
   Seen collecting = loading(30);
   collecting.is_collecting = true;
-  EXPECT_THAT(Job().run(20, 70, {backward(70), collecting}).found(), ElementsAre("code.gc:5"));
-  EXPECT_THAT(Job().run(20, 70, {backward(70), collecting}).findings().at(0).action, HasSubstr("gc.freeze()"));
+  EXPECT_THAT(MadeUpJob().run(20, 70, {backward(70), collecting}).found(), ElementsAre("code.gc:5"));
+  EXPECT_THAT(MadeUpJob().run(20, 70, {backward(70), collecting}).findings().at(0).action, HasSubstr("gc.freeze()"));
   const Seen asked{{own(6)}, "gc.collect()", 30, true, true};
-  EXPECT_EQ(Job().run(20, 70, {backward(70), asked}).findings().at(0).action, "Take gc.collect() out of the step.");
+  EXPECT_EQ(MadeUpJob().run(20, 70, {backward(70), asked}).findings().at(0).action,
+            "Take gc.collect() out of the step.");
 }
 
 TEST(SampledStacks, AServerThatWaitsForRequestsLosesNothing) {
@@ -184,7 +185,7 @@ TEST(SampledStacks, AServerThatWaitsForRequestsLosesNothing) {
   const auto inside = [&](const CodeLocation& caller) {
     Seen seen{waiting, "", 70};
     seen.frames.push_back(caller);
-    return Job().run(20, 30, {backward(30), seen}).found();
+    return MadeUpJob().run(20, 30, {backward(30), seen}).found();
   };
   EXPECT_THAT(inside(library("vllm/v1/engine/core.py", "run_busy_loop")), IsEmpty());
   EXPECT_THAT(inside(own(10)), ElementsAre("code.input:10"));
@@ -192,14 +193,14 @@ TEST(SampledStacks, AServerThatWaitsForRequestsLosesNothing) {
 
 TEST(SampledStacks, WithoutAGpuOnlyAFrameworksLoopIsJudged) {
   const Seen sleeping{{own(11)}, "time.sleep(0.05)", 60};
-  EXPECT_THAT(Job().run(20, {}, {sleeping}).found(), IsEmpty());
-  EXPECT_THAT(Job().run(20, {}, {sleeping, backward(30), item(10)}).found(), ElementsAre("code.host:11"));
+  EXPECT_THAT(MadeUpJob().run(20, {}, {sleeping}).found(), IsEmpty());
+  EXPECT_THAT(MadeUpJob().run(20, {}, {sleeping, backward(30), item(10)}).found(), ElementsAre("code.host:11"));
 }
 
 TEST(SampledStacks, TheAdviceOnWorkersFitsWhatTheyDoAndTheCpus) {
   const CodeLocation loop = library("torch/utils/data/_utils/worker.py", "_worker_loop");
   const auto advice = [&](uint32_t cpus, uint32_t cpu_percent, uint32_t busy) {
-    Job job;
+    MadeUpJob job;
     job.rank.workers = 2;
     job.rank.cpus = cpus;
     job.rank.worker_cpu_percent = cpu_percent;
@@ -216,7 +217,7 @@ TEST(SampledStacks, TheAdviceOnWorkersFitsWhatTheyDoAndTheCpus) {
 TEST(SampledStacks, PersistentWorkersAreAdvisedOnlyWhereWorkersAreStartedAnew) {
   const std::string loader = "torch/utils/data/dataloader.py";
   const Seen starting{{library(loader, "_get_iterator"), library(loader, "__iter__"), own(5)}, "", 30};
-  Job job;
+  MadeUpJob job;
   job.rank.workers = 2;
   job.workers = {{{own(12), library("torch/utils/data/_utils/worker.py", "_worker_loop")}, "", 100}};
   EXPECT_THAT(job.run(20, 50, {starting, loading(20), backward(50)}).findings().at(0).action,
@@ -225,7 +226,7 @@ TEST(SampledStacks, PersistentWorkersAreAdvisedOnlyWhereWorkersAreStartedAnew) {
 
 TEST(SampledStacks, ASecretInALineIsMasked) {
   const Seen posting{{own(13)}, "time.sleep(post(token='hf_abcdefghijklmnopqrstuvwxyzABCDEFGH'))", 60};
-  const Finding finding = Job().run(20, 40, {posting, backward(40)}).findings().at(0);
+  const Finding finding = MadeUpJob().run(20, 40, {posting, backward(40)}).findings().at(0);
   EXPECT_THAT(finding.evidence.at(1).text, HasSubstr("post(token='***')"));
 }
 

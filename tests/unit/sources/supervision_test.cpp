@@ -10,66 +10,67 @@
 namespace gpusleuth {
 namespace {
 
-constexpr TimePoint at(int milliseconds) { return TimePoint(1h + std::chrono::milliseconds(milliseconds)); }
+constexpr TimePoint after_ms(int milliseconds) { return TimePoint(1h + std::chrono::milliseconds(milliseconds)); }
 
 OpenRequest open(unsigned lane, int sent, int call_started) {
-  return {lane, at(sent), at(call_started), at(call_started + 1000)};
+  return {lane, after_ms(sent), after_ms(call_started), after_ms(call_started + 1000)};
 }
 
-Answers answered(int sent) { return {at(sent), at(sent)}; }
+Answers answered(int sent) { return {after_ms(sent), after_ms(sent)}; }
 
 TEST(Stall, ASlowGpuThatMakesProgressIsNoStall) {
-  EXPECT_FALSE(find_stall(std::array{open(1, 0, 4500)}, answered(0), at(5000)));
+  EXPECT_FALSE(find_stall(std::array{open(1, 0, 4500)}, answered(0), after_ms(5000)));
 }
 
 TEST(Stall, AGpuHangsAloneIfOthersAnsweredSince) {
-  const auto stall = find_stall(std::array{open(2, 0, 1)}, answered(60), at(1001));
+  const auto stall = find_stall(std::array{open(2, 0, 1)}, answered(60), after_ms(1001));
   EXPECT_EQ(stall->kind, Stall::Kind::alone);
   EXPECT_EQ(stall->lane, 2);
 }
 
 TEST(Stall, BehindALockTheFirstToStopIsToBlame) {
-  const auto stall = find_stall(std::array{open(1, 120, 120), open(3, 0, 1), open(4, 60, 60)}, answered(-1), at(1200));
+  const auto stall =
+      find_stall(std::array{open(1, 120, 120), open(3, 0, 1), open(4, 60, 60)}, answered(-1), after_ms(1200));
   EXPECT_EQ(stall->kind, Stall::Kind::blocking);
   EXPECT_EQ(stall->lane, 3);
 }
 
 TEST(Stall, NobodyIsBlamedWhereCallsOverlapped) {
   // Lane 2 has waited longest, but only because lane 1, which was slow already, took the lock again and kept it.
-  EXPECT_EQ(find_stall(std::array{open(1, 0, 90), open(2, 60, 60)}, answered(-1), at(1100))->kind,
+  EXPECT_EQ(find_stall(std::array{open(1, 0, 90), open(2, 60, 60)}, answered(-1), after_ms(1100))->kind,
             Stall::Kind::unclear);
   std::array requests{open(1, -5000, -5000), open(2, 60, 60)};
   requests[0].known_hung = true;
-  EXPECT_EQ(find_stall(requests, answered(-1), at(1100))->kind, Stall::Kind::unclear);
+  EXPECT_EQ(find_stall(requests, answered(-1), after_ms(1100))->kind, Stall::Kind::unclear);
 }
 
 TEST(Stall, ACallThatWasOvertakenAtAnUnfairLockIsNotBlamed) {
   // Lane 2 began to wait behind lane 1, which answered at 150. Lane 3 took the lock first, and kept it.
   const std::array requests{open(2, 60, 61), open(3, 120, 200)};
-  EXPECT_EQ(find_stall(requests, {at(0), at(150)}, at(1100))->kind, Stall::Kind::unclear);
+  EXPECT_EQ(find_stall(requests, {after_ms(0), after_ms(150)}, after_ms(1100))->kind, Stall::Kind::unclear);
   // A whole request overtook it before lane 3 did.
-  EXPECT_EQ(find_stall(requests, {at(100), at(150)}, at(1100))->kind, Stall::Kind::unclear);
+  EXPECT_EQ(find_stall(requests, {after_ms(100), after_ms(150)}, after_ms(1100))->kind, Stall::Kind::unclear);
   // A call that has only just begun is no sign of that.
-  EXPECT_EQ(find_stall(std::array{open(2, 60, 61), open(3, 1050, 1060)}, answered(100), at(1100))->kind,
+  EXPECT_EQ(find_stall(std::array{open(2, 60, 61), open(3, 1050, 1060)}, answered(100), after_ms(1100))->kind,
             Stall::Kind::alone);
 }
 
 TEST(Stall, OnlyAnAnswerThatACallMayHaveWaitedForClearsIt) {
   const std::array requests{open(2, 60, 61), open(3, 120, 121)};
   Answers answers = answered(0);
-  answers.note_received(at(500), at(501), requests);
-  EXPECT_EQ(find_stall(requests, answers, at(1100))->kind, Stall::Kind::blocking);
+  answers.note_received(after_ms(500), after_ms(501), requests);
+  EXPECT_EQ(find_stall(requests, answers, after_ms(1100))->kind, Stall::Kind::blocking);
 
   answers = answered(0);
-  answers.note_received(at(0), at(150), requests);
-  answers.note_received(at(500), at(501), requests);
-  EXPECT_EQ(find_stall(requests, answers, at(1100))->kind, Stall::Kind::unclear);
+  answers.note_received(after_ms(0), after_ms(150), requests);
+  answers.note_received(after_ms(500), after_ms(501), requests);
+  EXPECT_EQ(find_stall(requests, answers, after_ms(1100))->kind, Stall::Kind::unclear);
 }
 
 TEST(Stall, ARequestThatTheHelperNeverTookUpSaysNothingOfItsGpu) {
   std::array requests{open(1, 0, 0)};
   requests[0].taken_up = false;
-  EXPECT_EQ(find_stall(requests, answered(-1), at(1100))->kind, Stall::Kind::unclear);
+  EXPECT_EQ(find_stall(requests, answered(-1), after_ms(1100))->kind, Stall::Kind::unclear);
 }
 
 class Table : public testing::Test {
@@ -84,20 +85,20 @@ class Table : public testing::Test {
   void answer(unsigned slot, unsigned which, std::optional<GpuFault> fault = {}) {
     Reply reply{.identity = make_gpu(which).identity, .readings = {{Group::core}}, .fault = std::move(fault)};
     reply.readings[0].data.readings.set(Field::gpu_util, 100);
-    table.record(slot, std::move(reply), at(0));
+    table.record(slot, std::move(reply), after_ms(0));
   }
 
   std::vector<Gpu> gpus(int now = 0) {
     GpuTable::Lifetimes lifetimes{};
     lifetimes.fill(10s);
-    return table.gpus(at(now), lifetimes);
+    return table.gpus(after_ms(now), lifetimes);
   }
 
   GpuTable table{Vendor::nvidia};
 };
 
 TEST_F(Table, ALostGpuKeepsItsNameAndLosesItsReadings) {
-  table.record(1, {.fault = GpuFault{GpuState::lost}}, at(0));
+  table.record(1, {.fault = GpuFault{GpuState::lost}}, after_ms(0));
   EXPECT_EQ(gpus()[1].state, GpuState::lost);
   EXPECT_EQ(gpus()[1].identity[Attribute::uuid], "GPU-1");
   EXPECT_FALSE(gpus()[1].readings.has(Field::gpu_util));
@@ -106,9 +107,9 @@ TEST_F(Table, ALostGpuKeepsItsNameAndLosesItsReadings) {
 
 TEST_F(Table, AnUnrelatedErrorNeitherClearsNorConvicts) {
   const GpuFault denied{GpuState::unknown, "no permission"};
-  table.record(1, {.fault = GpuFault{GpuState::lost}}, at(0));
-  table.record(1, {.fault = denied}, at(0));
-  table.record(2, {.fault = denied}, at(0));
+  table.record(1, {.fault = GpuFault{GpuState::lost}}, after_ms(0));
+  table.record(1, {.fault = denied}, after_ms(0));
+  table.record(2, {.fault = denied}, after_ms(0));
   EXPECT_EQ(gpus()[1].state, GpuState::lost);
   EXPECT_EQ(gpus()[2].state, GpuState::unknown);
   EXPECT_EQ(table.blind_spots(), "GPU 2 is not read: no permission");
@@ -150,8 +151,8 @@ TEST_F(Table, ANewGpuNeverSharesANumberWithAKnownOne) {
 }
 
 TEST_F(Table, AnAnswerWithoutVitalSignsIsNoRecovery) {
-  table.record(1, {.fault = GpuFault{GpuState::lost}}, at(0));
-  table.record(1, {.readings = {{Group::core}}}, at(0));
+  table.record(1, {.fault = GpuFault{GpuState::lost}}, after_ms(0));
+  table.record(1, {.readings = {{Group::core}}}, after_ms(0));
   EXPECT_EQ(gpus()[1].state, GpuState::lost);
   answer(1, 1);
   EXPECT_EQ(gpus()[1].state, GpuState::up);
@@ -159,26 +160,26 @@ TEST_F(Table, AnAnswerWithoutVitalSignsIsNoRecovery) {
 
 TEST_F(Table, OldReadingsAreLeftOutAndSilenceIsNotDown) {
   EXPECT_FALSE(gpus(10001)[0].readings.has(Field::gpu_util));
-  table.note_progress(2, at(500));
-  table.expire(at(100), {}, at(3000));
+  table.note_progress(2, after_ms(500));
+  table.expire(after_ms(100), {}, after_ms(3000));
   EXPECT_EQ(gpus()[0].state, GpuState::unknown);
   EXPECT_EQ(gpus()[2].state, GpuState::up);
 }
 
 TEST_F(Table, ACrashConvictsOnlyWhenItRepeatsInTheCoreGroup) {
-  table.note_crash(0, Group::core, at(0));
+  table.note_crash(0, Group::core, after_ms(0));
   answer(0, 0);
-  table.note_crash(0, Group::core, at(0));
+  table.note_crash(0, Group::core, after_ms(0));
   EXPECT_FALSE(table.quarantined(0));
-  table.note_crash(0, Group::core, at(0));
+  table.note_crash(0, Group::core, after_ms(0));
   EXPECT_EQ(gpus()[0].state, GpuState::crashes_driver);
 
-  table.note_crash(1, Group::profile, at(0));
-  table.note_crash(1, Group::profile, at(0));
+  table.note_crash(1, Group::profile, after_ms(0));
+  table.note_crash(1, Group::profile, after_ms(0));
   EXPECT_EQ(gpus()[1].state, GpuState::up);
   EXPECT_FALSE(table.reads(1, Group::profile));
   EXPECT_EQ(table.blind_spots(), "the group profile of GPU 1 crashes the library");
-  table.retry_stopped_groups(at(1));
+  table.retry_stopped_groups(after_ms(1));
   EXPECT_TRUE(table.reads(1, Group::profile));
 }
 
@@ -186,8 +187,8 @@ TEST(Cadence, KeepsAPeriodThatIsNoMultipleOfTheTickOnAverage) {
   Cadence cadence;
   int reads = 0;
   for (int tick = 0; tick < 14000; tick += 100) {
-    if (cadence.due(at(tick))) {
-      cadence.started(at(tick), 140ms);
+    if (cadence.due(after_ms(tick))) {
+      cadence.started(after_ms(tick), 140ms);
       ++reads;
     }
   }
@@ -204,7 +205,7 @@ TEST(PolledSource, AReadThatHangsIsReportedAndItsOldSamplesDropped) {
     return Status();
   });
   const auto sample = [&](int tick) {
-    source.begin(at(tick));
+    source.begin(after_ms(tick));
     source.wait(Clock::now() + 30s);
     Frame frame;
     source.contribute(frame);

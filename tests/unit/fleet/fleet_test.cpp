@@ -3,8 +3,8 @@
 #include "base/strings/csv.hpp"
 #include "fleet/jobs/job_share.hpp"
 #include "fleet_support.hpp"
-#include "formats/settings/host_list.hpp"
 #include "formats/metrics/prometheus_reply.hpp"
+#include "formats/settings/host_list.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -33,7 +33,7 @@ std::string one_behind(unsigned rank, unsigned count, unsigned count_of_others) 
       count_of_others, rank_line(rank, fmt::format("has launched up to operation {} ", count), rank));
 }
 
-Finding only_finding(const std::string& text) {
+Finding only_ras_finding(const std::string& text) {
   const Report report = judge(text);
   EXPECT_EQ(report.findings.size(), 1U);
   return report.findings.at(0);
@@ -66,10 +66,10 @@ TEST(Ras, GivesTheSameInTextAndJson) {
 
 TEST(Ras, CountsOnlyIfTheLowestCountStays) {
   const std::string first = report_with(one_behind(2, 9, 10));
-  EXPECT_EQ(only_finding(first).severity, Severity::info);
-  EXPECT_EQ(only_finding(first + report_with(one_behind(2, 50, 51))).severity, Severity::info);
+  EXPECT_EQ(only_ras_finding(first).severity, Severity::info);
+  EXPECT_EQ(only_ras_finding(first + report_with(one_behind(2, 50, 51))).severity, Severity::info);
   EXPECT_THAT(judge(first + healthy_report()).findings, IsEmpty());
-  const Finding stuck = only_finding(first + report_with(one_behind(2, 9, 12)));
+  const Finding stuck = only_ras_finding(first + report_with(one_behind(2, 9, 12)));
   EXPECT_EQ(stuck.severity, Severity::warning);
   EXPECT_THAT(stuck.ranks, ElementsAre(2));
   EXPECT_THAT(stuck.summary, HasSubstr("process 102 on 10.0.0.1"));
@@ -77,12 +77,12 @@ TEST(Ras, CountsOnlyIfTheLowestCountStays) {
 
 TEST(Ras, NeedsAPauseBetweenAnswersThatHaveTimes) {
   const std::string json = Folder(FIXTURES).read("ras/ras.json").value();
-  EXPECT_EQ(only_finding(json + json).severity, Severity::info);
-  EXPECT_EQ(only_finding(json + replaced(json, "06:22:37", "06:23:37")).severity, Severity::warning);
+  EXPECT_EQ(only_ras_finding(json + json).severity, Severity::info);
+  EXPECT_EQ(only_ras_finding(json + replaced(json, "06:22:37", "06:23:37")).severity, Severity::warning);
 }
 
 TEST(Ras, DoesNotBlameARankThatWaitsElsewhere) {
-  const Finding finding = only_finding(report_with(
+  const Finding finding = only_ras_finding(report_with(
       "#0-0 (aa) MISMATCH\n  Communicator ranks have different AllReduce operation counts\n"
       "  2 ranks have launched up to operation 10\n  2 ranks have launched up to operation 9\n" +
       rank_line(2, "", 2) + rank_line(3, "", 3) +
@@ -92,7 +92,7 @@ TEST(Ras, DoesNotBlameARankThatWaitsElsewhere) {
 }
 
 TEST(Ras, NamesNoRankIfMostAreBehind) {
-  const Finding finding = only_finding(report_with(one_behind(2, 11, 10)));
+  const Finding finding = only_ras_finding(report_with(one_behind(2, 11, 10)));
   EXPECT_THAT(finding.ranks, IsEmpty());
   EXPECT_THAT(finding.summary, HasSubstr("3 of 4 ranks had not launched AllReduce 11"));
 }
@@ -102,14 +102,14 @@ TEST(Ras, ShowsAMismatchByCountsThatCross) {
       one_behind(2, 9, 10) +
       "  Communicator ranks have different Broadcast operation counts\n  3 ranks have not launched any operations\n" +
       rank_line(2, "has launched up to operation 1 ", 2));
-  const Finding finding = only_finding(report + report);
+  const Finding finding = only_ras_finding(report + report);
   EXPECT_EQ(finding.id, FindingId::job_collective_mismatch);
   EXPECT_THAT(finding.ranks, ElementsAre(2));
   EXPECT_THAT(finding.summary, HasSubstr("launched Broadcast where others launched AllReduce"));
 }
 
 TEST(Ras, ReportsARanksError) {
-  const Finding finding = only_finding(
+  const Finding finding = only_ras_finding(
       report_with("#0-0 (aa) ERROR\n  Asynchronous error on 1 rank\n" + rank_line(1, "reported System error ", 1)));
   EXPECT_EQ(finding.id, FindingId::nccl_error);
 }
@@ -124,16 +124,16 @@ TEST(Ras, NamesALostRankInEveryLayout) {
         "status": {{"unresponsive": true, "considered_dead": false}}
       }})",
                                             comma);
-    const Finding finding = only_finding(replaced(json, "\"missing_ranks\": [", missing));
+    const Finding finding = only_ras_finding(replaced(json, "\"missing_ranks\": [", missing));
     EXPECT_EQ(finding.severity, Severity::warning);
     EXPECT_THAT(finding.ranks, ElementsAre(2));
   }
   for (const std::string& rank : {rank_line(2, "", 2), std::string("  The missing rank: 2\n")}) {
     const Finding finding =
-        only_finding(report_with("INCOMPLETE\n  Missing communicator data from 1 job process\n"
-                                 "  Process 102 on node 10.0.0.1 managing GPU 2\n"
-                                 "#0-0 (aa) INCOMPLETE\n  Missing communicator data from 1 rank\n" +
-                                 rank));
+        only_ras_finding(report_with("INCOMPLETE\n  Missing communicator data from 1 job process\n"
+                                     "  Process 102 on node 10.0.0.1 managing GPU 2\n"
+                                     "#0-0 (aa) INCOMPLETE\n  Missing communicator data from 1 rank\n" +
+                                     rank));
     EXPECT_EQ(finding.summary, "NCCL's RAS gets no answer from rank 2 (process 102 on 10.0.0.1 with GPU 2)");
   }
 }
