@@ -17,7 +17,7 @@ install(DIRECTORY ${deploy}/prometheus DESTINATION share/gpusleuth PATTERN tests
 install(DIRECTORY ${deploy}/grafana/dashboards ${deploy}/grafana/provisioning DESTINATION share/gpusleuth/grafana)
 install(PROGRAMS ${deploy}/slurm/prolog ${deploy}/slurm/epilog ${deploy}/slurm/health-check
         DESTINATION share/gpusleuth/slurm)
-install(FILES README.md LICENSE DESTINATION ${doc})
+install(FILES README.md README.zh-CN.md LICENSE DESTINATION ${doc})
 install(DIRECTORY docs DESTINATION ${doc})
 
 install(CODE "set(BINARY \"$<TARGET_FILE:gpusleuth>\")

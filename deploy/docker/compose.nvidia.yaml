@@ -1,4 +1,4 @@
-# Add this on a node with NVIDIA's container toolkit. AMD GPUs are read from /sys, and need nothing.
+# Add this file on a node that has NVIDIA's container toolkit. AMD GPUs are read from /sys, and need no extra file.
 services:
   gpusleuth:
     deploy:

@@ -1,5 +1,5 @@
 # The agent, Prometheus, Alertmanager and Grafana for one node. docs/install.md says how to start it.
-# All share the host's network, so the files in deploy/ work as they are, and all listen on 127.0.0.1 only.
+# All four use the host's network, so that the files in deploy/ work unchanged. They listen only on 127.0.0.1.
 name: gpusleuth
 
 x-common: &common
@@ -15,12 +15,12 @@ services:
     command: serve --address 127.0.0.1:9400 ${GPUSLEUTH_ARGS:-}
     environment:
       GPUSLEUTH_ROOT: /host
-    # Docker gives an added capability to root alone.
+    # Docker gives added capabilities only to root.
     user: "0:0"
     cap_add: [SYSLOG]
     read_only: true
     tmpfs: [/tmp]
-    # For the names of the node and of the processes on its GPUs.
+    # These let the agent see the processes on the GPUs, and the node's host name.
     pid: host
     uts: host
     devices:

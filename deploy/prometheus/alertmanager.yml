@@ -1,9 +1,10 @@
-# An example: one message for each node, without the alerts that only follow from another. Put your own receivers in.
+# An example that sends one message for each node, and suppresses alerts that only follow from another alert.
+# Replace the receivers with your own.
 route:
   receiver: ticket
   group_by: [instance]
   group_wait: 30s
-  # Shorter than the briefest alert, or one that joins a node's group could end unsent.
+  # Keep this shorter than the shortest alert. Otherwise an alert that joins a node's group could end before it is sent.
   group_interval: 1m
   repeat_interval: 4h
   routes:
@@ -23,12 +24,12 @@ receivers:
 
 # A warning never hides a critical alert.
 inhibit_rules:
-  # What else is wrong with a lost GPU can wait. Its Xid and its memory errors say why it was lost, and stay.
+  # A lost GPU suppresses its other alerts, except for its Xids and memory errors, which explain why it was lost.
   - source_matchers: [alertname="GPULost", severity="critical"]
     target_matchers: ['alertname=~"GPUFrozen|GPUDriverError|GPUNeedsReset|GPUPCIeDegraded|GPUPCIeErrors"']
     equal: [instance, subject]
 
-  # These Xids only say again what the other alert says.
+  # These Xids only repeat what the other alert says.
   - source_matchers: [alertname="GPULost", severity="critical"]
     target_matchers: [alertname="GPUXIDErrors", code="79"]
     equal: [instance, subject]
@@ -37,7 +38,7 @@ inhibit_rules:
     target_matchers: [alertname="GPUXIDErrors", 'code=~"48|94|95"']
     equal: [instance, subject]
 
-  # It takes its peers' links down, and their job stops.
+  # A lost GPU or a failed driver also takes down the links of the other GPUs, and stops their job.
   - source_matchers: ['alertname=~"GPULost|GPUDriverError"', severity="critical"]
     target_matchers: ['alertname=~"GPUInterconnectFault|GPUAllocatedIdle|GPUAgentBlind"']
     equal: [instance]

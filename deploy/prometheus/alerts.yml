@@ -1,13 +1,13 @@
 # Alerts for gpusleuth. They need thresholds.yml, and Prometheus 2.42 or later. The runbook is docs/alerts.md.
 #
-# It is one group, so that each rule sees what the rules above it have just recorded. The right side of every
+# All rules are in one group, so that each sees what the rules above it have just recorded. The right side of every
 # arithmetic join is aggregated to the join's labels, so no added label can make it many-to-many.
 groups:
   - name: gpusleuth
     rules:
       # ---- Nodes and their faults
 
-      # `up` of the targets that are agents. One that is down is remembered through this series itself.
+      # `up`, for the targets that are agents. The rule reads its own past, to remember an agent that is down.
       - record: gpusleuth:agent_up
         expr: |
           (up and on (job, instance) gpusleuth_build_info)
@@ -23,7 +23,7 @@ groups:
           )
           or on () label_replace(vector(1), "url", "file:///usr/share/doc/gpusleuth/docs/alerts.md", "", "")
 
-      # By the node's own clock, which may differ from Prometheus's.
+      # This uses the node's own clock, which may differ from Prometheus's.
       - record: gpusleuth:uptime_seconds
         expr: |
           max by (job, instance) (gpusleuth_snapshot_timestamp_seconds)
@@ -32,9 +32,9 @@ groups:
       - record: gpusleuth:booting
         expr: gpusleuth:uptime_seconds < scalar(gpusleuth:threshold:boot_seconds)
 
-      # Findings, less those that a boot explains. The agent holds a counter's growth for 600 s, so errors from the
-      # training of a link outlast the boot by as much.
-      # A fault stays the same one when the GPU's job changes, or the agent's pod.
+      # The findings, except those that a recent boot explains. The agent reports a grown error counter for 600 s, so
+      # errors from link training during the boot are ignored for 600 s longer.
+      # The labels workload and pod are dropped, so that a fault stays one series when either changes.
       - record: gpusleuth:fault
         expr: |
           group without (workload, pod) (
@@ -49,8 +49,8 @@ groups:
             )
           )
 
-      # How much of the last 5 minutes a fault held. Unlike `for`, this catches one that comes and goes, and keeps an
-      # alert firing while the agent restarts.
+      # For how many seconds of the last 5 minutes each fault was present. Unlike `for`, this catches a fault that comes
+      # and goes, and it keeps an alert firing while the agent restarts.
       - record: gpusleuth:fault:seconds5m
         expr: 15 * count_over_time(gpusleuth:fault[5m:15s])
 
@@ -59,8 +59,8 @@ groups:
 
       # ---- GPUs
 
-      # One series for each GPU, MIG instance and partition, with the target's labels and none of a workload's.
-      # Readings take their labels from it, so an alert outlives a pod and fires once for a shared GPU.
+      # One series for each GPU, MIG instance and partition, with the target's labels but without any job's labels.
+      # Readings take their labels from it, so an alert continues when a pod ends, and fires once for a shared GPU.
       - record: gpusleuth:device
         expr: |
           group without (
@@ -68,7 +68,7 @@ groups:
             pod, namespace, container, exported_pod, exported_namespace, exported_container, hpc_job
           ) (gpusleuth_gpu_info or gpusleuth_gpu_instance_info)
 
-      # A driver that is down as a whole is one GPUDriverError.
+      # If the whole driver is down, one GPUDriverError fires in place of a GPULost for each GPU.
       - record: gpusleuth:gpu_down
         expr: |
           gpusleuth:device{GPU_I_ID=""}
@@ -86,13 +86,13 @@ groups:
         expr: gpusleuth:gpu_down:lasting
         labels:
           severity: critical
-          # The PCI address as findings spell it, so that Alertmanager can match the two.
+          # The PCI address in the format that findings use, so that Alertmanager can match both kinds of alert.
           subject: &pci '{{ $labels.pci_bus_id | toLower | reReplaceAll "^0000(....:)" "$1" }}'
         annotations:
           summary: GPU {{ $labels.gpu }} of {{ $labels.instance }} does not answer
-          # The job is no label, since a new job would then make a new alert. It is, by the first that gives one: those
-          # that the agent has named with this finding lately, those that have the GPU now, or those that a critical
-          # fault has just ended. An Xid stays with the job that had the GPU then.
+          # The job is not a label, because each new job would then start a new alert. The description lists the jobs
+          # that the agent has recently named with this finding, or else those that have the GPU now, or else those that
+          # a critical fault has just ended. An Xid stays with the job that had the GPU when it happened.
           description: &where |-
             {{- $of := printf "job=%q,instance=%q" $labels.job $labels.instance -}}
             {{- $host := $labels.instance -}}
@@ -127,12 +127,12 @@ groups:
           gpusleuth:fault:lasting{id=~"gpu.fell_off_bus|gpu.missing"}
           unless on (job, instance) gpusleuth:gpu_down:lasting
         annotations:
-          summary: '{{ $labels.instance }} lacks a GPU ({{ $labels.id }} at {{ $labels.subject }})'
+          summary: '{{ $labels.instance }} is missing a GPU ({{ $labels.id }} at {{ $labels.subject }})'
           description: *where
           runbook: docs/alerts.md#gpulost
           runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpulost'
 
-      # The warnings are hangs that the driver has ended. They last only until the job is gone.
+      # The warnings are for hangs that the driver has already ended. They last only until the job is gone.
       - alert: GPUFrozen
         expr: |
           gpusleuth:fault:lasting{id=~"gpu.frozen|gpu.hang"}
@@ -153,8 +153,8 @@ groups:
 
       # ---- Xids
 
-      # The counters that have just grown. increase() would miss the Xid that a series starts with, and would take
-      # the old ones that a restarted agent finds in the kernel log for new. The time of the last one tells both.
+      # The Xid counters that have just grown. increase() would miss the first Xid of a new series, and would count the
+      # old Xids that a restarted agent finds in the kernel log. Using the time of the last Xid avoids both problems.
       - record: gpusleuth:xid:recent
         expr: |
           max without (pod, namespace, container, exported_pod, exported_namespace, exported_container, hpc_job) (
@@ -167,7 +167,7 @@ groups:
             (max by (job, instance) (gpusleuth_snapshot_timestamp_seconds) - scalar(gpusleuth:threshold:xid_seconds))
           )
 
-      # The ranges keep the alert up when the Xid takes the node down with it.
+      # The range selectors keep the alert firing even if the Xid crashes the node.
       - alert: GPUXIDErrors
         expr: |
           max_over_time(gpusleuth:xid:recent[2m])
@@ -181,8 +181,8 @@ groups:
           runbook: docs/alerts.md#gpuxiderrors
           runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpuxiderrors'
 
-      # This needs no finding, since one that ends with its job may never be scraped. The wait is for the agent to
-      # call the Xid critical or harmless.
+      # This rule does not require a finding, because a finding that ends with its job may never be scraped. The `for`
+      # gives the agent time to classify the Xid as critical or harmless.
       - alert: GPUXIDErrors
         expr: |
           max_over_time(gpusleuth:xid:recent{class=~"hardware|driver|unknown"}[2m])
@@ -205,12 +205,12 @@ groups:
           gpusleuth:fault:lasting{id="gpu.reset", severity="critical"}
           or gpusleuth:fault:lasting{id="gpu.row_remap_pending"}
         annotations:
-          summary: GPU {{ $labels.subject }} of {{ $labels.instance }} waits for a reset ({{ $labels.id }})
+          summary: GPU {{ $labels.subject }} of {{ $labels.instance }} needs a reset ({{ $labels.id }})
           description: *where
           runbook: docs/alerts.md#gpuneedsreset
           runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpuneedsreset'
 
-      # It may be weeks old, so it pages nobody.
+      # The Xid may be weeks old, so this rule pages nobody.
       - alert: GPUNeedsReset
         expr: gpusleuth:fault:lasting{id="gpu.xid", severity="critical"}
         labels:
@@ -231,7 +231,7 @@ groups:
           runbook: docs/alerts.md#gpuuncorrectableecc
           runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpuuncorrectableecc'
 
-      # amdgpu can reset the GPU, and so end the finding, between two scrapes. Its count stays.
+      # amdgpu can reset the GPU between two scrapes, which ends the finding. The error count still shows the error.
       - alert: GPUUncorrectableECC
         expr: |
           gpusleuth:device{GPU_I_ID=""}
@@ -253,14 +253,14 @@ groups:
       - alert: GPURowRemapFailed
         expr: gpusleuth:fault:seconds5m{id="gpu.row_remap_failed"}
         annotations:
-          summary: GPU {{ $labels.subject }} of {{ $labels.instance }} cannot repair more bad memory
+          summary: GPU {{ $labels.subject }} of {{ $labels.instance }} cannot take more bad memory out of use
           description: *where
           runbook: docs/alerts.md#gpurowremapfailed
           runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpurowremapfailed'
 
       # ---- Heat and power
 
-      # On AMD, GPU_TEMP repeats one of the named sensors. One that cannot be read gives 255 or 511.
+      # On AMD, GPU_TEMP is a copy of one of the named sensors. A sensor that cannot be read reports 255 or 511.
       - record: gpusleuth:temperature_celsius
         expr: |
           gpusleuth:device{GPU_I_ID=""} * on (job, instance, gpu) group_left ()
@@ -305,7 +305,7 @@ groups:
       - alert: GPUThermalSlowdown
         expr: gpusleuth:fault:seconds5m{id="gpu.thermal_throttle"} > scalar(gpusleuth:threshold:slowdown_seconds)
         annotations:
-          summary: Heat slows GPU {{ $labels.subject }} of {{ $labels.instance }}
+          summary: GPU {{ $labels.subject }} of {{ $labels.instance }} is throttled because it is too hot
           description: *where
           runbook: docs/alerts.md#gputhermalslowdown
           runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gputhermalslowdown'
@@ -318,9 +318,9 @@ groups:
           runbook: docs/alerts.md#gpupowerbrake
           runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpupowerbrake'
 
-      # ---- Links. Errors need no wait: the agent has already held them against a rate.
+      # ---- Links. The alerts for errors fire at once, because the agent has already compared their rate with a limit.
 
-      # A link's speed shows only under load, so the alert is kept through a job's pauses.
+      # A link's speed shows only under load, so the alert keeps firing during a job's pauses.
       - alert: GPUPCIeDegraded
         expr: |
           gpusleuth:fault:seconds5m{id=~"pcie.width_degraded|pcie.speed_degraded"}
@@ -345,7 +345,7 @@ groups:
           gpusleuth:fault:lasting{id=~"p2p.link_down|p2p.fabric_down|p2p.fabric_degraded|p2p.unsupported"}
           or gpusleuth:fault:seconds5m{id=~"p2p.link_errors|gpu.sxid"}
         annotations:
-          summary: NVLink or xGMI fails on {{ $labels.instance }} ({{ $labels.id }} at {{ $labels.subject }})
+          summary: NVLink or xGMI has a fault on {{ $labels.instance }} ({{ $labels.id }} at {{ $labels.subject }})
           description: *where
           runbook: docs/alerts.md#gpuinterconnectfault
           runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpuinterconnectfault'
@@ -355,7 +355,7 @@ groups:
           gpusleuth:fault:lasting{id=~"rdma.port_down|rdma.rate_degraded"}
           or gpusleuth:fault:seconds5m{id="rdma.link_errors"}
         annotations:
-          summary: RDMA port {{ $labels.subject }} of {{ $labels.instance }} fails ({{ $labels.id }})
+          summary: RDMA port {{ $labels.subject }} of {{ $labels.instance }} has a fault ({{ $labels.id }})
           description: *where
           runbook: docs/alerts.md#rdmaportfault
           runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#rdmaportfault'
@@ -367,7 +367,7 @@ groups:
         for: 10m
         keep_firing_for: 5m
         annotations:
-          summary: '{{ $labels.instance }} has {{ $labels.id }} at {{ $labels.subject }}'
+          summary: '{{ $labels.instance }} has the finding {{ $labels.id }} at {{ $labels.subject }}'
           description: *where
           runbook: docs/alerts.md#gpunodefinding
           runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpunodefinding'
@@ -377,7 +377,7 @@ groups:
         for: 5m
         keep_firing_for: 5m
         annotations:
-          summary: The inference server at {{ $labels.subject }} on {{ $labels.instance }} has {{ $labels.id }}
+          summary: The inference server at {{ $labels.subject }} on {{ $labels.instance }} has the finding {{ $labels.id }}
           description: *where
           runbook: docs/alerts.md#inferenceserverfinding
           runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#inferenceserverfinding'
@@ -392,7 +392,7 @@ groups:
           severity: warning
           subject: *pci
         annotations:
-          summary: GPU {{ $labels.gpu }} of {{ $labels.instance }} breaks the limit of {{ $labels.group }} on {{ $labels.field }}
+          summary: GPU {{ $labels.gpu }} of {{ $labels.instance }} violates the {{ $labels.field }} limit of the watch group {{ $labels.group }}
           description: *where
           runbook: docs/alerts.md#gpuwatchviolation
           runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpuwatchviolation'
@@ -404,8 +404,8 @@ groups:
           gpusleuth:device * on (job, instance, gpu, GPU_I_ID) group_left ()
           max by (job, instance, gpu, GPU_I_ID) (DCGM_FI_DEV_FB_USED_BYTES or DCGM_FI_DEV_FB_USED * 2 ^ 20)
 
-      # Used and free make up what programs can have. The total also holds the driver's part, and dcgm-exporter's
-      # default counters file lacks it.
+      # Used plus free is the memory that programs can use. The total is not used here, because it includes the driver's
+      # part, and because dcgm-exporter's default counters file does not list it.
       - record: gpusleuth:memory_used_ratio
         expr: |
           gpusleuth:memory_used_bytes / on (job, instance, gpu, GPU_I_ID) group_left () (
@@ -414,8 +414,8 @@ groups:
             or max by (job, instance, gpu, GPU_I_ID) (DCGM_FI_DEV_FB_CAPACITY_BYTES or DCGM_FI_DEV_FB_TOTAL * 2 ^ 20)
           )
 
-      # The lowest use since the memory came within 5 points of the limit, less the first 3 minutes, in which a server
-      # is still allocating. It carries its own value on, and ends with the job.
+      # The lowest use since the memory came within 0.05 of the threshold ratio. It ignores the first 3 minutes,
+      # in which a server is still allocating. The rule carries its own value forward, and the series ends with the job.
       - record: gpusleuth:memory_floor_ratio
         expr: |
           (gpusleuth:memory_floor_ratio < gpusleuth:memory_used_ratio or gpusleuth:memory_used_ratio)
@@ -427,7 +427,7 @@ groups:
           gpusleuth:memory_used_ratio > scalar(gpusleuth:threshold:memory_ratio)
           unless on (job, instance, gpu, GPU_I_ID) gpusleuth_gpu_server_info
 
-      # It is climbing right now, or has left its floor within the last half hour.
+      # Memory use is rising right now, or has risen above its lowest level within the last half hour.
       - record: gpusleuth:memory_full:moving
         expr: |
           gpusleuth:memory_full and (
@@ -463,23 +463,23 @@ groups:
         annotations:
           summary: >-
             The memory of GPU {{ $labels.gpu }} of {{ $labels.instance }} is {{ $value | humanizePercentage }} full,
-            and flat
+            and not growing
           description: *where
           runbook: docs/alerts.md#highgpumemoryusage
           runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#highgpumemoryusage'
 
-      # By the lowest use, since peaks come and go with each step.
+      # Growth is measured by the lowest use, because peaks come and go with each step.
       - record: gpusleuth:memory_growth_bytes:5m
         expr: min_over_time(gpusleuth:memory_used_bytes[5m]) - min_over_time(gpusleuth:memory_used_bytes[5m] offset 5m)
 
-      # Only while it grows about as fast as it did before, which one allocation or a cache that fills does not.
+      # This exists only while memory grows about as fast as before. That rules out one allocation or a filling cache.
       - record: gpusleuth:out_of_memory_seconds
         expr: |
           300 * (gpusleuth:memory_used_bytes / gpusleuth:memory_used_ratio - gpusleuth:memory_used_bytes)
           / (gpusleuth:memory_growth_bytes:5m > 0)
           and gpusleuth:memory_growth_bytes:5m / gpusleuth:memory_growth_bytes:5m offset 5m >= 0.5 <= 2
 
-      # With the agent's word that the load does not explain it, or else after half an hour of such growth.
+      # This fires if the agent reports cause.leak, which rules out growing load, or else after half an hour of growth.
       - alert: GPUMemoryLeak
         expr: |
           gpusleuth:out_of_memory_seconds < scalar(gpusleuth:threshold:out_of_memory_seconds)
@@ -506,7 +506,7 @@ groups:
             or DCGM_FI_PROF_GR_ENGINE_UTIL_RATIO or DCGM_FI_PROF_GR_ENGINE_ACTIVE
           )
 
-      # A pod label that `up` has too names the agent's own pod.
+      # If `up` has the same pod label, that label names the agent's own pod and not a job.
       - alert: GPUAllocatedIdle
         expr: |
           gpusleuth:device
@@ -535,7 +535,7 @@ groups:
           runbook: docs/alerts.md#gpuallocatedidle
           runbook_url: '{{ with query "gpusleuth:runbook" }}{{ . | first | label "url" }}{{ end }}#gpuallocatedidle'
 
-      # ---- The watch itself
+      # ---- The agent itself
 
       - alert: GPUAgentDown
         expr: gpusleuth:agent_up == 0

@@ -1,4 +1,5 @@
-# An example. The rules take any job name, but a target of the job "gpusleuth" is missed even if it never answered.
+# An example. The rules work with any job name. With the name "gpusleuth", GPUAgentDown also fires for a target that
+# has never responded.
 global:
   scrape_interval: 15s
   evaluation_interval: 15s

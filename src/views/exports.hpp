@@ -1,6 +1,6 @@
 #pragma once
 
-// A job's stacks and timelines in the formats of other tools. docs/flame-graph.md describes them.
+// A job's stacks and timelines in the formats of other tools. docs/profiles.md describes them.
 
 #include <functional>
 #include <string_view>

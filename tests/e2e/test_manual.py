@@ -10,6 +10,8 @@ from harness import BINARY, TOP
 README = (TOP / "README.md").read_text()
 PAGES = [
     TOP / "README.md",
+    TOP / "README.zh-CN.md",
+    TOP / "CHANGELOG.md",
     *sorted(TOP.glob("docs/*.md")),
     *sorted(page for folder in ("bench", "deploy", "tests") for page in (TOP / folder).rglob("README.md")),
 ]

@@ -24,7 +24,7 @@ def _health(page: Dashboard) -> None:
         light("GPUs down", "GPUs that are lost, hang or cannot be read.", f"sum(1 - {ALL.up})", scales.FAULTS),
         light(
             "Silent nodes",
-            "Agents that answered within the last day and whose scrape now fails. Their GPUs are in no other figure.",
+            "Agents that responded within the last day, but cannot be scraped now. No other panel counts their GPUs.",
             count(hosts.SILENT, among=hosts.ANSWERING),
             scales.FAULTS,
         ),
@@ -42,13 +42,13 @@ def _health(page: Dashboard) -> None:
         ),
         light(
             "GPUs with Xids",
-            "NVIDIA GPUs with an Xid in the time range, other than an application's or an informational one.",
+            "NVIDIA GPUs that had an Xid in the time range. Application Xids and informational Xids are not counted.",
             count(f"{last_xid} > time() - $__range_s", among=ALL.series("gpusleuth_gpu_xid_errors_total")),
             scales.FAULTS,
         ),
         light(
             "Hottest GPU",
-            "AMD's MI300 and later report their junction, which runs hotter.",
+            "The highest GPU temperature. AMD's MI300 and later report the junction temperature, which is higher.",
             f"max({ALL.temperature})",
             scales.TEMPERATURE,
         ),
@@ -58,13 +58,18 @@ def _health(page: Dashboard) -> None:
 
 def _load(page: Dashboard) -> None:
     figures = [
-        figure("GPUs up", "GPUs that answer.", f"sum({ALL.up})", scales.NUMBER),
-        trend("Utilisation", "The mean of all GPUs, free ones included.", f"avg({ALL.utilisation})", scales.PERCENT),
-        trend("GPU memory", "Memory in use, of all that there is.", ALL.memory_percent(), scales.MEMORY),
-        trend("Power", "Drawn by the GPUs alone.", f"sum({ALL.power})", scales.WATTS.coloured({0: "yellow"})),
+        figure("GPUs up", "GPUs that respond to the agent.", f"sum({ALL.up})", scales.NUMBER),
+        trend("Utilisation", "The mean over all GPUs, including free ones.", f"avg({ALL.utilisation})", scales.PERCENT),
+        trend("GPU memory", "The share of all GPU memory that is in use.", ALL.memory_percent(), scales.MEMORY),
+        trend(
+            "Power",
+            "The power that the GPUs draw, without the rest of the node.",
+            f"sum({ALL.power})",
+            scales.WATTS.coloured({0: "yellow"}),
+        ),
     ]
     board.line(page, 4, [(6, panel) for panel in figures])
-    gap = "A gap is a GPU without a reading."
+    gap = "Each row is one GPU. A gap means that the GPU had no reading at that time."
     utilisation = heat_map("Utilisation by GPU", gap, {ROW: ALL.utilisation}, "percent", "Viridis")
     temperature = heat_map("Temperature by GPU", gap, {ROW: ALL.temperature}, "celsius", "Inferno", low=20)
     board.line(page, 11, [(12, utilisation), (12, temperature)])
@@ -73,11 +78,11 @@ def _load(page: Dashboard) -> None:
 def _nodes(page: Dashboard) -> None:
     health = tiles(
         "Node health",
-        "The worst layer of each node, by doctor's rules. Click a node to open it.",
+        "The worst status among each node's layers, as `gpusleuth doctor` judges them. Click a node to open it.",
         {"{{Hostname}}": f"sort_desc({hosts.HEALTH})"},
         scales.HEALTH,
     ).data_links([link_to_node("${__field.labels.Hostname}")])
-    faults = tables.findings("Faults", "What doctor's rules and the analyser find now.", 'id!~"cause[.].*"')
+    faults = tables.findings("Faults", "The faults that the agents are reporting now.", 'id!~"cause[.].*"')
     board.line(page, 8, [(10, health), (14, faults)])
 
     columns = [
@@ -90,10 +95,12 @@ def _nodes(page: Dashboard) -> None:
         Column("Hottest", f"max by (Hostname) ({ALL.temperature})", scales.TEMPERATURE, Cell.TINTED),
         Column("Power", f"sum by (Hostname) ({ALL.power})", scales.WATTS),
     ]
-    nodes = tables.build("Nodes", "The least healthy first.", {"Hostname": "Node"}, columns, largest_first="Health")
+    nodes = tables.build(
+        "Nodes", "The least healthy nodes are listed first.", {"Hostname": "Node"}, columns, largest_first="Health"
+    )
     power = graph(
         "Power by node",
-        "Drawn by the GPUs alone.",
+        "The power that the GPUs draw, without the rest of the node.",
         {"{{Hostname}}": f"sum by (Hostname) ({ALL.power})"},
         "watt",
         stacked=True,

@@ -11,13 +11,17 @@ from .tables import Cell, Column
 
 USES = {"working": scales.GREEN, "wasted": scales.RED, "free": scales.BLUE}
 HORIZONS = {"Next day": 24, "Next week": 168, "Next month": 730, "Next quarter": 2190, "Next year": 8760}
-METHOD = "Today's GPUs at today's prices, used as they were in the time range. A month is 730 hours."
+METHOD = "The forecast assumes today's GPUs and prices, and the same usage as in the time range. A month is 730 hours."
 # The steps of the subquery in Gpus.spent, and so how near to the time range's ends its sums reach.
 STEPS = 1000
 
 
 def build() -> Dashboard:
-    page = board.start("cost", "GPU cost", "Spending by use, and its forecast.").time("now-24h", "now").refresh("5m")
+    page = (
+        board.start("cost", "GPU cost", "What the GPUs cost, split into work, waste and free time, and a forecast.")
+        .time("now-24h", "now")
+        .refresh("5m")
+    )
     _spending(page)
     board.section(page, "Forecast")
     _forecast(page)
@@ -41,15 +45,29 @@ def _spending(page: Dashboard) -> None:
     basis = f"2 * group({ALL.up} == 1 unless {ALL.price}) or group({assumed}) or 0 * group({ALL.price})"
     prices = scales.states({0: ("Yours", scales.GREEN), 1: ("Assumed", scales.AMBER), 2: ("Incomplete", scales.RED)})
     figures = [
-        _dollars("Spent", "Price times time, in the time range.", f"sum({ALL.spent()})", "text"),
-        _dollars("On work", "Time in which GPUs worked.", f"sum({ALL.spent('working')})", USES["working"]),
-        _dollars("Wasted", "Time that jobs held and lost.", f"sum({ALL.spent('wasted')})", USES["wasted"]),
-        _dollars("On free GPUs", "Time in which nothing held them.", f"sum({ALL.spent('free')})", USES["free"]),
-        light("Share wasted", "Of all that was spent.", _wasted_percent(), scales.WASTE).max_data_points(STEPS),
+        _dollars("Spent", "The cost of all GPUs in the time range.", f"sum({ALL.spent()})", "text"),
+        _dollars(
+            "On work", "The cost of the time in which GPUs did work.", f"sum({ALL.spent('working')})", USES["working"]
+        ),
+        _dollars(
+            "Wasted",
+            "The cost of the time in which jobs held GPUs but could not use them.",
+            f"sum({ALL.spent('wasted')})",
+            USES["wasted"],
+        ),
+        _dollars(
+            "On free GPUs",
+            "The cost of the time in which no job held a GPU.",
+            f"sum({ALL.spent('free')})",
+            USES["free"],
+        ),
+        light("Share wasted", "Waste as a share of all spending.", _wasted_percent(), scales.WASTE).max_data_points(
+            STEPS
+        ),
         light(
             "Prices",
-            "Assumed: some are from gpusleuth's rough table. Incomplete: some GPUs have none, and are in no sum. "
-            "Give yours with `serve --price`.",
+            "Assumed means that some prices come from gpusleuth's rough defaults. Incomplete means that some GPUs "
+            "have no price, and are left out of all sums. Set your own prices with `serve --price`.",
             basis,
             prices,
         ),
@@ -59,7 +77,7 @@ def _spending(page: Dashboard) -> None:
     # A query for each use keeps them in this order.
     rates = {use: f"sum({ALL.cost_per_hour(use)})" for use in USES}
     sums = {use: f"sum({ALL.spent(use)})" for use in USES}
-    about = "Wasted time is held by a job and lost. Free time is held by nothing."
+    about = "Time is wasted if a job holds a GPU but cannot use it. It is free if no job holds the GPU."
     pace = graph("Cost an hour", about, rates, "currencyUSD", USES, stacked=True)
     split = donut("Spent, by use", about, sums, "currencyUSD", USES).max_data_points(STEPS)
     board.line(page, 9, [(17, pace), (7, split)])
@@ -87,10 +105,10 @@ def _breakdown(page: Dashboard) -> None:
         Column("Free", f"sum by (Hostname) ({ALL.spent('free')})", scales.DOLLARS),
         Column("Share wasted", _wasted_percent(by="Hostname"), scales.WASTE, Cell.BAR),
     ]
-    nodes = tables.build("Nodes", "In the time range.", {"Hostname": "Node"}, columns, "Wasted")
+    nodes = tables.build("Nodes", "The cost of each node in the time range.", {"Hostname": "Node"}, columns, "Wasted")
     worst = bars(
         "Most wasteful GPUs",
-        "In the time range.",
+        "The GPUs that wasted the most money in the time range.",
         "{{Hostname}} GPU {{gpu}}",
         f"sort_desc(topk(8, sum by ({GPU}) ({ALL.spent('wasted')})))",
         scales.DOLLARS.coloured({0: USES["wasted"]}),
@@ -110,7 +128,7 @@ def _breakdown(page: Dashboard) -> None:
         Column("Source", by_model("max", f"({assumed} ^ 0 or 0 * {ALL.price})"), source, Cell.FILLED),
         Column("Next month", f"{HORIZONS['Next month']} * {by_model('sum', ALL.price)}", scales.DOLLARS),
     ]
-    about = "A model without a price is in no sum."
+    about = "A GPU model that has no price is left out of all sums."
     board.line(page, 6, [(24, tables.build("Prices by model", about, {"model": "Model"}, columns, "GPUs"))])
 
 
@@ -130,8 +148,8 @@ def _bill(page: Dashboard) -> None:
         ]
         return tables.build(title, about, labels, columns, "Month")
 
-    about = "The agents' own bills, of whole months, as in `gpusleuth fleet --bill`. They survive restarts."
+    about = "The agents' own bills for whole months, as `gpusleuth fleet --bill` shows them. They survive restarts."
     months = table("Months", about, {"month": "Month"}, 'by="total"')
-    about = "By Slurm account, namespace and the labels of `serve --cost-labels`, from the nodes that have seen one."
+    about = "The bill by Slurm account, namespace and `serve --cost-labels`, from nodes whose jobs have had them."
     teams = table("Teams", about, {"month": "Month", "by": "By", "name": "Name"}, 'by!="total"')
     board.line(page, 9, [(9, months), (15, teams)])

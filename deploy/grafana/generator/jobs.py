@@ -9,12 +9,12 @@ from .tables import Cell, Column
 
 CAUSES = 'id=~"cause[.].*|job[.].*|gpu[.]idle_ranks"'
 TENSOR, BANDWIDTH = "DCGM_FI_PROF_PIPE_TENSOR_ACTIVE", "DCGM_FI_PROF_DRAM_ACTIVE"
-JOBS = "A job is a batch job or a pod where the series name one, and otherwise a GPU that is held."
+JOBS = "A job is a batch job or a pod. If the series name neither, each GPU that is in use counts as one job."
 UTILISATION = workloads.mean(ALL.part_utilisation)
 
 
 def build() -> Dashboard:
-    page = board.start("jobs", "GPU jobs and efficiency", "How well each job uses its GPUs, and why not better.")
+    page = board.start("jobs", "GPU jobs and efficiency", "How well each job uses its GPUs, and what limits it.")
     _summary(page)
     _jobs(page)
     board.section(page, "Why jobs are slow")
@@ -35,32 +35,34 @@ def _summary(page: Dashboard) -> None:
     figures = [
         figure(
             "GPUs held",
-            "GPUs with a process, or with over 1 GiB in use.",
+            "GPUs that have a process, or more than 1 GiB of memory in use.",
             count(ALL.held, among=ALL.each("DCGM_FI_DEV_FB_USED")),
             scales.NUMBER,
         ),
-        trend("Utilisation", "The mean of the GPUs that are held.", _mean_of_held(ALL.utilisation), scales.EFFICIENCY),
+        trend(
+            "Utilisation", "The mean over the GPUs that are in use.", _mean_of_held(ALL.utilisation), scales.EFFICIENCY
+        ),
         trend(
             "Tensor cores",
-            "The mean of the GPUs that are held. NVIDIA from Hopper on, or with dcgmi.",
+            "The mean over the GPUs that are in use. It needs an NVIDIA GPU from Hopper on, or dcgmi.",
             _mean_of_held(ALL.percent(TENSOR)),
             scales.PERCENT.coloured({0: scales.PURPLE}),
         ),
         light(
             "Time lost",
-            "The share of held GPUs' time that the analyser finds lost, weighted by price.",
+            "The share of the time in which jobs held GPUs but could not use them, weighted by price.",
             lost,
             scales.WASTE,
         ),
         light(
             "Held but idle",
-            "GPUs that are held, and have stayed under 5% for five minutes. An inference server's are left out.",
+            "GPUs that are in use but have been under 5% busy for five minutes. Inference servers are not counted.",
             count(f"{ALL.held} and {resting}", among=ALL.utilisation),
             scales.WARNINGS,
         ),
         light(
             "Causes to fix",
-            "Warnings and worse among the causes below. An agent reports none in its first minute.",
+            "The causes below that are warnings or critical. An agent reports no causes in its first minute.",
             hosts.count_findings(CAUSES, 'severity!="info"'),
             scales.WARNINGS,
         ),
@@ -95,7 +97,7 @@ def _causes(page: Dashboard) -> None:
     }
     work = graph(
         "Busy, or working?",
-        "Means of the GPUs that are held. High utilisation with little of the other two is waiting, or small kernels.",
+        "Means over the GPUs in use. If only utilisation is high, the GPUs are waiting or running small kernels.",
         activity,
         "percent",
         dict(zip(activity, (scales.GREEN, scales.PURPLE, scales.BLUE), strict=True)),
@@ -107,7 +109,7 @@ def _causes(page: Dashboard) -> None:
         stacked=True,
     )
     board.line(page, 8, [(12, work), (12, history)])
-    about = "The analyser's findings. `gpusleuth analyze` on the node gives the evidence and the advice."
+    about = "Why jobs are slow now. Run `gpusleuth analyze` on the node to see the evidence and the advice."
     board.line(page, 8, [(24, tables.findings("Causes now", about, CAUSES))])
 
 
@@ -119,6 +121,6 @@ def _processes(page: Dashboard) -> None:
         Column("GPU memory", memory, scales.BYTES),
         Column("Utilisation", f"100 * {busy} and {memory}", scales.EFFICIENCY, Cell.BAR),
     ]
-    about = "The 50 that hold the most memory. Only NVIDIA without MIG reports a process's utilisation."
+    about = "The 50 processes that hold the most memory. Only NVIDIA GPUs without MIG report utilisation by process."
     labels = {"Hostname": "Node", "gpu": "GPU", "pid": "PID"}
     board.line(page, 9, [(24, tables.build("Largest processes", about, labels, columns, "GPU memory"))])

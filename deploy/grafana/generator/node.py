@@ -31,13 +31,15 @@ def _by_index(expression: str, also: str = "") -> str:
 def _summary(page: Dashboard) -> None:
     layers = tiles(
         "Layers",
-        "Doctor's verdict on each layer of the whole node. One without evidence is unchecked.",
+        "The status of each layer of the node, as `gpusleuth doctor` judges it. A layer without evidence is unchecked.",
         {name: hosts.layer_health(layer) for name, layer in LAYERS.items()},
         scales.HEALTH,
     )
-    health = light("Health", "The worst layer.", f"max({hosts.HEALTH})", scales.HEALTH)
-    busy = trend("Utilisation", "The mean of the chosen GPUs.", f"avg({CHOSEN.utilisation})", scales.PERCENT)
-    power = trend("Power", "Drawn by the chosen GPUs.", f"sum({CHOSEN.power})", scales.WATTS.coloured({0: "yellow"}))
+    health = light("Health", "The worst status among the node's layers.", f"max({hosts.HEALTH})", scales.HEALTH)
+    busy = trend("Utilisation", "The mean over the selected GPUs.", f"avg({CHOSEN.utilisation})", scales.PERCENT)
+    power = trend(
+        "Power", "The power that the selected GPUs draw.", f"sum({CHOSEN.power})", scales.WATTS.coloured({0: "yellow"})
+    )
     board.line(page, 4, [(4, health), (12, layers), (4, busy), (4, power)])
 
     # A GPU's state is absent while it is not known, and its row must stay.
@@ -61,21 +63,31 @@ def _load(page: Dashboard) -> None:
     work = [
         graph(
             "Utilisation by GPU",
-            f"Time with a kernel running. {PARTS}",
+            f"The share of the time in which a kernel was running. {PARTS}",
             {EACH_PART: name_parts(CHOSEN.part_utilisation)},
             "percent",
         ),
-        graph("Tensor cores", f"NVIDIA from Hopper on, or with dcgmi. {PARTS}", {EACH_PART: tensor}, "percent"),
+        graph(
+            "Tensor cores",
+            f"This needs an NVIDIA GPU from Hopper on, or dcgmi. {PARTS}",
+            {EACH_PART: tensor},
+            "percent",
+        ),
         graph(
             "Clock",
-            "Of the compute units. A busy GPU below its siblings is throttled.",
+            "The clock of the compute units. If a busy GPU has a lower clock than the others, it is throttled.",
             {EACH: f"1e6 * {CHOSEN.each('DCGM_FI_DEV_SM_CLOCK')}"},
             "hertz",
         ),
     ]
     heat = [
-        graph("Temperature", "AMD's MI300 and later report their junction.", {EACH: CHOSEN.temperature}, "celsius"),
-        graph("Power drawn", "By each whole GPU.", {EACH: CHOSEN.power}, "watt"),
+        graph(
+            "Temperature",
+            "AMD's MI300 and later report the junction temperature, which is higher.",
+            {EACH: CHOSEN.temperature},
+            "celsius",
+        ),
+        graph("Power drawn", "The power that each whole GPU draws.", {EACH: CHOSEN.power}, "watt"),
         graph("Power, of the limit", "Reaching the limit is normal under load.", {EACH: limit}, "percent"),
     ]
     for panels in (work, heat):
@@ -85,15 +97,23 @@ def _load(page: Dashboard) -> None:
 def _memory(page: Dashboard) -> None:
     used = name_parts(f"{MIB} * {CHOSEN.parts('DCGM_FI_DEV_FB_USED')}")
     graphs = [
-        graph("Memory in use", f"A floor that keeps rising is a leak. {PARTS}", {EACH_PART: used}, "bytes"),
+        graph(
+            "Memory in use",
+            f"If the lowest level keeps rising, the job has a leak. {PARTS}",
+            {EACH_PART: used},
+            "bytes",
+        ),
         graph(
             "Memory activity",
-            "Time in which the memory was read or written. It says nothing of PCIe.",
+            "The share of the time in which GPU memory was being read or written. It does not measure PCIe copies.",
             {EACH: f"avg by ({GPU}) ({CHOSEN.parts('DCGM_FI_DEV_MEM_COPY_UTIL')})"},
             "percent",
         ),
         graph(
-            "Memory temperature", "Where it has a sensor.", {EACH: CHOSEN.each("DCGM_FI_DEV_MEMORY_TEMP")}, "celsius"
+            "Memory temperature",
+            "Only GPUs that have a memory sensor report this.",
+            {EACH: CHOSEN.each("DCGM_FI_DEV_MEMORY_TEMP")},
+            "celsius",
         ),
     ]
     board.line(page, 8, [(8, panel) for panel in graphs])
@@ -111,10 +131,10 @@ def _memory(page: Dashboard) -> None:
         Column("Remap failed", reading("ROW_REMAP_FAILURE"), failed, Cell.TINTED),
         Column("Bad pages", f"sum by (gpu) ({CHOSEN.each('gpusleuth_gpu_bad_pages', by='state')})"),
     ]
-    about = "The first two count since the driver loaded. NVIDIA remaps rows; AMD retires pages."
+    about = "The first two columns count errors since the driver was loaded. NVIDIA remaps rows, and AMD retires pages."
     corrected = steps(
         "Corrected ECC errors",
-        "Since the driver loaded. They do no harm unless they keep growing.",
+        "The count since the driver was loaded. Corrected errors are harmless unless the count keeps growing.",
         {EACH: CHOSEN.each("DCGM_FI_DEV_ECC_SBE_VOL_TOTAL")},
     )
     board.line(page, 10, [(16, tables.build("ECC", about, {"gpu": "GPU"}, columns)), (8, corrected)])
@@ -123,10 +143,14 @@ def _memory(page: Dashboard) -> None:
 def _xids(page: Dashboard) -> None:
     counts = CHOSEN.each("gpusleuth_gpu_xid_errors_total", by="code")
     last = _by_index(CHOSEN.series("gpusleuth_gpu_xid_last_timestamp_seconds"), "code, class")
-    history = steps("Xids since boot", "Each step is an Xid (NVIDIA).", {EACH: f"sum by ({GPU}) ({counts})"})
+    history = steps(
+        "Xids since boot",
+        "The line rises with each Xid. Only NVIDIA GPUs have Xids.",
+        {EACH: f"sum by ({GPU}) ({counts})"},
+    )
     codes = tables.build(
         "Xids by code",
-        "The class says whose fault it usually is. An application's Xid says nothing against the GPU.",
+        "The class says what usually causes the Xid. An application's Xid does not mean that the GPU is faulty.",
         {"gpu": "GPU", "code": "Xid", "class": "Class"},
         [
             Column("Count", f"{_by_index(counts, 'code')} > 0"),
@@ -151,11 +175,21 @@ def _xids(page: Dashboard) -> None:
 
 def _links(page: Dashboard) -> None:
     pcie = [
-        graph("PCIe to the GPU", "NVIDIA only.", {EACH: CHOSEN.total("DCGM_FI_PROF_PCIE_RX_BYTES")}, "Bps"),
-        graph("PCIe from the GPU", "NVIDIA only.", {EACH: CHOSEN.total("DCGM_FI_PROF_PCIE_TX_BYTES")}, "Bps"),
+        graph(
+            "PCIe to the GPU",
+            "Only NVIDIA GPUs report this.",
+            {EACH: CHOSEN.total("DCGM_FI_PROF_PCIE_RX_BYTES")},
+            "Bps",
+        ),
+        graph(
+            "PCIe from the GPU",
+            "Only NVIDIA GPUs report this.",
+            {EACH: CHOSEN.total("DCGM_FI_PROF_PCIE_TX_BYTES")},
+            "Bps",
+        ),
         graph(
             "PCIe replays a minute",
-            "Packets sent again. A steady stream means a bad link.",
+            "Packets that had to be sent again. If this stays high, the link is faulty.",
             {EACH: f"60 * {CHOSEN.rate('DCGM_FI_DEV_PCIE_REPLAY_COUNTER')}"},
             "short",
         ).axis_soft_max(10),
@@ -163,13 +197,13 @@ def _links(page: Dashboard) -> None:
     board.line(page, 8, [(8, panel) for panel in pcie])
     traffic = graph(
         "NVLink and xGMI traffic",
-        "Both directions together.",
+        "The sum of both directions.",
         {EACH: f"1024000 * {CHOSEN.each('DCGM_FI_DEV_NVLINK_BANDWIDTH_TOTAL')}"},
         "Bps",
     )
     active = steps(
         "NVLink and xGMI links up",
-        "A PCIe card without a bridge has none.",
+        "The number of active links. A PCIe card without a bridge has none.",
         {EACH: f"sum by ({GPU}) ({CHOSEN.each('gpusleuth_gpu_link_active', by='link')})"},
     )
     reports = hosts.each("gpusleuth_pcie_aer_errors_total", "pci_bus_id, severity")
@@ -191,11 +225,17 @@ def _host(page: Dashboard) -> None:
     memory = {"In use": f"{size} - {hosts.each('gpusleuth_host_memory_available_bytes')}", "Total": size}
     stalls = hosts.rate('gpusleuth_host_pressure_stalled_seconds_total{tasks="some"}', by="resource")
     compute = [
-        graph("CPU", "Of all CPUs together.", {"{{mode}}": cpu}, "percent", stacked=True),
-        graph("Host memory", "Less what the kernel can reclaim.", memory, "bytes", {"Total": scales.GREY}),
+        graph("CPU", "CPU use, as a share of all CPUs together.", {"{{mode}}": cpu}, "percent", stacked=True),
+        graph(
+            "Host memory",
+            "Memory in use, without what the kernel can reclaim.",
+            memory,
+            "bytes",
+            {"Total": scales.GREY},
+        ),
         graph(
             "Pressure",
-            "Time in which some task waited for the resource.",
+            "The share of the time in which at least one task was waiting for the resource.",
             {"{{resource}}": f"100 * {stalls}"},
             "percent",
         ),
@@ -205,7 +245,12 @@ def _host(page: Dashboard) -> None:
     rdma = hosts.rate("gpusleuth_rdma_port_bytes_total", by="device, direction")
     traffic = [
         graph("Disks", "Reads and writes of each block device.", {"{{device}} {{operation}}": disks}, "Bps"),
-        graph("Network", "RDMA bypasses these counters.", {"{{device}} {{direction}}": network}, "Bps"),
+        graph(
+            "Network",
+            "Traffic of each interface. RDMA traffic is not included.",
+            {"{{device}} {{direction}}": network},
+            "Bps",
+        ),
         graph("InfiniBand and RoCE", "Traffic of each card.", {"{{device}} {{direction}}": rdma}, "Bps"),
     ]
     for panels in (compute, traffic):

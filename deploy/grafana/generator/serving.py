@@ -42,7 +42,7 @@ TOKEN_ENERGY = f"{_each('gpusleuth_server_million_tokens_energy_joules')} / 3600
 
 
 def build() -> Dashboard:
-    page = board.start("serving", "GPU inference servers", "How vLLM and SGLang keep up, and what their tokens cost.")
+    page = board.start("serving", "GPU inference servers", "The load, latency and cost of vLLM and SGLang servers.")
     _summary(page)
     _servers(page)
     board.section(page, "Traffic and latency")
@@ -55,7 +55,7 @@ def build() -> Dashboard:
 
 
 def _summary(page: Dashboard) -> None:
-    per_million = "For a million generated tokens in the time range, the GPUs' idle time included."
+    per_million = "The amount per million generated tokens in the time range. It includes the GPUs' idle time."
     figures = [
         light("Not readable", "Servers whose own metrics cannot be read.", count(f"{UP} == 0", UP), scales.WARNINGS),
         light(
@@ -64,9 +64,12 @@ def _summary(page: Dashboard) -> None:
             count(hosts.findings(FINDINGS), among=f"{UP} == 1"),
             scales.WARNINGS,
         ),
-        trend("Tokens a second", "Generated, by all servers.", f"sum({TOKEN_RATE})", TOKENS),
+        trend("Tokens a second", "The tokens that all servers generate.", f"sum({TOKEN_RATE})", TOKENS),
         trend(
-            "Slowest first token", "The highest p95 of any server.", f"max({_latency('first_token', 'p95')})", SECONDS
+            "Slowest first token",
+            "The highest p95 time to the first token of any server.",
+            f"max({_latency('first_token', 'p95')})",
+            SECONDS,
         ),
         figure("Cost of a million tokens", per_million, _per_million_in_range(COST), scales.DOLLARS),
         figure("Energy for a million tokens", per_million, f"{_per_million_in_range(ENERGY)} / 3600", WATT_HOURS),
@@ -86,31 +89,45 @@ def _servers(page: Dashboard) -> None:
         Column("Cost of a million", TOKEN_COST, scales.DOLLARS),
         Column("Energy for a million", TOKEN_ENERGY, WATT_HOURS),
     ]
-    about = "Latencies are of the last minute, and cost and energy of the last ten."
+    about = "Latencies cover the last minute. Cost and energy are per million tokens, and cover the last 10 minutes."
     labels = {"Hostname": "Node", "server": "Server"}
     board.line(page, 8, [(24, tables.build("Servers", about, labels, columns, "Tokens a second"))])
-    about = "The node's page has the evidence, and the setting to change."
+    about = "The node's web page shows the evidence, and the setting to change."
     board.line(page, 6, [(24, tables.findings("Findings on servers", about, FINDINGS))])
 
 
 def _traffic(page: Dashboard) -> None:
     prompts = hosts.rate('gpusleuth_server_tokens_total{type="prompt"}', by="server")
-    tokens = graph("Tokens", "A second.", {f"{SERVER} generated": TOKEN_RATE, f"{SERVER} prompt": prompts}, "short")
+    tokens = graph(
+        "Tokens", "Tokens per second.", {f"{SERVER} generated": TOKEN_RATE, f"{SERVER} prompt": prompts}, "short"
+    )
     states = {f"{SERVER} {state}": _requests(state) for state in ("running", "waiting")}
-    requests = graph("Requests", "A queue that lasts means too little KV cache, or too much load.", states, "none")
+    requests = graph(
+        "Requests", "If requests keep waiting, the server has too little KV cache or too much load.", states, "none"
+    )
     board.line(page, 8, [(12, tokens), (12, requests)])
     latencies = [
-        graph(title, "Over the last minute.", {f"{SERVER} {p}": _latency(until, p) for p in ("p50", "p95")}, "s")
+        graph(
+            title,
+            "The percentiles cover the last minute.",
+            {f"{SERVER} {p}": _latency(until, p) for p in ("p50", "p95")},
+            "s",
+        )
         for title, until in (("Time to the first token", "first_token"), ("Time between tokens", "next_token"))
     ]
     board.line(page, 8, [(12, panel) for panel in latencies])
 
 
 def _cache(page: Dashboard) -> None:
-    used = graph("KV cache in use", "Of each server's fullest engine. Full is fine.", {SERVER: KV_CACHE}, "percent")
+    used = graph(
+        "KV cache in use",
+        "This shows each server's fullest engine. A full cache is normal unless requests wait.",
+        {SERVER: KV_CACHE},
+        "percent",
+    )
     preemptions = graph(
         "Interrupted requests",
-        "A minute. They are computed again once the KV cache has room.",
+        "Preempted requests per minute. They are computed again when the KV cache has room.",
         {SERVER: f"60 * {hosts.rate('gpusleuth_server_preemptions_total', by='server')}"},
         "none",
     )
@@ -118,6 +135,6 @@ def _cache(page: Dashboard) -> None:
 
 
 def _cost(page: Dashboard) -> None:
-    about = "For a million generated tokens, over the last 10 minutes. It rises as traffic falls."
+    about = "The amount per million generated tokens, over the last 10 minutes. It rises when traffic falls."
     cost = graph("Cost by server", about, {SERVER: TOKEN_COST}, "currencyUSD")
     board.line(page, 8, [(12, cost), (12, graph("Energy by server", about, {SERVER: TOKEN_ENERGY}, "watth"))])

@@ -1,4 +1,4 @@
-# docs/kubernetes.md explains the installation and the privileges. The folder platforms has the values for GKE, EKS,
+# docs/kubernetes.md explains the installation and the privileges. The folder platforms/ has values files for GKE, EKS,
 # the modes of the GPU Operator, and AMD nodes.
 
 # No image is published. Build one, push it where your nodes can pull it, and name it here.
@@ -12,49 +12,49 @@ imagePullSecrets: []
 
 fullnameOverride: ""
 
-# ---- Nodes. Each vendor has a DaemonSet, since only NVIDIA's nodes have NVIDIA's runtime.
+# ---- Nodes. Each vendor has its own DaemonSet, because only NVIDIA nodes have NVIDIA's container runtime.
 
 nvidia:
   enabled: true
-  # A node with any one of these, as KEY=VALUE or KEY, gets a pod. An empty list takes every node.
+  # A node gets a pod if it has any of these labels, given as KEY=VALUE or KEY. An empty list selects every node.
   nodeLabels:
     - nvidia.com/gpu.present=true
     - feature.node.kubernetes.io/pci-10de.present=true
     - feature.node.kubernetes.io/pci-0300_10de.present=true
     - feature.node.kubernetes.io/pci-0302_10de.present=true
-  # A node with any one of these gets none. The GPU Operator gives the GPUs of such nodes to virtual machines.
+  # A node with any of these labels gets no pod. The GPU Operator passes the GPUs of such nodes to virtual machines.
   excludedNodeLabels:
     - nvidia.com/gpu.deploy.vfio-manager
     - nvidia.com/gpu.deploy.vgpu-manager
-  # The runtime that puts NVML into the container. Empty where it is the nodes' default.
+  # The runtime class that puts NVML into the container. Leave it empty if NVIDIA's runtime is the nodes' default.
   runtimeClassName: nvidia
-  # Three other ways to NVML, for an empty runtimeClassName.
-  # The node's folder whose lib64 holds the driver's libraries. It makes the container privileged.
+  # The next three values are other ways to get NVML. Set at most one, and only if runtimeClassName is empty.
+  # A folder on the node whose lib64 contains the driver's libraries. Setting it makes the container privileged.
   driverHostPath: ""
-  # Ask the NRI plugin of NVIDIA's container toolkit.
+  # Gets the driver from the NRI plugin of NVIDIA's container toolkit.
   nri: false
-  # Claim all GPUs from NVIDIA's DRA driver with admin access, which takes none from the jobs.
+  # Claims all GPUs from NVIDIA's DRA driver with admin access, which takes no GPU away from jobs.
   adminClaim: false
-  # The agent starts when this file of the node exists. A container that starts before the driver never gets it.
+  # The agent waits until this file exists on the node. A container that starts before the driver never gets the driver.
   waitFor: ""
-  # Lets NVML read across MIG instances. NVIDIA's runtime grants that only with CAP_SYS_ADMIN, so this adds it.
+  # Lets NVML read across MIG instances. This adds CAP_SYS_ADMIN, which NVIDIA's runtime requires for that.
   migMonitor: false
-  # For a runtime that ignores NVIDIA_VISIBLE_DEVICES in unprivileged containers.
+  # Set this if your runtime ignores NVIDIA_VISIBLE_DEVICES in unprivileged containers.
   privileged: false
 
 amd:
   enabled: true
-  # As above. A node that matches both lists gets only NVIDIA's pod, which reads both vendors.
+  # Works like nvidia.nodeLabels. A node that matches both lists gets only the NVIDIA pod, which reads both vendors.
   nodeLabels:
     - feature.node.kubernetes.io/amd-gpu=true
     - feature.node.kubernetes.io/amd-vgpu=true
-  # amdgpu shows partitions and each process's memory only to a container that may open the GPU.
+  # Set this to see partitions and each process's memory. amdgpu shows them only to a container that may open the GPU.
   privileged: false
 
-# Nodes must match this as well.
+# Nodes must match this selector as well as the labels above.
 nodeSelector:
   kubernetes.io/os: linux
-# Every taint, since a node that is tainted for a fault is the one to watch.
+# The pods tolerate every taint, because a node that is tainted for a fault needs monitoring most.
 tolerations:
   - operator: Exists
 priorityClassName: ""
@@ -62,38 +62,42 @@ priorityClassName: ""
 # ---- Privileges
 
 # /dev/kmsg is the only source of Xids 79, 119 and 120, of SXids, of PCIe errors and of amdgpu's faults.
-#   privileged  the container is privileged, which is all that opens the device on a stock cluster
-#   syslog      only CAP_SYSLOG is added; a device plugin or an NRI plugin of yours must admit the device
-#   none        it is not mounted, and those faults are missed
+#   privileged  The container is privileged. On a standard cluster, that is the only way to open the device.
+#   syslog      Only CAP_SYSLOG is added. Your own device plugin or NRI plugin must allow the device.
+#   none        The device is not mounted, so the agent misses those faults.
 kernelLog: privileged
 
-# Lets the agent see the processes on a GPU, and so split a shared one among its pods.
+# Lets the agent see the processes on each GPU. It needs them to split a shared GPU among its pods.
 hostPID: true
 
-# Added to the pod's, such as seLinuxOptions.
+# Extra settings for the pod's security context, such as seLinuxOptions.
 podSecurityContext: {}
 
-# ---- Whose job it is
+# ---- Which pod uses each GPU
 
 kubernetes:
-  # The pod, namespace and container labels. The kubelet's socket is root's, so the agent then runs as user 0.
+  # Adds the labels pod, namespace and container. Only root may use the kubelet's socket, so the agent runs as user 0.
   enabled: true
   podResourcesDir: /var/lib/kubelet/pod-resources
-  # uid (default) or device-name
+  # The kind of GPU id that the device plugin uses: uid (default) or device-name.
   gpuIdType: ""
-  # Further resources that are NVIDIA GPUs, such as nvidia.com/gpu.shared
+  # Additional resource names that stand for NVIDIA GPUs, such as nvidia.com/gpu.shared.
   nvidiaResourceNames: []
-  # Pod labels to bill by, such as [team]. Set history.hostPath too. These four need `get` on pods.
+  # Each of the next four values makes the chart grant `get` on pods.
+  # The pod labels by which the bill is broken down, such as [team]. Also set history.hostPath, to keep the bill.
   costLabels: []
+  # Adds each pod's labels to the metrics of its GPUs.
   enablePodLabels: false
+  # Adds the label pod_uid.
   enablePodUID: false
+  # Exports a copy of a time-sliced GPU's series for each pod.
   virtualGPUs: false
-  # The pod labels to export. Empty: all.
+  # Regular expressions that choose which pod labels to export. An empty list exports all of them.
   podLabelAllowlistRegex: []
-  # This needs `list` on resourceslices.
+  # Finds the pods of GPUs that are allocated through DRA. This makes the chart grant `list` on resourceslices.
   enableDRA: false
 
-# The role is made only if an option above needs it.
+# The role is created only if one of the values above needs it.
 rbac:
   create: true
 serviceAccount:
@@ -101,20 +105,22 @@ serviceAccount:
   name: ""
   annotations: {}
 
-# ---- The agent. An empty value leaves its own default, which docs/flags.md gives.
+# ---- The agent. For an empty value, the agent uses its own default, which docs/flags.md lists.
 
 port: 9400
-# Such as 5s, or milliseconds
+# How often the metrics are updated: a duration such as 5s, or a number of milliseconds.
 collectInterval: ""
-# classic, 4.8.3 or 4.9; several for a migration. The dashboards need classic among them.
+# Which dcgm-exporter version's names to use: classic, 4.8.3 or 4.9. List several during a migration.
+# For the dashboards, the list must include classic.
 dialects: []
-# Who may see the page: loopback (kubectl port-forward), all or "off"
+# Who may see the web page: loopback (which includes kubectl port-forward), all or "off".
 page: ""
-# Findings that are not to count, such as gpu.xid:94
+# Findings to ignore, such as gpu.xid:94.
 ignore: []
 
-# The text of a counters file: --set-file counters=my-counters.csv
+# The contents of a counters file. Set it with --set-file counters=my-counters.csv.
 counters: ""
+# Sets of GPUs with limits of your own. docs/agent.md describes the keys.
 watchGroups: []
 #  - name: training
 #    gpus: 0-3
@@ -122,13 +128,13 @@ watchGroups: []
 #    limits: {temperature: 83, power: {min: 60}}
 
 history:
-  # 0 keeps none.
+  # The largest size of the history. 0 turns the history off.
   sizeMiB: 256
-  # A folder on the node, such as /var/lib/gpusleuth. Without one, the history and the bill end with the pod.
+  # A folder on the node, such as /var/lib/gpusleuth. Without it, the history and the bill are deleted with the pod.
   hostPath: ""
 
-# TLS and authentication: a Secret of yours with Prometheus's web configuration file and the files that it names.
-# It is mounted at /etc/gpusleuth-web.
+# For TLS and authentication, name a Secret that contains Prometheus's web configuration file and the files that it
+# refers to. The Secret is mounted at /etc/gpusleuth-web.
 webConfig:
   secretName: ""
   key: web-config.yml
@@ -138,7 +144,7 @@ extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
 
-# Never a GPU: that would take one from the jobs, and hide the others.
+# Do not request a GPU here. That would take one GPU away from jobs, and hide the others from the agent.
 resources:
   requests:
     cpu: 20m
@@ -146,7 +152,7 @@ resources:
   limits:
     memory: 256Mi
 
-# Timing only. The chart chooses between HTTP and TCP.
+# Set only the timing of the probes here. The chart chooses between HTTP and TCP probes.
 startupProbe: {periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 60}
 readinessProbe: {periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 3}
 livenessProbe: {periodSeconds: 20, timeoutSeconds: 10, failureThreshold: 6}
@@ -159,31 +165,34 @@ updateStrategy:
 podLabels: {}
 podAnnotations: {}
 
-# ---- Node conditions, Events and cordons. docs/acting.md has the rules.
+# ---- Node conditions, Events and cordons. docs/acting.md explains the rules.
 
 controller:
-  # One pod that shows the findings as node conditions and Events. The agents get no right to change nodes.
+  # Runs one pod that shows the findings as node conditions and Events. The agents get no permission to change nodes.
   enabled: false
-  # It also cordons a node with a critical fault, and uncordons it when it is repaired.
+  # Makes the controller cordon a node that has a critical fault, and uncordon it when it is repaired.
   cordon: false
-  # It only logs what it would cordon, and gets no right to write.
+  # Makes the controller only log what it would cordon. It then gets no permission to write.
   dryRun: false
-  # An empty value leaves the default: 30s, 5m, 10, 3 and 24h.
+  # How long a fault must last before the node is cordoned. Default: 30s.
   confirmAfter: ""
+  # How long the checks must pass before the node is uncordoned. Default: 5m.
   returnAfter: ""
+  # The largest percentage of the GPU nodes that the controller keeps cordoned. Default: 10.
   maxOutPercent: ""
+  # A node that is cordoned maxFaults times within faultWindow stays cordoned. Defaults: 3 and 24h.
   maxFaults: ""
   faultWindow: ""
-  # For agents behind webConfig. The Secret holds what caKey and credentialsKey name.
+  # Set these if the agents use webConfig. caKey and credentialsKey are keys in the Secret that secretName names.
   agents:
     tls: false
-    # A name in their certificate, since pods are asked by address
+    # A name in the agents' certificate. It is needed because the controller connects to the pods by IP address.
     serverName: ""
     secretName: ""
     caKey: ""
-    # USER:PASSWORD
+    # The value under this key must have the form USER:PASSWORD.
     credentialsKey: ""
-  # Default: one of its own, which the chart makes. Never the agents'.
+  # By default the chart creates a service account for the controller. It must not be the agents' account.
   serviceAccountName: ""
   extraArgs: []
   resources:
@@ -202,17 +211,17 @@ controller:
 service:
   annotations: {}
 
-# This and prometheusRule need the Prometheus Operator's CRDs.
+# serviceMonitor and prometheusRule need the CRDs of the Prometheus Operator.
 serviceMonitor:
   enabled: true
-  # What your Prometheus selects by, such as release: kube-prometheus-stack
+  # The labels by which your Prometheus selects ServiceMonitors, such as release: kube-prometheus-stack.
   labels: {}
-  # The alert rules need a minute or less.
+  # The scrape interval. The alert rules need one minute or less.
   interval: 15s
-  # true: pod, namespace and container name the workload, and are absent on a free GPU.
-  # false: they name the agent, and the workload is exported_pod and so on, as with dcgm-exporter's defaults.
+  # If true, the labels pod, namespace and container name the pod that uses the GPU, and are absent on a free GPU.
+  # If false, they name the agent's pod, and the GPU's user is in exported_pod and so on, as with dcgm-exporter.
   honorLabels: true
-  # For webConfig, as in a ServiceMonitor's endpoint.
+  # Set the next three if the agents use webConfig. They have the same meaning as in a ServiceMonitor's endpoint.
   scheme: http
   tlsConfig: {}
   basicAuth: {}
@@ -222,19 +231,20 @@ serviceMonitor:
 prometheusRule:
   enabled: true
   labels: {}
-  # Limits of deploy/prometheus/thresholds.yml by their last word, such as temperature_celsius: 80
+  # Overrides for deploy/prometheus/thresholds.yml. Use the last part of each name, as in temperature_celsius: 80.
   thresholds: {}
-  # Names of alerts to leave out
+  # The names of alerts to leave out.
   disabledAlerts: []
-  # Added to every alert, for routing. Not severity, which most alerts take from their finding.
+  # Labels to add to every alert, for routing. You cannot set severity, because most alerts take it from their finding.
   alertLabels: {}
-  # Where alerts link to: your copy of docs/alerts.md, or the agents' /runbook behind an Ingress. Default: the Service's
+  # The runbook that alerts link to: your copy of docs/alerts.md, or the agents' /runbook behind an Ingress.
+  # By default they link to /runbook at the address of the chart's Service.
   runbookUrl: ""
 
-# A ConfigMap for each dashboard, for Grafana's sidecar.
+# Creates a ConfigMap for each dashboard, which Grafana's sidecar can load.
 dashboards:
   enabled: true
-  # Default: the release's
+  # The namespace for the ConfigMaps. Default: the release's namespace.
   namespace: ""
   labels:
     grafana_dashboard: "1"

@@ -7,5 +7,5 @@ datasources:
     access: proxy
     url: http://127.0.0.1:9090
     jsonData:
-      # Rates span four times this, which is enough for Prometheus's default of a scrape a minute.
+      # Grafana computes rates over four times this interval. That is enough even for one scrape a minute.
       timeInterval: 30s

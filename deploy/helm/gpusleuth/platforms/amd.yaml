@@ -1,4 +1,5 @@
-# AMD Instinct nodes, with AMD's GPU Operator or with Node Feature Discovery alone. No runtime and no ROCm is needed.
+# For AMD Instinct nodes that are labelled by AMD's GPU Operator or by Node Feature Discovery.
+# The agent needs neither a special container runtime nor ROCm.
 nvidia:
   enabled: false
 amd:
@@ -8,5 +9,5 @@ amd:
     # AMD's processing accelerators and display controllers, as Node Feature Discovery names them
     - feature.node.kubernetes.io/pci-1200_1002.present=true
     - feature.node.kubernetes.io/pci-0380_1002.present=true
-  # For partitions and each process's memory
+  # The agent needs this to see partitions and each process's memory.
   privileged: true

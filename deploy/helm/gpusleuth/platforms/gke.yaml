@@ -1,10 +1,10 @@
-# GKE Standard, with Google's driver and device plugin. Autopilot admits neither the host paths nor the privilege.
+# For GKE Standard, with Google's driver and device plugin. Autopilot allows neither host paths nor privileged pods.
 nvidia:
   nodeLabels: [cloud.google.com/gke-accelerator]
   # GKE has no NVIDIA runtime. Its installer leaves the driver in this folder.
   runtimeClassName: ""
   driverHostPath: /home/kubernetes/bin/nvidia
-  # Google's device plugin waits for this too.
+  # Google's device plugin waits for the same file.
   waitFor: /dev/nvidia-uvm
 amd:
   enabled: false

@@ -1,7 +1,7 @@
-# NVIDIA's GPU Operator as it is by default, with the RuntimeClass "nvidia".
+# For NVIDIA's GPU Operator with its default settings, which provide the RuntimeClass "nvidia".
 nvidia:
-  # The Operator changes this label to clear a node for a new driver, so the agent leaves and returns with its own pods.
-  # Nodes whose GPUs go to virtual machines lack it.
+  # Before a driver upgrade, the Operator changes this label to remove its pods from the node. By selecting the label,
+  # the agent leaves and returns together with those pods. Nodes whose GPUs go to virtual machines do not have it.
   nodeLabels: [nvidia.com/gpu.deploy.dcgm-exporter=true]
   waitFor: /run/nvidia/validations/toolkit-ready
 amd:
