@@ -1,4 +1,4 @@
-"""The README's example is what the binary prints, and every link of the manual leads somewhere."""
+"""The README's examples are what the binary prints, and every link of the manual leads somewhere."""
 
 import re
 import subprocess
@@ -42,6 +42,19 @@ def test_the_readmes_example_is_the_whole_true_output(node):
         ["sh", "-c", command], env=node.env, cwd=node.folder, capture_output=True, text=True, timeout=60, check=False
     )
     assert (done.returncode, done.stdout, done.stderr) == (1, shown, "")
+
+
+SHORTENED_EXAMPLES = re.findall(r"```console\n\$ (.*)\n([^`]*)```", README)
+
+
+@pytest.mark.parametrize(("command", "shown"), SHORTENED_EXAMPLES, ids=["slow job", "node", "fleet"])
+def test_the_readmes_shortened_examples_show_only_true_lines(node, command, shown):
+    command = command.replace("/tmp/", f"{node.folder}/").replace("build/gpusleuth", str(BINARY))
+    done = subprocess.run(
+        ["sh", "-c", command], env=node.env, cwd=TOP, capture_output=True, text=True, timeout=60, check=False
+    )
+    wanted = [line for line in shown.splitlines() if line != "..."]
+    assert [line for line in done.stdout.splitlines() if line in wanted] == wanted, done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(TOP)))
