@@ -9,10 +9,10 @@ namespace gpusleuth {
 namespace {
 
 struct Client {
-  std::string_view programs;
+  std::string_view programs;      // separated by spaces
   std::string_view needed_words;  // it is a client only with one of these arguments; empty if it always is
-  std::string_view unseen;
-  std::string_view command;  // after the program's name
+  std::string_view unseen;        // what `run` cannot see when it wraps this program
+  std::string_view command;       // the arguments with which the user should call the program instead
 };
 
 constexpr std::string_view kWholeJob = "the job's processes";
@@ -34,7 +34,7 @@ constexpr auto kClients = std::to_array<Client>({
 
 std::string_view program_of(std::string_view word) { return word.substr(word.rfind('/') + 1); }
 
-// Passes over what only sets the scene for the real command, as in "sudo -E env A=1 docker run".
+// Skips the wrappers before the real command, as in "sudo -E env A=1 docker run".
 std::span<const std::string> without_wrappers(std::span<const std::string> command) {
   const auto program = std::ranges::find_if_not(command, [](const std::string& word) {
     return is_one_of(program_of(word), "sudo env time nohup nice stdbuf timeout setsid") || word.starts_with('-') ||

@@ -8,11 +8,11 @@
 
 namespace gpusleuth {
 
-// Whether a process of this name, as in /proc/PID/comm, is such a client.
+// Whether a process of this name, as /proc/PID/comm gives it, is such a client.
 bool is_client_program(std::string_view name);
 
-// Whole sentences that say what `run` cannot see of this command, with a command that works. Empty if the command
-// starts the job itself. They quote none of its arguments, which can hold secrets.
+// Returns whole sentences that say what `run` cannot see of this command, and suggest a command that works. The result
+// is empty if the command starts the job itself. It quotes none of the arguments, since they can hold secrets.
 std::string advice_for_client(std::span<const std::string> command);
 
 }  // namespace gpusleuth

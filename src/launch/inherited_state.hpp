@@ -8,11 +8,11 @@ namespace gpusleuth {
 // Call it once, at the start.
 void set_own_signal_actions();
 
-// Undoes that, in a child that is about to become the job.
+// Restores those two actions. Call it in a child that is about to execute the job.
 void restore_inherited_signal_actions();
 
-// Keeps our own files from getting the number of a standard stream that is closed. The stream stays unusable, and is
-// closed again for the job. Call it before any file is kept open.
+// Fills each closed standard stream with a placeholder, so that none of our own files gets its descriptor. The stream
+// stays unusable, and the job finds it closed. Call it before opening any file that stays open.
 void reserve_closed_streams();
 
 }  // namespace gpusleuth

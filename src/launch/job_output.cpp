@@ -30,16 +30,20 @@ bool is_on_full_disk(int stream) {
   return fstatvfs(stream, &disk) == 0 && disk.f_blocks > 0 && disk.f_bavail == 0;
 }
 
-// The job still sees a terminal.
-void open_terminal(int stream, Channel& channel) {
+// Relays through a pseudo-terminal, so that the job still sees a terminal. On failure, `channel.jobs` stays closed.
+void open_terminal(int stream, RelayedStream& channel) {
   Fd master(posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
-  const char* name = master && unlockpt(master.get()) == 0 ? ptsname(master.get()) : nullptr;
-  channel.jobs = Fd(name != nullptr ? open(name, O_RDWR | O_NOCTTY | O_CLOEXEC) : -1);
+  if (!master || unlockpt(master.get()) != 0) {
+    return;
+  }
+  if (const char* name = ptsname(master.get())) {
+    channel.job_end = Fd(open(name, O_RDWR | O_NOCTTY | O_CLOEXEC));
+  }
   channel.terminal.emplace(stream, master.get());
-  channel.ours = std::move(master);
+  channel.relay_end = std::move(master);
 }
 
-// The streams lead to one place. Returns whether what the job writes there can be read.
+// Adds `streams`, which all lead to one place, to the output. Returns whether we can read what the job writes there.
 bool add_streams(const std::vector<int>& streams, bool counts_steps, JobOutput& output) {
   const int stream = streams.front();
   struct stat about{};
@@ -57,15 +61,15 @@ bool add_streams(const std::vector<int>& streams, bool counts_steps, JobOutput& 
     output.files.push_back({std::move(reader), about.st_size, streams});
     return !is_on_full_disk(stream);
   }
-  Channel channel;
+  RelayedStream channel;
   if (isatty(stream) != 0) {
     open_terminal(stream, channel);
   } else if (S_ISFIFO(about.st_mode) || S_ISSOCK(about.st_mode) || (counts_steps && is_null_device(about))) {
     Pipe ends = make_pipe().value_or(Pipe());
-    channel.ours = std::move(ends.reader);
-    channel.jobs = std::move(ends.writer);
+    channel.relay_end = std::move(ends.reader);
+    channel.job_end = std::move(ends.writer);
   }
-  if (!channel.jobs) {
+  if (!channel.job_end) {
     return false;
   }
   channel.streams = streams;
@@ -75,7 +79,7 @@ bool add_streams(const std::vector<int>& streams, bool counts_steps, JobOutput& 
 
 }  // namespace
 
-void OutputFile::read_added(off_t most, const std::function<void(std::string_view, bool)>& sink) {
+void OutputFile::read_added(off_t most, const PieceSink& sink) {
   constexpr off_t kLargestPiece = off_t{1} << 16U;
   struct stat about{};
   if (fstat(reader.get(), &about) != 0) {

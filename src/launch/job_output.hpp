@@ -13,37 +13,41 @@
 
 namespace gpusleuth {
 
-// A stream that passes through us: one that leads to a terminal, a pipe, a socket or /dev/null.
-struct Channel {
-  Fd ours;
-  Fd jobs;
-  std::vector<int> streams;  // 1, 2, or both where they lead to one place
-  std::optional<TerminalMirror> terminal;
-  std::string unfinished_line;
-  OutputRing copy;  // for the watcher
+// Receives a job's output piece by piece. `piece` is valid only during the call. `follows_gap` says that bytes were
+// skipped just before it.
+using PieceSink = std::function<void(std::string_view piece, bool follows_gap)>;
+
+// A stream that leads to a terminal, a pipe, a socket or /dev/null. The job writes to a pipe or a pseudo-terminal of
+// ours instead, and the relay copies that to the real stream.
+struct RelayedStream {
+  Fd relay_end;                            // the relay reads from this
+  Fd job_end;                              // the job writes to this
+  std::vector<int> streams;                // descriptor 1, 2, or both if they lead to the same place
+  std::optional<TerminalMirror> terminal;  // present if the real stream is a terminal
+  OutputRing copy;                         // the newest output, for the watcher and the step counter
 };
 
-// A file that the job writes itself, and that we only read.
+// A regular file that the job writes directly. We only read it.
 struct OutputFile {
   Fd reader;
-  off_t offset = 0;  // of the first byte that is not read yet
-  std::vector<int> streams;
-  std::string unfinished_line;
+  off_t offset = 0;          // of the first byte that has not been read yet
+  std::vector<int> streams;  // as in RelayedStream
 
-  // Gives what was added since the last call, piece by piece; of more than `most` bytes, only the newest. It sets
-  // `follows_gap` for a piece before which bytes were passed over.
-  void read_added(off_t most, const std::function<void(std::string_view piece, bool follows_gap)>& sink);
+  // Passes what was appended since the last call to `sink`. If that is more than `most` bytes, it passes only the
+  // newest `most`. A file that has shrunk is read again from its start.
+  void read_added(off_t most, const PieceSink& sink);
 };
 
+// All the places from which we can read a job's standard output and error.
 struct JobOutput {
-  std::vector<Channel> channels;
+  std::vector<RelayedStream> channels;
   std::vector<OutputFile> files;
-  bool wants_unbuffered =
-      false;  // steps are counted in standard output, which has room for what the job would have held back
+  // Whether Python should be told not to buffer, because we count steps in its standard output.
+  bool wants_unbuffered = false;
 };
 
-// A stream that is neither, or that already refuses writes, is left to the job and is not read. So is /dev/null, unless
-// steps are to be counted.
+// Chooses how to read each of our own two output streams, which the job inherits. A stream of any other kind, or one
+// that already refuses writes, is left to the job and is not read. So is /dev/null, unless steps are to be counted.
 JobOutput open_job_output(bool counts_steps);
 
 }  // namespace gpusleuth

@@ -14,8 +14,9 @@
 namespace gpusleuth {
 namespace {
 
-// A terminal and `kill -- -GROUP` reach the job themselves, and a second Ctrl-C would cut its checkpoint short.
-bool job_has_it_too(const siginfo_t& info, pid_t job, const SharedBoard& board) {
+// Whether the job received this signal itself, as it does from a terminal or from `kill -- -GROUP`. We must not forward
+// such a signal: a second Ctrl-C would cut the job's checkpoint short.
+bool job_received_it_too(const siginfo_t& info, pid_t job, const SharedJobState& shared) {
   constexpr Duration kSameMoment = 50ms;
   if (getpgid(job) != getpgrp()) {
     return false;
@@ -27,7 +28,7 @@ bool job_has_it_too(const siginfo_t& info, pid_t job, const SharedBoard& board) 
   }
   const TimePoint got = Clock::now();
   const auto witnessed = [&] {
-    return TimePoint(Duration(board.witnessed.at(static_cast<size_t>(info.si_signo)))) > got - kSameMoment;
+    return TimePoint(Duration(shared.witnessed.at(static_cast<size_t>(info.si_signo)))) > got - kSameMoment;
   };
   while (!witnessed() && Clock::now() < got + kSameMoment) {
     std::this_thread::sleep_for(2ms);
@@ -40,7 +41,8 @@ bool is_stopped(pid_t job) {
   return waitid(P_PID, static_cast<id_t>(job), &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid == job;
 }
 
-// Lets the shell see that its job has stopped. Returns when we are continued.
+// Stops the watcher and ourselves with the job, so that the shell sees that its job has stopped. It returns when we are
+// continued. `watcher` is -1 if there is none.
 void stop_with(pid_t job, pid_t watcher, int number) {
   const sigset_t stop = signal_set({number});
   (void)signal(number, SIG_DFL);
@@ -81,7 +83,7 @@ int await_signal(const sigset_t& signals, TimePoint until, siginfo_t* info) {
   return sigtimedwait(&signals, info, &timeout);
 }
 
-pid_t start_signal_witness(Children& children, SharedBoard& board) {
+pid_t start_signal_witness(Children& children, SharedJobState& shared) {
   const pid_t parent = getpid();
   if (const pid_t witness = children.start(); witness != 0) {
     return witness;
@@ -94,20 +96,20 @@ pid_t start_signal_witness(Children& children, SharedBoard& board) {
   }
   while (getppid() == parent) {
     if (const int number = await_signal(all_signals(), TimePoint::max()); number > 0) {
-      board.witnessed.at(static_cast<size_t>(number)) = Clock::now().time_since_epoch().count();
+      shared.witnessed.at(static_cast<size_t>(number)) = Clock::now().time_since_epoch().count();
     }
   }
   _exit(0);
 }
 
-int pass_signals_until_end(Children& children, pid_t job, pid_t watcher, const SharedBoard& board) {
+int pass_signals_until_end(Children& children, pid_t job, pid_t watcher, const SharedJobState& shared) {
   std::optional<int> status;
   // We stop only if we were asked to. Whoever stops the job alone will continue the job alone.
   int stop_request = 0;
   while (!(status = children.status_of(job))) {
     siginfo_t info{};
     const int number = await_signal(all_signals(), TimePoint::max(), &info);
-    if (number > 0 && number != SIGCHLD && !job_has_it_too(info, job, board)) {
+    if (number > 0 && number != SIGCHLD && !job_received_it_too(info, job, shared)) {
       kill(job, number);
     }
     if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) {
@@ -116,8 +118,11 @@ int pass_signals_until_end(Children& children, pid_t job, pid_t watcher, const S
       stop_request = 0;
     }
     if (stop_request != 0 && is_stopped(job)) {
-      // The number of a watcher that has ended may be another process's by now.
-      stop_with(job, watcher > 0 && !children.status_of(watcher) ? watcher : -1, std::exchange(stop_request, 0));
+      // The pid of a watcher that has ended may belong to another process by now.
+      if (watcher > 0 && children.status_of(watcher)) {
+        watcher = -1;
+      }
+      stop_with(job, watcher, std::exchange(stop_request, 0));
     }
   }
   return *status;

@@ -27,10 +27,10 @@ Pipe pipe_or_none() { return make_pipe().value_or(Pipe()); }
 
 [[noreturn]] void become_job(std::vector<std::string> command, const JobOutput& output, const sigset_t& mask,
                              const Fd& failure) {
-  for (const Channel& channel : output.channels) {
-    std::ranges::for_each(channel.streams, [&](int stream) { dup2(channel.jobs.get(), stream); });
+  for (const RelayedStream& channel : output.channels) {
+    std::ranges::for_each(channel.streams, [&](int stream) { dup2(channel.job_end.get(), stream); });
   }
-  // Python would hand its steps to a pipe or a file in lumps.
+  // Python would otherwise buffer its output to a pipe or a file, and we would see the steps late.
   if (output.wants_unbuffered) {
     setenv("PYTHONUNBUFFERED", "1", 0);
   }
@@ -49,7 +49,7 @@ Pipe pipe_or_none() { return make_pipe().value_or(Pipe()); }
 class OutputReader {
  public:
   explicit OutputReader(JobOutput& output) : files_(std::move(output.files)) {
-    for (const Channel& channel : output.channels) {
+    for (const RelayedStream& channel : output.channels) {
       copies_.emplace_back(name_of(channel.streams), channel.copy);
     }
   }
@@ -84,9 +84,11 @@ class OutputReader {
   std::string buffer_;
 };
 
-// The job's status comes through `news` as soon as it has ended. That pipe closes when its output has been passed on.
-[[noreturn]] void become_watcher(JobLink link, const Fd& news, const std::function<void(const JobLink&)>& watch) {
-  // The streams are the job's: a program that writes to it, or reads from it, must see it go.
+// Runs `watch` in the watcher process. The launcher writes the job's exit status to `status_pipe` as soon as the
+// job has ended, and closes the pipe when the relay has delivered all output.
+[[noreturn]] void become_watcher(JobLink link, const Fd& status_pipe,
+                                 const std::function<void(const JobLink&)>& watch) {
+  // Standard input belongs to the job. A program that writes to it must notice when the job is gone.
   const Fd null(open("/dev/null", O_RDWR | O_CLOEXEC));
   dup2(null.get(), STDIN_FILENO);
   std::optional<int> status;
@@ -94,18 +96,18 @@ class OutputReader {
     if (status) {
       return true;
     }
-    pollfd watched{news.get(), POLLIN};
+    pollfd watched{status_pipe.get(), POLLIN};
     if (poll(&watched, 1, milliseconds_until(until)) <= 0) {
       return false;
     }
-    if (int number = 0; read(news.get(), &number, sizeof number) == sizeof number) {
+    if (int number = 0; read(status_pipe.get(), &number, sizeof number) == sizeof number) {
       status = number;
     }
     return true;
   };
   link.exit_status = [&] { return status; };
   link.await_output = [&] {
-    if (pollfd watched{news.get(), POLLIN}; status) {
+    if (pollfd watched{status_pipe.get(), POLLIN}; status) {
       TEMP_FAILURE_RETRY(poll(&watched, 1, -1));
     }
   };
@@ -123,7 +125,8 @@ struct HelperEnd {
   bool was_interrupted = false;
 };
 
-// A signal from a person or a scheduler cuts the wait to a last moment.
+// Waits for a helper process to end. After SIGINT or SIGTERM it waits only one more second. A helper that was never
+// started counts as having ended well.
 HelperEnd await_helper(Children& children, pid_t pid, Duration timeout) {
   TimePoint deadline = Clock::now() + timeout;
   HelperEnd end;
@@ -136,15 +139,19 @@ HelperEnd await_helper(Children& children, pid_t pid, Duration timeout) {
       deadline = std::min(deadline, Clock::now() + 1s);
     }
   }
-  end.status = pid > 0 ? children.status_of(pid) : 0;
+  end.status = 0;
+  if (pid > 0) {
+    end.status = children.status_of(pid);
+  }
   return end;
 }
 
-// A job that exits would have waited for a slow reader, and our end may end a container with the relay in it.
-// Beyond that, the relay stays for as long as something that the job left behind writes.
-void await_relay(Children& children, pid_t relay, int job_status, const SharedBoard& board) {
+// Waits until the relay has delivered the job's output. The job alone would have waited for a slow reader too, and our
+// exit may end a container with the relay in it. We do not wait for output from processes that the job left behind; the
+// relay stays for those.
+void await_relay(Children& children, pid_t relay, int job_status, const SharedJobState& shared) {
   HelperEnd end = await_helper(children, relay, 2s);
-  while (!end.status && !end.was_interrupted && WIFEXITED(job_status) && !board.output_is_delivered) {
+  while (!end.status && !end.was_interrupted && WIFEXITED(job_status) && !shared.output_is_delivered) {
     end = await_helper(children, relay, 100ms);
   }
 }
@@ -158,7 +165,7 @@ void await_watcher(Children& children, pid_t watcher) {
   pollfd errors{STDERR_FILENO, POLLOUT};
   if ((watcher < 0 || status != 0) && poll(&errors, 1, 0) > 0) {
     log::warning("gpusleuth's watcher {}, so there may be no report; the job was not affected",
-                 status ? "failed" : "does not finish");
+                 status ? "failed" : "did not finish");
   }
 }
 
@@ -171,93 +178,135 @@ bool is_interactive_shell(const std::vector<std::string>& command) {
                              [](const std::string& word) { return word.starts_with('-'); });
 }
 
-}  // namespace
+// If the kernel gives us no shared memory, the job still runs, and each process keeps a state of its own.
+SharedJobState& make_shared_state() {
+  static SharedJobState unshared;
+  // NOLINTNEXTLINE(misc-const-correctness): the state is constructed in it
+  void* memory = mmap(nullptr, sizeof(SharedJobState), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) {
+    return unshared;
+  }
+  return *new (memory) SharedJobState();
+}
 
-Result<int> launch(const std::vector<std::string>& command, const Pattern* steps,
-                   const std::function<void(const JobLink&)>& watch) {
-  static SharedBoard unshared;
-  // NOLINTNEXTLINE(misc-const-correctness): the board is built in it
-  void* memory = mmap(nullptr, sizeof(SharedBoard), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  SharedBoard& board = memory == MAP_FAILED ? unshared : *new (memory) SharedBoard();
-  const sigset_t blocked = all_signals();
-  sigset_t original;
-  sigprocmask(SIG_BLOCK, &blocked, &original);
-  Children children;
-  const pid_t witness = start_signal_witness(children, board);
-
-  JobOutput output = is_interactive_shell(command) ? JobOutput() : open_job_output(steps != nullptr);
-  Pipe job_runs = pipe_or_none();
+// Starts the relay if the output needs one, and returns its pid. Otherwise it returns -1, and the job writes directly.
+pid_t start_relay(Children& children, JobOutput& output, const Pattern* steps, Pipe& job_runs, SharedJobState& shared) {
   const bool needs_relay = !output.channels.empty() || (steps != nullptr && !output.files.empty());
-  const pid_t relay = needs_relay && job_runs.reader ? children.start() : -1;
+  pid_t relay = -1;
+  if (needs_relay && job_runs.reader) {
+    relay = children.start();
+  }
   if (relay == 0) {
     job_runs.writer = Fd();
     close(STDIN_FILENO);
-    run_relay(std::move(output), steps, job_runs.reader, board);
+    run_relay(std::move(output), steps, job_runs.reader, shared);
   }
   if (relay < 0) {
     output.channels.clear();
   }
+  return relay;
+}
 
+// Starts the job with the signal mask `mask`, and returns its pid. An error has the errno of fork() or exec().
+Result<pid_t> start_job(Children& children, const std::vector<std::string>& command, const JobOutput& output,
+                        const sigset_t& mask) {
   Pipe failure = pipe_or_none();
   const pid_t job = children.start();
   if (job == 0) {
-    become_job(command, output, original, failure.writer);
+    become_job(command, output, mask, failure.writer);
   }
-  int code = job < 0 ? errno : 0;
-  OutputReader output_reader(output);
-  output = {};
+  int code = errno;
   failure.writer = Fd();
   if (job < 0 || read(failure.reader.get(), &code, sizeof code) == sizeof code) {
-    log::error("cannot run {}: {}", command.front(), std::strerror(code));
-    if (code == ENOENT) {
-      return 127;
-    }
-    return 126;
+    return fail_system("cannot run " + command.front(), code);
+  }
+  return job;
+}
+
+// Says why the job could not be started, and returns the exit status that a shell would give.
+int report_failed_start(const std::string& program, const Error& error) {
+  constexpr int kNotExecutable = 126;
+  constexpr int kNotFound = 127;
+  if (program.ends_with(".py") && access(program.c_str(), F_OK) == 0) {
+    log::error("{}; to run a Python script, use: gpusleuth run -- python {}", error.message, program);
+  } else {
+    log::error("{}", error.message);
+  }
+  return error.code == ENOENT ? kNotFound : kNotExecutable;
+}
+
+}  // namespace
+
+Result<int> launch(const std::vector<std::string>& command, const Pattern* steps,
+                   const std::function<void(const JobLink&)>& watch) {
+  SharedJobState& shared = make_shared_state();
+  const sigset_t blocked = all_signals();
+  sigset_t original;
+  sigprocmask(SIG_BLOCK, &blocked, &original);
+
+  // Start the helpers that the job depends on, and then the job.
+  Children children;
+  const pid_t witness = start_signal_witness(children, shared);
+  JobOutput output;
+  if (!is_interactive_shell(command)) {
+    output = open_job_output(steps != nullptr);
+  }
+  Pipe job_runs = pipe_or_none();
+  const pid_t relay = start_relay(children, output, steps, job_runs, shared);
+  const Result<pid_t> job = start_job(children, command, output, original);
+  OutputReader output_reader(output);
+  output = {};
+  if (!job) {
+    return report_failed_start(command.front(), job.error());
   }
 
-  Pipe news = pipe_or_none();
+  // Start the watcher.
+  Pipe status_pipe = pipe_or_none();
   AccessSockets access = make_access_sockets();
   const pid_t launcher = getpid();
   const pid_t watcher = children.start();
   if (watcher == 0) {
     job_runs.writer = Fd();
-    news.writer = Fd();
+    status_pipe.writer = Fd();
     access.server = Fd();
-    JobLink link{.pid = static_cast<unsigned>(job),
+    JobLink link{.pid = static_cast<unsigned>(*job),
                  .launcher = static_cast<unsigned>(launcher),
                  .helpers = {static_cast<unsigned>(witness), static_cast<unsigned>(relay)},
                  .access = std::make_shared<ProcessAccess>(std::move(access.client))};
     if (steps != nullptr) {
-      link.steps = [&] { return std::optional(board.steps.load()); };
+      link.steps = [&] { return std::optional(shared.steps.load()); };
     }
     link.read_output = [&](const OutputSink& sink) { output_reader.read(sink); };
-    link.note_end_for_hang = [&] { board.is_ended_for_hang = true; };
-    become_watcher(std::move(link), news.reader, watch);
+    link.note_end_for_hang = [&] { shared.is_ended_for_hang = true; };
+    become_watcher(std::move(link), status_pipe.reader, watch);
   }
   access.client = Fd();
   serve_process_access(std::move(access.server));
   // Whoever writes to the job must notice when the job stops reading.
   close(STDIN_FILENO);
-  int status = pass_signals_until_end(children, job, watcher, board);
-  if (board.is_ended_for_hang) {
+
+  int status = pass_signals_until_end(children, *job, watcher, shared);
+  if (shared.is_ended_for_hang) {
     status = W_EXITCODE(kHangStatus, 0);
   }
-  const int told = shell_status(status);
-  [[maybe_unused]] const ssize_t written = write(news.writer.get(), &told, sizeof told);
+
+  // Tell the helpers that the job has ended, and wait for them.
+  const int exit_status = shell_status(status);
+  [[maybe_unused]] const ssize_t written = write(status_pipe.writer.get(), &exit_status, sizeof exit_status);
   job_runs.writer = Fd();
   if (witness > 0 && !children.status_of(witness)) {
     kill(witness, SIGKILL);
     await_helper(children, witness, 1s);
   }
-  await_relay(children, relay, status, board);
-  news.writer = Fd();
+  await_relay(children, relay, status, shared);
+  status_pipe.writer = Fd();
   await_watcher(children, watcher);
   return end_like(status);
 }
 
 Result<JobLink> attach(unsigned pid) {
   const Folder process(fmt::format("/proc/{}", pid));
-  // The start time tells it from a later process with its number.
+  // The start time distinguishes the job from a later process with the same pid.
   const auto identity = [process]() -> std::optional<double> {
     const auto stat = read_process_stat(process);
     if (stat && stat->state != 'Z') {

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstring>
 
 namespace gpusleuth {
 
-// Both counts are of all bytes since the start. They differ while the writer copies.
+// Both counts are totals of bytes since the start. `begun` is ahead of `finished` while the writer copies, which lets a
+// reader find out which of the bytes that it fetched were being overwritten.
 struct OutputRing::Shared {
   std::atomic<uint64_t> begun;
   std::atomic<uint64_t> finished;
@@ -29,7 +31,7 @@ void OutputRing::append(std::string_view bytes) {
     const std::string_view part = bytes.substr(0, kCapacity - (start % kCapacity));
     shared_->begun = start + part.size();
     std::atomic_thread_fence(std::memory_order_release);
-    std::ranges::copy(part, &shared_->bytes.at(start % kCapacity));
+    std::memcpy(&shared_->bytes.at(start % kCapacity), part.data(), part.size());
     shared_->finished = start + part.size();
     bytes.remove_prefix(part.size());
   }

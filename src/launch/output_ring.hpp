@@ -6,9 +6,11 @@
 
 namespace gpusleuth {
 
-// The newest bytes of a stream, in memory that is shared with the processes that are forked later. One process writes
-// and one reads. The writer never waits: it overwrites what the reader has not fetched in time.
-// Copies refer to the same memory, which stays mapped until the process ends. Without memory, the ring holds nothing.
+// Holds the newest bytes of a stream, in memory that is shared with processes that are forked later. There is one
+// writer, and it never waits: it overwrites what a reader has not fetched in time.
+//
+// Copies of a ring share its memory, and each keeps its own read position, so give each reader a copy. The memory stays
+// mapped until the process ends. If none could be mapped, the ring is always empty.
 class OutputRing {
  public:
   static constexpr size_t kCapacity = size_t{4} << 20U;
@@ -17,7 +19,7 @@ class OutputRing {
 
   void append(std::string_view bytes);
 
-  // Puts into `bytes` what was appended since the last call. Returns whether older bytes were lost before them.
+  // Replaces `bytes` with what was appended since the last call. Returns whether older bytes were lost before them.
   bool fetch(std::string& bytes);
 
  private:

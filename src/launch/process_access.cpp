@@ -14,11 +14,11 @@
 namespace gpusleuth {
 namespace {
 
-enum class Wanted : uint8_t { memory, system_call };
+enum class ProcFile : uint8_t { memory, system_call };
 
 struct Request {
   unsigned pid = 0;
-  Wanted wanted{};
+  ProcFile wanted{};
 };
 
 struct Answer {
@@ -39,8 +39,9 @@ struct Message {
 };
 
 Answer answer_here(const Request& request) {
-  const bool wants_memory = request.wanted == Wanted::memory;
-  const std::string path = fmt::format("/proc/{}/{}", request.pid, wants_memory ? "mem" : "syscall");
+  const bool wants_memory = request.wanted == ProcFile::memory;
+  const std::string_view name = wants_memory ? "mem" : "syscall";
+  const std::string path = fmt::format("/proc/{}/{}", request.pid, name);
   Answer answer;
   Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file || (!wants_memory && read(file.get(), answer.body.text.data(), answer.body.text.size()) < 0)) {
@@ -68,7 +69,7 @@ void send_answer(int socket, Answer answer) {
   }
 }
 
-// Without a server that answers, we use our own rights.
+// Asks the launcher. If it does not answer, we open the file with our own rights.
 Answer ask(const Fd& socket, const Request& request) {
   Answer answer;
   Message message(answer.body);
@@ -87,16 +88,17 @@ Answer ask(const Fd& socket, const Request& request) {
 }  // namespace
 
 Result<Fd> ProcessAccess::open_memory(unsigned pid) const {
-  Answer answer = ask(socket_, {pid, Wanted::memory});
+  Answer answer = ask(socket_, {pid, ProcFile::memory});
   if (!answer.file) {
-    // The kernel drops a descriptor for which we have no room.
-    return fail_system(fmt::format("/proc/{}/mem", pid), answer.body.error != 0 ? answer.body.error : EMFILE);
+    // Without an error, the kernel has dropped the descriptor because we have too many open.
+    const int code = answer.body.error != 0 ? answer.body.error : EMFILE;
+    return fail_system(fmt::format("/proc/{}/mem", pid), code);
   }
   return std::move(answer.file);
 }
 
 Result<std::string> ProcessAccess::read_system_call(unsigned pid) const {
-  const Answer answer = ask(socket_, {pid, Wanted::system_call});
+  const Answer answer = ask(socket_, {pid, ProcFile::system_call});
   if (answer.body.error != 0) {
     return fail_system(fmt::format("/proc/{}/syscall", pid), answer.body.error);
   }

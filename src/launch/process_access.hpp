@@ -11,16 +11,17 @@
 
 namespace gpusleuth {
 
-// Errors have the errno of the open or the read, such as EACCES or ENOENT.
+// Opens the files under /proc/PID that need the right to trace the process. An error carries the errno of the open or
+// the read, such as EACCES or ENOENT.
 class ProcessAccess {
  public:
-  // With our own rights.
+  // Uses this process's own rights.
   ProcessAccess() = default;
 
-  // With the rights of the process that serves the other end of this socket. Use it from one thread.
+  // Uses the rights of the process that serves the other end of this socket. Call it from one thread only.
   explicit ProcessAccess(Fd socket) : socket_(std::move(socket)) {}
 
-  // /proc/PID/mem, for reading. It gives nothing more once the process has called exec.
+  // Opens /proc/PID/mem for reading. Reads return nothing once the process has called exec.
   [[nodiscard]] Result<Fd> open_memory(unsigned pid) const;
 
   // The text of /proc/PID/syscall: the call in which the main thread waits, and its arguments.

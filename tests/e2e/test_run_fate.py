@@ -1,5 +1,6 @@
 """A job under gpusleuth run ends as it does alone, whatever its streams and its signals are."""
 
+import contextlib
 import fcntl
 import json
 import os
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import termios
 import time
+import tty
 from pathlib import Path
 
 import pytest
@@ -95,6 +97,29 @@ def test_run_does_not_end_before_a_slow_reader_has_the_output(node):
         with pytest.raises(subprocess.TimeoutExpired):
             run.wait(timeout=3)
         assert (len(run.stdout.read()), run.wait()) == (100000, 0)
+
+
+@pytest.mark.parametrize("place", ["pipe", "terminal"])
+def test_a_flood_arrives_whole_and_in_order_and_its_steps_are_counted(node, place):
+    """It is several times what the step counter may fall behind."""
+    lines = 1_000_000
+    reading, writing = os.pipe() if place == "pipe" else pty.openpty()
+    if place == "terminal":
+        tty.setraw(writing)
+    report = node.folder / "report.json"
+    job = f"echo step 1; sleep 0.2; seq -f 'step %.0f' 2 {lines}"
+    command = [BINARY, "run", *STEPS, "--report", report, "--", "sh", "-c", job]
+    received = bytearray()
+    with subprocess.Popen(command, env=node.env, stdout=writing, stderr=subprocess.DEVNULL) as run:
+        os.close(writing)
+        # A terminal reports its end as an error.
+        with contextlib.suppress(OSError):
+            while piece := os.read(reading, 1 << 16):
+                received += piece
+    os.close(reading)
+    assert run.returncode == 0
+    assert received == b"".join(b"step %d\n" % step for step in range(1, lines + 1))
+    assert json.loads(report.read_text())["speed"]["steps"] == lines
 
 
 def test_ignored_and_blocked_signals_are_inherited(node):

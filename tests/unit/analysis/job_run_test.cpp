@@ -26,6 +26,8 @@ class Output {
     }
   }
 
+  void skip() { counter_.note_gap(); }
+
   [[nodiscard]] double steps() const { return counter_.steps(); }
 
  private:
@@ -68,6 +70,16 @@ TEST(StepCounter, TellsUnnamedBarsApartByTheirLengthAndTime) {
     loops.bar("", 0, 200, 200, 2ms);
   }
   EXPECT_EQ(loops.steps(), 250);
+}
+
+TEST(StepCounter, CountsTheStepsInSkippedOutputButNotThoseBeforeACheckpoint) {
+  Output job(R"(step (\d+))");
+  job.print("step 1\nstep 2\n");
+  job.skip();
+  job.print("step 2\nstep 9000\nstep 9001\n");
+  EXPECT_EQ(job.steps(), 9001);
+  job.print("step 500000\n");
+  EXPECT_EQ(job.steps(), 9002);
 }
 
 TEST(StepCounter, CountsAnEvaluationWhereThereIsNothingElse) {
