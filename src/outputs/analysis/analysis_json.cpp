@@ -10,6 +10,13 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+std::string_view answer_of(const TreeStep& step) {
+  if (step.measured.empty()) {
+    return "unknown";
+  }
+  return step.yes ? "yes" : "no";
+}
+
 void add_cause(Json& finding, const Cause& cause) {
   finding["blame"] = name_of(cause.blame);
   if (cause.seconds > 0) {
@@ -21,8 +28,7 @@ void add_cause(Json& finding, const Cause& cause) {
     put(finding, "gain_upper_bound", cause.gain());
   }
   for (const TreeStep& step : cause.path) {
-    Json& entry = finding["path"].emplace_back(
-        Json{{"question", step.question}, {"answer", step.measured.empty() ? "unknown" : (step.yes ? "yes" : "no")}});
+    Json& entry = finding["path"].emplace_back(Json{{"question", step.question}, {"answer", answer_of(step)}});
     put(entry, "measured", step.measured);
   }
   finding["advice"] = cause.advice;
@@ -62,7 +68,11 @@ Json analysis_part_json(const EntitySummary& summary) {
 
 Json analysis_part_json(const ProfileSummary& profile) {
   Json json;
-  put(json, "seconds", profile.seconds == 0 && profile.sampled ? profile.sampled->seconds : profile.seconds);
+  if (profile.seconds == 0 && profile.sampled) {
+    put(json, "seconds", profile.sampled->seconds);
+  } else {
+    put(json, "seconds", profile.seconds);
+  }
   json["kernels"] = profile.kernels;
   if (profile.shares) {
     put(json, "compute_share", profile.shares->compute);
@@ -108,7 +118,9 @@ Json analysis_tree(const Analysis& analysis) {
   if (analysis.exit_status) {
     json["exit_status"] = *analysis.exit_status;
   }
-  put(json, "start", is_known(analysis.start) ? rfc3339(analysis.start) : "");
+  if (is_known(analysis.start)) {
+    json["start"] = rfc3339(analysis.start);
+  }
   put(json, "seconds", analysis.seconds);
   put(json, "startup_share", analysis.startup_share);
   put(json, "utilization", analysis.utilization);
@@ -135,7 +147,10 @@ std::string analysis_as_json(const Analysis& analysis) { return print_json(analy
 
 std::string comparison_as_json(const Analysis& before, const Analysis& after) {
   Json json{{"schema", 1}, {"summary", comparison_line(before, after)}};
-  put(json, "speedup", speedup(before, after));
+  if (const double ratio = speedup(before, after); is_known(ratio)) {
+    put(json, "speedup", ratio);
+    json["speedup_basis"] = have_step_rates(before, after) ? "steps" : "time";
+  }
   for (const Change& change : changes_between(before, after)) {
     put(json["changes"][change.key], "before", change.before);
     put(json["changes"][change.key], "after", change.after);

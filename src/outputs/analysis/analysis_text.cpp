@@ -9,14 +9,22 @@ constexpr size_t kIndent = 9;
 
 std::string finding_title(const Analysis& analysis, const Finding& finding) {
   std::vector<std::string> who;
-  who.insert(who.end(), analysis.report.hosts.size() > 1 ? 1 : 0, finding.host);
+  if (analysis.report.hosts.size() > 1) {
+    who.push_back(finding.host);
+  }
   // A run has one job, which needs no naming.
   if (const std::string subject = finding.subject.in_words();
       !subject.empty() && (finding.subject.kind == "gpu" || analysis.command.empty())) {
     who.push_back(subject);
   }
-  return fmt::format("{}{}{}{} [{}]", join(who, ", "), who.empty() ? "" : ": ", finding.summary,
-                     finding.count > 1 ? fmt::format(", {:.0f} times", finding.count) : "", finding.full_id());
+  std::string title = finding.summary;
+  if (!who.empty()) {
+    title = fmt::format("{}: {}", join(who, ", "), title);
+  }
+  if (finding.count > 1) {
+    title += fmt::format(", {:.0f} times", finding.count);
+  }
+  return fmt::format("{} [{}]", title, finding.full_id());
 }
 
 // What follows a finding's evidence.
@@ -40,7 +48,7 @@ class AnalysisPage : TextPage {
   std::string draw(const Analysis& analysis) {
     headline_of(analysis.report.verdict, verdict_line(analysis));
     if (analysis.seconds > 0 || analysis.exit_status.value_or(0) != 0) {
-      state("", scope_of(analysis), kFaint);
+      labelled("", scope_of(analysis), kFaint);
     }
     draw_findings(analysis);
     const Statements statements = statements_on(analysis);
@@ -48,7 +56,7 @@ class AnalysisPage : TextPage {
       out += "\n";
     }
     for (const auto& [label, text] : statements) {
-      state(label, text);
+      labelled(label, text);
     }
     return std::move(out);
   }
@@ -62,16 +70,16 @@ class AnalysisPage : TextPage {
     }
     out += paint(fmt::format("\n{:{}}{:>12}{:>12}{:>14}", "", width, "Before", "After", "Change"), kFaint) + "\n";
     for (const Change& change : changes) {
-      const auto cells = change.in_words();
+      const auto cells = change.cells();
       out += fmt::format("{:{}}{:>12}{:>12}{:>14}", cells[0], width, cells[1], cells[2], cells[3]);
       out.erase(out.find_last_not_of(' ') + 1).append("\n");
     }
     out += "\n";
     for (const auto& [label, one] : {std::pair("Before", &before), std::pair("After", &after)}) {
-      state(label, fmt::format("{}; {}", name_of(one->report.verdict), verdict_line(*one)));
+      labelled(label, fmt::format("{}; {}", name_of(one->report.verdict), verdict_line(*one)));
       for (const auto& [kind, text] : statements_on(*one)) {
         if (kind == "Note" || kind == "Cost") {
-          state("", text, kFaint);
+          labelled("", text, kFaint);
         }
       }
     }
@@ -79,23 +87,33 @@ class AnalysisPage : TextPage {
   }
 
  private:
-  void state(const std::string& label, std::string_view text, std::string_view colour = {}) {
-    paragraph(label.empty() ? std::string(kIndent, ' ') : paint(fmt::format("{:{}}", label, kIndent), kBold), kIndent,
-              text, colour);
+  void labelled(const std::string& label, std::string_view text, std::string_view colour = {}) {
+    std::string lead = fmt::format("{:{}}", label, kIndent);
+    if (!label.empty()) {
+      lead = paint(lead, kBold);
+    }
+    paragraph(lead, kIndent, text, colour);
   }
 
   void draw_in_full(const Analysis& analysis, const Finding& finding) {
     out += "\n";
     paragraph(badge(finding.severity), kIndent, finding_title(analysis, finding));
     for (const Evidence& evidence : finding.evidence) {
-      state("", evidence.text);
+      labelled("", evidence.text);
     }
     for (const auto& [label, text] : advice_on(analysis, finding, style.verbose)) {
-      state(label.empty() ? "" : "  " + label, text, label == "Path" ? kFaint : "");
+      if (label.empty()) {
+        labelled("", text);
+      } else if (label == "Path") {
+        labelled("  " + label, text, kFaint);
+      } else {
+        labelled("  " + label, text);
+      }
     }
   }
 
-  // The first alarm of each kind in full, or else the main cause; the other alarms in a line each.
+  // Shows the first warning or critical finding of each kind in full, or the main cause if there is none. The other
+  // alarms get one line each.
   void draw_findings(const Analysis& analysis) {
     constexpr size_t kMostInFull = 3;
     constexpr size_t kMostInBrief = 8;
@@ -105,7 +123,7 @@ class AnalysisPage : TextPage {
     std::vector<const Finding*> brief;
     for (const Finding& finding : findings) {
       const bool is_cause = finding.is_cause();
-      const bool matters = any_alarm ? finding.severity > Severity::info : is_cause && shown.empty();
+      const bool matters = finding.severity > Severity::info || (!any_alarm && is_cause && shown.empty());
       if (style.verbose || (matters && finding.caused_by.empty() && shown.size() < kMostInFull &&
                             shown.insert(finding.full_id()).second)) {
         draw_in_full(analysis, finding);
@@ -121,7 +139,7 @@ class AnalysisPage : TextPage {
       paragraph(badge(finding->severity), kIndent, finding_title(analysis, *finding));
     }
     if (brief.size() > kMostInBrief) {
-      state("", fmt::format("and {} more; --verbose shows all", brief.size() - kMostInBrief), kFaint);
+      labelled("", fmt::format("and {} more; --verbose shows all", brief.size() - kMostInBrief), kFaint);
     }
   }
 };
@@ -129,7 +147,11 @@ class AnalysisPage : TextPage {
 std::string as_list(const Statements& statements) {
   std::string out = "\n";
   for (const auto& [label, text] : statements) {
-    out += fmt::format("- {}{}\n", label.empty() ? "" : fmt::format("**{}.** ", label), escape_markdown(text));
+    out += "- ";
+    if (!label.empty()) {
+      out += fmt::format("**{}.** ", label);
+    }
+    out += escape_markdown(text) + "\n";
   }
   return out;
 }
@@ -145,16 +167,20 @@ std::string comparison_as_text(const Analysis& before, const Analysis& after, co
 }
 
 std::string analysis_as_markdown(const Analysis& analysis) {
-  std::string out = fmt::format("# GPU job report\n\n**{}**: {}.\n\n{}{}.\n",
-                                upper_case(name_of(analysis.report.verdict)), escape_markdown(verdict_line(analysis)),
-                                analysis.command.empty() ? "" : escape_markdown(analysis.command) + ": ",
-                                escape_markdown(scope_of(analysis)));
+  std::string out = fmt::format("# GPU job report\n\n**{}**: {}.\n\n", upper_case(name_of(analysis.report.verdict)),
+                                escape_markdown(verdict_line(analysis)));
+  if (!analysis.command.empty()) {
+    out += escape_markdown(analysis.command) + ": ";
+  }
+  out += escape_markdown(scope_of(analysis)) + ".\n";
   out += as_list(statements_on(analysis));
   for (const Finding& finding : analysis.report.findings) {
-    Statements statements = advice_on(analysis, finding, true);
-    for (size_t at = finding.evidence.size(); at-- > 0;) {
-      statements.insert(statements.begin(), {at == 0 ? "Evidence" : "", finding.evidence[at].text});
+    Statements statements;
+    std::string label = "Evidence";
+    for (const Evidence& evidence : finding.evidence) {
+      statements.emplace_back(std::exchange(label, ""), evidence.text);
     }
+    std::ranges::move(advice_on(analysis, finding, true), std::back_inserter(statements));
     out += fmt::format("\n## {}: {}\n{}", name_of(finding.severity), escape_markdown(finding_title(analysis, finding)),
                        as_list(statements));
   }
@@ -165,7 +191,7 @@ std::string comparison_as_markdown(const Analysis& before, const Analysis& after
   std::string out = fmt::format("# Before and after\n\n{}\n\n| | Before | After | Change |\n|---|---|---|---|\n",
                                 comparison_line(before, after));
   for (const Change& change : changes_between(before, after)) {
-    auto cells = change.in_words();
+    auto cells = change.cells();
     cells[0] = escape_markdown(cells[0]);
     out += fmt::format("| {} |\n", join(cells, " | "));
   }

@@ -51,10 +51,14 @@ struct ScrapedEntity {
   }
 };
 
-// A sole job labels the series. Those of a shared GPU are nobody's, unless dcgm-exporter would repeat them for each.
+// If one job has the GPU, its labels go on the GPU's series. A shared GPU's series get no job labels, except where
+// dcgm-exporter would repeat the series for each job.
 void add_with_tenants(ScrapedEntity entity, const ScrapeSettings& settings, std::vector<ScrapedEntity>& entities) {
-  const std::vector<const Tenant*> tenants =
-      tenants_of(*entity.gpu, entity.instance != nullptr ? std::optional(entity.instance->id) : std::nullopt);
+  std::optional<unsigned> instance_id;
+  if (entity.instance != nullptr) {
+    instance_id = entity.instance->id;
+  }
+  const std::vector<const Tenant*> tenants = tenants_of(*entity.gpu, instance_id);
   const bool is_sole = !tenants.empty() && std::ranges::all_of(tenants, [&](const Tenant* tenant) {
     return tenant->workload == tenants.front()->workload && !tenant->is_copied &&
            (entity.instance != nullptr || !tenant->instance);
@@ -119,9 +123,11 @@ std::vector<const Counter*> in_scrape_order(const ScrapeSettings& settings) {
   }
   const bool classic = settings.dialects.front() == Dialect::classic;
   std::ranges::sort(counters, {}, [&](const Counter* counter) {
-    const auto* field = std::get_if<Field>(&counter->source);
-    const size_t place = field != nullptr ? static_cast<size_t>(*field) : kFields.size();
-    return std::pair(classic ? place : 0, std::string_view(counter->name));
+    size_t place = kFields.size();
+    if (const auto* field = std::get_if<Field>(&counter->source); classic && field != nullptr) {
+      place = static_cast<size_t>(*field);
+    }
+    return std::pair(place, std::string_view(counter->name));
   });
   return counters;
 }

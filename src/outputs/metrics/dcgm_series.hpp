@@ -6,7 +6,7 @@
 
 namespace gpusleuth {
 
-// The series that the counters list asks for, as dcgm-exporter writes them.
+// Appends the series that the counters list asks for, written as dcgm-exporter writes them.
 void append_dcgm_series(std::string& out, const Frame& frame, const ScrapeSettings& settings);
 
 }  // namespace gpusleuth

@@ -23,8 +23,10 @@ void append_escaped(std::string& out, std::string_view text, bool quoted) {
       escaped += "\\n";
     } else if (c == '\\' || (c == '"' && quoted)) {
       escaped += {'\\', c};
+    } else if (static_cast<unsigned char>(c) < ' ') {
+      escaped += ' ';
     } else {
-      escaped += static_cast<unsigned char>(c) < ' ' ? ' ' : c;
+      escaped += c;
     }
   }
   out += printable(escaped);
@@ -38,6 +40,13 @@ void append_header(std::string& out, std::string_view name, MetricType type, std
   out.append("\n# TYPE ").append(name).append(" ").append(name_of(type)).append("\n");
 }
 
+std::string number_label(std::optional<unsigned> number) {
+  if (!number) {
+    return "";
+  }
+  return std::to_string(*number);
+}
+
 void append_label(std::string& labels, std::string_view name, std::string_view value) {
   if (!value.empty()) {
     labels.append(name).append("=\"");
@@ -49,9 +58,11 @@ void append_label(std::string& labels, std::string_view name, std::string_view v
 void append_number(std::string& out, double value) {
   std::array<char, 32> text{};
   const bool whole = std::abs(value) < 1e18 && value == std::trunc(value);
-  const auto end = whole ? std::to_chars(text.begin(), text.end(), static_cast<int64_t>(value))
-                         : std::to_chars(text.begin(), text.end(), value);
-  out.append(text.begin(), end.ptr);
+  if (whole) {
+    out.append(text.begin(), std::to_chars(text.begin(), text.end(), static_cast<int64_t>(value)).ptr);
+  } else {
+    out.append(text.begin(), std::to_chars(text.begin(), text.end(), value).ptr);
+  }
 }
 
 void append_series(std::string& out, std::string_view name, std::string_view labels, std::string_view more_labels) {

@@ -15,7 +15,7 @@ using exposition::append_label;
 
 std::string identity_labels(const Gpu& gpu, const ScrapeSettings& settings) {
   std::string labels;
-  append_label(labels, "gpu", gpu.index ? std::to_string(*gpu.index) : "");
+  append_label(labels, "gpu", exposition::number_label(gpu.index));
   append_label(labels, settings.old_namespace ? "uuid" : "UUID", gpu.identity[Attribute::uuid]);
   append_label(labels, "pci_bus_id", gpu.identity[Attribute::pci_bus_id]);
   return labels;
@@ -68,7 +68,11 @@ std::string tenant_labels(const Tenant& tenant, const ScrapeSettings& settings) 
     groups[0].emplace(name_pod_label(key), value);
   }
   for (const auto& [name, value] : tenant.labels) {
-    groups[1].emplace(settings.old_namespace && old_names.contains(name) ? old_names.at(name) : name, value);
+    if (settings.old_namespace && old_names.contains(name)) {
+      groups[1].emplace(old_names.at(name), value);
+    } else {
+      groups[1].emplace(name, value);
+    }
   }
   std::string labels;
   for (const LabelMap& group : groups) {
@@ -81,9 +85,12 @@ std::string tenant_labels(const Tenant& tenant, const ScrapeSettings& settings) 
 
 std::string dcgm_labels(const Gpu& gpu, const GpuInstance* instance, const ScrapeSettings& settings) {
   std::string labels = identity_labels(gpu, settings);
-  const std::string& model = gpu.identity[Attribute::model];
+  std::string model = gpu.identity[Attribute::model];
+  if (settings.dashes_in_model_name) {
+    model = join(split_words(model), "-");
+  }
   append_label(labels, "device", fmt::format("{}{}", name_of(gpu.identity.vendor), gpu.vendor_index));
-  append_label(labels, "modelName", settings.dashes_in_model_name ? join(split_words(model), "-") : model);
+  append_label(labels, "modelName", model);
   if (instance != nullptr) {
     append_label(labels, "GPU_I_PROFILE", instance->profile);
     append_label(labels, "GPU_I_ID", std::to_string(instance->id));

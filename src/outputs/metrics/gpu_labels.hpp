@@ -6,16 +6,17 @@
 
 namespace gpusleuth {
 
-// dcgm-exporter's labels in its order, the label rows of the counters file among them.
+// Returns dcgm-exporter's labels in its order, including the label rows of the counters file. `instance` is null for a
+// whole GPU. Like the next two, the result has the form that exposition::append_label() builds.
 std::string dcgm_labels(const Gpu& gpu, const GpuInstance* instance, const ScrapeSettings& settings);
 
-// The few of those that our own series carry, spelled the same so that the two join.
+// The few of those labels that our own series carry, spelled the same so that the two kinds can be joined.
 std::string own_labels(const Gpu& gpu, const ScrapeSettings& settings);
 
-// What follows dcgm_labels() for a job.
+// The labels of a job or a pod, which follow dcgm_labels().
 std::string tenant_labels(const Tenant& tenant, const ScrapeSettings& settings);
 
-// Its line, with its own labels after those that are given.
+// Appends the sample's line, with its own labels after `labels`.
 void append_sample(std::string& out, const Sample& sample, std::string_view labels, bool with_header);
 
 void append_sample_labels(std::string& labels, const Sample& sample);

@@ -9,14 +9,23 @@
 namespace gpusleuth {
 namespace {
 
+std::string_view flag_cell(const FieldInfo& field, FieldInfo::Traits flag) {
+  if (field.is(flag)) {
+    return "yes";
+  }
+  return "";
+}
+
 std::string field_rows() {
   std::string rows;
   for (const FieldInfo& field : kFields) {
-    const Counter newer = counter_for(field.field, Dialect::v4_9);
+    std::string newer_name;
+    if (const Counter newer = counter_for(field.field, Dialect::v4_9); newer.name != field.name) {
+      newer_name = fmt::format("`{}`", newer.name);
+    }
     rows += fmt::format("| `{}` | {} | {} | {} | {} | {} | {} | {} |\n", field.name, field.id, name_of(field.type),
                         counter_for(field.field, Dialect::classic).help, field.topic,
-                        field.is(FieldInfo::kDefault) ? "yes" : "", field.is(FieldInfo::kAmd) ? "yes" : "",
-                        newer.name == field.name ? "" : fmt::format("`{}`", newer.name));
+                        flag_cell(field, FieldInfo::kDefault), flag_cell(field, FieldInfo::kAmd), newer_name);
   }
   return rows;
 }

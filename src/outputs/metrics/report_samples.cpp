@@ -1,3 +1,4 @@
+#include "outputs/metrics/exposition.hpp"
 #include "outputs/reports/report.hpp"
 
 namespace gpusleuth {
@@ -8,8 +9,8 @@ void add_report_samples(const Report& report, Samples& samples) {
   for (const Finding& finding : report.findings) {
     if (finding.ended.empty() && series.size() < kMostSeries) {
       series.insert({std::string(info(finding.id).name), std::string(name_of(finding.severity)),
-                     finding.subject.label(), finding.code ? std::to_string(*finding.code) : "",
-                     finding.subject.gpu ? std::to_string(*finding.subject.gpu) : "", finding.workload});
+                     finding.subject.label(), exposition::number_label(finding.code),
+                     exposition::number_label(finding.subject.gpu), finding.workload});
     }
   }
   for (const std::vector<std::string>& labels : series) {

@@ -20,9 +20,13 @@ void add_tenants(const Gpu& gpu, bool names_users, Samples& samples) {
   std::set<std::vector<std::string>> infos;
   std::set<std::vector<std::string>> owners;
   for (const Tenant& tenant : gpu.tenants) {
-    const std::string instance = tenant.instance ? std::to_string(*tenant.instance) : "";
-    infos.insert({instance, tenant.workload, names_users ? tenant.user : "", tenant.label("namespace"),
-                  tenant.label("pod"), tenant.label("container"), tenant.label("hpc_job")});
+    const std::string instance = exposition::number_label(tenant.instance);
+    std::string user;
+    if (names_users) {
+      user = tenant.user;
+    }
+    infos.insert({instance, tenant.workload, user, tenant.label("namespace"), tenant.label("pod"),
+                  tenant.label("container"), tenant.label("hpc_job")});
     for (const auto& [by, name] : tenant.billed_to) {
       owners.insert({instance, tenant.workload, by, name});
     }
@@ -45,8 +49,9 @@ void add_tenants(const Gpu& gpu, bool names_users, Samples& samples) {
   for (const auto& [key, usage] : usages) {
     const bool is_measured = gpu.identity.vendor == Vendor::nvidia && gpu.instances.empty();
     add(samples, Metric::gpu_workload_memory, usage.memory_bytes, key.first, key.second);
-    add(samples, Metric::gpu_workload_utilization, is_measured ? usage.utilization : std::nullopt, key.first,
-        key.second);
+    if (is_measured) {
+      add(samples, Metric::gpu_workload_utilization, usage.utilization, key.first, key.second);
+    }
   }
 }
 
@@ -57,8 +62,8 @@ void add_processes(const Gpu& gpu, std::vector<GpuProcess> processes, Samples& s
   for (const GpuProcess& process : processes) {
     const std::string pid = std::to_string(process.pid);
     const std::string workload = workload_of(gpu, process);
-    add(samples, Metric::gpu_process_memory, process.memory_bytes, pid,
-        process.instance ? std::to_string(*process.instance) : "", workload);
+    add(samples, Metric::gpu_process_memory, process.memory_bytes, pid, exposition::number_label(process.instance),
+        workload);
     for (size_t engine = 0; process.utilization && engine < kProcessEngines.size(); ++engine) {
       // Most jobs never touch the video engines.
       if (const double ratio = process.utilization.value_or(std::array<double, 4>()).at(engine);

@@ -12,8 +12,12 @@ void add_known_sample(Samples& samples, Metric metric, double value, std::vector
 void add_server_samples(const ServerLog& server, Samples& samples) {
   const std::string& name = server.name;
   const ServerFigures& figures = server.figures;
-  add(samples, Metric::server_info, 1, name, server.kind ? name_of(*server.kind) : "", server.model, server.workload);
-  // Before the first answer it is neither.
+  std::string_view kind;
+  if (server.kind) {
+    kind = name_of(*server.kind);
+  }
+  add(samples, Metric::server_info, 1, name, kind, server.model, server.workload);
+  // Before its first answer, a server is neither up nor down.
   if (!server.problem.empty() || server.has_answered) {
     add(samples, Metric::server_up, server.problem.empty() ? 1 : 0, name);
   }

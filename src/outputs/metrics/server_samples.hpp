@@ -5,7 +5,7 @@
 
 namespace gpusleuth {
 
-// A live server's gauges. Those of a figure that is not known are left out.
+// Adds the gauges of a live inference server, except those whose value is unknown.
 void add_server_samples(const ServerLog& server, Samples& samples);
 
 // Adds nothing for an unknown value.

@@ -9,8 +9,11 @@ namespace gpusleuth {
 
 std::string violation_in_words(const Violation& change) {
   const Finding& finding = change.finding;
-  return fmt::format("{}: {}{}, at {}", finding.subject.in_words(), change.holds ? "" : "it no longer holds that ",
-                     finding.summary, std::round(change.value * 1000) / 1000);
+  const double value = std::round(change.value * 1000) / 1000;
+  if (change.holds) {
+    return fmt::format("{}: {}, at {}", finding.subject.in_words(), finding.summary, value);
+  }
+  return fmt::format("{}: it no longer holds that {}, at {}", finding.subject.in_words(), finding.summary, value);
 }
 
 std::string violation_as_json(const Violation& change, const std::string& host, const std::string& agent_url) {
@@ -21,9 +24,13 @@ std::string violation_as_json(const Violation& change, const std::string& host, 
   if (!finding.workload.empty()) {
     text += fmt::format(" Affected: {}.", finding.workload);
   }
+  std::string key = finding.key;
+  if (!host.empty()) {
+    key = host + "/" + key;
+  }
   return compact_json({{"schema", 1},
                        {"status", status},
-                       {"key", host.empty() ? finding.key : host + "/" + finding.key},
+                       {"key", key},
                        {"severity", name_of(finding.severity)},
                        {"host", host},
                        {"group", change.group},

@@ -63,7 +63,7 @@ std::string comparison_as_html(const Analysis& before, const Analysis& after, Pr
                                ProfileViews views_after) {
   Json rows = Json::array();
   for (const Change& change : changes_between(before, after)) {
-    rows.emplace_back(change.in_words());
+    rows.emplace_back(change.cells());
   }
   return page_with({{"kind", "comparison"},
                     {"summary", comparison_line(before, after)},

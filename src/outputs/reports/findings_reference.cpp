@@ -31,8 +31,11 @@ std::string findings_reference() {
   std::string xids;
   for (unsigned code = 1; code <= kHighestXid; ++code) {
     if (const XidInfo& xid = describe_xid(code); xid.first == code) {
-      xids += fmt::format("| {}{} | {} | {} | {} |\n", code, xid.last > code ? fmt::format("-{}", xid.last) : "",
-                          xid.name, xid.category, name_of(xid.remedy));
+      std::string codes = std::to_string(code);
+      if (xid.last > code) {
+        codes += fmt::format("-{}", xid.last);
+      }
+      xids += fmt::format("| {} | {} | {} | {} |\n", codes, xid.name, xid.category, name_of(xid.remedy));
     }
   }
   return fmt::format(R"(# Findings

@@ -55,7 +55,9 @@ Json host_json(const HostReport& host, bool with_facts) {
 
 Json report_tree(const Report& report, bool with_facts) {
   Json json{{"schema", 1}, {"verdict", name_of(report.verdict)}};
-  put(json, "suspect_layer", std::string(report.suspect ? name_of(*report.suspect) : ""));
+  if (report.suspect) {
+    json["suspect_layer"] = name_of(*report.suspect);
+  }
   json["inputs"] = Json::array();
   for (const Input& input : report.inputs) {
     Json& entry = json["inputs"].emplace_back(Json{{"path", input.path},

@@ -9,14 +9,17 @@ namespace gpusleuth {
 
 struct FleetReport;
 
-// The keys that every command's report has.
+// The JSON keys that every command's report has. `with_facts` adds each host's raw facts.
 nlohmann::ordered_json report_tree(const Report& report, bool with_facts);
+// The same, with the causes, the cost and the other keys of `run` and `analyze`.
 nlohmann::ordered_json analysis_tree(const Analysis& analysis);
 
-// With what the page shows beside.
+// The report's JSON, with the extra texts that the page shows.
 nlohmann::ordered_json shown_fleet(const FleetReport& fleet);
-// The same with its bill, for a page that has no server to ask.
+// The same with the bill, for a saved page that has no server to ask.
 nlohmann::ordered_json saved_fleet(const FleetReport& fleet);
+// These two add the texts and the topology picture that the page shows. `views` holds the flame graph and the timeline,
+// and may be null.
 nlohmann::ordered_json shown_report(const Report& report);
 nlohmann::ordered_json shown_analysis(const Analysis& analysis, const nlohmann::ordered_json* views);
 

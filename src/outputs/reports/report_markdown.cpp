@@ -16,10 +16,9 @@ namespace {
 std::string code_line(std::string_view text) { return fmt::format("    {}\n", printable(text)); }
 
 std::string finding_section(const Report& report, const Finding& finding, const Finding& cause) {
-  const std::string subject = subject_in(report, finding);
-  std::string out =
-      fmt::format("\n{} {}: {}{}{}\n\n", &finding == &cause ? "###" : "#### Consequence,", name_of(finding.severity),
-                  escape_markdown(subject), subject.empty() ? "" : ": ", escape_markdown(finding.summary));
+  const std::string_view heading = &finding == &cause ? "###" : "#### Consequence,";
+  std::string out = fmt::format("\n{} {}: {}\n\n", heading, name_of(finding.severity),
+                                escape_markdown(subject_and_summary(report, finding)));
   out += fmt::format("- Finding: `{}`, in the {} layer\n", finding.full_id(), name_of(finding.layer));
   for (const auto& [label, text] : {std::pair("Host", finding.host), std::pair("UUID", finding.subject.uuid),
                                     std::pair("Seen", when_and_how_often(finding)), std::pair("Over", finding.ended)}) {
@@ -37,14 +36,37 @@ std::string finding_section(const Report& report, const Finding& finding, const 
   return out;
 }
 
+std::string gpu_table_row(const GpuFacts& gpu) {
+  std::string index;
+  if (gpu.index) {
+    index = std::to_string(*gpu.index);
+  }
+  std::string pci;
+  if (gpu.pci) {
+    pci = gpu.pci->kernel_form();
+  }
+  return fmt::format("| {} | {} | {} | {} | {} |\n", index, pci, escape_markdown(gpu.model),
+                     escape_markdown(gpu.serial), escape_markdown(gpu.uuid));
+}
+
+std::string port_table_row(const RdmaPort& port) {
+  std::string rate;
+  if (port.rate) {
+    rate = fmt::format("{:g}", *port.rate);
+  }
+  return fmt::format("| {} | {} | {} | {} | {} |\n", escape_markdown(port.name()), escape_markdown(port.state), rate,
+                     escape_markdown(port.link_layer), escape_markdown(port.netdev));
+}
+
 std::string host_section(const HostReport& host) {
   const Facts& facts = host.facts;
-  std::string out =
-      fmt::format("\n## Host {}\n\n- Verdict: {}\n",
-                  facts.host.empty() ? "without a name" : escape_markdown(facts.host), name_of(host.verdict));
+  const std::string name = facts.host.empty() ? "without a name" : facts.host;
+  std::string out = fmt::format("\n## Host {}\n\n- Verdict: {}\n", escape_markdown(name), name_of(host.verdict));
+  if (facts.live_at) {
+    out += fmt::format("- Read at: {}\n", rfc3339(*facts.live_at));
+  }
   for (const auto& [label, text] :
-       {std::pair("Read at", facts.live_at ? rfc3339(*facts.live_at) : ""), std::pair("Kernel", facts.kernel),
-        std::pair("Driver", value_of(facts.driver_version).value_or("")),
+       {std::pair("Kernel", facts.kernel), std::pair("Driver", value_of(facts.driver_version).value_or("")),
         std::pair("CUDA of the driver", value_of(facts.driver_cuda).value_or(""))}) {
     if (!text.empty()) {
       out += fmt::format("- {}: {}\n", label, escape_markdown(text));
@@ -54,17 +76,13 @@ std::string host_section(const HostReport& host) {
     out += "\n| GPU | PCI | Model | Serial | UUID |\n|---|---|---|---|---|\n";
   }
   for (const GpuFacts& gpu : facts.gpus) {
-    out += fmt::format("| {} | {} | {} | {} | {} |\n", gpu.index ? std::to_string(*gpu.index) : "",
-                       gpu.pci ? gpu.pci->kernel_form() : "", escape_markdown(gpu.model), escape_markdown(gpu.serial),
-                       escape_markdown(gpu.uuid));
+    out += gpu_table_row(gpu);
   }
   if (!facts.ports.empty()) {
     out += "\n| Port | State | Gb/s | Link layer | Interface |\n|---|---|---|---|---|\n";
   }
   for (const RdmaPort& port : facts.ports) {
-    out += fmt::format("| {} | {} | {} | {} | {} |\n", escape_markdown(port.name()), escape_markdown(port.state),
-                       port.rate ? fmt::format("{:g}", *port.rate) : "", escape_markdown(port.link_layer),
-                       escape_markdown(port.netdev));
+    out += port_table_row(port);
   }
   const auto measured = sum_up_measurements(facts);
   if (!measured.empty()) {
@@ -84,8 +102,9 @@ std::string host_section(const HostReport& host) {
 
 std::string report_as_markdown(const Report& report) {
   const bool is_of_node = !is_of_jobs_alone(report);
-  std::string out = fmt::format("# GPU {} report\n\n**{}**: {}.\n", is_of_node ? "node" : "job",
-                                upper_case(name_of(report.verdict)), escape_markdown(headline_with_hosts(report)));
+  const std::string_view kind = is_of_node ? "node" : "job";
+  std::string out = fmt::format("# GPU {} report\n\n**{}**: {}.\n", kind, upper_case(name_of(report.verdict)),
+                                escape_markdown(headline_with_hosts(report)));
   if (is_of_node) {
     out += "\n| Layer | Status | Checked |\n|---|---|---|\n";
     for (size_t at = 0; at < kLayerNames.size(); ++at) {

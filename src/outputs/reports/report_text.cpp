@@ -12,6 +12,7 @@
 namespace gpusleuth {
 namespace {
 
+// A cause, followed by the findings that it led to.
 using Family = std::vector<const Finding*>;
 
 // What fits one screen.
@@ -23,22 +24,28 @@ constexpr size_t kMostNamed = 8;
 struct Group {
   Family family;  // of the first
   std::vector<const Finding*> alike;
-  Severity gravest = Severity::info;
+  Severity worst = Severity::info;
 };
 
+// Past events of one kind are alike whatever their details. Present faults must also have the same summary and place.
+std::string details_for_grouping(const Finding& cause) {
+  if (cause.past) {
+    return "";
+  }
+  return cause.summary + cause.location.value_or(CodeLocation()).in_words();
+}
+
+// With `verbose`, each family is a group of its own.
 std::vector<Group> group_alike(const Report& report, bool verbose) {
   std::vector<Group> groups;
-  std::map<std::tuple<std::string, Severity, std::string, std::string, size_t>, size_t> places;
+  std::map<std::tuple<std::string, Severity, std::string, std::string>, size_t> places;
   for (const Family& family : families(report)) {
     const Finding& cause = *family.front();
-    const Severity gravest = std::ranges::max(family, {}, &Finding::severity)->severity;
-    const auto [place, is_new] =
-        places.try_emplace({cause.full_id() + cause.ended, gravest, cause.action,
-                            cause.past ? "" : cause.summary + cause.location.value_or(CodeLocation()).in_words(),
-                            verbose ? groups.size() : 0},
-                           groups.size());
-    if (is_new) {
-      groups.push_back({family, {}, gravest});
+    const Severity worst = std::ranges::max(family, {}, &Finding::severity)->severity;
+    const auto [place, is_new] = places.try_emplace(
+        {cause.full_id() + cause.ended, worst, cause.action, details_for_grouping(cause)}, groups.size());
+    if (is_new || verbose) {
+      groups.push_back({family, {}, worst});
     } else {
       groups[place->second].alike.push_back(&cause);
       groups[place->second].family.insert(groups[place->second].family.end(), family.begin() + 1, family.end());
@@ -55,9 +62,31 @@ std::string first_few(std::vector<std::string> names) {
   return join(names, ", ");
 }
 
-class Screen : TextPage {
+// Removes the folders from "logs/train.log:12". The files that torchrun writes for its ranks are all called stdout.log
+// or stderr.log, so they keep their last folder.
+void remove_folders(std::string& place) {
+  size_t folder_end = place.rfind('/');
+  if (folder_end != std::string::npos && place.substr(folder_end).starts_with("/std")) {
+    folder_end = place.rfind('/', folder_end - 1);
+  }
+  if (folder_end != std::string::npos) {
+    place.erase(0, folder_end + 1);
+  }
+}
+
+// Skips the timestamp and whatever else a log puts before a message that we know.
+std::string_view without_log_prefix(std::string_view line) {
+  const size_t message = std::min(
+      {line.find("NVRM"), line.find("NCCL "), line.find("amdgpu"), line.find("Watchdog"), line.find("PCIe Bus")});
+  if (message == std::string_view::npos) {
+    return line;
+  }
+  return line.substr(message);
+}
+
+class ReportPage : TextPage {
  public:
-  Screen(const Report& report, const TextStyle& chosen) : TextPage(chosen), report_(report) {}
+  ReportPage(const Report& report, const TextStyle& chosen) : TextPage(chosen), report_(report) {}
 
   std::string draw() {
     headline_of(report_.verdict, headline_with_hosts(report_));
@@ -87,9 +116,9 @@ class Screen : TextPage {
     constexpr std::array kColours{kFaint, kGreen, kYellow, kRed};
     for (size_t at = 0; at < kLayerNames.size(); ++at) {
       const Rung& rung = report_.ladder.rungs.at(at);
-      const bool suspected = report_.suspect == static_cast<Layer>(at);
+      const char marker = report_.suspect == static_cast<Layer>(at) ? '>' : ' ';
       paragraph(
-          fmt::format("{} {:11}{} ", suspected ? ">" : " ", kLayerNames.at(at),
+          fmt::format("{} {:11}{} ", marker, kLayerNames.at(at),
                       paint(fmt::format("{:9}", name_of(rung.status)), kColours.at(static_cast<size_t>(rung.status)))),
           23, describe(rung), kFaint);
     }
@@ -104,7 +133,11 @@ class Screen : TextPage {
       }
       const size_t width = std::ranges::max(rows, {}, [](const auto& row) { return row.first.size(); }).first.size();
       out += "\n";
-      paragraph("", 0, report_.hosts.size() > 1 ? "Measured on " + host.facts.host : "Measured", kBold);
+      std::string heading = "Measured";
+      if (report_.hosts.size() > 1) {
+        heading += " on " + host.facts.host;
+      }
+      paragraph("", 0, heading, kBold);
       for (const auto& [test, figures] : rows) {
         paragraph(fmt::format("  {:{}}  ", printable(test), width), width + 4, figures);
       }
@@ -112,38 +145,48 @@ class Screen : TextPage {
   }
 
   [[nodiscard]] std::string title(const Finding& finding) const {
-    const std::string subject = subject_in(report_, finding);
-    const std::string when = when_and_how_often(finding);
-    return fmt::format("{}{}{}{}{}{}{} [{}]", subject, subject.empty() ? "" : ": ", finding.summary,
-                       when.empty() ? "" : "; ", when, finding.ended.empty() ? "" : "; over: ", finding.ended,
-                       finding.full_id());
+    std::string text = subject_and_summary(report_, finding);
+    if (const std::string when = when_and_how_often(finding); !when.empty()) {
+      text += "; " + when;
+    }
+    if (!finding.ended.empty()) {
+      text += "; over: " + finding.ended;
+    }
+    return fmt::format("{} [{}]", text, finding.full_id());
   }
 
   void draw_title(const Group& group, bool with_alike) {
-    const std::string more =
-        with_alike && !group.alike.empty() ? fmt::format(", and {} more like it", group.alike.size()) : "";
-    paragraph(badge(group.gravest), 9, title(*group.family.front()) + more);
+    std::string text = title(*group.family.front());
+    if (with_alike && !group.alike.empty()) {
+      text += fmt::format(", and {} more like it", group.alike.size());
+    }
+    paragraph(badge(group.worst), 9, text);
   }
 
+  // Without --verbose, a piece of evidence is shortened to about one line.
   void draw_evidence(const Evidence& evidence) {
     std::string place = place_of(evidence);
-    std::string_view text = evidence.text;
+    std::string text = evidence.text;
     const size_t room = style.width - std::min<size_t>(style.width, 13);
-    // A log's prefix and a path's folders are the first to go.
     if (!style.verbose && place.size() + text.size() > room) {
-      // The folder is all that tells apart the files that torchrun writes for its ranks.
-      const size_t folder_end = place.rfind('/');
-      if (evidence.line > 0 && folder_end != std::string::npos) {
-        place.erase(0,
-                    (place.substr(folder_end).starts_with("/std") ? place.rfind('/', folder_end - 1) : folder_end) + 1);
+      if (evidence.line > 0) {
+        remove_folders(place);
       }
-      const size_t message = std::min(
-          {text.find("NVRM"), text.find("NCCL "), text.find("amdgpu"), text.find("Watchdog"), text.find("PCIe Bus")});
-      text.remove_prefix(message == std::string_view::npos ? 0 : message);
+      text = without_log_prefix(evidence.text);
+      const size_t length = std::max<size_t>(room - std::min(room, place.size()), 40);
+      if (text.size() > length) {
+        text = text.substr(0, length) + "..";
+      }
     }
-    const size_t length = style.verbose ? text.size() : std::max<size_t>(room - std::min(room, place.size()), 40);
-    out += fmt::format("{:9}{}  {}{}\n", "", paint(printable(place), kFaint), printable(text.substr(0, length)),
-                       text.size() > length ? ".." : "");
+    out += fmt::format("{:9}{}  {}\n", "", paint(printable(place), kFaint), printable(text));
+  }
+
+  [[nodiscard]] size_t evidence_to_show(const Finding& cause) const {
+    if (style.verbose) {
+      return cause.evidence.size();
+    }
+    const size_t most = cause.past ? 1 : 2;
+    return std::min(cause.evidence.size(), most);
   }
 
   void draw_in_full(const Group& group) {
@@ -151,10 +194,11 @@ class Screen : TextPage {
     const std::string indent(9, ' ');
     out += "\n";
     draw_title(group, false);
-    std::ranges::for_each(
-        std::span(cause.evidence)
-            .first(std::min<size_t>(cause.evidence.size(), style.verbose ? SIZE_MAX : (cause.past ? 1 : 2))),
-        [&](const Evidence& evidence) { draw_evidence(evidence); });
+    for (const Evidence& evidence : std::span(cause.evidence).first(evidence_to_show(cause))) {
+      draw_evidence(evidence);
+    }
+
+    // The other devices that have the same finding.
     std::vector<std::string> names;
     std::ranges::transform(group.alike, std::back_inserter(names), [&](const Finding* other) {
       if (other->blame && !other->evidence.empty()) {
@@ -168,12 +212,13 @@ class Screen : TextPage {
     if (!names.empty()) {
       paragraph(indent, 9, "The same on: " + first_few(names));
     }
+    // What the cause led to. If one of those events is more severe than the cause, its advice is the one that we give.
     std::map<std::string, double> followed;
-    const Finding* adviser = &cause;
+    const Finding* advice_source = &cause;
     for (const Finding* effect : std::span(group.family).subspan(1)) {
       followed[effect->full_id()] += effect->count;
-      if (effect->severity > adviser->severity && effect->past) {
-        adviser = effect;
+      if (effect->severity > advice_source->severity && effect->past) {
+        advice_source = effect;
       }
       if (style.verbose) {
         paragraph(indent + "then ", 14, title(*effect));
@@ -191,20 +236,25 @@ class Screen : TextPage {
       paragraph(indent, 9, "It led to: " + first_few(names));
     }
     // Where a node's fault ended a job, the job's finding says where.
-    const auto of_job = std::ranges::find_if(group.family, [](const Finding* one) { return one->blame.has_value(); });
-    for (const auto& [label, text] : job_statements(of_job == group.family.end() ? cause : **of_job)) {
+    const Finding* of_job = &cause;
+    if (const auto blamed =
+            std::ranges::find_if(group.family, [](const Finding* one) { return one->blame.has_value(); });
+        blamed != group.family.end()) {
+      of_job = *blamed;
+    }
+    for (const auto& [label, text] : job_statements(*of_job)) {
       paragraph(indent + paint(fmt::format("{}: ", label), kBold), 11 + label.size(), text);
     }
-    const std::string remedy = fmt::format("{}: ", in_words(adviser->remedy));
-    paragraph(indent + paint(remedy, kBold), 9 + remedy.size(), adviser->action);
+    const std::string remedy = fmt::format("{}: ", in_words(advice_source->remedy));
+    paragraph(indent + paint(remedy, kBold), 9 + remedy.size(), advice_source->action);
   }
 
   void draw_findings() {
     const std::vector<Group> groups = group_alike(report_, style.verbose);
-    const bool any_alarm = !groups.empty() && groups.front().gravest > Severity::info;
+    const bool any_alarm = !groups.empty() && groups.front().worst > Severity::info;
     size_t at = 0;
     for (; at < groups.size() && (style.verbose || (at < kMostInFull && groups[at].family[0]->ended.empty() &&
-                                                    (groups[at].gravest > Severity::info || !any_alarm)));
+                                                    (groups[at].worst > Severity::info || !any_alarm)));
          ++at) {
       draw_in_full(groups[at]);
     }
@@ -230,7 +280,9 @@ class Screen : TextPage {
   }
 
   void draw_hardware(const Facts& facts) {
-    out += facts.gpus.empty() && facts.ports.empty() ? "" : "\n";
+    if (!facts.gpus.empty() || !facts.ports.empty()) {
+      out += "\n";
+    }
     if (report_.hosts.size() > 1 && !facts.gpus.empty()) {
       paragraph("", 0, facts.host, kBold);
     }
@@ -238,10 +290,14 @@ class Screen : TextPage {
       paragraph("  ", 4, fmt::format("{} {} {}", gpu.subject().in_words(), gpu.model, gpu.uuid));
     }
     for (const RdmaPort& port : facts.ports) {
-      paragraph("  ", 4,
-                fmt::format("{} {} {} {} {}", port.name(), port.state, port.link_layer,
-                            port.rate ? fmt::format("{:g} Gb/s", *port.rate) : "",
-                            port.netdev.empty() ? "" : "is " + port.netdev));
+      std::string text = fmt::format("{} {} {}", port.name(), port.state, port.link_layer);
+      if (port.rate) {
+        text += fmt::format(" {:g} Gb/s", *port.rate);
+      }
+      if (!port.netdev.empty()) {
+        text += " is " + port.netdev;
+      }
+      paragraph("  ", 4, text);
     }
     if (facts.topology) {
       out += "\n";
@@ -266,10 +322,12 @@ class Screen : TextPage {
     if (!formats.empty()) {
       paragraph("", 2, "Read: " + join(formats, ", "), kFaint);
     }
-    for (size_t at = 0; at < shortfalls.size() && (style.verbose || at <= kMostInFull); ++at) {
-      paragraph("", 2,
-                at < kMostInFull || style.verbose ? shortfalls[at]
-                                                  : fmt::format("and {} more such inputs", shortfalls.size() - at));
+    if (!style.verbose && shortfalls.size() > kMostInFull) {
+      shortfalls[kMostInFull] = fmt::format("and {} more such inputs", shortfalls.size() - kMostInFull);
+      shortfalls.resize(kMostInFull + 1);
+    }
+    for (const std::string& shortfall : shortfalls) {
+      paragraph("", 2, shortfall);
     }
   }
 
@@ -278,6 +336,6 @@ class Screen : TextPage {
 
 }  // namespace
 
-std::string report_as_text(const Report& report, const TextStyle& style) { return Screen(report, style).draw(); }
+std::string report_as_text(const Report& report, const TextStyle& style) { return ReportPage(report, style).draw(); }
 
 }  // namespace gpusleuth

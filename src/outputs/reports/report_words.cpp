@@ -31,7 +31,8 @@ std::string describe_failed_job(const Finding& cause) {
     text += fmt::format(" at {}:{}", file.substr(file.rfind('/') + 1), cause.location->line);
   }
   if (!cause.ranks.empty()) {
-    text += (is_hang(cause) ? ", because of " : ", on ") + describe_ranks(cause.ranks);
+    text += is_hang(cause) ? ", because of " : ", on ";
+    text += describe_ranks(cause.ranks);
   }
   return text;
 }
@@ -57,8 +58,8 @@ std::string describe_job_without_alarm(const Report& report) {
     return describe_job_without_log(report);
   }
   if (report.verdict == Verdict::healthy) {
-    return "the job's output shows no failure. A hang, a kill or a plain exit may leave no line; gpusleuth run sees "
-           "those";
+    return "the job's output shows no failure. A hang, a kill or a silent exit may leave nothing in the log; "
+           "gpusleuth run can detect those";
   }
   return "the job's output has an error, but does not show that the job failed";
 }
@@ -88,8 +89,10 @@ std::string name_faulty_hosts(const Report& report) {
   if (names.size() < 2) {
     return join(names, "");
   }
-  const std::string last =
-      names.size() > kMostNamed + 1 ? fmt::format("{} more", names.size() - kMostNamed) : names.back();
+  std::string last = names.back();
+  if (names.size() > kMostNamed + 1) {
+    last = fmt::format("{} more", names.size() - kMostNamed);
+  }
   names.resize(std::min(names.size() - 1, kMostNamed));
   return fmt::format("{} and {}", join(names, ", "), last);
 }
@@ -139,9 +142,10 @@ std::string headline(const Report& report) {
   }
   const auto unchecked = std::ranges::count_if(
       report.ladder.rungs, [](const Rung& rung) { return rung.status == LayerStatus::unchecked && rung.applies; });
-  std::string text = unchecked == 0 ? "every layer passes. If a job is still slow, gpusleuth run says why"
-                                    : fmt::format("no fault in what was checked; {} unchecked",
-                                                  counted(static_cast<double>(unchecked), "layer"));
+  std::string text = "every layer passes. If a job is still slow, gpusleuth run says why";
+  if (unchecked > 0) {
+    text = fmt::format("no fault in what was checked; {} unchecked", counted(static_cast<double>(unchecked), "layer"));
+  }
   if (unread > 0) {
     return fmt::format("{}; {} not understood", text, counted(static_cast<double>(unread), "input"));
   }
@@ -159,12 +163,22 @@ std::string headline_with_hosts(const Report& report) {
 }
 
 std::string subject_in(const Report& report, const Finding& finding) {
-  const std::string host = report.hosts.size() > 1 ? finding.host : "";
-  const std::string subject = finding.subject.in_words();
-  if (host.empty() || subject.empty()) {
-    return host + subject;
+  std::string subject = finding.subject.in_words();
+  if (report.hosts.size() <= 1 || finding.host.empty()) {
+    return subject;
   }
-  return fmt::format("{}, {}", host, subject);
+  if (subject.empty()) {
+    return finding.host;
+  }
+  return fmt::format("{}, {}", finding.host, subject);
+}
+
+std::string subject_and_summary(const Report& report, const Finding& finding) {
+  const std::string subject = subject_in(report, finding);
+  if (subject.empty()) {
+    return finding.summary;
+  }
+  return fmt::format("{}: {}", subject, finding.summary);
 }
 
 std::string describe(const Rung& rung) {
@@ -232,7 +246,8 @@ std::string when_and_how_often(const Finding& finding) {
     parts.push_back(fmt::format("{:.0f} times", finding.count));
   }
   if (finding.last && finding.last->time && !finding.last->year_guessed) {
-    parts.push_back(fmt::format("{} {}", finding.count > 1 ? "last at" : "at", rfc3339(*finding.last->time)));
+    const std::string lead = finding.count > 1 ? "last at " : "at ";
+    parts.push_back(lead + rfc3339(*finding.last->time));
   }
   if (finding.episodes.size() > 1 && finding.first && finding.first->time) {
     parts.push_back("first at " + rfc3339(*finding.first->time));
@@ -273,8 +288,11 @@ std::vector<std::string> lay_out(const Matrix& matrix) {
     const size_t width =
         std::ranges::max(table, {}, [&](const auto& cells) { return cells[column].size(); })[column].size();
     for (size_t at = 0; at < table.size(); ++at) {
-      lines[at] +=
-          column + 1 < table[0].size() ? fmt::format("{:{}}", table[at][column], width + 1) : table[at][column];
+      if (column + 1 < table[0].size()) {
+        lines[at] += fmt::format("{:{}}", table[at][column], width + 1);
+      } else {
+        lines[at] += table[at][column];
+      }
     }
   }
   return lines;
@@ -283,7 +301,10 @@ std::vector<std::string> lay_out(const Matrix& matrix) {
 std::vector<std::vector<const Finding*>> families(const Report& report) {
   std::vector<std::vector<const Finding*>> all;
   for (const Finding& finding : report.findings) {
-    (finding.caused_by.empty() || all.empty() ? all.emplace_back() : all.back()).push_back(&finding);
+    if (finding.caused_by.empty() || all.empty()) {
+      all.emplace_back();
+    }
+    all.back().push_back(&finding);
   }
   return all;
 }
@@ -292,10 +313,9 @@ std::string escape_markdown(std::string_view text) {
   std::string out;
   for (const char c : printable(text)) {
     if (contains("\\`*_[]<>|#&~!@", {&c, 1})) {
-      out += std::string{'\\', c};
-    } else {
-      out += std::string{c};
+      out += '\\';
     }
+    out += c;
   }
   return out;
 }

@@ -30,7 +30,9 @@ Json server_json(const ServerLog& server) {
   constexpr std::array kOrigins{"live", "log", "scrape"};
   const ServerFigures& figures = server.figures;
   Json json{{"name", server.name}, {"origin", kOrigins.at(static_cast<size_t>(server.origin))}};
-  put(json, "kind", std::string(server.kind ? name_of(*server.kind) : ""));
+  if (server.kind) {
+    json["kind"] = name_of(*server.kind);
+  }
   put(json, "model", server.model);
   put(json, "workload", server.workload);
   put(json, "gpus", server.gpus);
@@ -65,9 +67,14 @@ std::vector<std::string> describe_servers(const Report& report) {
     const std::string figures = describe_figures(server->figures);
     const std::optional<ServerKind> kind = server->kind;
     if (kind && !figures.empty() && sentences.size() < kMostDescribed) {
-      sentences.push_back(fmt::format("{}{}{}: {}.", title_of(*kind), servers.size() > 1 ? " in " + server->name : "",
-                                      server->origin == ServerLog::Origin::log ? ", on average while it worked" : "",
-                                      figures));
+      std::string title(title_of(*kind));
+      if (servers.size() > 1) {
+        title += " in " + server->name;
+      }
+      if (server->origin == ServerLog::Origin::log) {
+        title += ", on average while it worked";
+      }
+      sentences.push_back(fmt::format("{}: {}.", title, figures));
     }
   }
   return sentences;

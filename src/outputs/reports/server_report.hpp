@@ -8,13 +8,13 @@
 
 namespace gpusleuth {
 
-// A list with an object for each. Keys of figures that are not known are left out.
+// A JSON array with an object for each server. The keys of unknown figures are left out.
 nlohmann::ordered_json servers_tree(const Report& report);
 
-// A sentence on each that has figures.
+// One sentence for each of the first few servers that have figures.
 std::vector<std::string> describe_servers(const Report& report);
 
-// The report's headline, if servers are all that it has to tell of; else empty.
+// The report's headline if the report is only about inference servers, and otherwise empty.
 std::string headline_on_servers(const Report& report);
 
 }  // namespace gpusleuth

@@ -8,7 +8,8 @@
 
 namespace gpusleuth {
 
-// Text for a terminal, wrapped, and with no control character but our own colours.
+// The base of the reports for a terminal. It builds wrapped text in `out`, with no control characters other than our
+// own colours. The style must outlive it.
 class TextPage {
  protected:
   static constexpr std::string_view kRed = "1;31";
@@ -19,6 +20,7 @@ class TextPage {
 
   explicit TextPage(const TextStyle& chosen) : style(chosen) {}
 
+  // Wraps the text in a colour, if the style has colours.
   [[nodiscard]] std::string paint(std::string_view text, std::string_view colour) const {
     if (style.colour && !colour.empty()) {
       return fmt::format("\x1b[{}m{}\x1b[0m", colour, text);
@@ -26,7 +28,8 @@ class TextPage {
     return std::string(text);
   }
 
-  // `lead` is already painted, and `indent` wide.
+  // Appends `lead` and then the text, wrapped with a hanging indent. `lead` must already be painted, and `indent`
+  // columns wide.
   void paragraph(const std::string& lead, size_t indent, std::string_view text, std::string_view colour = {}) {
     const std::string safe = printable(text);
     std::string line;
@@ -35,9 +38,14 @@ class TextPage {
       if (!line.empty() && indent + line.size() + 1 + word.size() > style.width) {
         out += paint(std::exchange(line, {}), colour) + "\n" + std::string(indent, ' ');
       }
-      line.append(line.empty() ? "" : " ").append(word);
+      if (!line.empty()) {
+        line += ' ';
+      }
+      line += word;
     }
-    out += paint(line, line.empty() ? "" : colour);
+    if (!line.empty()) {
+      out += paint(line, colour);
+    }
     out.erase(out.find_last_not_of(' ') + 1).append("\n");
   }
 
@@ -47,7 +55,7 @@ class TextPage {
     paragraph(paint(word, kColours.at(static_cast<size_t>(verdict))) + "  ", word.size() + 2, text);
   }
 
-  // Nine columns wide.
+  // The severity in its colour, nine columns wide.
   [[nodiscard]] std::string badge(Severity severity) const {
     constexpr std::array kColours{kFaint, kYellow, kRed};
     return paint(fmt::format("{:9}", name_of(severity)), kColours.at(static_cast<size_t>(severity)));

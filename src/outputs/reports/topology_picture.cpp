@@ -21,8 +21,14 @@ std::optional<unsigned> gpu_named(std::string_view name) {
 }
 
 std::string describe_uplink(std::optional<double> generation, std::optional<double> width) {
-  return std::string(
-      trim((generation ? fmt::format("Gen{:.0f}", *generation) : "") + (width ? fmt::format(" x{:.0f}", *width) : "")));
+  std::vector<std::string> parts;
+  if (generation) {
+    parts.push_back(fmt::format("Gen{:.0f}", *generation));
+  }
+  if (width) {
+    parts.push_back(fmt::format("x{:.0f}", *width));
+  }
+  return join(parts, " ");
 }
 
 void fill_in(const GpuFacts& gpu, Placed& placed) {
@@ -59,7 +65,11 @@ std::vector<Placed> find_devices(const Facts& facts) {
     }
     return all.emplace_back(Placed{{name, gpu_named(name)}, PciAddress::parse(name)});
   };
-  for (const Matrix::Row& row : facts.topology ? std::span(facts.topology->rows) : std::span<const Matrix::Row>()) {
+  std::span<const Matrix::Row> rows;
+  if (facts.topology) {
+    rows = facts.topology->rows;
+  }
+  for (const Matrix::Row& row : rows) {
     Placed& placed = named(row.name);
     placed.row = &row;
     if (parse_number<unsigned>(row.numa_node)) {
@@ -79,7 +89,11 @@ std::vector<Placed> find_devices(const Facts& facts) {
       fill_in(gpu, named(fmt::format("GPU{}", *gpu.index)));
     }
   }
-  for (const RdmaPort& port : all.empty() ? std::span<const RdmaPort>() : std::span(facts.ports)) {
+  // NICs alone are not worth a picture.
+  if (all.empty()) {
+    return all;
+  }
+  for (const RdmaPort& port : facts.ports) {
     fill_in(port, named(port.device));
   }
   return all;
@@ -109,22 +123,28 @@ bool concerns(const Finding& finding, const Placed& placed, const PciTree& tree)
       (subject.kind == "nic" && cut(subject.name, "/").first == placed.device.name)) {
     return true;
   }
-  const auto own = placed.pci ? tree.find(*placed.pci) : tree.end();
+  if (!placed.pci) {
+    return false;
+  }
+  const auto own = tree.find(*placed.pci);
   return finding.layer == Layer::pcie && own != tree.end() &&
          std::ranges::any_of(path_to_root(tree, own->second),
                              [&](const PciDevice* above) { return above->pci == subject.pci; });
 }
 
-void mark(const Finding& finding, Device& device) {
-  const bool is_uplink = finding.layer == Layer::pcie || finding.layer == Layer::gdr;
-  const bool is_outlet = finding.layer == Layer::p2p || finding.layer == Layer::rdma;
-  if (!is_uplink && !is_outlet && finding.layer != Layer::gpu) {
-    return;
-  }
-  TopologyPicture::Fault& fault =
-      is_uplink ? device.uplink_fault : (is_outlet ? device.outlet_fault : device.own_fault);
+void keep_most_severe(TopologyPicture::Fault& fault, const Finding& finding) {
   if (fault == nullptr || finding.severity > fault->severity) {
     fault = &finding;
+  }
+}
+
+void mark(const Finding& finding, Device& device) {
+  if (finding.layer == Layer::pcie || finding.layer == Layer::gdr) {
+    keep_most_severe(device.uplink_fault, finding);
+  } else if (finding.layer == Layer::p2p || finding.layer == Layer::rdma) {
+    keep_most_severe(device.outlet_fault, finding);
+  } else if (finding.layer == Layer::gpu) {
+    keep_most_severe(device.own_fault, finding);
   }
 }
 

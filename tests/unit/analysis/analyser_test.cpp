@@ -414,6 +414,21 @@ TEST(Compare, GoesByStepsAndNeverByUtilisation) {
   EXPECT_THAT(comparison_line(run(30, kUnknown), run(90, kUnknown)), HasSubstr("cannot be compared"));
 }
 
+TEST(Compare, ClaimsNoSpeedFromDurationsAlone) {
+  Analysis before;
+  Analysis after;
+  before.exit_status = after.exit_status = 0;
+  before.seconds = 40;
+  for (const double seconds : {40, 20}) {
+    after.seconds = seconds;
+    const std::string line = comparison_line(before, after);
+    EXPECT_THAT(line, HasSubstr(fmt::format("took 40 s and the second {} s", seconds)));
+    EXPECT_THAT(line, testing::Not(HasSubstr("as fast")));
+  }
+  EXPECT_EQ(speedup(before, after), 2);
+  EXPECT_THAT(comparison_as_json(before, after), HasSubstr(R"("speedup_basis": "time")"));
+}
+
 TEST(Property, AnyReadingsGiveAReportThatAddsUp) {
   EXPECT_TRUE(holds([](const std::vector<std::vector<uint8_t>>& phases) {
     constexpr std::array kValues{0.0, 0.003, 0.5, 1.0, 79.0, 100.0, 1500.0, -1.0, 9.2e18, 1e300, kUnknown};

@@ -10,9 +10,11 @@ namespace gpusleuth {
 // "a trace of 138 ms, 1 GPU, 1464 kernels".
 std::string scope_of(const ProfileSummary& profile);
 
+// Where the GPU's time went, by activity and by class of kernel. A statement may have an empty text.
 Statements statements_on(const ProfileSummary& profile);
 
-// The shares, and the places that lose time in either. A null profile is unknown in every row.
+// The rows of a comparison for the GPU's shares, and for each place in the code that loses time in either run. A null
+// profile is unknown in every row.
 std::vector<Change> changes_between(const ProfileSummary* before, const ProfileSummary* after);
 
 }  // namespace gpusleuth

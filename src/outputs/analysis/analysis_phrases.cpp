@@ -1,7 +1,7 @@
 #include "base/strings/timestamp.hpp"
 #include "base/text.hpp"
 #include "outputs/analysis/analysis_report.hpp"
-#include "outputs/analysis/profile_words.hpp"
+#include "outputs/analysis/profile_phrases.hpp"
 #include "outputs/cost/cost_report.hpp"
 #include "outputs/reports/report_words.hpp"
 #include "outputs/reports/server_report.hpp"
@@ -11,9 +11,11 @@ namespace {
 
 // Three digits or more, and no exponent.
 std::string figure(double value) {
-  const int decimals =
-      value == 0 || value >= 100 ? 0 : std::min(2 - static_cast<int>(std::floor(std::log10(value))), 4);
-  return fmt::format("{:.{}f}", value, std::max(decimals, 0));
+  int decimals = 0;
+  if (value > 0 && value < 100) {
+    decimals = std::min(2 - static_cast<int>(std::floor(std::log10(value))), 4);
+  }
+  return fmt::format("{:.{}f}", value, decimals);
 }
 
 std::string describe_cost(const Cost& cost) {
@@ -39,7 +41,20 @@ std::string describe_cost(const Cost& cost) {
   return text + ". " + cost_basis(cost);
 }
 
-// Empty where the rows would only repeat the total.
+std::string describe_cost_row(const CostRow& row) {
+  std::string all = figure(row.gpu_hours) + " GPU-hours";
+  std::string wasted = figure(row.wasted_gpu_hours);
+  if (is_known(row.spent)) {
+    all = dollars(row.spent);
+    wasted = dollars(row.wasted);
+  }
+  if (row.kind == CostRow::Kind::free) {
+    return fmt::format("free GPUs cost {}", all);
+  }
+  return fmt::format("{} wasted {} of {}", row.name, wasted, all);
+}
+
+// Describes the cost by job or by user. It is empty if the rows would only repeat the total.
 std::string describe_rows(const std::optional<Cost>& cost, size_t group) {
   constexpr size_t kMostNamed = 5;
   if (!cost || cost->groups.at(group).size() < 2 || cost->groups.at(group).front().kind != CostRow::Kind::named) {
@@ -47,11 +62,7 @@ std::string describe_rows(const std::optional<Cost>& cost, size_t group) {
   }
   std::vector<std::string> parts;
   for (const CostRow& row : first_rows(cost->groups.at(group), kMostNamed)) {
-    const bool is_priced = is_known(row.spent);
-    const std::string all = is_priced ? dollars(row.spent) : figure(row.gpu_hours) + " GPU-hours";
-    const std::string wasted = is_priced ? dollars(row.wasted) : figure(row.wasted_gpu_hours);
-    parts.push_back(row.kind == CostRow::Kind::free ? fmt::format("free GPUs cost {}", all)
-                                                    : fmt::format("{} wasted {} of {}", row.name, wasted, all));
+    parts.push_back(describe_cost_row(row));
   }
   return join(parts, "; ") + ".";
 }
@@ -75,12 +86,71 @@ std::string describe_time(const Analysis& analysis) {
   std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second; });
   std::vector<std::string> parts;
   for (const auto& [id, share] : sorted) {
-    parts.insert(parts.end(), share >= 0.005 ? 1 : 0, fmt::format("{:.0f}% {}", 100 * share, short_name(id)));
+    if (share >= 0.005) {
+      parts.push_back(fmt::format("{:.0f}% {}", 100 * share, short_name(id)));
+    }
   }
-  return join(parts, ", ") +
-         (analysis.startup_share >= 0.02 && !parts.empty()
-              ? fmt::format("; start and end, {:.0f}% of the whole, are left out", 100 * analysis.startup_share)
-              : "");
+  std::string text = join(parts, ", ");
+  if (analysis.startup_share >= 0.02 && !parts.empty()) {
+    text += fmt::format("; start-up and shutdown, {:.0f}% of the run, are left out", 100 * analysis.startup_share);
+  }
+  return text;
+}
+
+// "GPU busy? YES (93%)", for one question of the decision tree that has an answer.
+std::string describe_tree_step(const TreeStep& step) {
+  const std::string_view answer = step.yes ? "YES" : "no";
+  if (step.measured == "yes" || step.measured == "no") {
+    return fmt::format("{}? {}", step.question, answer);
+  }
+  return fmt::format("{}? {} ({})", step.question, answer, step.measured);
+}
+
+std::string format_changed_value(double value, std::string_view unit) {
+  if (!is_known(value)) {
+    return "-";
+  }
+  if (unit == "share") {
+    return fmt::format("{:.0f}%", 100 * value);
+  }
+  if (unit == "%") {
+    return fmt::format("{:.0f}%", value);
+  }
+  if (unit == "s" && value > 0 && value < 1) {
+    return fmt::format("{:.0f} ms", 1000 * value);
+  }
+  if (unit == "s") {
+    return rough_duration(value);
+  }
+  if (unit == "$") {
+    return dollars(value);
+  }
+  return figure(value);
+}
+
+// Adding 0.0 turns a rounded -0 into +0.
+std::string format_difference(const Change& change) {
+  if (!is_known(change.before) || !is_known(change.after)) {
+    return "";
+  }
+  if (change.unit == "share") {
+    return fmt::format("{:+.0f} points", std::round(100 * (change.after - change.before)) + 0.0);
+  }
+  if (change.unit == "%") {
+    return fmt::format("{:+.0f} points", std::round(change.after - change.before) + 0.0);
+  }
+  if (change.before > 0) {
+    return fmt::format("{:+.0f}%", std::round(100 * ((change.after / change.before) - 1)) + 0.0);
+  }
+  return "";
+}
+
+// A job that runs for a fixed time takes as long however fast it is, so durations alone do not show a speed.
+std::string describe_durations(const Analysis& before, const Analysis& after) {
+  return fmt::format(
+      "The first run took {} and the second {}. That shows which is faster only if both did the same work. To compare "
+      "their speeds, record both with --progress-regex.",
+      format_changed_value(before.seconds, "s"), format_changed_value(after.seconds, "s"));
 }
 
 }  // namespace
@@ -89,7 +159,10 @@ std::string dollars(double amount) {
   if (amount > 0 && amount < 0.1) {
     return fmt::format("${:.4f}", amount);
   }
-  return fmt::format("${:.{}f}", amount, amount < 100 ? 2 : 0);
+  if (amount < 100) {
+    return fmt::format("${:.2f}", amount);
+  }
+  return fmt::format("${:.0f}", amount);
 }
 
 std::string verdict_line(const Analysis& analysis) {
@@ -106,8 +179,10 @@ std::string scope_of(const Analysis& analysis) {
       used.emplace(summary.entity.host, summary.entity.name);
     }
   }
-  std::vector parts{rough_duration(analysis.seconds) +
-                    (is_known(analysis.start) ? " from " + rfc3339(analysis.start) : "")};
+  std::vector parts{rough_duration(analysis.seconds)};
+  if (is_known(analysis.start)) {
+    parts.front() += " from " + rfc3339(analysis.start);
+  }
   if (analysis.profile && analysis.entities.empty()) {
     parts = {scope_of(*analysis.profile)};
   }
@@ -132,22 +207,21 @@ Statements statements_on(const Cause& cause, bool in_full) {
   Statements statements;
   std::vector<std::string> steps;
   for (const TreeStep& step : cause.path) {
-    if (step.measured.empty()) {
-      steps.insert(steps.end(), in_full ? 1 : 0, step.question + "? not recorded");
-    } else {
-      const bool is_fact = step.measured == "yes" || step.measured == "no";
-      steps.push_back(fmt::format("{}? {}{}", step.question, step.yes ? "YES" : "no",
-                                  is_fact ? "" : fmt::format(" ({})", step.measured)));
+    if (!step.measured.empty()) {
+      steps.push_back(describe_tree_step(step));
+    } else if (in_full) {
+      steps.push_back(step.question + "? not recorded");
     }
   }
   statements.emplace_back("Path", join(steps, " > "));
+  std::string label = cause.blame == Blame::nobody ? "Advice" : "Fix";
   for (size_t at = 0; at < cause.advice.size() && (in_full || at < kMostAdvice); ++at) {
-    statements.emplace_back(at > 0 ? "" : (cause.blame == Blame::nobody ? "Advice" : "Fix"), cause.advice[at]);
+    statements.emplace_back(std::exchange(label, ""), cause.advice[at]);
   }
   if (is_known(cause.gain())) {
-    statements.emplace_back(
-        "Gain", fmt::format("At most {:.1f} times as fast: an upper bound, from the {:.0f}% of the time that it loses.",
-                            cause.gain(), 100 * cause.lost));
+    statements.emplace_back("Gain", fmt::format("At most {:.1f} times as fast: an upper bound, reached only if the "
+                                                "{:.0f}% of the time lost here is all won back.",
+                                                cause.gain(), 100 * cause.lost));
   }
   statements.emplace_back("Next", cause.next_look);
   std::erase_if(statements, [](const auto& statement) { return statement.second.empty(); });
@@ -155,10 +229,15 @@ Statements statements_on(const Cause& cause, bool in_full) {
 }
 
 Statements statements_on(const Analysis& analysis) {
-  Statements statements{{"Time", analysis.entities.empty() ? "" : describe_time(analysis)},
-                        {"Cost", analysis.cost ? describe_cost(*analysis.cost) : ""},
-                        {"Jobs", describe_rows(analysis.cost, 0)},
-                        {"Users", describe_rows(analysis.cost, 1)}};
+  Statements statements;
+  if (!analysis.entities.empty()) {
+    statements.emplace_back("Time", describe_time(analysis));
+  }
+  if (analysis.cost) {
+    statements.emplace_back("Cost", describe_cost(*analysis.cost));
+    statements.emplace_back("Jobs", describe_rows(analysis.cost, 0));
+    statements.emplace_back("Users", describe_rows(analysis.cost, 1));
+  }
   if (analysis.profile) {
     std::ranges::move(statements_on(*analysis.profile), std::back_inserter(statements));
   }
@@ -172,43 +251,16 @@ Statements statements_on(const Analysis& analysis) {
     statements.emplace_back("Note", note);
   }
   for (const Input& input : analysis.report.inputs) {
-    const std::string shortfall = shortfall_of(input);
-    statements.emplace_back("Note", shortfall.empty() ? "" : fmt::format("{}: {}", input.path, shortfall));
+    if (const std::string shortfall = shortfall_of(input); !shortfall.empty()) {
+      statements.emplace_back("Note", fmt::format("{}: {}", input.path, shortfall));
+    }
   }
   std::erase_if(statements, [](const auto& statement) { return statement.second.empty(); });
   return statements;
 }
 
-std::array<std::string, 4> Change::in_words() const {
-  const auto one = [&](double value) -> std::string {
-    if (!is_known(value)) {
-      return "-";
-    }
-    if (unit == "share" || unit == "%") {
-      return fmt::format("{:.0f}%", unit == "%" ? value : 100 * value);
-    }
-    if (unit == "s" && value > 0 && value < 1) {
-      return fmt::format("{:.0f} ms", 1000 * value);
-    }
-    if (unit == "s") {
-      return rough_duration(value);
-    }
-    if (unit == "$") {
-      return dollars(value);
-    }
-    return figure(value);
-  };
-  std::string change;
-  if (unit == "share" || unit == "%") {
-    if (is_known(after - before)) {
-      change = fmt::format("{:+.0f} points", std::round((after - before) * (unit == "%" ? 1 : 100)) + 0.0);
-    } else {
-      change = "";
-    }
-  } else if (before > 0 && is_known(after)) {
-    change = fmt::format("{:+.0f}%", std::round(100 * ((after / before) - 1)) + 0.0);
-  }
-  return {label, one(before), one(after), change};
+std::array<std::string, 4> Change::cells() const {
+  return {label, format_changed_value(before, unit), format_changed_value(after, unit), format_difference(*this)};
 }
 
 std::vector<Change> changes_between(const Analysis& before, const Analysis& after) {
@@ -220,7 +272,12 @@ std::vector<Change> changes_between(const Analysis& before, const Analysis& afte
     }
   };
   const auto cost = [](double Cost::* member) {
-    return [member](const Analysis& one) { return one.cost ? (*one.cost).*member : kUnknown; };
+    return [member](const Analysis& one) {
+      if (!one.cost) {
+        return kUnknown;
+      }
+      return (*one.cost).*member;
+    };
   };
   add("seconds", "Time", "s", std::mem_fn(&Analysis::seconds));
   add("steps_per_second", "Steps a second", "", std::mem_fn(&Analysis::steps_per_second));
@@ -233,25 +290,33 @@ std::vector<Change> changes_between(const Analysis& before, const Analysis& afte
   }
   for (const auto& entry : causes) {
     const std::string name(info(entry.first).name);
-    add(name, name, "share",
-        [&](const Analysis& one) { return one.judged_seconds > 0 ? shares_of(one)[entry.first] : kUnknown; });
+    add(name, name, "share", [&](const Analysis& one) {
+      if (one.judged_seconds > 0) {
+        return shares_of(one)[entry.first];
+      }
+      return kUnknown;
+    });
   }
   std::ranges::move(changes_between(before.profile.get(), after.profile.get()), std::back_inserter(changes));
   add("gpu_hours", "GPU-hours", "", cost(&Cost::gpu_hours));
   add("kilowatt_hours", "kWh", "", cost(&Cost::kilowatt_hours));
   add("spent", "Spent", "$", cost(&Cost::spent));
   add("wasted", "Wasted", "$", cost(&Cost::wasted));
-  add("spent_per_million_steps", "A million steps", "$", [&](const Analysis& one) {
+  add("spent_per_million_steps", "Cost of a million steps", "$", [&](const Analysis& one) {
     const double on_jobs = cost(&Cost::spent)(one) - cost(&Cost::free)(one);
     return 1e6 * on_jobs / cost(&Cost::covered_seconds)(one) / one.steps_per_second;
   });
-  add("monthly_wasted", "Wasted a month, at mean pace", "$", cost(&Cost::monthly_wasted));
+  add("monthly_wasted", "Wasted a month at this rate", "$", cost(&Cost::monthly_wasted));
   return changes;
 }
 
+bool have_step_rates(const Analysis& before, const Analysis& after) {
+  return is_known(after.steps_per_second / before.steps_per_second);
+}
+
 double speedup(const Analysis& before, const Analysis& after) {
-  if (const double ratio = after.steps_per_second / before.steps_per_second; is_known(ratio)) {
-    return ratio;
+  if (have_step_rates(before, after)) {
+    return after.steps_per_second / before.steps_per_second;
   }
   if (before.exit_status == 0 && after.exit_status == 0 && after.seconds > 0) {
     return before.seconds / after.seconds;
@@ -266,16 +331,16 @@ std::string comparison_line(const Analysis& before, const Analysis& after) {
            "and call its step().";
   }
   if (!is_known(ratio)) {
-    return "The speeds cannot be compared, as utilisation is no speed. Record both with --progress-regex, or to their "
-           "end.";
+    return "The speeds cannot be compared, since utilisation does not measure speed. Record both runs with "
+           "gpusleuth run --progress-regex.";
   }
-  const std::string_view measure = is_known(after.steps_per_second / before.steps_per_second)
-                                       ? "by steps a second"
-                                       : "by its time, if both did the same work";
+  if (!have_step_rates(before, after)) {
+    return describe_durations(before, after);
+  }
   if (std::abs(ratio - 1) < 0.02) {
-    return fmt::format("The second is as fast as the first, {}.", measure);
+    return "The second is as fast as the first, in steps a second.";
   }
-  return fmt::format("The second is {:.2f} times as fast as the first, {}.", ratio, measure);
+  return fmt::format("The second is {:.2f} times as fast as the first, in steps a second.", ratio);
 }
 
 }  // namespace gpusleuth

@@ -1,4 +1,4 @@
-#include "outputs/analysis/profile_words.hpp"
+#include "outputs/analysis/profile_phrases.hpp"
 
 #include <set>
 
@@ -32,8 +32,9 @@ std::string location_of_loss(const ProfileSummary::Loss& loss) {
                      CodeLocation{loss.location->file, 0, loss.location->function}.in_words());
 }
 
-std::string describe_loss(const ProfileSummary::Loss& loss) {
-  if (!loss.location) {
+// Sampled stacks know the line, so there the loss is named with it.
+std::string describe_loss(const ProfileSummary& profile, const ProfileSummary::Loss& loss) {
+  if (!profile.sampled || !loss.location) {
     return location_of_loss(loss);
   }
   CodeLocation place = *loss.location;
@@ -59,8 +60,10 @@ bool names_places(const ProfileSummary* profile) {
 }  // namespace
 
 std::string scope_of(const ProfileSummary& profile) {
-  const std::string length = profile.seconds < 10 ? fmt::format("{:.0f} ms", 1000 * profile.seconds)
-                                                  : fmt::format("{:.0f} s", profile.seconds);
+  std::string length = fmt::format("{:.0f} s", profile.seconds);
+  if (profile.seconds < 10) {
+    length = fmt::format("{:.0f} ms", 1000 * profile.seconds);
+  }
   if (profile.gpus == 0) {
     return fmt::format("a trace of {} without a GPU", length);
   }
@@ -85,7 +88,7 @@ Statements statements_on(const ProfileSummary& profile) {
   std::vector<std::string> losses;
   for (const auto& loss : std::span(profile.losses).first(std::min(profile.losses.size(), kMostLosses))) {
     if (!profile.sampled || loss.share >= kSmallestSampledLoss) {
-      losses.push_back(share_and_name(loss.share, profile.sampled ? describe_loss(loss) : location_of_loss(loss)));
+      losses.push_back(share_and_name(loss.share, describe_loss(profile, loss)));
     }
   }
   std::string on_gpu = join(shares, ", ");
@@ -93,12 +96,11 @@ Statements statements_on(const ProfileSummary& profile) {
     on_gpu +=
         fmt::format(", in a timeline of {:.1f} s. The profiler makes gaps longer than they are.", profile.seconds);
   }
-  const bool has_own_timeline = profile.sampled && profile.seconds > 0;
-  return {{"Timeline",
-           has_own_timeline ? "One was captured. It is in the HTML report, and --perfetto FILE exports it." : ""},
-          {"GPU", on_gpu},
-          {"Kernels", join(classes, ", ")},
-          {"Lost", join(losses, ", ")}};
+  std::string timeline;
+  if (profile.sampled && profile.seconds > 0) {
+    timeline = "One was captured. It is in the HTML report, and --perfetto FILE exports it.";
+  }
+  return {{"Timeline", timeline}, {"GPU", on_gpu}, {"Kernels", join(classes, ", ")}, {"Lost", join(losses, ", ")}};
 }
 
 std::vector<Change> changes_between(const ProfileSummary* before, const ProfileSummary* after) {
@@ -134,8 +136,7 @@ std::vector<Change> changes_between(const ProfileSummary* before, const ProfileS
         return kUnknown;
       };
       if (loss.share >= kSmallestLoss && seen.insert(place).second) {
-        changes.push_back(
-            {place, printable(profile->sampled ? describe_loss(loss) : place), share(before), share(after), "share"});
+        changes.push_back({place, printable(describe_loss(*profile, loss)), share(before), share(after), "share"});
       }
     }
   }

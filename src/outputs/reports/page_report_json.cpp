@@ -38,7 +38,7 @@ Json topology_json(const TopologyPicture& picture) {
   return {{"link_name", picture.link_name}, {"has_tree", picture.has_tree}, {"devices", std::move(devices)}};
 }
 
-void add_words(const Report& report, Json& json) {
+void add_page_texts(const Report& report, Json& json) {
   for (size_t at = 0; at < kLayerNames.size(); ++at) {
     json["layers"][at]["applies"] = report.ladder.rungs.at(at).applies;
   }
@@ -66,13 +66,13 @@ void add_words(const Report& report, Json& json) {
 Json shown_report(const Report& report) {
   Json json = report_tree(report, false);
   json["summary"] = headline(report);
-  add_words(report, json);
+  add_page_texts(report, json);
   return json;
 }
 
 Json shown_analysis(const Analysis& analysis, ProfileViews views) {
   Json json = analysis_tree(analysis);
-  add_words(analysis.report, json);
+  add_page_texts(analysis.report, json);
   json["scope"] = scope_of(analysis);
   json["statements"] = Json::array();
   for (const auto& [label, text] : statements_on(analysis)) {
@@ -85,8 +85,10 @@ Json shown_analysis(const Analysis& analysis, ProfileViews views) {
 }
 
 std::string judged_paste_as_json(const Analysis& analysis, ProfileViews views) {
-  const bool is_snapshot = analysis.entities.empty() && !analysis.profile;
-  return compact_json(is_snapshot ? shown_report(analysis.report) : shown_analysis(analysis, views));
+  if (analysis.entities.empty() && !analysis.profile) {
+    return compact_json(shown_report(analysis.report));
+  }
+  return compact_json(shown_analysis(analysis, views));
 }
 
 }  // namespace gpusleuth
