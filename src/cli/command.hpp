@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <map>
 #include <span>
 #include <string>
@@ -11,23 +13,25 @@
 
 namespace gpusleuth {
 
+// The exit status for bad usage, and for any error that keeps a command from giving its answer.
 inline constexpr int kExitError = 3;
 
+// One row of a command's flag table. Parsing, --help, the man page and the shell completions all come from these rows.
 struct Flag {
   enum class Use : uint8_t {
     works,
-    ignored,  // dcgm-exporter's, with no meaning here: accepted with a notice
-    refused,  // dcgm-exporter's, for something we lack: ignoring it would do harm
+    ignored,  // a flag of dcgm-exporter that has no meaning here; it is accepted with a notice
+    refused,  // a flag of dcgm-exporter for a feature that we lack, and that would be harmful to ignore
   };
 
-  std::string_view name;
-  std::string_view alias;
-  std::string_view variables;   // separated by blanks; the first that is set counts
+  std::string_view name;        // without dashes
+  std::string_view alias;       // a short name, or empty
+  std::string_view variables;   // environment variables, separated by spaces; the first that is set counts
   std::string_view value_name;  // empty for a switch
-  std::string_view help;        // where it is ignored the reason, and where it is refused what it asks for
+  std::string_view help;        // for an ignored flag, why it has no effect; for a refused one, what it asks for
   Use use = Use::works;
-  std::string_view neutral{};  // upstream's default, which asks for nothing
-  bool repeats = false;        // values are joined by commas
+  std::string_view neutral{};  // dcgm-exporter's default value, which is accepted even for a refused flag
+  bool repeats = false;        // it may be given several times, and its values are joined by commas
 
   [[nodiscard]] bool is_switch() const { return value_name.empty(); }
 
@@ -35,23 +39,33 @@ struct Flag {
   [[nodiscard]] bool has_letter() const { return alias.size() == 1; }
 };
 
-// By long name. A flag overrides its variables.
+// Concatenates flag tables at compile time, so that commands can share groups of flags.
+template <size_t... counts>
+consteval auto join_flags(const std::array<Flag, counts>&... tables) {
+  std::array<Flag, (counts + ...)> all{};
+  auto end = all.begin();
+  ((end = std::ranges::copy(tables, end).out), ...);
+  return all;
+}
+
+// The flags that the user has set, by long name. A flag overrides its environment variables.
 using Options = std::map<std::string, OptionValue, std::less<>>;
 
 struct Invocation;
 
+// A subcommand of the program, such as `doctor`. Its views point to constants.
 struct Command {
   std::string_view name;
   std::string_view summary;  // empty for one that is internal, and not listed
-  std::string_view footer;
+  std::string_view footer;   // the end of its --help, with the examples
   std::span<const Flag> flags;
-  Result<int> (*run)(const Invocation&);  // gives the exit status
-  std::string_view operands{};            // what its paths mean; empty if it takes none
-  bool takes_a_command = false;           // then our flags end at the first operand
+  Result<int> (*run)(const Invocation&);  // returns the exit status; main() prints an error and exits with kExitError
+  std::string_view operands{};            // the help for its positional arguments; empty if it takes none
+  bool takes_a_command = false;           // its operands are a command line, so our flags end at the first of them
 
   [[nodiscard]] std::string_view operand_name() const { return takes_a_command ? "COMMAND" : "PATH"; }
 
-  // As --help shows them.
+  // The flags that are documented, --help included.
   [[nodiscard]] std::vector<Flag> listed_flags() const {
     std::vector<Flag> listed(flags.begin(), flags.end());
     std::erase_if(listed, [](const Flag& flag) { return flag.use != Flag::Use::works; });
@@ -60,10 +74,11 @@ struct Command {
   }
 };
 
+// The parsed command line that a command runs with.
 struct Invocation {
   Options options;
   std::vector<std::string> operands;
-  std::span<const Command> commands{};  // all of the program's
+  std::span<const Command> commands{};  // all commands of the program
 };
 
 Command serve_command();
@@ -80,13 +95,13 @@ Command gpu_load_command();
 Command gpu_probe_command();
 Command reference_command();
 
-// For a command that takes no operands, and ends with 0 unless it fails.
+// Adapts a function to Command::run, for a command that takes no operands and exits with 0 unless it fails.
 template <Status (*work)(const Options&)>
 Result<int> with_options(const Invocation& call) {
   return work(call.options).map([] { return 0; });
 }
 
-// Empty if the option is not set.
+// The option's value as the user wrote it. It is empty if the option is not set.
 inline std::string option_text(const Options& options, std::string_view name) {
   const auto found = options.find(name);
   if (found == options.end()) {

@@ -49,7 +49,8 @@ void add_job_paths(const std::vector<std::string>& command, Paths& paths) {
 void add_flag_paths(const Flag& flag, const OptionValue& value, Paths& paths) {
   const std::string name = fmt::format("{} {}", value.origin, value.text);
   if (is_one_of(flag.name, kWritingFlags)) {
-    paths.outputs.push_back({value.text == "-" ? kStandardOutput : value.text, name});
+    const std::string path = value.text == "-" ? kStandardOutput : value.text;
+    paths.outputs.push_back({path, name});
   } else if (flag.name == "root") {
     // All of a machine's files are under it, but only these are read. On this machine they cannot be replaced.
     for (const char* folder : {"proc", "sys"}) {

@@ -8,12 +8,12 @@ namespace gpusleuth {
 
 struct Analysis;
 
-// As HTML.
+// These two return a complete HTML report.
 std::string analysis_with_views(const Analysis& analysis);
 std::string comparison_with_views(const Analysis& before, const Analysis& after);
 
-// As JSON. The views are coarser than a report's. They are left out if the answer would then have more than
-// `most_bytes`, or if there is no memory for them.
+// Returns the JSON answer to an upload. Its views are coarser than a report's. They are left out if the answer would
+// otherwise exceed `most_bytes`, or if memory runs out.
 std::string paste_answer_with_views(const Analysis& analysis, size_t most_bytes);
 
 }  // namespace gpusleuth

@@ -12,11 +12,17 @@
 
 namespace gpusleuth {
 
-// On a terminal, once the work has lasted a second.
+// Shows the progress of reading on one line of standard error, and erases that line when it is destroyed. It shows
+// nothing unless standard error is a terminal and the work has lasted a second.
 class ProgressLine {
  public:
-  ~ProgressLine() { (void)std::fputs(shown_ ? "\r\x1b[K" : "", stderr); }
+  ~ProgressLine() {
+    if (shown_) {
+      (void)std::fputs("\r\x1b[K", stderr);
+    }
+  }
 
+  // `share` is from 0 to 1.
   void show(double share) {
     if (is_due()) {
       print(fmt::format("Reading: {:.0f}%", 100 * share));
@@ -29,9 +35,14 @@ class ProgressLine {
     constexpr size_t kLongestName = 50;
     // A paste that is being typed must not be drawn over.
     constexpr size_t kFewestBytes = 1'000'000;
-    if ((share || bytes >= kFewestBytes) && is_due()) {
-      print(fmt::format("Reading {}: {}", printable(name.substr(name.size() - std::min(name.size(), kLongestName))),
-                        share ? fmt::format("{:.0f}%", 100 * *share) : fmt::format("{} MB", bytes / 1'000'000)));
+    if ((!share && bytes < kFewestBytes) || !is_due()) {
+      return;
+    }
+    const std::string shown_name = printable(name.substr(name.size() - std::min(name.size(), kLongestName)));
+    if (share) {
+      print(fmt::format("Reading {}: {:.0f}%", shown_name, 100 * *share));
+    } else {
+      print(fmt::format("Reading {}: {} MB", shown_name, bytes / 1'000'000));
     }
   }
 

@@ -36,7 +36,7 @@ std::string reserve_new_file(const std::string& wanted, const NameFilter& is_all
   });
 }
 
-ReportName::ReportName(const std::string& wanted, const NameFilter& is_allowed) {
+ReservedFileName::ReservedFileName(const std::string& wanted, const NameFilter& is_allowed) {
   if (!wanted.empty()) {
     first_free_name(wanted, is_allowed, [&](const std::string& name) {
       path_ = name;
@@ -45,18 +45,18 @@ ReportName::ReportName(const std::string& wanted, const NameFilter& is_allowed) 
   }
 }
 
-ReportName::~ReportName() {
+ReservedFileName::~ReservedFileName() {
   if (lock_) {
     unlink(lock_path().c_str());
   }
 }
 
 // The report itself is replaced at each renewal, and so cannot carry a lock.
-std::string ReportName::lock_path() const {
+std::string ReservedFileName::lock_path() const {
   return fs::path(path_).replace_filename(fmt::format(".{}.lock", fs::path(path_).filename().string()));
 }
 
-bool ReportName::try_lock() {
+bool ReservedFileName::try_lock() {
   Fd file(open(lock_path().c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0644));
   if (!file) {
     return true;

@@ -13,17 +13,18 @@ namespace gpusleuth {
 // Whether a numbered name may be used.
 using NameFilter = std::function<bool(const std::string&)>;
 
-// Creates an empty file under the first name that does not exist, and gives that name. Where none can be created it
-// gives `wanted` or the name that failed, and leaves the complaint to the writer.
+// Creates an empty file under the first name that does not exist yet, and returns that name. If no file can be created,
+// it returns the name that failed, and leaves it to the writer to report the error.
 std::string reserve_new_file(const std::string& wanted, const NameFilter& is_allowed);
 
-// Holds the first name that no other running task holds. The file of a task that has ended is replaced.
-class ReportName {
+// Reserves, for as long as it lives, the first name that no other running task has reserved. The file of a task that
+// has ended may be replaced. If `wanted` is empty, so is path().
+class ReservedFileName {
  public:
-  ReportName(const std::string& wanted, const NameFilter& is_allowed);
-  ReportName(const ReportName&) = delete;
-  ReportName& operator=(const ReportName&) = delete;
-  ~ReportName();
+  ReservedFileName(const std::string& wanted, const NameFilter& is_allowed);
+  ReservedFileName(const ReservedFileName&) = delete;
+  ReservedFileName& operator=(const ReservedFileName&) = delete;
+  ~ReservedFileName();
 
   [[nodiscard]] const std::string& path() const { return path_; }
 

@@ -12,7 +12,7 @@
 
 #include "base/log.hpp"
 #include "base/system/background_thread.hpp"
-#include "server/wire.hpp"
+#include "server/http_socket.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -32,8 +32,9 @@ constexpr size_t kMostWaitingUploads = 64;
 
 class Connection;
 
-// The way back from a thread that may outlive the server.
-struct Door {
+// Lets a worker thread hand a result back to the server's thread. A worker may outlive the server, and its result is
+// then dropped.
+struct ServerMailbox {
   std::mutex mutex;
   asio::io_context* io = nullptr;
 
@@ -44,27 +45,32 @@ struct Door {
   }
 };
 
-struct Context {
+// What all connections share. Only the server's thread uses it.
+struct ServerState {
   Routes& routes;
   HttpTimeouts timeouts;
   std::shared_ptr<const WebAccess> access;
   std::list<Connection*> connections;  // the one served longest ago first
-  std::shared_ptr<Door> door = std::make_shared<Door>();
-  size_t working = 0;
-  size_t checking = 0;  // passwords, counted apart so that guessing shuts out nobody who has signed in
+  std::shared_ptr<ServerMailbox> mailbox = std::make_shared<ServerMailbox>();
+  size_t working = 0;   // slow responses that are being prepared
+  size_t checking = 0;  // password checks; counted apart so that guessing cannot shut out those who have signed in
   size_t uploads = 0;
   std::deque<std::weak_ptr<Connection>> waiting_uploads;  // their bodies are still in the kernel, or not yet sent
 
-  // Gives the place of an upload that is over to the next.
+  // Gives the slot of a finished upload to the next one that waits.
   void end_upload();
 };
 
 bool is_loopback(const tcp::socket& socket) {
   error_code error;
   const asio::ip::address peer = socket.remote_endpoint(error).address();
-  const bool is_mapped = peer.is_v6() && peer.to_v6().is_v4_mapped();
-  return !error &&
-         (is_mapped ? asio::ip::make_address_v4(asio::ip::v4_mapped, peer.to_v6()).is_loopback() : peer.is_loopback());
+  if (error) {
+    return false;
+  }
+  if (peer.is_v6() && peer.to_v6().is_v4_mapped()) {
+    return asio::ip::make_address_v4(asio::ip::v4_mapped, peer.to_v6()).is_loopback();
+  }
+  return peer.is_loopback();
 }
 
 HttpResponse guarded(const std::function<HttpResponse()>& work) {
@@ -81,21 +87,23 @@ HttpResponse unauthorised() {
   return response;
 }
 
+// One client's connection. Each request goes through read(), admit(), read_body(), answer() and send(). The pending
+// asynchronous operation owns the connection, which therefore ends when nothing is pending.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(tcp::socket socket, Context& context)
-      : rules_(context.access->rules()),
-        wire_(std::move(socket)),
-        timer_(wire_.get_executor()),
-        context_(context),
-        place_(context.connections.insert(context.connections.end(), this)) {
+  Connection(tcp::socket socket, ServerState& state)
+      : rules_(state.access->rules()),
+        stream_(std::move(socket)),
+        timer_(stream_.get_executor()),
+        state_(state),
+        place_(state.connections.insert(state.connections.end(), this)) {
     error_code ignored;
-    ignored = wire_.socket().set_option(tcp::no_delay(true), ignored);
+    ignored = stream_.socket().set_option(tcp::no_delay(true), ignored);
   }
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection() {  // NOLINT(bugprone-exception-escape): posting fails only without memory
-    context_.connections.erase(place_);
+    state_.connections.erase(place_);
     end_upload();
   }
 
@@ -103,8 +111,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (rules_->tls() == nullptr) {
       read();
     } else if (SSL* session = rules_->tls()->new_session()) {
-      close_after(context_.timeouts.read);
-      wire_.start_tls(session, [self = shared_from_this(), session](error_code error) {
+      close_after(state_.timeouts.read);
+      stream_.start_tls(session, [self = shared_from_this(), session](error_code error) {
         if (error) {
           log::debug("a TLS handshake fails: {}", error.message());
           return;
@@ -118,11 +126,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // The pending read or write then fails, and takes the last reference with it.
   void close() {
     error_code ignored;
-    ignored = wire_.socket().close(ignored);
-    to_back();
+    ignored = stream_.socket().close(ignored);
+    mark_as_recent();
   }
 
-  [[nodiscard]] bool is_open() const { return wire_.socket().is_open(); }
+  [[nodiscard]] bool is_open() const { return stream_.socket().is_open(); }
 
   // Once it has a place among the uploads.
   void begin_upload() {
@@ -133,7 +141,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
  private:
   using Then = std::function<void(Connection&, const HttpResponse&)>;
 
-  void to_back() { context_.connections.splice(context_.connections.end(), context_.connections, place_); }
+  void mark_as_recent() { state_.connections.splice(state_.connections.end(), state_.connections, place_); }
 
   void close_after(Duration timeout) {
     timer_.expires_after(timeout);
@@ -148,36 +156,52 @@ class Connection : public std::enable_shared_from_this<Connection> {
     parser_ = std::make_unique<http::request_parser<http::string_body>>();
     parser_->header_limit(kLargestHeader);
     parser_->body_limit(UINT64_MAX);
-    close_after(context_.timeouts.read);
-    http::async_read_header(wire_, buffer_, *parser_, [self = shared_from_this()](error_code error, size_t /*bytes*/) {
-      if (error) {
-        self->answer(error);
-      } else {
-        self->admit();
-      }
-    });
+    close_after(state_.timeouts.read);
+    http::async_read_header(stream_, buffer_, *parser_,
+                            [self = shared_from_this()](error_code error, size_t /*bytes*/) {
+                              if (error) {
+                                self->answer(error);
+                              } else {
+                                self->admit();
+                              }
+                            });
   }
 
+  // Applies the rate limit and checks the password.
   void admit() {
-    const std::shared_ptr<const WebRules> rules = context_.access->rules();
+    const std::shared_ptr<const WebRules> rules = state_.access->rules();
     // Its handshake was judged by rules that no longer hold. Clients try a request again when a kept connection ends.
     if (rules != rules_ && rules_->tls() != nullptr && was_served_) {
       return;
     }
     const std::string authorization(parser_->get()[http::field::authorization]);
     has_users_ = !rules->config().users.empty();
-    if (!rules->has_room(Clock::now())) {
+    if (!rules->allows_request(Clock::now())) {
       send(plain(429, "Too many requests; the web configuration sets a rate limit.\n"));
-    } else if (!has_users_ || rules->has_passed(authorization)) {
+    } else if (!has_users_ || rules->is_remembered(authorization)) {
       read_body();
     } else if (authorization.empty()) {
       send(unauthorised());
     } else {
-      work_aside(
-          context_.checking,
-          [rules, authorization] { return rules->check_password(authorization) ? HttpResponse() : unauthorised(); },
-          [](Connection& self, const HttpResponse& refusal) { refusal.body ? self.send(refusal) : self.read_body(); });
+      check_password(rules, authorization);
     }
+  }
+
+  // Hashing a password is slow on purpose, so it happens on another thread. A response without a body means success.
+  void check_password(const std::shared_ptr<const WebRules>& rules, const std::string& authorization) {
+    const auto check = [rules, authorization] {
+      if (rules->check_password(authorization)) {
+        return HttpResponse();
+      }
+      return unauthorised();
+    };
+    run_on_worker(state_.checking, check, [](Connection& self, const HttpResponse& refusal) {
+      if (refusal.body) {
+        self.send(refusal);
+      } else {
+        self.read_body();
+      }
+    });
   }
 
   [[nodiscard]] HttpRequest request() const {
@@ -188,7 +212,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
             message.target(),
             message[http::field::accept_encoding],
             message[http::field::host],
-            is_loopback(wire_.socket()) && !forwarded,
+            is_loopback(stream_.socket()) && !forwarded,
             message["Sec-Fetch-Site"],
             message.body(),
             has_users_ || is_certified_};
@@ -199,34 +223,34 @@ class Connection : public std::enable_shared_from_this<Connection> {
       answer({});
       return;
     }
-    largest_body_ = context_.routes.largest_body(request());
+    largest_body_ = state_.routes.largest_body(request());
     if (parser_->content_length().value_or(0) > largest_body_) {
       answer(http::error::body_limit);
       return;
     }
     if (largest_body_ <= kLargestSmallBody) {
       read_admitted_body();
-    } else if (context_.uploads < kMostUploads) {
-      ++context_.uploads;
+    } else if (state_.uploads < kMostUploads) {
+      ++state_.uploads;
       begin_upload();
-    } else if (context_.waiting_uploads.size() < kMostWaitingUploads) {
-      context_.waiting_uploads.push_back(weak_from_this());
+    } else if (state_.waiting_uploads.size() < kMostWaitingUploads) {
+      state_.waiting_uploads.push_back(weak_from_this());
       stay_open();
     } else {
       send(plain(503, "Too many uploads are waiting; try again.\n"));
     }
   }
 
-  // The server may be stopping, which the door knows.
+  // This goes through the mailbox because the server may be stopping.
   void end_upload() {
     if (std::exchange(is_uploading_, false)) {
-      context_.door->post([&context = context_] { context.end_upload(); });
+      state_.mailbox->post([&state = state_] { state.end_upload(); });
     }
   }
 
   // While nothing is read or written, only the timer holds the connection.
   void stay_open() {
-    timer_.expires_after(context_.timeouts.write);
+    timer_.expires_after(state_.timeouts.write);
     timer_.async_wait([self = shared_from_this()](error_code cancelled) {
       if (!cancelled) {
         self->close();
@@ -236,8 +260,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void read_admitted_body() {
     parser_->body_limit(largest_body_);
-    close_after(context_.timeouts.read);
-    http::async_read(wire_, buffer_, *parser_,
+    close_after(state_.timeouts.read);
+    http::async_read(stream_, buffer_, *parser_,
                      [self = shared_from_this()](error_code error, size_t /*bytes*/) { self->answer(error); });
   }
 
@@ -249,28 +273,29 @@ class Connection : public std::enable_shared_from_this<Connection> {
     } else if (malformed) {
       send(plain(400, "Bad request: " + error.message() + "\n"));
     } else if (!error) {
-      const HttpResponse reply = context_.routes.answer(request());
+      const HttpResponse reply = state_.routes.answer(request());
       std::string().swap(parser_->get().body());
       if (reply.later) {
-        work_aside(context_.working, reply.later, &Connection::send);
+        run_on_worker(state_.working, reply.later, &Connection::send);
       } else {
         send(reply);
       }
     }
   }
 
-  // A slow disk, a long paste or a password must not delay a scrape.
-  void work_aside(size_t& count, std::function<HttpResponse()> work, Then then) {
+  // Runs `work` on another thread, and then `then` on the server's, so that a slow disk, a long upload or a password
+  // cannot delay a scrape. `count` is the number of such tasks of this kind.
+  void run_on_worker(size_t& count, std::function<HttpResponse()> work, Then then) {
     // An upload keeps its place while it is worked on, even if its connection ends.
-    const auto aside = [work = std::move(work), then = std::move(then), door = context_.door, &count,
-                        &context = context_, is_upload = is_uploading_, weak = weak_from_this()] {
-      door->post([reply = guarded(work), then, &count, &context, is_upload, weak] {
+    const auto aside = [work = std::move(work), then = std::move(then), mailbox = state_.mailbox, &count,
+                        &state = state_, is_upload = is_uploading_, weak = weak_from_this()] {
+      mailbox->post([reply = guarded(work), then, &count, &state, is_upload, weak] {
         --count;
         if (const auto self = weak.lock(); self && self->is_open()) {
           self->is_uploading_ = is_upload;
           then(*self, reply);
         } else if (is_upload) {
-          context.end_upload();
+          state.end_upload();
         }
       });
     };
@@ -294,7 +319,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     for (const auto& [name, value] : reply.headers) {
       response_.set(name, value);
     }
-    for (const auto rules = context_.access->rules(); const auto& [name, value] : rules->config().headers) {
+    for (const auto rules = state_.access->rules(); const auto& [name, value] : rules->config().headers) {
       response_.set(name, value);
     }
     response_.content_length(reply.body->size());
@@ -312,24 +337,24 @@ class Connection : public std::enable_shared_from_this<Connection> {
       response_.body() = {reply.body->data(), reply.body->size()};
     }
     was_served_ = true;
-    to_back();
-    close_after(context_.timeouts.write);
-    http::async_write(wire_, response_,
+    mark_as_recent();
+    close_after(state_.timeouts.write);
+    http::async_write(stream_, response_,
                       [self = shared_from_this(), body = reply.body](error_code failed, size_t /*bytes*/) {
                         self->end_upload();
                         if (!failed && self->response_.keep_alive()) {
                           self->read();
                         } else if (!failed) {
                           self->close_after(1s);
-                          self->wire_.finish([self] {});
+                          self->stream_.finish([self] {});
                         }
                       });
   }
 
   std::shared_ptr<const WebRules> rules_;  // of the handshake
-  Wire wire_;
+  HttpSocket stream_;
   asio::steady_timer timer_;
-  Context& context_;
+  ServerState& state_;
   std::list<Connection*>::iterator place_;
   boost::beast::flat_buffer buffer_{size_t{2} * kLargestHeader};
   std::unique_ptr<http::request_parser<http::string_body>> parser_;
@@ -341,7 +366,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   http::response<http::span_body<const char>> response_;
 };
 
-void Context::end_upload() {
+void ServerState::end_upload() {
   for (; !waiting_uploads.empty(); waiting_uploads.pop_front()) {
     if (const auto next = waiting_uploads.front().lock(); next && next->is_open()) {
       waiting_uploads.pop_front();
@@ -357,18 +382,18 @@ void Context::end_upload() {
 class HttpServer::Impl {
  public:
   Impl(Listener listener, Routes& routes, HttpTimeouts timeouts, std::shared_ptr<const WebAccess> access)
-      : context_{routes, timeouts, std::move(access)} {
+      : state_{routes, timeouts, std::move(access)} {
     // The protocol only sizes the peer's address, and IPv6's has room for both.
     acceptor_.assign(tcp::v6(), listener.socket.release());
-    context_.door->io = &io_;
+    state_.mailbox->io = &io_;
     accept();
     thread_ = std::thread([this] { io_.run(); });
   }
 
   ~Impl() {
     {
-      const std::lock_guard lock(context_.door->mutex);
-      context_.door->io = nullptr;
+      const std::lock_guard lock(state_.mailbox->mutex);
+      state_.mailbox->io = nullptr;
     }
     io_.stop();
     thread_.join();
@@ -378,21 +403,21 @@ class HttpServer::Impl {
   void accept() {
     acceptor_.async_accept([this](error_code error, tcp::socket socket) {
       // Refusing newcomers instead would let idle connections shut Prometheus out.
-      if (!context_.connections.empty() &&
-          (error == asio::error::no_descriptors || context_.connections.size() >= kMostConnections)) {
-        context_.connections.front()->close();
+      if (!state_.connections.empty() &&
+          (error == asio::error::no_descriptors || state_.connections.size() >= kMostConnections)) {
+        state_.connections.front()->close();
       }
       if (error) {
         retry_.expires_after(20ms);
         retry_.async_wait([this](error_code /*cancelled*/) { accept(); });
         return;
       }
-      std::make_shared<Connection>(std::move(socket), context_)->start();
+      std::make_shared<Connection>(std::move(socket), state_)->start();
       accept();
     });
   }
 
-  Context context_;  // before io_, whose pending handlers own the connections
+  ServerState state_;  // before io_, whose pending handlers own the connections
   asio::io_context io_{1};
   tcp::acceptor acceptor_{io_};
   asio::steady_timer retry_{io_};

@@ -10,11 +10,11 @@
 namespace gpusleuth {
 
 struct HttpTimeouts {
-  Duration read = 10s;  // for a handshake, a request's head, its body, and an idle connection
-  Duration write = 30s;
+  Duration read = 10s;   // for a handshake, a request's head, its body, and an idle connection
+  Duration write = 30s;  // for sending a response, and for preparing a slow one
 };
 
-// Serves on a thread of its own until it is destroyed. No client can hold up another.
+// Serves on a thread of its own until it is destroyed. No client can hold up another. `routes` must outlive it.
 class HttpServer {
  public:
   HttpServer(Listener listener, Routes& routes, HttpTimeouts timeouts, std::shared_ptr<const WebAccess> access);

@@ -17,6 +17,14 @@
 namespace gpusleuth {
 namespace {
 
+// An IPv6 address needs brackets before a port.
+std::string host_and_port(const std::string& host, std::string_view port) {
+  if (contains(host, ":")) {
+    return fmt::format("[{}]:{}", host, port);
+  }
+  return fmt::format("{}:{}", host, port);
+}
+
 Result<Listener> listen_on(const addrinfo& address, std::string_view name) {
   Fd socket(::socket(address.ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const int on = 1;
@@ -34,11 +42,11 @@ Result<Listener> listen_on(const addrinfo& address, std::string_view name) {
 }  // namespace
 
 Result<Listener> Listener::open(const std::string& host, uint16_t port) {
-  const std::string name = contains(host, ":") ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
+  const std::string name = host_and_port(host, std::to_string(port));
+  const char* node = host.empty() ? nullptr : host.c_str();
   const addrinfo hints{.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM};
   addrinfo* first = nullptr;
-  if (const int code =
-          getaddrinfo(host.empty() ? nullptr : host.c_str(), std::to_string(port).c_str(), &hints, &first)) {
+  if (const int code = getaddrinfo(node, std::to_string(port).c_str(), &hints, &first)) {
     return fail("cannot listen on {}: {}", name, gai_strerror(code));
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, freeaddrinfo);
@@ -68,7 +76,10 @@ Result<Listener> Listener::from_systemd() {
   constexpr int kFirstPassed = 3;
   const auto variable = [](const char* name) {
     const char* value = std::getenv(name);
-    return parse_number<int>(value == nullptr ? "" : value).value_or(0);
+    if (value == nullptr) {
+      return 0;
+    }
+    return parse_number<int>(value).value_or(0);
   };
   int listening = 0;
   socklen_t size = sizeof listening;
@@ -93,7 +104,7 @@ std::string Listener::url() const {
   if (host == "::" || host == "0.0.0.0") {
     host = "localhost";
   }
-  return fmt::format("http://{}:{}", contains(host, ":") ? "[" + host + "]" : host, from_c_array(port));
+  return "http://" + host_and_port(host, from_c_array(port));
 }
 
 }  // namespace gpusleuth

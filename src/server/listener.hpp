@@ -15,7 +15,7 @@ struct Listener {
   // The socket that systemd's socket activation hands over.
   static Result<Listener> from_systemd();
 
-  // For people: where to point a browser on this machine.
+  // The URL at which a browser on this machine reaches the socket, always with http.
   [[nodiscard]] std::string url() const;
 
   Fd socket;

@@ -34,6 +34,9 @@ constexpr std::string_view kIndexPage = R"(<!doctype html>
 </html>
 )";
 
+constexpr std::string_view kAgentApi =
+    "/api/v1/now /api/v1/series /api/v1/doctor /api/v1/bill /api/v1/bill.csv /api/v1/findings";
+constexpr std::string_view kFleetApi = "/api/v1/fleet /api/v1/bill /api/v1/bill.csv";
 constexpr std::string_view kOnlyLocal =
     "The page names processes and users, so it is shown only at localhost. Reach it with ssh -L 9400:localhost:9400 "
     "NODE, or start the agent with users in --web-config-file, or with --page all.";
@@ -42,19 +45,27 @@ constexpr std::string_view kTurnedOff = "The page is turned off with --page off.
 // Another site can point a name of its own at 127.0.0.1, and then read what its visitor's browser fetches from us.
 bool names_loopback(std::string_view header) {
   const bool has_port = header.rfind(':') != std::string_view::npos && !header.ends_with(']');
-  const std::string host = lower_case(has_port ? header.substr(0, header.rfind(':')) : header);
+  if (has_port) {
+    header = header.substr(0, header.rfind(':'));
+  }
+  const std::string host = lower_case(header);
   in_addr address{};
   return is_one_of(host, "localhost localhost. [::1]") ||
          (inet_pton(AF_INET, host.c_str(), &address) == 1 && ntohl(address.s_addr) >> 24U == 127);
 }
 
 HttpResponse private_response(unsigned status, std::string_view type, std::string body, bool compress) {
-  std::string packed = compress ? gzip(body) : "";
-  const bool gzipped = !packed.empty();
+  bool gzipped = false;
+  if (compress) {
+    if (std::string packed = gzip(body); !packed.empty()) {
+      body = std::move(packed);
+      gzipped = true;
+    }
+  }
   return {
       status,
       type,
-      std::make_shared<const std::string>(std::move(gzipped ? packed : body)),
+      std::make_shared<const std::string>(std::move(body)),
       gzipped,
       {{"Cache-Control", "no-store"}, {"X-Frame-Options", "DENY"}, {"Cross-Origin-Resource-Policy", "same-origin"}}};
 }
@@ -63,14 +74,18 @@ HttpResponse json_error(unsigned status, std::string_view message) {
   return private_response(status, "application/json", error_as_json(message), false);
 }
 
-// `heavy` work is done one at a time, and its memory given back.
+// Answers with the JSON that `work` makes on another thread, or with the status `failure`. Only one `heavy` task runs
+// at a time, and its memory goes back to the system afterwards.
 HttpResponse json_later(const HttpRequest& request, bool heavy, unsigned failure,
                         std::function<Result<std::string>()> work) {
   // On loopback it would cost more than it saves.
   const bool compress = !request.is_local && accepts_gzip(request.accept_encoding);
   return {.later = [=, work = std::move(work)] {
     static std::mutex heavy_work;
-    const auto lock = heavy ? std::unique_lock(heavy_work) : std::unique_lock<std::mutex>();
+    std::unique_lock lock(heavy_work, std::defer_lock);
+    if (heavy) {
+      lock.lock();
+    }
     auto json = work();
     if (heavy) {
       malloc_trim(0);
@@ -90,23 +105,23 @@ HttpResponse judge_later(const HttpRequest& request, const decltype(PageSource::
   return json_later(request, true, 400, [judge, upload] { return judge(*upload); });
 }
 
-struct Span {
+struct TimeRange {
   double from = 0;
   double to = 0;
   size_t steps = 0;
 };
 
-Result<Span> read_span(const HttpRequest& request) {
+Result<TimeRange> read_time_range(const HttpRequest& request) {
   constexpr double kYear5000 = 1e11;
   constexpr size_t kMostSteps = 2000;
   const auto from = parse_number<double>(request.parameter("from").value_or(""));
   const auto to = parse_number<double>(request.parameter("to").value_or(""));
   const size_t steps = parse_number<size_t>(request.parameter("steps").value_or("600")).value_or(0);
   if (!from || !to || *from >= *to || *from < -kYear5000 || *to > kYear5000) {
-    return fail("from and to must be Unix seconds, and from the earlier");
+    return fail("from and to must be Unix seconds, and from must be earlier than to");
   }
   if (steps >= 1 && steps <= kMostSteps) {
-    return Result<Span>({*from, *to, steps});
+    return Result<TimeRange>({*from, *to, steps});
   }
   return fail("steps must be from 1 to {}", kMostSteps);
 }
@@ -128,9 +143,7 @@ size_t PageRoutes::largest_body(const HttpRequest& request) const {
 HttpResponse PageRoutes::answer(const HttpRequest& request) const {
   const std::string_view path = request.path();
   const std::string_view refusal = access_ == PageAccess::off ? kTurnedOff : kOnlyLocal;
-  const std::string_view api =
-      source_.fleet ? "/api/v1/fleet /api/v1/bill /api/v1/bill.csv"
-                    : "/api/v1/now /api/v1/series /api/v1/doctor /api/v1/bill /api/v1/bill.csv /api/v1/findings";
+  const std::string_view api = source_.fleet ? kFleetApi : kAgentApi;
   if (is_one_of(path, api)) {
     if (is_one_of(request.fetch_site, "cross-site same-site")) {
       return json_error(403, "Another site's page may not use the API.");
@@ -155,7 +168,10 @@ HttpResponse PageRoutes::answer(const HttpRequest& request) const {
   if (!admits(request)) {
     return private_response(200, kHtml, fmt::format(kIndexPage, refusal), false);
   }
-  return private_response(200, kHtml, source_.fleet ? live_fleet_page() : std::string(live_page()), false);
+  if (source_.fleet) {
+    return private_response(200, kHtml, live_fleet_page(), false);
+  }
+  return private_response(200, kHtml, std::string(live_page()), false);
 }
 
 HttpResponse PageRoutes::answer_bill(const HttpRequest& request) const {
@@ -168,7 +184,10 @@ HttpResponse PageRoutes::answer_bill(const HttpRequest& request) const {
     month = *parsed;
   }
   const auto chosen = [source = source_.bill, month, names_users = source_.bill_names_users || admits(request)] {
-    MonthlyBill bill = source ? source() : MonthlyBill();
+    MonthlyBill bill;
+    if (source) {
+      bill = source();
+    }
     if (month) {
       bill.narrow_to(*month);
     }
@@ -206,12 +225,12 @@ HttpResponse PageRoutes::answer_api(const HttpRequest& request) const {
   if (request.path().ends_with("now")) {
     return json_later(request, false, 500, [view = source_.view] { return view_as_json(view()); });
   }
-  const auto span = read_span(request);
-  if (!span) {
-    return json_error(400, span.error().message);
+  const auto range = read_time_range(request);
+  if (!range) {
+    return json_error(400, range.error().message);
   }
-  return json_later(request, true, 500, [timeline = source_.timeline, span = *span] {
-    return timeline_as_json(timeline(span.from, span.to, span.steps));
+  return json_later(request, true, 500, [timeline = source_.timeline, range = *range] {
+    return timeline_as_json(timeline(range.from, range.to, range.steps));
   });
 }
 

@@ -44,9 +44,8 @@ HttpResponse Routes::metrics(bool want_gzip) {
   }
   lock.unlock();
   const bool gzipped = want_gzip && !snapshot->gzipped().empty();
-  return {.content_type = "text/plain; version=0.0.4; charset=utf-8",
-          .body = {snapshot, gzipped ? &snapshot->compressed : &snapshot->plain},
-          .gzipped = gzipped};
+  const std::string& text = gzipped ? snapshot->compressed : snapshot->plain;
+  return {.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = {snapshot, &text}, .gzipped = gzipped};
 }
 
 }  // namespace gpusleuth

@@ -12,14 +12,16 @@
 
 namespace gpusleuth {
 
-// Answers from the last scrape that was published, and so never waits for a driver. Safe from any thread.
+// Routes every request. /metrics is answered from the last scrape that was published, so it never waits for a driver.
+// Safe from any thread.
 class Routes {
  public:
   explicit Routes(PageAccess access = PageAccess::trusted, PageSource page = {}) : page_(access, std::move(page)) {}
 
+  // Replaces the text of /metrics.
   void publish(std::string scrape);
 
-  // Asked before the body is read.
+  // How many bytes this request's body may have. The server asks before it reads the body.
   [[nodiscard]] size_t largest_body(const HttpRequest& request) const { return page_.largest_body(request); }
 
   HttpResponse answer(const HttpRequest& request);

@@ -17,7 +17,10 @@ using Certificate = std::shared_ptr<X509>;
 Failure fail_openssl(std::string_view what) {
   const char* reason = ERR_reason_error_string(ERR_get_error());
   ERR_clear_error();
-  return fail("{}{}{}", what, reason != nullptr ? ": " : "", reason != nullptr ? reason : "");
+  if (reason == nullptr) {
+    return fail("{}", what);
+  }
+  return fail("{}: {}", what, reason);
 }
 
 std::string name_of(const WebConfig::Pem& pem, std::string_view key) {
@@ -104,8 +107,14 @@ int verify_client(X509_STORE_CTX* store, void* user) {
 }
 
 Status ask_clients(SSL_CTX* context, WebConfig::Tls& config) {
-  SSL_CTX_set_verify(context, SSL_VERIFY_PEER | (config.requires_client ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0),
-                     nullptr);
+  if (!config.asks_client) {
+    return {};
+  }
+  int mode = SSL_VERIFY_PEER;
+  if (config.requires_client) {
+    mode |= SSL_VERIFY_FAIL_IF_NO_PEER_CERT;
+  }
+  SSL_CTX_set_verify(context, mode, nullptr);
   SSL_CTX_set_cert_verify_callback(context, verify_client, &config);
   // As in Go, a CA in the file is trusted though it is no root.
   X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
@@ -127,17 +136,30 @@ Status choose_algorithms(SSL_CTX* context, const WebConfig::Tls& config) {
   std::vector<std::string> ciphers;
   for (const std::string& name : config.ciphers) {
     // Go has older names for two of them, without the hash.
-    const std::string_view own = OPENSSL_cipher_name((name.ends_with("POLY1305") ? name + "_SHA256" : name).c_str());
+    std::string standard_name = name;
+    if (name.ends_with("POLY1305")) {
+      standard_name += "_SHA256";
+    }
+    const std::string_view own = OPENSSL_cipher_name(standard_name.c_str());
     if (own == "(NONE)") {
       return fail("cipher_suites: '{}' is unknown", name);
     }
-    // Those of TLS 1.3 cannot be chosen in Go either.
-    ciphers.insert(ciphers.end(), own.starts_with("TLS_") ? 0 : 1, std::string(own));
+    // The suites of TLS 1.3 cannot be chosen in Go either.
+    if (!own.starts_with("TLS_")) {
+      ciphers.emplace_back(own);
+    }
   }
   const bool is_old = config.lowest_version < kFirstSafeVersion;
-  const std::string list = (ciphers.empty() ? std::string("ECDHE+AESGCM:ECDHE+CHACHA20") + (is_old ? ":ECDHE+AES" : "")
-                                            : join(ciphers, ":")) +
-                           (is_old ? ":@SECLEVEL=0" : "");
+  if (ciphers.empty()) {
+    ciphers = {"ECDHE+AESGCM", "ECDHE+CHACHA20"};
+    if (is_old) {
+      ciphers.emplace_back("ECDHE+AES");
+    }
+  }
+  if (is_old) {
+    ciphers.emplace_back("@SECLEVEL=0");
+  }
+  const std::string list = join(ciphers, ":");
   const bool accepted =
       SSL_CTX_set_cipher_list(context, list.c_str()) == 1 &&
       (config.curves.empty() || SSL_CTX_set1_groups_list(context, join(config.curves, ":").data()) == 1);
@@ -166,7 +188,7 @@ Result<std::shared_ptr<const ServerTls>> ServerTls::make(const WebConfig::Tls& c
   SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
   return choose_algorithms(context, config)
       .and_then([&] { return use_identity(context, config); })
-      .and_then([&] { return config.asks_client ? ask_clients(context, made->config_) : Status(); })
+      .and_then([&] { return ask_clients(context, made->config_); })
       .map([&]() -> std::shared_ptr<const ServerTls> { return made; });
 }
 

@@ -9,13 +9,13 @@ struct ssl_st;
 
 namespace gpusleuth {
 
-// What one version of the configuration and its certificates make. It must outlive its connections.
+// The OpenSSL context for one version of the web configuration and its certificates. It must outlive its connections.
 class ServerTls {
  public:
-  // Each PEM's text has been read.
+  // The text of each PEM file must already be in `config`. It fails if a certificate, the key or a cipher is unusable.
   static Result<std::shared_ptr<const ServerTls>> make(const WebConfig::Tls& config);
 
-  // The caller owns it. Null if there is no memory.
+  // Returns a session that the caller owns, or null if memory ran out.
   [[nodiscard]] ssl_st* new_session() const;
 
   // After the handshake: whether the client has shown a certificate that our CA signed.

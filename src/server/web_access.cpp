@@ -29,10 +29,18 @@ std::string digest(std::string_view text) {
 std::string credentials_in(std::string_view authorization) {
   const std::string scheme = lower_case(consume_word(authorization));
   const std::string_view encoded = trim(authorization);
+  if (scheme != "basic") {
+    return "";
+  }
   std::vector<unsigned char> plain(encoded.size() + 3);
-  const int size =
-      scheme == "basic" ? EVP_DecodeBlock(plain.data(), bytes_of(encoded), static_cast<int>(encoded.size())) : 0;
-  const int padding = encoded.ends_with("==") ? 2 : (encoded.ends_with('=') ? 1 : 0);
+  const int size = EVP_DecodeBlock(plain.data(), bytes_of(encoded), static_cast<int>(encoded.size()));
+  // OpenSSL counts the padding as decoded bytes.
+  int padding = 0;
+  if (encoded.ends_with("==")) {
+    padding = 2;
+  } else if (encoded.ends_with('=')) {
+    padding = 1;
+  }
   const std::string text(plain.begin(), plain.begin() + std::max(size - padding, 0));
   // crypt would stop at a zero byte.
   if (text.find('\0') == std::string::npos) {
@@ -45,7 +53,11 @@ std::string credentials_in(std::string_view authorization) {
 Result<WebConfig> read_config(const std::string& file, std::string& seen) {
   const auto read = [&](const std::string& path) {
     auto text = read_file(path, kLargestFile);
-    seen += text ? *text : text.error().message;
+    if (text) {
+      seen += *text;
+    } else {
+      seen += text.error().message;
+    }
     return text;
   };
   auto config = read(file).and_then([&](const std::string& text) { return parse_web_config(text, file); });
@@ -53,7 +65,10 @@ Result<WebConfig> read_config(const std::string& file, std::string& seen) {
     return config;
   }
   for (WebConfig::Pem* pem : {&config->tls->certificate, &config->tls->key, &config->tls->client_ca}) {
-    const auto text = pem->path.empty() ? pem->text : read(pem->path);
+    if (pem->path.empty()) {
+      continue;
+    }
+    const auto text = read(pem->path);
     if (!text) {
       return fail(text.error());
     }
@@ -63,7 +78,10 @@ Result<WebConfig> read_config(const std::string& file, std::string& seen) {
 }
 
 Result<std::shared_ptr<const WebRules>> make_rules(const WebConfig& config) {
-  return (config.tls ? ServerTls::make(*config.tls) : nullptr).map([&](std::shared_ptr<const ServerTls> tls) {
+  if (!config.tls) {
+    return std::make_shared<const WebRules>(config, nullptr);
+  }
+  return ServerTls::make(*config.tls).map([&](std::shared_ptr<const ServerTls> tls) {
     return std::make_shared<const WebRules>(config, std::move(tls));
   });
 }
@@ -75,14 +93,14 @@ Status check_no_weaker(const WebConfig& old, const WebConfig& next) {
   };
   if (old.tls.has_value() != next.tls.has_value() || (!old.users.empty() && next.users.empty()) ||
       (demands_certificates(old) && !demands_certificates(next))) {
-    return fail("turning TLS on or off, or doing without users or client certificates, takes a restart");
+    return fail("turning TLS on or off, or removing all users or the client certificates, takes a restart");
   }
   return {};
 }
 
 }  // namespace
 
-bool WebRules::has_passed(std::string_view authorization) const {
+bool WebRules::is_remembered(std::string_view authorization) const {
   const std::string sum = digest(authorization);
   const std::lock_guard lock(mutex_);
   return passed_.contains(sum);
@@ -123,7 +141,7 @@ void WebRules::remember_passwords_of(const WebRules& earlier) const {
   }
 }
 
-bool WebRules::has_room(TimePoint now) const {
+bool WebRules::allows_request(TimePoint now) const {
   const std::lock_guard lock(mutex_);
   const TimePoint until = std::max(booked_until_, now) + config_.request_spacing;
   const bool fits =
@@ -158,7 +176,7 @@ Result<std::shared_ptr<WebAccess>> WebAccess::open(const std::string& file) {
 void WebAccess::reload(const std::string& file) {
   std::string text;
   const auto config = read_config(file, text);
-  // A certificate and its key are written one after the other, so they must have stood still for a look.
+  // A certificate and its key are written one after the other, so we load them only when two reads in a row agree.
   const std::string sum = digest(text);
   if (std::exchange(seen_, sum) != sum || std::exchange(loaded_, sum) == sum) {
     return;

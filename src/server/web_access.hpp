@@ -18,15 +18,17 @@ class WebRules {
   // Null for plain HTTP.
   [[nodiscard]] const ServerTls* tls() const { return tls_.get(); }
 
-  // Both take an Authorization header. The first is quick, and knows those that have passed the second.
-  [[nodiscard]] bool has_passed(std::string_view authorization) const;
+  // Both take the value of an Authorization header. check_password() is slow, and remembers each header that it
+  // accepts. is_remembered() is quick, and knows only those.
+  [[nodiscard]] bool is_remembered(std::string_view authorization) const;
   [[nodiscard]] bool check_password(std::string_view authorization) const;
 
-  // So that a renewed certificate sends nobody back to wait among those who guess.
+  // Takes over the accepted headers if the users are unchanged, so that renewing a certificate does not make everyone
+  // queue for a password check again.
   void remember_passwords_of(const WebRules& earlier) const;
 
-  // Counts a request against the rate limit.
-  [[nodiscard]] bool has_room(TimePoint now) const;
+  // Counts a request against the rate limit, and returns whether it is allowed.
+  [[nodiscard]] bool allows_request(TimePoint now) const;
 
  private:
   WebConfig config_;
@@ -36,10 +38,12 @@ class WebRules {
   mutable TimePoint booked_until_;
 };
 
-// Follows the file and the certificates that it names. What does not load changes nothing.
+// Keeps the rules up to date with the web configuration file and the certificates that it names. If a change does not
+// load, the old rules stay in force. Safe from any thread.
 class WebAccess {
  public:
-  // Without a file, all is open.
+  // Loads the file, and starts a thread that rereads it every second. With an empty name, there is no TLS and no
+  // password.
   static Result<std::shared_ptr<WebAccess>> open(const std::string& file);
 
   [[nodiscard]] std::shared_ptr<const WebRules> rules() const;

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
+#include <utf8.h>
 
 #include <algorithm>
 #include <array>
@@ -24,19 +25,20 @@ constexpr std::string_view kLeave = "\x1b[0m\x1b[?7h\x1b[?25h\x1b[?1049l";
 // The bytes and the cells of the first character of valid UTF-8.
 std::pair<size_t, size_t> first_character(std::string_view text) {
   static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  const auto lead = static_cast<unsigned char>(text.front());
-  if (lead < 0x80) {
+  if (static_cast<unsigned char>(text.front()) < 0x80) {
     return {1, 1};
   }
-  const size_t bytes = std::min<size_t>(lead >= 0xF0 ? 4 : (lead >= 0xE0 ? 3 : 2), text.size());
-  unsigned code = lead & (0x7FU >> bytes);
-  for (const char next : text.substr(1, bytes - 1)) {
-    code = (code << 6U) | (static_cast<unsigned char>(next) & 0x3FU);
-  }
+  const char* end = text.data();
+  const uint32_t code = utf8::next(end, text.data() + text.size());
+  const auto bytes = static_cast<size_t>(end - text.data());
   const locale_t before = uselocale(unicode);
   const int cells = wcwidth(static_cast<wchar_t>(code));
   uselocale(before);
-  return {bytes, cells < 0 ? 1 : cells};
+  // The C library does not know every character.
+  if (cells < 0) {
+    return {bytes, 1};
+  }
+  return {bytes, cells};
 }
 
 Screen::Input key_of(std::string_view typed) {
@@ -87,10 +89,10 @@ std::string clipped(std::string_view text, size_t width) {
 std::string draw_line(const Line& line, size_t width, bool colour) {
   constexpr std::array kCodes{"", "1", "2", "32", "1;33", "1;31", "36", "1;7"};
   std::string out;
-  for (const Span& span : line) {
+  for (const TextSpan& span : line) {
     const std::string text = clipped(printable(span.text), width);
     width -= width_of(text);
-    const bool coloured = colour && span.tone != Span::Tone::plain;
+    const bool coloured = colour && span.tone != TextSpan::Tone::plain;
     if (coloured) {
       out += fmt::format("\x1b[{}m{}\x1b[0m", kCodes.at(static_cast<size_t>(span.tone)), text);
     } else {
@@ -142,8 +144,10 @@ void Screen::draw(std::span<const Line> lines) {
   const Size room = size();
   std::string out;
   for (size_t row = 0; row < room.height; ++row) {
-    out += fmt::format("\x1b[{};1H\x1b[2K{}", row + 1,
-                       row < lines.size() ? draw_line(lines[row], room.width, colour_) : "");
+    out += fmt::format("\x1b[{};1H\x1b[2K", row + 1);
+    if (row < lines.size()) {
+      out += draw_line(lines[row], room.width, colour_);
+    }
   }
   if (out != drawn_) {
     // Terminals that know this mode show the whole screen at once.
@@ -154,7 +158,10 @@ void Screen::draw(std::span<const Line> lines) {
 
 Screen::Input Screen::handle_signal() {
   signalfd_siginfo about{};
-  const int number = read(signals_.get(), &about, sizeof about) > 0 ? static_cast<int>(about.ssi_signo) : SIGTERM;
+  if (read(signals_.get(), &about, sizeof about) <= 0) {
+    return Input::quit;
+  }
+  const auto number = static_cast<int>(about.ssi_signo);
   drawn_.clear();
   if (number == SIGTSTP) {
     leave();
@@ -170,9 +177,9 @@ Screen::Input Screen::handle_signal() {
   return Input::quit;
 }
 
-Screen::Input Screen::wait(Duration patience) {
+Screen::Input Screen::wait(Duration timeout) {
   std::array<pollfd, 2> watched{{{signals_.get(), POLLIN}, {STDIN_FILENO, POLLIN}}};
-  if (poll(watched.data(), watched.size(), static_cast<int>(patience / 1ms)) <= 0) {
+  if (poll(watched.data(), watched.size(), static_cast<int>(timeout / 1ms)) <= 0) {
     return Input::none;
   }
   if (watched[0].revents != 0) {

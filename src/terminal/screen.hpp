@@ -12,18 +12,20 @@
 
 namespace gpusleuth {
 
-// Text in one colour. Control characters never leave it.
-struct Span {
+// A piece of text in one colour. Its control characters never reach the terminal.
+struct TextSpan {
   enum class Tone : uint8_t { plain, bold, dim, good, warning, bad, accent, banner };
   std::string text;
   Tone tone = Tone::plain;
 };
-using Line = std::vector<Span>;
+using Line = std::vector<TextSpan>;
 
-// In cells of a terminal.
+// How many terminal cells this valid UTF-8 text takes.
 size_t width_of(std::string_view text);
+// The longest start of the text that fits into `width` cells.
 std::string clipped(std::string_view text, size_t width);
 
+// The line as text for the terminal, cut to `width` cells, without a line end.
 std::string draw_line(const Line& line, size_t width, bool colour);
 
 // The terminal as a full screen. It is left as it was found on exit, on a signal, and while suspended.
@@ -42,10 +44,11 @@ class Screen {
   ~Screen();
 
   [[nodiscard]] static Size size();
+  // Replaces the whole screen with these lines, and cuts off what does not fit.
   void draw(std::span<const Line> lines);
 
-  // Also returns early when the screen must be drawn again.
-  Input wait(Duration patience);
+  // Waits for a key or a signal. Returns `none` after the timeout, and when the screen must be drawn again.
+  Input wait(Duration timeout);
 
  private:
   void enter();

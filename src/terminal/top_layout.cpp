@@ -11,12 +11,12 @@ namespace gpusleuth {
 namespace {
 
 using Json = nlohmann::json;
-using enum Span::Tone;
+using enum TextSpan::Tone;
 
 double number(const Json& json, const char* key) { return json.value(key, kUnknown); }
 std::string text(const Json& json, const char* key) { return printable(json.value(key, "")); }
 
-std::string shown(double value, std::string_view unit, int decimals = 0) {
+std::string format_reading(double value, std::string_view unit, int decimals = 0) {
   if (is_known(value)) {
     return fmt::format("{:.{}f}{}", value, decimals, unit);
   }
@@ -25,12 +25,12 @@ std::string shown(double value, std::string_view unit, int decimals = 0) {
 
 std::string rate(double bytes) {
   if (bytes >= 1e9) {
-    return shown(bytes / 1e9, " GB/s", 1);
+    return format_reading(bytes / 1e9, " GB/s", 1);
   }
-  return shown(bytes / 1e6, " MB/s", bytes < 1e7 ? 1 : 0);
+  return format_reading(bytes / 1e6, " MB/s", bytes < 1e7 ? 1 : 0);
 }
 
-Span::Tone tone_of(std::string_view word) {
+TextSpan::Tone tone_of(std::string_view word) {
   if (is_one_of(word, "healthy pass")) {
     return good;
   }
@@ -46,14 +46,14 @@ Span::Tone tone_of(std::string_view word) {
 struct Column {
   std::string_view title;
   bool is_number = false;
-  int rank = 0;  // a narrow terminal loses the highest first; 0 always stays
+  int rank = 0;  // on a narrow terminal, the columns with the highest number are dropped first; 0 always stays
 };
 
 void add_table(std::span<const Column> columns, std::vector<Line> rows, size_t room, std::vector<Line>& out) {
   constexpr size_t kWidestCell = 28;
   Line titles;
   std::ranges::transform(columns, std::back_inserter(titles),
-                         [](const Column& column) { return Span{std::string(column.title), dim}; });
+                         [](const Column& column) { return TextSpan{std::string(column.title), dim}; });
   rows.insert(rows.begin(), titles);
   std::vector<size_t> widths(columns.size());
   for (const Line& row : rows) {
@@ -80,29 +80,30 @@ void add_table(std::span<const Column> columns, std::vector<Line> rows, size_t r
       if (columns[at].rank <= highest) {
         const std::string cell = clipped(row[at].text, widths[at]);
         const std::string gap(widths[at] - width_of(cell), ' ');
-        line.push_back({fmt::format("{}{}  ", columns[at].is_number ? gap : cell, columns[at].is_number ? cell : gap),
-                        row[at].tone});
+        const std::string aligned = columns[at].is_number ? gap + cell : cell + gap;
+        line.push_back({aligned + "  ", row[at].tone});
       }
     }
   }
 }
 
-Span bar(double share, bool blocks) {
+TextSpan bar(double share, bool has_unicode) {
   constexpr int kCells = 10;
+  const std::string_view full = has_unicode ? "■" : "|";
+  const std::string_view empty = has_unicode ? "·" : ".";
   std::string cells;
   for (int at = 0; is_known(share) && at < kCells; ++at) {
-    const bool full = share * kCells >= at + 0.5;
-    if (blocks) {
-      cells += (full ? "■" : "·");
+    if (share * kCells >= at + 0.5) {
+      cells += full;
     } else {
-      cells += (full ? "|" : ".");
+      cells += empty;
     }
   }
   return {cells, accent};
 }
 
-Span::Tone gravest_of(const Json& findings, const std::string& gpu) {
-  Span::Tone tone = plain;
+TextSpan::Tone worst_tone_of(const Json& findings, const std::string& gpu) {
+  TextSpan::Tone tone = plain;
   for (const Json& finding : findings) {
     if (std::to_string(finding.value("gpu", -1)) == gpu && text(finding, "severity") != "info") {
       tone = std::max(tone, tone_of(text(finding, "severity")));
@@ -111,7 +112,32 @@ Span::Tone gravest_of(const Json& findings, const std::string& gpu) {
   return tone;
 }
 
-void add_gpus(const Json& gpus, const Json& findings, size_t width, bool blocks, std::vector<Line>& out) {
+// `fault` is the tone of the GPU's most severe finding.
+TextSpan state_cell(const std::string& state, TextSpan::Tone fault) {
+  if (state == "unknown") {
+    return {upper_case(state), dim};
+  }
+  if (state != "up") {
+    return {upper_case(state), bad};
+  }
+  if (fault == plain) {
+    return {"up", good};
+  }
+  if (fault == bad) {
+    return {"CRIT", fault};
+  }
+  return {"warn", fault};
+}
+
+// "/80 GiB" after a reading that has a known limit, and otherwise " GiB".
+std::string limit_and_unit(double limit, std::string_view unit) {
+  if (is_known(limit)) {
+    return fmt::format("/{:.0f} {}", limit, unit);
+  }
+  return fmt::format(" {}", unit);
+}
+
+void add_gpus(const Json& gpus, const Json& findings, size_t width, bool has_unicode, std::vector<Line>& out) {
   constexpr auto kColumns = std::to_array<Column>({{"GPU", true},
                                                    {"STATE"},
                                                    {"MODEL", false, 5},
@@ -126,27 +152,24 @@ void add_gpus(const Json& gpus, const Json& findings, size_t width, bool blocks,
                                                    {"CLOCK", true, 1}});
   std::vector<Line> rows;
   for (const Json& gpu : gpus) {
-    const Json& is = gpu.at("readings");
+    const Json& readings = gpu.at("readings");
     const std::string name = text(gpu, "name");
     const std::string state = text(gpu, "state");
-    const Span::Tone fault = gravest_of(findings, name);
-    const double used = number(is, "memory_used") / 1024;
-    const double total = number(is, "memory_total") / 1024;
-    const std::string limit = is.contains("power_limit") ? "/" + shown(number(is, "power_limit"), "") : "";
+    const TextSpan::Tone fault = worst_tone_of(findings, name);
+    const double used = number(readings, "memory_used") / 1024;
+    const double total = number(readings, "memory_total") / 1024;
     rows.push_back({{name, bold},
-                    state == "up"
-                        ? Span{fault == plain ? "up" : (fault == bad ? "CRIT" : "warn"), fault == plain ? good : fault}
-                        : Span{upper_case(state), state == "unknown" ? dim : bad},
+                    state_cell(state, fault),
                     {text(gpu, "model")},
-                    {shown(number(is, "utilization"), "%")},
-                    bar(number(is, "utilization") / 100, blocks),
-                    {shown(number(is, "sm_active"), "%")},
-                    {shown(number(is, "tensor_active"), "%")},
-                    {shown(used, is_known(total) ? fmt::format("/{:.0f} GiB", total) : " GiB", 1)},
-                    bar(used / total, blocks),
-                    {shown(number(is, "temperature"), " C")},
-                    {shown(number(is, "power"), limit + " W")},
-                    {shown(number(is, "clock"), " MHz")}});
+                    {format_reading(number(readings, "utilization"), "%")},
+                    bar(number(readings, "utilization") / 100, has_unicode),
+                    {format_reading(number(readings, "sm_active"), "%")},
+                    {format_reading(number(readings, "tensor_active"), "%")},
+                    {format_reading(used, limit_and_unit(total, "GiB"), 1)},
+                    bar(used / total, has_unicode),
+                    {format_reading(number(readings, "temperature"), " C")},
+                    {format_reading(number(readings, "power"), limit_and_unit(number(readings, "power_limit"), "W"))},
+                    {format_reading(number(readings, "clock"), " MHz")}});
   }
   if (rows.empty()) {
     out.push_back({{"No GPU was found.", dim}});
@@ -156,10 +179,10 @@ void add_gpus(const Json& gpus, const Json& findings, size_t width, bool blocks,
 }
 
 // Goes on in a further line where the next part does not fit.
-void add_parts(std::string_view label, const std::vector<Span>& parts, size_t width, std::vector<Line>& out) {
+void add_parts(std::string_view label, const std::vector<TextSpan>& parts, size_t width, std::vector<Line>& out) {
   constexpr size_t kIndent = 8;
   size_t used = width;
-  for (const Span& part : parts) {
+  for (const TextSpan& part : parts) {
     const size_t cells = width_of(part.text);
     if (used + cells > width) {
       out.push_back({{fmt::format("{:{}}", std::exchange(label, ""), kIndent), dim}});
@@ -172,13 +195,15 @@ void add_parts(std::string_view label, const std::vector<Span>& parts, size_t wi
 
 void add_node(const Json& now, const Json& report, size_t width, std::vector<Line>& out) {
   const Json& host = now.at("host_readings");
-  std::vector<Span> parts;
+  std::vector<TextSpan> parts;
   const auto add = [&](const char* key, const std::string& words) {
-    parts.insert(parts.end(), host.contains(key) ? 1 : 0, {words});
+    if (host.contains(key)) {
+      parts.push_back({words});
+    }
   };
-  add("cpu", "CPU " + shown(number(host, "cpu"), "%"));
-  add("iowait", "iowait " + shown(number(host, "iowait"), "%"));
-  add("memory_available", shown(number(host, "memory_available") / 1024, " GiB free"));
+  add("cpu", "CPU " + format_reading(number(host, "cpu"), "%"));
+  add("iowait", "iowait " + format_reading(number(host, "iowait"), "%"));
+  add("memory_available", format_reading(number(host, "memory_available") / 1024, " GiB free"));
   add("disk_read",
       fmt::format("disk {} read, {} written", rate(number(host, "disk_read")), rate(number(host, "disk_write"))));
   add("network_in",
@@ -192,7 +217,9 @@ void add_node(const Json& now, const Json& report, size_t width, std::vector<Lin
       parts.push_back({fmt::format("{} {}", text(layer, "name"), status), tone_of(status)});
     }
   }
-  parts.insert(parts.end(), parts.empty() ? 0 : 1, {"others unchecked", dim});
+  if (!parts.empty()) {
+    parts.push_back({"others unchecked", dim});
+  }
   add_parts("Layers", parts, width, out);
 
   const Json& hourly = now.at("cost").at("per_hour");
@@ -200,12 +227,13 @@ void add_node(const Json& now, const Json& report, size_t width, std::vector<Lin
   const bool assumed =
       std::ranges::any_of(now.at("cost").at("prices"), [](const Json& price) { return price.value("assumed", false); });
   if (total > 0) {
-    add_parts("Cost",
-              {{fmt::format("${:.2f} an hour", total)},
-               {fmt::format("${:.2f} wasted", number(hourly, "wasted"))},
-               {fmt::format("${:.2f} free", number(hourly, "free"))},
-               {assumed ? "at assumed prices" : "", dim}},
-              width, out);
+    parts = {{fmt::format("${:.2f} an hour", total)},
+             {fmt::format("${:.2f} wasted", number(hourly, "wasted"))},
+             {fmt::format("${:.2f} free", number(hourly, "free"))}};
+    if (assumed) {
+      parts.push_back({"at assumed prices", dim});
+    }
+    add_parts("Cost", parts, width, out);
   }
 }
 
@@ -216,10 +244,15 @@ void add_findings(const Json& findings, std::vector<Line>& out) {
     if (severity == "info" || finding.contains("caused_by")) {
       continue;
     }
-    out.insert(out.end(), std::exchange(is_first, false) ? 1 : 0, Line());
-    const std::string subject = text(finding.at("subject"), "text");
+    if (std::exchange(is_first, false)) {
+      out.emplace_back();
+    }
+    std::string subject = text(finding.at("subject"), "text");
+    if (!subject.empty()) {
+      subject += ": ";
+    }
     out.push_back({{fmt::format("{:10}", upper_case(severity)), tone_of(severity)},
-                   {subject.empty() ? "" : subject + ": ", bold},
+                   {subject, bold},
                    {text(finding, "summary")},
                    {fmt::format("  [{}]", text(finding, "remedy_text")), dim}});
   }
@@ -237,10 +270,10 @@ void add_processes(const Json& gpus, size_t width, std::vector<Line>& out) {
   for (const Json& gpu : gpus) {
     for (const Json& process : gpu.at("processes")) {
       rows.push_back({{text(gpu, "name"), bold},
-                      {shown(number(process, "pid"), "")},
+                      {format_reading(number(process, "pid"), "")},
                       {text(process, "user")},
-                      {shown(number(process, "memory_used") / 1024, " GiB", 1)},
-                      {shown(number(process, "utilization"), "%")},
+                      {format_reading(number(process, "memory_used") / 1024, " GiB", 1)},
+                      {format_reading(number(process, "utilization"), "%")},
                       {text(process, "name")},
                       {text(process, "job")}});
     }
@@ -251,19 +284,21 @@ void add_processes(const Json& gpus, size_t width, std::vector<Line>& out) {
   }
 }
 
-TopLayout lay_out(const Json& now, size_t width, bool blocks) {
+TopLayout lay_out(const Json& now, size_t width, bool has_unicode) {
   const Json report = now.value("report", Json::object());
   const Json findings = report.value("findings", Json::array());
   const std::string origin = text(now, "origin");
   const std::string verdict = report.value("verdict", "unknown");
+  Line title;
+  if (origin != "live") {
+    title = {{fmt::format(" {} ", upper_case(origin)), banner}, {" "}};
+  }
+  title.push_back({text(now, "host") + "  ", bold});
+  title.push_back({rfc3339(number(now, "time")), dim});
+  const std::string summary = report.empty() ? "nothing is judged yet" : text(report, "summary");
   TopLayout layout;
-  layout.head = {{{origin == "live" ? "" : fmt::format(" {} ", upper_case(origin)), banner},
-                  {fmt::format("{}{}  ", origin == "live" ? "" : " ", text(now, "host")), bold},
-                  {rfc3339(number(now, "time")), dim}},
-                 {{upper_case(verdict) + "  ", tone_of(verdict)},
-                  {report.empty() ? "nothing is judged yet" : text(report, "summary")}},
-                 {}};
-  add_gpus(now.at("gpus"), findings, width, blocks, layout.body);
+  layout.head = {title, {{upper_case(verdict) + "  ", tone_of(verdict)}, {summary}}, {}};
+  add_gpus(now.at("gpus"), findings, width, has_unicode, layout.body);
   layout.body.emplace_back();
   add_node(now, report, width, layout.body);
   add_findings(findings, layout.body);
@@ -273,11 +308,11 @@ TopLayout lay_out(const Json& now, size_t width, bool blocks) {
 
 }  // namespace
 
-Result<TopLayout> lay_out_top(std::string_view now, size_t width, bool blocks) {
+Result<TopLayout> lay_out_top(std::string_view now, size_t width, bool has_unicode) {
   try {
-    return lay_out(Json::parse(now), width, blocks);
+    return lay_out(Json::parse(now), width, has_unicode);
   } catch (const Json::exception&) {
-    return fail("the answer is not that of a gpusleuth agent");
+    return fail("the answer does not come from a gpusleuth agent");
   }
 }
 

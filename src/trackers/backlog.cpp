@@ -24,7 +24,9 @@ void Backlog::thin() {
       curve.points[index] = curve.points[2 * index];
     }
     size_ -= curve.points.size() - kept;
-    curve.stride *= kept < curve.points.size() ? 2 : 1;
+    if (kept < curve.points.size()) {
+      curve.stride *= 2;
+    }
     curve.points.resize(kept);
   }
 }
@@ -36,7 +38,11 @@ std::vector<TaggedPoint> Backlog::pop_batch(size_t most) {
       auto& points = entry->second.points;
       taken.push_back({points.front(), entry->first});
       points.pop_front();
-      entry = points.empty() ? curves_.erase(entry) : std::next(entry);
+      if (points.empty()) {
+        entry = curves_.erase(entry);
+      } else {
+        ++entry;
+      }
     }
   }
   size_ -= taken.size();

@@ -10,7 +10,7 @@
 namespace gpusleuth {
 
 struct CurvePoint {
-  double time = 0;
+  double time = 0;  // Unix seconds
   int64_t step = 0;
   double value = 0;
 };
@@ -19,15 +19,15 @@ struct TaggedPoint : CurvePoint {
   std::string tag;
 };
 
-// Points that wait to be delivered. When it is full it thins every curve by half, so that a long outage costs
-// detail and leaves no gap.
+// Points that wait to be delivered. When it holds more than `capacity` points, it drops every second point of each
+// curve, so that a long outage costs detail but leaves no gap. It is not thread-safe.
 class Backlog {
  public:
   explicit Backlog(size_t capacity) : capacity_(capacity) {}
 
   void add(const std::string& tag, const CurvePoint& point);
 
-  // The oldest points of each curve, in order of step.
+  // Removes at most `most` points, the oldest of each curve first, and returns them in order of step.
   std::vector<TaggedPoint> pop_batch(size_t most);
 
   [[nodiscard]] size_t size() const { return size_; }

@@ -25,10 +25,11 @@ constexpr Duration kLongestPause = 30s;
 
 using Lock = std::unique_lock<std::mutex>;
 
-// What the caller and the thread share. It lives until both have let go, so a thread that hangs can be left behind.
-class Courier {
+// Queues a tracker's data, and delivers it with retries. The caller and the delivering thread share ownership of it, so
+// a thread that hangs can be left behind.
+class DeliveryQueue {
  public:
-  Courier(std::string name, std::unique_ptr<Destination> destination, Duration interval)
+  DeliveryQueue(std::string name, std::unique_ptr<Destination> destination, Duration interval)
       : name_(std::move(name)), destination_(std::move(destination)), interval_(interval) {}
 
   void add(double time, int64_t step, const std::vector<Scalar>& scalars) {
@@ -52,11 +53,11 @@ class Courier {
     changed_.notify_all();
   }
 
-  Status close(bool succeeded, Duration patience) {
+  Status close(bool succeeded, Duration timeout) {
     Lock lock(mutex_);
     succeeded_ = succeeded;
     changed_.notify_all();
-    const bool in_time = changed_.wait_for(lock, patience, [&] { return stopped_; });
+    const bool in_time = changed_.wait_for(lock, timeout, [&] { return stopped_; });
     stopped_ = true;
     changed_.notify_all();
 
@@ -70,9 +71,14 @@ class Courier {
     if (missing.empty() && ended_) {
       return {};
     }
-    const std::string otherwise = in_time ? cause_of_loss_ : "out of time";
-    return fail("{}: {} did not arrive: {}", name_, missing.empty() ? "the run's end" : join(missing, " and "),
-                problem_.empty() ? otherwise : problem_);
+    if (missing.empty()) {
+      missing.emplace_back("the run's end");
+    }
+    std::string reason = problem_;
+    if (reason.empty()) {
+      reason = in_time ? cause_of_loss_ : "out of time";
+    }
+    return fail("{}: {} did not arrive: {}", name_, join(missing, " and "), reason);
   }
 
   void abandon() {
@@ -83,7 +89,7 @@ class Courier {
 
   void stop(const std::string& problem) {
     Lock lock(mutex_);
-    note(lock, {Setback::Next::stop, problem});
+    note(lock, {DeliveryError::Next::stop, problem});
   }
 
   void run() {
@@ -94,7 +100,10 @@ class Courier {
       if (!catch_up(lock)) {
         // Where nothing ever answered, waiting longer would only hold up the job's exit.
         stopped_ = stopped_ || (closing && !opened_);
-        changed_.wait_for(lock, closing ? kShortestPause : pause, [&] { return stopped_ || (succeeded_ && !closing); });
+        if (closing) {
+          pause = kShortestPause;
+        }
+        changed_.wait_for(lock, pause, [&] { return stopped_ || (succeeded_ && !closing); });
         pause = std::min(2 * pause, kLongestPause);
         continue;
       }
@@ -164,7 +173,9 @@ class Courier {
     return settled(delivery);
   }
 
-  static bool settled(const Delivery& delivery) { return delivery || delivery.error().next == Setback::Next::skip; }
+  static bool settled(const Delivery& delivery) {
+    return delivery || delivery.error().next == DeliveryError::Next::skip;
+  }
 
   template <class Call>
   Delivery attempt(Lock& lock, const Call& call) {
@@ -173,7 +184,7 @@ class Courier {
     try {
       delivery = call();
     } catch (const std::exception& error) {
-      delivery = tl::unexpected(Setback{Setback::Next::stop, error.what()});
+      delivery = tl::unexpected(DeliveryError{DeliveryError::Next::stop, error.what()});
     }
     lock.lock();
     if (!delivery) {
@@ -184,19 +195,22 @@ class Courier {
     return delivery;
   }
 
-  void note(Lock& lock, const Setback& setback) {
-    problem_ = printable(setback.message);
-    if (setback.next == Setback::Next::skip) {
+  void note(Lock& lock, const DeliveryError& error) {
+    problem_ = printable(error.message);
+    if (error.next == DeliveryError::Next::skip) {
       cause_of_loss_ = problem_;
     }
-    // Once close() is waiting, it is the one to tell.
+    // Once close() is waiting, it reports the problem instead.
     if (!succeeded_ && !std::exchange(warned_, true)) {
       lock.unlock();
-      log::warning("{}: {}{}", name_, setback.message,
-                   setback.next == Setback::Next::retry ? "; will keep trying" : "");
+      if (error.next == DeliveryError::Next::retry) {
+        log::warning("{}: {}; will keep trying", name_, error.message);
+      } else {
+        log::warning("{}: {}", name_, error.message);
+      }
       lock.lock();
     }
-    stopped_ = stopped_ || setback.next == Setback::Next::stop;
+    stopped_ = stopped_ || error.next == DeliveryError::Next::stop;
   }
 
   const std::string name_;
@@ -222,32 +236,30 @@ class Courier {
 
 class BackgroundTracker : public Tracker {
  public:
-  explicit BackgroundTracker(std::shared_ptr<Courier> courier) : courier_(std::move(courier)) {
-    if (const Status started = start_background_thread([shared = courier_] { shared->run(); }); !started) {
-      courier_->stop(started.error().message);
+  explicit BackgroundTracker(std::shared_ptr<DeliveryQueue> queue) : queue_(std::move(queue)) {
+    if (const Status started = start_background_thread([shared = queue_] { shared->run(); }); !started) {
+      queue_->stop(started.error().message);
     }
   }
-  ~BackgroundTracker() override { courier_->abandon(); }
+  ~BackgroundTracker() override { queue_->abandon(); }
 
-  void add(double time, int64_t step, const std::vector<Scalar>& scalars) override {
-    courier_->add(time, step, scalars);
-  }
+  void add(double time, int64_t step, const std::vector<Scalar>& scalars) override { queue_->add(time, step, scalars); }
 
   void conclude(double time, int64_t step, const std::string& verdict, const std::string& report) override {
-    courier_->conclude({time, step, valid_utf8(verdict), valid_utf8(report)});
+    queue_->conclude({time, step, valid_utf8(verdict), valid_utf8(report)});
   }
 
-  Status close(bool succeeded, Duration patience) override { return courier_->close(succeeded, patience); }
+  Status close(bool succeeded, Duration timeout) override { return queue_->close(succeeded, timeout); }
 
  private:
-  std::shared_ptr<Courier> courier_;
+  std::shared_ptr<DeliveryQueue> queue_;
 };
 
 }  // namespace
 
 std::unique_ptr<Tracker> make_tracker(std::string name, std::unique_ptr<Destination> destination, Duration interval) {
   return std::make_unique<BackgroundTracker>(
-      std::make_shared<Courier>(std::move(name), std::move(destination), interval));
+      std::make_shared<DeliveryQueue>(std::move(name), std::move(destination), interval));
 }
 
 }  // namespace gpusleuth

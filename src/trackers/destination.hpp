@@ -14,6 +14,7 @@
 
 namespace gpusleuth {
 
+// The arguments of Tracker::conclude().
 struct Conclusion {
   double time = 0;
   int64_t step = 0;
@@ -21,20 +22,21 @@ struct Conclusion {
   std::string report;
 };
 
-struct Setback {
+// Why a delivery failed, and what to do next: try it again, drop it and go on, or give up on the destination.
+struct DeliveryError {
   enum class Next : uint8_t { retry, skip, stop };
 
   Next next = Next::stop;
   std::string message;
 };
 
-using Delivery = tl::expected<void, Setback>;
+using Delivery = tl::expected<void, DeliveryError>;
 
 // MLflow takes no more in a request.
 inline constexpr size_t kLargestBatch = 1000;
 
-// Where a tracker's data goes. One thread makes all calls, which may block for ever. Nothing is written before
-// open() has succeeded, and points may still follow end().
+// Where a tracker's data goes, such as a file or a server. One thread makes all calls, and they may block for ever.
+// Nothing is written before open() has succeeded, and points may still follow end().
 class Destination {
  public:
   virtual ~Destination() = default;
@@ -45,7 +47,8 @@ class Destination {
   virtual Delivery end(bool succeeded) = 0;
 };
 
-// Feeds the destination from a thread of its own, every `interval`. Messages start with `name`.
+// Returns a tracker that feeds the destination from a thread of its own, every `interval`. Its messages start with
+// `name`.
 std::unique_ptr<Tracker> make_tracker(std::string name, std::unique_ptr<Destination> destination, Duration interval);
 
 }  // namespace gpusleuth

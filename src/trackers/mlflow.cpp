@@ -25,7 +25,7 @@ namespace gpusleuth {
 namespace {
 
 using nlohmann::json;
-using Next = Setback::Next;
+using Next = DeliveryError::Next;
 
 constexpr size_t kLongestKey = 250;
 constexpr size_t kLongestTag = 5000;  // newer servers take 8000
@@ -67,21 +67,28 @@ std::string fitted_to_tag(const std::string& text) {
   }
   constexpr std::string_view kEnding = "\n\n(cut to fit MLflow's limit)";
   const size_t room = kLongestTag - kEnding.size();
-  const size_t line_end = text.rfind('\n', room);
-  size_t end = line_end != std::string::npos && line_end > room / 2 ? line_end : room;
+  size_t end = room;
+  if (const size_t line_end = text.rfind('\n', room); line_end != std::string::npos && line_end > room / 2) {
+    end = line_end;
+  }
   while ((static_cast<unsigned char>(text[end]) & 0xC0U) == 0x80U) {
     --end;  // inside a UTF-8 character
   }
   return text.substr(0, end).append(kEnding);
 }
 
-struct Refusal : Setback {
+struct MlflowError : DeliveryError {
   std::string code;  // MLflow's own, such as RESOURCE_DOES_NOT_EXIST
 };
 
-using Answer = tl::expected<json, Refusal>;
+using Answer = tl::expected<json, MlflowError>;
 
-Delivery delivery_of(const Answer& answer) { return answer ? Delivery() : tl::unexpected<Setback>(answer.error()); }
+Delivery delivery_of(const Answer& answer) {
+  if (!answer) {
+    return tl::unexpected<DeliveryError>(answer.error());
+  }
+  return {};
+}
 
 class MlflowRun : public Destination {
  public:
@@ -89,14 +96,23 @@ class MlflowRun : public Destination {
       : client_(std::move(client)), settings_(std::move(settings)), run_id_(settings_.run_id) {}
 
   Delivery open() override {
-    const Answer answer = settings_.run_id.empty() ? create_run() : get_run();
+    Answer answer;
+    if (settings_.run_id.empty()) {
+      answer = create_run();
+    } else {
+      answer = get_run();
+    }
     if (!answer) {
-      const Setback& setback = answer.error();
-      return tl::unexpected(Setback{setback.next == Next::retry ? Next::retry : Next::stop, setback.message});
+      // Without a run nothing can be sent, so this step cannot be skipped.
+      DeliveryError error{answer.error().next, answer.error().message};
+      if (error.next == Next::skip) {
+        error.next = Next::stop;
+      }
+      return tl::unexpected(error);
     }
     const json& info = member(member(*answer, "run"), "info");
     if (text_of(info, "run_id").empty()) {
-      return tl::unexpected(Setback{Next::stop, "the reply names no run; is this an MLflow server?"});
+      return tl::unexpected(DeliveryError{Next::stop, "the reply names no run; is this an MLflow server?"});
     }
     run_id_ = text_of(info, "run_id");
     log::notice("MLflow run: {}/#/experiments/{}/runs/{}", client_.url().shown(), text_of(info, "experiment_id"),
@@ -186,21 +202,29 @@ class MlflowRun : public Destination {
 
   [[nodiscard]] Answer interpret(const Result<HttpReply>& reply) const {
     const auto refusal = [](Next next, std::string message, std::string code = "") {
-      return tl::unexpected(Refusal{{next, std::move(message)}, std::move(code)});
+      return tl::unexpected(MlflowError{{next, std::move(message)}, std::move(code)});
     };
     if (!reply) {
       return refusal(Next::retry, reply.error().message);
     }
     const int status = reply->status;
-    json body = trim(reply->body).empty() ? json::object() : json::parse(reply->body, nullptr, false);
+    json body = json::object();
+    if (!trim(reply->body).empty()) {
+      body = json::parse(reply->body, nullptr, false);
+    }
     if (status == 200 && body.is_object()) {
       return Answer(tl::in_place, std::move(body));
     }
     // To repeat a wrong password could lock the account.
     if (status == 401 || status == 403) {
-      return refusal(Next::stop, fmt::format("access is denied (HTTP {}); check MLFLOW_TRACKING_TOKEN, or "
-                                             "MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD{}",
-                                             status, status == 403 ? ", and the server's --allowed-hosts" : ""));
+      std::string message = fmt::format(
+          "access is denied (HTTP {}); check MLFLOW_TRACKING_TOKEN, or "
+          "MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD",
+          status);
+      if (status == 403) {
+        message += ", and the server's --allowed-hosts";
+      }
+      return refusal(Next::stop, message);
     }
     if (status / 100 == 3) {
       return refusal(Next::retry, fmt::format("the server redirects (HTTP {}); give the URL it leads to", status));
@@ -208,8 +232,8 @@ class MlflowRun : public Destination {
     const std::string code = text_of(body, "error_code");
     if (code.empty()) {
       // A proxy may answer anything while the server behind it is away.
-      return refusal(status == 413 ? Next::skip : Next::retry,
-                     fmt::format("the reply (HTTP {}) is not MLflow's", status));
+      const Next next = status == 413 ? Next::skip : Next::retry;
+      return refusal(next, fmt::format("the reply (HTTP {}) is not MLflow's", status));
     }
     const std::string words = client_.without_credentials(fmt::format("{}: {}", code, text_of(body, "message")));
     const bool may_pass = status >= 500 || status == 408 || status == 429;

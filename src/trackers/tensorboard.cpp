@@ -83,7 +83,7 @@ void add_text(pbf_writer& summary, const char* tag, const std::string& markdown)
 
 // A write that failed may have left half a record, past which no reader gets.
 Delivery failed(std::string_view path, int code) {
-  return tl::unexpected(Setback{Setback::Next::stop, fail_system(path, code).value().message});
+  return tl::unexpected(DeliveryError{DeliveryError::Next::stop, fail_system(path, code).value().message});
 }
 
 class EventFile : public Destination {
@@ -92,7 +92,11 @@ class EventFile : public Destination {
   // the curves of one of the two.
   EventFile(const std::string& folder, std::string host) : host_(std::move(host)) {
     std::ranges::replace(host_, '/', '_');
-    folder_ = Folder(folder.empty() ? "." : folder).path(host_.empty() ? "gpusleuth" : "gpusleuth-" + host_);
+    std::string name = "gpusleuth";
+    if (!host_.empty()) {
+      name += "-" + host_;
+    }
+    folder_ = Folder(folder.empty() ? "." : folder).path(name);
   }
 
   Delivery open() override {

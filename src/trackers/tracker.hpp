@@ -16,20 +16,24 @@ struct Scalar {
   double value = 0;
 };
 
-// No call waits for a disk or a server, but for close(). A failure is logged once, and never reaches the job.
+// Only close() waits for a disk or a server. A failure is logged once, and never affects the job. Times are Unix
+// seconds. Use a tracker from one thread.
 class Tracker {
  public:
   virtual ~Tracker() = default;
 
+  // Queues the values of one step. Values that are not finite are dropped.
   virtual void add(double time, int64_t step, const std::vector<Scalar>& scalars) = 0;
 
   // `verdict` is one line, and `report` Markdown.
   virtual void conclude(double time, int64_t step, const std::string& verdict, const std::string& report) = 0;
 
-  // Delivers what is left, and says whether all arrived. `succeeded` is the job's outcome.
-  virtual Status close(bool succeeded, Duration patience) = 0;
+  // Delivers what is left, waiting up to `timeout`. It fails if anything did not arrive. `succeeded` is the job's
+  // outcome.
+  virtual Status close(bool succeeded, Duration timeout) = 0;
 };
 
+// Writes an event file into a subfolder of `folder` that is named after the host.
 std::unique_ptr<Tracker> make_tensorboard_tracker(const std::string& folder, const std::string& host);
 
 struct MlflowSettings {

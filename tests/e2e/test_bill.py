@@ -175,7 +175,7 @@ def test_saved_bills_are_read_as_people_save_them_and_bad_requests_are_refused(n
         (["--bill", tmp_path], "not a whole bill"),
         (["--month", "January", FIXTURE], "not a month such as"),
         (["--bill", FIXTURE, "--prometheus", "127.0.0.1:1"], "not to readings"),
-        (["--bill", "--serve", FIXTURE], "neither --serve"),
+        (["--bill", "--serve", FIXTURE], "cannot be combined with --serve"),
     ]:
         done = node.run("fleet", *arguments)
         assert (done.returncode, complaint in done.stderr) == (3, True), done.stderr

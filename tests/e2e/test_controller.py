@@ -293,7 +293,7 @@ def test_restarts_and_a_lost_api_server_change_nothing(cluster):
     cluster.api.kill_server()
     wait_for(lambda: "cannot list" in controller.log())
     cluster.api.start()
-    wait_for(lambda: "takes our requests again" in controller.log(), timeout=60)
+    wait_for(lambda: "accepts our requests again" in controller.log(), timeout=60)
     assert controller.stop() == 0
     cluster.round()
     assert cluster.state() == before

@@ -82,7 +82,7 @@ def test_a_crash_beside_a_quiet_node_is_never_healthy(node, line):
     [
         (["absent.txt"], "absent.txt: No such file"),
         (["--fail-on", "bad", "-"], "neither warning nor critical"),
-        (["--since", "yesterday", "-"], "neither a span"),
+        (["--since", "yesterday", "-"], "neither a duration"),
         (["--ignore", "gpu.xdi", "-"], "did you mean gpu.xid?"),
         (["--report", "out.pdf", "-"], "must end in .html, .json or .md"),
         (["--ack", "-"], "is for the live node"),

@@ -140,7 +140,7 @@ def test_both_vendors_on_one_host(node):
         (["--dialect", "5"], {}, "--dialect: '5' is not a dialect"),
         (["--root", "/no/such"], {}, "--root: /no/such is not a folder"),
         (["--debug=maybe"], {}, "--debug: 'maybe' is neither true nor false"),
-        (["--colectors", "x"], {}, "unknown flag --colectors; did you mean collectors?"),
+        (["--colectors", "x"], {}, "unknown flag --colectors; did you mean --collectors?"),
     ],
 )
 def test_bad_usage_names_its_cause(node, arguments, env, message):

@@ -70,6 +70,46 @@ def test_every_command_has_examples_of_itself():
         assert all(f"gpusleuth {command}" in example for example in examples), examples
 
 
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [(["help"], ["--help"]), (["help", "run"], ["run", "--help"]), (["version"], ["--version"])],
+)
+def test_help_and_version_work_without_dashes(node, typed, meant):
+    done = node.run(*typed)
+    assert (done.returncode, done.stdout) == (0, node.run(*meant).stdout)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "hint"),
+    [
+        (["docter"], "did you mean doctor?"),
+        (["doctor", "--jsn"], "did you mean --json?"),
+        (["--verbose", "doctor"], "as in gpusleuth doctor --verbose"),
+        (["top", "--once", "no"], "as in --once=false"),
+        (["top", "node7"], "takes only flags"),
+        ([str(FIXTURES / "series/sar.txt")], "use: gpusleuth doctor /"),
+        (["run", __file__], "use: gpusleuth run -- python /"),
+    ],
+)
+def test_a_usual_mistake_gets_a_hint(node, arguments, hint):
+    done = node.run(*arguments)
+    assert done.returncode != 0
+    assert hint in done.stderr
+
+
+def test_descriptions_are_wrapped():
+    for command in COMMANDS:
+        flags = help_of(command).partition("Options:\n")[2].partition("\n\n")[0]
+        assert max(map(len, flags.splitlines())) <= 110, command
+
+
+def test_examples_use_only_flags_that_exist():
+    for command in COMMANDS:
+        flags = set(re.findall(r"--[\w-]+", help_of(command).partition("\nExamples:\n")[0]))
+        for example in examples_of(command):
+            assert set(re.findall(r"--[\w-]+", example.partition(" -- ")[0])) <= flags, example
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("example", [example for example in EXAMPLES if not REMOTE.search(example)])
 def test_an_example_works(desk, example):

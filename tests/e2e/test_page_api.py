@@ -83,7 +83,7 @@ def test_bad_requests_say_what_is_wrong(node):
     for query in ("", "from=2&to=1", "from=a&to=2", "from=0&to=1e300", "from=nan&to=1"):
         assert ask(agent, f"/api/v1/series?{query}") == (
             400,
-            '{"error":"from and to must be Unix seconds, and from the earlier"}',
+            '{"error":"from and to must be Unix seconds, and from must be earlier than to"}',
         )
     assert ask(agent, "/api/v1/series?from=1&to=2&steps=0")[0] == 400
     assert ask(agent, "/api/v1/series?from=-1e11&to=1e11&steps=1")[0] == 200

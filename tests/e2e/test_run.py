@@ -283,7 +283,7 @@ def test_a_duration_reports_and_leaves_the_job_running(node):
         (["--price", "cheap", "true"], "is not a price"),
         (["--gpus", "first", "true"], "is not a list of indexes"),
         (["--pid", "4194400"], "there is no process"),
-        (["--pid", "1", "true"], "neither a command"),
+        (["--pid", "1", "true"], "cannot be combined with a command"),
     ],
 )
 def test_bad_usage_is_refused_before_the_job_starts(node, arguments, words):

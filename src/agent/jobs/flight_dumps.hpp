@@ -8,18 +8,22 @@
 
 namespace gpusleuth {
 
-// The dumps of PyTorch's flight recorder that a job's ranks on this host write.
+// Requests and reads the dumps of PyTorch's flight recorder, for the ranks of a job that run on this host. Use it from
+// one thread.
 class FlightDumps {
  public:
-  // Notes where this rank's dump and pipe are, from its environment. Call it while the process runs.
+  // Finds out from the rank's environment where its dump and its request pipe are. Call it while the process still
+  // runs.
   void add_rank(unsigned rank, unsigned pid);
 
   [[nodiscard]] size_t ranks() const { return ranks_.size(); }
 
-  // Asks each rank that has a pipe for a dump, and waits a few seconds at most for them. Returns whether any has one.
+  // Asks each rank that has a request pipe for a dump, and waits a few seconds at most for the dumps. Returns whether
+  // any rank could be asked.
   bool request();
 
-  // The dumps that were written since then, in Unix seconds.
+  // Returns the dumps that were written at or after `since`, in Unix seconds. After one read has timed out, it returns
+  // none.
   SharedList<FlightRecord> read(double since);
 
  private:

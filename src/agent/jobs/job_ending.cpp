@@ -30,7 +30,7 @@ void end_hung_job(const JobLink& job, std::span<const unsigned> pids) {
   ProcessTree tree(Folder("/proc"), job.pid);
   tree.adopt_orphans_of(job.launcher, job.helpers);
   std::ranges::for_each(pids, [&](unsigned pid) { tree.adopt(pid); });
-  // Returns how many got the signal; 0 only asks.
+  // Returns how many processes got the signal. Signal 0 only counts them.
   const auto send = [&](int signal) {
     tree.find_members();
     return std::ranges::count_if(tree.by_activity(), [&](unsigned pid) {

@@ -6,8 +6,9 @@
 
 namespace gpusleuth {
 
-// Ends a job that hangs: SIGTERM to each of its processes, and SIGKILL to those that are left after 10 s, with all that
-// they have started meanwhile. Of `pids`, only the launcher's descendants get a signal.
+// Ends a job that hangs. Each of its processes gets SIGTERM, and those left after 10 s get SIGKILL, including any that
+// were started meanwhile. It blocks until then. `pids` are the known processes of the job; only descendants of the
+// launcher are signalled.
 void end_hung_job(const JobLink& job, std::span<const unsigned> pids);
 
 }  // namespace gpusleuth

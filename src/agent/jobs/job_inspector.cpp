@@ -23,20 +23,28 @@ namespace {
 
 using StandstillKind = analysis::Standstill::Kind;
 
-void say(std::string_view sentences) { log::info("{}{}", kOwnLinePrefix, sentences); }
+std::optional<double> optional_seconds(std::optional<Duration> duration) {
+  if (!duration) {
+    return std::nullopt;
+  }
+  return to_seconds(*duration);
+}
+
+// Prints a message among the job's output, with the prefix that marks it as ours.
+void print_own_line(std::string_view sentences) { log::info("{}{}", kOwnLinePrefix, sentences); }
 
 // Each line is one write, so that it stays whole among the lines of other nodes.
-void say_stacks(std::span<const StackReport> reports) {
+void print_stacks(std::span<const StackReport> reports) {
   const std::string text = write_stack_lines(reports);
   for (const std::string_view line : split_lines(text)) {
     log::info("{}", line);
   }
 }
 
-// The kills for lack of memory in our cgroup, which is the job's.
+// Counts the recent out-of-memory kills in our cgroup, which is the job's too. Call update() once a second.
 class OomKills {
  public:
-  void look() {
+  void update() {
     // A launcher gives its other ranks half a minute to end.
     constexpr size_t kSecondsKept = 60;
     if (const auto count = count_oom_kills(Folder(), static_cast<unsigned>(getpid()))) {
@@ -47,7 +55,12 @@ class OomKills {
     }
   }
 
-  [[nodiscard]] double recent() const { return counts_.empty() ? 0 : counts_.back() - counts_.front(); }
+  [[nodiscard]] double recent() const {
+    if (counts_.empty()) {
+      return 0;
+    }
+    return counts_.back() - counts_.front();
+  }
 
  private:
   std::deque<double> counts_;
@@ -62,20 +75,20 @@ class JobInspector::State {
         job_(job),
         sampler_(*job.access),
         profiler_(settings_.profiling, sampler_),
-        detector_(settings_.hang_after ? std::optional(to_seconds(*settings_.hang_after)) : std::nullopt) {
-    oom_kills_.look();
+        detector_(optional_seconds(settings_.hang_after)) {
+    oom_kills_.update();
   }
 
-  void glance() {
+  void sample_between_updates() {
     read_output();
     if (reads_processes_) {
-      sampler_.glance(detector_.rank_pids());
+      sampler_.add_stacks(detector_.rank_pids());
     }
   }
 
-  void look(Readings readings) {
+  void update(Readings readings) {
     read_output();
-    oom_kills_.look();
+    oom_kills_.update();
     if (has_ended_job_) {
       return;
     }
@@ -88,8 +101,8 @@ class JobInspector::State {
                                readings.counters.may_use_other_gpus};
     reads_processes_ = detector_.needs_processes(sample);
     const auto steps = static_cast<uint64_t>(job_.steps().value_or(static_cast<double>(output_.step_lines())));
-    if (profiler_.look(readings.time, steps, readings.counters)) {
-      has_news = true;
+    if (profiler_.update(readings.time, steps, readings.counters)) {
+      has_changed = true;
     }
     if (reads_processes_ || profiler_.stacks().wants_processes(readings.processes)) {
       CpuStopwatch stopwatch;
@@ -101,16 +114,17 @@ class JobInspector::State {
     }
     const std::optional<analysis::Standstill> standstill = detector_.observe(sample);
     note_ranks(sample);
-    const bool is_new = !std::exchange(stands_still_, standstill.has_value());
+    const bool is_new = !std::exchange(was_stalled_, standstill.has_value());
     if (!standstill) {
-      if (told_ && detector_.has_gone_on()) {
+      if (reported_ && detector_.has_gone_on()) {
         withdraw();
       }
-    } else if (!told_ || standstill->kind > *told_ || (is_new && is_elsewhere(*standstill))) {
-      tell(*standstill, readings.processes);
+    } else if (!reported_ || standstill->kind > *reported_ || (is_new && is_elsewhere(*standstill))) {
+      report_stall(*standstill, readings.processes);
     } else if (standstill->kind == StandstillKind::hang && settings_.kills_on_hang) {
-      // This is a later look than the one that found the hang, since asking RAS and the flight recorder takes time.
-      say(fmt::format("Ending the job with exit status {}, as --on-hang kill asks.", kHangStatus));
+      // We kill only at a later update than the one that found the hang, since the job may have resumed while we were
+      // asking RAS and the flight recorder.
+      print_own_line(fmt::format("Ending the job with exit status {}, as --on-hang kill asks.", kHangStatus));
       has_ended_job_ = true;
       end_hung_job(job_, readings.processes);
     }
@@ -118,10 +132,10 @@ class JobInspector::State {
 
   void finish() {
     read_output();
-    oom_kills_.look();
+    oom_kills_.update();
     profiler_.finish();
     const std::optional<int> status = job_.exit_status();
-    if (told_ && status == 0) {
+    if (reported_ && status == 0) {
       withdraw();
     }
     Facts facts = output_.finish();
@@ -136,7 +150,7 @@ class JobInspector::State {
     });
     facts.jobs.absorb(hang_facts_);
     // No error has ended a job that is still at work.
-    if (status || !told_) {
+    if (status || !reported_) {
       note_exit_status(facts.jobs, status.value_or(0));
     }
     findings = judge_job_facts(std::move(facts), !settings_.is_client);
@@ -150,7 +164,7 @@ class JobInspector::State {
     if (!sampler_.problem().empty()) {
       notes.push_back(sampler_.problem());
     }
-    if (output_.has_passed_over_output() && job_.exit_status().value_or(0) != 0) {
+    if (output_.has_skipped_output() && job_.exit_status().value_or(0) != 0) {
       notes.emplace_back("a part of the job's output was not read; pass its whole log to gpusleuth doctor");
     }
     if (has_ended_job_) {
@@ -163,10 +177,10 @@ class JobInspector::State {
 
   std::vector<Finding> findings;
   std::vector<StackReport> stacks;
-  bool has_news = false;
+  bool has_changed = false;
 
  private:
-  // What the job prints after we have ended it only tells of our signals.
+  // After we have ended the job, its output only shows the effects of our own signals.
   void read_output() {
     if (!has_ended_job_) {
       job_.read_output([&](const OutputPiece& piece) { output_.add(piece); });
@@ -182,33 +196,38 @@ class JobInspector::State {
     }
   }
 
-  // A job may get a little further, and then stand still again.
+  // Whether the stacks differ from those last reported. A job may get a little further, and then stall again.
   [[nodiscard]] bool is_elsewhere(const analysis::Standstill& standstill) const {
     return !std::ranges::equal(standstill.stacks, stacks, {}, &StackReport::frames, &StackReport::frames);
   }
 
-  void tell(const analysis::Standstill& standstill, std::span<const unsigned> processes) {
-    told_ = standstill.kind;
+  void report_stall(const analysis::Standstill& standstill, std::span<const unsigned> processes) {
+    reported_ = standstill.kind;
     // The job's last line may be an unfinished progress bar.
     log::info("");
-    say(fmt::format("The job {}has made no progress for {:.0f} s.{}{}",
-                    standstill.kind == StandstillKind::hang ? "hangs: it " : "", standstill.seconds,
-                    standstill.doubt.empty() ? "" : " ", standstill.doubt));
+    std::string message = fmt::format("has made no progress for {:.0f} s.", standstill.seconds);
+    if (standstill.kind == StandstillKind::hang) {
+      message.insert(0, "hangs: it ");
+    }
+    if (!standstill.doubt.empty()) {
+      message += " " + standstill.doubt;
+    }
+    print_own_line("The job " + message);
     if (standstill.stacks.empty()) {
       return;
     }
     stacks = standstill.stacks;
     std::ranges::for_each(stacks, [&](StackReport& report) { report.host = settings_.host; });
-    say_stacks(stacks);
+    print_stacks(stacks);
     if (!sampler_.problem().empty()) {
-      say(sampler_.problem());
+      print_own_line(sampler_.problem());
     }
     gather_facts(standstill, processes);
     if (standstill.kind == StandstillKind::hang) {
       findings = judge_job_facts({.jobs = hang_facts_}, true);
-      say_verdict();
+      print_verdict();
     }
-    has_news = true;
+    has_changed = true;
   }
 
   void gather_facts(const analysis::Standstill& standstill, std::span<const unsigned> processes) {
@@ -227,35 +246,37 @@ class JobInspector::State {
     if (has_whole_job_ && has_pipes) {
       hang_facts_.flight_records = dumps_.read(since);
     } else if (has_pipes) {
-      say("The ranks here were asked to dump their flight recorders. Pass the dumps of all nodes to gpusleuth doctor.");
+      print_own_line(
+          "The ranks here were asked to dump their flight recorders. Pass the dumps of all nodes to gpusleuth doctor.");
     }
   }
 
-  void say_verdict() const {
+  void print_verdict() const {
     const auto hang = std::ranges::find_if(findings, is_hang);
     if (hang == findings.end()) {
       return;
     }
-    say(fmt::format("{}: {}", info(hang->id).name, hang->summary));
+    print_own_line(fmt::format("{}: {}", info(hang->id).name, hang->summary));
     for (const Evidence& evidence : hang->evidence) {
       if (evidence.source != hang_facts_.stack_reports.front()->from.source) {
-        say(fmt::format("{}: {}", evidence.source, evidence.text));
+        print_own_line(fmt::format("{}: {}", evidence.source, evidence.text));
       }
     }
-    say(hang->action);
+    print_own_line(hang->action);
   }
 
+  // Takes back a reported stall, because the job has made progress after all.
   void withdraw() {
-    say("The job goes on, so it did not hang.");
+    print_own_line("The job goes on, so it did not hang.");
     for (StackReport& report : stacks) {
       report = {unix_seconds(), report.host, report.ranks, report.pids, report.world_size, StackReport::State::went_on};
     }
-    say_stacks(stacks);
+    print_stacks(stacks);
     hang_facts_ = {};
     stacks.clear();
     findings.clear();
-    told_.reset();
-    has_news = true;
+    reported_.reset();
+    has_changed = true;
   }
 
   Settings settings_;
@@ -268,8 +289,8 @@ class JobInspector::State {
   FlightDumps dumps_;
   OomKills oom_kills_;
   JobFacts hang_facts_;
-  std::optional<StandstillKind> told_;  // the standstill that we have told of, and not withdrawn
-  bool stands_still_ = false;           // at the last look
+  std::optional<StandstillKind> reported_;  // the stall that we have reported, and not withdrawn
+  bool was_stalled_ = false;                // at the last update
   bool reads_processes_ = false;
   bool has_whole_job_ = false;
   bool has_ended_job_ = false;
@@ -279,13 +300,13 @@ JobInspector::JobInspector(Settings settings, const JobLink& job)
     : state_(std::make_unique<State>(std::move(settings), job)) {}
 JobInspector::~JobInspector() = default;
 
-void JobInspector::look(Readings readings) { state_->look(std::move(readings)); }
-void JobInspector::glance() { state_->glance(); }
+void JobInspector::update(Readings readings) { state_->update(std::move(readings)); }
+void JobInspector::sample_between_updates() { state_->sample_between_updates(); }
 JobProfiler& JobInspector::profiler() { return state_->profiler(); }
 void JobInspector::finish() { state_->finish(); }
 const std::vector<Finding>& JobInspector::findings() const { return state_->findings; }
 const std::vector<StackReport>& JobInspector::stacks() const { return state_->stacks; }
-bool JobInspector::has_news() { return std::exchange(state_->has_news, false); }
+bool JobInspector::consume_changed() { return std::exchange(state_->has_changed, false); }
 std::vector<std::string> JobInspector::notes() const { return state_->notes(); }
 
 }  // namespace gpusleuth

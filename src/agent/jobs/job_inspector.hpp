@@ -10,23 +10,23 @@
 
 namespace gpusleuth {
 
-// Looks inside a job, at its output and its stacks, to say why it died, hangs or is slow. It tells of a hang on
-// standard error while that lasts, and ends the job if the user has asked for that.
+// Reads a job's output and Python stacks, to explain why it died, hangs or is slow. It reports a hang on standard error
+// while the hang lasts, and ends the job if the user has asked for that. Use it from one thread.
 class JobInspector {
  public:
   struct Settings {
     std::string host;
-    std::optional<Duration> hang_after;  // absent to adapt to the job
+    std::optional<Duration> hang_after;  // if absent, the limit adapts to the job's own pauses
     bool kills_on_hang = false;
     bool is_client = false;  // the command runs the job elsewhere, so the hosts that its output names are others
     JobProfiler::Settings profiling;
   };
 
-  // What the readings of one moment show.
+  // What the sources read at one moment.
   struct Readings {
-    double time = 0;  // Unix seconds
-    std::vector<unsigned> processes;
-    std::vector<Point> gpus;
+    double time = 0;                  // Unix seconds
+    std::vector<unsigned> processes;  // the pids of the job
+    std::vector<Point> gpus;          // of the job's GPUs
     StackProfiler::Counters counters;
   };
 
@@ -34,26 +34,28 @@ class JobInspector {
   JobInspector(Settings settings, const JobLink& job);
   ~JobInspector();
 
-  // Once a second. When it finds a hang it takes up to half a minute.
-  void look(Readings readings);
+  // Checks the job for a hang. Call it once a second. When it finds a hang, it can take half a minute to gather
+  // evidence.
+  void update(Readings readings);
 
-  // A few times between two looks, at uneven moments.
-  void glance();
+  // Reads new output, and samples the stacks. Call it a few times between two updates, at irregular moments.
+  void sample_between_updates();
 
-  // Sample with it whenever that is due.
+  // The caller must call its sample() whenever that is due.
   JobProfiler& profiler();
 
-  // Once, when the watching has ended and all of the job's output is there.
+  // Call it once, when the watching has ended and all of the job's output has arrived.
   void finish();
 
-  // Of the standstill that lasts, and after finish() of the job's end too. One that names no host is of this one.
+  // The findings and stacks of the current stall. After finish(), the findings also explain the job's end. A finding
+  // that names no host is about this one.
   [[nodiscard]] const std::vector<Finding>& findings() const;
   [[nodiscard]] const std::vector<StackReport>& stacks() const;
 
-  // Whether those two have changed since the last call, or a timeline has come.
-  bool has_news();
+  // Returns whether the findings or the stacks have changed, or a timeline has been captured, since the last call.
+  bool consume_changed();
 
-  // What a reader of the report should know.
+  // Caveats for the report, such as stacks that could not be read.
   [[nodiscard]] std::vector<std::string> notes() const;
 
  private:

@@ -22,14 +22,14 @@ void JobProfiler::sample() {
   });
 }
 
-bool JobProfiler::look(double time, uint64_t steps, const StackProfiler::Counters& counters) {
+bool JobProfiler::update(double time, uint64_t steps, const StackProfiler::Counters& counters) {
   last_time_ = time;
   last_steps_ = steps;
-  if (auto window = stacks_.look(time, steps, counters, is_capturing())) {
+  if (auto window = stacks_.update(time, steps, counters, is_capturing())) {
     keep(std::move(*window));
   }
   return timelines_ &&
-         timelines_->look(stacks_.ranks(), profiles_.is_past_warm_up(), std::bind_front(&JobProfiler::keep, this));
+         timelines_->update(stacks_.ranks(), profiles_.is_past_warm_up(), std::bind_front(&JobProfiler::keep, this));
 }
 
 void JobProfiler::finish() {
@@ -37,7 +37,7 @@ void JobProfiler::finish() {
     return;
   }
   // The timeline's last samples may have stacks that no window has brought yet.
-  if (auto window = stacks_.look(last_time_, last_steps_, {}, true)) {
+  if (auto window = stacks_.update(last_time_, last_steps_, {}, true)) {
     keep(std::move(*window));
   }
   timelines_->finish(std::bind_front(&JobProfiler::keep, this));

@@ -6,12 +6,14 @@
 
 namespace gpusleuth {
 
-// Finds out where a running job's time goes: by its sampled stacks, and by timelines where the user wants them.
+// Finds out where a running job's time goes, from sampled stacks and, if the user wants them, from GPU timelines. Use
+// it from one thread.
 class JobProfiler {
  public:
   struct Settings {
     std::string timeline_folder;  // empty unless the hook is installed
-    bool wants_timeline = false;  // once, without a request
+    bool wants_timeline = false;  // capture one after the warm-up, without a request
+    // Receives each window of samples and each timeline, for the recording.
     StackSink record = [](const StackRecord& /*record*/) {};
   };
 
@@ -20,13 +22,14 @@ class JobProfiler {
 
   StackProfiler& stacks() { return stacks_; }
 
-  // When stacks().next_sample() has come.
+  // Call it when stacks().next_sample() has come.
   void sample();
 
-  // Once a second. Returns whether the capture of a timeline has ended.
-  bool look(double time, uint64_t steps, const StackProfiler::Counters& counters);
+  // Call it once a second. `time` is in Unix seconds, and `steps` is the job's count so far. Returns whether the
+  // capture of a timeline has just ended.
+  bool update(double time, uint64_t steps, const StackProfiler::Counters& counters);
 
-  // Once, when the watching has ended.
+  // Call it once, when the watching has ended.
   void finish();
 
   [[nodiscard]] SharedList<Profile> profiles() const { return profiles_.profiles(); }

@@ -13,7 +13,7 @@
 namespace gpusleuth {
 namespace {
 
-std::vector<std::string> notes_on(const JobWatch& watch, const JobReader& reader, const Frame& frame) {
+std::vector<std::string> notes_on(const JobWatchSettings& watch, const JobReader& reader, const Frame& frame) {
   const size_t found = reader.gpus().size();
   std::vector<std::string> notes;
   for (const SourceStatus& source : frame.sources) {
@@ -21,23 +21,26 @@ std::vector<std::string> notes_on(const JobWatch& watch, const JobReader& reader
       notes.push_back(fmt::format("the {} source failed: {}", source.name, source.detail));
     }
   }
-  const bool names_all = std::ranges::count(watch.gpus, "all") > 0;
-  if (!watch.gpus.empty() && (names_all ? found == 0 : found < watch.gpus.size())) {
+  size_t expected = watch.gpus.size();
+  if (std::ranges::count(watch.gpus, "all") > 0) {
+    expected = 1;
+  }
+  if (found < expected) {
     notes.push_back(fmt::format("of --gpus {}, this node has {}", join(watch.gpus, ","), found));
   } else if (found == 0 && !frame.gpus.empty()) {
     notes.emplace_back(
         "the job used none of this node's GPUs; if it runs through docker, srun or the like, name them with --gpus");
   } else if (reader.has_guessed()) {
     notes.emplace_back(
-        "the driver's process ids are not ours, as in a container, so the job's GPUs are those whose device files it "
-        "opened; --gpus names them");
+        "the driver's process ids differ from ours, as in a container, so the job's GPUs were guessed from the "
+        "device files that it opened; use --gpus to name them");
   }
   return notes;
 }
 
 class JobWatcher {
  public:
-  JobWatcher(const JobWatch& watch, const JobLink& job, KernelLogReader& kernel_log, JobInspector& inspector,
+  JobWatcher(const JobWatchSettings& watch, const JobLink& job, KernelLogReader& kernel_log, JobInspector& inspector,
              const PointSink& sink)
       : watch_(watch),
         job_(job),
@@ -49,10 +52,13 @@ class JobWatcher {
             {job.pid, watch.sampling.hostname, watch.name, watch.was_running, watch.gpus, job.launcher, job.helpers}),
         xids_(kernel_log, reader_),
         points_(watch.sampling.hostname),
-        chance_(job.pid) {}
+        random_(job.pid) {}
 
   std::vector<std::string> run(const std::function<void()>& after_each_tick) {
-    const TimePoint end = watch_.duration ? start_ + *watch_.duration : TimePoint::max();
+    TimePoint end = TimePoint::max();
+    if (watch_.duration) {
+      end = start_ + *watch_.duration;
+    }
     const Duration period = watch_.sampling.tick();
     TimePoint next_job_read = start_;
     for (TimePoint tick = start_; tick <= end && await_tick(tick);
@@ -65,7 +71,7 @@ class JobWatcher {
         Point point = reader_.read(now());
         counters_.allowed_cpus = point.values[Signal::job_allowed_cores];
         point.values[Signal::job_gpu_others] = reader_.use_by_others(frame_);
-        give_job(std::move(point), {});
+        emit_job_point(std::move(point), {});
         next_job_read = tick + 990ms;
       }
       sampler_.read(tick, Clock::now() + std::min<Duration>(period / 2, 500ms));
@@ -73,13 +79,13 @@ class JobWatcher {
       servers_.annotate(frame_);
       const double time = now();
       std::vector<Point> gpus;
-      give_gpus(time, [&](const Point& point) { sink_(gpus.emplace_back(point)); }, false);
+      emit_gpu_points(time, [&](const Point& point) { sink_(gpus.emplace_back(point)); }, false);
       points_.take_host(frame_, time, sink_);
       std::ranges::copy(gpus, std::back_inserter(counters_.gpus));
       if (reads_job) {
         counters_.holdings = reader_.holdings(frame_);
         counters_.may_use_other_gpus = may_use_other_gpus();
-        inspector_.look({time, reader_.processes(), std::move(gpus), std::exchange(counters_, {})});
+        inspector_.update({time, reader_.processes(), std::move(gpus), std::exchange(counters_, {})});
       }
       after_each_tick();
     }
@@ -88,7 +94,7 @@ class JobWatcher {
   }
 
  private:
-  // A step of the clock must not tear the recording.
+  // Unix seconds, counted on the monotonic clock, so that setting the system's clock leaves no jump in the recording.
   [[nodiscard]] double now() const { return unix_start_ + to_seconds(Clock::now() - start_); }
 
   // In a container it can stay unknown which GPU is the job's. Then any that is not idle may be.
@@ -98,26 +104,26 @@ class JobWatcher {
            (frame_.gpus.empty() || !std::ranges::all_of(frame_.gpus, is_idle));
   }
 
-  void glance() {
+  void sample_between_ticks() {
     reader_.glance();
-    inspector_.glance();
+    inspector_.sample_between_updates();
     xids_.read_kernel_log();
-    next_glance_ = Clock::now() + std::chrono::microseconds(std::uniform_int_distribution(20000, 380000)(chance_));
+    next_sample_ = Clock::now() + std::chrono::microseconds(std::uniform_int_distribution(20000, 380000)(random_));
   }
 
-  // False if the job ends first.
+  // Samples the job until `tick`. Returns false if the job ends first.
   bool await_tick(TimePoint tick) {
     JobProfiler& profiler = inspector_.profiler();
     for (;;) {
-      const TimePoint next = std::min(next_glance_, profiler.stacks().next_sample());
+      const TimePoint next = std::min(next_sample_, profiler.stacks().next_sample());
       if (next >= tick || Clock::now() >= tick) {
         break;
       }
       if (job_.await_end(next)) {
         return false;
       }
-      if (next == next_glance_) {
-        glance();
+      if (next == next_sample_) {
+        sample_between_ticks();
       } else {
         profiler.sample();
       }
@@ -125,19 +131,22 @@ class JobWatcher {
     return !job_.await_end(tick);
   }
 
-  void give_job(Point point, std::optional<int> exit_status) {
+  void emit_job_point(Point point, std::optional<int> exit_status) {
     point.values.set(Signal::steps, job_.steps());
     point.values.set(Signal::exit_status, exit_status);
     sink_(point);
   }
 
   // The readings of the job's GPUs go to `readings`, and their Xids to the sink.
-  void give_gpus(double time, const PointSink& readings, bool job_has_failed) {
+  void emit_gpu_points(double time, const PointSink& readings, bool job_has_failed) {
     xids_.add_from_nvml(frame_);
     reader_.find_gpus(frame_);
     xids_.claim_gpus(frame_, job_has_failed);
     for (const Gpu& gpu : frame_.gpus) {
-      const auto used = gpu.index ? reader_.gpus().find(*gpu.index) : reader_.gpus().end();
+      if (!gpu.index) {
+        continue;
+      }
+      const auto used = reader_.gpus().find(*gpu.index);
       if (used == reader_.gpus().end()) {
         continue;
       }
@@ -150,13 +159,14 @@ class JobWatcher {
       };
       points_.take_gpu({}, gpu, watch_.name, time, note_entity, &used->second);
       if (entity) {
-        give_xids(entity, xids_.remove_codes(gpu, used->second), time);
+        emit_xids(entity, xids_.remove_codes(gpu, used->second), time);
       }
     }
   }
 
-  // A point holds one code, and a code counts when the signal turns to it. So each gets a point, after one with 0.
-  void give_xids(const EntityPointer& gpu, std::vector<unsigned> codes, double time) {
+  // A point holds one Xid code, and an Xid counts when the signal changes to its code. So we send a point with 0, and
+  // then one point for each code.
+  void emit_xids(const EntityPointer& gpu, std::vector<unsigned> codes, double time) {
     if (codes.empty()) {
       return;
     }
@@ -170,6 +180,11 @@ class JobWatcher {
     last_xid_time_ = std::max(last_xid_time_, time);
   }
 
+  [[nodiscard]] bool may_have_nvidia_gpus() const {
+    const auto source = std::ranges::find(frame_.sources, "nvidia", &SourceStatus::name);
+    return source == frame_.sources.end() || source->state != SourceState::absent;
+  }
+
   void finish() {
     // The driver can report a fault just after the process has died of it.
     constexpr Duration kLatestXid = 200ms;
@@ -177,22 +192,23 @@ class JobWatcher {
     const double end = now();
     const bool has_failed = job_.exit_status().value_or(0) != 0;
     xids_.read_kernel_log();
-    if (has_failed) {
+    if (has_failed && may_have_nvidia_gpus()) {
       std::this_thread::sleep_for(kLatestXid);
     }
     if (has_failed || !xids_.empty() || !reader_.gpus().empty() || !watch_.gpus.empty()) {
-      // At so late a tick everything is due. The readings are not the job's any more, so only the Xids are given.
+      // A tick far in the future makes every source read. The readings are no longer the job's, so we keep only the
+      // Xids.
       sampler_.read(Clock::now() + 1min, Clock::now() + kLongestLastRead);
       frame_ = sampler_.frame(Clock::now());
-      give_gpus(end, [](const Point& /*reading*/) {}, has_failed);
+      emit_gpu_points(end, [](const Point& /*reading*/) {}, has_failed);
     }
     Point last = reader_.read(now());
     last.time = std::max(end, last_xid_time_);
     job_.await_output();
-    give_job(std::move(last), job_.exit_status());
+    emit_job_point(std::move(last), job_.exit_status());
   }
 
-  const JobWatch& watch_;
+  const JobWatchSettings& watch_;
   const JobLink& job_;
   JobInspector& inspector_;
   const PointSink& sink_;
@@ -204,23 +220,23 @@ class JobWatcher {
   JobXids xids_;
   FramePoints points_;
   Frame frame_;
-  StackProfiler::Counters counters_;                // since the inspector last looked
+  StackProfiler::Counters counters_;                // since the inspector's last update
   std::map<unsigned, EntityPointer> gpu_entities_;  // by index
   double last_xid_time_ = 0;
-  std::minstd_rand chance_;
-  TimePoint next_glance_ = start_;
+  std::minstd_rand random_;
+  TimePoint next_sample_ = start_;
 };
 
 }  // namespace
 
-KernelLogReader open_kernel_log(const JobWatch& watch) {
+KernelLogReader open_kernel_log(const JobWatchSettings& watch) {
   KernelLogReader log{Folder(watch.sampling.root)};
   Poll backlog;
   (void)log.read(backlog);
   return log;
 }
 
-std::vector<std::string> watch_job(const JobWatch& watch, const JobLink& job, KernelLogReader& kernel_log,
+std::vector<std::string> watch_job(const JobWatchSettings& watch, const JobLink& job, KernelLogReader& kernel_log,
                                    JobInspector& inspector, const PointSink& sink,
                                    const std::function<void()>& after_each_tick) {
   return JobWatcher(watch, job, kernel_log, inspector, sink).run(after_each_tick);

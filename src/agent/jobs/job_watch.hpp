@@ -8,21 +8,23 @@
 
 namespace gpusleuth {
 
-struct JobWatch {
+// How `run` watches its job.
+struct JobWatchSettings {
   SamplingSettings sampling;
-  std::string name;
-  bool was_running = false;
-  std::vector<std::string> gpus;
-  std::optional<Duration> duration;
+  std::string name;                  // of the job, for reports
+  bool was_running = false;          // we attached to it with --pid
+  std::vector<std::string> gpus;     // as --gpus names them; if empty, we find those that the job uses
+  std::optional<Duration> duration;  // if absent, we watch until the job ends
 };
 
-// The kernel log, read up to now. Call it just before the job starts: what the log holds by then is not the job's.
-KernelLogReader open_kernel_log(const JobWatch& watch);
+// Opens the kernel log and skips what it holds so far, which cannot be about the job. Call it just before the job
+// starts.
+KernelLogReader open_kernel_log(const JobWatchSettings& watch);
 
-// Gives the readings of the job, its GPUs and its host, until it ends or the duration has passed. Returns what a reader
-// of the report should know. The job's last point has its exit status, if that is known. The inspector is
-// called between the readings.
-std::vector<std::string> watch_job(const JobWatch& watch, const JobLink& job, KernelLogReader& kernel_log,
+// The watcher's main loop. It passes the readings of the job, its GPUs and its host to `sink`, and updates the
+// inspector, until the job ends or the duration has passed. The job's last point has its exit status, if that is known.
+// Returns caveats for the report.
+std::vector<std::string> watch_job(const JobWatchSettings& watch, const JobLink& job, KernelLogReader& kernel_log,
                                    JobInspector& inspector, const PointSink& sink,
                                    const std::function<void()>& after_each_tick);
 

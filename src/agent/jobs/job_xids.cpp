@@ -27,12 +27,10 @@ bool is_in_slot(const Gpu& gpu, const PciAddress& slot) { return gpu.identity.pc
 }  // namespace
 
 void JobXids::add(const Event& event) {
-  const Xid xid{event.pci.value_or(PciAddress()).slot(),
-                event.code,
-                event.instance,
-                event.pid,
-                event.pid ? job_.owner_of(*event.pid) : Owner::unknown,
-                Clock::now()};
+  Xid xid{event.pci.value_or(PciAddress()).slot(), event.code, event.instance, event.pid, Owner::unknown, Clock::now()};
+  if (event.pid) {
+    xid.owner = job_.owner_of(*event.pid);
+  }
   if (xid.owner == Owner::other && concerns_one_process(xid.code)) {
     return;
   }

@@ -10,21 +10,21 @@
 
 namespace gpusleuth {
 
-// Finds a job's Xids: those of its own time on its own GPUs, without the faults of other programs that share them.
-// An Xid is kept until its GPU is known to be the job's.
+// Finds a job's Xids: those that occur on its GPUs while it runs, except for the faults of other programs that share
+// those GPUs. An Xid is held back until its GPU is known to be the job's. Use it from one thread.
 class JobXids {
  public:
   // `log` has been read up to the job's start. Both arguments must outlive this.
   JobXids(KernelLogReader& log, JobReader& job) : log_(log), job_(job) {}
 
-  // Call it often: whose an Xid is can best be told while the process that it names still runs.
+  // Call it often, since an Xid is easiest to attribute while the process that it names still runs.
   void read_kernel_log();
 
   // Adds the Xids that NVML reported in the frame, unless the kernel log has them too.
   void add_from_nvml(const Frame& frame);
 
-  // Tells the job's reader of the GPUs on which its processes have had an Xid. After a failure, that includes a GPU
-  // that the job probably faulted on before it was seen there.
+  // Adds to the job's GPUs those on which its processes have had an Xid. After a failure, that includes a GPU on which
+  // the job probably faulted before we saw it there.
   void claim_gpus(const Frame& frame, bool job_has_failed);
 
   // Removes the Xids of one of the job's GPUs, and gives their codes: each once, in the order in which they came.

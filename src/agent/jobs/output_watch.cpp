@@ -32,7 +32,11 @@ void OutputWatch::add(const OutputPiece& piece) {
     reader = std::make_unique<paste::Reader>(entry->first, unix_seconds());
   }
   has_gap_ = has_gap_ || piece.follows_gap;
-  if (reader && reader->is_text() && !(reader->feed(piece.follows_gap ? "\n" : "") && reader->feed(piece.bytes))) {
+  if (!reader || !reader->is_text()) {
+    return;
+  }
+  // A line end keeps the two sides of a gap from being read as one line.
+  if ((piece.follows_gap && !reader->feed("\n")) || !reader->feed(piece.bytes)) {
     reader.reset();
     has_gap_ = true;
   }

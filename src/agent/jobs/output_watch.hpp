@@ -12,7 +12,7 @@ namespace paste {
 class Reader;
 }
 
-// Reads a running job's output as doctor would read its log, in bounded memory.
+// Parses a running job's output as doctor would parse its log, in bounded memory. Use it from one thread.
 class OutputWatch {
  public:
   OutputWatch();
@@ -23,12 +23,13 @@ class OutputWatch {
   // Whether the job has printed since the last call. The lines of `run` itself, on this node or another, do not count.
   bool has_printed() { return std::exchange(has_printed_, false); }
 
-  // Grows when the job prints lines that look like a training's steps. It does not count all of them.
+  // Grows when the job prints lines that look like training steps. It is a sign of progress, and not an exact count.
   [[nodiscard]] size_t step_lines() const { return step_lines_; }
 
-  [[nodiscard]] bool has_passed_over_output() const { return has_gap_; }
+  // Whether some output was skipped, because the job wrote too fast or the parser gave up.
+  [[nodiscard]] bool has_skipped_output() const { return has_gap_; }
 
-  // What the output says of the job itself, and nothing that it quotes of a node. Call it once.
+  // Returns what the output says about the job itself, without any node facts that it quotes. Call it once.
   Facts finish();
 
  private:

@@ -45,14 +45,21 @@ bool is_named_like_python(std::string_view name) {
 void ProcessSampler::identify(unsigned pid, const Folder& folder, Process& process) {
   process.variables = analysis::read_rank_variables(folder.read("environ").value_or(""));
   auto python = PythonProcess::open(pid, [this](unsigned wanted) { return access_.open_memory(wanted); });
-  const int code = python ? 0 : python.error().code;
-  process.is_unreadable_python = code == ENOTSUP || (code == EPERM && is_named_like_python(process.name));
   if (python) {
+    process.is_unreadable_python = false;
     process.python = std::move(*python);
-  } else if (process.is_unreadable_python && problem_.empty()) {
-    problem_ = fmt::format(
-        "The job's Python stacks cannot be read, so neither a hang nor lost time can be traced to its line. {}",
-        code == EPERM ? how_to_allow_reading() : fmt::format("The reason: {}.", python.error().message));
+    return;
+  }
+  const Error& error = python.error();
+  process.is_unreadable_python = error.code == ENOTSUP || (error.code == EPERM && is_named_like_python(process.name));
+  if (!process.is_unreadable_python || !problem_.empty()) {
+    return;
+  }
+  problem_ = "The job's Python stacks cannot be read, so neither a hang nor lost time can be traced to its line. ";
+  if (error.code == EPERM) {
+    problem_ += how_to_allow_reading();
+  } else {
+    problem_ += fmt::format("The reason: {}.", error.message);
   }
 }
 
@@ -112,7 +119,7 @@ void ProcessSampler::add_stack(Process& process) {
   }
 }
 
-void ProcessSampler::glance(std::span<const unsigned> pids) {
+void ProcessSampler::add_stacks(std::span<const unsigned> pids) {
   for (const unsigned pid : pids) {
     if (const auto known = processes_.find(pid); known != processes_.end()) {
       add_stack(known->second);
@@ -131,7 +138,7 @@ bool ProcessSampler::waits_on_standard_stream(unsigned pid) const {
   if (call == SYS_write || call == SYS_writev) {
     return first_argument == STDOUT_FILENO || first_argument == STDERR_FILENO;
   }
-  // readline waits so, for the descriptors below 1.
+  // readline waits in pselect6 with nfds = 1, which covers only standard input.
   return call == SYS_pselect6 && first_argument == 1;
 }
 
@@ -147,7 +154,8 @@ std::shared_ptr<const std::string> ProcessSampler::source_of(const Folder& folde
   if (sources_.size() == kMostFiles) {
     sources_.clear();
   }
-  auto text = read_job_file((folder / (file.starts_with('/') ? "root" : "cwd")).path(file), kLargestFile);
+  const std::string_view base = file.starts_with('/') ? "root" : "cwd";
+  auto text = read_job_file((folder / base).path(file), kLargestFile);
   has_met_dead_mount_ = !text && text.error().code == ETIMEDOUT;
   auto& source = sources_[file];
   if (text) {

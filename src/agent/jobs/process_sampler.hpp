@@ -10,19 +10,21 @@
 
 namespace gpusleuth {
 
-// Reads what the hang detector and the profiler need of a job's processes. It never stops one.
+// Reads the state, CPU use and Python stacks of a job's processes, for the hang detector and the profiler. It never
+// pauses a process. Use it from one thread.
 class ProcessSampler {
  public:
   // `access` must outlive this.
   explicit ProcessSampler(const ProcessAccess& access) : access_(access) {}
 
-  // Amounts are of the time since the last call. Processes that are not listed are forgotten.
+  // Returns a sample of each process that still runs. Its rates cover the time since the last call. `time` is in Unix
+  // seconds. Processes that are not in `pids` are forgotten.
   std::vector<analysis::ProcessSample> read(std::span<const unsigned> pids, double time);
 
   // Adds one more stack of each of these processes to the next sample.
-  void glance(std::span<const unsigned> pids);
+  void add_stacks(std::span<const unsigned> pids);
 
-  // These three are for a process that read() has listed, and give nothing where it cannot be read.
+  // These three need a process that the last read() listed. They return nothing if it cannot be read.
   std::optional<MainThreadSample> read_main_thread(unsigned pid);
   std::string read_environment(unsigned pid);
   std::string read_source_line(unsigned pid, const CodeLocation& frame);

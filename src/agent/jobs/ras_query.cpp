@@ -67,7 +67,10 @@ SharedList<RasReport> query_ras(std::span<const unsigned> pids) {
       std::this_thread::sleep_for(1s);
     }
     const std::optional<ListeningSocket> socket = find_ras_socket(pids);
-    auto report = socket ? ask(*socket, source) : fail("the job has no RAS");
+    if (!socket) {
+      break;
+    }
+    auto report = ask(*socket, source);
     if (!report) {
       break;
     }

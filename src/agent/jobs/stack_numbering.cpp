@@ -64,8 +64,10 @@ std::optional<StackId> StackNumbering::number(const MainThreadSample& sample, co
   }
   if (is_whole && innermost) {
     const auto [line, is_new] = lines_.try_emplace(*innermost);
-    if (const std::string text = is_new ? read_line(sample.frames.front()) : ""; !text.empty()) {
-      line->second = name_id(NameKind::statement, text.substr(0, kLongestSourceLine));
+    if (is_new) {
+      if (const std::string text = read_line(sample.frames.front()); !text.empty()) {
+        line->second = name_id(NameKind::statement, text.substr(0, kLongestSourceLine));
+      }
     }
     descend(stack, line->second);
   }

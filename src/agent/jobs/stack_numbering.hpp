@@ -7,16 +7,17 @@
 
 namespace gpusleuth {
 
-// Gives each different stack of a job a number.
+// Gives each distinct Python stack of a job a number, so that a sample takes only a few bytes. The table has a fixed
+// largest size.
 class StackNumbering {
  public:
-  // Gives the text of a frame's line, or nothing.
+  // Returns the source text of a frame's line, or an empty string.
   using LineReader = std::function<std::string(const CodeLocation& frame)>;
 
   // Absent for a sample without frames. Once the table is full, a new stack counts as the part of it that is known.
   std::optional<StackId> number(const MainThreadSample& sample, const LineReader& read_line);
 
-  // What the table has gained since the last call.
+  // Returns the names and stacks that were added since the last call.
   StackTable remove_added() { return std::exchange(added_, {}); }
 
  private:

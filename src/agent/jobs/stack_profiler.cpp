@@ -8,7 +8,7 @@
 namespace gpusleuth {
 namespace {
 
-// Of one CPU. Listing the processes may take a third as much again.
+// The share of one CPU that sampling may take. Listing the processes may take a third as much again.
 constexpr double kBudget = 0.0075;
 constexpr Duration kShortestSampleInterval = 10ms;
 constexpr Duration kIntervalInTimeline = 2ms;
@@ -52,7 +52,10 @@ void StackProfiler::set_processes(std::span<const analysis::ProcessSample> proce
       continue;
     }
     const auto known = std::ranges::find(ranks_, pid, [](const Rank& rank) { return rank.samples.id.pid; });
-    Rank& rank = ranks.emplace_back(known == ranks_.end() ? Rank() : std::move(*known));
+    Rank& rank = ranks.emplace_back();
+    if (known != ranks_.end()) {
+      rank = std::move(*known);
+    }
     rank.samples.id = {pid, found.number};
     rank.samples.has_blocking_launches = has_blocking_launches(processes_.read_environment(pid));
     rank.workers.clear();
@@ -109,7 +112,10 @@ void StackProfiler::sample_worker() {
   if (auto sample = processes_.read_main_thread(pid)) {
     // A forked worker still has the frames that its parent had.
     const auto loop = std::ranges::find_if(sample->frames, is_loop_of_worker);
-    sample->frames.resize(loop == sample->frames.end() ? 0 : static_cast<size_t>(loop - sample->frames.begin()) + 1);
+    if (loop == sample->frames.end()) {
+      return;
+    }
+    sample->frames.erase(std::next(loop), sample->frames.end());
     if (const auto stack = number(pid, *sample)) {
       ++rank.samples.worker_samples[{*stack, sample->holds_gil}];
     }
@@ -122,7 +128,10 @@ void StackProfiler::sample(bool is_capturing, const SampleSink& sink) {
   CpuStopwatch stopwatch;
   for (Rank& rank : ranks_) {
     const auto sample = processes_.read_main_thread(rank.samples.id.pid);
-    if (const auto stack = sample ? number(rank.samples.id.pid, *sample) : std::nullopt) {
+    if (!sample) {
+      continue;
+    }
+    if (const auto stack = number(rank.samples.id.pid, *sample)) {
       ++rank.samples.samples[{*stack, sample->holds_gil}];
       sink(rank.samples.id, *stack);
     }
@@ -134,7 +143,7 @@ void StackProfiler::sample(bool is_capturing, const SampleSink& sink) {
   ++rounds_;
   // Even intervals could keep in step with the job's loop.
   const double seconds = to_seconds(is_capturing ? kIntervalInTimeline : interval_);
-  next_sample_ = Clock::now() + from_seconds(seconds * std::uniform_real_distribution(0.5, 1.5)(chance_));
+  next_sample_ = Clock::now() + from_seconds(seconds * std::uniform_real_distribution(0.5, 1.5)(random_));
 }
 
 void StackProfiler::add_counters(Rank& rank, const Counters& counters) {
@@ -175,8 +184,8 @@ RankSamples StackProfiler::close_window(Rank& rank) {
   return closed;
 }
 
-std::optional<StackWindow> StackProfiler::look(double time, uint64_t steps, const Counters& counters,
-                                               bool is_capturing) {
+std::optional<StackWindow> StackProfiler::update(double time, uint64_t steps, const Counters& counters,
+                                                 bool is_capturing) {
   for (Rank& rank : ranks_) {
     add_counters(rank, counters);
     if (is_known(counters.allowed_cpus)) {
@@ -197,8 +206,8 @@ std::optional<StackWindow> StackProfiler::look(double time, uint64_t steps, cons
   std::ranges::transform(ranks_, std::back_inserter(window.ranks), close_window);
   // The interval changes only between windows, so that all samples of one weigh the same.
   const double round_seconds = std::exchange(cpu_seconds_, 0) / static_cast<double>(std::exchange(rounds_, 0));
-  interval_ = std::clamp<Duration>(from_seconds(round_seconds / kBudget),
-                                   is_late ? kShortestLateInterval : kShortestSampleInterval, 250ms);
+  const Duration shortest = is_late ? kShortestLateInterval : kShortestSampleInterval;
+  interval_ = std::clamp<Duration>(from_seconds(round_seconds / kBudget), shortest, 250ms);
   return window;
 }
 

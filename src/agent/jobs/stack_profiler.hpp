@@ -9,11 +9,11 @@
 
 namespace gpusleuth {
 
-// Samples the main threads of a job's ranks and loader workers, within a budget of CPU time, and sums the samples up in
-// windows beside the GPUs' counters.
+// Samples the main threads of a job's ranks and DataLoader workers, within a budget of CPU time. It sums the samples
+// over windows of time, together with the GPUs' counters. Use it from one thread.
 class StackProfiler {
  public:
-  // What the readings since the last look show.
+  // The readings since the last update.
   struct Counters {
     std::vector<Point> gpus;
     // The names of the GPUs that each process works on. Absent where the driver's process ids are not ours.
@@ -22,16 +22,17 @@ class StackProfiler {
     double allowed_cpus = kUnknown;
   };
 
-  // Is told of each sample of a rank.
+  // Receives each sample of a rank.
   using SampleSink = std::function<void(const RankId& rank, StackId stack)>;
 
   // `processes` must outlive this. `time` is now, in Unix seconds.
   StackProfiler(ProcessSampler& processes, double time) : processes_(processes), start_(time), window_start_(time) {}
 
-  // Whether it is time to look which of these processes are ranks and workers.
+  // Whether it is time to call set_processes() again.
   [[nodiscard]] bool wants_processes(std::span<const unsigned> pids) const;
 
-  // `cpu_seconds` are those that it took to read them.
+  // Finds the ranks and workers among these processes. `cpu_seconds` is what reading them cost, which decides how soon
+  // they are wanted again.
   void set_processes(std::span<const analysis::ProcessSample> processes, double cpu_seconds);
 
   [[nodiscard]] std::vector<RankId> ranks() const;
@@ -42,8 +43,8 @@ class StackProfiler {
   // Reads each rank and one worker. While a timeline is captured, it reads the ranks alone, and far more often.
   void sample(bool is_capturing, const SampleSink& sink);
 
-  // Once a second. It gives a window if one ends now, as one always does while a timeline is captured.
-  std::optional<StackWindow> look(double time, uint64_t steps, const Counters& counters, bool is_capturing);
+  // Call it once a second. Returns a window if one ends now, as one always does while a timeline is being captured.
+  std::optional<StackWindow> update(double time, uint64_t steps, const Counters& counters, bool is_capturing);
 
  private:
   struct Rank {
@@ -73,7 +74,7 @@ class StackProfiler {
   double cpu_seconds_ = 0;  // of the rounds in this window
   size_t rounds_ = 0;
   size_t worker_turn_ = 0;
-  std::minstd_rand chance_{std::random_device()()};
+  std::minstd_rand random_{std::random_device()()};
 };
 
 }  // namespace gpusleuth

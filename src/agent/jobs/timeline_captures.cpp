@@ -19,7 +19,7 @@ Nanoseconds unix_nanoseconds() { return std::chrono::system_clock::now().time_si
 
 int64_t unix_milliseconds() { return unix_nanoseconds() / 1'000'000; }
 
-// From a word of capture.py, which is else the error that it met.
+// `word` is the answer of capture.py: one of a few fixed words, or else the text of the error that it met.
 std::string describe_refusal(std::string_view word) {
   if (word == "profiler") {
     return "the job uses a profiler already, and only one can run; pass that one's trace to gpusleuth analyze";
@@ -38,7 +38,12 @@ std::string describe_refusal(std::string_view word) {
 void TimelineCaptures::add_sample(const RankId& rank, StackId stack) {
   if (const auto timeline = std::ranges::find(open_, rank, &CapturedTimeline::id); timeline != open_.end()) {
     std::vector<CapturedTimeline::Sample>& samples = timeline->samples;
-    samples.push_back({std::max(unix_nanoseconds(), samples.empty() ? 0 : samples.back().time), stack});
+    Nanoseconds time = unix_nanoseconds();
+    // The system's clock may be set back, and the samples must stay in order.
+    if (!samples.empty()) {
+      time = std::max(time, samples.back().time);
+    }
+    samples.push_back({time, stack});
   }
 }
 
@@ -61,7 +66,7 @@ void TimelineCaptures::begin(std::span<const RankId> ranks) {
   }
 }
 
-// Returns whether the rank is done with, well or not.
+// Returns whether this rank's capture is over, with or without success.
 bool TimelineCaptures::collect(CapturedTimeline& timeline, bool is_last_chance, const StackSink& sink) {
   const std::string stem = folder_.path(std::to_string(timeline.id.pid));
   const auto word = read_file(stem + ".answer");
@@ -104,7 +109,7 @@ void TimelineCaptures::collect_all(std::span<const RankId> ranks, const StackSin
   }
 }
 
-bool TimelineCaptures::look(std::span<const RankId> ranks, bool is_past_warm_up, const StackSink& sink) {
+bool TimelineCaptures::update(std::span<const RankId> ranks, bool is_past_warm_up, const StackSink& sink) {
   is_requested_ = unlink(folder_.path(kTimelineRequest).c_str()) == 0 || is_requested_;
   if (open_.empty()) {
     if (!is_requested_ && !(is_wanted_ && is_past_warm_up)) {
@@ -128,7 +133,8 @@ std::vector<std::string> TimelineCaptures::notes() const {
   }
   if (stays_slower_) {
     notes.emplace_back(
-        "the profiler could not be torn down safely, which takes CUDA 12.6, so the job's launches may have stayed "
+        "the profiler could not be torn down safely, which needs CUDA 12.6, so the job's kernel launches may have "
+        "stayed "
         "slower after the timeline");
   }
   return notes;

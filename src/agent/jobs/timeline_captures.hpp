@@ -9,24 +9,27 @@
 
 namespace gpusleuth {
 
-// Asks a job's ranks for timelines, through the hook that timeline_folder.hpp installs, and collects them.
+// Asks a job's ranks to record a timeline, through the hook that timeline_folder.hpp installs, and collects the
+// results. Use it from one thread.
 class TimelineCaptures {
  public:
-  // With `is_wanted`, one is captured once the job is past its warm-up. Any number are on request.
+  // With `is_wanted`, one timeline is captured as soon as the job is past its warm-up. More are captured whenever
+  // `gpusleuth timeline` asks.
   TimelineCaptures(const std::string& folder, bool is_wanted) : folder_(folder), is_wanted_(is_wanted) {}
 
   [[nodiscard]] bool is_capturing() const { return !open_.empty(); }
 
-  // A sample that was taken just now.
+  // Adds a stack that was sampled just now to the rank's timeline, if one is being captured.
   void add_sample(const RankId& rank, StackId stack);
 
-  // Once a second, after the window of stacks that ends then has been given. Returns whether a capture has ended.
-  bool look(std::span<const RankId> ranks, bool is_past_warm_up, const StackSink& sink);
+  // Starts a capture if one is due, and passes finished ones to `sink`. Call it once a second, after storing the window
+  // of stacks that ends then. Returns whether a capture has just ended.
+  bool update(std::span<const RankId> ranks, bool is_past_warm_up, const StackSink& sink);
 
-  // When the watching ends. A job that exits leaves what it has captured so far.
+  // Call it when the watching ends. It collects what a job that has exited had captured so far.
   void finish(const StackSink& sink);
 
-  // What a reader of the report should know.
+  // Caveats for the report, such as why a capture failed.
   [[nodiscard]] std::vector<std::string> notes() const;
 
  private:

@@ -47,8 +47,11 @@ std::string folder_on_path_of(const Folder& process) {
 Result<std::string> install_timeline_hook() {
   std::error_code error;
   std::string path = fs::absolute(fs::temp_directory_path(error) / fmt::format("{}XXXXXX", kPrefix), error);
-  if (error || mkdtemp(path.data()) == nullptr) {
-    return fail_system("cannot make a folder under TMPDIR", error ? error.value() : errno);
+  if (!error && mkdtemp(path.data()) == nullptr) {
+    error.assign(errno, std::generic_category());
+  }
+  if (error) {
+    return fail_system("cannot make a folder under TMPDIR", error.value());
   }
   const Folder folder(path);
   const Status written = write_file(folder.path("sitecustomize.py"), gpusleuth_sitecustomize)
@@ -58,8 +61,11 @@ Result<std::string> install_timeline_hook() {
     remove_timeline_folder(path);
     return fail(written.error());
   }
-  const char* others = std::getenv("PYTHONPATH");
-  setenv("PYTHONPATH", (others == nullptr || *others == '\0' ? path : fmt::format("{}:{}", path, others)).c_str(), 1);
+  std::string python_path = path;
+  if (const char* others = std::getenv("PYTHONPATH"); others != nullptr && *others != '\0') {
+    python_path += fmt::format(":{}", others);
+  }
+  setenv("PYTHONPATH", python_path.c_str(), 1);
   return path;
 }
 

@@ -1,4 +1,4 @@
-// analyze, and compare, which is two of them.
+// The commands `analyze` and `compare`. The second analyses two inputs, and shows them side by side.
 
 #include <cstdio>
 
@@ -22,51 +22,39 @@ namespace gpusleuth {
 namespace {
 
 // clang-format off
-constexpr Flag kWorkloadFlag{"workload", "", "", "NAME", "Take the GPUs whose job the input does not name as one job, so that they are compared"};
+constexpr Flag kWorkloadFlag{"workload", "", "", "NAME", "Treat all GPUs that have no job name in the input as one job of this name, so that they are compared with each other"};
 
-constexpr auto kAnalyzeFlags = std::to_array<Flag>({
+constexpr auto kAnalyzeOwnFlags = std::to_array<Flag>({
     kJsonFlag,
     kReportFlag,
     kAnalysisVerboseFlag,
     kPriceFlag,
-    {"since", "", "", "TIME", "From this time: 2h, 3d, or 2025-07-14T08:00. With no file, the agent's history is read"},
-    {"until", "", "", "TIME", "Up to this time"},
+    {"since", "", "", "TIME", "Start at this time, such as 2h or 3d ago, or 2025-07-14T08:00. Without a file, read the agent's history"},
+    kUntilFlag,
     kWorkloadFlag,
-    kPrometheusFlag,
-    {"host", "", "", "NAME", "With --prometheus: this node"},
-    {"job", "", "", "NAME", "Only this Slurm job, pod or container, from the agent's history, copies of histories, or --prometheus"},
-    kSelectFlag,
-    kStepFlag,
-    kHostLabelFlag,
-    kJobLabelFlag,
-    kTokenFileFlag,
-    kHeaderFlag,
-    kCaFileFlag,
-    {"shift", "", "", "FILE=SPAN", "Move a log's times, as sar.txt=-2h for another zone; may repeat", Flag::Use::works, "", true},
-    {"export", "", "", "FILE", "Write the readings to this new CSV file, or - for standard output, in place of a report"},
-    kFoldedFlag,
-    kSpeedscopeFlag,
-    kPerfettoFlag,
+    {"job", "", "", "NAME", "Analyse only this Slurm job, pod or container. It is looked up in the agent's history, in history files that you name, or in Prometheus"},
+    {"host", "", "", "NAME", "With --prometheus: analyse only this node"},
+    {"shift", "", "", "FILE=SPAN", "Shift a log's timestamps, such as sar.txt=-2h for a log from another time zone; may be repeated", Flag::Use::works, "", true},
+    {"export", "", "", "FILE", "Instead of a report, write the readings to this new CSV file, or to standard output with -"},
     kRecordFlag,
-    kTensorboardFlag,
-    kMlflowFlag,
-    kMlflowRunFlag,
-    kMlflowExperimentFlag,
     kDataDirFlag,
     kRootFlag,
 });
+constexpr auto kAnalyzeFlags = join_flags(kAnalyzeOwnFlags, kPrometheusFlags, kExportFlags, kTrackerFlags);
 // clang-format on
 
 constexpr std::array kCompareFlags{kJsonFlag, kReportFlag, kPriceFlag, kWorkloadFlag};
 
 constexpr std::string_view kAnalyzeFooter =
-    R"(It reads recordings; sar, iostat -x and lsblk; dcgmi dmon; nvidia-smi dmon, pmon and query CSV; CSV tables of DCGM fields;
-traces of the PyTorch profiler and Nsight Systems; and all that doctor reads, such as a kernel log.
+    R"(It reads these inputs, and recognises each by its content:
+recordings of gpusleuth run; the output of sar, iostat -x, lsblk, dcgmi dmon and nvidia-smi (dmon, pmon, CSV);
+CSV tables of DCGM fields; traces of the PyTorch profiler and Nsight Systems;
+and everything that doctor reads, such as a kernel log.
 
 Examples:
   gpusleuth analyze job.db
   gpusleuth analyze --since 2h                    this node, from the agent's history
-  gpusleuth analyze --job 4711                    one job on this node, from the same
+  gpusleuth analyze --job 4711                    one job on this node, from the agent's history
   gpusleuth analyze gpu.csv sar.txt lsblk.txt     logs of one node, joined by time
   gpusleuth analyze traces/                       one trace for each rank, as one job
   gpusleuth analyze traces/ --report t.html       with a flame graph and a timeline
@@ -74,7 +62,8 @@ Examples:
   gpusleuth analyze job.db --export job.csv)";
 
 constexpr std::string_view kCompareFooter =
-    R"(Speed is compared by steps a second, or else by the time of two jobs that both ended well.
+    R"(Speed is compared in steps a second, so record both runs with gpusleuth run --progress-regex.
+Without steps, only their durations can be compared.
 
 Examples:
   gpusleuth compare before.db after.db                          two recordings of gpusleuth run -o
@@ -85,12 +74,16 @@ Result<std::map<std::string, double>> parse_shifts(std::string_view text) {
   std::map<std::string, double> shifts;
   for (const std::string_view entry : split(text, ',')) {
     const auto [file, span] = cut(entry, "=");
-    const bool signed_span = span.starts_with('-') || span.starts_with('+');
-    const auto length = parse_duration(span.substr(signed_span ? 1 : 0), 1s);
-    if (!length || span.empty()) {
-      return fail("'{}' is not like sar.txt=-2h", entry);
+    std::string_view amount = span;
+    if (span.starts_with('-') || span.starts_with('+')) {
+      amount.remove_prefix(1);
     }
-    shifts[std::string(file)] = to_seconds(*length) * (span.starts_with('-') ? -1 : 1);
+    const auto length = parse_duration(amount, 1s);
+    if (!length || span.empty()) {
+      return fail("'{}' is not a file and a shift, such as sar.txt=-2h", entry);
+    }
+    const double sign = span.starts_with('-') ? -1 : 1;
+    shifts[std::string(file)] = sign * to_seconds(*length);
   }
   return shifts;
 }
@@ -134,7 +127,7 @@ Result<Intake> open_inputs(const Options& options, std::vector<std::string> path
     if (paths.empty()) {
       return open_prometheus(options, settings.workload, progress);
     }
-    return fail("--prometheus takes no files beside it");
+    return fail("--prometheus cannot be combined with files");
   }
   if (const Status fits =
           refuse_without(options, "host select step host-label job-label token-file header ca-file", "--prometheus");
@@ -168,10 +161,11 @@ Result<Intake> open_inputs(const Options& options, std::vector<std::string> path
 }
 
 Result<Analysis> analyse(const Options& options, Intake& intake, std::span<const std::string> paths, bool with_charts) {
-  DiagnosisOptions wanted{.source = options.contains("prometheus") ? "Prometheus" : "readings",
-                          .with_charts = with_charts};
+  DiagnosisOptions wanted{.source = "readings", .with_charts = with_charts};
   if (paths.size() == 1) {
     wanted.source = paths.front();
+  } else if (options.contains("prometheus")) {
+    wanted.source = "Prometheus";
   }
   OptionReader reader(options);
   reader.read("price", wanted.prices, parse_prices);
@@ -184,7 +178,7 @@ Result<Analysis> analyse(const Options& options, Intake& intake, std::span<const
   return analysis;
 }
 
-// The table may go to standard output, so what was dropped is told on standard error.
+// The table may go to standard output, so warnings about skipped input go to standard error.
 Result<int> export_readings(Intake& intake, const std::string& path) {
   SeriesInputs& series = intake.series();
   share_host_name(intake);
@@ -210,29 +204,39 @@ Result<int> export_readings(Intake& intake, const std::string& path) {
   return export_table(series, *columns, path).map([] { return 0; });
 }
 
-Status pass_on(const Options& options, SeriesInputs& inputs, const Analysis& analysis) {
+// Replays the readings into the recording and the trackers that the flags ask for, if any.
+Status send_to_sinks(const Options& options, SeriesInputs& inputs, const Analysis& analysis) {
   constexpr double kMostTrackerPoints = 1000;
-  const std::string host = analysis.report.hosts.empty() ? "" : analysis.report.hosts.front().facts.host;
-  Outlets outlets(options, analysis.command, host, std::max(analysis.seconds / kMostTrackerPoints, 1.0), false);
-  if (outlets.empty()) {
+  std::string host;
+  if (!analysis.report.hosts.empty()) {
+    host = analysis.report.hosts.front().facts.host;
+  }
+  ReadingSinks sinks(options, analysis.command, host, std::max(analysis.seconds / kMostTrackerPoints, 1.0), false);
+  if (sinks.empty()) {
     return {};
   }
-  return inputs.play([] {}, [&](const Point& point) { outlets.observe(point); }).and_then([&]() -> Status {
-    if (outlets.close(analysis)) {
-      return Status();
-    }
+  if (Status played = inputs.play([] {}, [&](const Point& point) { sinks.observe(point); }); !played) {
+    return played;
+  }
+  if (!sinks.close(analysis)) {
     return fail("not all readings were passed on");
-  });
+  }
+  return {};
 }
 
 Result<int> run_analyze(const Invocation& call) {
+  for (const auto check : {ReadingSinks::check, check_export_flags}) {
+    if (const Status valid = check(call.options); !valid) {
+      return fail(valid.error());
+    }
+  }
+  const auto output = read_report_options(call.options);
+  if (!output) {
+    return fail(output.error());
+  }
+
   auto progress = std::make_unique<ProgressLine>();
-  const auto output =
-      Outlets::check(call.options).and_then([&] { return check_export_flags(call.options); }).and_then([&] {
-        return read_report_options(call.options);
-      });
-  auto inputs = output.and_then(
-      [&](const ReportOptions& /*valid*/) { return open_inputs(call.options, call.operands, *progress); });
+  auto inputs = open_inputs(call.options, call.operands, *progress);
   if (!inputs) {
     return fail(inputs.error());
   }
@@ -243,62 +247,69 @@ Result<int> run_analyze(const Invocation& call) {
   if (!analysis) {
     return fail(analysis.error());
   }
-  Status passed = pass_on(call.options, inputs->series(), *analysis);
-  Status exported = write_exports(call.options, *analysis);
+
+  // The report is printed even if one of the other outputs fails.
+  const Status passed = send_to_sinks(call.options, inputs->series(), *analysis);
+  const Status exported = write_exports(call.options, *analysis);
   progress.reset();
-  return publish(*output, forms_of(*analysis))
-      .and_then([&] { return passed; })
-      .and_then([&] { return exported; })
-      .map([&] {
-        const Report& judged = analysis->report;
-        const bool was_all_dropped = judged.hosts.empty() && std::ranges::any_of(judged.inputs, &Input::is_incomplete);
-        if (is_understood(judged.inputs) && !was_all_dropped) {
-          return 0;
-        }
-        return kExitError;
-      });
+  const Status published = publish(*output, renderers_for(*analysis));
+  for (const Status& status : {published, passed, exported}) {
+    if (!status) {
+      return fail(status.error());
+    }
+  }
+
+  const Report& report = analysis->report;
+  const bool was_all_dropped = report.hosts.empty() && std::ranges::any_of(report.inputs, &Input::is_incomplete);
+  if (!is_understood(report.inputs) || was_all_dropped) {
+    return kExitError;
+  }
+  return 0;
 }
 
 Result<int> run_compare(const Invocation& call) {
   const auto output = read_report_options(call.options);
-  if (!output || call.operands.size() != 2) {
-    if (output) {
-      return fail("compare takes two recordings, logs or folders of logs: before, and after");
-    }
+  if (!output) {
     return fail(output.error());
+  }
+  if (call.operands.size() != 2) {
+    return fail("compare takes two recordings, logs or folders of logs, as in gpusleuth compare before.db after.db");
   }
   std::vector<Analysis> both;
   for (const std::string& path : call.operands) {
     ProgressLine progress;
     auto inputs = open_inputs(call.options, {path}, progress);
-    auto analysis = inputs ? analyse(call.options, *inputs, {&path, 1}, output->has_charts()) : fail(inputs.error());
-    if (!analysis || !is_understood(analysis->report.inputs)) {
-      if (analysis) {
-        return fail("{} is not output that gpusleuth knows", path);
-      }
+    if (!inputs) {
+      return fail(inputs.error());
+    }
+    auto analysis = analyse(call.options, *inputs, {&path, 1}, output->has_charts());
+    if (!analysis) {
       return fail(analysis.error());
+    }
+    if (!is_understood(analysis->report.inputs)) {
+      return fail("{} is not output that gpusleuth knows", path);
     }
     both.push_back(std::move(*analysis));
   }
-  const ReportForms forms{[&](const TextStyle& style) { return comparison_as_text(both[0], both[1], style); },
-                          [&] { return comparison_as_json(both[0], both[1]); },
-                          [&] { return comparison_as_markdown(both[0], both[1]); },
-                          [&] { return comparison_with_views(both[0], both[1]); }};
-  return publish(*output, forms).map([] { return 0; });
+  const ReportRenderers renderers{[&](const TextStyle& style) { return comparison_as_text(both[0], both[1], style); },
+                                  [&] { return comparison_as_json(both[0], both[1]); },
+                                  [&] { return comparison_as_markdown(both[0], both[1]); },
+                                  [&] { return comparison_with_views(both[0], both[1]); }};
+  return publish(*output, renderers).map([] { return 0; });
 }
 
 }  // namespace
 
 Command analyze_command() {
-  return {"analyze",      "Says why a job was slow, from a recording, the agent's history or other tools' logs",
+  return {"analyze",      "Explains why a job was slow, from a recording, the agent's history or other tools' logs",
           kAnalyzeFooter, kAnalyzeFlags,
-          run_analyze,    "Files, folders, gzip, or - for standard input"};
+          run_analyze,    "Files or folders, which may be gzipped, or - for standard input"};
 }
 
 Command compare_command() {
-  return {"compare",      "Shows two recordings or logs as before and after",
+  return {"compare",      "Compares two runs of a job, such as before and after a change",
           kCompareFooter, kCompareFlags,
-          run_compare,    "Before, and after"};
+          run_compare,    "Two recordings, logs or folders of logs: first the earlier run, then the later one"};
 }
 
 }  // namespace gpusleuth

@@ -23,10 +23,10 @@ namespace gpusleuth {
 namespace {
 
 // clang-format off
-constexpr auto kCollectFlags = with_active_flags(std::to_array<Flag>({
+constexpr auto kCollectFlags = join_flags(std::to_array<Flag>({
     {"output", "o", "", "FILE", "The bundle to write, or - for standard output. Default: gpusleuth-HOST-TIME.tar.gz"},
     {"redact", "", "", "", "Replace host names, users, process names, addresses and serial numbers"},
-    {"timeout", "", "", "DURATION", "How long each command may take. Default: 20s"},
+    {"timeout", "", "", "DURATION", "How long each tool that collect runs may take. Default: 20s"},
     kExpectGpusFlag,
     kSinceFlag,
     kPidFlag,
@@ -34,13 +34,13 @@ constexpr auto kCollectFlags = with_active_flags(std::to_array<Flag>({
     kAgentFlag,
     kDataDirFlag,
     kRootFlag,
-}));
+}), kActiveFlags);
 // clang-format on
 
 constexpr std::string_view kCollectFooter =
-    R"(Without --active it puts no load on a GPU, and adds the outputs of this boot's last doctor --active.
-As root it gets the kernel log and ACS too.
-gpusleuth doctor BUNDLE, on any machine, gives the verdict that this node would have.
+    R"(Without --active it puts no load on a GPU, and includes the results of the last doctor --active since boot.
+Run it as root to include the kernel log and the PCIe ACS settings.
+Anyone can then run gpusleuth doctor BUNDLE, on any machine, to get this node's verdict.
 
 Examples:
   gpusleuth collect                             gpusleuth-HOST-TIME.tar.gz, in this folder
@@ -58,21 +58,33 @@ std::vector<CommandRecord> gather_outputs(const Examination& plan, const Facts& 
   // The scrape of another machine's agent would mislead, so a copied tree gets none unless one is named.
   if (plan.root == "/" || plan.agent != Examination().agent) {
     const auto scrape = fetch_scrape(plan.agent, std::min<Duration>(plan.timeout, 5s));
+    const std::string outcome = scrape ? "ok" : "no exporter answers";
     records.push_back({"metrics", fmt::format("curl localhost:{}/metrics", plan.agent.port), scrape.value_or(""),
-                       scrape ? "ok" : "no exporter answers", scrape.has_value()});
+                       outcome, scrape.has_value()});
   }
   return records;
 }
 
-// The facts, and the raw outputs of tests: those run now, or else the last that doctor ran.
-Result<TestedNode> examine(const Examination& plan, ActiveOptions output) {
-  // Here --timeout is that of each command.
-  output.examination.timeout.reset();
-  auto node = output.active ? test_node(plan, output.examination) : examine_node(plan).map([&](Facts facts) {
+// Reads the node's facts without testing it, and adds the outputs that the last `doctor --active` left.
+Result<TestedNode> examine_with_saved_tests(const Examination& plan) {
+  return examine_node(plan).map([&](Facts facts) {
     return TestedNode{std::move(facts), StateFolder(plan.data_dir, Folder(plan.root)).test_outputs()};
   });
-  for (CommandRecord& record : node ? std::span(node->records) : std::span<CommandRecord>()) {
-    record.name = "active/" + record.name;
+}
+
+Result<TestedNode> examine(const Examination& plan, ActiveOptions tests) {
+  // For collect, --timeout limits each tool and not the whole examination.
+  tests.examination.timeout.reset();
+  Result<TestedNode> node;
+  if (tests.active) {
+    node = test_node(plan, tests.examination);
+  } else {
+    node = examine_with_saved_tests(plan);
+  }
+  if (node) {
+    for (CommandRecord& record : node->records) {
+      record.name = "active/" + record.name;
+    }
   }
   return node;
 }
@@ -88,7 +100,7 @@ void rewrite_bundle(Facts& facts, std::vector<CommandRecord>& records,
   facts = rewrite_texts(facts, rewrite);
 }
 
-// These stand alone in the facts, with no words around them to show what they are.
+// In the facts, process names have no words around them by which the redactor could recognise them.
 void redact_process_names(Redactor& redactor, Facts& facts) {
   for (RepeatedEvent& event : facts.events) {
     if (!event.process.empty()) {
@@ -96,7 +108,10 @@ void redact_process_names(Redactor& redactor, Facts& facts) {
     }
   }
   for (GpuFacts& gpu : facts.gpus) {
-    for (GpuUser& user : gpu.users ? std::span(*gpu.users) : std::span<GpuUser>()) {
+    if (!gpu.users) {
+      continue;
+    }
+    for (GpuUser& user : *gpu.users) {
       // A job is a program's name and a process id.
       if (const size_t blank = user.job.rfind(' '); blank != std::string::npos) {
         user.job = redactor.learn_process(user.job.substr(0, blank)) + user.job.substr(blank);
@@ -148,25 +163,50 @@ std::string default_name(const std::string& host, double time) {
   return name;
 }
 
+// Tells the user, on standard error, what the bundle holds.
+void describe_bundle(const std::vector<CommandRecord>& records, Verdict verdict, bool is_redacted) {
+  for (const CommandRecord& record : records) {
+    if (record.outcome.starts_with("stopped")) {
+      log::warning("{}: {}", record.command, record.outcome);
+    }
+  }
+  std::string_view privacy = ", with host names and serial numbers; --redact replaces those";
+  if (is_redacted) {
+    privacy = "; look it over before you share it";
+  }
+  const auto installed = std::ranges::count_if(records, &CommandRecord::installed);
+  log::notice("The verdict is {}. The bundle has the output of {}{}.", name_of(verdict),
+              counted(static_cast<double>(installed), "command"), privacy);
+}
+
 Result<int> collect(const Invocation& call) {
   auto plan = read_examination(call.options);
   bool redacted = false;
   OptionReader reader(call.options);
   reader.read("redact", redacted, parse_boolean);
-  if (!plan || !reader.status()) {
-    return fail(plan ? reader.status().error() : plan.error());
+  if (!plan) {
+    return fail(plan.error());
   }
-  std::string path = call.operands.empty() ? option_text(call.options, "output") : call.operands.front();
+  if (!reader.status()) {
+    return fail(reader.status().error());
+  }
+  std::string path = option_text(call.options, "output");
+  if (!call.operands.empty()) {
+    path = call.operands.front();
+  }
   if (call.operands.size() > 1 || (path == "-" && isatty(STDOUT_FILENO) != 0)) {
     return fail("collect writes one bundle, to a file or a pipe");
   }
   // The next doctor should still see the growth that this one does.
   plan->remembers = false;
-  const auto output = read_active_options(call.options, *plan);
-  if (output && output->dry_run) {
-    return print_test_plan(*plan, *output);
+  const auto tests = read_active_options(call.options, *plan);
+  if (!tests) {
+    return fail(tests.error());
   }
-  auto node = output.and_then([&](const ActiveOptions& given) { return examine(*plan, given); });
+  if (tests->dry_run) {
+    return print_test_plan(*plan, *tests);
+  }
+  auto node = examine(*plan, *tests);
   if (!node) {
     return fail(node.error());
   }
@@ -180,8 +220,10 @@ Result<int> collect(const Invocation& call) {
   const Report report = diagnose_facts({facts});
   const double now = unix_seconds();
   const std::string name = default_name(facts.host, now);
-  if (path.empty() || Folder(path).exists(".")) {
-    path = fmt::format("{}{}.tar.gz", path.empty() ? "" : Folder(path).path() + "/", name);
+  if (path.empty()) {
+    path = name + ".tar.gz";
+  } else if (Folder(path).exists(".")) {
+    path = fmt::format("{}/{}.tar.gz", Folder(path).path(), name);
   }
   const Status written = pack(bundle_files(name, facts, records, report), now).and_then([&](const std::string& bundle) {
     if (path == "-") {
@@ -192,24 +234,19 @@ Result<int> collect(const Invocation& call) {
   if (!written) {
     return fail(written.error());
   }
-  for (const CommandRecord& record : records) {
-    if (record.outcome.starts_with("stopped")) {
-      log::warning("{}: {}", record.command, record.outcome);
-    }
+  describe_bundle(records, report.verdict, redacted);
+  if (path == "-") {
+    return 0;
   }
-  log::notice("The verdict is {}. The bundle has the output of {}{}.", name_of(report.verdict),
-              counted(static_cast<double>(std::ranges::count_if(records, &CommandRecord::installed)), "command"),
-              redacted ? "; look it over before you share it"
-                       : ", with host names and serial numbers; --redact replaces those");
-  return (path == "-" ? Status() : write_standard_output(path + "\n")).map([] { return 0; });
+  return write_standard_output(path + "\n").map([] { return 0; });
 }
 
 }  // namespace
 
 Command collect_command() {
-  return {"collect",      "Writes a support bundle: this node's facts, and the output of its tools",
+  return {"collect",      "Writes a support bundle with this node's state and the output of its diagnostic tools",
           kCollectFooter, kCollectFlags,
-          collect,        "The same as --output"};
+          collect,        "The bundle to write; the same as --output"};
 }
 
 }  // namespace gpusleuth

@@ -8,7 +8,8 @@
 #include "cli/flags/option_reader.hpp"
 #include "cli/flags/policy_flags.hpp"
 #include "cli/flags/prometheus_flags.hpp"
-#include "cli/serve/port.hpp"
+#include "cli/flags/workload_flags.hpp"
+#include "cli/serve/stop_signals.hpp"
 #include "client/api_server.hpp"
 
 namespace gpusleuth {
@@ -16,28 +17,28 @@ namespace {
 
 // clang-format off
 constexpr auto kControllerFlags = std::to_array<Flag>({
-    {"kubernetes", "", "", "", "Show the findings as node conditions and Events"},
+    {"kubernetes", "", "", "", "Publish the findings as Kubernetes node conditions and Events"},
     {"slurm", "", "", "", "Drain and resume nodes through scontrol. It needs --act or --dry-run"},
     {"act", "", "", "", "Take a node with a critical fault out of service, and put it back when it is repaired"},
     kDryRunFlag,
-    {"confirm-after", "", "", "DURATION", "A fault must hold for this long. Default: 30s"},
+    {"confirm-after", "", "", "DURATION", "How long a fault must last before the node is taken out of service. Default: 30s"},
     {"return-after", "", "", "DURATION", "The checks must pass for this long before a node returns. Default: 5m"},
     kMaxOutFlag,
     kMaxFaultsFlag,
     kFaultWindowFlag,
-    {"interval", "", "", "DURATION", "The time between rounds. Default: 15s"},
-    {"once", "", "", "", "End after one round. To act in it, set --confirm-after and --return-after to 0s"},
-    {"agent-port", "", "", "PORT", "Where the agents listen. Default: 9400"},
-    {"agent-tls", "", "", "", "Ask the agents by https"},
-    {"agent-tls-name", "", "", "NAME", "The name in the agents' certificates. Default: each one's address"},
+    {"interval", "", "", "DURATION", "The time between two rounds of checks. Default: 15s"},
+    {"once", "", "", "", "Exit after one round. To act in that round, set --confirm-after and --return-after to 0s"},
+    {"agent-port", "", "", "PORT", "The port on which the agents listen. Default: 9400"},
+    {"agent-tls", "", "", "", "Connect to the agents over HTTPS"},
+    {"agent-tls-name", "", "", "NAME", "The host name to expect in the agents' certificates. Default: each agent's address"},
     kTokenFileFlag,
     kCaFileFlag,
-    {"timeout", "", "", "DURATION", "An agent that takes longer does not answer. Default: 5s"},
-    {"namespace", "", "", "NAME", "Of the agents' pods. Default: the service account's"},
-    {"pod-selector", "", "", "LABELS", "Of the agents' pods. Default: app.kubernetes.io/name=gpusleuth"},
-    {"node-selector", "", "", "LABELS", "Look only at these nodes, which spares the API server of a large cluster"},
-    {"api-server", "", "", "URL", "Default: the pod's own cluster"},
-    {"kubernetes-service-account", "", "GPUSLEUTH_SERVICE_ACCOUNT", "DIR", "Holds token and ca.crt for the API server. Default: the pod's own"},
+    {"timeout", "", "", "DURATION", "How long to wait for an agent's answer. Default: 5s"},
+    {"namespace", "", "", "NAME", "The namespace of the agents' pods. Default: that of the service account"},
+    {"pod-selector", "", "", "LABELS", "The label selector for the agents' pods. Default: app.kubernetes.io/name=gpusleuth"},
+    {"node-selector", "", "", "LABELS", "Watch only the nodes with these labels, which reduces the load on a large cluster's API server"},
+    {"api-server", "", "", "URL", "The Kubernetes API server. Default: that of the cluster in which this pod runs"},
+    kServiceAccountFlag,
 });
 // clang-format on
 
@@ -133,7 +134,7 @@ OpenedScheduler open_scheduler(const Options& options, const acting::ControllerS
   });
 }
 
-// False if we are told to stop meanwhile.
+// Sleeps until `end`. Returns false if SIGTERM or SIGINT arrives first.
 bool rest_until(TimePoint end, const sigset_t& signals) {
   while (true) {
     const std::chrono::nanoseconds left = std::max(end - Clock::now(), Duration::zero());
@@ -148,7 +149,7 @@ bool rest_until(TimePoint end, const sigset_t& signals) {
   }
 }
 
-// A signal never ends it within a round.
+// Signals are handled only between rounds, so that no action is left half done.
 void run_until_stopped(acting::Controller& controller, Duration interval) {
   const sigset_t signals = block_signals();
   std::string last_error;
@@ -159,7 +160,7 @@ void run_until_stopped(acting::Controller& controller, Duration interval) {
         log::warning("{}", last_error);
       }
     } else if (!std::exchange(last_error, "").empty()) {
-      log::info("The scheduler takes our requests again");
+      log::info("The scheduler accepts our requests again");
     }
     if (!rest_until(next, signals)) {
       return;

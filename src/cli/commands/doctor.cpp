@@ -22,32 +22,32 @@ namespace gpusleuth {
 namespace {
 
 // clang-format off
-constexpr auto kDoctorFlags = with_active_flags(std::to_array<Flag>({
+constexpr auto kDoctorFlags = join_flags(std::to_array<Flag>({
     kJsonFlag,
-    {"report", "", "", "FILE", "Also write it to a .html or .json file, or a .md file for a vendor's ticket"},
+    {"report", "", "", "FILE", "Also write the report to a .html or .json file, or to a .md file for a vendor's ticket"},
     {"verbose", "v", "", "", "Show every finding with all its evidence, the GPUs, the ports and the topology"},
     kExpectGpusFlag,
-    {"fail-on", "", "", "SEVERITY", "As a gate: exit with 0 unless there is a finding of this severity (warning or critical) or worse"},
+    {"fail-on", "", "", "SEVERITY", "Exit with 0 unless a finding has this severity (warning or critical) or a worse one. Use it in health checks"},
     kIgnoreFlag,
     kSinceFlag,
-    {"timeout", "", "", "DURATION", "End within this time, whatever hangs. Default: 20s on a live node, and none for files or with --active"},
+    {"timeout", "", "", "DURATION", "Finish within this time, even if a driver hangs. Default: 20s on a live node, and no limit for files or with --active"},
     {"ack", "", "", "", "Mark the events found so far as dealt with. They count again if they recur"},
     kPidFlag,
     kPythonFlag,
     kAgentFlag,
     kDataDirFlag,
     kRootFlag,
-    {"save-baseline", "", "", "FILE", "Keep the measured figures, if this node is healthy, for others' --baseline"},
-}));
+    {"save-baseline", "", "", "FILE", "If this node is healthy, save its test results to this file, for use with --baseline on other nodes"},
+}), kActiveFlags);
 // clang-format on
 
 constexpr std::string_view kDoctorFooter =
     R"(Exit status: 0 healthy, 1 warning, 2 critical, 3 could not judge or bad usage.
 
 Examples:
-  gpusleuth doctor                                      this node, passively
+  gpusleuth doctor                                      check this node, without putting load on it
   gpusleuth doctor paste.txt nvidia-bug-report.log.gz   saved output of any mix of commands
-  gpusleuth doctor --active --peer node2                with real traffic, on idle nodes
+  gpusleuth doctor --active --peer node2                also test idle nodes with real traffic
   sudo dmesg | gpusleuth doctor -
   gpusleuth doctor --expect-gpus 8 --fail-on critical   in a Slurm prolog or a Kubernetes probe)";
 
@@ -84,7 +84,7 @@ Result<DoctorRequest> read_doctor_request(const Invocation& call) {
   request.tests.examination.ignored = request.ignored;
   if (call.operands.empty() && !request.tests.active &&
       (call.options.contains("baseline") || call.options.contains("save-baseline"))) {
-    return fail("a baseline is of measured figures, so it goes with --active or with the saved output of tests");
+    return fail("a baseline holds test results, so it goes with --active or with the saved output of tests");
   }
   return read_report_options(call.options).map([&](ReportOptions output) {
     request.output = std::move(output);
@@ -96,10 +96,12 @@ Result<Report> judge_saved(const DoctorRequest& request, const Invocation& call)
   if (std::ranges::count(call.operands, "-") > 0 && isatty(STDIN_FILENO) != 0) {
     log::notice("Paste the output, then press Ctrl-D.");
   }
-  const TimePoint deadline = call.options.contains("timeout") ? Clock::now() + request.plan.timeout : TimePoint::max();
-  const DiagnosisOptions wanted{.source = call.operands.size() == 1 ? call.operands.front() : "readings",
-                                .ignored = request.ignored,
-                                .amend_facts = [&](Facts& host) {
+  TimePoint deadline = TimePoint::max();
+  if (call.options.contains("timeout")) {
+    deadline = Clock::now() + request.plan.timeout;
+  }
+  const std::string source = call.operands.size() == 1 ? call.operands.front() : "readings";
+  const DiagnosisOptions wanted{.source = source, .ignored = request.ignored, .amend_facts = [&](Facts& host) {
                                   if (request.plan.expected_gpus) {
                                     host.expected_gpus = request.plan.expected_gpus;
                                   }
@@ -117,17 +119,16 @@ Result<Report> judge_saved(const DoctorRequest& request, const Invocation& call)
       .map([](Analysis analysis) { return std::move(analysis.report); });
 }
 
-// A state that holds now cannot be acknowledged away.
+// Acknowledges past events only. A fault that is still present cannot be acknowledged.
 Status acknowledge(const DoctorRequest& request, Facts& facts) {
   Acknowledgements seen;
   for (const Finding& finding : diagnose_facts({facts}).findings) {
     if (finding.past && finding.ended.empty()) {
-      seen[std::string(key_on_host(finding))] = {unix_seconds(), finding.count,
-                                                 finding.last ? finding.last->uptime : std::nullopt};
+      seen[std::string(key_on_host(finding))] = {unix_seconds(), finding.count, finding.last.value_or(Moment()).uptime};
     }
   }
   if (const Status status = StateFolder(request.plan.data_dir, Folder(request.plan.root)).acknowledge(seen); !status) {
-    return fail("--ack cannot be kept: {}; pass --data-dir", status.error().message);
+    return fail("--ack cannot be saved: {}; pass --data-dir", status.error().message);
   }
   log::notice("Acknowledged {}.", counted(static_cast<double>(seen.size()), "finding"));
   seen.merge(facts.acknowledged);
@@ -138,8 +139,10 @@ Status acknowledge(const DoctorRequest& request, Facts& facts) {
 Result<Facts> test_and_keep(const DoctorRequest& request) {
   return test_node(request.plan, request.tests.examination).map([&](TestedNode node) {
     const StateFolder state(request.plan.data_dir, Folder(request.plan.root));
-    if (const Status kept = node.records.empty() ? Status() : state.keep_test_outputs(node.records); !kept) {
-      log::warning("the tests' outputs cannot be kept for collect: {}; pass --data-dir", kept.error().message);
+    if (!node.records.empty()) {
+      if (const Status kept = state.keep_test_outputs(node.records); !kept) {
+        log::warning("the tests' outputs cannot be saved for collect: {}; pass --data-dir", kept.error().message);
+      }
     }
     return std::move(node.facts);
   });
@@ -147,7 +150,8 @@ Result<Facts> test_and_keep(const DoctorRequest& request) {
 
 Status save_baseline(const Report& report, const std::string& file) {
   if (report.hosts.size() != 1 || report.verdict != Verdict::healthy || report.hosts[0].facts.contended) {
-    return fail("--save-baseline takes a whole run on one healthy, idle node; --ignore sets a finding aside");
+    return fail(
+        "--save-baseline needs a complete test run on one healthy, idle node; use --ignore to disregard a finding");
   }
   const Baseline baseline = doctor::baseline_of(report.hosts.front().facts);
   if (baseline.figures.empty()) {
@@ -159,13 +163,21 @@ Status save_baseline(const Report& report, const std::string& file) {
 }
 
 Result<Report> judge_live(const DoctorRequest& request) {
-  auto facts = request.tests.active ? test_and_keep(request) : examine_node(request.plan);
+  Result<Facts> facts;
+  if (request.tests.active) {
+    facts = test_and_keep(request);
+  } else {
+    facts = examine_node(request.plan);
+  }
   if (!facts) {
     return fail(facts.error());
   }
-  return (request.acknowledge ? acknowledge(request, *facts) : Status()).map([&] {
-    return diagnose_facts({std::move(*facts)}, request.ignored);
-  });
+  if (request.acknowledge) {
+    if (const Status saved = acknowledge(request, *facts); !saved) {
+      return fail(saved.error());
+    }
+  }
+  return diagnose_facts({std::move(*facts)}, request.ignored);
 }
 
 Result<int> run_doctor(const Invocation& call) {
@@ -176,7 +188,12 @@ Result<int> run_doctor(const Invocation& call) {
   if (request->tests.dry_run) {
     return print_test_plan(request->plan, request->tests);
   }
-  const auto report = call.operands.empty() ? judge_live(*request) : judge_saved(*request, call);
+  Result<Report> report;
+  if (call.operands.empty()) {
+    report = judge_live(*request);
+  } else {
+    report = judge_saved(*request, call);
+  }
   if (!report) {
     return fail(report.error());
   }
@@ -207,9 +224,13 @@ Result<int> run_doctor(const Invocation& call) {
 }  // namespace
 
 Command doctor_command() {
-  return {"doctor",      "Finds the broken layer of this node, or of one whose output you saved",
-          kDoctorFooter, kDoctorFlags,
-          run_doctor,    "Files, folders, gzip, bundles, or - for standard input. With none, this node is examined"};
+  return {"doctor",
+          "Finds what is broken on this node, or in saved command output or a failed job's log",
+          kDoctorFooter,
+          kDoctorFlags,
+          run_doctor,
+          "Files, folders or support bundles, which may be gzipped, or - for standard input. Without any, doctor "
+          "examines this node"};
 }
 
 }  // namespace gpusleuth

@@ -9,8 +9,9 @@
 #include "cli/flags/kafka_flags.hpp"
 #include "cli/flags/option_reader.hpp"
 #include "cli/flags/prometheus_flags.hpp"
-#include "cli/serve/port.hpp"
 #include "cli/serve/serve_flags.hpp"
+#include "cli/serve/server_endpoint.hpp"
+#include "cli/serve/stop_signals.hpp"
 #include "outputs/fleet/fleet_report.hpp"
 #include "outputs/page/page.hpp"
 
@@ -18,69 +19,70 @@ namespace gpusleuth {
 namespace {
 
 // clang-format off
-constexpr auto kFleetFlags = std::to_array<Flag>({
-    {"agents", "", "", "LIST", "Ask these agents or dcgm-exporters: names, HOST:PORT or URLs, as n[01-16],gpu7:9500; may repeat", Flag::Use::works, "", true},
-    {"agents-file", "", "", "FILE", "The same from a file, or - for standard input"},
+constexpr auto kFleetAgentFlags = std::to_array<Flag>({
+    {"agents", "", "", "LIST", "Query these agents or dcgm-exporters, given as names, HOST:PORT or URLs, such as n[01-16],gpu7:9500; may be repeated", Flag::Use::works, "", true},
+    {"agents-file", "", "", "FILE", "Read the list of agents from this file, or from standard input with -"},
     {"duration", "", "", "DURATION", "Watch the agents for this long. Default: 5s"},
-    {"timeout", "", "", "DURATION", "An agent that takes longer is unreachable. Default: 5s"},
-    kPrometheusFlag,
-    {"since", "", "", "TIME", "From this time: 2h, 30d, or 2025-07-14T08:00"},
-    {"until", "", "", "TIME", "Up to this time"},
-    kSelectFlag,
-    kStepFlag,
-    kHostLabelFlag,
-    kJobLabelFlag,
-    kTokenFileFlag,
-    kHeaderFlag,
-    kCaFileFlag,
-    {"kafka", "", "", "BROKERS", "Show what the Flink job has found. Default span: the last 15 minutes"},
-    {"kafka-topic", "", "", "NAME", "Default: gpusleuth.findings, or gpusleuth.frames with --without-flink"},
+    {"timeout", "", "", "DURATION", "How long to wait before an agent counts as unreachable. Default: 5s"},
+    {"since", "", "", "TIME", "Start at this time, such as 2h or 30d ago, or 2025-07-14T08:00"},
+    kUntilFlag,
+});
+constexpr auto kFleetOtherFlags = std::to_array<Flag>({
+    {"kafka", "", "", "BROKERS", "Read the Flink job's findings from these Kafka brokers. Without --since, read the last 15 minutes"},
+    {"kafka-topic", "", "", "NAME", "The topic to read. Default: gpusleuth.findings, or gpusleuth.frames with --without-flink"},
     kKafkaOptionFlag,
     kKafkaConfigFlag,
-    {"without-flink", "", "", "", "Read the agents' frames from Kafka, and analyse them here"},
-    {"records", "", "", "", "Print the records of findings, a line of JSON each, in place of a report"},
+    {"without-flink", "", "", "", "Read the agents' raw readings from Kafka, and analyse them here instead of in Flink"},
+    {"records", "", "", "", "With --kafka: print each finding as a line of JSON instead of a report"},
     kJsonFlag,
     {"csv", "", "", "", "Print the report as CSV"},
-    {"report", "", "", "FILE", "Also write it to a .html, .json, .csv or .md file"},
+    {"report", "", "", "FILE", "Also write the report to a .html, .json, .csv or .md file"},
     {"verbose", "v", "", "", "Show every node, finding and job"},
     kPriceFlag,
-    {"bill", "", "", "", "Print only the bill by calendar month in UTC: by account, namespace, user and label"},
-    {"month", "", "", "YYYY-MM", "The same for one month; it is also the span to read from Prometheus"},
-    {"cost-labels", "", "", "LABELS", "Bill by these labels of the GPUs' series too, as team,project"},
+    {"bill", "", "", "", "Print only the bill for each calendar month (UTC), by account, namespace, user and label"},
+    {"month", "", "", "YYYY-MM", "Print only the bill for this month. With --prometheus, this also sets the time range to read"},
+    {"cost-labels", "", "", "LABELS", "Also break the bill down by these labels of the GPU series, such as team,project"},
     kIgnoreFlag,
-    {"serve", "", "", "", "Keep it live, as a page and as metrics"},
-    {"address", "a", "", "HOST:PORT", "Where to serve. Default: :9401"},
-    {"interval", "", "", "DURATION", "The time between looks. Default: 15s"},
-    {"page", "", "", "WHO", "Who may see the page: trusted (default: localhost, and whoever has signed in), loopback, all or off"},
-    {"web-config-file", "", "", "FILE", "TLS and users, as for serve"},
+    {"serve", "", "", "", "Keep running, and serve the results as a live page and as Prometheus metrics"},
+    {"address", "a", "", "HOST:PORT", "With --serve: where to listen. Default: :9401"},
+    {"interval", "", "", "DURATION", "With --serve: the time between updates. Default: 15s"},
+    {"page", "", "", "WHO", "Who may see the page: trusted (localhost and signed-in users), loopback, all or off. Default: trusted"},
+    {"web-config-file", "", "", "FILE", "Prometheus's web configuration file, for TLS and users, as with gpusleuth serve"},
     kUserLabelsFlag,
 });
+constexpr auto kFleetFlags = join_flags(kFleetAgentFlags, kPrometheusFlags, kFleetOtherFlags);
 // clang-format on
 
 constexpr std::string_view kFleetFooter = R"(Examples:
-  gpusleuth fleet --agents 'n[01-64]'                          agents, or dcgm-exporters, as they are now
-  gpusleuth fleet --prometheus http://prom:9090 --since 30d    last month, with nothing installed
+  gpusleuth fleet --agents 'n[01-64]'                          the present state, from agents or dcgm-exporters
+  gpusleuth fleet --prometheus http://prom:9090 --since 30d    the last 30 days, without installing agents
   gpusleuth fleet --agents-file nodes.txt --bill --csv         what each team owes, by month
   gpusleuth fleet results/ --report fleet.html                 bundles, output of tests, recordings
-  gpusleuth fleet --agents-file nodes.txt --serve_fleet              live, at http://localhost:9401/
+  gpusleuth fleet --agents-file nodes.txt --serve              live, at http://localhost:9401/
   gpusleuth fleet --kafka broker:9092                          what the Flink job has found)";
 
-// The thread that looks may hang in a server's silence, and so owns all that it uses.
-struct Watch {
-  Watch(Prices prices, bool watched) : seen(std::move(prices), watched) {}
+// The fleet's state and its latest report. The thread that updates it may hang on a silent server, so that thread
+// shares ownership of it. Only report() may be called from other threads.
+struct LiveFleet {
+  LiveFleet(Prices prices, bool watched) : seen(std::move(prices), watched) {}
 
-  void look() {
+  void update() {
     constexpr double kJobsKeptSeconds = 3600;
-    const Status looked = gatherer->look();
-    const std::string outage = looked ? "" : looked.error().message;
+    const Status gathered = gatherer->look();
+    std::string outage;
+    if (!gathered) {
+      outage = gathered.error().message;
+    }
     if (outage.empty() != std::exchange(was_up, outage.empty())) {
-      if (looked) {
+      if (gathered) {
         log::info("The input answers again");
       } else {
         log::warning("{}", outage);
       }
     }
-    seen.costs.forget_jobs_before(seen.is_watched ? seen.end - kJobsKeptSeconds : kUnknown);
+    if (seen.is_watched) {
+      seen.costs.forget_jobs_before(seen.end - kJobsKeptSeconds);
+    }
     show(outage);
   }
 
@@ -107,7 +109,7 @@ struct Watch {
   std::shared_ptr<const FleetReport> latest;
 };
 
-Status serve_fleet(const Options& options, const std::shared_ptr<Watch>& watch) {
+Status serve_fleet(const Options& options, const std::shared_ptr<LiveFleet>& watch) {
   HostPort address{"", 9401};
   Duration interval = 15s;
   PageAccess page = PageAccess::trusted;
@@ -116,26 +118,32 @@ Status serve_fleet(const Options& options, const std::shared_ptr<Watch>& watch) 
   reader.read("interval", interval, parse_seconds);
   reader.read("page", page, parse_page_access);
   reader.read("user-labels", watch->names_users, parse_boolean);
-  auto port = reader.status().and_then([&] { return Port::open(options, address); });
-  // Files are read once, so what is wrong with them ends it.
-  const Status read = port && !watch->seen.is_watched ? watch->gatherer->look() : Status();
-  if (!port || !read) {
-    return fail(port ? read.error() : port.error());
+  auto endpoint = reader.status().and_then([&] { return ServerEndpoint::open(options, address); });
+  if (!endpoint) {
+    return fail(endpoint.error());
+  }
+  // Files are read only once, so an error in them ends the command.
+  std::string outage = "the input is still being read for the first time";
+  if (!watch->seen.is_watched) {
+    if (Status read = watch->gatherer->look(); !read) {
+      return read;
+    }
+    outage.clear();
   }
   const sigset_t signals = block_signals();
   watch->routes =
       std::make_unique<Routes>(page, PageSource{.fleet = [watch] { return fleet_view_as_json(*watch->report()); },
                                                 .bill = [watch] { return *watch->report()->cost.months; }});
-  watch->show(watch->seen.is_watched ? "the first look is not over yet" : "");
-  const auto keep_looking = [watch, interval] {
+  watch->show(outage);
+  const auto keep_updating = [watch, interval] {
     for (TimePoint next = Clock::now(); watch->seen.is_watched; next = std::max(next + interval, Clock::now())) {
       std::this_thread::sleep_until(next);
-      watch->look();
+      watch->update();
     }
   };
-  return start_background_thread(keep_looking).map([&] {
-    const std::string url = port->url();
-    const HttpServer server(std::move(port->listener), *watch->routes, {}, port->access);
+  return start_background_thread(keep_updating).map([&] {
+    const std::string url = endpoint->url();
+    const HttpServer server(std::move(endpoint->listener), *watch->routes, {}, endpoint->access);
     log::info("Serving {}/metrics, and the page at {}/", url, url);
     await_stop(signals, [](int /*number*/) {});
   });
@@ -160,7 +168,7 @@ Result<int> run_fleet(const Invocation& given) {
   if (bill->has_only_files) {
     return output.and_then([&](const ReportOptions& valid) { return publish_bill(*bill, {}, valid); });
   }
-  const auto watch = std::make_shared<Watch>(std::move(prices), is_watched(call, serves));
+  const auto watch = std::make_shared<LiveFleet>(std::move(prices), is_watched(call, serves));
   watch->ignored = std::move(ignored);
   auto progress = std::make_unique<ProgressLine>();
   auto gatherer = output.and_then(
@@ -172,12 +180,16 @@ Result<int> run_fleet(const Invocation& given) {
   if (serves) {
     return serve_fleet(call.options, watch).map([] { return 0; });
   }
-  const Status looked = watch->gatherer->look();
+  const Status gathered = watch->gatherer->look();
   progress.reset();
-  if (!looked || prints_records) {
-    std::ranges::for_each(looked ? watch->seen.notes : std::vector<std::string>(),
-                          [](const std::string& note) { log::warning("{}", note); });
-    return looked.map([] { return 0; });
+  if (!gathered) {
+    return fail(gathered.error());
+  }
+  if (prints_records) {
+    for (const std::string& note : watch->seen.notes) {
+      log::warning("{}", note);
+    }
+    return 0;
   }
   const FleetReport fleet = fleet::report_on(watch->seen, watch->ignored);
   if (bill->is_wanted) {
@@ -192,10 +204,12 @@ Result<int> run_fleet(const Invocation& given) {
 }  // namespace
 
 Command fleet_command() {
-  return {
-      "fleet",      "Ranks many nodes by their need of attention, finds outliers and stragglers, and sums up the waste",
-      kFleetFooter, kFleetFlags,
-      run_fleet,    "Files or folders of all that doctor and analyze read; or agents as HOST:PORT"};
+  return {"fleet",
+          "Shows which of many nodes need attention, finds outliers and stragglers, and adds up the wasted GPU time",
+          kFleetFooter,
+          kFleetFlags,
+          run_fleet,
+          "Files or folders in any format that doctor and analyze read, or agents as HOST:PORT"};
 }
 
 }  // namespace gpusleuth

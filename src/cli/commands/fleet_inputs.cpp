@@ -27,8 +27,7 @@ Result<std::vector<Url>> parse_agents(std::string_view text) {
   return expand_host_list(text).and_then([](const std::vector<std::string>& names) -> Result<std::vector<Url>> {
     std::vector<Url> urls;
     for (const std::string& name : names) {
-      const bool has_port = contains(std::string_view(name).substr(name.rfind(']') + 1), ":");
-      auto url = parse_url(contains(name, "://") ? name : fmt::format("http://{}{}", name, has_port ? "" : ":9400"));
+      auto url = parse_agent_url(name);
       if (!url) {
         return fail_at(fmt::format("agent {}", urls.size() + 1), url.error());
       }
@@ -43,23 +42,31 @@ Result<std::vector<Url>> parse_agents(std::string_view text) {
 
 Opened open_agents(const Invocation& call, bool serves, fleet::Observations& seen) {
   constexpr size_t kLargestList = size_t{16} << 20U;
-  const std::string file = option_text(call.options, "agents-file");
-  const auto listed = file.empty() ? std::string() : read_file(file == "-" ? "/dev/stdin" : file, kLargestList);
+  Result<std::string> listed;
+  if (const std::string file = option_text(call.options, "agents-file"); !file.empty()) {
+    listed = read_file(file == "-" ? "/dev/stdin" : file, kLargestList);
+  }
   const auto urls = listed.and_then([&](const std::string& text) {
     return parse_agents(
         fmt::format("{}\n{}\n{}", option_text(call.options, "agents"), join(call.operands, "\n"), settings_text(text)));
   });
-  const auto http = read_http_settings(call.options);
-  const auto labels = read_chosen_labels(call.options);
-  if (!urls || !http || !labels) {
-    return fail(!urls ? urls.error() : (!http ? http.error() : labels.error()));
+  if (!urls) {
+    return fail(urls.error());
   }
-  gather::AgentSettings settings{*urls, *http, *labels, serves ? 0s : 5s};
+  const auto http = read_http_settings(call.options);
+  if (!http) {
+    return fail(http.error());
+  }
+  const auto labels = read_chosen_labels(call.options);
+  if (!labels) {
+    return fail(labels.error());
+  }
+  gather::AgentSettings settings{*urls, *http, *labels, 5s};
   settings.http.timeout = 5s;
   const auto is_given = [&](const char* flag) { return call.options.contains(flag); };
   const bool only_bills = is_given("bill") || is_given("month");
   settings.reads_bills = only_bills || serves || is_given("json") || is_given("report");
-  if (only_bills && !is_given("report")) {
+  if (serves || (only_bills && !is_given("report"))) {
     settings.first_look = 0s;
   }
   OptionReader reader(call.options);
@@ -78,12 +85,11 @@ Opened open_kafka_input(const Options& options, bool serves, fleet::Observations
   if (prints) {
     settings.on_record = [](std::string_view record) { (void)write_standard_output(printable(record) + "\n"); };
   }
-  return reader.status()
-      .and_then([&] { return read_kafka_settings(options, settings.of_frames ? kFramesTopic : kFindingsTopic); })
-      .map([&](KafkaSettings kafka) {
-        settings.kafka = std::move(kafka);
-        return gather::from_kafka(std::move(settings), seen);
-      });
+  const std::string_view topic = settings.of_frames ? kFramesTopic : kFindingsTopic;
+  return reader.status().and_then([&] { return read_kafka_settings(options, topic); }).map([&](KafkaSettings kafka) {
+    settings.kafka = std::move(kafka);
+    return gather::from_kafka(std::move(settings), seen);
+  });
 }
 
 Opened open_files(const Invocation& call, fleet::Observations& seen) {
@@ -123,14 +129,21 @@ Opened open_fleet_input(const Invocation& call, bool serves, fleet::Observations
            {files || (prometheus && !serves), "until", "files, or --prometheus without --serve"},
            {kafka, "kafka-topic kafka-option kafka-config without-flink records", "--kafka"},
            {serves, "address interval page web-config-file", "--serve"},
-           {!serves, "json csv report records", "a single look, not with --serve"}}) {
-    if (const Status fits = holds ? Status() : refuse_without(options, flags, lacking); !fits) {
+           {!serves, "json csv report records", "a one-time report, not with --serve"}}) {
+    if (holds) {
+      continue;
+    }
+    if (const Status fits = refuse_without(options, flags, lacking); !fits) {
       return fail(fits.error());
     }
   }
   if (prometheus) {
     return read_prometheus_settings(options).map([&](gather::PrometheusSettings settings) {
-      settings.on_progress = [&progress, serves](double share) { serves ? void() : progress.show(share); };
+      settings.on_progress = [&progress, serves](double share) {
+        if (!serves) {
+          progress.show(share);
+        }
+      };
       return gather::from_prometheus(std::move(settings), seen);
     });
   }

@@ -44,8 +44,10 @@ Vendor vendor_of(const Options& options) {
 
 Status gpu_helper(const Options& options) {
   const Folder root(option_text(options, "root"));
-  const auto backend = vendor_of(options) == Vendor::amd ? make_amd_backend(root) : make_nvidia_backend(root);
-  return fail(run_gpu_helper(*backend));
+  if (vendor_of(options) == Vendor::amd) {
+    return fail(run_gpu_helper(*make_amd_backend(root)));
+  }
+  return fail(run_gpu_helper(*make_nvidia_backend(root)));
 }
 
 Status gpu_load(const Options& options) {
@@ -83,7 +85,10 @@ Status reference(const Invocation& call) {
       {"zsh", [&] { return zsh_completions(listed); }},
       {"fish", [&] { return fish_completions(listed); }},
   };
-  const std::string name = call.options.contains("page") ? option_text(call.options, "page") : "metrics";
+  std::string name = option_text(call.options, "page");
+  if (name.empty()) {
+    name = "metrics";
+  }
   const auto page = pages.find(name);
   if (page != pages.end()) {
     return write_standard_output(page->second());

@@ -35,8 +35,8 @@ Result<ThreadStacks> read_sample(PythonProcess& process, bool only_main, States&
     return process.read_threads();
   }
   return process.read_main_thread().map([&](MainThreadSample main) {
-    states["holds_gil"] += main.holds_gil ? 1 : 0;
-    states["is_collecting"] += main.is_collecting ? 1 : 0;
+    states["holds_gil"] += static_cast<unsigned>(main.holds_gil);
+    states["is_collecting"] += static_cast<unsigned>(main.is_collecting);
     ThreadStacks sample;
     sample.push_back({.is_main = true, .frames = std::move(main.frames)});
     return sample;
@@ -93,7 +93,10 @@ Status python_stacks(const Options& options) {
   auto process = PythonProcess::open(pid);
   if (!process) {
     const Error& error = process.error();
-    return fail("{}: {}. {}", error_name(error), error.message, error.code == EPERM ? how_to_allow_reading() : "");
+    if (error.code == EPERM) {
+      return fail("{}: {}. {}", error_name(error), error.message, how_to_allow_reading());
+    }
+    return fail("{}: {}.", error_name(error), error.message);
   }
   const bool only_main = options.contains("main");
   std::map<size_t, std::pair<ThreadStacks, unsigned>> seen;

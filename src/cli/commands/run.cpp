@@ -23,32 +23,26 @@ namespace gpusleuth {
 namespace {
 
 // clang-format off
-constexpr auto kRunFlags = std::to_array<Flag>({
-    {"pid", "", "", "PID", "Watch this running job and its children, until it ends or Ctrl-C"},
+constexpr auto kRunOwnFlags = std::to_array<Flag>({
+    {"pid", "", "", "PID", "Watch a job that is already running, with its children, until it ends or you press Ctrl-C"},
     {"duration", "", "", "DURATION", "Report after this time, and leave the job running"},
-    {"interval", "", "", "DURATION", "Between readings of the GPUs, from 100ms to 1s. Default: 1s"},
-    {"progress-regex", "", "", "REGEX", "Finds steps in the job's output: its first group is the step's number, or else each match is a step"},
-    {"hang-after", "", "", "DURATION", "How long without progress makes a hang. Default: 100 s once the job takes steady steps, or 3 times its longest pause"},
-    {"on-hang", "", "", "ACTION", "report, the default, leaves a job that hangs alone; kill ends it, with exit status 75"},
-    {"timeline", "", "", "", "Also record a few seconds of the GPU's kernels and copies after the warm-up, with the job's own PyTorch"},
+    {"interval", "", "", "DURATION", "The time between readings of the GPUs, from 100ms to 1s. Default: 1s"},
+    {"progress-regex", "", "", "REGEX", "Count steps by this pattern in the job's output. If its first group is a number, that is the step's number; otherwise each match is one step"},
+    {"hang-after", "", "", "DURATION", "Report a hang after this long without progress. Default: 100 s once the job makes steady steps, or 3 times its longest pause"},
+    {"on-hang", "", "", "ACTION", "What to do about a hang: report it and leave the job alone (report, the default), or end the job with exit status 75 (kill)"},
+    {"timeline", "", "", "", "After the warm-up, also record a few seconds of GPU kernels and copies, with the job's own PyTorch profiler"},
     {"timeline-on-request", "", "", "", "Record such a timeline only when gpusleuth timeline asks for one"},
-    {"gpus", "", "", "LIST", "The job's GPUs, as indexes, UUIDs or all, for docker run and the like. Default: those that it uses"},
+    {"gpus", "", "", "LIST", "The job's GPUs, as indexes, UUIDs or all. Set it when the job starts through a client such as docker run. Default: the GPUs that its processes use"},
     {"name", "", "", "NAME", "The job's name in reports. Default: its script or program"},
-    {"record", "o", "", "FILE", "Keep the readings in this file, for analyze and compare; if it exists, in the next free FILE.N.db"},
-    {"report", "", "", "FILE", "Keep the report in a .html, .json or .md file, renewed every 10 s"},
-    {"json", "", "", "", "Also print it as JSON on standard output, after the job's own"},
-    kFoldedFlag,
-    kSpeedscopeFlag,
-    kPerfettoFlag,
+    {"record", "o", "", "FILE", "Save the readings to this file, for analyze and compare. If job.db exists, the next free name is used, such as job.1.db"},
+    {"report", "", "", "FILE", "Also write the report to a .html, .json or .md file, and update it every 10 s"},
+    {"json", "", "", "", "Also print the report as JSON on standard output, after the job's own output"},
     kAnalysisVerboseFlag,
     kPriceFlag,
-    kTensorboardFlag,
-    kMlflowFlag,
-    kMlflowRunFlag,
-    kMlflowExperimentFlag,
-    {"dcgmi-profiling", "", "GPUSLEUTH_DCGMI_PROFILING", "", "Take profiling fields from dcgmi dmon on GPUs before Hopper. Locks out profilers"},
+    kDcgmiProfilingFlag,
     kRootFlag,
 });
+constexpr auto kRunFlags = join_flags(kRunOwnFlags, kExportFlags, kTrackerFlags);
 // clang-format on
 
 constexpr std::string_view kRunFooter = R"(The verdict goes to standard error, and the exit status is the job's.
@@ -62,7 +56,7 @@ Examples:
   srun gpusleuth run -- torchrun --nnodes 4 ... train.py)";
 
 struct RunRequest {
-  JobWatch watch;
+  JobWatchSettings watch;
   JobInspector::Settings inspection;
   ReportOptions output;
   Prices prices;
@@ -80,7 +74,7 @@ Result<Duration> parse_run_interval(std::string_view text) {
 Result<Duration> parse_hang_limit(std::string_view text) {
   auto limit = parse_seconds(text);
   if (limit && *limit < 1s) {
-    return fail("'{}' is less than 1s, and the job is looked at only once a second", text);
+    return fail("'{}' is less than 1s, and the job is checked only once a second", text);
   }
   return limit;
 }
@@ -98,10 +92,16 @@ Result<std::vector<std::string>> parse_gpus(std::string_view text) {
 
 // Arguments can hold secrets, so only the script's name is kept.
 std::string name_job(const std::vector<std::string>& command) {
-  const auto script = std::ranges::find_if(command, [](const std::string& word) {
+  if (command.empty()) {
+    return "job";
+  }
+  auto script = std::ranges::find_if(command, [](const std::string& word) {
     return (word.ends_with(".py") || word.ends_with(".sh")) && word.find_first_of(" =") == std::string::npos;
   });
-  const std::string path = mask_secrets(script != command.end() ? *script : (command.empty() ? "" : command.front()));
+  if (script == command.end()) {
+    script = command.begin();
+  }
+  const std::string path = mask_secrets(*script);
   const std::string name(cut(std::string_view(path).substr(path.rfind('/') + 1), " ").first);
   if (name.empty()) {
     return "job";
@@ -112,7 +112,7 @@ std::string name_job(const std::vector<std::string>& command) {
 Result<RunRequest> read_run_request(const Options& options, const std::vector<std::string>& command) {
   RunRequest request{.watch = {.sampling = {.interval = 1s, .hang_timeout = 10s, .for_job = true},
                                .name = option_text(options, "name")}};
-  JobWatch& watch = request.watch;
+  JobWatchSettings& watch = request.watch;
   OptionReader reader(options);
   reader.read("root", watch.sampling.root, parse_root);
   reader.read("interval", watch.sampling.interval, parse_run_interval);
@@ -131,7 +131,7 @@ Result<RunRequest> read_run_request(const Options& options, const std::vector<st
     watch.name = name_job(command);
   }
   return reader.status()
-      .and_then([&] { return Outlets::check_trackers(options); })
+      .and_then([&] { return ReadingSinks::check_trackers(options); })
       .and_then([&] { return check_export_flags(options); })
       .and_then([&] { return read_report_options(options); })
       .map([&](ReportOptions output) {
@@ -140,28 +140,38 @@ Result<RunRequest> read_run_request(const Options& options, const std::vector<st
       });
 }
 
-void record_job_end(const JobInspector& inspector, Outlets& outlets) {
-  outlets.note(kJobFindingsNote, write_findings(inspector.findings()));
-  outlets.note(kStacksNote, write_stack_lines(inspector.stacks()));
+void record_job_end(const JobInspector& inspector, ReadingSinks& sinks) {
+  sinks.note(kJobFindingsNote, write_findings(inspector.findings()));
+  sinks.note(kStacksNote, write_stack_lines(inspector.stacks()));
 }
 
+// The text goes to standard error, since standard output is the job's.
+void print_final_report(const ReportOptions& output, const Analysis& analysis) {
+  const ReportRenderers renderers = renderers_for(analysis);
+  (void)std::fputs(("\n" + renderers.text(terminal_style(STDERR_FILENO, output.verbose))).c_str(), stderr);
+  if (output.json) {
+    (void)write_standard_output(renderers.json());
+  }
+}
+
+// The body of the watcher process: it feeds the job's readings to a Diagnoser until the job ends, and then reports.
 void watch_and_report(const RunRequest& request, const Options& options, const JobLink& job,
                       KernelLogReader& kernel_log) {
   constexpr Duration kRefresh = 10s;
-  const JobWatch& watch = request.watch;
+  const JobWatchSettings& watch = request.watch;
   Diagnoser diagnoser({.source = "readings", .prices = request.prices});
-  Outlets outlets(options, watch.name, watch.sampling.hostname, 1, true);
-  outlets.note("command", watch.name);
+  ReadingSinks sinks(options, watch.name, watch.sampling.hostname, 1, true);
+  sinks.note("command", watch.name);
   bool file_failed = false;
   const auto keep = [&](const Analysis& analysis) {
-    if (const Status status = write_report_file(request.output, forms_of(analysis));
+    if (const Status status = write_report_file(request.output, renderers_for(analysis));
         !status && !std::exchange(file_failed, true)) {
       log::warning("--report: {}", status.error().message);
     }
   };
   TimelineMaker charts;
   JobInspector::Settings inspection = request.inspection;
-  inspection.profiling.record = [&](const StackRecord& record) { outlets.keep_stacks(record); };
+  inspection.profiling.record = [&](const StackRecord& record) { sinks.keep_stacks(record); };
   JobInspector inspector(inspection, job);
   const auto conclude = [&] {
     diagnoser.set_job_findings(watch.sampling.hostname, inspector.findings());
@@ -178,11 +188,11 @@ void watch_and_report(const RunRequest& request, const Options& options, const J
       charts.observe(point);
     }
   });
-  const PointSink sink = [&](const Point& point) { outlets.observe(order.add(point)); };
+  const PointSink sink = [&](const Point& point) { sinks.observe(order.add(point)); };
   std::vector<std::string> notes = watch_job(watch, job, kernel_log, inspector, sink, [&] {
-    // A scheduler may kill us together with a job that hangs.
-    if (inspector.has_news()) {
-      record_job_end(inspector, outlets);
+    // Save a new finding at once, since a scheduler may kill us together with a job that hangs.
+    if (inspector.consume_changed()) {
+      record_job_end(inspector, sinks);
       next_refresh = Clock::now();
     }
     if (!request.output.file.empty() && Clock::now() >= next_refresh) {
@@ -196,7 +206,7 @@ void watch_and_report(const RunRequest& request, const Options& options, const J
   if (job.exit_status()) {
     remove_timeline_folder(inspection.profiling.timeline_folder);
   }
-  record_job_end(inspector, outlets);
+  record_job_end(inspector, sinks);
   std::ranges::copy(inspector.notes(), std::back_inserter(notes));
   if (job.steps() == 0) {
     notes.emplace_back("--progress-regex matched no line of the job's output");
@@ -206,16 +216,14 @@ void watch_and_report(const RunRequest& request, const Options& options, const J
   Analysis analysis = conclude();
   analysis.exit_status = job.exit_status();
   analysis.notes.insert(analysis.notes.end(), notes.begin(), notes.end());
-  // A reader of the recording finds the Diagnoser's own notes again.
-  outlets.note("notes", join(notes, "\n"));
+  // The Diagnoser's own notes are not saved, since `analyze` derives them from the recording again.
+  sinks.note("notes", join(notes, "\n"));
   if (analysis.exit_status) {
-    outlets.note("exit_status", std::to_string(*analysis.exit_status));
+    sinks.note("exit_status", std::to_string(*analysis.exit_status));
   }
-  const ReportForms forms = forms_of(analysis);
-  (void)std::fputs(("\n" + forms.text(terminal_style(STDERR_FILENO, request.output.verbose))).c_str(), stderr);
-  (void)write_standard_output(request.output.json ? forms.json() : "");
+  print_final_report(request.output, analysis);
   keep(analysis);
-  outlets.close(analysis);
+  sinks.close(analysis);
   if (const Status exported = write_exports(options, analysis); !exported) {
     log::warning("{}", exported.error().message);
   }
@@ -235,7 +243,7 @@ void watch_with_own_files(RunRequest request, const Invocation& call, const JobL
       log::notice("{} exists, so the recording goes to {}", wanted, name);
     }
   }
-  const ReportName report(request.output.file, allowed_for("report"));
+  const ReservedFileName report(request.output.file, allowed_for("report"));
   if (report.path() != request.output.file) {
     log::notice("Another task writes {}, so the report goes to {}", request.output.file, report.path());
     request.output.file = report.path();
@@ -255,8 +263,11 @@ Result<int> run_attached(const Invocation& call) {
   const std::vector<std::string_view> words = split(line, '\0');
   return read_run_request(options, {words.begin(), words.end()}).map([&](RunRequest request) {
     request.watch.was_running = true;
-    log::info("Watching {} until it ends{}, or Ctrl-C.", request.watch.name,
-              request.watch.duration ? ", --duration has passed" : "");
+    if (request.watch.duration) {
+      log::info("Watching {} until it ends, --duration has passed, or you press Ctrl-C.", request.watch.name);
+    } else {
+      log::info("Watching {} until it ends, or you press Ctrl-C.", request.watch.name);
+    }
     KernelLogReader kernel_log = open_kernel_log(request.watch);
     watch_with_own_files(request, call, *job, kernel_log);
     return 0;
@@ -269,7 +280,11 @@ void prepare_timelines(RunRequest& request) {
   if (!profiling.wants_timeline && !request.takes_timeline_requests) {
     return;
   }
-  const auto folder = request.inspection.is_client ? fail("the job runs elsewhere") : install_timeline_hook();
+  if (request.inspection.is_client) {
+    log::warning("there will be no timeline: the job runs elsewhere");
+    return;
+  }
+  const auto folder = install_timeline_hook();
   if (folder) {
     profiling.timeline_folder = *folder;
   } else {
@@ -282,7 +297,9 @@ Result<int> run_job(const Invocation& call) {
   const std::string regex = option_text(call.options, "progress-regex");
   if (call.options.contains("pid")) {
     if (!call.operands.empty() || !regex.empty()) {
-      return fail("--pid goes with neither a command nor --progress-regex, as a running job's output cannot be read");
+      return fail(
+          "--pid cannot be combined with a command, or with --progress-regex, since a running job's output cannot be "
+          "read");
     }
     if (option_text(call.options, "on-hang") == "kill") {
       return fail("--on-hang kill does not go with --pid: run ends only a job that it has started");
@@ -308,7 +325,8 @@ Result<int> run_job(const Invocation& call) {
     }
     KernelLogReader kernel_log = open_kernel_log(request.watch);
     prepare_timelines(request);
-    auto status = launch(call.operands, regex.empty() ? nullptr : &steps,
+    const Pattern* pattern = regex.empty() ? nullptr : &steps;
+    auto status = launch(call.operands, pattern,
                          [&](const JobLink& job) { watch_with_own_files(request, call, job, kernel_log); });
     remove_timeline_folder(request.inspection.profiling.timeline_folder);
     return status;
@@ -318,9 +336,9 @@ Result<int> run_job(const Invocation& call) {
 }  // namespace
 
 Command job_command() {
-  return {"run",      "Runs a job, or watches a running one, and says why it died, hangs or is slow",
+  return {"run",      "Runs a job, or watches a running one, and explains why it died, hangs or is slow",
           kRunFooter, kRunFlags,
-          run_job,    "The command, after --",
+          run_job,    "The job's command and its arguments, after --",
           true};
 }
 

@@ -19,7 +19,7 @@ constexpr auto kSlurmCheckFlags = std::to_array<Flag>({
     {"node", "", "SLURMD_NODENAME", "NAME", "This node, as Slurm names it. Default: the host's short name"},
     {"job", "", "", "ID", "The job that is about to start"},
     {"fail-on", "", "GPUSLEUTH_FAIL_ON", "SEVERITY", "critical (default) or warning"},
-    {"timeout", "", "", "DURATION", "Of the examination"},
+    {"timeout", "", "", "DURATION", "How long the examination may take"},
     kDryRunFlag,
     kMaxOutFlag,
     kMaxFaultsFlag,
@@ -79,7 +79,10 @@ Result<acting::SelfCheck> check_this_node(const Options& options, Duration short
 Result<acting::SelfCheck> check_and_confirm(const Options& options) {
   constexpr Duration kSlowestSoundDriver = 30s;
   auto request = check_this_node(options, {});
-  const Finding* fault = request ? acting::critical_fault(request->check) : nullptr;
+  if (!request) {
+    return request;
+  }
+  const Finding* fault = acting::critical_fault(request->check);
   if (fault != nullptr && !fault->past &&
       (fault->id == FindingId::gpu_hang || fault->id == FindingId::gpu_driver_error)) {
     return check_this_node(options, kSlowestSoundDriver);
@@ -126,7 +129,7 @@ Result<int> run_slurm_check(const Invocation& call) {
   }
   log::warning("{}", outcome->message);
   const std::string job = option_text(call.options, "job");
-  // To a node that stays in service with its fault, a requeued job would only come back.
+  // If the node stays in service despite its fault, a requeued job would only come back to it.
   if (job.empty() || request->is_dry_run || !(outcome->is_out || outcome->is_starting)) {
     return 0;
   }

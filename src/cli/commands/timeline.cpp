@@ -13,8 +13,9 @@
 namespace gpusleuth {
 namespace {
 
-constexpr std::array kTimelineFlags{
-    Flag{"pid", "", "", "PID", "gpusleuth run, or any process of its job. Default: the only such job of yours"}};
+constexpr std::array kTimelineFlags{Flag{
+    "pid", "", "", "PID",
+    "The process ID of gpusleuth run, or of any process of its job. You need it only if you run several such jobs"}};
 
 constexpr std::string_view kTimelineFooter =
     R"(The job must have been started with run --timeline or run --timeline-on-request.
@@ -30,7 +31,10 @@ Result<std::string> find_only_job() {
   std::map<std::string, std::pair<std::string, std::string>> jobs;  // by the folder's name: a process and its path
   for (const std::string& name : Folder("/proc").list()) {
     const auto pid = parse_number<unsigned>(name);
-    if (const std::string path = pid ? find_timeline_folder(*pid) : ""; !path.empty() && Folder(path).exists()) {
+    if (!pid) {
+      continue;
+    }
+    if (const std::string path = find_timeline_folder(*pid); !path.empty() && Folder(path).exists()) {
       jobs.try_emplace(path.substr(path.rfind('/')), name, path);
     }
   }
@@ -55,13 +59,14 @@ Result<std::string> find_job(const Options& options) {
   }
   std::string path = find_timeline_folder(*pid);
   if (path.empty()) {
-    return fail("process {} is not of a job of yours that takes requests for a timeline; {}", *pid, kHowToPrepare);
+    return fail("process {} does not belong to a job of yours that takes requests for a timeline; {}", *pid,
+                kHowToPrepare);
   }
   return path;
 }
 
 Status await_outcome(const Folder& folder) {
-  // The watcher looks once a second, unless it is busy with a hang.
+  // The watcher checks once a second, unless it is busy with a hang.
   constexpr Duration kLongestWaitForWatcher = 40s;
   constexpr Duration kLongestWait = 150s;
   for (const TimePoint start = Clock::now(); Clock::now() - start < kLongestWait;) {
@@ -97,8 +102,8 @@ Status request_timeline(const Options& options) {
 }  // namespace
 
 Command timeline_command() {
-  return {"timeline", "Asks a job that run is watching for a few seconds of its GPU's timeline", kTimelineFooter,
-          kTimelineFlags, with_options<request_timeline>};
+  return {"timeline", "Captures a few seconds of GPU activity from a job that gpusleuth run is watching",
+          kTimelineFooter, kTimelineFlags, with_options<request_timeline>};
 }
 
 }  // namespace gpusleuth

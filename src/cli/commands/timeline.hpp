@@ -4,6 +4,7 @@
 
 namespace gpusleuth {
 
+// The command that asks a running `gpusleuth run` to capture a GPU timeline, and waits for the outcome.
 Command timeline_command();
 
 }  // namespace gpusleuth

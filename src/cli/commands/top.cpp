@@ -18,7 +18,7 @@ namespace {
 // clang-format off
 constexpr auto kTopFlags = std::to_array<Flag>({
     {"agent", "", "", "HOST:PORT", "Show what this running agent sees; a URL works too. Default: read this machine"},
-    {"once", "", "", "", "Print one screen and exit, as where the output is no terminal"},
+    {"once", "", "", "", "Print one screen and exit. This is the default if the output is not a terminal"},
     kPriceFlag,
     kExpectGpusFlag,
     kIgnoreFlag,
@@ -28,7 +28,9 @@ constexpr auto kTopFlags = std::to_array<Flag>({
 
 constexpr std::string_view kTopFooter = R"(Keys: q quits; the arrows, Page Up, Page Down, Home and End scroll.
 
-An agent has watched for longer, so it knows why a job is slow at once. From another machine it needs a tunnel, --page all, or a user as in https://NAME:PASSWORD@HOST:9400.
+With --agent you see at once why a job is slow, since the agent has already been watching it.
+To reach an agent on another machine, use an SSH tunnel, start the agent with --page all,
+or sign in as in https://NAME:PASSWORD@HOST:9400.
 
 Examples:
   gpusleuth top                          this machine
@@ -38,8 +40,7 @@ Examples:
 using Fetch = std::function<Result<std::string>()>;
 
 Result<Fetch> ask_agent(const std::string& address) {
-  const auto url = parse_url(
-      contains(address, "://") ? address : fmt::format("http://{}{}", address, contains(address, ":") ? "" : ":9400"));
+  const auto url = parse_agent_url(address);
   if (!url) {
     return fail_at("--agent", url.error());
   }
@@ -51,10 +52,13 @@ Result<Fetch> ask_agent(const std::string& address) {
       if (reply.status == 200) {
         return fail("the answer of {} has more than {} levels", client->url().shown(), JsonNesting::kDeepest);
       }
-      return fail("{} answers with status {}{}", client->url().shown(), reply.status,
-                  reply.status == 403
-                      ? ": it shows processes only at localhost, unless it has users or runs with --page all"
-                      : "");
+      if (reply.status == 403) {
+        return fail(
+            "{} answers with status 403: it shows processes only at localhost, unless it has users or runs with --page "
+            "all",
+            client->url().shown());
+      }
+      return fail("{} answers with status {}", client->url().shown(), reply.status);
     });
   };
 }
@@ -70,7 +74,7 @@ Result<SamplingSettings> read_sampling(const Options& options) {
   return reader.status().map([&] { return sampling; });
 }
 
-// An agent of our own, which serves nobody.
+// An agent that reads this machine for `top` alone, and opens no port.
 class LocalAgent {
  public:
   explicit LocalAgent(const SamplingSettings& sampling)
@@ -81,7 +85,7 @@ class LocalAgent {
     return [board = board_] { return view_as_json(board->view()); };
   }
 
-  // Rates take two readings, and a driver its time to start.
+  // Waits for the first useful view: a rate needs two readings, and a driver needs time to start.
   void await_readings() const {
     const TimePoint deadline = Clock::now() + 25s;
     for (NodeView view; Clock::now() < deadline && !(view.analysis && view.time - view.started > 0.5);
@@ -106,7 +110,10 @@ bool shows_unicode() {
 
 Status print_once(const Fetch& fetch) {
   constexpr size_t kWidthOfFiles = 160;
-  const size_t width = isatty(STDOUT_FILENO) != 0 ? Screen::size().width : kWidthOfFiles;
+  size_t width = kWidthOfFiles;
+  if (isatty(STDOUT_FILENO) != 0) {
+    width = Screen::size().width;
+  }
   return fetch()
       .and_then([&](const std::string& now) { return lay_out_top(now, width, shows_unicode()); })
       .and_then([&](TopLayout layout) {
@@ -119,10 +126,10 @@ Status print_once(const Fetch& fetch) {
       });
 }
 
-// Asks on a thread of its own, so that the keys work while an agent is silent.
-class Feed {
+// Fetches once a second on a thread of its own, so that the keys still work while an agent does not answer.
+class BackgroundFetcher {
  public:
-  explicit Feed(Fetch fetch) {
+  explicit BackgroundFetcher(Fetch fetch) {
     const Status started = start_background_thread([shared = shared_, fetch = std::move(fetch)] {
       for (;; std::this_thread::sleep_for(1s)) {
         auto now = fetch();
@@ -149,19 +156,19 @@ class Feed {
   std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
 };
 
-// Old readings are not left standing, since they would pass for the present.
+// After an error it shows no readings, since old ones would be mistaken for current ones.
 TopLayout lay_out(const Result<std::string>& now, size_t width) {
   if (now && now->empty()) {
-    return {{{{"Reading...", Span::Tone::dim}}}};
+    return {{{{"Reading...", TextSpan::Tone::dim}}}};
   }
   const auto layout = now.and_then([&](const std::string& json) { return lay_out_top(json, width, shows_unicode()); });
   if (layout) {
     return *layout;
   }
-  return TopLayout{{{{"NO CONNECTION  ", Span::Tone::bad}, {"trying again"}}, {{layout.error().message}}}};
+  return TopLayout{{{{"NO CONNECTION  ", TextSpan::Tone::bad}, {"trying again"}}, {{layout.error().message}}}};
 }
 
-void show_until_quit(Screen& screen, const Feed& feed) {
+void show_until_quit(Screen& screen, const BackgroundFetcher& feed) {
   using enum Screen::Input;
   ptrdiff_t scrolled = 0;
   for (Screen::Input input = none; input != quit; input = screen.wait(500ms)) {
@@ -176,10 +183,11 @@ void show_until_quit(Screen& screen, const Feed& feed) {
     const size_t footer = lines.size() + static_cast<size_t>(room);
     std::move(layout.body.begin() + scrolled, layout.body.end(), std::back_inserter(lines));
     lines.resize(footer);
-    lines.push_back(
-        {{rows > room ? fmt::format("q quit   arrows scroll: lines {} to {} of {}", scrolled + 1, scrolled + room, rows)
-                      : "q quit",
-          Span::Tone::dim}});
+    std::string keys = "q quit";
+    if (rows > room) {
+      keys += fmt::format("   arrows scroll: lines {} to {} of {}", scrolled + 1, scrolled + room, rows);
+    }
+    lines.push_back({{keys, TextSpan::Tone::dim}});
     screen.draw(lines);
   }
 }
@@ -192,14 +200,17 @@ Status top(const Options& options) {
     return parse_boolean(text).map([&](bool asked) { return asked || once; });
   });
   const auto sampling = reader.status().and_then([&] { return read_sampling(options); });
+  if (!sampling) {
+    return fail(sampling.error());
+  }
   Result<Fetch> fetch;
-  if (sampling && !address.empty()) {
+  if (!address.empty()) {
     fetch = ask_agent(address);
   }
-  if (!sampling || !fetch) {
-    return fail(sampling ? fetch.error() : sampling.error());
+  if (!fetch) {
+    return fail(fetch.error());
   }
-  // A wrong address is said where it stays readable.
+  // Report a wrong address before the full screen opens, so that the message stays visible.
   if (*fetch && !once) {
     if (const auto first = (*fetch)().and_then([](const std::string& now) { return lay_out_top(now, 80, false); });
         !first) {
@@ -212,9 +223,12 @@ Status top(const Options& options) {
   if (!once) {
     screen.emplace(terminal_style(STDOUT_FILENO, false).colour);
   }
-  const Fetch source = *fetch ? *fetch : local.emplace(*sampling).fetch();
+  if (!*fetch) {
+    fetch = local.emplace(*sampling).fetch();
+  }
+  const Fetch& source = *fetch;
   if (screen) {
-    show_until_quit(*screen, Feed(source));
+    show_until_quit(*screen, BackgroundFetcher(source));
     return {};
   }
   if (local) {

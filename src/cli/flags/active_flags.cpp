@@ -23,7 +23,8 @@ Result<Peer> parse_peer(const std::string& text) {
   if (!name.find(text)) {
     return fail("'{}' is not one host's name or address", text);
   }
-  return Peer{text, std::getenv("SLURM_JOB_ID") != nullptr ? "srun" : "ssh", own_host_name()};
+  const bool is_in_slurm_job = std::getenv("SLURM_JOB_ID") != nullptr;
+  return Peer{text, is_in_slurm_job ? "srun" : "ssh", own_host_name()};
 }
 
 void read_peer(OptionReader& reader, std::optional<Peer>& peer) {
@@ -44,12 +45,12 @@ void read_peer(OptionReader& reader, std::optional<Peer>& peer) {
 }  // namespace
 
 Result<ActiveOptions> read_active_options(const Options& options, const Examination& passive) {
-  ActiveOptions output;
-  ActiveExamination& examination = output.examination;
+  ActiveOptions requested;
+  ActiveExamination& examination = requested.examination;
   TestSettings& tests = examination.tests;
   OptionReader reader(options);
-  reader.read("active", output.active, parse_boolean);
-  reader.read("dry-run", output.dry_run, parse_boolean);
+  reader.read("active", requested.active, parse_boolean);
+  reader.read("dry-run", requested.dry_run, parse_boolean);
   reader.read("gpus", tests.gpus, parse_list);
   reader.read("nics", tests.nics, parse_list);
   reader.read("tool", tests.tools, parse_list);
@@ -65,19 +66,19 @@ Result<ActiveOptions> read_active_options(const Options& options, const Examinat
   }
   tests.root = passive.root;
   for (const Flag& flag : kActiveFlags) {
-    if (!output.active && options.contains(flag.name) && !is_one_of(flag.name, "active tool baseline")) {
+    if (!requested.active && options.contains(flag.name) && !is_one_of(flag.name, "active tool baseline")) {
       return fail("--{} goes with --active", flag.name);
     }
   }
   if (options.contains("launcher") && !options.contains("peer")) {
     return fail("--launcher goes with --peer");
   }
-  return reader.status().map([&] { return std::move(output); });
+  return reader.status().map([&] { return std::move(requested); });
 }
 
-Result<int> print_test_plan(const Examination& passive, const ActiveOptions& output) {
-  return preview_tests(passive, output.examination).and_then([](const std::string& plan) {
-    // It names devices, processes and programs.
+Result<int> print_test_plan(const Examination& passive, const ActiveOptions& requested) {
+  return preview_tests(passive, requested.examination).and_then([](const std::string& plan) {
+    // The plan names devices, processes and programs, and their names may hold control characters.
     std::string text;
     for (const std::string_view line : split_lines(plan)) {
       text += printable(line) + "\n";

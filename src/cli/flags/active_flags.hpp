@@ -11,37 +11,31 @@ namespace gpusleuth {
 
 // clang-format off
 inline constexpr auto kActiveFlags = std::to_array<Flag>({
-    {"active", "", "", "", "Also measure the data paths with real traffic, bottom up. It needs idle GPUs, and some minutes"},
+    {"active", "", "", "", "Also test the GPUs and their links with real traffic, from the lowest layer up. This needs idle GPUs, and takes some minutes"},
     {"dry-run", "", "", "", "With --active: print the tests and their expected time, and run none"},
-    {"gpus", "", "", "LIST", "With --active: only these, as 0,1 or 4-7, UUIDs or PCI addresses", Flag::Use::works, "", true},
-    {"nics", "", "", "LIST", "With --active: these RDMA devices. Default: those of the fastest network", Flag::Use::works, "", true},
-    {"peer", "", "", "HOST", "With --active: also test the network to this node, which must be a like one"},
+    {"gpus", "", "", "LIST", "With --active: test only these GPUs, given as 0,1 or 4-7, UUIDs or PCI addresses", Flag::Use::works, "", true},
+    {"nics", "", "", "LIST", "With --active: test these RDMA devices. Default: those of the fastest network", Flag::Use::works, "", true},
+    {"peer", "", "", "HOST", "With --active: also test the network to this node, which must have the same hardware"},
     {"launcher", "", "", "NAME", "How to reach the peer: ssh, mpirun or srun. Default: srun inside a Slurm job, else ssh"},
-    {"tool", "", "GPUSLEUTH_TOOLS", "DIR|NAME=PROGRAM", "Where nccl-tests and the other tools are, if not on PATH; may repeat", Flag::Use::works, "", true},
+    {"tool", "", "GPUSLEUTH_TOOLS", "DIR|NAME=PROGRAM", "Where to find nccl-tests and the other test programs, if they are not on PATH; may be repeated", Flag::Use::works, "", true},
     {"thorough", "", "", "", "With --active: add dcgmi diag's level 3, which takes about 15 minutes"},
-    {"keep-going", "", "", "", "With --active: go on above a layer that fails"},
-    {"force", "", "", "", "With --active: load GPUs that are in use"},
-    {"test-timeout", "", "", "DURATION", "With --active: how long one test may take. Default: each has its own, from a minute up"},
-    {"baseline", "", "", "FILE", "Also judge the measured figures against those of a good node"},
+    {"keep-going", "", "", "", "With --active: test the higher layers even if a lower one fails"},
+    {"force", "", "", "", "With --active: test GPUs even if they are in use"},
+    {"test-timeout", "", "", "DURATION", "With --active: how long one test may take. Default: a minute or more, depending on the test"},
+    {"baseline", "", "", "FILE", "Also compare the test results with those of a good node, saved by doctor --save-baseline"},
 });
 // clang-format on
 
-template <size_t count>
-consteval auto with_active_flags(const std::array<Flag, count>& own) {
-  std::array<Flag, count + kActiveFlags.size()> all{};
-  std::ranges::copy(kActiveFlags, std::ranges::copy(own, all.begin()).out);
-  return all;
-}
-
 struct ActiveOptions {
-  ActiveExamination examination;  // its baseline holds without --active too
+  ActiveExamination examination;  // its baseline applies without --active too
   bool active = false;
   bool dry_run = false;
 };
 
+// Fails for a bad value, and for a flag that needs --active or --peer without it.
 Result<ActiveOptions> read_active_options(const Options& options, const Examination& passive);
 
-// Prints the plan, and gives the exit status.
-Result<int> print_test_plan(const Examination& passive, const ActiveOptions& output);
+// Prints which tests would run, for --dry-run. Returns the exit status.
+Result<int> print_test_plan(const Examination& passive, const ActiveOptions& requested);
 
 }  // namespace gpusleuth

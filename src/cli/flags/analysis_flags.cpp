@@ -8,20 +8,20 @@
 
 namespace gpusleuth {
 
-ReportForms forms_of(const Analysis& analysis) {
+ReportRenderers renderers_for(const Analysis& analysis) {
   return {[&](const TextStyle& style) { return analysis_as_text(analysis, style); },
           [&] { return analysis_as_json(analysis); }, [&] { return analysis_as_markdown(analysis); },
           [&] { return analysis_with_views(analysis); }};
 }
 
-Status Outlets::check(const Options& options) {
+Status ReadingSinks::check(const Options& options) {
   if (const std::string path = option_text(options, "record"); !path.empty() && access(path.c_str(), F_OK) == 0) {
     return fail("--record: {} exists, and is not overwritten", path);
   }
   return check_trackers(options);
 }
 
-Status Outlets::check_trackers(const Options& options) {
+Status ReadingSinks::check_trackers(const Options& options) {
   if (const std::string url = option_text(options, "mlflow"); !url.empty()) {
     if (const auto parsed = parse_url(url); !parsed) {
       return fail_at("--mlflow", parsed.error());
@@ -30,8 +30,8 @@ Status Outlets::check_trackers(const Options& options) {
   return {};
 }
 
-Outlets::Outlets(const Options& options, const std::string& name, const std::string& host, double tracker_step,
-                 bool live)
+ReadingSinks::ReadingSinks(const Options& options, const std::string& name, const std::string& host,
+                           double tracker_step, bool live)
     : live_(live) {
   if (const std::string path = option_text(options, "record"); !path.empty()) {
     recorder_ = std::make_unique<Recorder>(Recorder::Settings{.path = path, .may_wait = !live});
@@ -49,41 +49,42 @@ Outlets::Outlets(const Options& options, const std::string& name, const std::str
       log::warning("--mlflow: {}", mlflow.error().message);
     }
   }
-  if (trackers.empty()) {
-    curves_ = nullptr;
-  } else {
-    curves_ = std::make_unique<Curves>(std::move(trackers), tracker_step);
+  if (!trackers.empty()) {
+    tracker_feed_ = std::make_unique<TrackerFeed>(std::move(trackers), tracker_step);
   }
 }
 
-void Outlets::observe(const Point& point) {
+void ReadingSinks::observe(const Point& point) {
   if (recorder_) {
     recorder_->observe(point);
   }
-  if (curves_) {
-    curves_->observe(point);
+  if (tracker_feed_) {
+    tracker_feed_->observe(point);
   }
 }
 
-void Outlets::keep_stacks(const StackRecord& record) {
+void ReadingSinks::keep_stacks(const StackRecord& record) {
   if (recorder_) {
     recorder_->keep_stacks(record);
   }
 }
 
-void Outlets::note(const std::string& key, const std::string& text) {
+void ReadingSinks::note(const std::string& key, const std::string& text) {
   if (recorder_) {
     recorder_->note(key, text);
   }
 }
 
-bool Outlets::close(const Analysis& analysis) {
-  const Duration patience = live_ ? 8s : 60s;
-  std::vector outcomes{recorder_ ? recorder_->close(patience) : Status()};
-  if (curves_) {
+bool ReadingSinks::close(const Analysis& analysis) {
+  const Duration timeout = live_ ? 8s : 60s;
+  std::vector<Status> outcomes;
+  if (recorder_) {
+    outcomes.push_back(recorder_->close(timeout));
+  }
+  if (tracker_feed_) {
     const std::string verdict = fmt::format("{}: {}", name_of(analysis.report.verdict), verdict_line(analysis));
     std::ranges::move(
-        curves_->close(verdict, analysis_as_markdown(analysis), analysis.exit_status.value_or(0) == 0, patience),
+        tracker_feed_->close(verdict, analysis_as_markdown(analysis), analysis.exit_status.value_or(0) == 0, timeout),
         std::back_inserter(outcomes));
   }
   for (const Status& outcome : outcomes) {

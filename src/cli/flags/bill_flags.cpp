@@ -18,7 +18,7 @@ Result<std::vector<std::string>> parse_cost_labels(std::string_view text) {
   static constexpr size_t kMostLabels = 16;
   return parse_list(text).and_then([](std::vector<std::string> labels) -> Result<std::vector<std::string>> {
     if (labels.size() > kMostLabels) {
-      return fail("it names {} labels, and {} are the most", labels.size(), kMostLabels);
+      return fail("it names {} labels, and at most {} are allowed", labels.size(), kMostLabels);
     }
     std::ranges::transform(labels, labels.begin(), label_trait);
     return labels;
@@ -51,7 +51,8 @@ Result<BillRequest> read_bill_request(Invocation& call) {
     return reader.status().map([&] { return request; });
   }
   if (call.options.contains("serve") || call.options.contains("records")) {
-    return fail("--bill and --month go with neither --serve nor --records; the page of --serve has the bill");
+    return fail(
+        "--bill and --month cannot be combined with --serve or --records; with --serve, the page shows the bill");
   }
   if (request.month && *request.month != kUndated && call.options.contains("prometheus")) {
     if (start_of(*request.month) > unix_seconds()) {
@@ -64,8 +65,10 @@ Result<BillRequest> read_bill_request(Invocation& call) {
     return request;
   }
   if (!call.operands.empty() || call.options.contains("prometheus") || call.options.contains("kafka")) {
-    return fail("{} is a saved bill. It can be added to those of --agents, but not to readings, which may be in it",
-                request.files.front());
+    return fail(
+        "{} is a saved bill. It can be added to the bills of --agents, but not to readings, since it may already "
+        "include them",
+        request.files.front());
   }
   request.has_only_files = true;
   return request;
@@ -73,9 +76,12 @@ Result<BillRequest> read_bill_request(Invocation& call) {
 
 Result<int> publish_bill(const BillRequest& request, FleetReport fleet, const ReportOptions& output) {
   if (request.has_only_files && output.has_charts()) {
-    return fail("--report: saved bills alone make no page; write a .csv, .json or .md file");
+    return fail("--report: an HTML page needs more than saved bills; write a .csv, .json or .md file");
   }
-  const auto bill = std::make_shared<MonthlyBill>(fleet.cost.months ? *fleet.cost.months : MonthlyBill());
+  const auto bill = std::make_shared<MonthlyBill>();
+  if (fleet.cost.months) {
+    *bill = *fleet.cost.months;
+  }
   if (const Status added = gather::add_bill_files(*bill, request.files); !added) {
     return fail(added.error());
   }

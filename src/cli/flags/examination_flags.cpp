@@ -10,15 +10,16 @@ Result<double> parse_since(std::string_view text) {
   if (const auto time = parse_timestamp(text)) {
     return *time;
   }
-  if (const auto days = text.ends_with('d') ? parse_number<double>(text.substr(0, text.size() - 1)) : std::nullopt;
-      days > 0) {
-    return unix_seconds() - (days.value_or(0) * kSecondsPerDay);
+  if (text.ends_with('d')) {
+    if (const double days = parse_number<double>(text.substr(0, text.size() - 1)).value_or(0); days > 0) {
+      return unix_seconds() - (days * kSecondsPerDay);
+    }
   }
   // A bare number could be seconds ago or a Unix time.
   if (const auto ago = parse_seconds(text); ago && !parse_number<double>(text)) {
     return unix_seconds() - to_seconds(*ago);
   }
-  return fail("'{}' is neither a span such as 30m, 2h or 3d, nor a time such as 2025-07-14T08:00", text);
+  return fail("'{}' is neither a duration such as 30m, 2h or 3d, nor a time such as 2025-07-14T08:00", text);
 }
 
 Result<Verdict> parse_fail_on(std::string_view text) {

@@ -10,7 +10,7 @@
 namespace gpusleuth {
 namespace {
 
-constexpr std::array kExportFlags{kFoldedFlag.name, kSpeedscopeFlag.name, kPerfettoFlag.name};
+constexpr std::array kExportFlagNames{kFoldedFlag.name, kSpeedscopeFlag.name, kPerfettoFlag.name};
 
 Status write_stacks(const std::string& path, const FlameGraph& graph,
                     void (*write)(const FlameGraph&, const views::TextSink&)) {
@@ -35,7 +35,7 @@ Status write_timeline(const std::string& path, const ProfileSummary& summary) {
 }  // namespace
 
 Status check_export_flags(const Options& options) {
-  for (const std::string_view flag : kExportFlags) {
+  for (const std::string_view flag : kExportFlagNames) {
     const std::string path = option_text(options, flag);
     if (path == "-") {
       return fail("--{} needs the name of a file, as standard output is in use", flag);
@@ -58,10 +58,13 @@ Status write_exports(const Options& options, const Analysis& analysis) {
     if (!graph) {
       graph = views::flame_graph_of(summary);
     }
-    return write_stacks(path, *graph, flag == kFoldedFlag.name ? views::write_folded_stacks : views::write_speedscope);
+    if (flag == kFoldedFlag.name) {
+      return write_stacks(path, *graph, views::write_folded_stacks);
+    }
+    return write_stacks(path, *graph, views::write_speedscope);
   };
   std::vector<std::string> problems;
-  for (const std::string_view flag : kExportFlags) {
+  for (const std::string_view flag : kExportFlagNames) {
     const std::string path = option_text(options, flag);
     if (path.empty()) {
       continue;
@@ -76,10 +79,10 @@ Status write_exports(const Options& options, const Analysis& analysis) {
   return fail("{}", join(problems, "; "));
 }
 
-std::list<ReportName> hold_export_names(Options& options,
-                                        const std::function<NameFilter(const std::string&)>& filter_for) {
-  std::list<ReportName> names;
-  for (const std::string_view flag : kExportFlags) {
+std::list<ReservedFileName> hold_export_names(Options& options,
+                                              const std::function<NameFilter(const std::string&)>& filter_for) {
+  std::list<ReservedFileName> names;
+  for (const std::string_view flag : kExportFlagNames) {
     const std::string wanted = option_text(options, flag);
     const std::string& held = names.emplace_back(wanted, filter_for(std::string(flag))).path();
     if (held != wanted) {

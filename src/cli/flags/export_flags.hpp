@@ -12,21 +12,22 @@ namespace gpusleuth {
 struct Analysis;
 
 // clang-format off
-inline constexpr Flag kFoldedFlag{"folded", "", "", "FILE", "Write the host's stacks as folded stacks, for flamegraph.pl and its like"};
-inline constexpr Flag kSpeedscopeFlag{"speedscope", "", "", "FILE", "Write them in speedscope's format"};
+inline constexpr Flag kFoldedFlag{"folded", "", "", "FILE", "Write the job's CPU-side call stacks as folded stacks, for flamegraph.pl and similar tools"};
+inline constexpr Flag kSpeedscopeFlag{"speedscope", "", "", "FILE", "Write the job's CPU-side call stacks in speedscope's format"};
 inline constexpr Flag kPerfettoFlag{"perfetto", "", "", "FILE", "Write the timeline of the GPUs and the host as JSON for Perfetto; gzipped if FILE ends in .gz"};
+inline constexpr std::array kExportFlags{kFoldedFlag, kSpeedscopeFlag, kPerfettoFlag};
 // clang-format on
 
-// Finds what is wrong with the flags, and writes nothing.
+// Checks the flags without writing anything.
 Status check_export_flags(const Options& options);
 
-// Writes each file that the flags ask for. One for which the analysis has nothing is not touched. The error names each
-// flag that failed, and why.
+// Writes each file that the flags ask for. A file for which the analysis has no data is left untouched. The error names
+// each flag that failed, and why.
 Status write_exports(const Options& options, const Analysis& analysis);
 
-// Where another running task holds a flag's file, puts a numbered name into `options`. The names are held as long as
-// the result lasts. `filter_for` gives the filter for a flag's name.
-std::list<ReportName> hold_export_names(Options& options,
-                                        const std::function<NameFilter(const std::string&)>& filter_for);
+// Reserves the name of each export file for as long as the result lives. If another running task has reserved a name,
+// it puts a numbered name into `options` instead. `filter_for` returns the filter for a flag, given the flag's name.
+std::list<ReservedFileName> hold_export_names(Options& options,
+                                              const std::function<NameFilter(const std::string&)>& filter_for);
 
 }  // namespace gpusleuth

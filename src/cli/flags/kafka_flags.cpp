@@ -51,13 +51,17 @@ Result<KafkaSettings> read_kafka_settings(const Options& options, std::string_vi
   if (settings.topic.empty()) {
     settings.topic = default_topic;
   }
-  const std::string path = option_text(options, "kafka-config");
-  if (const Status read = path.empty() ? Status() : read_properties(path, settings); !read) {
-    return fail_at("--kafka-config", read.error());
+  if (const std::string path = option_text(options, "kafka-config"); !path.empty()) {
+    if (const Status read = read_properties(path, settings); !read) {
+      return fail_at("--kafka-config", read.error());
+    }
+  }
+  if (listed.empty()) {
+    return settings;
   }
   // Repeats arrive joined by commas, and a value may have commas of its own.
   const size_t from_file = settings.properties.size();
-  for (const std::string_view piece : listed.empty() ? std::vector<std::string_view>() : split(listed, ',')) {
+  for (const std::string_view piece : split(listed, ',')) {
     if (is_property(piece)) {
       add_property(piece, settings);
     } else if (settings.properties.size() > from_file) {

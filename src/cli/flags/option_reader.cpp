@@ -29,10 +29,22 @@ Result<std::string> parse_root(const std::string& text) {
 
 Result<std::vector<std::string>> parse_list(std::string_view text) {
   std::vector<std::string> items;
-  std::ranges::transform(split(text, text.ends_with('\n') ? '\n' : ','), std::back_inserter(items),
+  const char separator = text.ends_with('\n') ? '\n' : ',';
+  std::ranges::transform(split(text, separator), std::back_inserter(items),
                          [](std::string_view item) { return std::string(trim(item)); });
   std::erase(items, "");
   return items;
+}
+
+Result<Url> parse_agent_url(const std::string& address) {
+  if (contains(address, "://")) {
+    return parse_url(address);
+  }
+  // The colons of an IPv6 address stand between brackets.
+  if (contains(std::string_view(address).substr(address.rfind(']') + 1), ":")) {
+    return parse_url("http://" + address);
+  }
+  return parse_url(fmt::format("http://{}:9400", address));
 }
 
 std::string own_host_name() {

@@ -4,15 +4,19 @@
 
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "client/url.hpp"
 #include "formats/settings/option_values.hpp"
 
 namespace gpusleuth {
 
-// Parses options into their places, and keeps the first error.
+// Parses options into variables, and remembers the first error, so that a caller can read many and check status() once.
+// The options must outlive it.
 class OptionReader {
  public:
   explicit OptionReader(const Options& options) : options_(options) {}
 
+  // If the option is set and not empty, assigns `parse(text)` to `target`. The parser returns a Result. After an error,
+  // it does nothing.
   template <class Target, class Parser>
   void read(std::string_view name, Target& target, Parser parse) {
     const auto found = options_.find(name);
@@ -26,6 +30,7 @@ class OptionReader {
     }
   }
 
+  // The first error, which names the flag or variable that the bad value came from.
   [[nodiscard]] const Status& status() const { return status_; }
 
  private:
@@ -33,14 +38,18 @@ class OptionReader {
   Status status_;
 };
 
-// For the options that several commands have.
+// Accepts a duration such as "500ms" or "5m". A bare number is in seconds.
 Result<Duration> parse_seconds(std::string_view text);
 Result<unsigned> parse_count(std::string_view text);
+// Accepts a folder that can be read, and returns its real path.
 Result<std::string> parse_root(const std::string& text);
-// Commas part the items, except in a configuration file's list, which has a line for each.
+// Splits a list at commas. A list from the configuration file has one item on each line instead.
 Result<std::vector<std::string>> parse_list(std::string_view text);
 
-// `words` are separated by blanks.
+// Accepts a URL, HOST:PORT, or a host alone, for which it assumes the agent's default port.
+Result<Url> parse_agent_url(const std::string& address);
+
+// Returns a parser that accepts only these words, which are separated by spaces.
 inline auto one_of(std::string_view words) {
   return [words](const std::string& text) -> Result<std::string> {
     if (is_one_of(text, words)) {
@@ -50,10 +59,10 @@ inline auto one_of(std::string_view words) {
   };
 }
 
-// Of the node that is looked at: NODE_NAME, else the name under the root, else our own.
+// The name of the node that we examine: $NODE_NAME, or else the host name under `root`, or else our own.
 std::string host_name(const std::string& root);
 
-// Whatever NODE_NAME and --root say.
+// This machine's host name, regardless of $NODE_NAME and --root.
 std::string own_host_name();
 
 }  // namespace gpusleuth

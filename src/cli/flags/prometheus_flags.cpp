@@ -62,24 +62,30 @@ Result<fleet::ChosenLabels> read_chosen_labels(const Options& options) {
 
 Result<gather::PrometheusSettings> read_prometheus_settings(const Options& options) {
   // Prometheus itself gives a query two minutes.
-  constexpr Duration kPatience = 130s;
+  constexpr Duration kQueryTimeout = 130s;
   constexpr size_t kLargestReply = size_t{128} << 20U;
-  const std::string address = option_text(options, "prometheus");
-  const auto url = parse_url(contains(address, "://") ? address : "http://" + address);
+  std::string address = option_text(options, "prometheus");
+  if (!contains(address, "://")) {
+    address = "http://" + address;
+  }
+  const auto url = parse_url(address);
   if (!url) {
     return fail_at("--prometheus", url.error());
   }
   const auto http = read_http_settings(options);
+  if (!http) {
+    return fail(http.error());
+  }
   const auto labels = read_chosen_labels(options);
-  if (!http || !labels) {
-    return fail(http ? labels.error() : http.error());
+  if (!labels) {
+    return fail(labels.error());
   }
   gather::PrometheusSettings settings{.url = *url,
                                       .http = *http,
                                       .until = unix_seconds(),
                                       .host_label = option_text(options, "host-label"),
                                       .labels = *labels};
-  settings.http.timeout = kPatience;
+  settings.http.timeout = kQueryTimeout;
   settings.http.largest_reply = kLargestReply;
   const std::string matchers(trim(option_text(options, "select")));
   if (matchers.starts_with('{') && matchers.ends_with('}')) {

@@ -12,11 +12,39 @@ namespace gpusleuth {
 namespace {
 
 Result<std::string> parse_report_name(const std::string& name, bool has_csv) {
-  if (!(has_csv && name.ends_with(".csv")) && !name.ends_with(".json") && !name.ends_with(".md") &&
-      !name.ends_with(".html")) {
-    return fail("the name '{}' must end in .html, .json{} or .md", name, has_csv ? ", .csv" : "");
+  if (name.ends_with(".json") || name.ends_with(".md") || name.ends_with(".html")) {
+    return name;
+  }
+  if (!has_csv) {
+    return fail("the name '{}' must end in .html, .json or .md", name);
+  }
+  if (!name.ends_with(".csv")) {
+    return fail("the name '{}' must end in .html, .json, .csv or .md", name);
   }
   return name;
+}
+
+std::string render_for_file(const std::string& name, const ReportRenderers& renderers) {
+  if (name.ends_with(".html")) {
+    return renderers.html();
+  }
+  if (name.ends_with(".md")) {
+    return renderers.markdown();
+  }
+  if (name.ends_with(".csv")) {
+    return renderers.csv();
+  }
+  return renderers.json();
+}
+
+std::string render_for_standard_output(const ReportOptions& output, const ReportRenderers& renderers) {
+  if (output.csv) {
+    return renderers.csv();
+  }
+  if (output.json) {
+    return renderers.json();
+  }
+  return renderers.text(terminal_style(STDOUT_FILENO, output.verbose));
 }
 
 }  // namespace
@@ -48,20 +76,17 @@ TextStyle terminal_style(int stream, bool verbose) {
   return style;
 }
 
-Status write_report_file(const ReportOptions& output, const ReportForms& forms) {
-  const auto& data = output.file.ends_with(".csv") ? forms.csv : forms.json;
-  const auto& form = output.has_charts() ? forms.html : (output.file.ends_with(".md") ? forms.markdown : data);
+Status write_report_file(const ReportOptions& output, const ReportRenderers& renderers) {
   if (output.file.empty()) {
     return Status();
   }
-  return write_file(output.file, form());
+  return write_file(output.file, render_for_file(output.file, renderers));
 }
 
-Status publish(const ReportOptions& output, const ReportForms& forms) {
-  const auto& data = output.csv ? forms.csv : forms.json;
-  return write_standard_output(output.json || output.csv ? data()
-                                                         : forms.text(terminal_style(STDOUT_FILENO, output.verbose)))
-      .and_then([&] { return write_report_file(output, forms); });
+Status publish(const ReportOptions& output, const ReportRenderers& renderers) {
+  return write_standard_output(render_for_standard_output(output, renderers)).and_then([&] {
+    return write_report_file(output, renderers);
+  });
 }
 
 }  // namespace gpusleuth

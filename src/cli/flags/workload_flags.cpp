@@ -15,7 +15,7 @@ Result<std::vector<std::string>> parse_patterns(std::string_view text) {
   return parse_list(text).and_then([](std::vector<std::string> patterns) -> Result<std::vector<std::string>> {
     for (const std::string& pattern : patterns) {
       if (const std::string problem = Pattern::problem_with(pattern); !problem.empty()) {
-        return fail("'{}': {}; commas part the patterns", pattern, problem);
+        return fail("'{}': {}; commas separate the patterns", pattern, problem);
       }
     }
     return patterns;
@@ -23,13 +23,20 @@ Result<std::vector<std::string>> parse_patterns(std::string_view text) {
 }
 
 Result<std::string> parse_socket(std::string_view text) {
-  return std::string(text.starts_with("unix://") ? cut(text, "://").second : text);
+  if (text.starts_with("unix://")) {
+    text = cut(text, "://").second;
+  }
+  return std::string(text);
 }
 
 // The configuration file's switches may say auto, which leaves them to what this machine has.
 auto parse_switch(bool automatic) {
-  return
-      [automatic](const std::string& text) { return text == "auto" ? Result<bool>(automatic) : parse_boolean(text); };
+  return [automatic](const std::string& text) -> Result<bool> {
+    if (text == "auto") {
+      return automatic;
+    }
+    return parse_boolean(text);
+  };
 }
 
 void read_mapping_folder(OptionReader& reader, ServeSettings& settings) {
@@ -80,7 +87,10 @@ Status read_workload_options(ServeSettings& settings) {
   if (squeue.empty() && Folder(settings.sampling.root).path() == "/") {
     squeue = "squeue";
   }
-  workloads.squeue = squeue == "none" ? "" : squeue;
+  if (squeue == "none") {
+    squeue.clear();
+  }
+  workloads.squeue = squeue;
   auto cost_labels = read_cost_labels(settings.options);
   if (!cost_labels) {
     return fail(cost_labels.error());

@@ -100,16 +100,30 @@ std::string spellings(const Command& command, bool (*wanted)(const Flag&)) {
 
 std::string zsh_quoted(std::string_view text) { return fmt::format("'{}'", join(split(text, '\''), R"('\'')")); }
 
+std::string_view zsh_value_action(const Flag& flag) {
+  if (takes_file(flag)) {
+    return "_files";
+  }
+  if (takes_folder(flag)) {
+    return "_files -/";
+  }
+  return " ";
+}
+
 std::string zsh_flag(const Flag& flag) {
+  std::string name(flag.name);
   std::string rest = fmt::format("[{}]", with_backslashes(flag.help, "\\[]:"));
   if (!flag.is_switch()) {
-    const std::string_view action = takes_file(flag) ? "_files" : (takes_folder(flag) ? "_files -/" : " ");
-    rest += fmt::format(":{}:{}", with_backslashes(flag.value_name, ":"), action);
+    name += "=";
+    rest += fmt::format(":{}:{}", with_backslashes(flag.value_name, ":"), zsh_value_action(flag));
   }
-  const std::string_view again = flag.repeats ? "*" : "";
-  const std::string text = zsh_quoted(fmt::format("{}--{}{}{}", again, flag.name, flag.is_switch() ? "" : "=", rest));
+  std::string_view may_repeat;
+  if (flag.repeats) {
+    may_repeat = "*";
+  }
+  std::string text = zsh_quoted(fmt::format("{}--{}{}", may_repeat, name, rest));
   if (flag.has_letter()) {
-    return text + " " + zsh_quoted(fmt::format("{}-{}{}", again, flag.alias, rest));
+    text += " " + zsh_quoted(fmt::format("{}-{}{}", may_repeat, flag.alias, rest));
   }
   return text;
 }
@@ -135,12 +149,16 @@ std::string bash_completions(std::span<const Command> commands) {
   std::string text(kBashStart);
   text += fmt::format("    '') commands='{}' flags='--help --version' valued='' ;;\n", names_of(commands, " "));
   for (const Command& command : commands) {
+    std::string operands;
+    if (!command.operands.empty()) {
+      operands = lower_case(command.operand_name());
+    }
     text += fmt::format(
         "    {})\n      flags='{}'\n      valued='{}'\n      files='{}'\n      folders='{}'\n      operands='{}'\n"
         "      ;;\n",
         command.name, spellings(command, [](const Flag&) { return true; }),
         spellings(command, [](const Flag& flag) { return !flag.is_switch(); }), spellings(command, takes_file),
-        spellings(command, takes_folder), command.operands.empty() ? "" : lower_case(command.operand_name()));
+        spellings(command, takes_folder), operands);
   }
   return text.append(kBashEnd);
 }
@@ -185,12 +203,16 @@ std::string fish_completions(std::span<const Command> commands) {
     text += fmt::format("\n{} -a {} -d {}\n", at_start, command.name, fish_quoted(command.summary));
     const std::string within = fmt::format("complete -c gpusleuth -n '__fish_seen_subcommand_from {}'", command.name);
     for (const Flag& flag : command.listed_flags()) {
-      text += fmt::format("{} -l {}{}{} -d {}\n", within, flag.name,
-                          flag.has_letter() ? fmt::format(" -s {}", flag.alias) : "", fish_value(flag),
-                          fish_quoted(flag.help));
+      text += fmt::format("{} -l {}", within, flag.name);
+      if (flag.has_letter()) {
+        text += fmt::format(" -s {}", flag.alias);
+      }
+      text += fmt::format("{} -d {}\n", fish_value(flag), fish_quoted(flag.help));
     }
-    if (!command.operands.empty()) {
-      text += within + (command.takes_a_command ? " -a '(__fish_complete_subcommand --fcs-skip=2)'\n" : " -F\n");
+    if (command.takes_a_command) {
+      text += within + " -a '(__fish_complete_subcommand --fcs-skip=2)'\n";
+    } else if (!command.operands.empty()) {
+      text += within + " -F\n";
     }
   }
   return text;

@@ -7,6 +7,7 @@
 
 namespace gpusleuth {
 
+// Each returns a completion script for these commands, which the packages install.
 std::string bash_completions(std::span<const Command> commands);
 std::string zsh_completions(std::span<const Command> commands);
 std::string fish_completions(std::span<const Command> commands);

@@ -10,7 +10,10 @@ namespace {
 
 // Plain quotes and dashes must stay so, for examples to be pasted.
 std::string roff(std::string_view text) {
-  std::string escaped = text.starts_with('.') ? "\\&" : "";
+  std::string escaped;
+  if (text.starts_with('.')) {
+    escaped = "\\&";
+  }
   for (const char c : text) {
     if (c == '\\') {
       escaped += "\\e";
@@ -26,7 +29,10 @@ std::string roff(std::string_view text) {
 }
 
 std::string roff_flag(const Flag& flag) {
-  std::string text = flag.has_letter() ? fmt::format(".TP\n\\fB\\-{}\\fR, ", flag.alias) : ".TP\n";
+  std::string text = ".TP\n";
+  if (flag.has_letter()) {
+    text += fmt::format(R"(\fB\-{}\fR, )", flag.alias);
+  }
   text += fmt::format(R"(\fB\-\-{}\fR)", roff(flag.name));
   if (!flag.is_switch()) {
     text += fmt::format(" \\fI{}\\fR", roff(flag.value_name));
@@ -45,11 +51,18 @@ std::string roff_footer(std::string_view footer) {
   for (const std::string_view line : split_lines(footer)) {
     const bool is_prose = !line.empty() && !line.starts_with(' ');
     if (is_prose) {
-      text += fmt::format("{}{}\n", in_paragraph ? "" : ".PP\n", roff(line));
+      if (!in_paragraph) {
+        text += ".PP\n";
+      }
+      text += roff(line) + "\n";
     } else if (!trim(line).empty()) {
       const auto [example, meaning] = cut(trim(line), "  ");
       text += fmt::format(".TP\n\\fB{}\\fR\n", roff(example));
-      text += meaning.empty() ? "\\&\n" : roff(trim(meaning)) + "\n";
+      if (meaning.empty()) {
+        text += "\\&\n";
+      } else {
+        text += roff(trim(meaning)) + "\n";
+      }
     }
     in_paragraph = is_prose;
   }
@@ -80,7 +93,7 @@ Settings of the systemd service.
 The service's history, and root's counters and acknowledgements.
 .TP
 .I \(ti/.local/state/gpusleuth
-Those of other users.
+The same, for users other than root.
 .SH SEE ALSO
 The pages in \fIshare/doc/gpusleuth\fR, and the alert rules, dashboards and Slurm examples in
 \fIshare/gpusleuth\fR, both under the prefix of the installation.

@@ -14,8 +14,10 @@ constexpr std::string_view kUpstreamWithProfiling = "/etc/dcgm-exporter/dcp-metr
 }  // namespace
 
 Result<LoadedCounters> load_counters(const std::optional<OptionValue>& collectors, std::span<const Dialect> dialects) {
-  const std::string name = collectors ? collectors->text : std::string(kUpstreamDefault);
-  const std::string origin = collectors ? collectors->origin : "the default counters file";
+  const OptionValue chosen =
+      collectors.value_or(OptionValue{std::string(kUpstreamDefault), "the default counters file"});
+  const std::string& name = chosen.text;
+  const std::string& origin = chosen.origin;
   const auto text = read_file(name, kLargestSettingsFile);
   if (text) {
     return parse_counters_csv(*text, name).map([&](CounterList list) {

@@ -18,7 +18,8 @@ struct LoadedCounters {
   SettingsFiles files;  // empty where they are built in or listed by topic
 };
 
-// Follows --collectors: a file, a list of topics, or without it dcgm-exporter's default file or our own list.
+// Loads the counters that --collectors names, which is a CSV file or a list of topics. Without that option it loads
+// dcgm-exporter's default file, or our built-in list if that file does not exist.
 Result<LoadedCounters> load_counters(const std::optional<OptionValue>& collectors, std::span<const Dialect> dialects);
 
 }  // namespace gpusleuth

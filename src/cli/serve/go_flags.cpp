@@ -13,14 +13,30 @@ Result<Flag> find_flag(std::span<const Flag> flags, std::string_view name, std::
   if (flag != flags.end()) {
     return *flag;
   }
-  std::vector<std::string_view> names;
-  std::ranges::transform(flags, std::back_inserter(names), &Flag::name);
-  const std::string guess = suggestion(name, names);
-  return fail("unknown flag {}{}", written, guess.empty() ? "; --help lists the flags" : guess);
+  std::vector<std::string> names;
+  std::ranges::transform(flags, std::back_inserter(names),
+                         [](const Flag& known) { return fmt::format("--{}", known.name); });
+  const std::vector<std::string_view> candidates(names.begin(), names.end());
+  if (const std::string guess = suggestion(fmt::format("--{}", name), candidates); !guess.empty()) {
+    return fail("unknown flag {}{}", written, guess);
+  }
+  return fail("unknown flag {}; --help lists the flags", written);
 }
 
 std::string spell_switch(const Flag& flag, std::string_view value) {
-  return fmt::format("--{}={}", flag.name, value.empty() ? "true" : value);
+  if (value.empty()) {
+    value = "true";
+  }
+  return fmt::format("--{}={}", flag.name, value);
+}
+
+// `earlier` are the normalised arguments before this one.
+Failure unexpected_argument(std::string_view argument, std::span<const std::string> earlier) {
+  if (!earlier.empty() && earlier.back().starts_with("--") && earlier.back().ends_with("=true")) {
+    return fail("unexpected argument '{}'; a switch takes its value after =, as in {}=false", argument,
+                cut(earlier.back(), "=").first);
+  }
+  return fail("unexpected argument '{}'; this command takes only flags, which --help lists", argument);
 }
 
 }  // namespace
@@ -33,7 +49,10 @@ Result<std::vector<std::string>> normalise_flags(std::span<const std::string> ar
     const bool is_operand = argument == "-" || !argument.starts_with('-');
     const bool ends_flags = argument == "--" || (is_operand && ends_at_operand);
     if (operands != nullptr && ends_flags) {
-      std::ranges::copy(arguments.subspan(is_operand ? at : at + 1), std::back_inserter(*operands));
+      if (argument == "--") {
+        ++at;
+      }
+      std::ranges::copy(arguments.subspan(at), std::back_inserter(*operands));
       break;
     }
     if (operands != nullptr && is_operand) {
@@ -41,7 +60,7 @@ Result<std::vector<std::string>> normalise_flags(std::span<const std::string> ar
       continue;
     }
     if (!argument.starts_with('-')) {
-      return fail("unexpected argument '{}'; a switch takes its value after =, as in --debug=false", argument);
+      return unexpected_argument(argument, normal);
     }
     const auto [written, value] = cut(argument, "=");
     const std::string_view name = written.substr(written.starts_with("--") ? 2 : 1);
@@ -57,11 +76,14 @@ Result<std::vector<std::string>> normalise_flags(std::span<const std::string> ar
       normal.push_back(spell_switch(*flag, value));
       continue;
     }
-    if (!has_value && at + 1 == arguments.size()) {
+    normal.push_back(fmt::format("--{}", flag->name));
+    if (has_value) {
+      normal.emplace_back(value);
+    } else if (++at < arguments.size()) {
+      normal.push_back(arguments[at]);
+    } else {
       return fail("{} needs a value ({})", written, flag->value_name);
     }
-    normal.push_back(fmt::format("--{}", flag->name));
-    normal.emplace_back(has_value ? value : arguments[++at]);
   }
   return normal;
 }

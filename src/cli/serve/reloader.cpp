@@ -16,7 +16,8 @@ namespace {
 constexpr Duration kPollPeriod = 1s;
 constexpr Duration kSettleTime = 200ms;
 
-// By content: editors and Kubernetes replace a file in ways that keep its time or lose a watch on it.
+// We compare contents, because editors and Kubernetes replace a file in ways that keep its time or break an inotify
+// watch.
 SettingsFiles reread(SettingsFiles files) {
   for (auto& [file, content] : files) {
     // A pipe can be read only once.
@@ -55,7 +56,9 @@ class Reloader::Watcher {
         continue;
       }
       // A file that is still being written would load as a shorter list.
-      std::this_thread::sleep_for(*requested ? 0ms : kSettleTime);
+      if (!*requested) {
+        std::this_thread::sleep_for(kSettleTime);
+      }
       if (*requested || reread(files_) == seen) {
         files_ = std::move(seen);
         reload();

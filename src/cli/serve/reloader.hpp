@@ -7,15 +7,18 @@
 
 namespace gpusleuth {
 
-// Gives the agent new counters when their file or the configuration file changes, or on request. Bad ones leave
-// the old in force. It has its own thread, which is never waited for: the files may lie on a dead NFS server.
+// Gives the agent new counters and watch groups when their files change, or on request. If the new files are invalid,
+// the old settings stay in force. It works on a thread that nobody waits for, since the files may lie on a dead NFS
+// server.
 class Reloader {
  public:
+  // `given` are the flags and variables, without the configuration file. `agent` must outlive the reloader.
   Reloader(Options given, const ServeSettings& running, Agent& agent);
   Reloader(const Reloader&) = delete;
   Reloader& operator=(const Reloader&) = delete;
   ~Reloader();
 
+  // Asks for a reload, and returns at once.
   void request();
 
  private:

@@ -3,11 +3,12 @@
 #include "base/files.hpp"
 #include "base/version.hpp"
 #include "cli/flags/kafka_flags.hpp"
-#include "cli/serve/paste_judge.hpp"
-#include "cli/serve/port.hpp"
 #include "cli/serve/reloader.hpp"
 #include "cli/serve/serve_flags.hpp"
 #include "cli/serve/serve_settings.hpp"
+#include "cli/serve/server_endpoint.hpp"
+#include "cli/serve/stop_signals.hpp"
+#include "cli/serve/upload_diagnosis.hpp"
 #include "model/findings/finding_json.hpp"
 #include "store/state_folder.hpp"
 
@@ -15,12 +16,12 @@ namespace gpusleuth {
 namespace {
 
 constexpr std::string_view kFooter =
-    R"(Every flag and variable of dcgm-exporter is known; docs/flags.md says which have no effect here.
+    R"(Every flag and environment variable of dcgm-exporter is recognised; docs/flags.md says which have no effect here.
 
 Signals:
   HUP   reload the counters and the watch groups
-  USR1  let go of the GPUs, as a GPU reset or a driver upgrade needs
-  USR2  take them again
+  USR1  release the GPUs, which a GPU reset or a driver upgrade requires
+  USR2  read the GPUs again
 
 Examples:
   gpusleuth serve                             serve on port 9400
@@ -33,7 +34,7 @@ Examples:
 PageSource page_source(const std::shared_ptr<NodeBoard>& board, const ServeSettings& settings) {
   return {[board] { return board->view(); },
           [board](double from, double to, size_t steps) { return board->timeline(from, to, steps); },
-          judge_upload,
+          diagnose_upload,
           [board] { return write_findings(board->public_findings()); },
           {},
           [board] { return board->bill(); },
@@ -42,12 +43,14 @@ PageSource page_source(const std::shared_ptr<NodeBoard>& board, const ServeSetti
 
 void announce(const std::string& url, const ServeSettings& settings) {
   log::info("Serving {}/metrics, renewed every {:g} s", url, to_seconds(settings.sampling.interval));
-  if (settings.page != PageAccess::off) {
-    log::info("The page is at {}/{}", url, settings.page == PageAccess::all ? ", for everyone who can reach it" : "");
+  if (settings.page == PageAccess::all) {
+    log::info("The page is at {}/, for everyone who can reach it", url);
+  } else if (settings.page != PageAccess::off) {
+    log::info("The page is at {}/", url);
   }
 }
 
-Status serve_playback(Port port, const ServeSettings& settings, const Playback& playback) {
+Status serve_playback(ServerEndpoint endpoint, const ServeSettings& settings, const Playback& playback) {
   // A large file is read first, and Ctrl-C must work meanwhile.
   const auto player = Player::open(playback, settings.sampling, settings.scrape);
   if (!player) {
@@ -55,9 +58,9 @@ Status serve_playback(Port port, const ServeSettings& settings, const Playback& 
   }
   const sigset_t signals = block_signals();
   const auto routes = std::make_shared<Routes>(settings.page, page_source((*player)->board(), settings));
-  const std::string url = port.url();
+  const std::string url = endpoint.url();
   return (*player)->start([routes](std::string scrape) { routes->publish(std::move(scrape)); }).map([&] {
-    const HttpServer server(std::move(port.listener), *routes, settings.timeouts, port.access);
+    const HttpServer server(std::move(endpoint.listener), *routes, settings.timeouts, endpoint.access);
     announce(url, settings);
     await_stop(signals, [](int /*number*/) {});
   });
@@ -83,36 +86,43 @@ Result<std::shared_ptr<KafkaProducer>> open_kafka_producer(const ServeSettings& 
 
 // A port on every interface is announced as localhost.
 std::string url_for_others(const std::string& url, const std::string& hostname) {
-  const auto [scheme, port] = cut(url, "://localhost:");
-  if (port.empty() || hostname.empty()) {
+  const auto [scheme, endpoint] = cut(url, "://localhost:");
+  if (endpoint.empty() || hostname.empty()) {
     return url;
   }
-  return fmt::format("{}://{}:{}", scheme, hostname, port);
+  return fmt::format("{}://{}:{}", scheme, hostname, endpoint);
 }
 
-void serve_machine(Port port, const Options& options, const ServeSettings& settings,
+void serve_machine(ServerEndpoint endpoint, const Options& options, const ServeSettings& settings,
                    std::shared_ptr<KafkaProducer> kafka) {
   const sigset_t signals = block_signals();
   NodeBoard::Settings of_board = live_board(settings.sampling);
   of_board.kafka = std::move(kafka);
   const StateFolder folder(settings.sampling.data_dir, Folder(settings.sampling.root));
-  of_board.bill_stem = settings.sampling.keeps_bill ? folder.bill_stem() : "";
+  // With an empty stem, the bill is kept in memory only.
+  of_board.bill_stem = "";
+  if (settings.sampling.keeps_bill) {
+    of_board.bill_stem = folder.bill_stem();
+  }
   const auto board = std::make_shared<NodeBoard>(std::move(of_board));
   Routes routes(settings.page, page_source(board, settings));
   {
-    const std::string url = port.url();
+    const std::string url = endpoint.url();
     SamplingSettings sampling = settings.sampling;
     sampling.own_url = url_for_others(url, sampling.hostname);
     Agent agent(sampling, settings.scrape, *board, [&](std::string scrape) { routes.publish(std::move(scrape)); });
-    const HttpServer server(std::move(port.listener), routes, settings.timeouts, port.access);
+    const HttpServer server(std::move(endpoint.listener), routes, settings.timeouts, endpoint.access);
     Reloader reloader(options, settings, agent);
     announce(url, settings);
     await_stop(signals, [&](int number) {
       if (number == SIGHUP) {
         reloader.request();
+      } else if (number == SIGUSR1) {
+        log::info("Releasing the GPUs until SIGUSR2");
+        agent.set_released(true);
       } else {
-        log::info("{}", number == SIGUSR1 ? "Letting go of the GPUs until SIGUSR2" : "Taking the GPUs again");
-        agent.set_released(number == SIGUSR1);
+        log::info("Reading the GPUs again");
+        agent.set_released(false);
       }
     });
   }
@@ -120,9 +130,13 @@ void serve_machine(Port port, const Options& options, const ServeSettings& setti
 }
 
 Status serve_until_stopped(const Options& options, const ServeSettings& settings) {
-  auto port = Port::open(settings.options, settings.systemd_socket ? std::nullopt : std::optional(settings.address));
-  if (!port) {
-    return fail(port.error());
+  std::optional<HostPort> address;
+  if (!settings.systemd_socket) {
+    address = settings.address;
+  }
+  auto endpoint = ServerEndpoint::open(settings.options, address);
+  if (!endpoint) {
+    return fail(endpoint.error());
   }
   log::info("gpusleuth {}", version());
   const auto kafka = open_kafka_producer(settings);
@@ -131,9 +145,9 @@ Status serve_until_stopped(const Options& options, const ServeSettings& settings
   }
   if (std::optional<Playback> playback = settings.playback) {
     playback->kafka = *kafka;
-    return serve_playback(std::move(*port), settings, *playback);
+    return serve_playback(std::move(*endpoint), settings, *playback);
   }
-  serve_machine(std::move(*port), options, settings, *kafka);
+  serve_machine(std::move(*endpoint), options, settings, *kafka);
   return {};
 }
 
@@ -155,7 +169,7 @@ Status serve(const Options& options) {
 }  // namespace
 
 Command serve_command() {
-  return {"serve", "The node agent: a live page, and GPU and host metrics for Prometheus in place of dcgm-exporter",
+  return {"serve", "Runs the node agent, which serves a live page and Prometheus metrics. It can replace dcgm-exporter",
           kFooter, serve_flags(), with_options<serve>};
 }
 

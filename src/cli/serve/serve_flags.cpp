@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "cli/flags/analysis_flags.hpp"
 #include "cli/flags/examination_flags.hpp"
+#include "cli/flags/workload_flags.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -23,64 +24,64 @@ constexpr std::string_view kNoJobFiles = "the limits are fixed: 64 KiB a file, 6
 // clang-format off
 constexpr auto kFlags = std::to_array<Flag>({
     {"address", "a", "DCGM_EXPORTER_LISTEN", "HOST:PORT", "Where to listen. Default: :9400, on every interface"},
-    {"collect-interval", "c", "DCGM_EXPORTER_INTERVAL", "MS", "How often /metrics is renewed, from 100 up; 2s works too. Default: 5000"},
-    {"collectors", "f", "DCGM_EXPORTER_COLLECTORS", "FILE", "A counters CSV, reloaded on change; or topics such as memory,power; or all"},
-    {"devices", "d", "DCGM_EXPORTER_DEVICES_STR DCGM_EXPORTER_DEVICES", "SELECTOR", "GPUs to show: f (default), g, i, g:0,2-4, g+i, or a plain list such as 0,1"},
-    {"dialect", "", "GPUSLEUTH_DIALECT", "LIST", "dcgm-exporter's names: classic (default), 4.8.3 or 4.9; several for a migration", works, "", true},
+    {"collect-interval", "c", "DCGM_EXPORTER_INTERVAL", "MS", "How often /metrics is updated, in milliseconds (at least 100) or as a duration such as 2s. Default: 5000"},
+    {"collectors", "f", "DCGM_EXPORTER_COLLECTORS", "FILE", "The fields to export: a counters CSV file, which is reloaded when it changes; topics such as memory,power; or all"},
+    {"devices", "d", "DCGM_EXPORTER_DEVICES_STR DCGM_EXPORTER_DEVICES", "SELECTOR", "The GPUs to export: f (MIG instances where there are any, else whole GPUs; the default), g (whole GPUs), i (MIG instances), g+i, g:0,2-4, or a list such as 0,1"},
+    {"dialect", "", "GPUSLEUTH_DIALECT", "LIST", "Which version of dcgm-exporter's metric names to use: classic (default), 4.8.3 or 4.9. List several during a migration", works, "", true},
     {"config-file", "", "DCGM_EXPORTER_CONFIG_FILE", "FILE", "dcgm-exporter's YAML file, version 1 or 2, which also holds our watch_groups. Flags and variables override it"},
     {"once", "", "", "", "Print one scrape and exit"},
-    {"page", "", "GPUSLEUTH_PAGE", "WHO", "Who may see the page and its API, which name processes and users: trusted (default: localhost, and whoever has signed in), loopback, all or off"},
-    {"demo", "", "", "", "Show a simulated node with 8 GPUs on which faults develop, in place of this machine"},
-    {"kafka", "", "GPUSLEUTH_KAFKA", "BROKERS", "Publish every tick's readings to Kafka, for the Flink job; as HOST:9092,HOST:9092"},
-    {"kafka-topic", "", "GPUSLEUTH_KAFKA_TOPIC", "NAME", "Default: gpusleuth.frames"},
+    {"page", "", "GPUSLEUTH_PAGE", "WHO", "Who may see the page and its API, which name processes and users: trusted (localhost and signed-in users), loopback, all or off. Default: trusted"},
+    {"demo", "", "", "", "Instead of this machine, show a simulated node with 8 GPUs on which faults develop"},
+    {"kafka", "", "GPUSLEUTH_KAFKA", "BROKERS", "Publish all readings to these Kafka brokers, for the Flink job, such as HOST:9092,HOST:9092"},
+    {"kafka-topic", "", "GPUSLEUTH_KAFKA_TOPIC", "NAME", "The topic to publish to. Default: gpusleuth.frames"},
     kKafkaOptionFlag,
     kKafkaConfigFlag,
-    {"replay", "", "", "FILE", "Play a recording, a table of readings or any log that analyze reads, in place of this machine"},
-    {"replay-speed", "", "", "FACTOR", "Such as 1 or 60, or max for all at once. Default: the whole file in a minute, and no slower than it was"},
+    {"replay", "", "", "FILE", "Instead of reading this machine, replay a recording or any other file that analyze reads"},
+    {"replay-speed", "", "", "FACTOR", "How fast to replay, such as 1 or 60, or max for all at once. Default: the whole file in a minute, but no slower than real time"},
     {"replay-host", "", "", "NAME", "Which of the file's hosts to play. Default: the first with a GPU"},
     kPriceFlag,
-    {"cost-labels", "", "GPUSLEUTH_COST_LABELS", "LABELS", "Bill pods by these labels of theirs too, as team,project; they come from the API server"},
-    {"squeue", "", "GPUSLEUTH_SQUEUE", "PROGRAM", "What to ask, once a job, for its Slurm account; or none. Default: squeue, but none with --root"},
-    {"no-saved-bill", "", "GPUSLEUTH_NO_SAVED_BILL", "", "Keep the bill by month in memory only, not under --data-dir"},
+    {"cost-labels", "", "GPUSLEUTH_COST_LABELS", "LABELS", "Also break the bill down by these pod labels, such as team,project. They are read from the API server"},
+    {"squeue", "", "GPUSLEUTH_SQUEUE", "PROGRAM", "The squeue program that is asked for each job's Slurm account, or none. Default: squeue, or none with --root"},
+    {"no-saved-bill", "", "GPUSLEUTH_NO_SAVED_BILL", "", "Keep the monthly bill only in memory, and do not save it under --data-dir"},
     kRootFlag,
     kExpectGpusFlag,
     kIgnoreFlag,
     kDataDirFlag,
-    {"history-size", "", "GPUSLEUTH_HISTORY_SIZE", "MIB", "The most that the history under --data-dir may take; 0 keeps none. Default: 256"},
-    {"history-days", "", "GPUSLEUTH_HISTORY_DAYS", "DAYS", "How far back it goes at most. Default: 14"},
-    {"cpu-budget", "", "GPUSLEUTH_CPU_BUDGET", "PERCENT", "Share of one core that sampling aims to stay under. Default: 1"},
-    {"hang-timeout", "", "GPUSLEUTH_HANG_TIMEOUT", "DURATION", "How long one driver call may take. Default: under two intervals, from 500ms to 10s"},
-    {"dcgmi-profiling", "", "GPUSLEUTH_DCGMI_PROFILING", "", "Take profiling fields from dcgmi dmon on GPUs before Hopper. Locks out profilers"},
-    {"cgroup", "", "GPUSLEUTH_CGROUP", "PATH", "A cgroup to report, such as /kubepods.slice; may repeat. Default: the agent's own", works, "", true},
-    {"server", "", "GPUSLEUTH_SERVER", "ADDRESS", "A vLLM or SGLang server to read, beside those that are found: a port, HOST:PORT or a URL; may repeat", works, "", true},
+    {"history-size", "", "GPUSLEUTH_HISTORY_SIZE", "MIB", "The largest size of the history under --data-dir; 0 turns the history off. Default: 256"},
+    {"history-days", "", "GPUSLEUTH_HISTORY_DAYS", "DAYS", "How many days of history to keep at most. Default: 14"},
+    {"cpu-budget", "", "GPUSLEUTH_CPU_BUDGET", "PERCENT", "The percentage of one CPU core that sampling aims to stay under. Default: 1"},
+    {"hang-timeout", "", "GPUSLEUTH_HANG_TIMEOUT", "DURATION", "How long a driver call may take before it counts as hung. Default: just under two collection intervals, between 500ms and 10s"},
+    kDcgmiProfilingFlag,
+    {"cgroup", "", "GPUSLEUTH_CGROUP", "PATH", "A cgroup to report, such as /kubepods.slice; may be repeated. Default: the agent's own", works, "", true},
+    {"server", "", "GPUSLEUTH_SERVER", "ADDRESS", "A vLLM or SGLang server to read in addition to those that are found, as a port, HOST:PORT or a URL; may be repeated", works, "", true},
     {"find-servers", "", "GPUSLEUTH_FIND_SERVERS", "", "Find vLLM and SGLang among the GPUs' processes, and read their /metrics. On by default"},
     {"no-hostname", "n", "DCGM_EXPORTER_NO_HOSTNAME", "", "Leave out the host label"},
-    {"use-old-namespace", "o", "DCGM_EXPORTER_USE_OLD_NAMESPACE", "", "Spell the UUID label uuid"},
-    {"replace-blanks-in-model-name", "rbmn", "DCGM_EXPORTER_REPLACE_BLANKS_IN_MODEL_NAME", "", "Put dashes for the blanks in modelName"},
+    {"use-old-namespace", "o", "DCGM_EXPORTER_USE_OLD_NAMESPACE", "", "Use dcgm-exporter's old label names, such as uuid for UUID"},
+    {"replace-blanks-in-model-name", "rbmn", "DCGM_EXPORTER_REPLACE_BLANKS_IN_MODEL_NAME", "", "Replace the spaces in the modelName label with dashes"},
     {"xid-count-window-size", "x", "DCGM_EXPORTER_XID_COUNT_WINDOW_SIZE", "MS", "Window of DCGM_EXP_XID_ERRORS_COUNT. Default: 300000"},
     {"clock-events-count-window-size", "", "DCGM_EXPORTER_CLOCK_EVENTS_COUNT_WINDOW_SIZE", "MS", "Window of DCGM_EXP_CLOCK_EVENTS_COUNT. Default: 300000"},
     {"web-systemd-socket", "", "DCGM_EXPORTER_SYSTEMD_SOCKET", "", "Listen on the socket that systemd passes"},
-    {"web-read-timeout", "", "DCGM_EXPORTER_WEB_READ_TIMEOUT", "DURATION", "Time for a client to send its request. Default: 10s"},
-    {"web-write-timeout", "", "DCGM_EXPORTER_WEB_WRITE_TIMEOUT", "DURATION", "Time for a client to take its answer. Default: 30s"},
-    {"log-format", "", "DCGM_EXPORTER_LOG_FORMAT", "FORMAT", "text (default) or json"},
+    {"web-read-timeout", "", "DCGM_EXPORTER_WEB_READ_TIMEOUT", "DURATION", "How long a client may take to send its request. Default: 10s"},
+    {"web-write-timeout", "", "DCGM_EXPORTER_WEB_WRITE_TIMEOUT", "DURATION", "How long a client may take to read the answer. Default: 30s"},
+    {"log-format", "", "DCGM_EXPORTER_LOG_FORMAT", "FORMAT", "The format of the log: text (default) or json"},
     {"debug", "", "DCGM_EXPORTER_DEBUG", "", "Log more, and show what the drivers' libraries print"},
     {"web-config-file", "", "DCGM_EXPORTER_WEB_CONFIG_FILE", "FILE", "Prometheus's web configuration file: TLS, client certificates and users. Reloaded on change"},
 
-    {"job-labels", "", "GPUSLEUTH_JOB_LABELS", "WHICH", "Slurm jobs, their users and containers, from the cgroups of a GPU's processes: all (default), no-users or none"},
+    {"job-labels", "", "GPUSLEUTH_JOB_LABELS", "WHICH", "Which labels to derive from the cgroups of a GPU's processes: all (Slurm jobs, their users and containers; the default), no-users or none"},
     kUserLabelsFlag,
     {"hpc-job-mapping-dir", "", "DCGM_HPC_JOB_MAPPING_DIR", "DIR", "A folder in which a prolog writes each GPU's jobs"},
-    {"container-labels", "", "DCGM_EXPORTER_CONTAINER_LABELS", "", "Name Docker and Podman containers. On by default"},
-    {"container-runtime-socket", "", "DCGM_CONTAINER_RUNTIME_SOCKET", "PATH", "Ask Docker or Podman here for a container's name. Default: Docker's files, else the short id"},
+    {"container-labels", "", "DCGM_EXPORTER_CONTAINER_LABELS", "", "Label a GPU's series with its Docker or Podman container. On by default"},
+    {"container-runtime-socket", "", "DCGM_CONTAINER_RUNTIME_SOCKET", "PATH", "The Docker or Podman socket to ask for container names. Without it, names come from Docker's files, or else the short ID is used"},
     {"kubernetes", "k", "DCGM_EXPORTER_KUBERNETES", "", "Ask the kubelet which pod has which GPU"},
-    {"pod-resources-kubelet-socket", "", "DCGM_POD_RESOURCES_KUBELET_SOCKET", "PATH", "Default: /var/lib/kubelet/pod-resources/kubelet.sock"},
+    {"pod-resources-kubelet-socket", "", "DCGM_POD_RESOURCES_KUBELET_SOCKET", "PATH", "The kubelet's pod-resources socket. Default: /var/lib/kubelet/pod-resources/kubelet.sock"},
     {"kubernetes-gpu-id-type", "", "DCGM_EXPORTER_KUBERNETES_GPU_ID_TYPE", "TYPE", "uid or device-name; both kinds of id are always understood"},
-    {"nvidia-resource-names", "", "NVIDIA_RESOURCE_NAMES", "NAMES", "Resources that are GPUs, beside all of nvidia.com and amd.com", works, "", true},
+    {"nvidia-resource-names", "", "NVIDIA_RESOURCE_NAMES", "NAMES", "Kubernetes resources to count as GPUs, in addition to all those of nvidia.com and amd.com", works, "", true},
     {"kubernetes-virtual-gpus", "", "KUBERNETES_VIRTUAL_GPUS", "", "Repeat a time-sliced GPU's series for each pod, with its own utilisation and memory"},
     {"kubernetes-enable-dra", "", "KUBERNETES_ENABLE_DRA", "", "Find NVIDIA's DRA devices through the API server"},
     {"kubernetes-enable-pod-uid", "", "DCGM_EXPORTER_KUBERNETES_ENABLE_POD_UID", "", "Add each pod's UID, from the API server"},
     {"kubernetes-enable-pod-labels", "", "DCGM_EXPORTER_KUBERNETES_ENABLE_POD_LABELS", "", "Add each pod's own labels, from the API server"},
-    {"kubernetes-pod-label-allowlist-regex", "", "DCGM_EXPORTER_KUBERNETES_POD_LABEL_ALLOWLIST_REGEX", "REGEX", "Only the labels whose key matches; may repeat", works, "", true},
-    {"kubernetes-service-account", "", "GPUSLEUTH_SERVICE_ACCOUNT", "DIR", "Holds token and ca.crt for the API server. Default: the pod's own"},
+    {"kubernetes-pod-label-allowlist-regex", "", "DCGM_EXPORTER_KUBERNETES_POD_LABEL_ALLOWLIST_REGEX", "REGEX", "Add only the pod labels whose key matches; may be repeated", works, "", true},
+    kServiceAccountFlag,
 
     {"configmap-data", "m", "DCGM_EXPORTER_CONFIGMAP_DATA", "NS:NAME", "counters from a ConfigMap through the API server (mount it, and pass it to -f)", refused, "none"},
 
@@ -118,11 +119,15 @@ std::string rows(Flag::Use use) {
   std::string text;
   for (const Flag& flag : kFlags) {
     if (flag.use == use) {
-      const std::string alias = flag.alias.empty() ? "" : fmt::format("`-{}`, ", flag.alias);
-      const std::string variables =
-          flag.variables.empty() ? "" : fmt::format("`{}`", join(split_words(flag.variables), "`, `"));
-      text += fmt::format("| {}`--{}{}{}` | {} | {} |\n", alias, flag.name, flag.is_switch() ? "" : " ",
-                          flag.value_name, variables, flag.help);
+      std::string spelling = fmt::format("`--{}`", trim(fmt::format("{} {}", flag.name, flag.value_name)));
+      if (!flag.alias.empty()) {
+        spelling = fmt::format("`-{}`, {}", flag.alias, spelling);
+      }
+      std::string variables;
+      if (!flag.variables.empty()) {
+        variables = fmt::format("`{}`", join(split_words(flag.variables), "`, `"));
+      }
+      text += fmt::format("| {} | {} | {} |\n", spelling, variables, flag.help);
     }
   }
   return text;

@@ -8,8 +8,8 @@
 #include "cli/flags/option_reader.hpp"
 #include "cli/flags/workload_flags.hpp"
 #include "cli/serve/counter_source.hpp"
-#include "cli/serve/port.hpp"
 #include "cli/serve/serve_flags.hpp"
+#include "cli/serve/server_endpoint.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -33,7 +33,10 @@ Result<std::vector<std::string>> parse_cgroups(std::string_view text) {
     if (contains(path, "..")) {
       return fail("'{}' must be a path as /proc/PID/cgroup shows it", path);
     }
-    const std::string normal = Folder(fmt::format("{}{}", path.starts_with('/') ? "" : "/", path)).path();
+    if (path.starts_with('/')) {
+      path.remove_prefix(1);
+    }
+    const std::string normal = Folder(fmt::format("/{}", path)).path();
     if (std::ranges::count(paths, normal) == 0) {
       paths.push_back(normal);
     }
@@ -61,6 +64,8 @@ Result<log::Format> parse_log_format(std::string_view text) {
   return log::Format::text;
 }
 
+// Handles the flags of dcgm-exporter that we do not implement: an ignored one gives a notice, and a refused one an
+// error.
 Status check_foreign_flags(ServeSettings& settings) {
   for (const Flag& flag : serve_flags()) {
     const auto found = settings.options.find(flag.name);
@@ -68,7 +73,10 @@ Status check_foreign_flags(ServeSettings& settings) {
       continue;
     }
     const auto& [text, origin] = found->second;
-    const auto asked = flag.is_switch() && !text.empty() ? parse_boolean(text) : !text.empty() && text != flag.neutral;
+    Result<bool> asked = !text.empty() && text != flag.neutral;
+    if (flag.is_switch() && !text.empty()) {
+      asked = parse_boolean(text);
+    }
     if (!asked) {
       return fail_at(origin, asked.error());
     }
@@ -91,7 +99,10 @@ Result<double> parse_amount(std::string_view text, double unit) {
 }
 
 Result<double> parse_speed(std::string_view text) {
-  const double speed = text == "max" ? INFINITY : parse_number<double>(text.substr(0, text.find('x'))).value_or(0);
+  if (text == "max") {
+    return INFINITY;
+  }
+  const double speed = parse_number<double>(text.substr(0, text.find('x'))).value_or(0);
   if (speed >= 0.01) {
     return Result<double>(speed);
   }
@@ -117,7 +128,7 @@ Status read_playback(ServeSettings& settings) {
     return fail("--once, --demo and --replay exclude each other");
   }
   if (demo && playback.speed > 1000) {
-    return fail("--replay-speed: the demo has no end, and goes 1000 times as fast at most");
+    return fail("--replay-speed: the demo never ends, so its speed can be at most 1000");
   }
   settings.playback = std::move(playback);
   return {};
@@ -125,7 +136,10 @@ Status read_playback(ServeSettings& settings) {
 
 Status check_webhooks(ServeSettings& settings) {
   for (const WatchGroup& group : settings.sampling.groups) {
-    if (const Status valid = group.webhook.empty() ? Status() : check_webhook(group.webhook); !valid) {
+    if (group.webhook.empty()) {
+      continue;
+    }
+    if (const Status valid = check_webhook(group.webhook); !valid) {
       return fail_at(group.origin + ": webhook", valid.error());
     }
   }
@@ -165,7 +179,9 @@ Status read_options(ServeSettings& settings) {
   reader.read("devices", scrape.devices, DeviceSelector::parse);
   reader.read("use-old-namespace", scrape.old_namespace, parse_boolean);
   reader.read("replace-blanks-in-model-name", scrape.dashes_in_model_name, parse_boolean);
-  sampling.hostname = no_hostname ? "" : host_name(sampling.root);
+  if (!no_hostname) {
+    sampling.hostname = host_name(sampling.root);
+  }
   scrape.hostname = sampling.hostname;
 
   reader.read("address", settings.address, parse_host_port);
@@ -198,10 +214,12 @@ Status read_config_file(ServeSettings& settings) {
 
 Status read_counters(ServeSettings& settings) {
   ScrapeSettings& scrape = settings.scrape;
-  const bool named = !option_text(settings.options, "collectors").empty();
-  if (named || scrape.counters.empty()) {
-    auto loaded =
-        load_counters(named ? std::optional(settings.options.at("collectors")) : std::nullopt, scrape.dialects);
+  std::optional<OptionValue> collectors;
+  if (!option_text(settings.options, "collectors").empty()) {
+    collectors = settings.options.at("collectors");
+  }
+  if (collectors || scrape.counters.empty()) {
+    auto loaded = load_counters(collectors, scrape.dialects);
     if (!loaded) {
       return fail(loaded.error());
     }

@@ -14,6 +14,7 @@
 
 namespace gpusleuth {
 
+// Everything that the flags, the environment and the configuration file say about `serve`.
 struct ServeSettings {
   SamplingSettings sampling;
   ScrapeSettings scrape;
@@ -21,13 +22,13 @@ struct ServeSettings {
   bool systemd_socket = false;
   HttpTimeouts timeouts;
   PageAccess page = PageAccess::trusted;
-  std::optional<Playback> playback;
+  std::optional<Playback> playback;  // present for --demo and --replay
   log::Format log_format = log::Format::text;
   bool debug = false;
 
-  std::vector<std::string> notices;
-  SettingsFiles files;
-  Options options;  // the configuration file's among them
+  std::vector<std::string> notices;  // to log at the start, such as for flags that have no effect
+  SettingsFiles files;               // to watch for changes
+  Options options;                   // including those from the configuration file
 };
 
 // Joins flags and variables with the configuration file and the counters file. An error names where the bad

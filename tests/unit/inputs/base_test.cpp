@@ -61,7 +61,7 @@ TEST(GoFlags, EverySpellingBecomesOne) {
   EXPECT_THAT(normal({"-rbmn", "--f=a=b.csv", "-k=false", "-collect-interval", "-5"}).value(),
               ElementsAre("--replace-blanks-in-model-name=true", "--collectors", "a=b.csv", "--kubernetes=false",
                           "--collect-interval", "-5"));
-  EXPECT_THAT(error_of(normal({"--adress", ":1"})), HasSubstr("did you mean address?"));
+  EXPECT_THAT(error_of(normal({"--adress", ":1"})), HasSubstr("did you mean --address?"));
   EXPECT_THAT(error_of(normal({"-c"})), HasSubstr("-c needs a value"));
   EXPECT_THAT(error_of(normal({"--once", "true"})), HasSubstr("unexpected argument 'true'"));
 }

@@ -123,7 +123,7 @@ TEST(Backlog, ThinsEveryCurveEvenlyWhenFull) {
 }
 
 struct Script {
-  std::deque<Setback> setbacks;  // for the next batches
+  std::deque<DeliveryError> setbacks;  // for the next batches
   std::atomic<bool> hang = false;
   std::vector<size_t> batches;
   std::string verdict;
@@ -147,9 +147,9 @@ class ScriptedDestination : public Destination {
       script_->batches.push_back(points.size());
       return {};
     }
-    const Setback setback = script_->setbacks.front();
+    const DeliveryError error = script_->setbacks.front();
     script_->setbacks.pop_front();
-    return tl::unexpected(setback);
+    return tl::unexpected(error);
   }
   Delivery write(const Conclusion& conclusion) override {
     script_->verdict = conclusion.verdict;
@@ -165,17 +165,17 @@ class ScriptedDestination : public Destination {
 };
 
 // A job with 2500 points.
-Status track(const std::shared_ptr<Script>& script, Duration patience = 60s) {
+Status track(const std::shared_ptr<Script>& script, Duration timeout = 60s) {
   const auto tracker = make_tracker("Board", std::make_unique<ScriptedDestination>(script), 1h);
   tracker->add(1, 1, {{"unknown", std::nan("")}});
   tracker->add(1, 1, std::vector<Scalar>(2500, {"known", 1}));
   tracker->conclude(1, 1, "healthy", "");
-  return tracker->close(true, patience);
+  return tracker->close(true, timeout);
 }
 
 TEST(Tracker, DeliversAllInBatchesAfterAnOutage) {
   const auto script = std::make_shared<Script>();
-  script->setbacks = {{Setback::Next::retry, "away"}};
+  script->setbacks = {{DeliveryError::Next::retry, "away"}};
   EXPECT_EQ(error_of(track(script)), "no error");
   EXPECT_THAT(script->batches, ElementsAre(1000, 1000, 500));
   EXPECT_EQ(script->verdict, "healthy");
@@ -185,7 +185,7 @@ TEST(Tracker, DeliversAllInBatchesAfterAnOutage) {
 
 TEST(Tracker, GoesOnAfterARefusedBatchAndCountsIt) {
   const auto script = std::make_shared<Script>();
-  script->setbacks = {{Setback::Next::skip, "bad key"}};
+  script->setbacks = {{DeliveryError::Next::skip, "bad key"}};
   EXPECT_EQ(error_of(track(script)), "Board: 1000 points did not arrive: bad key");
   EXPECT_THAT(script->batches, ElementsAre(1000, 500));
 }

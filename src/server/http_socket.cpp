@@ -1,18 +1,18 @@
-#include "server/wire.hpp"
+#include "server/http_socket.hpp"
 
 namespace gpusleuth {
 
-void Wire::start_tls(SSL* session, std::function<void(boost::system::error_code)> done) {
+void HttpSocket::start_tls(SSL* session, std::function<void(boost::system::error_code)> done) {
   tls_.emplace(socket_, session).async_handshake(boost::asio::ssl::stream_base::server, std::move(done));
 }
 
-void Wire::finish(std::function<void()> done) {
+void HttpSocket::finish(std::function<void()> done) {
   if (tls_) {
     tls_->async_shutdown([done = std::move(done)](boost::system::error_code /*error*/) { done(); });
   }
 }
 
-void Wire::read(boost::asio::mutable_buffer buffer, Done done) {
+void HttpSocket::read(boost::asio::mutable_buffer buffer, Done done) {
   if (tls_) {
     tls_->async_read_some(buffer, std::move(done));
   } else {
@@ -20,7 +20,7 @@ void Wire::read(boost::asio::mutable_buffer buffer, Done done) {
   }
 }
 
-void Wire::write(const std::vector<boost::asio::const_buffer>& buffers, Done done) {
+void HttpSocket::write(const std::vector<boost::asio::const_buffer>& buffers, Done done) {
   if (tls_) {
     tls_->async_write_some(buffers, std::move(done));
   } else {

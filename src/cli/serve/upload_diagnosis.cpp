@@ -1,4 +1,4 @@
-#include "cli/serve/paste_judge.hpp"
+#include "cli/serve/upload_diagnosis.hpp"
 
 #include <sys/resource.h>
 
@@ -48,12 +48,15 @@ Result<std::string> judge_standard_input() {
 Result<int> run_judge(const Invocation& /*call*/) {
   limit_this_process();
   const Result<std::string> json = judge_standard_input();
-  return write_standard_output(json ? *json : json.error().message).map([&] { return json ? 0 : kExitError; });
+  if (!json) {
+    return write_standard_output(json.error().message).map([] { return kExitError; });
+  }
+  return write_standard_output(*json).map([] { return 0; });
 }
 
 }  // namespace
 
-Result<std::string> judge_upload(const Fd& upload) {
+Result<std::string> diagnose_upload(const Fd& upload) {
   std::string output;
   // /proc/self/exe still leads to the running binary after a package upgrade has replaced the file.
   const auto end = run_command(
@@ -71,6 +74,6 @@ Result<std::string> judge_upload(const Fd& upload) {
   return too_much();
 }
 
-Command judge_upload_command() { return {kCommand, "", "", {}, run_judge}; }
+Command diagnose_upload_command() { return {kCommand, "", "", {}, run_judge}; }
 
 }  // namespace gpusleuth

@@ -8,23 +8,24 @@
 
 namespace gpusleuth {
 
-// A socket with or without TLS, as one type, so that Beast's templates are compiled once.
-class Wire {
+// A TCP socket with or without TLS, as one type, so that Beast's templates are compiled only once. It meets Beast's
+// requirements for an asynchronous stream.
+class HttpSocket {
  public:
   using Socket = boost::asio::ip::tcp::socket;
   using executor_type = Socket::executor_type;  // NOLINT(readability-identifier-naming): Asio's name
   using Done = std::function<void(boost::system::error_code, size_t)>;
 
-  explicit Wire(Socket socket) : socket_(std::move(socket)) {}
+  explicit HttpSocket(Socket socket) : socket_(std::move(socket)) {}
 
   Socket& socket() { return socket_; }
   [[nodiscard]] const Socket& socket() const { return socket_; }
   executor_type get_executor() { return socket_.get_executor(); }
 
-  // Takes the session over.
+  // Takes ownership of the session, and starts the handshake.
   void start_tls(SSL* session, std::function<void(boost::system::error_code)> done);
 
-  // Says that nothing more comes.
+  // Sends TLS's closing notice, and then calls `done`. Without TLS it does nothing, and drops `done`.
   void finish(std::function<void()> done);
 
   template <class Buffers, class Handler>

@@ -1,4 +1,4 @@
-#include "trackers/curves.hpp"
+#include "trackers/tracker_feed.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -35,7 +35,7 @@ std::string as_tag(std::string text) {
 
 }  // namespace
 
-void Curves::observe(const Point& point) {
+void TrackerFeed::observe(const Point& point) {
   // Ticks come a little early or late.
   if (point.time - span_start_ >= 0.95 * span_seconds_) {
     flush();
@@ -46,9 +46,11 @@ void Curves::observe(const Point& point) {
   job_steps_ = std::fmax(job_steps_, point.values[steps]);
   const Entity& entity = *point.entity;
   first_host_ = first_host_.value_or(entity.host);
-  const std::string prefix =
-      fmt::format("gpusleuth/{}{}{}/", entity.host == first_host_ ? "" : as_tag(entity.host) + "/",
-                  name_of(entity.kind), as_tag(entity.name));
+  std::string prefix = "gpusleuth/";
+  if (entity.host != first_host_) {
+    prefix += as_tag(entity.host) + "/";
+  }
+  prefix += fmt::format("{}{}/", name_of(entity.kind), as_tag(entity.name));
   for (const auto& [signal, name] : kCurves) {
     if (point.values.has(signal)) {
       auto& [sum, count] = sums_[prefix + std::string(name)];
@@ -58,13 +60,13 @@ void Curves::observe(const Point& point) {
   }
 }
 
-void Curves::flush() {
+void TrackerFeed::flush() {
   if (!is_known(span_start_)) {
     return;
   }
   // While the job's step stands still, the span grows.
-  const auto step =
-      static_cast<int64_t>(std::clamp(is_known(job_steps_) ? job_steps_ : std::round(span_start_ - start_), 0.0, 1e15));
+  const double position = is_known(job_steps_) ? job_steps_ : std::round(span_start_ - start_);
+  const auto step = static_cast<int64_t>(std::clamp(position, 0.0, 1e15));
   if (sums_.empty() || step <= step_) {
     if (!is_known(job_steps_)) {
       span_start_ = kUnknown;
@@ -82,13 +84,16 @@ void Curves::flush() {
   span_start_ = kUnknown;
 }
 
-std::vector<Status> Curves::close(const std::string& verdict, const std::string& report, bool succeeded,
-                                  Duration patience) {
+std::vector<Status> TrackerFeed::close(const std::string& verdict, const std::string& report, bool succeeded,
+                                       Duration timeout) {
   flush();
+  if (time_ <= 0) {
+    time_ = unix_seconds();
+  }
   std::vector<Status> outcomes;
   for (const auto& tracker : trackers_) {
-    tracker->conclude(time_ > 0 ? time_ : unix_seconds(), std::max<int64_t>(step_, 0), verdict, report);
-    outcomes.push_back(tracker->close(succeeded, patience));
+    tracker->conclude(time_, std::max<int64_t>(step_, 0), verdict, report);
+    outcomes.push_back(tracker->close(succeeded, timeout));
   }
   return outcomes;
 }
