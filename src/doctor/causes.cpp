@@ -1,21 +1,27 @@
-// Which findings only follow from another.
+// Links each finding that only follows from another to its cause, so that the report shows the cause first.
 
 #include <algorithm>
 #include <map>
 #include <tuple>
 
 #include "base/text.hpp"
-#include "doctor/case.hpp"
+#include "doctor/host_check.hpp"
 #include "model/findings/job_verdict.hpp"
 
 namespace gpusleuth::doctor {
 namespace {
 
-// A job's log often names no host, or the node's log does not. `job` is the same host as far as both name theirs.
-enum class Scope : uint8_t { subject, host, job, anywhere };
+// Where a cause must be, relative to its consequence.
+enum class Scope : uint8_t {
+  subject,   // on the same device
+  host,      // on the same host
+  job,       // on the same host, or one of the two names no host, as is common in a job's log
+  anywhere,  // on any host
+};
 
-// Each side lists ids, separated by blanks, as `gpu.xid:79`, `gpu.xid` or `p2p.*`. Of the causes, the first that is
-// there counts. A rule leads only to something more basic than itself, so there can be no loop.
+// Says that each of `consequences` can follow from each of `causes`. Both list ids, separated by blanks, in the forms
+// `gpu.xid:79`, `gpu.xid` and `p2p.*`. The first of the causes that is present is chosen. A cause must be more basic
+// than its consequences, so that the links cannot form a loop.
 struct Rule {
   std::string_view consequences;
   std::string_view causes;
@@ -71,9 +77,9 @@ bool is_named(const Finding& finding, std::string_view name) {
   return name == id || (name.starts_with(id) && name == finding.full_id());
 }
 
-// By how many seconds a consequence may seem to begin before its cause. A line can be logged a moment early, and
-// readings stand still from the last good sample, while the Xid shows only in one of the next.
-// Xid 43 is logged after the fault of its own process, so an earlier one is another job's.
+// By how many seconds a consequence may seem to begin before its cause. Usually a line is only logged a moment early.
+// Frozen readings date from the last good sample, while the Xid shows only in a later one. Xid 43 is always logged
+// after the fault of its own process, so an earlier one belongs to another job.
 double allowed_lead(const Finding& effect) {
   if (effect.id == Id::gpu_xid && effect.code == 43U) {
     return 0.05;
@@ -84,19 +90,28 @@ double allowed_lead(const Finding& effect) {
   return 2;
 }
 
+// False if the two moments have no clock in common.
+bool is_later_by_more_than(double seconds, const Moment& later, const Moment& earlier) {
+  return seconds_between(earlier, later) > seconds;
+}
+
+// Whether the times allow that `effect` followed from `cause`. Unknown times allow it.
 bool is_in_time(const Finding& effect, const Finding& cause, double window) {
   if (!effect.first || !cause.first || !cause.last) {
     return true;
   }
+  double lead = allowed_lead(effect);
   // A job's log gives a date in an unknown zone, and perhaps only when a hung job was cancelled.
   if (effect.blame && effect.first->year_guessed) {
-    return !(seconds_between(*effect.first, *cause.first) > kDoubtOfJobTime) &&
-           !(seconds_between(*cause.last, *effect.first) > kDoubtOfJobTime);
+    lead = kJobTimeUncertainty;
+    window = kJobTimeUncertainty;
   }
-  return !(seconds_between(*effect.first, *cause.first) > allowed_lead(effect)) &&
-         (window == 0 || !(seconds_between(*cause.last, *effect.first) > window));
+  const bool is_too_early = is_later_by_more_than(lead, *cause.first, *effect.first);
+  const bool is_too_late = window > 0 && is_later_by_more_than(window, *effect.first, *cause.last);
+  return !is_too_early && !is_too_late;
 }
 
+// Moves an effect that seems to begin slightly before its cause to the cause's start.
 void start_after_cause(Finding& effect, const Finding& cause) {
   for (std::optional<Moment>* moment : {&effect.first, &effect.last}) {
     if (*moment && cause.first && seconds_between(**moment, *cause.first) > 0) {
@@ -121,7 +136,7 @@ void move_blame_to_node(Finding& effect, const Finding& cause) {
 }
 
 bool can_explain(const Finding& effect, const Finding& cause) {
-  // An application's Xid explains what is as harmless, but no alarm.
+  // Mere information, such as an application's Xid, can explain other information but not an alarm.
   if (&cause == &effect ||
       (cause.severity == Severity::info && cause.ended.empty() && effect.severity > Severity::info)) {
     return false;
@@ -130,7 +145,7 @@ bool can_explain(const Finding& effect, const Finding& cause) {
       (cause.code == 45 || cause.code == 154 || cause.code == 43)) {
     return false;
   }
-  // A slow test is explained only from below it, and a switch explains only its own layer.
+  // A slow test can be explained only by a lower layer, and a debugging variable explains only its own layer.
   if (effect.id == Id::nccl_fast_path_unused) {
     if (effect.layer == Layer::nccl) {
       return cause.layer <= Layer::nccl;
@@ -143,7 +158,7 @@ bool can_explain(const Finding& effect, const Finding& cause) {
   return cause.id != Id::nccl_debug_env || cause.layer == effect.layer;
 }
 
-// The findings of one name, so that none is looked for among all hosts.
+// The findings that match one name in the table, indexed by host so that a large fleet needs no search over all hosts.
 class Candidates {
  public:
   Candidates(const std::vector<Finding>& findings, std::string_view name) {
@@ -159,38 +174,45 @@ class Candidates {
     }
   }
 
-  // One of the effect's own host comes first.
+  // The finding that explains `effect` under this rule, or null. One on the effect's own host is preferred.
   const Finding* cause_of(const Finding& effect, const Rule& rule) {
-    const auto first_in = [&](const List& list) {
-      const auto found = std::ranges::find_if(list, [&](const Finding* cause) {
-        return can_explain(effect, *cause) && is_in_time(effect, *cause, rule.window) &&
-               cause->caused_by != effect.key && cause->ended.empty() == effect.ended.empty() &&
-               (rule.scope != Scope::subject || effect.subject.is_same_as(cause->subject));
-      });
-      return found == list.end() ? nullptr : *found;
-    };
-    const auto own = by_host_.find(effect.host);
-    const Finding* cause = own == by_host_.end() ? nullptr : first_in(own->second);
-    if (cause == nullptr && rule.scope == Scope::job) {
-      return first_in(effect.host.empty() ? of_each_kind_ : by_host_[""]);
+    if (const auto own = by_host_.find(effect.host); own != by_host_.end()) {
+      if (const Finding* cause = first_in(own->second, effect, rule)) {
+        return cause;
+      }
     }
-    if (cause != nullptr || rule.scope != Scope::anywhere) {
-      return cause;
+    if (rule.scope == Scope::subject || rule.scope == Scope::host) {
+      return nullptr;
     }
-    // What a test measured within one node owes nothing to another. Output that names no host may be this one's.
-    const bool is_local = effect.layer == Layer::nccl && !effect.host.empty() &&
-                          (effect.id == Id::nccl_low_busbw || effect.id == Id::nccl_fast_path_unused);
-    return first_in(is_local ? by_host_[""] : of_each_kind_);
+    // A test within one node cannot be slowed by another node.
+    const bool is_local_test =
+        effect.layer == Layer::nccl && (effect.id == Id::nccl_low_busbw || effect.id == Id::nccl_fast_path_unused);
+    // Output that names no host may still be from the effect's host.
+    if (!effect.host.empty() && (rule.scope == Scope::job || is_local_test)) {
+      return first_in(by_host_[""], effect, rule);
+    }
+    return first_in(of_each_kind_, effect, rule);
   }
 
  private:
   using List = std::vector<const Finding*>;
 
+  static const Finding* first_in(const List& list, const Finding& effect, const Rule& rule) {
+    for (const Finding* cause : list) {
+      if (can_explain(effect, *cause) && is_in_time(effect, *cause, rule.window) && cause->caused_by != effect.key &&
+          cause->ended.empty() == effect.ended.empty() &&
+          (rule.scope != Scope::subject || effect.subject.is_same_as(cause->subject))) {
+        return cause;
+      }
+    }
+    return nullptr;
+  }
+
   std::map<std::string_view, List> by_host_;
   List of_each_kind_;
 };
 
-// A tool's message about the set-up can also look like a job's last words.
+// One line can be read both as a set-up fault and as the error that ended a job. The set-up fault is then the cause.
 void link_by_shared_line(std::vector<Finding>& findings) {
   std::map<std::pair<std::string_view, size_t>, std::string_view> set_up_at;
   for (const Finding& finding : findings) {
@@ -212,7 +234,7 @@ void link_by_shared_line(std::vector<Finding>& findings) {
 }  // namespace
 
 void link_causes(std::vector<Finding>& findings) {
-  // No rule names a cause of lost time, and most reports hold nothing else.
+  // The table names no `cause.` finding, and most reports hold nothing else.
   if (std::ranges::count_if(findings, [](const Finding& finding) { return !finding.is_cause(); }) < 2) {
     return;
   }

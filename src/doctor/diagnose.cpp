@@ -4,7 +4,7 @@
 
 #include "base/strings/timestamp.hpp"
 #include "base/text.hpp"
-#include "doctor/case.hpp"
+#include "doctor/host_check.hpp"
 #include "doctor/rules/setup_rules.hpp"
 #include "doctor/rules/usage_hints.hpp"
 
@@ -13,17 +13,18 @@ namespace {
 
 constexpr size_t kMostEvidence = 4;
 
-void excuse_slowness(Case& node) {
+// A test that shared its GPUs with other work proves neither that they are slow nor that they are fast.
+void downgrade_slow_results(HostCheck& node) {
   for (Finding& finding : node.findings) {
     if (contains(info(finding.id).name, ".low_b") || finding.id == Id::nccl_fast_path_unused) {
-      excuse(finding, Remedy::watch, "Other work ran meanwhile. Measure again on idle nodes.");
-      std::erase(node.ladder[finding.layer].checked, kMeasuredFine);
-      node.gap(Gap::unproved(finding.layer, "other work spoiled the measurement"));
+      downgrade_to_info(finding, Remedy::watch, "Other work ran during the test. Measure again on idle nodes.");
+      std::erase(node.ladder[finding.layer].checked, kBandwidthIsFine);
+      node.not_checked(Gap::unproved(finding.layer, "other work ran during the test, so its result is not reliable"));
     }
   }
 }
 
-void run_rules(Case& node, const Fabric& fabric) {
+void run_rules(HostCheck& node, const Fabric& network) {
   judge_gpu_presence(node);
   judge_events(node);
   judge_setup(node);
@@ -32,22 +33,23 @@ void run_rules(Case& node, const Fabric& fabric) {
   judge_p2p(node);
   judge_copies(node);
   judge_copy_faults(node);
-  judge_rdma(node, fabric);
+  judge_rdma(node, network);
   judge_gdr(node);
-  judge_collectives(node, fabric);
+  judge_collectives(node, network);
   judge_nccl_logs(node);
   judge_app(node);
   judge_against_baseline(node);
   give_usage_hints(node);
   if (node.facts.contended) {
-    excuse_slowness(node);
+    downgrade_slow_results(node);
   }
   for (const Gap& gap : node.facts.gaps) {
-    node.gap(gap);
+    node.not_checked(gap);
   }
 }
 
-// Two rules have seen the same thing. The graver speaks, and of equals a state that holds now before an event.
+// Merges two findings with the same key. The more severe one gives the words. If they are equally severe, a state that
+// holds now is preferred to a past event.
 void merge(Finding& known, Finding other) {
   const auto weight = [](const Finding& f) {
     return std::tuple(f.severity, f.ended.empty(), !f.past, f.remedy != Remedy::watch);
@@ -55,9 +57,9 @@ void merge(Finding& known, Finding other) {
   if (weight(other) > weight(known)) {
     std::swap(known, other);
   }
-  // Both variants of one Xid count; two lines about one loss do not.
+  // Two variants of one Xid are separate events. Two findings of any other id describe the same events.
   if (known.id == Id::gpu_xid) {
-    known.count = known.count + other.count;
+    known.count += other.count;
   } else {
     known.count = std::max(known.count, other.count);
   }
@@ -80,15 +82,22 @@ void trim_evidence(std::vector<Evidence>& evidence) {
   evidence = std::move(kept);
 }
 
-// The kernel's buffer loses old lines, so a count alone could miss a new one.
+// Whether nothing has happened since the acknowledgement. The kernel's buffer loses old lines, so a count alone could
+// miss a new event.
 bool covers(const Acknowledgement& seen, const Finding& finding) {
   constexpr double kRounding = 0.001;
   const Moment last = finding.last.value_or(Moment());
-  return finding.count <= seen.count &&
-         (last.uptime && seen.uptime ? *last.uptime <= *seen.uptime + kRounding : !(last.time > seen.time));
+  if (finding.count > seen.count) {
+    return false;
+  }
+  if (last.uptime && seen.uptime) {
+    return *last.uptime <= *seen.uptime + kRounding;
+  }
+  return !last.time || *last.time <= seen.time;
 }
 
-void gather(Case& node, std::vector<Finding>& all) {
+// Moves a host's findings to `all`. On the way it gives them keys, merges equal ones and ends acknowledged ones.
+void collect_findings(HostCheck& node, std::vector<Finding>& all) {
   std::map<std::string, size_t> places;
   const size_t start = all.size();
   for (Finding& finding : node.findings) {
@@ -110,10 +119,13 @@ void gather(Case& node, std::vector<Finding>& all) {
   }
 }
 
-// What only followed from an ignored event goes with it. A fault that still holds does not.
+// Ends the findings that the user asked to ignore, and the past events that followed from them. A consequence that
+// still holds is kept, and becomes a finding in its own right.
 void ignore(std::vector<Finding>& findings, std::span<const IgnoreRule> rules) {
   std::set<std::string> silenced;
-  for (size_t before = SIZE_MAX; !rules.empty() && std::exchange(before, silenced.size()) != silenced.size();) {
+  // Consequences can have consequences, so this repeats until a pass adds nothing.
+  for (bool has_grown = !rules.empty(); has_grown;) {
+    const size_t before = silenced.size();
     for (Finding& finding : findings) {
       if (std::ranges::any_of(rules, [&](const IgnoreRule& rule) { return rule.matches(finding); }) ||
           (finding.past && silenced.contains(finding.caused_by))) {
@@ -121,6 +133,7 @@ void ignore(std::vector<Finding>& findings, std::span<const IgnoreRule> rules) {
         finding.end("ignored on request");
       }
     }
+    has_grown = silenced.size() > before;
   }
   for (Finding& finding : findings) {
     if (finding.ended.empty() && silenced.contains(finding.caused_by)) {
@@ -139,12 +152,15 @@ Report apply_rules(std::vector<Facts> hosts, const Fabric* network) {
       facts.topology = derive_topology(facts);
     }
   }
-  const Fabric fabric = network != nullptr ? *network : describe_fabric(hosts);
+  std::optional<Fabric> own_network;
+  if (network == nullptr) {
+    network = &own_network.emplace(describe_fabric(hosts));
+  }
   Report report;
   for (const Facts& facts : hosts) {
-    Case node{facts};
-    run_rules(node, fabric);
-    gather(node, report.findings);
+    HostCheck node{facts};
+    run_rules(node, *network);
+    collect_findings(node, report.findings);
     report.hosts.push_back({.ladder = std::move(node.ladder)});
   }
   for (size_t at = 0; at < hosts.size(); ++at) {

@@ -5,9 +5,11 @@
 namespace gpusleuth::doctor {
 namespace {
 
+// A signal that was not read is NaN, and so fails every comparison. The conditions below rely on that.
+
 using enum Signal;
 
-constexpr double kHottestJunction = 110;
+constexpr double kHottestJunction = 110;  // degrees Celsius, like all temperatures here
 // A limit below this is a margin or a placeholder.
 constexpr double kLowestLimit = 60;
 
@@ -40,19 +42,26 @@ bool is_hot(const JudgedValues& gpu, Sensors sensors) {
 }
 
 bool is_memory_hot(const JudgedValues& gpu, Sensors sensors) {
-  const double usual_limit = sensors == Sensors::nvidia ? 95 : 105;
-  return reaches(gpu[memory_temp], gpu[memory_max_temp] > kLowestLimit ? gpu[memory_max_temp] : usual_limit);
+  double limit = sensors == Sensors::nvidia ? 95 : 105;
+  if (gpu[memory_max_temp] > kLowestLimit) {
+    limit = gpu[memory_max_temp];
+  }
+  return reaches(gpu[memory_temp], limit);
 }
 
-// Busy at a fraction of its clock, with power to spare.
+// Whether it is busy at a fraction of its clock, although it is well below its power limit.
 bool is_clock_stuck(const JudgedValues& gpu) {
   constexpr double kBusy = 90;
   constexpr double kStuckShare = 0.3;
   constexpr double kStuckMegahertz = 400;
   constexpr double kNearPowerLimit = 0.85;
   constexpr unsigned kPowerCap = 1U << 2U;
-  const double lowest = gpu.has(max_sm_clock) ? gpu[max_sm_clock] * kStuckShare : kStuckMegahertz;
-  if (!(gpu[sm_clock] > 0 && gpu[sm_clock] <= lowest && gpu[gpu_util] >= kBusy)) {
+  double lowest = kStuckMegahertz;
+  if (gpu.has(max_sm_clock)) {
+    lowest = gpu[max_sm_clock] * kStuckShare;
+  }
+  const bool is_busy_and_slow = gpu[sm_clock] > 0 && gpu[sm_clock] <= lowest && gpu[gpu_util] >= kBusy;
+  if (!is_busy_and_slow) {
     return false;
   }
   if (gpu.has(power_limit) && gpu.has(power)) {
@@ -75,7 +84,8 @@ unsigned clock_events_of(const JudgedValues& gpu) {
 bool keeps_link_fast(double utilization, double performance_state) {
   constexpr double kLoaded = 50;
   constexpr double kSlowestWorkingState = 2;
-  return utilization >= kLoaded && !(performance_state > kSlowestWorkingState);
+  const bool is_saving_power = performance_state > kSlowestWorkingState;  // false if the state is unknown
+  return utilization >= kLoaded && !is_saving_power;
 }
 
 Sensors sensors_of(bool is_amd, std::string_view model) {

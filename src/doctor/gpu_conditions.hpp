@@ -1,7 +1,7 @@
 #pragma once
 
-// The thresholds for a GPU's heat, clocks and link. The rules word what holds in one snapshot, and the Diagnoser
-// follows the same conditions through readings over time.
+// The thresholds for a GPU's heat, clocks and PCIe link. The rules apply them to one snapshot, and the Diagnoser
+// applies them to readings over time, so both always agree.
 
 #include <bitset>
 
@@ -14,6 +14,7 @@ inline constexpr std::array kVitalSigns{
     Signal::gpu_util, Signal::power,        Signal::power_limit,  Signal::gpu_temp, Signal::memory_temp,
     Signal::sm_clock, Signal::max_sm_clock, Signal::clock_events, Signal::pcie_gen, Signal::pcie_width};
 
+// Whether the conditions below, or any other rule, depend on this signal.
 constexpr bool is_judged(Signal signal) {
   return static_cast<size_t>(signal) >= kAveragedSignals || signal == Signal::thermal_violation ||
          std::ranges::count(kVitalSigns, signal) > 0;
@@ -22,7 +23,8 @@ constexpr bool is_judged(Signal signal) {
 // What the rules judge of a GPU.
 using JudgedValues = SomeValues<is_judged>;
 
-// Saved states know these by their place, so a new one goes last.
+// Something that can be wrong with a GPU at one moment. Saved states store these by number, so add a new one at the
+// end.
 enum class Condition : uint8_t {
   hot,
   memory_hot,
@@ -57,6 +59,7 @@ inline constexpr auto kConditions = std::to_array<ConditionInfo>({
     {Condition::slow_link, Signal::pcie_gen},
 });
 
+// The set of conditions that hold.
 class Conditions {
  public:
   void set(Condition condition, bool holds) { bits_[static_cast<size_t>(condition)] = holds; }
@@ -67,17 +70,20 @@ class Conditions {
   std::bitset<kConditions.size()> bits_;
 };
 
-// Whose temperature limits apply. From MI300 on there is no edge sensor, and the hottest spot stands in.
+// Which temperature limits apply to a GPU. From MI300 on there is no edge sensor, and the hottest spot is reported
+// instead.
 enum class Sensors : uint8_t { nvidia, amd, amd_without_edge };
 Sensors sensors_of(bool is_amd, std::string_view model);
 
+// The conditions that hold in one reading. A signal that is unknown makes none hold.
 // `thermal_share` is the share of the time, from 0 to 1, in which heat slows the GPU, or kUnknown.
 Conditions conditions_of(const JudgedValues& gpu, Sensors sensors, double thermal_share);
 
 // The named bits of Signal::clock_events; 0 where there is no reading.
 unsigned clock_events_of(const JudgedValues& gpu);
 
-// Whether it works enough to keep its PCIe link at full speed. An idle GPU lowers that.
+// Whether a GPU is busy enough to keep its PCIe link at full speed, which an idle GPU lowers. `utilization` is in
+// percent, and `performance_state` is 0 for P0, or kUnknown.
 bool keeps_link_fast(double utilization, double performance_state);
 
 }  // namespace gpusleuth::doctor

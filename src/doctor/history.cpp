@@ -13,11 +13,11 @@ using Reading = NodeMemory::Reading;
 
 class Comparison {
  public:
-  Comparison(NodeMemory& memory, double now, double hold) : memory_(memory), now_(now), hold_(hold) {}
+  Comparison(NodeMemory& previous, double now, double hold) : previous_(previous), now_(now), hold_(hold) {}
 
   void compare(const std::string& device, std::vector<ErrorCount>& counts) {
     for (ErrorCount& count : counts) {
-      NodeMemory::Counter& counter = memory_.counters[fmt::format("{} {}", device, count.name)];
+      NodeMemory::Counter& counter = previous_.counters[fmt::format("{} {}", device, count.name)];
       std::vector<Reading>& readings = counter.readings;
       // A counter that fell was cleared, and a clock that stepped back spoils the rates.
       if (!readings.empty() && (count.total < readings.back().value || now_ < readings.back().time)) {
@@ -35,7 +35,7 @@ class Comparison {
         }
       }
       count.last_grew = counter.last_grew;
-      // Ten readings span the hold; the newest is always kept.
+      // About ten readings are kept for the hold time, and the newest always is.
       if (readings.size() > 1 && readings.back().time - readings[readings.size() - 2].time < hold_ / 10) {
         readings.pop_back();
       }
@@ -50,15 +50,16 @@ class Comparison {
     if (!energy || *energy <= 0 || !gpu.pci || gpu.vendor != Vendor::nvidia) {
       return;
     }
-    NodeMemory::Gpu& known = memory_.gpus[gpu.pci->kernel_form()];
-    // By a clock that has been set back, an old reset would seem to have come after every new event.
+    NodeMemory::Gpu& known = previous_.gpus[gpu.pci->kernel_form()];
+    // If the clock has been set back, an old reset would seem to have come after every new event.
     if (now_ < known.energy.time) {
       known = {};
     }
     if (*energy < known.energy.value) {
       known.reset_after = known.energy.time;
     }
-    // Even idle it would have used more. A card without ECC may be in a laptop, and sleep.
+    // Even an idle GPU uses some power, so the energy shows how long ago the counter can have started at most. That
+    // fails for a laptop's GPU, which sleeps; those have no ECC.
     if (gpu.get(Field::ecc_enabled) == 1) {
       known.reset_after = std::max(known.reset_after.value_or(0), now_ - (*energy / kLowestMilliwatts));
     }
@@ -67,24 +68,24 @@ class Comparison {
   }
 
  private:
-  NodeMemory& memory_;
+  NodeMemory& previous_;
   double now_;
   double hold_;
 };
 
 }  // namespace
 
-void compare_with_memory(Facts& facts, NodeMemory& memory, double hold) {
-  Comparison comparison(memory, facts.live_at.value_or(0), hold);
+void compare_with_memory(Facts& facts, NodeMemory& previous, double hold) {
+  Comparison comparison(previous, facts.live_at.value_or(0), hold);
   for (GpuFacts& gpu : facts.gpus) {
     comparison.compare(gpu.subject().label(), gpu.errors);
     comparison.look_for_reset(gpu);
   }
-  // One that has left the bus without a word is known only to an earlier look.
-  for (const auto& [name, seen] : memory.gpus) {
+  // A GPU that has left the bus without any message is known only from an earlier check.
+  for (const auto& [name, seen] : previous.gpus) {
     const auto address = PciAddress::parse(name);
     if (address && !facts.pci.empty() && !facts.pci.contains(*address) && facts.gpu_at(address) == nullptr) {
-      const Evidence from{"the previous look", 0, "it answered at " + rfc3339(seen.energy.time)};
+      const Evidence from{"the previous check", 0, "it answered at " + rfc3339(seen.energy.time)};
       facts.add(GpuFacts{.pci = address, .trouble = {{GpuState::missing, from}}});
     }
   }

@@ -4,8 +4,9 @@
 
 namespace gpusleuth::doctor {
 
-// Compares a live node's counters with the readings before, notes their growth in the facts, and remembers them for
-// next time. Growth goes on counting for `hold` seconds. It also notices a GPU that was reset in between.
-void compare_with_memory(Facts& facts, NodeMemory& memory, double hold);
+// Compares a live node's error counters with `previous`, records their growth in `facts`, and updates `previous` for
+// the next check. Growth is measured over about the last `hold` seconds. This also notices a GPU that was reset, or has
+// left the PCI bus, since the previous check.
+void compare_with_memory(Facts& facts, NodeMemory& previous, double hold);
 
 }  // namespace gpusleuth::doctor

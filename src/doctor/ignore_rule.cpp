@@ -21,8 +21,11 @@ Result<std::vector<IgnoreRule>> parse_ignore_rules(std::string_view list) {
     const IgnoreRule& rule =
         rules.emplace_back(IgnoreRule{std::string(id), parse_number<unsigned>(code), std::string(subject)});
     if (std::ranges::none_of(names, [&](std::string_view name) { return matches_glob(rule.id, name); })) {
-      const std::string guess = suggestion(id, names);
-      return fail("'{}' is not the id of a finding{}", id, guess.empty() ? "; docs/findings.md lists them" : guess);
+      std::string hint = suggestion(id, names);
+      if (hint.empty()) {
+        hint = "; docs/findings.md lists them";
+      }
+      return fail("'{}' is not the id of a finding{}", id, hint);
     }
     if ((contains(what, ":") && !rule.code) || (contains(entry, "@") && subject.empty())) {
       return fail("'{}' does not have the form ID[:CODE][@SUBJECT], as in gpu.xid:94@3", entry);

@@ -10,7 +10,7 @@
 
 namespace gpusleuth::doctor {
 
-// ID[:CODE][@SUBJECT], where the id may hold a star.
+// One entry of --ignore, in the form ID[:CODE][@SUBJECT]. The id may contain a `*`, and the subject may be a host.
 struct IgnoreRule {
   std::string id;
   std::optional<unsigned> code;
@@ -20,7 +20,8 @@ struct IgnoreRule {
   bool operator==(const IgnoreRule&) const = default;
 };
 
-// Separated by commas. An id that no finding has is an error: a gate must not trust a typing slip.
+// Parses entries that commas separate. An id that matches no finding is an error, so that a typing mistake cannot go
+// unnoticed.
 Result<std::vector<IgnoreRule>> parse_ignore_rules(std::string_view list);
 
 }  // namespace gpusleuth::doctor

@@ -16,10 +16,10 @@ constexpr auto kActions = std::to_array<RecoveryAction>({
     {"its IMEX domain to be recovered", Remedy::inspect},
     {"a reset of its PCIe bus", Remedy::reboot},
     {"a reboot", Remedy::reboot},
-    {"a recovery that is not known to us", Remedy::inspect},
+    {"a recovery that this release of gpusleuth does not know", Remedy::inspect},
 });
 
-// For what needs no remedy but to stop.
+// An event that needs no remedy is over when it has not been repeated for this long. A slowdown is over sooner.
 constexpr double kQuietSeconds = 3600;
 constexpr double kCoolSeconds = 600;
 
@@ -52,13 +52,16 @@ bool has_been_reset(const Facts& facts, const GpuFacts& gpu, const RepeatedEvent
       gpu.get(Field::remap_pending) == 0) {
     return true;
   }
-  // The driver asked for a recovery over this, and asks no longer.
+  // The driver asked for a recovery because of this event, and no longer asks. Variant 0 means that none is needed.
   constexpr double kSameFault = 10;
   return std::ranges::any_of(facts.events, [&](const RepeatedEvent& other) {
-    return other.kind == EventKind::xid && other.code == 154 && other.pci == event.pci &&
-           (other.variant == "0"
-                ? is_before(event.last, other.last)
-                : gpu.get(Detail::recovery_action) == 0 && seconds_between(event.last, other.last) > -kSameFault);
+    if (other.kind != EventKind::xid || other.code != 154 || other.pci != event.pci) {
+      return false;
+    }
+    if (other.variant == "0") {
+      return is_before(event.last, other.last);
+    }
+    return gpu.get(Detail::recovery_action) == 0 && seconds_between(event.last, other.last) > -kSameFault;
   });
 }
 
@@ -104,19 +107,22 @@ const RepeatedEvent* find_queue_reset(const Facts& facts, const RepeatedEvent& h
 }
 
 bool was_reloaded(const Facts& facts, const RepeatedEvent& event) {
-  return event.kind != EventKind::aer &&
-         follows(facts, event, event.kind == EventKind::amd_driver ? "amd_loaded" : "nvidia_loaded");
+  if (event.kind == EventKind::amd_driver) {
+    return follows(facts, event, "amd_loaded");
+  }
+  return event.kind != EventKind::aer && follows(facts, event, "nvidia_loaded");
 }
 
 std::string why_ended(const Facts& facts, const RepeatedEvent& event, Remedy remedy) {
   const GpuFacts* gpu = facts.gpu_at(event.pci);
   const bool answers = gpu != nullptr && gpu->listed && !gpu->trouble;
-  const double age = event.last.time ? facts.live_at.value_or(0) - *event.last.time : 0;
+  const double now = facts.live_at.value_or(0);
+  const double age = now - event.last.time.value_or(now);
   if (remedy == Remedy::replace) {
     return "";
   }
   if (event.detail == "driver_mismatch" && facts.listed_gpus() > 0 && facts.driver_problems.empty()) {
-    return "this node's own library fits the driver";
+    return "this node's own library matches the driver";
   }
   if (event.variant == "init" && answers) {
     return "the GPU has started since";
@@ -135,10 +141,10 @@ std::string why_ended(const Facts& facts, const RepeatedEvent& event, Remedy rem
   const bool was_not_fatal = event.kind == EventKind::xid && needs_its_line(event.code) && event.variant.empty() &&
                              answers && gpu->get(Detail::recovery_action) == 0;
   const bool is_slowdown = event.detail == "thermal_throttle" || event.detail == "hw_slowdown";
-  const bool passes = was_not_fatal || remedy == Remedy::none || remedy == Remedy::watch ||
-                      event.detail == "correctable" || event.variant == "corrected" ||
-                      (event.detail == "driver_error" && answers);
-  if ((passes && age > kQuietSeconds) || (is_slowdown && age > kCoolSeconds)) {
+  const bool passes_by_itself = was_not_fatal || remedy == Remedy::none || remedy == Remedy::watch ||
+                                event.detail == "correctable" || event.variant == "corrected" ||
+                                (event.detail == "driver_error" && answers);
+  if ((passes_by_itself && age > kQuietSeconds) || (is_slowdown && age > kCoolSeconds)) {
     return "it has stopped";
   }
   return "";

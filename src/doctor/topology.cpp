@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "doctor/case.hpp"
+#include "doctor/host_check.hpp"
 
 namespace gpusleuth::doctor {
 namespace {
@@ -18,11 +18,11 @@ std::string cell(const Facts& facts, const DevicePlace& from, const DevicePlace&
   if (&from == &to) {
     return "X";
   }
-  // Its peers may still name one that is down, but its links cannot be counted.
+  // The peers of a GPU that is down may still list it, but its links cannot be counted.
   if (from.gpu != nullptr && to.gpu != nullptr && (from.gpu->trouble || to.gpu->trouble)) {
     return "?";
   }
-  // A GPU is asked only about peers that were opened before it, at first.
+  // At first a GPU is asked only about the peers that were opened before it, so either side may know of the link.
   if (from.gpu != nullptr && to.gpu != nullptr && from.gpu->index && to.gpu->index &&
       (from.gpu->linked_to.contains(*to.gpu->index) || to.gpu->linked_to.contains(*from.gpu->index))) {
     const bool switched = from.gpu->get(Detail::fabric_ready) || facts.fabric_manager_runs;
@@ -37,7 +37,10 @@ std::string cell(const Facts& facts, const DevicePlace& from, const DevicePlace&
     return "NV";
   }
   const std::string_view distance = pci_distance(facts.pci, *from.device, *to.device);
-  return std::string(distance.empty() ? "?" : distance);
+  if (distance.empty()) {
+    return "?";
+  }
+  return std::string(distance);
 }
 
 std::vector<DevicePlace> find_device_places(const Facts& facts) {
@@ -45,9 +48,14 @@ std::vector<DevicePlace> find_device_places(const Facts& facts) {
   const bool listed = facts.listed_gpus() > 0;
   for (const auto& [address, device] : facts.pci) {
     const GpuFacts* gpu = facts.gpu_at(address);
-    // The drivers number GPUs by ascending address.
-    if (device.is_gpu() && (!listed || (gpu != nullptr && gpu->index))) {
-      places.push_back({fmt::format("GPU{}", listed ? gpu->index.value_or(0) : places.size()), &device, gpu});
+    if (!device.is_gpu()) {
+      continue;
+    }
+    if (!listed) {
+      // The drivers number GPUs by ascending address.
+      places.push_back({fmt::format("GPU{}", places.size()), &device, gpu});
+    } else if (gpu != nullptr && gpu->index) {
+      places.push_back({fmt::format("GPU{}", *gpu->index), &device, gpu});
     }
   }
   if (places.empty()) {
@@ -55,8 +63,10 @@ std::vector<DevicePlace> find_device_places(const Facts& facts) {
   }
   for (const auto& [address, device] : facts.pci) {
     const auto port = std::ranges::find(facts.ports, std::optional(address), &RdmaPort::pci);
-    if (port != facts.ports.end() || (device.role == PciDevice::Role::rdma_nic && address.function == 0)) {
-      places.push_back({port != facts.ports.end() ? port->device : address.kernel_form(), &device, nullptr});
+    if (port != facts.ports.end()) {
+      places.push_back({port->device, &device, nullptr});
+    } else if (device.role == PciDevice::Role::rdma_nic && address.function == 0) {
+      places.push_back({address.kernel_form(), &device, nullptr});
     }
   }
   return places;
@@ -81,8 +91,6 @@ std::optional<Matrix> derive_topology(const Facts& facts) {
     }
     if (from.device->numa_node >= 0) {
       row.numa_node = std::to_string(from.device->numa_node.value_or(0));
-    } else {
-      row.numa_node = "";
     }
     row.from = {from.device->from.source, from.device->from.line,
                 fmt::format("{} {}", from.name, join(row.cells, " "))};

@@ -5,20 +5,20 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "doctor/case.hpp"
+#include "doctor/host_check.hpp"
 #include "model/findings/job_verdict.hpp"
 #include "model/hardware/xid.hpp"
 
 namespace gpusleuth::doctor {
 namespace {
 
-struct Step {
+struct CheckCommand {
   std::string_view nvidia;
   std::string_view amd;
 };
 
-// By layer.
-constexpr auto kSteps = std::to_array<Step>({
+// The command whose output would check each layer, in the order of the layers.
+constexpr auto kCheckCommands = std::to_array<CheckCommand>({
     {"{ nvidia-smi -q; sudo dmesg; }", "{ amd-smi metric; sudo dmesg; }"},
     {"sudo lspci -vv", "sudo lspci -vv"},
     {"{ nvidia-smi nvlink -s; nvidia-smi nvlink -e; nvbandwidth -t device_to_device_memcpy_read_ce; }",
@@ -31,7 +31,7 @@ constexpr auto kSteps = std::to_array<Step>({
     {"gpusleuth doctor --pid PID", "gpusleuth doctor --pid PID"},
 });
 
-// Only a live node shows what it lacks.
+// Marks the layers for which a node has no hardware. Only a live node can show that something is absent.
 void mark_absent_layers(HostReport& host) {
   const Facts& facts = host.facts;
   const auto mark = [&](std::initializer_list<Layer> layers, std::string_view why) {
@@ -54,7 +54,8 @@ void mark_absent_layers(HostReport& host) {
   }
 }
 
-// Gravest first, then what ended a job, then bottom up, then by time; each cause is followed by its consequences.
+// The most severe come first, then what ended a job, then the lowest layer, then the earliest. Each cause is followed
+// by its consequences.
 void put_in_order(std::vector<Finding>& findings) {
   std::map<std::string, const Finding*> by_key;
   for (const Finding& finding : findings) {
@@ -82,7 +83,7 @@ void put_in_order(std::vector<Finding>& findings) {
   std::vector<Finding> sorted;
   for (const Finding* finding : order) {
     sorted.push_back(*finding);
-    // One level is all that readers need, and it rules out a loop.
+    // Each consequence points straight to its first cause. Readers need no more, and it rules out a loop.
     const Finding* root = root_of(*finding);
     if (root == finding || !root->caused_by.empty()) {
       sorted.back().caused_by = "";
@@ -97,12 +98,12 @@ bool proved(const Report& report, Layer layer, std::string_view what) {
   return report.ladder[layer].status == LayerStatus::pass && std::ranges::count(report.ladder[layer].checked, what) > 0;
 }
 
-// Slow across nodes, on a network that is fast: what is left between the two is GPUDirect.
+// If NCCL is slow across nodes while the network itself is fast, the layer between the two is suspect: GPUDirect RDMA.
 void point_at_gpudirect(Report& report) {
   for (Finding& finding : report.findings) {
     if (finding.id == Id::nccl_low_busbw && finding.layer == Layer::nccl_multi && finding.caused_by.empty() &&
-        finding.ended.empty() && proved(report, Layer::rdma, kMeasuredFine) &&
-        !proved(report, Layer::gdr, kMeasuredFine) && !proved(report, Layer::gdr, kInUse)) {
+        finding.ended.empty() && proved(report, Layer::rdma, kBandwidthIsFine) &&
+        !proved(report, Layer::gdr, kBandwidthIsFine) && !proved(report, Layer::gdr, kGdrIsInUse)) {
       finding.suspect = Layer::gdr;
       finding.action =
           "The network itself is fast. Check GPUDirect RDMA, GPU to NIC affinity, ACS, and which transport and "
@@ -111,6 +112,7 @@ void point_at_gpudirect(Report& report) {
   }
 }
 
+// The layer in which to look first. Absent if nothing is wrong.
 std::optional<Layer> find_suspect(const Report& report) {
   const auto is_hardware_fault = [](const Finding& finding) {
     return finding.severity > Severity::info &&
@@ -123,13 +125,13 @@ std::optional<Layer> find_suspect(const Report& report) {
   if (std::ranges::any_of(report.findings, is_hardware_fault)) {
     return Layer::gpu;
   }
-  // A measurement that is slow below explains one above, however much graver that is.
+  // A slow lower layer explains a slow collective, even if the collective's finding is more severe.
   const auto is_slow = [](const Finding& f) {
     return f.severity > Severity::info && f.caused_by.empty() && info(f.id).name.ends_with("low_bandwidth");
   };
   const Finding& first = report.findings.front();
   Layer suspect = first.suspect.value_or(first.layer);
-  if (first.id == Id::nccl_ib_error && proved(report, Layer::rdma, kMeasuredFine)) {
+  if (first.id == Id::nccl_ib_error && proved(report, Layer::rdma, kBandwidthIsFine)) {
     suspect = first.layer;
   }
   for (const Finding& finding : report.findings) {
@@ -138,6 +140,30 @@ std::optional<Layer> find_suspect(const Report& report) {
     }
   }
   return suspect;
+}
+
+std::string active_test_command(Layer layer, Verdict verdict) {
+  std::string command = "gpusleuth doctor --active";
+  if (layer > Layer::nccl) {
+    command += " --peer HOST";
+  }
+  if (verdict == Verdict::critical) {
+    command += " --keep-going";
+  }
+  return command;
+}
+
+std::string manual_check_command(Layer layer, bool is_amd, size_t gpus) {
+  constexpr std::string_view kPlaceholder = "{gpus}";
+  const CheckCommand& known = kCheckCommands.at(static_cast<size_t>(layer));
+  std::string command(is_amd ? known.amd : known.nvidia);
+  for (size_t at = command.find(kPlaceholder); at != std::string::npos; at = command.find(kPlaceholder)) {
+    command.replace(at, kPlaceholder.size(), std::to_string(gpus));
+  }
+  if (!command.starts_with("gpusleuth")) {
+    command += " | gpusleuth doctor -";
+  }
+  return command;
 }
 
 std::optional<NextStep> find_next_step(const Report& report) {
@@ -157,21 +183,25 @@ std::optional<NextStep> find_next_step(const Report& report) {
     live = live || host.facts.live_at;
     gpus = std::max(gpus, host.facts.listed_gpus());
   }
-  // What a job says of a GPU is no look at the node.
-  const auto at = is_of_jobs_alone(report) ? 0 : static_cast<size_t>(rung - report.ladder.rungs.begin());
-  const auto layer = static_cast<Layer>(at);
-  if (live && layer >= (amd ? Layer::nccl : Layer::p2p) && layer != Layer::app) {
-    return NextStep{layer, fmt::format("gpusleuth doctor --active{}{}", layer <= Layer::nccl ? "" : " --peer HOST",
-                                       report.verdict == Verdict::critical ? " --keep-going" : "")};
+  auto layer = static_cast<Layer>(rung - report.ladder.rungs.begin());
+  // What a job's log says about a GPU is no check of the node, so that starts from the bottom.
+  if (is_of_jobs_alone(report)) {
+    layer = Layer::gpu;
   }
-  std::string command(amd ? kSteps.at(at).amd : kSteps.at(at).nvidia);
-  for (size_t place = command.find("{gpus}"); place != std::string::npos; place = command.find("{gpus}")) {
-    command.replace(place, 6, std::to_string(gpus > 1 || (live && gpus > 0) ? gpus : 8));
+  const Layer lowest_active_test = amd ? Layer::nccl : Layer::p2p;
+  if (live && layer >= lowest_active_test && layer != Layer::app) {
+    return NextStep{layer, active_test_command(layer, report.verdict)};
   }
-  return NextStep{layer, command.starts_with("gpusleuth") ? command : command + " | gpusleuth doctor -"};
+  // Saved output that shows one GPU may be an excerpt.
+  constexpr size_t kUsualGpus = 8;
+  if (gpus == 0 || (gpus == 1 && !live)) {
+    gpus = kUsualGpus;
+  }
+  return NextStep{layer, manual_check_command(layer, amd, gpus)};
 }
 
-void join_ladders(Report& report) {
+// Combines what was checked on each host into the layers of the whole report.
+void join_layers_of_hosts(Report& report) {
   for (size_t at = 0; at < report.ladder.rungs.size(); ++at) {
     Rung& all = report.ladder.rungs.at(at);
     all.applies = report.hosts.empty();
@@ -200,15 +230,17 @@ void conclude(Report& report) {
   }
   for (const Finding& finding : report.findings) {
     // A job's log can name a host of which nothing else is known.
-    const bool is_known = by_host.contains(finding.host) || report.hosts.empty();
-    by_host[is_known ? finding.host : report.hosts.front().facts.host].push_back(
-        {.severity = finding.severity, .layer = finding.layer});
+    std::string_view host = finding.host;
+    if (!by_host.contains(host) && !report.hosts.empty()) {
+      host = report.hosts.front().facts.host;
+    }
+    by_host[host].push_back({.severity = finding.severity, .layer = finding.layer});
   }
   for (HostReport& host : report.hosts) {
     host.verdict = weigh_findings(host.ladder, by_host[host.facts.host], nullptr);
     mark_absent_layers(host);
   }
-  join_ladders(report);
+  join_layers_of_hosts(report);
   report.verdict = weigh_findings(report.ladder, report.findings, nullptr);
   point_at_gpudirect(report);
   report.suspect = find_suspect(report);

@@ -4,11 +4,11 @@
 
 namespace gpusleuth::doctor {
 
-// From the findings and what each host's rules checked: the layers' states, the verdicts and the layer to blame. It
-// also puts the findings in order.
+// Sorts the findings, and sets the status of each layer, the verdict of each host and of the whole report, and the
+// suspect layer. Every `caused_by` must be the key of a finding in the report.
 void conclude(Report& report);
 
-// After that: the command that would check the lowest layer that is unchecked.
+// Sets `report.next` to the command that would check the lowest unchecked layer. Call it after conclude().
 void suggest_next_step(Report& report);
 
 }  // namespace gpusleuth::doctor

@@ -5,16 +5,18 @@
 
 #include "base/clock.hpp"
 
-// Starts a command here, on a peer or on both, so that none of its processes outlives us.
+// Builds the command lines that run a test here, on a peer or on both, so that none of its processes outlives us.
 namespace gpusleuth {
 
-using Words = std::vector<std::string>;
+// A program and its arguments, or a part of them.
+using Arguments = std::vector<std::string>;
 
-inline Words operator+(Words words, const Words& more) {
+inline Arguments operator+(Arguments words, const Arguments& more) {
   words.insert(words.end(), more.begin(), more.end());
   return words;
 }
 
+// The second node of a test across nodes.
 struct Peer {
   std::string address;            // as the user gave it, perhaps with a user before an @
   std::string launcher;           // ssh, mpirun or srun
@@ -24,19 +26,20 @@ struct Peer {
   [[nodiscard]] std::string host() const { return address.substr(address.find('@') + 1); }
 };
 
-// As a shell would take it.
-std::string as_typed(const Words& words);
+// The command as one line that a POSIX shell would split into the same words.
+std::string as_typed(const Arguments& words);
 
-// Ends the command and all that it has started when its standard input closes, and at the limit in any case.
-Words guarded(const Words& command, Duration limit);
+// Wraps a command so that it, and all that it has started, ends when its standard input closes. In any case it ends
+// 10 s after `limit`.
+Arguments guarded(const Arguments& command, Duration limit);
 
-// Runs it on the CPUs beside an RDMA device, where that can be done.
-Words beside_nic(const std::string& device, const Words& command);
+// Wraps a command so that it runs on the CPUs near an RDMA device, if that is possible.
+Arguments near_nic(const std::string& device, const Arguments& command);
 
-// Guarded too.
-Words on_peer(const Peer& peer, const Words& command, Duration limit);
+// Wraps a command so that it runs on the peer. The result is guarded.
+Arguments on_peer(const Peer& peer, const Arguments& command, Duration limit);
 
-// One process on each node, joined by MPI. Not guarded.
-Words on_both(const Peer& peer, const Words& command, Duration limit);
+// Wraps a command so that it runs once on each of the two nodes, joined by MPI. The result is not guarded.
+Arguments on_both(const Peer& peer, const Arguments& command, Duration limit);
 
 }  // namespace gpusleuth

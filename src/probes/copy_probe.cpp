@@ -8,7 +8,7 @@
 
 #include "base/text.hpp"
 #include "probes/cuda_driver.hpp"
-#include "probes/gpu_place.hpp"
+#include "probes/gpu_locality.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -32,7 +32,8 @@ void check(int code) {
   }
 }
 
-void say(std::string_view path, std::string_view text) {
+// These lines are parsed back, also from old bundles, so their wording is fixed.
+void print_probe_line(std::string_view path, std::string_view text) {
   (void)write_standard_output(fmt::format("{}: {}\n", path, text));
 }
 
@@ -78,23 +79,25 @@ class Probe {
   }
 
  private:
-  // The first line lets whoever watches see where a hang is.
+  // Runs `work`, and prints its result or CUDA's error. The line before it lets the parent see where a hang is.
   void attempt(const std::string& path, const std::function<std::string()>& work) {
     // After one of these, every call of the process fails alike, whatever its GPU.
     constexpr std::array kSticky{214, 220, 226, 700, 702, 719};
     if (is_spoiled_) {
       return;
     }
-    say(path, "started");
+    print_probe_line(path, "started");
     try {
       if (const std::string result = work(); !result.empty()) {
-        say(path, result);
+        print_probe_line(path, result);
       }
     } catch (const CudaError& error) {
       is_spoiled_ = std::ranges::count(kSticky, error.code) > 0;
       const char* name = nullptr;
-      say(path,
-          fmt::format("CUDA error {}, {}", error.code, cuda_.error_name(error.code, &name) == 0 ? name : "unknown"));
+      if (cuda_.error_name(error.code, &name) != 0) {
+        name = "unknown";
+      }
+      print_probe_line(path, fmt::format("CUDA error {}, {}", error.code, name));
     }
   }
 
@@ -103,8 +106,10 @@ class Probe {
     int count = 0;
     check(cuda_.init(0));
     check(cuda_.count(&count));
-    // Otherwise our numbers would name the wrong ones.
-    check(static_cast<size_t>(count) == request_.gpus.size() ? 0 : kInvalidDevice);
+    // If CUDA shows other GPUs than we expect, our numbers would name the wrong ones.
+    if (static_cast<size_t>(count) != request_.gpus.size()) {
+      throw CudaError{kInvalidDevice};
+    }
     std::vector<Gpu> gpus;
     for (const unsigned number : request_.gpus) {
       Gpu gpu{.number = number, .name = fmt::format("GPU {}", number)};
@@ -119,21 +124,30 @@ class Probe {
     gpus_ = std::move(gpus);
   }
 
+  // Makes the GPU's context current. The first call also creates its events and buffers.
   void enter(Gpu& gpu) const {
-    check(gpu.context == nullptr ? cuda_.retain_context(&gpu.context, gpu.device) : 0);
+    if (gpu.context == nullptr) {
+      check(cuda_.retain_context(&gpu.context, gpu.device));
+    }
     check(cuda_.set_context(gpu.context));
     for (Handle* event : {&gpu.start, &gpu.stop}) {
-      check(*event == nullptr ? cuda_.create_event(event, 0) : 0);
+      if (*event == nullptr) {
+        check(cuda_.create_event(event, 0));
+      }
     }
     for (Address* buffer : {&gpu.source, &gpu.target}) {
-      check(*buffer == 0 ? cuda_.allocate(buffer, request_.bytes) : 0);
+      if (*buffer == 0) {
+        check(cuda_.allocate(buffer, request_.bytes));
+      }
     }
   }
 
   void pin_host_memory() {
     constexpr unsigned kForAllContexts = 1;
     void* memory = std::exchange(host_, {}).data();
-    check(memory != nullptr ? cuda_.free_host(memory) : 0);
+    if (memory != nullptr) {
+      check(cuda_.free_host(memory));
+    }
     check(cuda_.allocate_host(&memory, request_.bytes, kForAllContexts));
     host_ = {static_cast<uint64_t*>(memory), request_.bytes / sizeof(uint64_t)};
   }
@@ -155,7 +169,7 @@ class Probe {
     check(cuda_.synchronize());
   }
 
-  // Empty if the host's buffer holds the owner's pattern.
+  // Describes how the host's buffer differs from the owner's pattern. Empty if it does not.
   [[nodiscard]] std::string compare(const Gpu& owner) const {
     size_t wrong = 0;
     size_t first = 0;
@@ -178,7 +192,8 @@ class Probe {
     return compare(owner);
   }
 
-  // Data that are wrong already must not be blamed on the path that they take next.
+  // Puts the GPU's pattern into its source buffer, once, and returns whether it arrived intact. Data that is wrong
+  // already must not be blamed on the path that it takes next.
   bool prepare(Gpu& gpu) {
     if (!gpu.holds_pattern && !prepared_.contains(gpu.number)) {
       prepared_.insert(gpu.number);
@@ -236,14 +251,18 @@ class Probe {
       (void)cuda_.attribute(&kilohertz, CudaDriver::kMemoryClockKhz, gpu.device);
       (void)cuda_.attribute(&bits, CudaDriver::kMemoryBusBits, gpu.device);
       const double peak = 2.0 * kilohertz * bits / 8 / 1e6;
-      const std::string wrong = verify(gpu.target, gpu);
-      if (wrong.empty()) {
-        return fmt::format("{:.1f} GB/s{}", measured, peak > 0 ? fmt::format(", of {:.0f} by its clock", peak) : "");
+      if (std::string wrong = verify(gpu.target, gpu); !wrong.empty()) {
+        return wrong;
       }
-      return wrong;
+      std::string result = fmt::format("{:.1f} GB/s", measured);
+      if (peak > 0) {
+        result += fmt::format(", of {:.0f} by its clock", peak);
+      }
+      return result;
     });
   }
 
+  // Reads the PCIe link while copies are queued, since an idle link lowers its speed.
   void read_link(const Gpu& gpu, const LinkReader& reader, const Copy& copy) const {
     for (int left = 3 * copies_a_round(gpu, copy); left > 0; --left) {
       check(copy());
@@ -251,14 +270,14 @@ class Probe {
     const auto link = reader.read();
     if (link && cuda_.query_stream(nullptr) == CudaDriver::kNotReady) {
       const std::string path = "host to " + gpu.name;
-      say(path, fmt::format("under load its link is Gen{} x{}", link->generation, link->width));
-      say(path, "started");
+      print_probe_line(path, fmt::format("under load its link is Gen{} x{}", link->generation, link->width));
+      print_probe_line(path, "started");
     }
     check(cuda_.synchronize());
   }
 
   void probe_host(Gpu& gpu) {
-    if (!move_beside(request_.root, gpu.bus_id)) {
+    if (!bind_near_gpu(request_.root, gpu.bus_id)) {
       (void)write_standard_output(fmt::format("{} is skipped: this process may not run on its NUMA node\n", gpu.name));
       return;
     }
@@ -290,13 +309,21 @@ class Probe {
     }
   }
 
-  // A GPU may have only eight peers at a time.
-  void set_access(Gpu& one, Gpu& other, bool enabled) const {
+  void enable_peer_access(Gpu& one, Gpu& other) const {
     constexpr int kAlreadyEnabled = 704;
     for (const auto& [from, to] : {std::pair(&other, &one), {&one, &other}}) {
       enter(*from);
-      const int code = enabled ? cuda_.enable_peer(to->context, 0) : cuda_.disable_peer(to->context);
-      check(code == kAlreadyEnabled ? 0 : code);
+      if (const int code = cuda_.enable_peer(to->context, 0); code != kAlreadyEnabled) {
+        check(code);
+      }
+    }
+  }
+
+  // A GPU may have only eight peers at a time, so each pair is disabled again after its test.
+  void disable_peer_access(Gpu& one, Gpu& other) const {
+    for (const auto& [from, to] : {std::pair(&other, &one), {&one, &other}}) {
+      enter(*from);
+      check(cuda_.disable_peer(to->context));
     }
   }
 
@@ -313,7 +340,7 @@ class Probe {
       enter(to);
       clear(to.target);
       if (direct) {
-        set_access(from, to, true);
+        enable_peer_access(from, to);
       } else {
         enter(from);
       }
@@ -323,14 +350,17 @@ class Probe {
       const double measured = bandwidth(from, copy_of(request_.bytes));
       const double latency = best_seconds(from, copy_of(sizeof(uint64_t))) * 1e6;
       if (direct) {
-        set_access(from, to, false);
+        disable_peer_access(from, to);
       }
       enter(to);
-      const std::string wrong = verify(to.target, from);
-      if (wrong.empty()) {
-        return fmt::format("{:.1f} GB/s, {:.1f} us{}", measured, latency, direct ? "" : ", through the host");
+      if (std::string wrong = verify(to.target, from); !wrong.empty()) {
+        return wrong;
       }
-      return wrong;
+      std::string result = fmt::format("{:.1f} GB/s, {:.1f} us", measured, latency);
+      if (!direct) {
+        result += ", through the host";
+      }
+      return result;
     });
   }
 
@@ -338,8 +368,8 @@ class Probe {
   const ProbeRequest& request_;
   std::vector<Gpu> gpus_;
   std::set<unsigned> prepared_;
-  std::span<uint64_t> host_;
-  bool is_spoiled_ = false;
+  std::span<uint64_t> host_;  // pinned memory
+  bool is_spoiled_ = false;   // an error has made the process unable to use CUDA
 };
 
 }  // namespace

@@ -1,3 +1,4 @@
+// The calls of libcuda that CudaDriver loads. Each returns a CUresult, which is 0 for success.
 // CUDA_CALL(member, symbol, parameters...)
 // clang-format off
 CUDA_CALL(init, cuInit, unsigned)

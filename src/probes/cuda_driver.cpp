@@ -7,7 +7,7 @@ namespace gpusleuth {
 Result<CudaDriver> CudaDriver::load() {
   const auto library = SharedLibrary::load({"libcuda.so.1"});
   if (!library) {
-    return fail("{}. In a container, NVIDIA_DRIVER_CAPABILITIES needs compute", library.error().message);
+    return fail("{}. In a container, NVIDIA_DRIVER_CAPABILITIES must include compute", library.error().message);
   }
   CudaDriver driver;
   // Drivers before CUDA 12.8 have it only under its first name.
@@ -25,7 +25,10 @@ Result<CudaDriver> CudaDriver::load() {
 #define CUDA_CALL(member, symbol, ...) find(driver.member, #symbol);
 #include "probes/cuda_calls.inc"
 #undef CUDA_CALL
-  return missing.empty() ? Result<CudaDriver>(driver) : fail("libcuda lacks {}", missing);
+  if (!missing.empty()) {
+    return fail("libcuda lacks {}", missing);
+  }
+  return driver;
 }
 
 }  // namespace gpusleuth

@@ -20,6 +20,7 @@ struct CudaDriver {
 #include "probes/cuda_calls.inc"
 #undef CUDA_CALL
 
+  // Fails if libcuda.so.1 or one of the calls is missing.
   static Result<CudaDriver> load();
 };
 

@@ -24,11 +24,17 @@ struct Runtime {
   int (*copy_in)(uint64_t, const void*, size_t);
 };
 
+Result<SharedLibrary> load_runtime_library(Vendor vendor) {
+  if (vendor == Vendor::nvidia) {
+    return SharedLibrary::load({"libcuda.so.1"});
+  }
+  return SharedLibrary::load(
+      {"libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6", "/opt/rocm/lib/libamdhip64.so"});
+}
+
 Result<Runtime> load_runtime(Vendor vendor) {
   const bool cuda = vendor == Vendor::nvidia;
-  const auto library = cuda ? SharedLibrary::load({"libcuda.so.1"})
-                            : SharedLibrary::load({"libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6",
-                                                   "/opt/rocm/lib/libamdhip64.so"});
+  const auto library = load_runtime_library(vendor);
   if (!library) {
     return fail(library.error());
   }
@@ -88,7 +94,7 @@ Status load_gpus(Vendor vendor, Duration duration, const std::function<void(int 
   }
   int count = 0;
   if (const int code = runtime->init(0); code != 0 || runtime->count(&count) != 0 || count <= 0) {
-    return fail("the GPU runtime finds no GPU (its error {})", code);
+    return fail("the GPU runtime finds no GPU (error {})", code);
   }
   std::latch ready(count);
   std::vector<std::future<int>> loads;
@@ -100,7 +106,7 @@ Status load_gpus(Vendor vendor, Duration duration, const std::function<void(int 
   started(count);
   for (size_t gpu = 0; gpu < loads.size(); ++gpu) {
     if (const int code = loads[gpu].get(); code != 0) {
-      return fail("GPU {} could not be loaded (the runtime's error {})", gpu, code);
+      return fail("GPU {} could not be put under load (error {} of the GPU runtime)", gpu, code);
     }
   }
   return {};

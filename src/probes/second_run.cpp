@@ -53,7 +53,7 @@ double peak_of(const CollectiveTest& test) {
 }
 
 void keep_best(const CollectiveTest& first, CollectiveTest& second) {
-  // A control run is suspect for being fast.
+  // For a control run the slower result is the better one, since it is suspect for being fast.
   if (!second.rows.empty() && (peak_of(first) > peak_of(second)) == second.control.empty()) {
     if (first.rows.size() >= second.rows.size()) {
       second.rows = first.rows;

@@ -4,11 +4,12 @@
 
 namespace gpusleuth {
 
-// What holds after two runs of a test: each figure at its best, and a fault of the first unless the second went well
-// on that same path. Wrong data and uncorrectable errors stand whatever follows.
+// A test with a bad result is run twice, and this merges the two runs. Each figure is the better of the two. A fault of
+// the first run is kept, unless the second went well on the same path. Wrong data and uncorrectable errors are always
+// kept.
 Facts confirmed(const Facts& first, Facts second);
 
-// What holds of a run that was not repeated.
+// What can be believed of a run that could not be repeated: only wrong data and uncorrectable errors.
 Facts certain_part(Facts run);
 
 }  // namespace gpusleuth

@@ -16,12 +16,13 @@ namespace {
 
 using Kind = TestStep::Kind;
 
-struct Source {
+// Where to get a tool that is not installed.
+struct ToolSource {
   std::string_view tool;
   std::string_view where;
 };
 
-constexpr auto kSources = std::to_array<Source>({
+constexpr auto kToolSources = std::to_array<ToolSource>({
     {"dcgmi", "datacenter-gpu-manager"},
     {"nvbandwidth", "github.com/NVIDIA/nvbandwidth"},
     {"p2pBandwidthLatencyTest", "github.com/NVIDIA/cuda-samples"},
@@ -30,8 +31,8 @@ constexpr auto kSources = std::to_array<Source>({
 });
 
 // ssh and mpirun start with an environment of their own.
-Words variables_to_pass() {
-  Words variables;
+Arguments variables_to_pass() {
+  Arguments variables;
   for (char* const* entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     if ((text.starts_with("NCCL_") && !text.starts_with("NCCL_DEBUG")) || text.starts_with("LD_LIBRARY_PATH=")) {
@@ -41,6 +42,7 @@ Words variables_to_pass() {
   return variables;
 }
 
+// Appends steps and gaps to a plan whose GPUs are already chosen.
 class Planner {
  public:
   Planner(const Facts& node, const TestSettings& settings, TestPlan& plan)
@@ -52,7 +54,7 @@ class Planner {
 
   void plan_copies() {
     if (is_amd_) {
-      note(Layer::pcie, "the built-in copies need CUDA");
+      note(Layer::pcie, "the built-in copies need CUDA, so they do not run on AMD GPUs");
     }
     if (count_ == 0 || is_amd_) {
       return;
@@ -87,14 +89,14 @@ class Planner {
     if (settings_.peer) {
       add_peer_check();
     } else if (!ports.empty()) {
-      note(Layer::rdma, "the cables and switches carry no test without --peer");
+      note(Layer::rdma, "the cables and switches are not tested without --peer");
     }
     std::ranges::for_each(ports, [&](const RdmaPort& port) { add_rdma(port, nullptr); });
     for (const RdmaPort& port : ports) {
       if (const auto near = nearest_gpu(node_, plan_.gpus, port)) {
         add_rdma(port, &plan_.gpus[*near]);
       } else if (count_ > 0) {
-        note(Layer::gdr, "a NIC that shares no PCIe switch with a GPU is not tried from GPU memory");
+        note(Layer::gdr, "a NIC that shares no PCIe switch with a GPU is not tested from GPU memory");
       }
     }
     if (settings_.peer && count_ > 0 && add_collective(Layer::nccl_multi, "") && !ports.empty()) {
@@ -110,28 +112,35 @@ class Planner {
     return plan_.steps.emplace_back(std::move(step));
   }
 
+  // Returns the tool's path. If it is not installed, that is empty and the step is marked as skipped.
   [[nodiscard]] std::string find(std::string_view tool, TestStep& step) const {
     std::string path = find_tool(tool, settings_.tools);
     if (path.empty()) {
-      const auto* source = std::ranges::find(kSources, tool, &Source::tool);
-      const std::string_view tests = is_amd_ ? "github.com/ROCm/rccl-tests" : "github.com/NVIDIA/nccl-tests";
-      step.skipped = fmt::format("{} is not installed: get {}", tool, source != kSources.end() ? source->where : tests);
+      std::string_view where = is_amd_ ? "github.com/ROCm/rccl-tests" : "github.com/NVIDIA/nccl-tests";
+      if (const auto* source = std::ranges::find(kToolSources, tool, &ToolSource::tool); source != kToolSources.end()) {
+        where = source->where;
+      }
+      step.skipped = fmt::format("{} is not installed: get {}", tool, where);
     }
     return path;
   }
 
-  // Numbers mean the same on a like peer, and UUIDs leave no doubt here.
-  [[nodiscard]] Words showing(const std::vector<GpuFacts>& gpus, bool by_number) const {
-    Words names;
+  // The start of a command line that makes only `gpus` visible. UUIDs leave no doubt on this node, but a command that
+  // also runs on the peer must go by numbers.
+  [[nodiscard]] Arguments with_visible_gpus(const std::vector<GpuFacts>& gpus, bool by_number) const {
+    Arguments names;
     for (const GpuFacts& gpu : gpus) {
-      names.push_back(by_number || is_amd_ || gpu.uuid.empty() ? std::to_string(runtime_number(node_, gpu, settings_))
-                                                               : gpu.uuid);
+      if (by_number || is_amd_ || gpu.uuid.empty()) {
+        names.push_back(std::to_string(runtime_number(node_, gpu, settings_)));
+      } else {
+        names.push_back(gpu.uuid);
+      }
     }
     if (is_amd_) {
-      return Words{
+      return Arguments{
           "env", "-u", "HIP_VISIBLE_DEVICES", "-u", "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES=" + join(names, ",")};
     }
-    return Words{"env", "CUDA_DEVICE_ORDER=PCI_BUS_ID", "CUDA_VISIBLE_DEVICES=" + join(names, ",")};
+    return Arguments{"env", "CUDA_DEVICE_ORDER=PCI_BUS_ID", "CUDA_VISIBLE_DEVICES=" + join(names, ",")};
   }
 
   [[nodiscard]] std::string indexes() const {
@@ -143,109 +152,140 @@ class Planner {
 
   void add_probe(Layer layer, const std::string& kind, Duration expected) {
     std::error_code ignored;
-    const Words command{std::filesystem::read_symlink("/proc/self/exe", ignored).string(),
-                        std::string(kProbeCommand),
-                        "--kind=" + kind,
-                        "--gpus=" + indexes(),
-                        fmt::format("--of={}", node_.listed_gpus()),
-                        "--root=" + settings_.root};
-    add({layer, Kind::probe, kind + "-copies", showing(plan_.gpus, false) + command, expected + 2s, 1min});
+    const Arguments command{std::filesystem::read_symlink("/proc/self/exe", ignored).string(),
+                            std::string(kProbeCommand),
+                            "--kind=" + kind,
+                            "--gpus=" + indexes(),
+                            fmt::format("--of={}", node_.listed_gpus()),
+                            "--root=" + settings_.root};
+    add({layer, Kind::probe, kind + "-copies", with_visible_gpus(plan_.gpus, false) + command, expected + 2s, 1min});
   }
 
-  void add_tool(Layer layer, const std::string& name, std::string_view tool, const Words& arguments,
+  void add_tool(Layer layer, const std::string& name, std::string_view tool, const Arguments& arguments,
                 Duration expected) {
     TestStep& step = add({layer, Kind::tool, name, {}, expected, 10min});
-    step.command = showing(plan_.gpus, false) + Words{find(tool, step)} + arguments;
+    step.command = with_visible_gpus(plan_.gpus, false) + Arguments{find(tool, step)} + arguments;
   }
 
   void add_diagnostic(Layer layer, const std::string& level, Duration expected, Duration limit) {
     TestStep& step = add({layer, Kind::tool, "dcgmi-diag-" + level, {}, expected, limit});
-    step.command = Words{find("dcgmi", step), "diag", "-r", level} +
-                   (count_ < node_.listed_gpus() ? Words{"-i", indexes()} : Words());
+    step.command = {find("dcgmi", step), "diag", "-r", level};
+    if (count_ < node_.listed_gpus()) {
+      step.command = step.command + Arguments{"-i", indexes()};
+    }
     // Its host engine does the work, and may see and number GPUs that are hidden from us.
     const auto on_bus = std::ranges::count_if(
         node_.pci, [](const auto& entry) { return entry.second.role == PciDevice::Role::nvidia_gpu; });
     if (step.skipped.empty() && static_cast<size_t>(on_bus) > node_.listed_gpus()) {
-      step.skipped = "dcgmi would load GPUs that are hidden from us";
+      step.skipped = "dcgmi would also put load on GPUs that are hidden from this process";
     }
   }
 
   // Returns whether it can run.
   bool add_collective(Layer layer, const std::string& control) {
     const bool across = layer == Layer::nccl_multi;
-    TestStep& step =
-        add({.layer = layer,
-             .kind = Kind::collective,
-             .name = fmt::format("all-reduce{}{}", across ? "-across" : "", control.empty() ? "" : "-control"),
-             .expected = across ? 1min : 30s,
-             .limit = 5min,
-             .control = control,
-             .ranks = across ? 2 * count_ : count_,
-             .needs_peer = across});
-    std::string program = across ? find_tool("all_reduce_perf_mpi", settings_.tools) : "";
+    TestStep& step = add({.layer = layer,
+                          .kind = Kind::collective,
+                          .name = "all-reduce",
+                          .expected = 30s,
+                          .limit = 5min,
+                          .control = control,
+                          .ranks = count_,
+                          .needs_peer = across});
+    std::string program;
+    Arguments variables;
+    if (across) {
+      step.name += "-across";
+      step.expected = 1min;
+      step.ranks = 2 * count_;
+      program = find_tool("all_reduce_perf_mpi", settings_.tools);
+      variables = variables_to_pass();
+    }
     if (program.empty()) {
       program = find("all_reduce_perf", step);
     }
     if (across && settings_.peer && settings_.peer->launcher != "srun" && step.skipped.empty()) {
       (void)find("mpirun", step);
     }
-    Words variables =
-        (across ? variables_to_pass() : Words()) + Words{"NCCL_DEBUG=INFO", "NCCL_DEBUG_FILE=/dev/stdout"};
-    Words arguments{"-b", "8", "-e", "1G", "-f", "2", "-g", std::to_string(count_)};
+    variables = variables + Arguments{"NCCL_DEBUG=INFO", "NCCL_DEBUG_FILE=/dev/stdout"};
+    Arguments arguments{"-b", "8", "-e", "1G", "-f", "2", "-g", std::to_string(count_)};
     if (!control.empty()) {
-      // NVLS would still use the NVLinks. The slow path needs fewer rounds to show itself.
-      variables = variables + (across ? Words{control} : Words{control, "NCCL_NVLS_ENABLE=0"});
-      arguments = arguments + Words{"-n", "5", "-w", "1"};
+      step.name += "-control";
+      variables.push_back(control);
+      // Within a node, NVLS would still use the NVLinks.
+      if (!across) {
+        variables.emplace_back("NCCL_NVLS_ENABLE=0");
+      }
+      // The slow path needs fewer rounds to show itself.
+      arguments = arguments + Arguments{"-n", "5", "-w", "1"};
     }
-    step.command = showing(plan_.gpus, across) + variables + Words{program} + arguments;
+    step.command = with_visible_gpus(plan_.gpus, across) + variables + Arguments{program} + arguments;
     return step.skipped.empty();
   }
 
   void add_peer_check() {
-    const std::string list =
-        is_amd_ ? "ls /sys/class/kfd/kfd/proc" : "nvidia-smi --query-compute-apps=pid --format=csv,noheader";
+    std::string_view list = "nvidia-smi --query-compute-apps=pid --format=csv,noheader";
+    if (is_amd_) {
+      list = "ls /sys/class/kfd/kfd/proc";
+    }
     add({Layer::rdma, Kind::peer_check, "peer",
-         Words{"sh", "-c", fmt::format("echo {} $({} 2>/dev/null)", kPeerAnswers, list)}, 2s, 1min});
+         Arguments{"sh", "-c", fmt::format("echo {} $({} 2>/dev/null)", kPeerAnswers, list)}, 2s, 1min});
   }
 
+  // The options that make ib_write_bw keep its data in the memory of the first visible GPU.
+  [[nodiscard]] Arguments gpu_memory_options() const {
+    if (is_amd_) {
+      return {"--use_rocm=0"};
+    }
+    const bool has_peermem = !node_.modules || node_.modules->value.contains("nvidia_peermem") ||
+                             node_.modules->value.contains("nv_peer_mem");
+    if (has_peermem) {
+      return {"--use_cuda=0"};
+    }
+    return {"--use_cuda=0", "--use_cuda_dmabuf"};
+  }
+
+  // Tests the port from the memory of `gpu`, or from host memory if that is null.
   void add_rdma(const RdmaPort& port, const GpuFacts* gpu) {
-    // Beside perftest's own, and apart from another run's.
+    // Just above perftest's default port, and unlikely to be that of another run.
     const size_t tcp_port = 18516 + ((static_cast<size_t>(getpid()) * 61 + plan_.steps.size()) % 4096);
-    TestStep& step = add({.layer = gpu != nullptr ? Layer::gdr : Layer::rdma,
+    TestStep& step = add({.layer = Layer::rdma,
                           .kind = Kind::rdma,
-                          .name = fmt::format("ib-write-{}-{}{}", port.device, port.port, gpu != nullptr ? "-gpu" : ""),
+                          .name = fmt::format("ib-write-{}-{}", port.device, port.port),
                           .expected = 7s,
                           .limit = 1min,
                           .nic = port.device,
                           .port = port.port,
                           .needs_peer = settings_.peer.has_value()});
-    Words command{find("ib_write_bw", step),
-                  "-d",
-                  port.device,
-                  "-i",
-                  std::to_string(port.port),
-                  "-p",
-                  std::to_string(tcp_port),
-                  "-s",
-                  "1048576",
-                  "-q",
-                  "4",
-                  "-D",
-                  "4",
-                  "-F",
-                  "--report_gbits"};
+    Arguments command{find("ib_write_bw", step),
+                      "-d",
+                      port.device,
+                      "-i",
+                      std::to_string(port.port),
+                      "-p",
+                      std::to_string(tcp_port),
+                      "-s",
+                      "1048576",
+                      "-q",
+                      "4",
+                      "-D",
+                      "4",
+                      "-F",
+                      "--report_gbits"};
     if (const char* gid = std::getenv("NCCL_IB_GID_INDEX"); gid != nullptr && parse_number<unsigned>(gid)) {
-      command = command + Words{"-x", gid};
+      command = command + Arguments{"-x", gid};
     }
     if (gpu != nullptr) {
-      const bool has_peermem = !node_.modules || node_.modules->value.contains("nvidia_peermem") ||
-                               node_.modules->value.contains("nv_peer_mem");
-      command = showing({*gpu}, true) + variables_to_pass() + command +
-                Words{is_amd_ ? "--use_rocm=0" : "--use_cuda=0"} +
-                (is_amd_ || has_peermem ? Words() : Words{"--use_cuda_dmabuf"});
+      step.layer = Layer::gdr;
+      step.name += "-gpu";
+      command = with_visible_gpus({*gpu}, true) + variables_to_pass() + command + gpu_memory_options();
     }
     step.server = command;
-    step.command = command + Words{settings_.peer ? settings_.peer->host() : "127.0.0.1"};
+    std::string server_host = "127.0.0.1";
+    if (settings_.peer) {
+      server_host = settings_.peer->host();
+    }
+    step.command = command + Arguments{server_host};
   }
 
   const Facts& node_;
@@ -255,23 +295,45 @@ class Planner {
   bool is_amd_;
 };
 
+// The command lines of a step, each with the node that it runs on if that is the peer.
+std::vector<std::string> command_lines_of(const TestStep& step, const std::optional<Peer>& peer) {
+  std::string there;
+  if (peer) {
+    there = fmt::format("on {}: ", peer->host());
+  }
+  if (step.kind == Kind::rdma) {
+    return {there + as_typed(step.server), as_typed(step.command)};
+  }
+  if (step.kind == Kind::peer_check) {
+    return {there + as_typed(step.command)};
+  }
+  if (step.kind == Kind::collective && step.needs_peer && peer) {
+    return {as_typed(on_both(*peer, step.command, step.limit))};
+  }
+  return {as_typed(step.command)};
+}
+
 }  // namespace
 
 Result<TestPlan> plan_tests(const Facts& node, const TestSettings& settings) {
   TestPlan plan{.gpus_in_node = static_cast<unsigned>(node.listed_gpus())};
-  return check_tools(settings.tools)
-      .and_then([&] { return choose_gpus(node, settings, plan.gaps); })
-      .and_then([&](std::vector<GpuFacts> gpus) {
-        plan.gpus = std::move(gpus);
-        return choose_ports(node, settings);
-      })
-      .map([&](const std::vector<RdmaPort>& ports) {
-        Planner planner(node, settings, plan);
-        planner.plan_copies();
-        planner.plan_one_node();
-        planner.plan_network(ports);
-        return std::move(plan);
-      });
+  if (const Status tools = check_tools(settings.tools); !tools) {
+    return fail(tools.error());
+  }
+  Result<std::vector<GpuFacts>> gpus = choose_gpus(node, settings, plan.gaps);
+  if (!gpus) {
+    return fail(gpus.error());
+  }
+  const Result<std::vector<RdmaPort>> ports = choose_ports(node, settings);
+  if (!ports) {
+    return fail(ports.error());
+  }
+  plan.gpus = std::move(*gpus);
+  Planner planner(node, settings, plan);
+  planner.plan_copies();
+  planner.plan_one_node();
+  planner.plan_network(*ports);
+  return plan;
 }
 
 std::string describe_plan(const TestPlan& plan, const TestSettings& settings) {
@@ -279,21 +341,15 @@ std::string describe_plan(const TestPlan& plan, const TestSettings& settings) {
   Duration total{};
   for (const TestStep& step : plan.steps) {
     if (!step.skipped.empty()) {
-      out += fmt::format("{:11}{}: skipped, as {}\n", name_of(step.layer), step.name, step.skipped);
+      out += fmt::format("{:11}{}: skipped, because {}\n", name_of(step.layer), step.name, step.skipped);
       continue;
     }
     total += step.expected;
     out +=
         fmt::format("{:11}{}, about {}\n", name_of(step.layer), step.name, rough_duration(to_seconds(step.expected)));
-    const auto show = [&](bool there, const Words& command) {
-      out += fmt::format("{:13}{}{}\n", "", there && settings.peer ? fmt::format("on {}: ", settings.peer->host()) : "",
-                         as_typed(command));
-    };
-    if (!step.server.empty()) {
-      show(true, step.server);
+    for (const std::string& line : command_lines_of(step, settings.peer)) {
+      out += fmt::format("{:13}{}\n", "", line);
     }
-    const bool across = step.kind == Kind::collective && step.needs_peer && settings.peer;
-    show(step.kind == Kind::peer_check, across ? on_both(*settings.peer, step.command, step.limit) : step.command);
   }
   for (const Gap& gap : plan.gaps) {
     const std::string line = fmt::format("Note: {}.\n", gap.text);
@@ -301,9 +357,11 @@ std::string describe_plan(const TestPlan& plan, const TestSettings& settings) {
       out += line;
     }
   }
-  return out + (total > 0s ? fmt::format("In all about {}. A test with a low result runs twice.\n",
-                                         rough_duration(to_seconds(total)))
-                           : "There is nothing to test on this node.\n");
+  if (total == 0s) {
+    return out + "There is nothing to test on this node.\n";
+  }
+  return out +
+         fmt::format("In all about {}. A test with a low result runs twice.\n", rough_duration(to_seconds(total)));
 }
 
 }  // namespace gpusleuth

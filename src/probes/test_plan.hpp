@@ -6,48 +6,53 @@
 
 namespace gpusleuth {
 
+// The options of doctor --active.
 struct TestSettings {
-  Words gpus;   // as the user names them; empty for all
-  Words nics;   // likewise
-  Words tools;  // folders, and NAME=PROGRAM
+  Arguments gpus;   // as the user names them; empty for all
+  Arguments nics;   // likewise
+  Arguments tools;  // from --tool: folders to search, and NAME=PROGRAM
   std::optional<Peer> peer;
   std::optional<Duration> limit;  // of each test, in place of its own
-  bool thorough = false;
-  bool force = false;
-  bool keep_going = false;
+  bool thorough = false;          // also run dcgmi diag at level 3
+  bool force = false;             // test even if the GPUs are in use
+  bool keep_going = false;        // test the higher layers even after a lower one has failed
   std::string root = "/";
   std::vector<PciAddress> hip_order;  // of AMD's GPUs, which need not be that of the bus
 };
 
+// One test to run.
 struct TestStep {
+  // `probe` is our own copies, `tool` is dcgmi or a copy test of NVIDIA's, `collective` is nccl-tests, `rdma` is
+  // ib_write_bw, and `peer_check` asks whether the peer answers and is idle.
   enum class Kind : uint8_t { probe, tool, collective, rdma, peer_check };
 
   Layer layer{};
   Kind kind = Kind::tool;
-  std::string name;  // once in a plan, and fit for a file
-  Words command;
-  Duration expected{};
-  Duration limit{};     // for a probe, of its silence
-  std::string skipped;  // why it cannot run, and what would help
+  std::string name;  // unique in a plan, and usable as a file name
+  Arguments command;
+  Duration expected{};  // how long it usually takes
+  Duration limit{};     // how long it may take; for a probe, how long it may print nothing
+  std::string skipped;  // why it cannot run, and what would help; empty if it can
   std::string nic;      // of an rdma step
   unsigned port = 1;    // of that NIC
-  Words server;         // its other end
-  std::string control;  // the variable that turns the fast path off
+  Arguments server;     // the command of an rdma step's other end
+  std::string control;  // for a control run: the variable that turns the fast path off
   unsigned ranks = 0;   // of a collective
   bool needs_peer = false;
 
-  // The others are second opinions.
+  // Whether its layer stays unchecked without it. The other steps are only second opinions.
   [[nodiscard]] bool proves_its_layer() const { return kind != Kind::tool && control.empty(); }
 };
 
 struct TestPlan {
   std::vector<GpuFacts> gpus;  // those that are loaded, in the order in which the tools are to see them
   unsigned gpus_in_node = 0;
-  std::vector<TestStep> steps;  // bottom up
-  std::vector<Gap> gaps;
+  std::vector<TestStep> steps;  // lowest layer first
+  std::vector<Gap> gaps;        // what will not be tested, and why
 };
 
-// Fails for a GPU, a NIC or a tool that the settings name and the node lacks.
+// Chooses the tests for a node, and runs nothing. Fails if the settings name a GPU, a NIC or a tool that the node
+// lacks.
 Result<TestPlan> plan_tests(const Facts& node, const TestSettings& settings);
 
 // What --dry-run prints.

@@ -11,7 +11,7 @@
 namespace gpusleuth {
 namespace {
 
-// NCCL's log of two nodes has well under one.
+// NCCL's log of two nodes is well under 1 MiB.
 constexpr size_t kLargestOutput = size_t{16} << 20U;
 
 std::atomic<int> caught = 0;
@@ -22,7 +22,7 @@ void catch_interruptions() {
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction action{};
     sigaction(number, nullptr, &action);
-    // As under nohup.
+    // A signal that is ignored, as under nohup, stays ignored.
     if (action.sa_handler != SIG_IGN) {
       action.sa_handler = [](int signal) { caught = signal; };
       action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
@@ -33,11 +33,14 @@ void catch_interruptions() {
 
 int interruption() { return caught; }
 
-Result<TestProcess> TestProcess::start(const Words& command, Duration grace) {
+Result<TestProcess> TestProcess::start(const Arguments& command, Duration grace) {
   auto input = make_pipe();
   auto output = make_pipe();
-  if (!input || !output) {
-    return fail(input ? output.error() : input.error());
+  if (!input) {
+    return fail(input.error());
+  }
+  if (!output) {
+    return fail(output.error());
   }
   return ChildProcess::start(command.front(), command,
                              {input->reader.get(), output->writer.get(), output->writer.get()})
@@ -46,9 +49,9 @@ Result<TestProcess> TestProcess::start(const Words& command, Duration grace) {
       });
 }
 
-bool TestProcess::read(Duration patience) {
+bool TestProcess::read(Duration timeout) {
   pollfd watched{reader_.get(), POLLIN};
-  if (poll(&watched, 1, static_cast<int>(patience / 1ms)) <= 0) {
+  if (poll(&watched, 1, static_cast<int>(timeout / 1ms)) <= 0) {
     return false;
   }
   std::array<char, 65536> buffer{};
@@ -64,20 +67,22 @@ bool TestProcess::read(Duration patience) {
 
 bool TestProcess::has_ended() {
   const bool ended = child_.has_ended();
-  for (bool more = read(ended ? 0ms : 10ms); more; more = read(0ms)) {
+  Duration timeout = ended ? 0ms : 10ms;
+  while (read(timeout)) {
+    timeout = 0ms;
   }
   return ended;
 }
 
 void TestProcess::stop() {
   input_ = Fd();
-  const auto await = [&](Duration patience) {
-    for (const TimePoint until = Clock::now() + patience; !has_ended() && Clock::now() < until;) {
+  const auto await = [&](Duration timeout) {
+    for (const TimePoint until = Clock::now() + timeout; !has_ended() && Clock::now() < until;) {
     }
   };
   await(grace_);
   child_.kill();
-  // A process inside a stuck driver never goes.
+  // A process that is stuck in the driver never ends, even after SIGKILL.
   await(2s);
 }
 

@@ -11,7 +11,8 @@ struct TestOutcome {
   bool was_cut_short = false;          // by the deadline or by a signal
 };
 
-// Runs one step to its end, its limit, the deadline or an interruption, and leaves no process.
+// Runs one step until it ends, reaches its limit or the deadline, or is interrupted, and leaves no process behind.
+// `name` names its record. A test that fails to run gives a gap in the facts, never an error.
 TestOutcome run_test(const TestPlan& plan, const TestStep& step, const std::optional<Peer>& peer,
                      const std::string& name, TimePoint deadline);
 

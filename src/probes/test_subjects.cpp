@@ -27,7 +27,7 @@ bool is_named(const GpuFacts& gpu, std::string_view name) {
   return gpu.subject().is_called(name) || (name.starts_with("GPU-") && gpu.uuid.starts_with(name));
 }
 
-// A scheduler may have left only these to us.
+// Whether the *_VISIBLE_DEVICES variables allow this GPU. A scheduler may have given us only some.
 bool is_visible(const Facts& node, const GpuFacts& gpu, const TestSettings& settings) {
   const char* list = nullptr;
   for (const char* variable : {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"}) {
@@ -44,7 +44,8 @@ bool is_visible(const Facts& node, const GpuFacts& gpu, const TestSettings& sett
          });
 }
 
-std::string_view obstacle(const GpuFacts& gpu) {
+// Why the GPU cannot be tested. Empty if it can.
+std::string_view why_untestable(const GpuFacts& gpu) {
   if (gpu.trouble) {
     return "is down";
   }
@@ -58,7 +59,8 @@ std::string_view obstacle(const GpuFacts& gpu) {
 
 unsigned runtime_number(const Facts& node, const GpuFacts& gpu, const TestSettings& settings) {
   const std::vector<PciAddress>& order = settings.hip_order;
-  if (const auto found = gpu.pci ? std::ranges::find(order, *gpu.pci) : order.end(); found != order.end()) {
+  if (const auto found = std::ranges::find_if(order, [&](const PciAddress& address) { return address == gpu.pci; });
+      found != order.end()) {
     return static_cast<unsigned>(found - order.begin());
   }
   return static_cast<unsigned>(std::ranges::count_if(node.gpus, [&](const GpuFacts& other) {
@@ -80,10 +82,12 @@ Result<std::vector<GpuFacts>> choose_gpus(const Facts& node, const TestSettings&
     if (!settings.gpus.empty() && std::ranges::none_of(settings.gpus, names_it)) {
       return true;
     }
-    const bool is_hidden = settings.gpus.empty() && !is_visible(node, gpu, settings);
-    const std::string_view why = is_hidden ? "is hidden by this shell's variables" : obstacle(gpu);
+    std::string_view why = why_untestable(gpu);
+    if (settings.gpus.empty() && !is_visible(node, gpu, settings)) {
+      why = "is hidden by this shell's variables";
+    }
     if (!why.empty()) {
-      gaps.push_back({Layer::gpu, fmt::format("GPU {} {}, and was not loaded", gpu.index.value_or(0), why)});
+      gaps.push_back({Layer::gpu, fmt::format("GPU {} {}, and was not tested", gpu.index.value_or(0), why)});
     }
     return !why.empty();
   });
@@ -106,7 +110,10 @@ Result<std::vector<RdmaPort>> choose_ports(const Facts& node, const TestSettings
       return fail("--nics: this node has no active RDMA port '{}'", name);
     }
   }
-  const RdmaPort fastest = ports.empty() ? RdmaPort() : std::ranges::max(ports, {}, &RdmaPort::rate);
+  if (ports.empty()) {
+    return ports;
+  }
+  const RdmaPort fastest = std::ranges::max(ports, {}, &RdmaPort::rate);
   std::erase_if(ports, [&](const RdmaPort& port) {
     // A slower one beside a GPU may be the fault.
     const bool is_sibling =
@@ -122,7 +129,12 @@ Result<std::vector<RdmaPort>> choose_ports(const Facts& node, const TestSettings
 std::optional<size_t> nearest_gpu(const Facts& node, const std::vector<GpuFacts>& gpus, const RdmaPort& port) {
   // NCCL uses GPUDirect RDMA no further than this by default, and beyond it a sound node is slow.
   constexpr std::array<std::string_view, 2> kDistances{"PIX", "PXB"};
-  const auto device = [&](const std::optional<PciAddress>& pci) { return pci ? node.pci.find(*pci) : node.pci.end(); };
+  const auto device = [&](const std::optional<PciAddress>& pci) {
+    if (!pci) {
+      return node.pci.end();
+    }
+    return node.pci.find(*pci);
+  };
   const auto nic = device(port.pci);
   for (const std::string_view distance : kDistances) {
     for (size_t at = 0; at < gpus.size() && nic != node.pci.end(); ++at) {
@@ -135,7 +147,7 @@ std::optional<size_t> nearest_gpu(const Facts& node, const std::vector<GpuFacts>
   return std::nullopt;
 }
 
-Status check_tools(const Words& tools) {
+Status check_tools(const Arguments& tools) {
   for (const std::string& tool : tools) {
     const auto [name, program] = cut(tool, "=");
     if (Folder(tool).exists(".")) {
@@ -145,20 +157,27 @@ Status check_tools(const Words& tools) {
       return fail("--tool: '{}' is neither a folder nor NAME=PROGRAM with one of {}", tool, join(kTools, ", "));
     }
     if (!is_program(std::string(program))) {
-      return fail("--tool: {} is no program", program);
+      return fail("--tool: {} is not an executable program", program);
     }
   }
   return {};
 }
 
-std::string find_tool(std::string_view name, const Words& tools) {
-  Words paths;
+std::string find_tool(std::string_view name, const Arguments& tools) {
+  Arguments paths;
   for (const std::string& tool : tools) {
-    paths.push_back(cut(tool, "=").first == name ? std::string(cut(tool, "=").second) : Folder(tool).path(name));
+    if (const auto [tool_name, program] = cut(tool, "="); tool_name == name) {
+      paths.emplace_back(program);
+    } else {
+      paths.push_back(Folder(tool).path(name));
+    }
   }
-  const char* path = std::getenv("PATH");
-  for (const std::string_view folder : split(path != nullptr ? path : "", ':')) {
-    paths.push_back(folder.empty() ? "" : fmt::format("{}/{}", folder, name));
+  if (const char* path = std::getenv("PATH")) {
+    for (const std::string_view folder : split(path, ':')) {
+      if (!folder.empty()) {
+        paths.push_back(fmt::format("{}/{}", folder, name));
+      }
+    }
   }
   const auto found = std::ranges::find_if(paths, is_program);
   std::error_code ignored;

@@ -145,7 +145,7 @@ def test_slots_that_are_slow_by_design_raise_no_alarm(ground):
 def test_dcgmi_is_left_out_where_it_would_load_gpus_that_are_not_ours(ground):
     ground.install("dcgmi")
     ground.node.play([idle(), idle()])
-    assert "dcgmi would load GPUs that are hidden from us" in ground.node.run("doctor", "--active", "--dry-run").stdout
+    assert "dcgmi would also put load on GPUs that are hidden from this process" in ground.node.run("doctor", "--active", "--dry-run").stdout
 
 
 def test_it_stops_at_the_first_layer_that_fails_unless_told_to_go_on(ground):
@@ -202,7 +202,7 @@ def test_gpus_in_use_are_refused_unless_forced(ground):
     assert measured(ground.test(CUDA_VISIBLE_DEVICES="3"), "host to GPU").keys() == {"GPU 3"}
     forced = ground.test("--force")
     assert not any("low_bandwidth" in name for name in forced.alarms)
-    assert "other work spoiled the measurement" in forced.gaps
+    assert "other work ran during the test, so its result is not reliable" in forced.gaps
 
 
 def test_a_dry_run_prints_the_plan_and_runs_nothing(ground):
@@ -225,21 +225,21 @@ def test_unknown_hardware_is_judged_by_its_siblings_and_a_baseline(ground):
     assert ground.test().alarms == {}
     report = ground.test("--baseline", baseline)
     assert report.alarms == {f"pcie.low_bandwidth@{at}": "warning" for at in range(4)}
-    assert "against 54.0 in the baseline" in report.findings[0]["summary"]
+    assert "compared with 54.0 in the baseline" in report.findings[0]["summary"]
 
     ground.copies({"host>1": 30}, every=novel)
     done = ground.node.run("doctor", "--active", "--save-baseline", baseline)
     assert (done.returncode, "healthy" in done.stderr, "pcie.low_bandwidth" in done.stdout) == (3, True, True)
     assert json.loads(baseline.read_text())["figures"]["host to GPU: GPU 1"] == 54
     ground.copies()
-    assert "the baseline is of NVIDIA Z9" in ground.test("--baseline", baseline).gaps
+    assert "the baseline is for other GPUs: NVIDIA Z9" in ground.test("--baseline", baseline).gaps
 
 
 def test_a_baseline_of_the_first_format_judges_saved_output(node):
     saved = node.folder / "probe.txt"
     saved.write_text("Probing 1 of 1 GPUs through CUDA\nGPU 0 is a NVIDIA Z9\nhost to GPU 0: 44.0 GB/s\n")
     done = node.run("doctor", saved, "--baseline", TOP / "tests/fixtures/baseline-1.json")
-    assert (done.returncode, "44.0 GB/s, against 54.0 in the baseline" in done.stdout) == (1, True)
+    assert (done.returncode, "44.0 GB/s, compared with 54.0 in the baseline" in done.stdout) == (1, True)
 
 
 def test_amd_gpus_get_rccl_tests(node):
@@ -299,7 +299,7 @@ def test_raw_outputs_go_into_the_bundle_and_read_like_any_paste(ground):
         (["--active", "--peer", "n2", "--launcher", "rsh"], "'rsh' is not one of: ssh mpirun srun"),
         (["--active", "--gpus", "9"], "this node has no GPU '9'"),
         (["--active", "--nics", "mlx5_9"], "no active RDMA port 'mlx5_9'"),
-        (["--active", "--tool", "dcgmi=/no/such"], "/no/such is no program"),
+        (["--active", "--tool", "dcgmi=/no/such"], "/no/such is not an executable program"),
         (["--active", "--baseline", "/dev/null"], "/dev/null is no whole baseline"),
         (["--save-baseline", "x"], "goes with --active or with the saved output of tests"),
     ],

@@ -76,7 +76,7 @@ def test_a_busbw_that_passes_alone_is_an_outlier_among_twins(node, tmp_path):
     assert node.run("doctor", results / "run2.log").returncode == 0
     report = fleet(node, results)
     assert alarms(report) == {("n2", "nccl.low_busbw")}
-    assert "against 475.0 on like nodes" in report["hosts"][0]["reason"]
+    assert "compared with 475.0 on similar nodes" in report["hosts"][0]["reason"]
     assert len(report["hosts"]) == 5
     assert "notes.txt" in report["notes"][0]
 

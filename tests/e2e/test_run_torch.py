@@ -92,7 +92,7 @@ def test_a_killed_loader_worker_is_the_cause_and_not_the_other_ranks_errors(node
 
 def test_a_stuck_rank_is_named_while_it_hangs_and_stays_the_cause_of_the_timeout(node, script):
     with Run(node, ["--hang-after", "3s"], [*launcher(2), script, "stuck"], TIMEOUT="30") as run:
-        run.await_text("job.rank_stuck: rank 1 stands still at train.py")
+        run.await_text("job.rank_stuck: rank 1 is stuck at train.py")
         assert run.process.poll() is None
         assert run.wait() == 1
     assert culprit(run.report()) == ("job.rank_stuck", [1], line_of(script, "stuck"))

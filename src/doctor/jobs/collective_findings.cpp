@@ -12,7 +12,8 @@ namespace {
 
 constexpr size_t kMostCollectiveEvidence = 4;
 
-// The account that stays. The dumps tell more than RAS, unless they name no rank or are less sure.
+// Which of two findings about one hang to keep. Of equals the first is kept, which is that of the dumps: they say more
+// than RAS.
 bool is_better(const Finding& one, const Finding& other) {
   const auto weight = [](const Finding& finding) {
     return std::pair(finding.severity, !finding.ranks.empty() || finding.id == FindingId::job_collective_mismatch);
@@ -20,7 +21,7 @@ bool is_better(const Finding& one, const Finding& other) {
   return weight(one) > weight(other);
 }
 
-void merge_accounts(Finding& known, Finding other) {
+void merge_hang_findings(Finding& known, Finding other) {
   if (is_better(other, known)) {
     std::swap(known, other);
   }
@@ -36,30 +37,33 @@ void drop_repeats(std::vector<Finding>& findings) {
 }
 
 void add_process(Finding& finding, const std::map<unsigned, RasProcess>& processes) {
-  if (const auto process = finding.ranks.size() == 1 ? processes.find(finding.ranks.front()) : processes.end();
-      process != processes.end()) {
+  if (finding.ranks.size() != 1) {
+    return;
+  }
+  if (const auto process = processes.find(finding.ranks.front()); process != processes.end()) {
     finding.summary += fmt::format(". Rank {} is {}", process->first, describe_process(process->second));
     finding.host = process->second.host;
   }
 }
 
-// The host that gave the dump of the rank at fault, or else any of these facts. An address stands in for a name.
+// The host that gave the dump of the rank at fault, or else any host that gave dumps or RAS reports. If that host has
+// no name, the IP address from RAS is used.
 std::string find_host(const Finding& finding, const Report& report) {
-  std::optional<std::string> giver;
+  std::optional<std::string> source_host;
   for (const HostReport& host : report.hosts) {
     const JobFacts& jobs = host.facts.jobs;
     const bool has_culprit =
         !finding.ranks.empty() && std::ranges::any_of(jobs.flight_records, [&](const auto& record) {
           return record->rank == finding.ranks.front();
         });
-    if (has_culprit || (!giver && (!jobs.flight_records.empty() || !jobs.ras_reports.empty()))) {
-      giver = host.facts.host;
+    if (has_culprit || (!source_host && (!jobs.flight_records.empty() || !jobs.ras_reports.empty()))) {
+      source_host = host.facts.host;
     }
   }
-  if (giver.value_or("").empty() && !finding.host.starts_with("127.")) {
+  if (source_host.value_or("").empty() && !finding.host.starts_with("127.")) {
     return finding.host;
   }
-  return giver.value_or("");
+  return source_host.value_or("");
 }
 
 void mark_layers(Report& report, const std::string& gap_of_dumps) {
@@ -91,7 +95,8 @@ std::vector<Finding> judge_flight_records_and_ras(const JobFacts& jobs, Report& 
   if (findings.size() == 1) {
     add_process(findings.front(), ras.processes);
   }
-  // Nothing ties a dump to a communicator, so they are of one hang if there is one of each, or the ranks are the same.
+  // Nothing ties a dump to a communicator. We take them to show one hang if there is one of each, or the ranks are the
+  // same.
   const size_t of_dumps = findings.size();
   for (Finding& finding : ras.findings) {
     const auto candidates = std::span(findings).first(of_dumps);
@@ -101,7 +106,7 @@ std::vector<Finding> judge_flight_records_and_ras(const JobFacts& jobs, Report& 
     if (same == candidates.end()) {
       findings.push_back(std::move(finding));
     } else {
-      merge_accounts(*same, std::move(finding));
+      merge_hang_findings(*same, std::move(finding));
     }
   }
   for (size_t at = 0; at < findings.size(); ++at) {

@@ -16,7 +16,7 @@ bool has_one_size(const Stall& stall) {
   return is_one_of(stall.operation, "ALLREDUCE BROADCAST _ALLGATHER_BASE _REDUCE_SCATTER_BASE");
 }
 
-// The ranks whose value differs from one that more than half share.
+// The ranks whose value differs from the value that more than half of all ranks have.
 template <class Project>
 StallOutlier find_minority(const std::vector<const Stall*>& stalls, Project project) {
   std::map<decltype(project(*stalls[0])), size_t> counts;
@@ -78,17 +78,24 @@ StallOutlier find_stall_outlier(const NcclLog& log) {
     return behind;
   }
   StallOutlier odd = find_minority(waiting, [&](const Stall& stall) {
-    return std::tuple(stall.sequence, stall.operation, has_one_size(first) ? stall.elements : std::nullopt);
+    std::optional<double> size;
+    if (has_one_size(first)) {
+      size = stall.elements;
+    }
+    return std::tuple(stall.sequence, stall.operation, size);
   });
   odd.reason = "waits in another collective than the others, or with another size";
-  // Silence tells only where nearly all others have spoken: the first to time out gets the rest killed. Without the
-  // job's size, a few lines with a gap between their ranks may be an excerpt.
+  // A rank's silence means something only if nearly all others logged a timeout, because the first timeout gets the
+  // rest killed. If the job's size is not known, a few lines with a gap between their ranks may only be an excerpt.
   constexpr size_t kFewestToGuessFrom = 7;
-  const unsigned world = log.ranks.value_or(log.stalls.size() < kFewestToGuessFrom ? 0 : log.stalls.back().rank + 1);
+  unsigned world = log.ranks.value_or(0);
+  if (!log.ranks && log.stalls.size() >= kFewestToGuessFrom) {
+    world = log.stalls.back().rank + 1;
+  }
   if (!odd.ranks.empty() || log.stalls.size() * 4 < size_t{world} * 3) {
     return odd;
   }
-  StallOutlier silent{.reason = "alone logged no timeout, and so probably never joined in"};
+  StallOutlier silent{.reason = "logged no timeout while the others did, and so probably never joined the collective"};
   for (unsigned rank = 0; rank < world; ++rank) {
     if (!std::ranges::binary_search(log.stalls, rank, {}, &Stall::rank)) {
       silent.ranks.push_back(rank);
@@ -120,7 +127,8 @@ NcclLog join_nccl_logs(const Report& report) {
     }
   }
   std::ranges::transform(stalls, std::back_inserter(joined.stalls), [](const auto& entry) { return entry.second; });
-  // A log that goes on to its launcher's last words is no excerpt, so a rank that it lacks was silent.
+  // A log that goes on until the launcher reports a signal is complete, so a rank that is missing from it logged
+  // nothing.
   if (!joined.ranks && is_whole && !stalls.empty()) {
     joined.ranks = std::max(highest_rank, stalls.rbegin()->first) + 1;
   }
@@ -143,14 +151,15 @@ std::optional<Finding> explain_timeout(const NcclLog& log, const Finding& timeou
     return std::nullopt;
   }
   Finding finding =
-      job_finding(FindingId::job_rank_stuck, "a collective timed out, and the log does not show whom it waited for",
-                  timeout.evidence);
+      job_finding(FindingId::job_rank_stuck,
+                  "a collective timed out, and the log does not show which rank it waited for", timeout.evidence);
   finding.blame = Blame::either;
   finding.first = timeout.first;
   if (outlier.ranks.empty()) {
     finding.action =
-        "The ranks that report the timeout are usually its victims. Pass the logs of all ranks together, with "
-        "PyTorch's flight-recorder dumps, or start the job with gpusleuth run.";
+        "The ranks that report the timeout are usually not the cause. Pass the logs of all ranks together to gpusleuth "
+        "doctor, with PyTorch's flight recorder dumps. Or start the job with gpusleuth run, which shows where each "
+        "rank is when it hangs.";
     finding.suspect = log.nodes > 1U ? Layer::nccl_multi : Layer::nccl;
     return finding;
   }

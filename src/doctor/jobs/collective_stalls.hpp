@@ -9,13 +9,14 @@
 // What the ranks' watchdog messages in a log say of a collective that timed out.
 namespace gpusleuth::doctor {
 
+// The ranks that behaved differently from the others when a collective timed out.
 struct StallOutlier {
   std::vector<unsigned> ranks;  // empty if none stands out
-  std::string_view reason;      // goes on from "rank 3 "
+  std::string_view reason;      // what they did, as words that can follow "rank 3 "
   std::vector<Evidence> evidence;
 };
 
-// The ranks that stand out. The log has stalls, in the order of their ranks.
+// `log.stalls` must not be empty, and must be in the order of the ranks.
 StallOutlier find_stall_outlier(const NcclLog& log);
 
 // The watchdogs' messages in all the report's logs, as those of one log.

@@ -22,7 +22,7 @@ bool shares_a_rank(const LogEvent& one, const LogEvent& other) {
   return std::ranges::any_of(one.ranks, [&](unsigned rank) { return std::ranges::binary_search(other.ranks, rank); });
 }
 
-// Whether the event was harmless, or was only the start of the later one.
+// Whether `later` is the better cause, because the job survived `event` or it was only the start of `later`.
 bool yields_to(const LogEvent& event, const LogEvent& later) {
   const Strength strength = strength_of(later);
   if (event.was_handled && is_plain_exception(event) && strength >= Strength::stop && later.is_exception) {
@@ -62,24 +62,26 @@ bool follows_from(const LogEvent& event, const LogEvent& earlier) {
   return earlier.has_signal(FatalSignal::Kind::request) || (ends_the_step && event.has_signal(FatalSignal::Kind::kill));
 }
 
-// The first of the strongest.
+// The first of the strongest events, leaving out those that follow from an earlier one or yield to a later one.
 const LogEvent* first_strong_event(Events events) {
+  Strength best_strength = Strength::none;
   const LogEvent* best = nullptr;
-  std::vector<const LogEvent*> disturbances;
+  std::vector<const LogEvent*> earlier_candidates;
   for (auto event = events.begin(); event != events.end(); ++event) {
     const Strength strength = strength_of(*event);
-    const bool is_stronger = strength > (best == nullptr ? Strength::none : strength_of(*best));
-    if (is_stronger &&
-        std::ranges::none_of(disturbances, [&](const LogEvent* earlier) { return follows_from(*event, *earlier); }) &&
+    if (strength > best_strength &&
+        std::ranges::none_of(earlier_candidates,
+                             [&](const LogEvent* earlier) { return follows_from(*event, *earlier); }) &&
         std::none_of(event + 1, events.end(), [&](const LogEvent& later) { return yields_to(*event, later); })) {
       best = &*event;
-      disturbances.push_back(best);
+      best_strength = strength;
+      earlier_candidates.push_back(best);
     }
   }
   return best;
 }
 
-// Some lines say why something happened of which the first cause says only that it happened.
+// Whether `event` gives the reason for `cause`, as the kernel's OOM message gives the reason for a SIGKILL.
 bool explains(const LogEvent& event, const LogEvent& cause) {
   if (event.is_of_kernel) {
     return cause.has_signal(FatalSignal::Kind::kill) || strength_of(cause) == Strength::symptom;
@@ -92,7 +94,7 @@ bool explains(const LogEvent& event, const LogEvent& cause) {
   if (cause.has_id(Id::app_hidden_gpus)) {
     return is_about_setup(event) && !event.has_id(Id::app_hidden_gpus);
   }
-  // A rank that finds its peer gone is the victim of the one that ended first without a word.
+  // A rank that lost its connection to a peer is not at fault, if that peer ended first without a message.
   if (event.is_first_exit && cause.is_exception && strength_of(cause) == Strength::symptom && !cause.ranks.empty()) {
     return !shares_a_rank(event, cause);
   }

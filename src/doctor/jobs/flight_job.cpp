@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "base/text.hpp"
-#include "doctor/case.hpp"
+#include "doctor/host_check.hpp"
 
 namespace gpusleuth::doctor {
 namespace {
@@ -52,7 +52,7 @@ std::vector<Records> split_by_path(const SharedList<FlightRecord>& records) {
   return series;
 }
 
-// As the folders of a job's nodes do.
+// Whether two sets of dumps can be parts of one job, like the folders of its nodes.
 bool fit_together(const Records& job, const Records& more) {
   const FlightRecord& one = *job.begin()->second;
   const FlightRecord& other = *more.begin()->second;
@@ -132,8 +132,9 @@ bool FlightJob::is_comparable(RankCall call) const {
   return call.entry->kind == FlightEntry::Kind::collective && !group_of(call).about->has_own_numbers;
 }
 
-// For a rank whose dump has no entry of the group. Its counts are filed under a local id, which is mostly the same on
-// all ranks of a group. So a count is believed only if it is near the caller's.
+// Whether a rank whose dump has no entry of the group has nevertheless finished the call. The dump counts finished
+// calls by a local id, which is usually but not always the same on all ranks. So a count is believed only if it is near
+// the caller's.
 bool FlightJob::has_finished_unseen(unsigned rank, RankCall call) const {
   constexpr int64_t kLargestLead = 100;
   const FlightGroup& callers = records_.at(call.rank)->groups[call.entry->group];
@@ -154,7 +155,9 @@ const FlightJob::Progress& FlightJob::progress_of(RankCall call) const {
   for (const unsigned rank : group.present) {
     const auto found = memberships_.find({&group, rank});
     const bool has_entries = found != memberships_.end();
-    if (has_entries ? found->second.about->last_launched < call.entry->number : !has_finished_unseen(rank, call)) {
+    const bool has_called = (has_entries && found->second.about->last_launched >= call.entry->number) ||
+                            (!has_entries && has_finished_unseen(rank, call));
+    if (!has_called) {
       progress.not_called.push_back(rank);
     } else if (has_entries && found->second.first_unfinished <= call.entry->number) {
       progress.unfinished.push_back(rank);
@@ -171,8 +174,14 @@ std::string FlightJob::describe(RankCall call) const {
   if (entry.kind == FlightEntry::Kind::collective) {
     return fmt::format("{} {} of {}", entry.operation, entry.number, group);
   }
-  return fmt::format("{} {} in {}", entry.kind == FlightEntry::Kind::send ? "a send to" : "a receive from",
-                     entry.peer ? fmt::format("rank {}", *entry.peer) : "another rank", group);
+  std::string peer = "another rank";
+  if (entry.peer) {
+    peer = fmt::format("rank {}", *entry.peer);
+  }
+  if (entry.kind == FlightEntry::Kind::send) {
+    return fmt::format("a send to {} in {}", peer, group);
+  }
+  return fmt::format("a receive from {} in {}", peer, group);
 }
 
 Evidence FlightJob::cite(RankCall call, std::string_view role) const {

@@ -12,7 +12,8 @@ struct RankCall {
   const FlightEntry* entry = nullptr;
 };
 
-// The flight records of one job, one for each rank, with their process groups matched. The records must outlast it.
+// The flight recorder dumps of one job, one for each rank, with their process groups matched up. The records must
+// outlive it. Its const methods fill a cache, so only one thread may use it at a time.
 class FlightJob {
  public:
   struct Group {
@@ -21,7 +22,8 @@ class FlightJob {
     std::vector<unsigned> missing;  // its other ranks. Where no dump lists the group, all that have no record.
   };
 
-  // How far the ranks of a group that have a record have come with one collective. Each list is in rising order.
+  // How far the ranks of a group have got with one collective, as far as they have a record. Each list is in rising
+  // order.
   struct Progress {
     std::vector<unsigned> not_called;
     std::vector<unsigned> unfinished;
@@ -34,19 +36,19 @@ class FlightJob {
   [[nodiscard]] const std::map<unsigned, const FlightRecord*>& records() const { return records_; }
   [[nodiscard]] unsigned world_size() const { return world_size_; }
 
-  // The same for all ranks of a group. It lasts as long as the job.
+  // The group that a call was made in. All ranks of a group get the same object, which lives as long as this FlightJob.
   [[nodiscard]] const Group& group_of(RankCall call) const;
 
   // Whether it is a collective whose number means the same on all ranks.
   [[nodiscard]] bool is_comparable(RankCall call) const;
 
-  // For a call that is comparable. The result lasts as long as the job.
+  // The call must be comparable. The result lives as long as this FlightJob.
   const Progress& progress_of(RankCall call) const;
 
   // "all_reduce 21 of group default_pg", "a send to rank 3 in group 39".
   [[nodiscard]] std::string describe(RankCall call) const;
 
-  // The call, its state and its line. `role` stands first, as in "its last call".
+  // Evidence that gives the call, its state and its line of code. `role` introduces it, as in "its last call".
   [[nodiscard]] Evidence cite(RankCall call, std::string_view role) const;
 
  private:
@@ -68,8 +70,8 @@ class FlightJob {
   mutable std::map<std::pair<const Group*, int64_t>, Progress> progress_;
 };
 
-// Sorts records into jobs, since a folder can hold the dumps of several. Records without a rank are left out, and so
-// is one that an earlier run has left where a rank of this one wrote none.
+// Sorts records into jobs, since a folder can hold the dumps of several. Records without a rank are left out. So is an
+// old file that an earlier run left behind, because that rank wrote no dump in this run.
 std::vector<FlightJob> split_into_jobs(const SharedList<FlightRecord>& records);
 
 // Whether no rank can finish it before all have called it.

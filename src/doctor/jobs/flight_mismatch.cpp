@@ -10,7 +10,8 @@ namespace {
 
 constexpr size_t kMostSides = 3;
 
-// In the others, such as all_to_all and scatter, each rank may pass a size of its own.
+// The operations in which all ranks must pass the same size. In others, such as all_to_all and scatter, sizes may
+// differ.
 constexpr std::string_view kEqualInputs =
     "all_reduce allreduce_coalesced broadcast reduce gather all_gather _all_gather_base "
     "all_gather_into_tensor_coalesced "
@@ -41,7 +42,7 @@ struct Side {
   std::string words;  // what they do
 };
 
-// The smaller sides are at fault. Where none is larger than all others, no rank is.
+// The smaller sides are at fault. If no side is larger than all others, no rank is blamed.
 Finding describe_sides(const FlightJob& job, std::vector<Side> sides, std::string_view opening) {
   std::ranges::stable_sort(sides, std::greater(), [](const Side& side) { return side.ranks.size(); });
   const bool has_majority = sides.size() > 1 && sides[0].ranks.size() > sides[1].ranks.size();
@@ -139,7 +140,10 @@ std::optional<Finding> find_transfer_mismatch(const FlightJob& job, const WaitGr
   };
   for (const Wait& wait : graph.waits) {
     const RankCall send = wait.call;
-    const auto receive = send.entry->kind == FlightEntry::Kind::send ? find_counterpart(job, send) : std::nullopt;
+    if (send.entry->kind != FlightEntry::Kind::send) {
+      continue;
+    }
+    const std::optional<RankCall> receive = find_counterpart(job, send);
     if (!receive || !is_alone(send) || !is_alone(*receive) ||
         (send.entry->elements == receive->entry->elements && send.entry->dtype == receive->entry->dtype)) {
       continue;
@@ -150,7 +154,7 @@ std::optional<Finding> find_transfer_mismatch(const FlightJob& job, const WaitGr
                           fmt::format("a send and its receive disagree in {}", job.group_of(send).about->in_words()))
         .advise(Remedy::inspect,
                 "Give the send and its receive the same number of elements and the same dtype. If the shape varies, "
-                "send it first.");
+                "send the shape first.");
   }
   return std::nullopt;
 }
@@ -171,7 +175,7 @@ Finding describe_cycle(const FlightJob& job, const WaitGraph& graph) {
   std::vector<Side> sides;
   sides.reserve(graph.cycle.size());
   for (const Wait* wait : graph.cycle) {
-    sides.push_back({wait->call, wait->ranks, "in " + job.describe(wait->call)});
+    sides.push_back({wait->call, wait->ranks, "waiting in " + job.describe(wait->call)});
   }
   return describe_sides(job, std::move(sides), "ranks wait for each other in different operations")
       .advise(Remedy::inspect,

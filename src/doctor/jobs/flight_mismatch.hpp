@@ -4,8 +4,8 @@
 
 namespace gpusleuth::doctor {
 
-// The first collective on which ranks disagree, or else a send and its receive that do. It is information if all ranks
-// got past it and none waits.
+// Finds the first collective on which ranks disagree, or else a send that disagrees with its receive. The finding is
+// only information if all ranks got past the call and none is waiting.
 std::optional<Finding> find_mismatch(const FlightJob& job, const WaitGraph& graph);
 
 // For a graph with a cycle: the ranks have called their collectives, sends and receives in different orders.

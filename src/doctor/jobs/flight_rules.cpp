@@ -24,13 +24,12 @@ constexpr std::string_view kLookAtGpu =
 // By Reason.
 constexpr auto kWordings = std::to_array<Wording>({
     {"never joined", "its last call",
-     "Read that rank's output, and its code after its last collective: it has stopped there, or skipped the call. "
-     "Under "
-     "gpusleuth run, the next hang shows the line at which it stands."},
+     "Read that rank's output, and the code that follows its last collective. It has either stopped there or skipped "
+     "the call. If you start the job with gpusleuth run, the next hang will show the exact line."},
     {"fell behind on the GPU, and never reached", "a call that other ranks have finished", kLookAtGpu},
     {"queued but never started", "its oldest unfinished call", kLookAtGpu},
     {"stopped calling collectives before the others did, and never finished", "its last call", kLookAtGpu},
-    {"left no dump, and no other rank is absent from", "",
+    {"left no dump, while every other rank has joined", "",
      "If that rank's dump is on another node, pass it too. If there is none, the rank had died or frozen: read the end "
      "of its output, and run gpusleuth doctor on its node."},
 });
@@ -38,7 +37,10 @@ constexpr auto kWordings = std::to_array<Wording>({
 const Wording& wording_of(Reason reason) { return kWordings.at(static_cast<size_t>(reason)); }
 
 std::string say_that_ranks_wait(std::span<const unsigned> ranks) {
-  return fmt::format("{} {}", describe_ranks(ranks), ranks.size() == 1 ? "waits" : "wait");
+  if (ranks.size() == 1) {
+    return describe_ranks(ranks) + " waits";
+  }
+  return describe_ranks(ranks) + " wait";
 }
 
 // `ranks` are culprits for one reason.
@@ -48,7 +50,11 @@ std::string describe_stuck_ranks(const FlightJob& job, const WaitGraph& graph, s
   std::vector<unsigned> here;
   std::vector<unsigned> elsewhere;
   for (const unsigned rank : ranks) {
-    (graph.culprits.at(rank).wait == &wait ? here : elsewhere).push_back(rank);
+    if (graph.culprits.at(rank).wait == &wait) {
+      here.push_back(rank);
+    } else {
+      elsewhere.push_back(rank);
+    }
   }
   std::vector<unsigned> waiting;
   std::ranges::set_difference(wait.ranks, ranks, std::back_inserter(waiting));
@@ -61,8 +67,11 @@ std::string describe_stuck_ranks(const FlightJob& job, const WaitGraph& graph, s
     const Wait& other = *graph.culprits.at(elsewhere.front()).wait;
     const bool is_one_wait =
         std::ranges::all_of(elsewhere, [&](unsigned rank) { return graph.culprits.at(rank).wait == &other; });
-    words += fmt::format("; {} {} {}", describe_ranks(elsewhere), wording_of(first.reason).claim,
-                         is_one_wait ? job.describe(other.call) : "other operations");
+    std::string operation = "other operations";
+    if (is_one_wait) {
+      operation = job.describe(other.call);
+    }
+    words += fmt::format("; {} {} {}", describe_ranks(elsewhere), wording_of(first.reason).claim, operation);
   }
   return words;
 }
@@ -108,9 +117,8 @@ Finding describe_culprits(const FlightJob& job, const WaitGraph& graph) {
   finding.evidence.push_back(job.cite(first.wait->call, "where it waits"));
   if (first.call.entry != nullptr && first.call.entry->location) {
     finding.location = *first.call.entry->location;
-    finding.summary += fmt::format(". Rank {} made {} at {}", first.call.rank,
-                                   first.call.entry->is_finished() ? "its last collective call" : "an unfinished call",
-                                   finding.location->in_words());
+    const std::string_view which = first.call.entry->is_finished() ? "its last collective call" : "an unfinished call";
+    finding.summary += fmt::format(". Rank {} made {} at {}", first.call.rank, which, finding.location->in_words());
   } else {
     add_waiting_line(finding, *first.wait);
   }
@@ -121,7 +129,7 @@ Finding describe_culprits(const FlightJob& job, const WaitGraph& graph) {
 }
 
 constexpr std::string_view kPassAllDumps =
-    "Pass the dumps of all ranks together, each with its rank at the end of its name, to see which rank is absent.";
+    "To see which rank is missing, pass the dumps of all ranks together. The name of each file must end with its rank.";
 
 Finding describe_complete_wait(const FlightJob& job, const Wait& wait) {
   Finding finding = stuck_finding(fmt::format("{} in {}", say_that_ranks_wait(wait.ranks), job.describe(wait.call)),
@@ -140,7 +148,7 @@ Finding describe_complete_wait(const FlightJob& job, const Wait& wait) {
   return finding;
 }
 
-// Whether the dumps of a job at work could look the same.
+// Whether the dumps of a job that is running normally could look the same.
 bool is_doubtful(const WaitGraph& graph) {
   if (graph.complete_wait != nullptr) {
     return graph.complete_wait->missing.empty();
@@ -181,7 +189,7 @@ std::optional<Finding> judge_job(const FlightJob& job, bool has_timed_out) {
   }
   if (seems_to_run || (!has_timed_out && is_doubtful(graph))) {
     finding.severity = Severity::info;
-    finding.summary += ". This is only a hint, because the dumps of a job at work can look the same";
+    finding.summary += ". This is only a hint, because the dumps of a healthy job can look the same";
   }
   return finding;
 }
@@ -203,14 +211,13 @@ std::optional<Finding> judge_unknown_rank(const FlightRecord& record) {
   return finding;
 }
 
-// For a job without an alarm. Empty if its dumps show that all was well.
+// Why the dumps of a job without an alarm cannot show that all was well. Empty if they can.
 std::string find_gap(const FlightJob& job, const std::optional<Finding>& hint) {
   if (hint) {
-    return "the flight recorders do not show whether the job was well; pass its output too";
+    return "the flight recorders do not show whether the job was healthy; pass the job's output too";
   }
   if (job.records().size() < job.world_size()) {
-    return fmt::format("only {} of {} ranks have a flight recorder's dump here", job.records().size(),
-                       job.world_size());
+    return fmt::format("only {} of {} ranks have a flight recorder dump here", job.records().size(), job.world_size());
   }
   const bool is_blank = std::ranges::all_of(job.records(), [](const auto& rank) {
     return rank.second->entries.empty() && rank.second->last_finished.empty();

@@ -10,8 +10,8 @@ struct FlightVerdict {
   std::string gap;                // why the dumps cannot show that all was well; empty if they can
 };
 
-// Where the dumps could also be of a job at work, a finding is information, unless `has_timed_out` says that a watchdog
-// is known to have fired.
+// If the dumps could also come from a job that is running normally, the finding is only information. Pass
+// `has_timed_out` if a watchdog is known to have fired, which removes that doubt.
 FlightVerdict judge_flight_records(const SharedList<FlightRecord>& records, bool has_timed_out);
 
 // A job.rank_stuck, for which the code or the node may be at fault, and after which a retry can help.

@@ -42,6 +42,7 @@ void sort_and_drop_repeats(std::vector<unsigned>& ranks) {
   ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
 }
 
+// Builds a WaitGraph. It finds where each rank waits, then which ranks each of those waits lacks, then whom to blame.
 class WaitTracer {
  public:
   explicit WaitTracer(const FlightJob& job) : job_(job) {}
@@ -137,7 +138,11 @@ class WaitTracer {
       if (wait.absent.empty() && wait.missing.empty()) {
         wait.call.entry = entry;
       }
-      (job_.records().contains(*entry->peer) ? wait.absent : wait.missing).push_back(*entry->peer);
+      if (job_.records().contains(*entry->peer)) {
+        wait.absent.push_back(*entry->peer);
+      } else {
+        wait.missing.push_back(*entry->peer);
+      }
     }
     sort_and_drop_repeats(wait.absent);
     sort_and_drop_repeats(wait.missing);
@@ -145,7 +150,10 @@ class WaitTracer {
 
   [[nodiscard]] RankCall last_call(unsigned rank) const {
     const std::vector<FlightEntry>& entries = job_.records().at(rank)->entries;
-    return {rank, entries.empty() ? nullptr : &entries.back()};
+    if (entries.empty()) {
+      return {rank};
+    }
+    return {rank, &entries.back()};
   }
 
   void blame_absent_ranks(const Wait& wait) {
@@ -158,8 +166,8 @@ class WaitTracer {
     }
   }
 
-  // Ranks often fail to dump for no fault of theirs, and may be waiting for a known culprit. So they are blamed only
-  // where there is none, and only for a wait that nothing else explains.
+  // A rank often fails to write a dump through no fault of its own, and it may be waiting for a known culprit. So such
+  // ranks are blamed only if there is no other culprit, and only for a wait that nothing else explains.
   void blame_ranks_without_dump(std::span<const Wait* const> waits) {
     if (2 * job_.records().size() < job_.world_size()) {
       return;
@@ -195,7 +203,7 @@ class WaitTracer {
     }
   }
 
-  // Every wait has an absent rank, and every absent rank waits.
+  // Here every wait lacks a rank, and every such rank waits elsewhere, so following them must lead round a cycle.
   void find_cycle(const Wait* wait) {
     std::vector<const Wait*>& path = graph_.cycle;
     std::set<const Wait*> seen;
@@ -222,7 +230,8 @@ class WaitTracer {
     }
   }
 
-  // The hosts run ahead of their GPUs until they all block at the same line.
+  // The CPU of a healthy rank keeps queuing calls until it blocks, and all ranks block at the same line. So a rank that
+  // has queued fewer calls stopped early.
   void blame_ranks_that_stopped_calling(const Wait& wait) {
     std::set<const FlightJob::Progress*> seen;
     for (const unsigned caller : wait.ranks) {
@@ -254,7 +263,10 @@ class WaitTracer {
 WaitGraph trace_waits(const FlightJob& job) { return WaitTracer(job).trace(); }
 
 std::optional<RankCall> find_counterpart(const FlightJob& job, RankCall transfer) {
-  const auto peer = transfer.entry->peer ? job.records().find(*transfer.entry->peer) : job.records().end();
+  if (!transfer.entry->peer) {
+    return std::nullopt;
+  }
+  const auto peer = job.records().find(*transfer.entry->peer);
   if (peer == job.records().end()) {
     return std::nullopt;
   }

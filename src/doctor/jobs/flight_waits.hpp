@@ -6,14 +6,15 @@
 
 namespace gpusleuth::doctor {
 
-// The ranks whose oldest unfinished operation is one and the same. Each list is in rising order.
+// One operation, and the ranks for which it is the oldest unfinished one. Each list is in rising order.
 struct Wait {
-  RankCall call;                  // of the first of them
-  std::vector<unsigned> ranks;    // that wait
-  std::vector<unsigned> absent;   // have not called it, or have it queued behind another operation
-  std::vector<unsigned> missing;  // may be needed for it, and have no dump
+  RankCall call;                  // the call of the first of those ranks
+  std::vector<unsigned> ranks;    // the ranks that wait in it
+  std::vector<unsigned> absent;   // the ranks that have not called it, or have it queued behind another operation
+  std::vector<unsigned> missing;  // the ranks that it may need and that have no dump
 
-  // Its ranks' dumps call it ended, though another rank never called it. So it failed, or the other's dump is older.
+  // The dumps of `ranks` say that it ended, although another rank never called it. So either it failed, or the other
+  // rank's dump is older.
   bool is_presumed = false;
 };
 
@@ -28,7 +29,7 @@ struct Culprit {
   };
 
   Reason reason{};
-  const Wait* wait = nullptr;  // one that it holds up
+  const Wait* wait = nullptr;  // one of the operations that it holds up
   RankCall call;               // its last one, or the one that it has not finished; without an entry if there is none
 };
 
@@ -41,14 +42,16 @@ struct WaitGraph {
   // Ranks without a dump that may be culprits too, or may wait for one. In rising order.
   std::vector<unsigned> undecided;
 
-  // Only where there is no culprit, and then one of these at most.
+  // These are set only if there is no culprit, and then at most one of them is.
   const Wait* complete_wait = nullptr;  // no rank with a dump is absent from it, and yet it does not finish
   std::vector<const Wait*> cycle;       // each waits for a rank in the next, and the last for one in the first
 };
 
+// Follows who waits for whom, until it reaches ranks that wait for nobody.
 WaitGraph trace_waits(const FlightJob& job);
 
-// The unfinished send or receive of the peer that answers this one, if the peer is at work on it.
+// The peer's unfinished receive for this send, or its send for this receive. Absent unless the peer is working on it
+// now.
 std::optional<RankCall> find_counterpart(const FlightJob& job, RankCall transfer);
 
 // Whether the dumps show that the job was making progress while they were written.

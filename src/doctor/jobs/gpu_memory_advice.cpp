@@ -1,50 +1,13 @@
 #include "doctor/jobs/gpu_memory_advice.hpp"
 
-#include <cmath>
+#include <algorithm>
 
-#include "base/strings/pattern.hpp"
+#include "base/text.hpp"
 
 namespace gpusleuth::doctor {
 namespace {
 
-// PyTorch's account of a GPU's memory when an allocation fails, in GiB.
-struct MemoryFigures {
-  std::optional<double> wanted;
-  std::optional<double> total;
-  std::optional<double> free;
-  std::optional<double> own;        // all that this process holds
-  std::optional<double> allocated;  // in tensors
-  std::optional<double> cached;     // reserved by PyTorch, and in no tensor
-};
-
-// In the pattern, @ stands for a size.
-std::optional<double> gibibytes(std::string_view message, std::string_view pattern) {
-  const auto [before, after] = cut(pattern, "@");
-  const Match match = Pattern(fmt::format(R"({}(\d[\d.]*) ?(?:([KMGT])iB|bytes){})", before, after)).find(message);
-  const std::optional<double> size = match.number(1);
-  if (!size) {
-    return std::nullopt;
-  }
-  const size_t power = match[2].empty() ? 0 : std::string_view(" KMGT").find(match[2]);
-  return *size * std::pow(1024.0, static_cast<double>(power) - 3);
-}
-
-MemoryFigures read_figures(std::string_view message) {
-  MemoryFigures figures{gibibytes(message, "(?:[Tt]ried|trying) to allocate @")};
-  if (contains(message, "total capac")) {
-    const bool is_old_form = contains(message, "already allocated");
-    figures.total = gibibytes(message, is_old_form ? "@ total capacity" : "total capac\\w+ of @");
-    figures.free = gibibytes(message, "@ (?:is )?free");
-    figures.own = gibibytes(message, "this process has @");
-    figures.allocated = gibibytes(message, "@ (?:is allocated by|already allocated)");
-    figures.cached = gibibytes(message, "@ (?:is reserved by PyTorch but|cached)");
-    if (const auto reserved = gibibytes(message, "@ reserved in total"); reserved && figures.allocated) {
-      figures.cached = *reserved - *figures.allocated;
-    }
-  }
-  return figures;
-}
-
+// `size` is in GiB.
 std::string format_memory_size(double size) {
   if (size < 1) {
     return fmt::format("{:.0f} MiB", size * 1024);
@@ -53,10 +16,14 @@ std::string format_memory_size(double size) {
 }
 
 // What other processes hold, if that is too much to be the job's own context and NCCL's buffers; else 0.
-double held_by_others(const MemoryFigures& figures) {
+double held_by_others(const GpuOomMessage& figures) {
   const double own = figures.own.value_or(*figures.allocated + figures.cached.value_or(0));
   const double others = *figures.total - *figures.free - own;
-  const double least = figures.own ? 0.1 * *figures.total : std::max(3.0, 0.25 * *figures.total);
+  // Without a figure for the whole process, its own overhead is hidden in `others`, so that must be larger to count.
+  double least = std::max(3.0, 0.25 * *figures.total);
+  if (figures.own) {
+    least = 0.1 * *figures.total;
+  }
   if (others >= least) {
     return others;
   }
@@ -75,15 +42,15 @@ void advise_by_phase(Finding& finding, std::string_view functions) {
         "The optimizer's state does not fit, so a smaller batch helps little. Shard it (FSDP or ZeRO), use an 8-bit "
         "optimizer, or train fewer parameters.";
   } else if (contains_any(functions, " capture_model | profile_run | _dummy_sampler_run ")) {
-    finding.action = "The server ran out while it warmed up. Lower --gpu-memory-utilization or --max-num-seqs.";
+    finding.action =
+        "The server ran out of GPU memory while it warmed up. Lower --gpu-memory-utilization or --max-num-seqs.";
   }
 }
 
 }  // namespace
 
-void explain_gpu_oom(Finding& finding, std::string_view message, std::string_view functions) {
+void explain_gpu_oom(Finding& finding, const GpuOomMessage& figures, std::string_view functions) {
   advise_by_phase(finding, functions);
-  const MemoryFigures figures = read_figures(message);
   if (!figures.wanted) {
     return;
   }
@@ -97,8 +64,8 @@ void explain_gpu_oom(Finding& finding, std::string_view message, std::string_vie
   if (wanted > *figures.total) {
     finding.summary += fmt::format(" at once, and the GPU has {}", format_memory_size(*figures.total));
     finding.action =
-        "This one tensor is larger than the GPU. Check its shape for a mistake such as broadcasting; if it is meant, "
-        "compute it in pieces.";
+        "This one tensor is larger than the GPU's whole memory. Check its shape for a mistake such as unintended "
+        "broadcasting. If the shape is right, compute it in pieces.";
   } else if (others > 0 && others + *figures.free + cached >= wanted) {
     finding.summary += fmt::format(", and other processes hold {} of the GPU's {}", format_memory_size(others),
                                    format_memory_size(*figures.total));
@@ -109,9 +76,11 @@ void explain_gpu_oom(Finding& finding, std::string_view message, std::string_vie
     finding.retry_can_help = true;
   } else if (cached >= 0.1 * *figures.total && cached + *figures.free >= wanted) {
     finding.summary += fmt::format(", and {} are reserved but fragmented", format_memory_size(cached));
-    finding.action =
-        fmt::format("Set PYTORCH_{}_ALLOC_CONF=expandable_segments:True; before PyTorch 2.1, max_split_size_mb:128.",
-                    contains(message, "HIP out of") ? "HIP" : "CUDA");
+    const std::string_view platform = figures.is_hip ? "HIP" : "CUDA";
+    finding.action = fmt::format(
+        "Set PYTORCH_{}_ALLOC_CONF=expandable_segments:True. Before PyTorch 2.1, set it to max_split_size_mb:128 "
+        "instead.",
+        platform);
   } else {
     finding.summary += fmt::format(", and its own tensors fill {} of the GPU's {}",
                                    format_memory_size(*figures.allocated), format_memory_size(*figures.total));

@@ -3,11 +3,13 @@
 #include <string_view>
 
 #include "model/findings/finding.hpp"
+#include "model/jobs/gpu_oom_message.hpp"
 
 namespace gpusleuth::doctor {
 
-// Tells a batch or model that is too large from fragmentation and from another process, by the figures in the message
-// and by the functions in its traceback, each between blanks. Rewrites the finding's summary, action, blame and retry.
-void explain_gpu_oom(Finding& finding, std::string_view message, std::string_view functions);
+// Makes the summary, action, blame and retry of a job.gpu_oom finding more exact. The figures tell apart a batch or
+// model that is too large, fragmentation, and another process. `functions` is LogEvent::functions of the traceback,
+// which shows what the job was doing.
+void explain_gpu_oom(Finding& finding, const GpuOomMessage& figures, std::string_view functions);
 
 }  // namespace gpusleuth::doctor

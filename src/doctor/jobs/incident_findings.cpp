@@ -27,21 +27,28 @@ std::string shortened(std::string_view message) {
   if (message.size() <= kLongest) {
     return squeeze(message);
   }
-  const size_t blank = message.rfind(' ', kLongest);
-  return squeeze(message.substr(0, blank > kLongest / 2 ? std::min(blank, kLongest) : kLongest)) + " ...";
+  // Cut at a blank, unless that would lose more than half.
+  size_t end = message.rfind(' ', kLongest);
+  if (end == std::string_view::npos || end <= kLongest / 2) {
+    end = kLongest;
+  }
+  return squeeze(message.substr(0, end)) + " ...";
 }
 
 Finding describe_exit(const LogEvent& event) {
   if (event.signal == nullptr) {
-    return job_finding(Id::job_failed,
-                       event.exit_status
-                           ? fmt::format("a process of the job ended with exit status {}", *event.exit_status)
-                           : "a process of the job was ended by a signal",
-                       {event.from});
+    std::string summary = "a process of the job was ended by a signal";
+    if (event.exit_status) {
+      summary = fmt::format("a process of the job ended with exit status {}", *event.exit_status);
+    }
+    return job_finding(Id::job_failed, std::move(summary), {event.from});
   }
-  const std::string_view who = event.signature->summary.empty() ? "the job" : event.signature->summary;
-  Finding finding = job_finding(event.signal->number == SIGINT ? Id::job_cancelled : Id::job_killed,
-                                fmt::format("{} was killed by {}", who, event.signal->name), {event.from});
+  std::string_view who = event.signature->summary;
+  if (who.empty()) {
+    who = "the job";
+  }
+  const Id id = event.signal->number == SIGINT ? Id::job_cancelled : Id::job_killed;
+  Finding finding = job_finding(id, fmt::format("{} was killed by {}", who, event.signal->name), {event.from});
   finding.action = event.signal->action;
   if (event.signal->kind == FatalSignal::Kind::request) {
     finding.blame = Blame::nobody;
@@ -50,18 +57,33 @@ Finding describe_exit(const LogEvent& event) {
   return finding;
 }
 
+// An exception that has no signature.
+Finding describe_plain_exception(const LogEvent& event) {
+  Finding finding = job_finding(Id::job_exception, shortened(event.message), {event.from});
+  if (event.is_cut_off) {
+    // The missing line could name anything, from a typing mistake to a server that was down.
+    finding.blame = Blame::either;
+    finding.action =
+        "The traceback ends before the line that names the error. Pass the job's complete output to gpusleuth doctor.";
+    return finding;
+  }
+  finding.blame = Blame::code;
+  finding.retry_can_help = false;
+  return finding;
+}
+
 Finding describe_event(const LogEvent& event) {
   const LogSignature* signature = event.signature;
   if (signature == nullptr) {
-    Finding finding = job_finding(Id::job_exception, shortened(event.message), {event.from});
-    finding.blame = Blame::code;
-    finding.retry_can_help = false;
-    return finding;
+    return describe_plain_exception(event);
   }
-  Finding finding = signature->role == Role::exit ? describe_exit(event)
-                                                  : job_finding(signature->id, shortened(event.message), {event.from});
-  if (signature->role != Role::exit && !signature->summary.empty()) {
-    finding.summary = with_value(signature->summary, event.value);
+  Finding finding;
+  if (signature->role == Role::exit) {
+    finding = describe_exit(event);
+  } else if (signature->summary.empty()) {
+    finding = job_finding(signature->id, shortened(event.message), {event.from});
+  } else {
+    finding = job_finding(signature->id, with_value(signature->summary, event.value), {event.from});
   }
   if (!signature->action.empty()) {
     finding.action = with_value(signature->action, event.job);
@@ -80,14 +102,27 @@ bool may_be_same_process(const LogEvent& one, const LogEvent& other) {
   return one.ranks.empty() || other.ranks.empty() || std::ranges::binary_search(other.ranks, one.ranks.front());
 }
 
-// A kernel's assertion has no traceback, and one from a loader's worker may have none of the user's frames. The nearest
-// exception of the same process then shows the line. What the scheduler or a signal did has no line but its own.
+// The exception that the job was handling when the cause was raised. Null if there is none.
+const LogEvent* handled_before_cause(const Incident& incident) {
+  if (incident.cause == incident.events.data()) {
+    return nullptr;
+  }
+  const LogEvent* before = incident.cause - 1;
+  if (!before->was_handled) {
+    return nullptr;
+  }
+  return before;
+}
+
+// The event that shows the line of code at fault. A kernel's assertion has no traceback, and an exception from a
+// DataLoader worker may have none of the user's frames. The nearest exception of the same process then shows the line.
+// For what a scheduler or a signal did, no other event's line is used.
 const LogEvent* event_with_location(const Incident& incident) {
   const LogEvent& cause = *incident.cause;
   // A pool raises its worker's exception again in the caller.
-  const LogEvent* before = &cause == incident.events.data() ? &cause : &cause - 1;
-  if (before->was_handled && before->location && before->message == cause.message) {
-    return before;
+  if (const LogEvent* handled = handled_before_cause(incident);
+      handled != nullptr && handled->location && handled->message == cause.message) {
+    return handled;
   }
   if (cause.location || (!cause.is_exception && (cause.has_id(Id::job_host_oom) || cause.has_id(Id::job_node_failed) ||
                                                  cause.has_role(Role::stop) || cause.has_role(Role::exit)))) {
@@ -110,8 +145,8 @@ bool names_a_culprit(const LogEvent& event) {
   return event.has_role(Role::timeout) && contains(event.signature->captures, "r");
 }
 
-// Whether another line tells of the cause's own process. A rank that prints no prefix is still the one that ended
-// first, the one that a barrier waited for, and the one that the kernel killed.
+// Whether `event` is about the same process as the cause, and so can give its rank. A rank that prints no prefix may
+// still be named as the one that ended first, that a barrier waited for, or that the kernel killed.
 bool is_of_same_death(const LogEvent& event, const LogEvent& cause) {
   if (!cause.is_exception && cause.has_id(Id::job_host_oom)) {
     return event.has_signal(FatalSignal::Kind::kill) || event.has_id(Id::job_host_oom);
@@ -124,11 +159,10 @@ bool is_of_same_death(const LogEvent& event, const LogEvent& cause) {
 // A launcher or a scheduler says on which host a process ended.
 std::string host_of(const JobLog& log, const Incident& incident, std::span<const unsigned> ranks) {
   if (!log.hosts.empty()) {
-    const auto known = ranks.empty() ? log.hosts.end() : log.hosts.find(ranks.front());
-    if (known == log.hosts.end()) {
+    if (ranks.empty() || !log.hosts.contains(ranks.front())) {
       return "";
     }
-    return known->second;
+    return log.hosts.at(ranks.front());
   }
   std::set<std::string> hosts;
   for (const LogEvent& event : incident.events) {
@@ -164,10 +198,22 @@ void find_rank_and_host(const JobLog& log, const Incident& incident, Finding& fi
   }
 }
 
-// A batch's memory is fetched from the worker that made it. If that has just died, this fails before PyTorch notices.
+// The main process fetches a batch's memory from the worker that made it. If that worker has just died, the fetch fails
+// before PyTorch notices the death.
 bool shows_dead_loader_worker(const LogEvent& event) {
   return contains(event.functions, " rebuild_storage_fd ") &&
          contains_any(event.message, "ConnectionResetError|ConnectionRefusedError|EOFError|FileNotFoundError");
+}
+
+// The message with the figures of the GPU's memory. An allocator's own line may come before the exception that has
+// them.
+GpuOomMessage find_oom_figures(const Incident& incident) {
+  for (const LogEvent& event : incident.events) {
+    if (event.signature == incident.cause->signature && gives_gpu_capacity(event.message)) {
+      return parse_gpu_oom_message(event.message);
+    }
+  }
+  return parse_gpu_oom_message(incident.cause->message);
 }
 
 }  // namespace
@@ -186,8 +232,8 @@ Finding describe_cause(const JobLog& log, const Incident& incident) {
   if (located != &cause && located->is_exception) {
     finding.evidence.push_back(located->from);
   }
-  if (&cause != incident.events.data() && (&cause - 1)->was_handled && located != &cause - 1) {
-    finding.evidence.push_back((&cause - 1)->from);
+  if (const LogEvent* handled = handled_before_cause(incident); handled != nullptr && handled != located) {
+    finding.evidence.push_back(handled->from);
   }
   if (cause.clue) {
     finding.evidence.push_back(*cause.clue);
@@ -204,11 +250,7 @@ Finding describe_cause(const JobLog& log, const Incident& incident) {
   }
   find_rank_and_host(log, incident, finding);
   if (finding.id == Id::job_gpu_oom && cause.signature->action.empty()) {
-    // An allocator's own line may come before the exception that has the figures.
-    const auto detailed = std::ranges::find_if(incident.events, [&](const LogEvent& event) {
-      return event.signature == cause.signature && contains(event.message, "total capac");
-    });
-    explain_gpu_oom(finding, detailed == incident.events.end() ? cause.message : detailed->message, located->functions);
+    explain_gpu_oom(finding, find_oom_figures(incident), located->functions);
   }
   return finding;
 }

@@ -19,6 +19,7 @@ bool can_follow_from_nan(const Finding& finding) {
                                        contains_any(lower_case(finding.summary), "nan|inf |finite|assertion|overflow"));
 }
 
+// Adds a diverged loss: as the cause of the last failure if it can explain that, and otherwise as a failure of its own.
 void add_nan(const JobLog& log, std::vector<LogFailure>& failures) {
   const bool follows = !failures.empty() && can_follow_from_nan(failures.back().cause);
   std::optional<Finding> nan = judge_loss(log, follows);
@@ -51,19 +52,21 @@ void merge_alike(LogFailure& known, const LogFailure& other) {
   }
 }
 
+// Whether `one` is the cause of `other`, which is in another file.
 bool explains_failure(const LogFailure& one, const LogFailure& other) {
   if (one.log == other.log || one.event == nullptr || other.event == nullptr) {
     return false;
   }
   const bool was_killed = other.event->has_signal(FatalSignal::Kind::kill);
   if (one.event->is_of_kernel) {
+    const Moment unknown;
     const double gap =
-        one.cause.first && other.cause.first ? seconds_between(*one.cause.first, *other.cause.first).value_or(0) : 0;
-    return std::abs(gap) <= kDoubtOfJobTime &&
+        seconds_between(one.cause.first.value_or(unknown), other.cause.first.value_or(unknown)).value_or(0);
+    return std::abs(gap) <= kJobTimeUncertainty &&
            (was_killed || other.strength == Strength::timeout ||
             (other.strength == Strength::symptom && other.event->signal == nullptr));
   }
-  // A file that shows work and then a stop is a whole job's, such as one run of a sweep.
+  // A file that shows work and then a stop belongs to a separate job, such as one run of a sweep.
   if (other.strength == Strength::stop && other.log->end.work_lines > 0 && one.cause.ranks.empty() &&
       one.log->job.empty() && stem_of(*one.log) != stem_of(*other.log)) {
     return false;
@@ -96,7 +99,7 @@ void LogFailure::add_consequence(Finding effect) {
       std::ranges::count(consequences, effect.id, &Finding::id) > 0) {
     return;
   }
-  // These say who is at fault.
+  // These say who is at fault, which only the cause may do.
   effect.ranks.clear();
   effect.blame.reset();
   effect.retry_can_help.reset();
@@ -140,7 +143,10 @@ std::vector<LogFailure> join_failures(std::vector<LogFailure> failures) {
     };
     // A file without a job id can be of any job.
     const std::string_view job = failure.log->job;
-    if (job.empty() ? is_absorbed(all_places) : is_absorbed(places[job]) || is_absorbed(places[""])) {
+    if (job.empty() && is_absorbed(all_places)) {
+      continue;
+    }
+    if (!job.empty() && (is_absorbed(places[job]) || is_absorbed(places[""]))) {
       continue;
     }
     places[job].push_back(joined.size());

@@ -1,4 +1,4 @@
-// Parts a log's events into incidents, and tells which of them were failures.
+// Splits a log's events into incidents, and decides which of them were failures.
 
 #include "doctor/jobs/log_incidents.hpp"
 
@@ -12,6 +12,7 @@ using Id = FindingId;
 using Outcome = Incident::Outcome;
 using Role = LogSignature::Role;
 
+// The numbers of lines after an error that show that the job went on.
 // A progress bar is drawn once or twice more as an exception closes it.
 constexpr size_t kWorkAfterCaughtError = 3;
 // Other ranks print a few more steps after one has died.
@@ -38,11 +39,12 @@ class OpenIncident {
     }
   }
 
+  // Whether `event` starts a new incident.
   [[nodiscard]] bool ends_before(const LogEvent& event) const {
     const size_t lines = printed_between(position_, event.position).other_lines;
+    const size_t work_that_ends_it = has_death_ ? kWorkAfterDeath : kWorkAfterCaughtError;
     if (is_restarted_ || (!job_.empty() && !event.job.empty() && event.job != job_) ||
-        printed_between(position_, event.position).work_lines >=
-            (has_death_ ? kWorkAfterDeath : kWorkAfterCaughtError)) {
+        printed_between(position_, event.position).work_lines >= work_that_ends_it) {
       return true;
     }
     if (!has_death_) {
@@ -66,18 +68,19 @@ class OpenIncident {
 
  private:
   bool has_launcher_;
-  LogPosition position_;
+  LogPosition position_;  // of the latest event
   std::string job_;
-  bool has_death_ = false;
-  bool has_fatal_cause_ = false;
-  bool has_ended_ = false;
-  bool has_launchers_summary_ = false;
-  bool is_stopped_ = false;
-  bool has_ranks_ = false;
-  bool is_restarted_ = false;
+  bool has_death_ = false;              // some process has ended
+  bool has_fatal_cause_ = false;        // one has ended by an uncaught exception or a crash
+  bool has_ended_ = false;              // an exit status, a signal or a stop was reported
+  bool has_launchers_summary_ = false;  // the launcher has named the process that failed first
+  bool is_stopped_ = false;             // by the scheduler or a person
+  bool has_ranks_ = false;              // the lines name their rank or process
+  bool is_restarted_ = false;           // the latest event is a restart
 };
 
-// Buffered output can come between a death and its symptoms, and a scheduler's notice comes after all else.
+// Whether two incidents are really one. Buffered output can come between a death and its symptoms, and a scheduler's
+// notice comes after all else.
 bool continues(const Incident& earlier, const Incident& later) {
   if (earlier.events.back().has_role(Role::restart)) {
     return false;
@@ -120,7 +123,7 @@ LogPosition end_of(const Incident& incident) {
   return end;
 }
 
-// The job had said that it was done, and a symptom came as it shut down.
+// Whether the job had said that it was done, and the cause is only a symptom of its shutdown.
 bool is_at_exit(const JobLog& log, const LogEvent& cause) {
   return strength_of(cause) == Strength::symptom && std::any_of(log.events.data(), &cause, [&](const LogEvent& event) {
            return event.has_role(Role::finish) &&
@@ -128,7 +131,7 @@ bool is_at_exit(const JobLog& log, const LogEvent& cause) {
          });
 }
 
-// For an incident in which no process is known to have ended.
+// Whether the job survived an incident in which no process is known to have ended.
 bool went_on(const JobLog& log, const Incident& incident, OtherLogs others) {
   const LogEvent& cause = *incident.cause;
   const LogPosition after = printed_between(end_of(incident), log.end);
@@ -144,7 +147,8 @@ bool went_on(const JobLog& log, const Incident& incident, OtherLogs others) {
   if (is_often_harmless(cause)) {
     return has_finished || after.work_lines > 0 || after.other_lines >= kLinesOfOneMessage;
   }
-  // A script may print that all is done whatever became of the program, so that needs a sign that the error was caught.
+  // A script may print "done" whatever happened to the program. So that counts only with a sign that the error was
+  // caught.
   const bool was_caught = !cause.is_exception || !cause.functions.empty() || after.other_lines > kLinesOfOneMessage;
   return (has_finished && was_caught) || after.step_lines > 0 || after.other_lines >= kLinesAfterCaughtError;
 }
@@ -157,7 +161,8 @@ bool is_failure(const JobLog& log, const Incident& incident, OtherLogs others) {
   return std::ranges::any_of(incident.events, &LogEvent::is_fatal) || !went_on(log, incident, others);
 }
 
-// A failure within one job of a scheduler counts, whatever its script did next. A file such as nohup.out gathers runs.
+// Whether a later run has replaced this failure. A file such as nohup.out collects many runs. Within one job of a
+// scheduler, a failure counts whatever its script did next.
 bool is_incident_superseded(const JobLog& log, const Incident& incident, const Incident* last_failure) {
   // More than a buffer holds, which a job may still flush after the scheduler's last word.
   constexpr size_t kLinesOfAnotherRun = 200;
@@ -172,8 +177,8 @@ bool is_incident_superseded(const JobLog& log, const Incident& incident, const I
   const bool is_run_again =
       &incident != last_failure && (strength_of(cause) <= Strength::stop || cause.script.empty() ||
                                     last_failure->cause->script.empty() || cause.script == last_failure->cause->script);
-  return is_run_again || after.other_lines >= kLinesOfAnotherRun ||
-         after.work_lines >= (cause.job.empty() ? kWorkAfterDeath : kLinesOfAnotherRun);
+  const size_t work_of_another_run = cause.job.empty() ? kWorkAfterDeath : kLinesOfAnotherRun;
+  return is_run_again || after.other_lines >= kLinesOfAnotherRun || after.work_lines >= work_of_another_run;
 }
 
 }  // namespace

@@ -22,11 +22,12 @@ struct Incident {
 
 // What the job's other files show.
 struct OtherLogs {
-  bool say_it_finished = false;       // as standard output may, when the errors go to another file
-  bool show_a_later_attempt = false;  // that works, and does not fail
+  bool say_it_finished = false;       // its standard output may say so, while the errors go to another file
+  bool show_a_later_attempt = false;  // a later attempt makes progress and does not fail
 };
 
-// In the order of the log. Events that are only warnings or markers make no incident.
+// Splits a log's events into incidents, in the order of the log, and decides the outcome of each. Events that are only
+// warnings or markers make no incident. The result points into `log`.
 std::vector<Incident> find_incidents(const JobLog& log, OtherLogs others);
 
 }  // namespace gpusleuth::doctor

@@ -7,7 +7,12 @@
 namespace gpusleuth::doctor {
 namespace {
 
-std::string job_or_stem(const JobLog& log) { return log.job.empty() ? stem_of(log) : log.job; }
+std::string job_or_stem(const JobLog& log) {
+  if (log.job.empty()) {
+    return stem_of(log);
+  }
+  return log.job;
+}
 
 std::pair<std::string, std::optional<unsigned>> run_and_attempt(const JobLog& log) {
   const auto [run, rest] = cut(log.job, "/attempt_");
@@ -28,8 +33,12 @@ LogIndex::LogIndex(const JobFacts& jobs) {
       finished_.insert(job_or_stem(*log));
     }
     if (const auto [run, attempt] = run_and_attempt(*log); attempt && (has_error || has_work)) {
-      std::optional<unsigned>& last = has_error ? attempts_[run].last_failed : attempts_[run].last_working;
-      last = std::max(last, attempt);
+      Attempts& known = attempts_[run];
+      if (has_error) {
+        known.last_failed = std::max(known.last_failed, attempt);
+      } else {
+        known.last_working = std::max(known.last_working, attempt);
+      }
     }
     has_own_output_ = has_own_output_ || has_work || !std::ranges::all_of(log->events, &LogEvent::is_of_kernel);
   }

@@ -7,7 +7,7 @@
 
 namespace gpusleuth::doctor {
 
-// The log's path without its last ending, which is all that tells a job's two streams apart.
+// The log's path without its extension. A job's standard output and standard error differ only in that.
 std::string stem_of(const JobLog& log);
 
 // Which jobs have a file that says that they finished, and which runs of torchrun have an attempt that worked.
@@ -15,6 +15,7 @@ class LogIndex {
  public:
   explicit LogIndex(const JobFacts& jobs);
 
+  // What the other files of the same job show.
   [[nodiscard]] OtherLogs beside(const JobLog& log) const;
 
   // Whether there is a job's own output, and not only the kernel's lines.

@@ -27,7 +27,8 @@ bool quotes(const Finding& finding, const JobLog& log) {
   return std::ranges::count(finding.evidence, log.source, &Evidence::source) > 0;
 }
 
-// The last error that did not end the job, as information. Beside a failure, only an earlier attempt's is of interest.
+// The last error that did not end the job, as information. If the job failed, only an error of an earlier attempt is of
+// interest.
 std::optional<Finding> describe_past_error(const JobLog& log, std::span<const Incident> incidents, bool has_failed) {
   const auto last = std::find_if(incidents.rbegin(), incidents.rend(), [&](const Incident& incident) {
     const LogEvent& cause = *incident.cause;
@@ -39,9 +40,11 @@ std::optional<Finding> describe_past_error(const JobLog& log, std::span<const In
   }
   Finding finding = describe_cause(log, *last);
   const size_t line = last->cause->from.line;
-  finding.end(last->outcome == Outcome::superseded
-                  ? fmt::format("it is in line {}, and a later attempt or program has run since", line)
-                  : fmt::format("the log goes on after this error in line {}", line));
+  if (last->outcome == Outcome::superseded) {
+    finding.end(fmt::format("this error is in line {}, and a later attempt or program has run since", line));
+  } else {
+    finding.end(fmt::format("the log goes on after this error in line {}", line));
+  }
   return finding;
 }
 
@@ -52,7 +55,7 @@ std::optional<Finding> describe_closing_error(const JobLog& log) {
   Finding finding = job_finding(Id::job_failed, "the log ends with an error, and does not show whether the job failed",
                                 {*log.closing_error});
   finding.severity = Severity::info;
-  finding.action = "Read that line, and look up the job's exit status, as with sacct or kubectl describe pod.";
+  finding.action = "Read that line, and look up the job's exit status, for example with sacct or kubectl describe pod.";
   return finding;
 }
 
@@ -72,7 +75,7 @@ std::optional<Finding> describe_setup_warning(const JobLog& log) {
   return finding;
 }
 
-// Whether the finding on the node's set-up says what a bare exception on the same line, or an exit near it, does not.
+// Whether `finding` is a set-up fault that explains `cause`: a bare exception on the same line, or an exit near it.
 bool is_setup_fault_behind(const Finding& finding, const Finding& cause) {
   constexpr auto kOfSetup = std::to_array(
       {Id::gpu_driver_error, Id::gpu_missing, Id::app_hidden_gpus, Id::app_cuda_mismatch, Id::p2p_fabric_down});
@@ -89,6 +92,7 @@ bool is_setup_fault_behind(const Finding& finding, const Finding& cause) {
   });
 }
 
+// Call add_log() for each log and then finish(), which merges the failures of all logs and adds them to the report.
 class LogJudge {
  public:
   LogJudge(const JobFacts& jobs, Report& report)
@@ -104,7 +108,7 @@ class LogJudge {
     std::optional<Finding> doubt = describe_past_error(log, incidents, !failures.empty());
     if (failures.empty()) {
       if (!incidents.empty()) {
-        excuse_nccl_errors(log);
+        end_nccl_errors(log);
       }
       if (!doubt) {
         doubt = describe_closing_error(log);
@@ -113,7 +117,7 @@ class LogJudge {
     }
     // The job may be fine, but a log with such an error is never called healthy.
     if (doubt) {
-      remarks_.push_back(std::move(*doubt));
+      other_findings_.push_back(std::move(*doubt));
       rung.had_mishap = true;
     }
     add_once(judge_data_wait(log));
@@ -125,7 +129,7 @@ class LogJudge {
     for (LogFailure& failure : failures_) {
       publish(failure);
     }
-    for (Finding& finding : remarks_) {
+    for (Finding& finding : other_findings_) {
       add_finding(std::move(finding));
     }
     std::erase_if(report_.findings, [&](const Finding& finding) { return replaced_.contains(finding.key); });
@@ -136,15 +140,15 @@ class LogJudge {
   std::span<Finding> earlier() { return std::span(report_.findings).first(earlier_findings_); }
   bool was_found_earlier(Id id) { return std::ranges::count(earlier(), id, &Finding::id) > 0; }
 
-  // For what every rank's file says again.
+  // Adds a finding that the file of every rank may repeat, but only the first time.
   void add_once(std::optional<Finding> finding) {
     if (finding && !was_found_earlier(finding->id) && added_once_.insert(finding->id).second) {
-      remarks_.push_back(std::move(*finding));
+      other_findings_.push_back(std::move(*finding));
     }
   }
 
   // NCCL reports errors as a job that has done its work shuts down.
-  void excuse_nccl_errors(const JobLog& log) {
+  void end_nccl_errors(const JobLog& log) {
     for (Finding& finding : earlier()) {
       if (finding.id == Id::nccl_error && quotes(finding, log)) {
         finding.end("the job went on, or had already finished");
@@ -152,8 +156,8 @@ class LogJudge {
     }
   }
 
-  // The earlier finding that tells the same failure better than the log can; else null.
-  Finding* better_account(const LogFailure& failure) {
+  // The earlier finding that describes the same failure better than the log can, or null.
+  Finding* find_better_finding(const LogFailure& failure) {
     const bool is_vague = failure.strength < Strength::cause || is_hang(failure.cause);
     for (Finding& finding : earlier()) {
       if (is_vague && is_hang(finding) && finding.severity > Severity::info && finding.caused_by.empty()) {
@@ -176,27 +180,30 @@ class LogJudge {
     return nullptr;
   }
 
+  // Adds the failure to the report, or links it to a better finding that is there already.
   void publish(LogFailure& failure) {
     const bool is_only_the_kernels =
         failure.event != nullptr && failure.event->is_of_kernel && failure.consequences.empty();
     if (is_only_the_kernels && index_.has_own_output()) {
       failure.cause.end("the job's own output shows no such kill");
-      remarks_.push_back(failure.cause);
+      other_findings_.push_back(failure.cause);
       return;
     }
-    if (auto hang = failure.cause.id == Id::nccl_timeout ? explain_timeout(nccl_, failure.cause) : std::nullopt) {
-      failure.cause = std::move(*hang);
+    if (failure.cause.id == Id::nccl_timeout) {
+      if (std::optional<Finding> hang = explain_timeout(nccl_, failure.cause)) {
+        failure.cause = std::move(*hang);
+      }
     }
     std::string key;
-    if (Finding* account = better_account(failure)) {
-      key = account->key;
-      account->blame = account->blame.value_or(Blame::either);
-      if (!is_hang(*account)) {
-        account->location = failure.cause.location;
-        account->first = failure.cause.first;
+    if (Finding* better = find_better_finding(failure)) {
+      key = better->key;
+      better->blame = better->blame.value_or(Blame::either);
+      if (!is_hang(*better)) {
+        better->location = failure.cause.location;
+        better->first = failure.cause.first;
       }
       if (!is_hang(failure.cause)) {
-        failure.add_consequence(std::exchange(failure.cause, *account));
+        failure.add_consequence(std::exchange(failure.cause, *better));
       }
     } else {
       key = add_cause(failure);
@@ -211,6 +218,7 @@ class LogJudge {
     }
   }
 
+  // Returns the key that the cause has got.
   std::string add_cause(const LogFailure& failure) {
     Finding cause = failure.cause;
     if (!cause.is_about_job()) {
@@ -219,7 +227,7 @@ class LogJudge {
     if (cause.host.empty() && !cause.ranks.empty() && nccl_.hosts.contains(cause.ranks.front())) {
       cause.host = cut(nccl_.hosts.at(cause.ranks.front()), ".").first;
     }
-    // Some messages of CUDA are also read with NCCL's, without their rank and line.
+    // The NCCL rules report some CUDA errors too, but without their rank and line. This finding replaces theirs.
     for (const Finding& twin : earlier()) {
       if (twin.id == cause.id && !is_hang(twin) && quotes(twin, *failure.log)) {
         cause.severity = std::max(cause.severity, twin.severity);
@@ -272,13 +280,13 @@ class LogJudge {
 
   Report& report_;
   LogIndex index_;
-  size_t earlier_findings_;
+  size_t earlier_findings_;  // how many findings the report had at the start
   NcclLog nccl_;
   std::set<std::string> keys_;
-  std::set<std::string> replaced_;
+  std::set<std::string> replaced_;  // keys of earlier findings that are to be removed
   std::set<Id> added_once_;
   std::vector<LogFailure> failures_;
-  std::vector<Finding> remarks_;
+  std::vector<Finding> other_findings_;  // findings that are no failure
 };
 
 }  // namespace

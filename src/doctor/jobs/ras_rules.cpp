@@ -13,7 +13,8 @@ namespace {
 
 constexpr size_t kMostCited = 3;
 
-// RAS numbers ranks within each communicator. In the first that spans the job, they are taken to be the global ones.
+// The first communicator that spans the whole job, or null. RAS numbers ranks within each communicator, and we take the
+// numbers in this one to be the global ranks.
 const RasCommunicator* find_world(const RasReport& report) {
   const auto found = std::ranges::find(report.communicators, report.gpus, &RasCommunicator::size);
   if (report.gpus == 0 || found == report.communicators.end()) {
@@ -94,6 +95,7 @@ void add_lags(const RasCommunicator& communicator, std::vector<Lag>& lags) {
   }
 }
 
+// Judges one report of RAS, which must outlive it. Each judge_ method gives nothing if it finds no such fault.
 class ReportJudge {
  public:
   explicit ReportJudge(const RasReport& report) : report_(report) {
@@ -132,7 +134,7 @@ class ReportJudge {
     }
     if (!members.empty()) {
       const bool is_dead = std::ranges::all_of(report_.lost, &RasLostProcess::is_dead);
-      const std::string_view state = is_dead ? "has given up on" : "gets no answer from";
+      const std::string_view state = is_dead ? "has lost contact with" : "gets no answer from";
       finding.summary = fmt::format("NCCL's RAS {} {}", state, name_members(members, finding));
     }
     return finding;
@@ -227,8 +229,10 @@ class ReportJudge {
     for (const Member& member : members) {
       if (member.rank) {
         finding.ranks.push_back(*member.rank);
+      } else if (member.label.empty()) {
+        names.push_back(describe_process(member.process));
       } else {
-        names.push_back(member.label.empty() ? describe_process(member.process) : member.label);
+        names.push_back(member.label);
       }
     }
     if (names.size() > kMostCited) {
@@ -253,7 +257,7 @@ class ReportJudge {
       finding.summary =
           fmt::format("{} of {} ranks {}", lag.behind_count, lag.behind_count + lag.ahead_count, lag.words);
       finding.action =
-          "Check whether the ranks that are ahead have called a collective too many. The flight recorder's dumps of "
+          "Check whether the ranks that are ahead have called one collective too many. The flight recorder dumps of "
           "all ranks show each call.";
       return finding;
     }
@@ -267,7 +271,8 @@ class ReportJudge {
       finding.summary = fmt::format("{} fell behind in several communicators; one {}", names, lag.words);
     }
     finding.action =
-        "Read that process's output, and look at its stack: py-spy dump --pid PID. If it stands in a call of CUDA, run "
+        "Read that process's output, and look at its stack with py-spy dump --pid PID. If it is stuck in a CUDA call, "
+        "run "
         "gpusleuth doctor on its node.";
     return finding;
   }
@@ -280,8 +285,13 @@ class ReportJudge {
             !std::ranges::includes(other->ahead, one->behind) || !std::ranges::includes(one->ahead, other->behind)) {
           continue;
         }
-        const Lag& few = one->behind.size() <= other->behind.size() ? *one : *other;
-        const Lag& many = &few == &*one ? *other : *one;
+        const Lag* fewer = &*one;
+        const Lag* more = &*other;
+        if (fewer->behind.size() > more->behind.size()) {
+          std::swap(fewer, more);
+        }
+        const Lag& few = *fewer;
+        const Lag& many = *more;
         std::set<Member> members;
         for (const unsigned rank : few.behind) {
           members.insert(member_of(*few.communicator, rank));
@@ -358,9 +368,10 @@ std::optional<Finding> judge_reports_of_job(std::span<const RasReport* const> re
     }
   }
   finding->severity = Severity::info;
-  finding->summary += ". This is only a hint, because ranks differ for a moment in a job at work too";
-  return finding->advise(Remedy::watch,
-                         "Run ncclras -v again in a minute, and pass both answers. If the counts stay, the job hangs.");
+  finding->summary += ". This is only a hint, because the ranks of a healthy job also differ for a moment";
+  return finding->advise(
+      Remedy::watch,
+      "Run ncclras -v again in a minute, and pass both answers. If the counts are still the same, the job hangs.");
 }
 
 // Each job's reports, in the order of their times if all have one, and else in that of the input.
@@ -371,7 +382,11 @@ std::vector<std::vector<const RasReport*>> sort_into_jobs(const SharedList<RasRe
     const auto open = std::span(jobs).last(std::min(jobs.size(), kMostOpenJobs));
     const auto job =
         std::ranges::find_if(open, [&](const auto& known) { return are_of_one_job(*known.back(), *report); });
-    (job == open.end() ? jobs.emplace_back() : *job).push_back(report.get());
+    if (job == open.end()) {
+      jobs.push_back({report.get()});
+    } else {
+      job->push_back(report.get());
+    }
   }
   for (std::vector<const RasReport*>& job : jobs) {
     if (std::ranges::all_of(job, [](const RasReport* report) { return report->time.has_value(); })) {

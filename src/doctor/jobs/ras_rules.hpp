@@ -13,10 +13,11 @@ struct RasVerdict {
   std::map<unsigned, RasProcess> processes;
 };
 
-// Judges the last report of each job. Counts that differ are information, unless the report before shows the same.
+// Judges the last report of each job. Counts that differ between ranks are only information, unless an earlier report
+// shows the same counts.
 RasVerdict judge_ras_reports(const SharedList<RasReport>& reports);
 
-// "process 3005 on 10.0.0.2 with GPU 1". The process has a host.
+// For example "process 3005 on 10.0.0.2 with GPU 1". The process must have a host.
 std::string describe_process(const RasProcess& process);
 
 }  // namespace gpusleuth::doctor

@@ -15,7 +15,8 @@ namespace {
 
 using State = StackReport::State;
 
-// The ranks of all hosts that stand at one place. Its report is that of the first host, with the ranks of all.
+// The ranks, on all hosts, that are at the same place in the code. `report` is that of the first host, with the ranks
+// of all.
 struct Place {
   StackReport report;
   std::set<std::string> hosts;
@@ -23,7 +24,8 @@ struct Place {
 
 using Places = std::vector<Place>;
 
-// What the latest line on each rank says, unless it has gone on. The places with the fewest ranks come first.
+// Groups the ranks by the latest report on each, leaving out those that went on. The places with the fewest ranks come
+// first.
 Places find_places(const SharedList<StackReport>& all) {
   // The nodes of a job notice a standstill within minutes of each other. Older lines are of an earlier attempt.
   constexpr double kLongestSpread = 1800;
@@ -77,7 +79,7 @@ std::vector<unsigned> ranks_at(std::span<const Place> places) {
   return ranks;
 }
 
-// "rank 3 waits", "ranks 0-2 wait", "2 processes wait". `verb` is the plural's.
+// "rank 3 waits", "ranks 0-2 wait", "2 processes wait". `verb` is the plural form.
 std::string with_verb(std::span<const Place> places, std::string_view verb, std::string_view singular) {
   const size_t count = count_ranks(places);
   const std::vector<unsigned> ranks = ranks_at(places);
@@ -87,7 +89,10 @@ std::string with_verb(std::span<const Place> places, std::string_view verb, std:
   } else if (count == 1) {
     subject = fmt::format("process {}", places.front().report.pids.front());
   }
-  return fmt::format("{} {}", subject, count == 1 ? singular : verb);
+  if (count == 1) {
+    return fmt::format("{} {}", subject, singular);
+  }
+  return fmt::format("{} {}", subject, verb);
 }
 
 // " at train.py:26 in step", or nothing.
@@ -105,8 +110,11 @@ std::string describe_waiting(std::span<const Place> places) {
   const StackReport& most = places.back().report;
   const bool is_one_collective =
       std::ranges::all_of(places, [&](const Place& place) { return place.report.collective == most.collective; });
-  return with_verb(places, "wait", "waits") +
-         (is_one_collective && !most.collective.empty() ? " in " + most.collective : "");
+  std::string words = with_verb(places, "wait", "waits");
+  if (is_one_collective && !most.collective.empty()) {
+    words += " in " + most.collective;
+  }
+  return words;
 }
 
 std::string describe_standing(std::span<const Place> places) {
@@ -114,28 +122,32 @@ std::string describe_standing(std::span<const Place> places) {
   if (report.state == State::ended) {
     return with_verb(places, "have ended", "has ended");
   }
-  std::string words = with_verb(places, "stand still", "stands still");
+  std::string words = with_verb(places, "are stuck", "is stuck");
   if (report.state == State::stopped) {
     words = with_verb(places, "are stopped by a signal", "is stopped by a signal");
   } else if (report.state == State::busy) {
     words = with_verb(places, "keep a CPU busy", "keeps a CPU busy");
   } else if (report.state == State::on_disk) {
-    words = with_verb(places, "are blocked in the kernel", "is blocked in the kernel");
+    words = with_verb(places, "are blocked in the Linux kernel", "is blocked in the Linux kernel");
   }
-  return words + (places.size() == 1 ? at_line(report) : fmt::format(" at {} places", places.size()));
+  if (places.size() == 1) {
+    return words + at_line(report);
+  }
+  return words + fmt::format(" at {} places", places.size());
 }
 
 std::string_view action_for(const StackReport& report) {
   switch (report.state) {
     case State::ended:
-      return "Find why it left early, such as a return that depends on the rank, or fewer batches than the others "
-             "have.";
+      return "Find out why it ended early. Common causes are a return that depends on the rank, and having fewer "
+             "batches than the other ranks.";
     case State::stopped:
       return "Continue it with kill -CONT, and find out what stopped it.";
     case State::on_disk:
       return "A file system or a driver does not answer. Run gpusleuth doctor on that node, and check its mounts.";
     case State::busy:
-      return "Look at that line for a loop that does not end. If the work just takes this long, do it before the job.";
+      return "Look at that line for a loop that does not end. If the work really takes this long, do it before the job "
+             "starts.";
     default:
       if (report.frames.empty()) {
         return "Allow gpusleuth to read the job's stacks, or attach a debugger, to see what it waits for.";
@@ -153,12 +165,14 @@ void point_at(std::span<const Place> culprits, Finding& finding) {
   }
 }
 
-// `culprits` do not wait for other ranks. `others` do, or stand where most of the job does.
+// `culprits` do not wait for other ranks. `others` do, or are at the place where most of the job is.
 Finding blame_ranks(std::span<const Place> culprits, std::span<const Place> others) {
   const StackReport& first = culprits.front().report;
   std::string summary = describe_standing(culprits);
-  if (!others.empty()) {
-    summary += ", while " + (others.back().report.waits() ? describe_waiting(others) : describe_standing(others));
+  if (!others.empty() && others.back().report.waits()) {
+    summary += ", while " + describe_waiting(others);
+  } else if (!others.empty()) {
+    summary += ", while " + describe_standing(others);
   }
   Finding finding = job_finding(FindingId::job_rank_stuck, std::move(summary), {});
   point_at(culprits, finding);
@@ -199,16 +213,21 @@ Finding judge_waiting(std::span<const Place> places) {
   if (count < world_size) {
     finding.summary +=
         fmt::format(", and the stacks of {} of the {} ranks are not here", world_size - count, world_size);
-    finding.action = "Those that wait are not at fault. Pass the output of all the job's nodes to gpusleuth doctor.";
+    finding.action =
+        "The ranks that wait are not at fault. Pass the output of all the job's nodes to gpusleuth doctor.";
   } else if (count == 1) {
-    finding.summary += at_line(places.front().report) + ", and that does not end";
+    finding.summary += at_line(places.front().report) + ", and the wait does not end";
     finding.location = innermost_user_frame(places.front().report.frames);
     finding.action = "Run it once with CUDA_LAUNCH_BLOCKING=1, so that its stack shows the call that never returns.";
   } else {
-    finding.summary += (places.size() == 1 ? at_line(places.front().report) : "") + ", and none of them is missing";
+    if (places.size() == 1) {
+      finding.summary += at_line(places.front().report);
+    }
+    finding.summary += ", and none of them is missing";
     finding.action =
-        "Either they disagree on a collective or its sizes, or the network or a GPU has stopped. Set "
-        "TORCH_NCCL_DEBUG_INFO_PIPE_FILE so that the flight recorder can tell, and run gpusleuth doctor on the nodes.";
+        "Either the ranks disagree on a collective or its sizes, or the network or a GPU has stopped. Run gpusleuth "
+        "doctor on the nodes. Set TORCH_NCCL_DEBUG_INFO_PIPE_FILE for the next run, so that the flight recorder can "
+        "show which it is.";
   }
   return finding;
 }
@@ -219,12 +238,17 @@ Finding judge_places(Places& places) {
     return place.report.state == State::stopped || place.report.state == State::ended;
   };
   const bool some_have_left = std::ranges::any_of(places, has_left);
-  auto others = std::ranges::stable_partition(
-      places, [&](const Place& place) { return some_have_left ? has_left(place) : !place.report.waits(); });
+  const auto is_suspect = [&](const Place& place) {
+    if (some_have_left) {
+      return has_left(place);
+    }
+    return !place.report.waits();
+  };
+  auto others = std::ranges::stable_partition(places, is_suspect);
   if (others.size() == places.size()) {
     return judge_waiting(places);
   }
-  // Where most ranks stand together, they wait in a way that we do not know.
+  // If most ranks are at one place, they are probably waiting for the rest in a way that we do not recognise.
   if (others.empty() && places.size() > 1 && 2 * places.back().report.size() > count_ranks(places)) {
     others = {places.end() - 1, places.end()};
   }
@@ -255,8 +279,11 @@ std::vector<SharedList<StackReport>> separate_jobs(const SharedList<StackReport>
   for (const auto& [file, reports] : by_file) {
     const unsigned world_size = reports.back()->world_size;
     const size_t shown = count_ranks(find_places(reports));
-    const bool is_whole = shown >= world_size;
-    std::ranges::copy(reports, std::back_inserter(by_job[{world_size, is_whole ? file : ""}]));
+    std::string_view own_file;
+    if (shown >= world_size) {
+      own_file = file;
+    }
+    std::ranges::copy(reports, std::back_inserter(by_job[{world_size, own_file}]));
   }
   std::vector<SharedList<StackReport>> jobs;
   std::ranges::transform(by_job, std::back_inserter(jobs), [](auto& entry) { return std::move(entry.second); });
@@ -279,7 +306,7 @@ void judge_stacks(const JobFacts& jobs, std::vector<Finding>& findings) {
         finding.evidence.push_back(place.report.from);
       }
     }
-    // A log and its copy, or its recording, tell one hang.
+    // A log and its copy, or its recording, show the same hang.
     if (std::ranges::count(hangs, finding.summary, &Finding::summary) == 0) {
       hangs.push_back(std::move(finding));
     }

@@ -4,8 +4,9 @@
 
 namespace gpusleuth::doctor {
 
-// Names the odd one out among the ranks whose stacks were read while their job stood still. `findings` are those that
-// the flight recorders and RAS gave for the same job. If one of them tells of the hang too, the two become one finding.
+// Compares the stacks that were read while a job made no progress, and names the ranks that differ from the rest.
+// `findings` holds what the flight recorders and RAS showed. The new findings are appended without keys, except that a
+// hang which both show becomes one finding.
 void judge_stacks(const JobFacts& jobs, std::vector<Finding>& findings);
 
 }  // namespace gpusleuth::doctor

@@ -9,11 +9,12 @@ namespace gpusleuth::doctor {
 std::optional<Finding> judge_loss(const JobLog& log, bool has_failed) {
   // With fp16 a step may overflow and be skipped.
   const LossHistory& loss = log.loss;
-  if (loss.bad_lines < (has_failed ? 1U : 2U)) {
+  const size_t fewest_bad_lines = has_failed ? 1 : 2;
+  if (loss.bad_lines < fewest_bad_lines) {
     return std::nullopt;
   }
   Finding finding =
-      job_finding(FindingId::job_nan, "the loss became NaN or infinite, and stayed so", {*loss.first_bad});
+      job_finding(FindingId::job_nan, "the loss became NaN or infinite, and did not recover", {*loss.first_bad});
   if (loss.last_finite) {
     finding.evidence.push_back(*loss.last_finite);
   } else {
@@ -34,14 +35,14 @@ std::optional<Finding> judge_data_wait(const JobLog& log) {
   if (wait.lines < kFewestLines || wait.median_share < kLeastShare) {
     return std::nullopt;
   }
-  Finding finding = job_finding(
-      FindingId::code_input,
-      fmt::format("by the log's own times, a step waits for its data for {:.0f}% of its time", 100 * wait.median_share),
-      {wait.example});
+  Finding finding =
+      job_finding(FindingId::code_input,
+                  fmt::format("the log's own timings show that a step waits for its data for {:.0f}% of its time",
+                              100 * wait.median_share),
+                  {wait.example});
   finding.action =
-      "If the node has idle CPUs, give the DataLoader more workers; if not, copy the data to a local disk or prepare "
-      "it "
-      "beforehand. gpusleuth run shows which of the two is the limit.";
+      "If the node has idle CPUs, give the DataLoader more workers. If it has none, copy the data to a local disk or "
+      "prepare it beforehand. gpusleuth run shows whether the CPUs or the storage are the limit.";
   finding.blame = Blame::either;
   return finding;
 }

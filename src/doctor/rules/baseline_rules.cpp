@@ -1,20 +1,20 @@
-// Measured figures against those of a good node.
+// Compares a node's test results with a baseline: those of a good node, or the medians of similar nodes.
 
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "doctor/case.hpp"
 #include "doctor/diagnose.hpp"
+#include "doctor/host_check.hpp"
 #include "model/facts/measurement.hpp"
 
 namespace gpusleuth::doctor {
 namespace {
 
-// Like nodes differ by a few percent, and runs of NCCL by up to ten.
+// Similar nodes differ by a few percent, and runs of NCCL by up to ten.
 constexpr double kLowShareOfBaseline = 0.85;
 constexpr double kVeryLowShareOfBaseline = 0.5;
 
-std::string hardware_of(const Case& node) {
+std::string hardware_of(const HostCheck& node) {
   std::set<std::string> models;
   for (const CopyTest& test : node.facts.copy_tests) {
     models.insert(test.model);
@@ -39,13 +39,16 @@ Id id_of(Layer layer) {
   return kIds.at(static_cast<size_t>(layer));
 }
 
-// As the other rules name it, so that two findings on one figure become one.
-Subject subject_of_measurement(const Case& node, const Measurement& one) {
+// The same subject as the other rules use, so that two findings about one measurement are merged.
+Subject subject_of_measurement(const HostCheck& node, const Measurement& one) {
   if (one.gpu) {
     return node.gpu_subject(*one.gpu);
   }
-  if (id_of(one.layer) == Id::nccl_low_busbw) {
-    return {"workload", {}, "", one.layer == Layer::nccl ? "single-node" : "multi-node"};
+  if (one.layer == Layer::nccl) {
+    return {"workload", {}, "", "single-node"};
+  }
+  if (one.layer == Layer::nccl_multi) {
+    return {"workload", {}, "", "multi-node"};
   }
   if (id_of(one.layer) == Id::rdma_low_bandwidth) {
     return node.nic_subject(one.place);
@@ -53,11 +56,28 @@ Subject subject_of_measurement(const Case& node, const Measurement& one) {
   return Subject();
 }
 
-bool is_reported(const Case& node, const Measurement& one) {
+bool is_reported(const HostCheck& node, const Measurement& one) {
   return std::ranges::any_of(node.findings, [&](const Finding& finding) {
     return finding.id == id_of(one.layer) && finding.severity > Severity::info &&
            (one.layer == Layer::p2p || std::ranges::count(finding.evidence, one.from) > 0);
   });
+}
+
+// `good` is the baseline's figure for the same measurement.
+void report_below_baseline(HostCheck& node, const Baseline& baseline, const Measurement& one, double good) {
+  std::string what = one.test;
+  if (one.layer == Layer::p2p) {
+    what += fmt::format(", {},", one.place);
+  }
+  const std::string_view where = baseline.like_nodes > 0 ? "on similar nodes" : "in the baseline";
+  Finding& finding = node.report(
+      id_of(one.layer), critical_if(one.value < kVeryLowShareOfBaseline * good), subject_of_measurement(node, one),
+      fmt::format("{} reaches {:.1f} {}, compared with {:.1f} {}", what, one.value, one.unit, good, where),
+      {one.from, {baseline.file, 0, fmt::format("{} = {:g}", one.key(), good)}});
+  finding.layer = one.layer;
+  if (one.layer == Layer::gdr) {
+    finding.variant = "gpu_memory";
+  }
 }
 
 }  // namespace
@@ -70,7 +90,7 @@ Baseline baseline_of(const Facts& facts) {
   return baseline;
 }
 
-void judge_against_baseline(Case& node) {
+void judge_against_baseline(HostCheck& node) {
   if (!node.facts.baseline) {
     return;
   }
@@ -83,30 +103,24 @@ void judge_against_baseline(Case& node) {
     if (baseline.like_nodes > 0 && good == baseline.figures.end()) {
       continue;
     }
-    if (!fits || good == baseline.figures.end()) {
-      node.gap(one.layer,
-               fits ? "the baseline lacks some of these figures" : "the baseline is of " + baseline.hardware);
+    if (!fits) {
+      node.not_checked(one.layer, "the baseline is for other GPUs: " + baseline.hardware);
       continue;
     }
-    node.checked(one.layer, baseline.like_nodes > 0 ? "against like nodes" : "against the baseline");
+    if (good == baseline.figures.end()) {
+      node.not_checked(one.layer, "the baseline lacks some of these figures");
+      continue;
+    }
+    node.checked(one.layer, baseline.like_nodes > 0 ? "against similar nodes" : "against the baseline");
     if (one.value < kLowShareOfBaseline * good->second) {
       low.emplace_back(std::move(one), good->second);
     }
   }
   std::ranges::sort(low, {}, [](const auto& entry) { return entry.first.value / entry.second; });
   for (const auto& [one, good] : low) {
-    if (is_reported(node, one)) {
-      continue;
+    if (!is_reported(node, one)) {
+      report_below_baseline(node, baseline, one, good);
     }
-    Finding& finding =
-        node.report(id_of(one.layer), one.value < kVeryLowShareOfBaseline * good ? critical : warning,
-                    subject_of_measurement(node, one),
-                    fmt::format("{}{} reaches {:.1f} {}, against {:.1f} {}", one.test,
-                                one.layer == Layer::p2p ? ", " + one.place + "," : "", one.value, one.unit, good,
-                                baseline.like_nodes > 0 ? "on like nodes" : "in the baseline"),
-                    {one.from, {baseline.file, 0, fmt::format("{} = {:g}", one.key(), good)}});
-    finding.layer = one.layer;
-    finding.variant = one.layer == Layer::gdr ? "gpu_memory" : "";
   }
 }
 

@@ -1,10 +1,10 @@
-// nccl-tests and rccl-tests, on one node and across several.
+// Rules about the results of nccl-tests and rccl-tests, on one node and across several.
 
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "doctor/case.hpp"
 #include "doctor/fabric.hpp"
+#include "doctor/host_check.hpp"
 
 namespace gpusleuth::doctor {
 namespace {
@@ -15,14 +15,15 @@ constexpr double kMib = kBytesPerMib;
 constexpr double kLowCollectiveShare = 0.8;
 constexpr double kVeryLowCollectiveShare = 0.5;
 
+// The bus bandwidth that a test should reach.
 struct Expectation {
-  double busbw = 0;  // of sound hardware, with large messages; 0 where none is known
-  double low_share = kLowCollectiveShare;
-  std::string reason;
-  bool firm = true;  // the figure follows from the facts, and assumes nothing
+  double busbw = 0;                        // GB/s on healthy hardware with large messages; 0 if it is not known
+  double low_share = kLowCollectiveShare;  // a result below this share of it is reported
+  std::string reason;                      // completes "100 GB/s is expected ..."
+  bool firm = true;                        // the figure follows from the facts, and assumes nothing
 };
 
-// How much of its best figure a sound system shows with messages of this size.
+// The share of its best bandwidth that a healthy system reaches with messages of this size.
 double share_at(double bytes, bool across_nodes) {
   if (bytes >= 1000 * kMib) {
     return 0.95;
@@ -42,7 +43,7 @@ double share_at(double bytes, bool across_nodes) {
   return 0;
 }
 
-// The others load the links unevenly, and are far slower by nature.
+// Other collectives load the links unevenly, and are far slower by nature.
 bool fills_every_link(const CollectiveTest& test) {
   return is_one_of(test.collective, "all_reduce all_gather reduce_scatter");
 }
@@ -50,50 +51,74 @@ bool fills_every_link(const CollectiveTest& test) {
 Expectation expect_on_one_node(const CollectiveTest& test, const GpuModel& model) {
   constexpr double kSlowestPcie = 2;
   const unsigned ranks = test.ranks.value_or(0);
-  const double pair = model.pair_of_four > 0 ? model.pair_of_four : model.pair_of_eight;
+  double pair = model.pair_of_four;
+  if (pair == 0) {
+    pair = model.pair_of_eight;
+  }
   if (model.busbw == 0 || ranks < 2) {
     return {kSlowestPcie, kLowCollectiveShare, "even over PCIe", false};
   }
   double busbw = model.busbw;
   if (!fills_every_link(test) || ranks < 4) {
     busbw = std::min(pair, model.busbw) * 0.7;
+  } else if (ranks < 8 && model.switched) {
+    busbw = model.busbw * 0.85;
   } else if (ranks < 8) {
-    busbw = model.switched ? model.busbw * 0.85 : pair * (ranks - 1) * 0.5;
+    busbw = pair * (ranks - 1) * 0.5;
   }
-  return {busbw, kLowCollectiveShare, fmt::format("for {} of this model", ranks)};
+  return {busbw, kLowCollectiveShare, fmt::format("for {} GPUs of this model", ranks)};
 }
 
-Expectation expect_across_nodes(const CollectiveTest& test, const GpuModel& model, const Fabric& fabric) {
+// The GB/s to which the links within a node limit a collective across nodes.
+double limit_within_node(const GpuModel& model, unsigned gpus_per_node) {
+  if (model.busbw > 0) {
+    return model.busbw;
+  }
+  // Several PCIe cards together do not fill more than one NIC.
+  return gpus_per_node > 1 ? 10 : 20;
+}
+
+Expectation expect_across_nodes(const CollectiveTest& test, const GpuModel& model, const Fabric& network) {
   constexpr double kLinkEfficiency = 0.9;
   constexpr double kAssumedLowShare = 0.4;
-  // Groups that run at once share a node's NICs.
-  const unsigned groups = std::max(test.groups_per_host.value_or(1), 1U);
-  const unsigned per_node = groups * (test.ranks && test.hosts ? std::max(*test.ranks / *test.hosts, 1U) : 1);
-  const std::string shared = groups > 1 ? fmt::format(" that {} groups share", groups) : "";
   if (!fills_every_link(test)) {
     return {};
   }
-  if (fabric.gigabits) {
-    const bool assumed = !fabric.nics && per_node > 1;
-    const unsigned nics = std::min(fabric.nics.value_or(model.on_board ? per_node : 1), per_node);
-    // PCIe cards do not fill more than one NIC between them.
-    const double inside = model.busbw > 0 ? model.busbw : (per_node > 1 ? 10 : 20);
-    return {std::min(nics * *fabric.gigabits / 8 * kLinkEfficiency, inside) / groups,
-            assumed ? kAssumedLowShare : kLowCollectiveShare * kLinkEfficiency,
-            fmt::format("for {} of {:g} Gb/s{}{}", counted(nics, "NIC"), *fabric.gigabits, shared,
-                        assumed ? ", if each GPU has its own" : ""),
-            !assumed};
+  // Groups that run at once share a node's NICs.
+  const unsigned groups = std::max(test.groups_per_host.value_or(1), 1U);
+  unsigned per_node = groups;
+  if (test.ranks && test.hosts) {
+    per_node *= std::max(*test.ranks / *test.hosts, 1U);
   }
-  // Nobody builds nodes of such GPUs with less.
+  std::string shared;
+  if (groups > 1) {
+    shared = fmt::format(" that {} groups share", groups);
+  }
+  if (network.gigabits) {
+    const unsigned usual_nics = model.on_board ? per_node : 1;
+    const unsigned nics = std::min(network.nics.value_or(usual_nics), per_node);
+    const double of_nics = nics * *network.gigabits / 8 * kLinkEfficiency;
+    Expectation expected{std::min(of_nics, limit_within_node(model, per_node)) / groups,
+                         kLowCollectiveShare * kLinkEfficiency,
+                         fmt::format("for {} of {:g} Gb/s{}", counted(nics, "NIC"), *network.gigabits, shared)};
+    if (!network.nics && per_node > 1) {
+      expected.low_share = kAssumedLowShare;
+      expected.reason += ", if each GPU has its own";
+      expected.firm = false;
+    }
+    return expected;
+  }
+  if (!model.on_board) {
+    return {};
+  }
+  // Nothing is known of the network, but nobody builds nodes of such GPUs with a slower one than this.
   const unsigned gigabits = per_node >= 8 && model.busbw > 300 ? 200 : 100;
-  if (model.on_board) {
-    return Expectation{gigabits / 8.0 * kLinkEfficiency / groups, 0.6,
-                       fmt::format("for a single NIC of {} Gb/s{}", gigabits, shared), false};
-  }
-  return Expectation();
+  return {gigabits / 8.0 * kLinkEfficiency / groups, 0.6,
+          fmt::format("for a single NIC of {} Gb/s{}", gigabits, shared), false};
 }
 
-// Sound systems level off. Returns the row where the bandwidth has fallen away, if it does.
+// On a healthy system the bandwidth levels off as messages grow. Returns the row at which it has collapsed instead, or
+// null.
 const Row* find_collapse(const CollectiveTest& test, const Row& peak) {
   const Row& largest = *std::ranges::max_element(
       test.rows, [](const Row& a, const Row& b) { return std::pair(a.bytes, a.busbw) < std::pair(b.bytes, b.busbw); });
@@ -104,20 +129,31 @@ const Row* find_collapse(const CollectiveTest& test, const Row& peak) {
   return nullptr;
 }
 
-void judge_speed(Case& node, const CollectiveTest& test, Layer layer, const Subject& subject, const Fabric& fabric) {
+Expectation expectation_for(const HostCheck& node, const CollectiveTest& test, const Fabric& network) {
+  const GpuModel* model = &node.model();
+  if (!test.model.empty()) {
+    model = &describe_model(test.model);
+  }
+  if (test.spans_nodes()) {
+    return expect_across_nodes(test, *model, network);
+  }
+  return expect_on_one_node(test, *model);
+}
+
+void judge_speed(HostCheck& node, const CollectiveTest& test, Layer layer, const Subject& subject,
+                 const Fabric& network) {
   constexpr double kPlainlyRdma = 40;
   const bool across = layer == Layer::nccl_multi;
-  const GpuModel& model = test.model.empty() ? node.model() : describe_model(test.model);
   const Row& peak = *std::ranges::max_element(test.rows, {}, &Row::busbw);
   const double share = share_at(std::ranges::max(test.rows, {}, &Row::bytes).bytes, across);
-  const Expectation expected = across ? expect_across_nodes(test, model, fabric) : expect_on_one_node(test, model);
+  const Expectation expected = expectation_for(node, test, network);
   const std::string name = test.collective.empty() ? "the collective" : test.collective;
 
   Finding* finding = nullptr;
   if (peak.busbw < expected.busbw * share * expected.low_share) {
     const bool grave = expected.firm && peak.busbw < expected.busbw * share * kVeryLowCollectiveShare;
-    finding = &node.report(Id::nccl_low_busbw, grave ? critical : warning, subject,
-                           fmt::format("{} reaches {:.1f} GB/s, against {:.0f} {}", name, peak.busbw,
+    finding = &node.report(Id::nccl_low_busbw, critical_if(grave), subject,
+                           fmt::format("{} reaches {:.1f} GB/s, but {:.0f} GB/s is expected {}", name, peak.busbw,
                                        expected.busbw * share, expected.reason),
                            {peak.from});
   } else if (const Row* fallen = find_collapse(test, peak)) {
@@ -126,13 +162,17 @@ void judge_speed(Case& node, const CollectiveTest& test, Layer layer, const Subj
         fmt::format("{} falls from {:.1f} to {:.1f} GB/s as messages grow", name, peak.busbw, fallen->busbw),
         {peak.from, fallen->from});
   } else if (share < 0.5) {
-    node.gap(layer, "the messages are too small to show the bandwidth; run up to -e 1G");
-  } else if ((expected.firm && expected.busbw > 0) || (across && fabric.gigabits) ||
+    node.not_checked(layer, "the messages are too small to show the bandwidth; run the test again with -e 1G");
+  } else if ((expected.firm && expected.busbw > 0) || (across && network.gigabits) ||
              (across && peak.busbw * test.groups_per_host.value_or(1) > kPlainlyRdma * 4)) {
-    node.checked(layer, kMeasuredFine);
+    node.checked(layer, kBandwidthIsFine);
+  } else if (across) {
+    node.not_checked(
+        layer, fmt::format("{} reaches {:.1f} GB/s; pass the output of ibstat too, which shows what to expect", name,
+                           peak.busbw));
   } else {
-    node.gap(layer, fmt::format("{} reaches {:.1f} GB/s; {}", name, peak.busbw,
-                                across ? "ibstat would tell what to expect" : "no figure is known for this hardware"));
+    node.not_checked(layer,
+                     fmt::format("{} reaches {:.1f} GB/s; no figure is known for this hardware", name, peak.busbw));
   }
   if (finding != nullptr && across) {
     finding->layer = layer;
@@ -140,8 +180,20 @@ void judge_speed(Case& node, const CollectiveTest& test, Layer layer, const Subj
   }
 }
 
-// The same run with P2P or RDMA turned off.
-void judge_control(Case& node, const CollectiveTest& control, Layer layer, const Subject& subject) {
+// Whether it is normal that turning the fast path off costs nothing. TCP can fill a slow link. Within a node, shared
+// memory is as fast as PCIe, which a ring over bridged pairs of GPUs still has to cross.
+bool is_slow_path_as_good(const HostCheck& node, Layer layer) {
+  if (layer != Layer::nccl) {
+    return std::ranges::count(node.ladder[layer].checked, kBandwidthIsFine) > 0;
+  }
+  const bool has_links = std::ranges::any_of(node.facts.gpus, [&](const GpuFacts& gpu) {
+    return !gpu.linked_to.empty() && gpu.linked_to.size() + 1 >= node.facts.listed_gpus();
+  });
+  return !node.model().on_board && !has_links;
+}
+
+// A control run repeats a test with P2P or RDMA turned off. If it is just as fast, NCCL was not using them.
+void judge_control(HostCheck& node, const CollectiveTest& control, Layer layer, const Subject& subject) {
   constexpr double kNoDrop = 0.9;
   const auto normal = std::ranges::find_if(node.facts.collective_tests, [&](const CollectiveTest& test) {
     return test.control.empty() && test.ranks == control.ranks && test.hosts == control.hosts && !test.rows.empty();
@@ -161,22 +213,31 @@ void judge_control(Case& node, const CollectiveTest& control, Layer layer, const
                                              with.busbw, without.busbw, control.control),
                                  {with.from, without.from});
   finding.layer = layer;
-  // TCP can fill a slow link, and shared memory is as good as PCIe, which a ring over bridged pairs still crosses.
-  const bool has_links = std::ranges::any_of(node.facts.gpus, [&](const GpuFacts& gpu) {
-    return !gpu.linked_to.empty() && gpu.linked_to.size() + 1 >= node.facts.listed_gpus();
-  });
-  if (layer == Layer::nccl ? !node.model().on_board && !has_links
-                           : std::ranges::count(node.ladder[layer].checked, kMeasuredFine) > 0) {
-    excuse(finding, Remedy::none, "That is normal on this hardware.");
+  if (is_slow_path_as_good(node, layer)) {
+    downgrade_to_info(finding, Remedy::none, "That is normal on this hardware.");
+  }
+}
+
+void report_hung_test(HostCheck& node, const Evidence& last_line, Layer layer, const Subject& subject) {
+  Finding& finding = node.report(Id::nccl_timeout, warning, subject, "the test hangs", {last_line});
+  finding.layer = layer;
+  if (layer == Layer::nccl) {
+    finding.advise(Remedy::inspect, "Check the IOMMU and ACS settings, and read the end of the test's log.");
+  } else {
+    finding.advise(Remedy::inspect, "Check NCCL_SOCKET_IFNAME and the firewalls, and read the end of the test's log.");
   }
 }
 
 }  // namespace
 
-void judge_collectives(Case& node, const Fabric& fabric) {
+void judge_collectives(HostCheck& node, const Fabric& network) {
   for (const CollectiveTest& test : node.facts.collective_tests) {
-    const Layer layer = test.spans_nodes() ? Layer::nccl_multi : Layer::nccl;
-    const Subject subject{"workload", {}, "", test.spans_nodes() ? "multi-node" : "single-node"};
+    Layer layer = Layer::nccl;
+    Subject subject{"workload", {}, "", "single-node"};
+    if (test.spans_nodes()) {
+      layer = Layer::nccl_multi;
+      subject.name = "multi-node";
+    }
     if (test.wrong) {
       node.report(Id::nccl_wrong_results, critical, subject, "a collective gave wrong values", {*test.wrong}).layer =
           layer;
@@ -185,11 +246,7 @@ void judge_collectives(Case& node, const Fabric& fabric) {
       node.report(Id::nccl_error, warning, subject, "the test ended with an error", {*test.failure}).layer = layer;
     }
     if (test.stalled) {
-      node.report(Id::nccl_timeout, warning, subject, "the test hangs", {*test.stalled})
-          .advise(Remedy::inspect, layer == Layer::nccl
-                                       ? "Look at the IOMMU and ACS, and at the end of the test's log."
-                                       : "Check NCCL_SOCKET_IFNAME, firewalls, and the end of the test's log.")
-          .layer = layer;
+      report_hung_test(node, *test.stalled, layer, subject);
     }
     if (test.rows.empty() || test.stalled) {
       continue;
@@ -199,11 +256,13 @@ void judge_collectives(Case& node, const Fabric& fabric) {
       continue;
     }
     if (test.ranks == 1U || std::ranges::max(test.rows, {}, &Row::busbw).busbw == 0) {
-      node.gap(layer, "a test with one rank says nothing of any link; across processes it needs a build with MPI=1");
+      node.not_checked(
+          layer,
+          "a test with one rank does not use any link; to run across processes, nccl-tests must be built with MPI=1");
       continue;
     }
-    node.checked(layer, "a test ran through");
-    judge_speed(node, test, layer, subject, fabric);
+    node.checked(layer, "a test finished");
+    judge_speed(node, test, layer, subject, network);
   }
 }
 

@@ -1,24 +1,25 @@
-// Copies that gave wrong data, failed, or never ended.
+// Rules about test copies that gave wrong data, failed, or never ended.
 
 #include <algorithm>
 
-#include "doctor/case.hpp"
+#include "doctor/host_check.hpp"
 
 namespace gpusleuth::doctor {
 namespace {
 
 using FaultKind = CopyFault::Kind;
 
+// What a CUDA error during a copy says about the node.
 struct Meaning {
   unsigned code;
   Id id;
   std::string_view what;
 };
 
-// By enum CUresult. Any other error says that we could not test, and nothing of the node.
+// The codes are CUresults. Any other error only means that we could not test, and says nothing about the node.
 constexpr auto kMeanings = std::to_array<Meaning>({
-    {214, Id::gpu_ecc_uncorrectable, "met an uncorrectable memory error"},
-    {220, Id::p2p_link_errors, "met an uncorrectable NVLink error"},
+    {214, Id::gpu_ecc_uncorrectable, "hit an uncorrectable memory error"},
+    {220, Id::p2p_link_errors, "hit an uncorrectable NVLink error"},
     {226, Id::p2p_link_errors, "failed over NVLink"},
     {702, Id::gpu_hang, "timed out in the driver"},
     {719, Id::gpu_driver_error, "failed on the GPU"},
@@ -42,7 +43,12 @@ Layer layer_of(const CopyFault& fault) {
 }
 
 std::string describe_copy_fault(const CopyFault& fault) {
-  const auto end = [](std::optional<unsigned> gpu) { return gpu ? fmt::format("GPU {}", *gpu) : "the host"; };
+  const auto end = [](std::optional<unsigned> gpu) -> std::string {
+    if (gpu) {
+      return fmt::format("GPU {}", *gpu);
+    }
+    return "the host";
+  };
   if (fault.between_gpus) {
     if (*fault.between_gpus) {
       return "a copy between GPUs";
@@ -58,8 +64,8 @@ std::string describe_copy_fault(const CopyFault& fault) {
   return fmt::format("a copy from {} to {}", end(fault.from_gpu), end(fault.to_gpu));
 }
 
-// Of a pair, one is to blame only where it alone is in every pair that went wrong so.
-Subject subject_of_copy_fault(const Case& node, const CopyFault& fault) {
+// One GPU of a pair is blamed only if it, and not the other, is in every pair that failed in this way.
+Subject subject_of_copy_fault(const HostCheck& node, const CopyFault& fault) {
   const auto is_in_all = [&](std::optional<unsigned> gpu) {
     return gpu && std::ranges::all_of(node.facts.copy_faults, [&](const CopyFault& other) {
              return other.kind != fault.kind || other.from_gpu == gpu || other.to_gpu == gpu;
@@ -74,10 +80,13 @@ Subject subject_of_copy_fault(const Case& node, const CopyFault& fault) {
   if (is_in_all(fault.from_gpu) == is_in_all(fault.to_gpu)) {
     return Subject();
   }
-  return node.gpu_subject((is_in_all(fault.to_gpu) ? fault.to_gpu : fault.from_gpu).value_or(0));
+  if (is_in_all(fault.to_gpu)) {
+    return node.gpu_subject(fault.to_gpu.value_or(0));
+  }
+  return node.gpu_subject(fault.from_gpu.value_or(0));
 }
 
-void judge_fault(Case& node, const CopyFault& fault) {
+void judge_fault(HostCheck& node, const CopyFault& fault) {
   const auto report = [&](Id id, std::string_view what) -> Finding& {
     return node.report(id, critical, subject_of_copy_fault(node, fault),
                        fmt::format("{} {}", describe_copy_fault(fault), what), {fault.from});
@@ -89,18 +98,20 @@ void judge_fault(Case& node, const CopyFault& fault) {
     Finding& finding = report(Id::gpu_hang, "does not end");
     finding.layer = layer_of(fault);
     if (finding.layer == Layer::p2p) {
-      finding.advise(Remedy::inspect, "Over PCIe, look at the IOMMU and ACS. Over NVLink, reset all the GPUs.");
+      finding.advise(Remedy::inspect,
+                     "If the GPUs are connected by PCIe, check the IOMMU and ACS settings. If they are connected by "
+                     "NVLink, reset all the GPUs.");
     }
   } else if (meaning != kMeanings.end() && !(meaning->id == Id::p2p_fabric_down && node.just_booted())) {
     report(meaning->id, meaning->what);
   } else {
-    node.gap(Gap::mishap(layer_of(fault), fault.from.text));
+    node.not_checked(Gap::mishap(layer_of(fault), fault.from.text));
   }
 }
 
 }  // namespace
 
-void judge_copy_faults(Case& node) {
+void judge_copy_faults(HostCheck& node) {
   for (const CopyFault& fault : node.facts.copy_faults) {
     judge_fault(node, fault);
   }

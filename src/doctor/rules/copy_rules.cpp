@@ -1,10 +1,10 @@
-// Measured copies: within a GPU, between GPUs, and between a GPU and the host.
+// Rules about the speed of test copies: within a GPU, between GPUs, and between a GPU and the host.
 
 #include <algorithm>
 #include <map>
 
 #include "base/text.hpp"
-#include "doctor/case.hpp"
+#include "doctor/host_check.hpp"
 #include "model/hardware/pcie_link.hpp"
 
 namespace gpusleuth::doctor {
@@ -12,21 +12,46 @@ namespace {
 
 using Cell = CopyTest::Cell;
 
-constexpr double kLowCopyShare = 0.7;
-constexpr double kVeryLowCopyShare = 0.4;
+constexpr double kLowCopyShare = 0.7;      // a copy below this share of what is expected is a warning
+constexpr double kVeryLowCopyShare = 0.4;  // and below this share it may be critical
+
+// Where the expected bandwidth of a copy comes from.
+struct CopyReference {
+  std::string_view words;  // completes "reaches 5 GB/s, compared with 20 GB/s ..."
+  bool is_firm = false;    // it is certain enough for a critical finding
+  double tolerance = 1;    // scales kLowCopyShare for a copy between GPUs
+};
+
+// A figure that was itself measured varies too, so a copy may fall further below it.
+constexpr double kToleranceOfMeasured = 0.85;
+
+constexpr CopyReference kByModel{"expected for this model", true};
+constexpr CopyReference kByNvlinks{"expected for its NVLinks", true};
+constexpr CopyReference kByOtherPairs{"between the other GPUs", true, kToleranceOfMeasured};
+constexpr CopyReference kBySimilarPaths{"on similar paths", false, kToleranceOfMeasured};
+constexpr CopyReference kByReverseCopy{"in the other direction", false, kToleranceOfMeasured};
+constexpr CopyReference kByCopyThroughHost{"without P2P", false, kToleranceOfMeasured};
+constexpr CopyReference kByOlderSlot{"expected for this model in a slot one generation older", true};
+constexpr CopyReference kByOwnLink{"that its link should carry"};
+constexpr CopyReference kByGpusWithSameLink{"for the other GPUs", true};
+constexpr CopyReference kByOtherGpus{"for the other GPUs"};
 
 // What a copy should reach, and why.
-struct Yardstick {
-  double bandwidth = 0;
-  std::string_view reason;
+struct ExpectedCopy {
+  double bandwidth = 0;  // GB/s; 0 if nothing is known
+  CopyReference reference;
 
-  void raise(double other, std::string_view why) {
+  // Of several references, the highest counts.
+  void raise(double other, const CopyReference& why) {
     if (other > bandwidth) {
       *this = {other, why};
     }
   }
 };
 
+using SlowCopies = std::vector<std::pair<const Cell*, ExpectedCopy>>;
+
+// GB/s by row and column.
 using Cells = std::map<std::pair<unsigned, unsigned>, double>;
 
 Cells index_cells(const CopyTest& test) {
@@ -45,10 +70,12 @@ double look_up(const Cells& cells, unsigned row, unsigned column) {
   return found->second;
 }
 
-// 25 GB/s a link, less its overhead.
+// The GB/s that the NVLinks between a pair should carry, or 0 if the topology does not show them.
 double by_topology(const Facts& facts, const CopyTest& test, const Cell& cell) {
+  // A link has 25 GB/s, less its overhead. Those of RTX cards are the slowest, at 14 GB/s.
   constexpr double kPerLink = 20;
-  // CUDA_VISIBLE_DEVICES renumbers the GPUs.
+  constexpr double kPerRtxLink = 12;
+  // If the test saw fewer GPUs, CUDA_VISIBLE_DEVICES has renumbered them.
   if (!facts.topology || static_cast<unsigned>(std::ranges::count_if(facts.topology->rows, [](const Matrix::Row& row) {
                            return row.name.starts_with("GPU");
                          })) != test.gpus) {
@@ -59,14 +86,15 @@ double by_topology(const Facts& facts, const CopyTest& test, const Cell& cell) {
       !rows[cell.row].cells[cell.column].starts_with("NV")) {
     return 0;
   }
-  // RTX cards' links are the slowest, at 14 GB/s.
-  const double per_link = describe_model(test.model).on_board || is_model(test.model, "A100|H100") ? kPerLink : 12;
+  const bool is_data_centre = describe_model(test.model).on_board || is_model(test.model, "A100|H100");
+  const double per_link = is_data_centre ? kPerLink : kPerRtxLink;
   return per_link * parse_number<double>(rows[cell.row].cells[cell.column].substr(2)).value_or(0);
 }
 
-void report_slowest(Case& node, const CopyTest& test, const std::vector<std::pair<const Cell*, Yardstick>>& slow) {
+// Reports the copy that is furthest below what is expected of it, and counts the others.
+void report_slowest(HostCheck& node, const CopyTest& test, const SlowCopies& slow) {
   const bool host = test.path == CopyTest::Path::host;
-  const auto& [cell, yardstick] = *std::ranges::min_element(
+  const auto& [cell, expected] = *std::ranges::min_element(
       slow, {}, [](const auto& entry) { return entry.first->bandwidth / entry.second.bandwidth; });
   const auto involves = [&](unsigned gpu) {
     return std::ranges::all_of(
@@ -75,21 +103,23 @@ void report_slowest(Case& node, const CopyTest& test, const std::vector<std::pai
   // One GPU is to blame only where it alone is in every slow pair.
   Subject subject;
   if (involves(cell->column) != (!host && involves(cell->row))) {
-    subject = node.gpu_subject(involves(cell->column) ? cell->column : cell->row);
+    const unsigned culprit = involves(cell->column) ? cell->column : cell->row;
+    subject = node.gpu_subject(culprit);
     subject.name = test.model;
   }
-  const std::string path = host ? fmt::format("between the host and GPU {}", cell->column)
-                                : fmt::format("from GPU {} to GPU {}", cell->row, cell->column);
-  std::string summary = fmt::format("a copy {} reaches {:.1f} GB/s, against {:.0f} {}", path, cell->bandwidth,
-                                    yardstick.bandwidth, yardstick.reason);
-  if (slow.size() > 1) {
-    summary += fmt::format("; {} of {} are slow", slow.size(), test.cells.size());
+  Id id = Id::p2p_low_bandwidth;
+  std::string path = fmt::format("from GPU {} to GPU {}", cell->row, cell->column);
+  if (host) {
+    id = Id::pcie_low_bandwidth;
+    path = fmt::format("between the host and GPU {}", cell->column);
   }
-  const bool firm = yardstick.reason.starts_with("for") || yardstick.reason.starts_with("between");
-  node.report(host ? Id::pcie_low_bandwidth : Id::p2p_low_bandwidth,
-              firm && cell->bandwidth < kVeryLowCopyShare * yardstick.bandwidth ? critical : warning, subject, summary,
-              {cell->from})
-      .count = static_cast<double>(slow.size());
+  std::string summary = fmt::format("a copy {} reaches {:.1f} GB/s, compared with {:.0f} GB/s {}", path,
+                                    cell->bandwidth, expected.bandwidth, expected.reference.words);
+  if (slow.size() > 1) {
+    summary += fmt::format("; {} of {} copies are slow", slow.size(), test.cells.size());
+  }
+  const bool is_severe = expected.reference.is_firm && cell->bandwidth < kVeryLowCopyShare * expected.bandwidth;
+  node.report(id, critical_if(is_severe), subject, summary, {cell->from}).count = static_cast<double>(slow.size());
 }
 
 double typical(const CopyTest& test) {
@@ -98,9 +128,13 @@ double typical(const CopyTest& test) {
   return median(values);
 }
 
-// Pairs that the topology joins alike, where there are enough to tell. Only our own runs number the GPUs as it does.
+// The median of the pairs that have the same kind of path as this one, or 0 if there are too few to tell.
 double among_like_pairs(const Facts& facts, const CopyTest& test, const Cell& cell) {
   constexpr size_t kFewestPairs = 6;
+  // Only our own tests number the GPUs as the topology does.
+  if (!facts.was_tested) {
+    return 0;
+  }
   const auto path_of = [&](const Cell& one) -> std::string_view {
     const bool known = facts.topology && one.row < facts.topology->rows.size() &&
                        one.column < facts.topology->rows[one.row].cells.size();
@@ -110,10 +144,12 @@ double among_like_pairs(const Facts& facts, const CopyTest& test, const Cell& ce
     return "?";
   };
   std::vector<double> values;
-  for (const Cell& other : facts.was_tested ? std::span(test.cells) : std::span<const Cell>()) {
-    values.insert(values.end(), path_of(other) == path_of(cell) ? 1 : 0, other.bandwidth);
+  for (const Cell& other : test.cells) {
+    if (path_of(other) == path_of(cell)) {
+      values.push_back(other.bandwidth);
+    }
   }
-  // Bare NV does not say how many links a pair has, and through the CPU sound pairs differ.
+  // A bare NV does not say how many links a pair has, and healthy pairs differ if their path goes through the CPU.
   const bool is_even =
       is_one_of(path_of(cell), "PIX PXB XGMI") || (path_of(cell).starts_with("NV") && path_of(cell) != "NV");
   if (is_even && values.size() >= kFewestPairs) {
@@ -122,14 +158,14 @@ double among_like_pairs(const Facts& facts, const CopyTest& test, const Cell& ce
   return 0;
 }
 
-// Sound pairs take a few microseconds, and those behind a broken IOMMU tens of thousands.
-void judge_latency(Case& node, const CopyTest& test) {
-  constexpr double kNeverSoundUs = 500;
+// Healthy pairs take a few microseconds, and those behind a broken IOMMU take tens of thousands.
+void judge_latency(HostCheck& node, const CopyTest& test) {
+  constexpr double kLongestHealthyUs = 500;
   const Cell& longest = *std::ranges::max_element(test.cells, {}, &Cell::latency_us);
   if (longest.latency_us) {
     node.checked(Layer::p2p, "latency");
   }
-  if (longest.latency_us > kNeverSoundUs) {
+  if (longest.latency_us > kLongestHealthyUs) {
     node.report(Id::p2p_low_bandwidth, warning, {},
                 fmt::format("a small copy from GPU {} to GPU {} takes {:.0f} us", longest.row, longest.column,
                             longest.latency_us.value_or(0)),
@@ -138,38 +174,54 @@ void judge_latency(Case& node, const CopyTest& test) {
   }
 }
 
-void judge_peers(Case& node, const CopyTest& test, const Cells& through_host) {
+// What the hardware between two GPUs should carry. `usual` is the median of all pairs.
+ExpectedCopy expect_between_peers(const Facts& facts, const CopyTest& test, const Cell& cell, double usual) {
   const GpuModel& model = describe_model(test.model);
+  ExpectedCopy expected;
+  if (test.gpus > 4 || model.pair_of_four == 0) {
+    expected.raise(model.pair_of_eight, kByModel);
+  } else {
+    expected.raise(model.pair_of_four, kByModel);
+  }
+  expected.raise(by_topology(facts, test, cell), kByNvlinks);
+  if (model.switched) {
+    expected.raise(usual, kByOtherPairs);
+  }
+  if (expected.bandwidth == 0 || !model.on_board) {
+    expected.raise(among_like_pairs(facts, test, cell), kBySimilarPaths);
+  }
+  return expected;
+}
+
+void judge_peers(HostCheck& node, const CopyTest& test, const Cells& through_host) {
   const Cells cells = index_cells(test);
   const double usual = typical(test);
-  std::vector<std::pair<const Cell*, Yardstick>> slow;
+  SlowCopies slow;
   bool measured = false;
   for (const Cell& cell : test.cells) {
-    Yardstick yardstick;
-    yardstick.raise(test.gpus > 4 || model.pair_of_four == 0 ? model.pair_of_eight : model.pair_of_four,
-                    "for this model");
-    yardstick.raise(by_topology(node.facts, test, cell), "for its NVLinks");
-    yardstick.raise(model.switched ? usual : 0, "between the other GPUs");
-    yardstick.raise(yardstick.bandwidth > 0 && model.on_board ? 0 : among_like_pairs(node.facts, test, cell),
-                    "on like paths");
-    measured = measured || yardstick.bandwidth > 0;
-    // PCIe pairs differ with their distance, so those are held only against themselves.
-    if (cell.bandwidth >= kLowCopyShare * yardstick.bandwidth) {
-      yardstick = {};
-      yardstick.raise(look_up(cells, cell.column, cell.row), "the other way");
-      yardstick.raise(look_up(through_host, cell.row, cell.column), "without P2P");
+    ExpectedCopy expected = expect_between_peers(node.facts, test, cell, usual);
+    measured = measured || expected.bandwidth > 0;
+    // Over PCIe, pairs differ with their distance, so a pair is also compared with itself.
+    if (cell.bandwidth >= kLowCopyShare * expected.bandwidth) {
+      expected = {};
+      expected.raise(look_up(cells, cell.column, cell.row), kByReverseCopy);
+      expected.raise(look_up(through_host, cell.row, cell.column), kByCopyThroughHost);
     }
-    if (cell.bandwidth < kLowCopyShare * yardstick.bandwidth * (yardstick.reason.starts_with("for") ? 1 : 0.85)) {
-      slow.emplace_back(&cell, yardstick);
+    if (cell.bandwidth < kLowCopyShare * expected.bandwidth * expected.reference.tolerance) {
+      slow.emplace_back(&cell, expected);
     }
   }
-  node.checked(Layer::p2p, measured ? kMeasuredFine : "copies against each other");
+  if (measured) {
+    node.checked(Layer::p2p, kBandwidthIsFine);
+  } else {
+    node.checked(Layer::p2p, "copies against each other");
+  }
   if (!slow.empty()) {
     report_slowest(node, test, slow);
   }
 }
 
-// What the GPU's way to the CPU carries, where its own link was read under load; else 0.
+// The GB/s that the GPU's path to the CPU can carry, if its own link was read under load. Otherwise 0.
 double link_carries(const Facts& facts, const Cell& cell) {
   const auto gpu = std::ranges::find(facts.gpus, std::optional(cell.column), &GpuFacts::index);
   if (gpu == facts.gpus.end() || gpu->get(Detail::link_loaded) != 1 || gpu->get(Detail::c2c) == 1) {
@@ -179,7 +231,7 @@ double link_carries(const Facts& facts, const Cell& cell) {
   return std::min(own, narrowest_link(facts.pci, gpu->pci).value_or(own));
 }
 
-// The usual copy of the GPUs whose links carry alike. Of two, the better.
+// For each result of link_carries(), the median copy of the GPUs that have it.
 std::map<double, double> usual_by_link(const Facts& facts, const CopyTest& test) {
   std::map<double, std::vector<double>> siblings;
   for (const Cell& cell : test.cells) {
@@ -192,59 +244,62 @@ std::map<double, double> usual_by_link(const Facts& facts, const CopyTest& test)
   return usual;
 }
 
-// A slow link is a finding of its own. Where it was not read, the slot may be a generation older than the GPU. What
-// lies above a virtual machine's GPUs is not known.
-void judge_host_copies(Case& node, const CopyTest& test) {
+// A slow link has a finding of its own, so a copy is judged by the link that it had. If the link was not read, we allow
+// for a slot one generation older than the GPU. In a virtual machine the real links are unknown.
+void judge_host_copies(HostCheck& node, const CopyTest& test) {
   const double of_model = describe_model(test.model).host_copy;
   const std::map<double, double> usual_at = usual_by_link(node.facts, test);
-  std::vector<std::pair<const Cell*, Yardstick>> slow;
+  SlowCopies slow;
   for (const Cell& cell : test.cells) {
     const double link = link_carries(node.facts, cell);
     const double usual = usual_at.at(link);
-    Yardstick yardstick{of_model / 2, "for this model in a slot one generation older"};
-    if (link > 0) {
-      // The host too can hold all GPUs back, so the link's figure alone is never grave.
-      yardstick = {std::min(of_model, link), "that its link should carry"};
-      if (cell.bandwidth < kVeryLowCopyShare * usual) {
-        yardstick = Yardstick{usual, "for the other GPUs"};
-      }
-    }
+    ExpectedCopy expected{of_model / 2, kByOlderSlot};
     if (node.facts.virtual_machine && node.facts.was_tested) {
-      yardstick = Yardstick();
+      expected = {};
+    } else if (link > 0 && cell.bandwidth < kVeryLowCopyShare * usual) {
+      expected = {usual, kByGpusWithSameLink};
+    } else if (link > 0) {
+      // The host too can hold all GPUs back, so the link's figure alone never makes a critical finding.
+      expected = {std::min(of_model, link), kByOwnLink};
     }
-    yardstick.raise(usual, "to the other GPUs");
-    if (cell.bandwidth < kLowCopyShare * yardstick.bandwidth) {
-      slow.emplace_back(&cell, yardstick);
+    expected.raise(usual, kByOtherGpus);
+    if (cell.bandwidth < kLowCopyShare * expected.bandwidth) {
+      slow.emplace_back(&cell, expected);
     }
   }
-  node.checked(Layer::pcie, (of_model > 0 && !node.facts.virtual_machine) || test.cells.size() > 1
-                                ? kMeasuredFine
-                                : "a copy ran through");
+  if ((of_model > 0 && !node.facts.virtual_machine) || test.cells.size() > 1) {
+    node.checked(Layer::pcie, kBandwidthIsFine);
+  } else {
+    node.checked(Layer::pcie, "a copy finished");
+  }
   if (!slow.empty()) {
     report_slowest(node, test, slow);
   }
 }
 
-// A sound GPU copies at two thirds or more of what its memory's clock and bus allow.
-void judge_memory_copies(Case& node, const CopyTest& test) {
+// A healthy GPU copies at two thirds or more of what its memory's clock and bus width allow.
+void judge_memory_copies(HostCheck& node, const CopyTest& test) {
   constexpr double kLowShareOfPeak = 0.4;
   const double usual = typical(test);
   for (const Cell& cell : test.cells) {
-    const bool lags = cell.bandwidth < kLowCopyShare * usual;
-    if (lags || cell.bandwidth < kLowShareOfPeak * test.peak.value_or(0)) {
-      node.report(Id::gpu_low_bandwidth, cell.bandwidth < kVeryLowCopyShare * usual ? critical : warning,
-                  node.gpu_subject(cell.column),
-                  fmt::format("its memory copies at {:.0f} GB/s, against {:.0f} {}", cell.bandwidth,
-                              lags ? usual : test.peak.value_or(0), lags ? "on the other GPUs" : "by its clock"),
-                  {cell.from});
+    std::string comparison;
+    if (cell.bandwidth < kLowCopyShare * usual) {
+      comparison = fmt::format("{:.0f} GB/s on the other GPUs", usual);
+    } else if (cell.bandwidth < kLowShareOfPeak * test.peak.value_or(0)) {
+      comparison = fmt::format("the {:.0f} GB/s that its memory clock allows", test.peak.value_or(0));
+    } else {
+      continue;
     }
+    node.report(
+        Id::gpu_low_bandwidth, critical_if(cell.bandwidth < kVeryLowCopyShare * usual), node.gpu_subject(cell.column),
+        fmt::format("its memory copies at {:.0f} GB/s, compared with {}", cell.bandwidth, comparison), {cell.from});
   }
   node.checked(Layer::gpu, "memory copies");
 }
 
 }  // namespace
 
-void judge_copies(Case& node) {
+void judge_copies(HostCheck& node) {
   Cells through_host;
   for (const CopyTest& test : node.facts.copy_tests) {
     if (test.cells.empty()) {
@@ -260,9 +315,11 @@ void judge_copies(Case& node) {
       judge_memory_copies(node, test);
     } else if (test.path == CopyTest::Path::host) {
       judge_host_copies(node, test);
+    } else if (test.name == "writes") {
+      judge_peers(node, test, through_host);
     } else {
-      // Reads over PCIe are slower than a copy through the host on sound machines.
-      judge_peers(node, test, test.name == "writes" ? through_host : Cells());
+      // Even on healthy machines, reads over PCIe are slower than a copy through the host.
+      judge_peers(node, test, {});
     }
   }
 }

@@ -1,10 +1,10 @@
-// Error counters, of every layer.
+// Rules about the error counters of PCIe links, NVLinks, xGMI links and RDMA ports.
 
 #include <algorithm>
 
 #include "base/strings/timestamp.hpp"
 #include "base/text.hpp"
-#include "doctor/case.hpp"
+#include "doctor/host_check.hpp"
 
 namespace gpusleuth::doctor {
 namespace {
@@ -14,8 +14,8 @@ using CountKind = ErrorCount::Kind;
 struct Limit {
   CountKind kind;
   Id id;
-  double per_minute;  // 0 where one more is too many
-  double total;       // for one saved reading, which shows no growth
+  double per_minute;  // the growth that is tolerated; 0 if any growth is too much
+  double total;       // the limit for a single saved reading, which cannot show growth
 };
 
 // PCIe's permitted error rate of 1e-12 replays 31 packets a minute on Gen5 x16, and InfiniBand's allows 120 symbol
@@ -31,13 +31,13 @@ constexpr auto kLimits = std::to_array<Limit>({
 });
 
 // Whether it was read more than once, so that its growth is known.
-bool was_followed(const Case& node, const ErrorCount& count) { return node.is_live() || count.seconds; }
+bool was_followed(const HostCheck& node, const ErrorCount& count) { return node.is_live() || count.seconds; }
 
 bool is_too_many(const ErrorCount& count, const Limit& limit, bool followed) {
   if (!followed) {
     return count.total >= limit.total;
   }
-  // A burst in a short look is not taken for a rate.
+  // A burst during a short check must not be taken for a high rate.
   const double minutes = std::max(count.seconds.value_or(0) / 60, 1.0);
   return count.growth > limit.per_minute * minutes;
 }
@@ -49,12 +49,21 @@ std::string describe_count(const ErrorCount& count, bool followed) {
   if (count.last_grew) {
     return fmt::format("{} last grew at {}", count.name, rfc3339(*count.last_grew));
   }
-  return fmt::format("{}: {:.0f}{}", count.name, count.total, followed ? ", not growing" : "");
+  if (followed) {
+    return fmt::format("{}: {:.0f}, not growing", count.name, count.total);
+  }
+  return fmt::format("{}: {:.0f}", count.name, count.total);
+}
+
+// Whether a count that is no alarm is still worth a mention.
+bool is_notable_count(const ErrorCount& count, const Limit& limit, bool followed) {
+  const double least = followed ? limit.total : limit.total / 10;
+  return count.total > 0 && (count.total >= least || count.last_grew);
 }
 
 }  // namespace
 
-void judge_counters(Case& node, const std::vector<ErrorCount>& counts, const Subject& subject) {
+void judge_counters(HostCheck& node, const std::vector<ErrorCount>& counts, const Subject& subject) {
   constexpr size_t kMostNamed = 3;
   for (const Id id : {Id::pcie_replays, Id::pcie_aer_errors, Id::p2p_link_errors, Id::rdma_link_errors}) {
     std::vector<std::string> worrying;
@@ -63,13 +72,15 @@ void judge_counters(Case& node, const std::vector<ErrorCount>& counts, const Sub
     const ErrorCount* notable = nullptr;
     for (const ErrorCount& count : counts) {
       const Limit& limit = *std::ranges::find(kLimits, count.kind, &Limit::kind);
-      if (limit.id == id && is_too_many(count, limit, was_followed(node, count))) {
-        worrying.push_back(describe_count(count, was_followed(node, count)));
+      if (limit.id != id) {
+        continue;
+      }
+      const bool followed = was_followed(node, count);
+      if (is_too_many(count, limit, followed)) {
+        worrying.push_back(describe_count(count, followed));
         evidence.push_back(count.from);
         total += count.total;
-      } else if (limit.id == id && count.total > 0 &&
-                 (count.total >= limit.total / (was_followed(node, count) ? 1 : 10) || count.last_grew) &&
-                 (notable == nullptr || count.total > notable->total)) {
+      } else if (is_notable_count(count, limit, followed) && (notable == nullptr || count.total > notable->total)) {
         notable = &count;
       }
     }
@@ -79,8 +90,8 @@ void judge_counters(Case& node, const std::vector<ErrorCount>& counts, const Sub
       finding.count = total;
       finding.past = true;
     } else if (notable != nullptr) {
-      node.remark(id, subject, describe_count(*notable, was_followed(node, *notable)), {notable->from},
-                  "Read it again under load. Only growth shows a bad link.")
+      node.report_info(id, subject, describe_count(*notable, was_followed(node, *notable)), {notable->from},
+                       "Read this counter again under load. The link is faulty only if the count keeps growing.")
           .remedy = Remedy::watch;
     }
   }

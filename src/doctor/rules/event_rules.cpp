@@ -1,4 +1,4 @@
-// Xids, SXids, PCIe errors and the drivers' other messages.
+// Rules about events in the kernel log: Xids, SXids, PCIe errors and the drivers' other messages.
 
 #include "doctor/rules/event_rules.hpp"
 
@@ -14,13 +14,14 @@ namespace {
 constexpr auto kUnstated = ", whose line does not say whether it is fatal";
 constexpr auto kQueueReset = "queue_reset";
 
+// The finding for a driver's message. formats/system/kernel_log.cpp gives each message its `detail` and `variant`.
 struct DriverEvent {
   std::string_view detail;
   std::string_view variant;  // empty for any
   Id id;
   Severity severity;
   std::string_view summary;
-  std::optional<Remedy> remedy{};
+  std::optional<Remedy> remedy{};  // with `action`, it replaces the default of the id
   std::string_view action{};
 };
 
@@ -32,32 +33,34 @@ constexpr auto kDriverEvents = std::to_array<DriverEvent>({
     {"driver_error", "init", Id::gpu_driver_error, critical, "the driver could not start it"},
     {"driver_error", kEcho, Id::gpu_driver_error, critical, "the driver could not start a GPU"},
     {"driver_error", "", Id::gpu_driver_error, warning, "its firmware did not answer the driver", Remedy::reset_gpu, "Reset the GPU. If the messages go on, reboot."},
-    {"unavailable", "", Id::gpu_driver_error, critical, "the driver has given it up: it fell off the bus, or its firmware stopped answering", Remedy::reset_gpu, "Drain the node and reset the GPU. If that fails, reboot. The kernel log names the Xid."},
-    {"hang", kQueueReset, Id::gpu_hang, warning, "a job hung, and the driver reset only its queue", Remedy::restart_job, "Restart the job, and look for the kernel that hangs. The GPU works on. If hangs recur across jobs, drain the node."},
-    {"hang", "recovered", Id::gpu_hang, warning, "a job hung, and the driver ended it", Remedy::restart_job, "Restart the job. If hangs recur across jobs, drain the node."},
+    {"unavailable", "", Id::gpu_driver_error, critical, "the driver can no longer use it, because it fell off the bus or its firmware stopped answering", Remedy::reset_gpu, "Drain the node and reset the GPU. If that fails, reboot. The kernel log names the Xid."},
+    {"hang", kQueueReset, Id::gpu_hang, warning, "a job hung, and the driver reset only its queue", Remedy::restart_job, "Restart the job, and look for the kernel that hangs. The GPU itself still works. If other jobs hang too, drain the node."},
+    {"hang", "recovered", Id::gpu_hang, warning, "a job hung, and the driver ended it", Remedy::restart_job, "Restart the job. If other jobs hang too, drain the node."},
     {"hang", "", Id::gpu_hang, critical, "work on it did not finish"},
     {"reset", "", Id::gpu_reset, warning, "the driver reset it"},
     {"reset_failed", "", Id::gpu_reset, critical, "a reset failed", Remedy::reboot, "Drain the node and power-cycle it."},
-    {"page_fault", "", Id::gpu_page_fault, Severity::info, "a program touched memory that it had not mapped"},
-    {"ecc_uncorrectable", "", Id::gpu_ecc_uncorrectable, critical, "an uncorrectable hardware error"},
-    {"ecc_correctable", "", Id::gpu_ecc_correctable, Severity::info, "corrected hardware errors"},
-    {"ecc_deferred", "", Id::gpu_ecc_correctable, Severity::info, "deferred memory errors"},
-    {"bad_page_limit", "", Id::gpu_row_remap_failed, critical, "its bad memory pages have reached their limit"},
-    {"xgmi_error", "fatal", Id::p2p_link_errors, critical, "uncorrectable xGMI errors"},
-    {"xgmi_error", "", Id::p2p_link_errors, warning, "xGMI errors"},
+    {"page_fault", "", Id::gpu_page_fault, Severity::info, "a program accessed memory that it had not mapped"},
+    {"ecc_uncorrectable", "", Id::gpu_ecc_uncorrectable, critical, "it had an uncorrectable hardware error"},
+    {"ecc_correctable", "", Id::gpu_ecc_correctable, Severity::info, "it had corrected hardware errors"},
+    {"ecc_deferred", "", Id::gpu_ecc_correctable, Severity::info, "it had deferred memory errors"},
+    {"bad_page_limit", "", Id::gpu_row_remap_failed, critical, "the number of its faulty memory pages has reached the limit"},
+    {"xgmi_error", "fatal", Id::p2p_link_errors, critical, "it had uncorrectable xGMI errors"},
+    {"xgmi_error", "", Id::p2p_link_errors, warning, "it had xGMI errors"},
     {"thermal_throttle", "cut", Id::gpu_thermal_throttle, warning, "it was throttled, and the line does not say whether by heat or by its power cap", Remedy::inspect, "Paste the whole line."},
     {"thermal_throttle", "", Id::gpu_thermal_throttle, warning, "heat held its clocks down"},
     {"hw_slowdown", "", Id::gpu_hw_slowdown, warning, "the board's PROCHOT signal held its clocks down"},
     {"overheated", "", Id::gpu_hot, critical, "it passed its shutdown temperature"},
-    {"pci_error", "unrecovered", Id::pcie_aer_errors, warning, "the kernel could not recover it from a PCIe error", Remedy::reboot, "If it no longer answers, reboot. If this recurs, reseat the card, its riser and cables."},
+    {"pci_error", "unrecovered", Id::pcie_aer_errors, warning, "the kernel could not recover it from a PCIe error", Remedy::reboot, "If it no longer answers, reboot. If this happens again, reseat the card, its riser and cables."},
     {"pci_error", "", Id::pcie_aer_errors, warning, "the driver was told of a PCIe error"},
 });
 // clang-format on
 
-Finding& report_event(Case& node, const RepeatedEvent& event, Id id, Severity severity, Subject subject,
+Finding& report_event(HostCheck& node, const RepeatedEvent& event, Id id, Severity severity, Subject subject,
                       std::string summary) {
-  if (event.pid) {
-    summary += fmt::format(" ({}pid {})", event.process.empty() ? "" : event.process + ", ", *event.pid);
+  if (event.pid && event.process.empty()) {
+    summary += fmt::format(" (pid {})", *event.pid);
+  } else if (event.pid) {
+    summary += fmt::format(" ({}, pid {})", event.process, *event.pid);
   }
   Finding& finding = node.report(id, severity, std::move(subject), std::move(summary), event.evidence);
   date_by_event(finding, event);
@@ -71,7 +74,7 @@ bool has_xid(const Facts& facts, const std::optional<PciAddress>& pci, unsigned 
   });
 }
 
-// NVML, DCGM's gauge and tables give no more than the code.
+// Whether only the code is known of an Xid that can be harmless or fatal. NVML, DCGM's gauge and tables give no more.
 bool lacks_its_line(const RepeatedEvent& event) {
   return event.kind == EventKind::xid && needs_its_line(event.code) && event.variant.empty();
 }
@@ -121,7 +124,7 @@ XidReading read_xid(const Facts& facts, const RepeatedEvent& event) {
   return {name, xid.remedy};
 }
 
-Finding& judge_xid(Case& node, const RepeatedEvent& event) {
+Finding& judge_xid(HostCheck& node, const RepeatedEvent& event) {
   Subject subject = node.gpu_subject(event.pci);
   if (event.gpu) {
     subject.gpu = event.gpu;
@@ -139,21 +142,33 @@ Finding& judge_xid(Case& node, const RepeatedEvent& event) {
   return finding;
 }
 
-Finding& judge_sxid(Case& node, const RepeatedEvent& event) {
+std::string describe_sxid(const RepeatedEvent& event, bool is_fatal) {
+  if (is_fatal) {
+    return fmt::format("SXid {}, fatal", event.code);
+  }
+  if (event.detail == "non_fatal") {
+    return fmt::format("SXid {}, not fatal", event.code);
+  }
+  return fmt::format("SXid {}{}", event.code, kUnstated);
+}
+
+Finding& judge_sxid(HostCheck& node, const RepeatedEvent& event) {
+  constexpr unsigned kOverheated = 10004;
   const unsigned code = event.code;
   const bool always_fatal =
       code == 10003 || code == 12020 || code == 22003 || code == 22011 || (code >= 23001 && code <= 23017);
   const bool fatal = event.detail == "fatal" || (event.detail != "non_fatal" && always_fatal);
   const bool link_quality = code == 20001 || code == 20009 || code == 20012;
-  const bool worrying = event.detail == "unknown" || code == 10004 || (link_quality && event.count >= 10);
-  Finding& finding = report_event(
-      node, event, Id::gpu_sxid, critical, {"switch", event.pci, "", "NVSwitch"},
-      fmt::format("SXid {}{}", code, fatal ? ", fatal" : (event.detail == "non_fatal" ? ", not fatal" : kUnstated)));
+  const bool worrying = event.detail == "unknown" || code == kOverheated || (link_quality && event.count >= 10);
+  Finding& finding = report_event(node, event, Id::gpu_sxid, critical, {"switch", event.pci, "", "NVSwitch"},
+                                  describe_sxid(event, fatal));
   finding.code = code;
   if (!fatal) {
     finding.severity = worrying ? warning : Severity::info;
-    finding.advise(Remedy::watch, code == 10004 ? "Check the switch's cooling."
-                                                : "Nothing is needed unless it repeats, or jobs stall on NVLink.");
+    finding.advise(Remedy::watch, "Nothing needs to be done, unless it repeats or jobs stall on NVLink.");
+    if (code == kOverheated) {
+      finding.action = "Check the switch's cooling.";
+    }
   }
   return finding;
 }
@@ -170,30 +185,42 @@ const PciDevice* device_behind(const Facts& facts, const std::optional<PciAddres
   return nullptr;
 }
 
-Finding& judge_aer(Case& node, const RepeatedEvent& event) {
+std::string describe_aer(const RepeatedEvent& event) {
+  if (event.detail == "unknown") {
+    return "PCIe errors that the firmware handled";
+  }
+  if (event.detail == "correctable") {
+    return "corrected PCIe errors";
+  }
+  if (event.detail == "fatal") {
+    return "fatal PCIe errors";
+  }
+  return "uncorrected PCIe errors";
+}
+
+Finding& judge_aer(HostCheck& node, const RepeatedEvent& event) {
   constexpr double kManyCorrected = 100;
   const bool at_gpu = node.facts.gpu_at(event.pci) != nullptr;
   const PciDevice* behind = device_behind(node.facts, event.pci);
   const bool related = at_gpu || behind != nullptr;
   const bool unrelated = !related && node.is_live() && !node.facts.pci.empty();
-  const bool corrected = event.detail == "correctable" || event.detail == "unknown";
-  std::string summary = corrected ? "corrected PCIe errors"
-                                  : fmt::format("{} PCIe errors", event.detail == "fatal" ? "fatal" : "uncorrected");
-  if (event.detail == "unknown") {
-    summary = "PCIe errors that the firmware handled";
-  }
+  std::string summary = describe_aer(event);
   if (behind != nullptr && !at_gpu) {
     summary += " on the way to " + node.device_subject(*behind).in_words();
   }
-  Finding& finding =
-      report_event(node, event, Id::pcie_aer_errors, related && event.detail == "fatal" ? critical : warning,
-                   at_gpu ? node.gpu_subject(event.pci) : Subject{"link", event.pci}, std::move(summary));
+  Subject subject{"link", event.pci};
+  if (at_gpu) {
+    subject = node.gpu_subject(event.pci);
+  }
+  Finding& finding = report_event(node, event, Id::pcie_aer_errors, critical_if(related && event.detail == "fatal"),
+                                  std::move(subject), std::move(summary));
   if (unrelated) {
-    excuse(finding, Remedy::watch, "No GPU or RDMA NIC is behind this device.");
-  } else if (corrected && event.count < kManyCorrected) {
-    excuse(finding, Remedy::watch,
-           event.detail == "unknown" ? "No line here marks them as uncorrectable. If they keep coming, reseat the card."
-                                     : "Nothing was lost. If they keep coming, reseat the card.");
+    downgrade_to_info(finding, Remedy::watch, "No GPU or RDMA NIC is behind this device.");
+  } else if (event.detail == "unknown" && event.count < kManyCorrected) {
+    downgrade_to_info(finding, Remedy::watch,
+                      "No line here marks them as uncorrectable. If they keep coming, reseat the card.");
+  } else if (event.detail == "correctable" && event.count < kManyCorrected) {
+    downgrade_to_info(finding, Remedy::watch, "No data was lost. If they keep coming, reseat the card.");
   }
   return finding;
 }
@@ -212,7 +239,8 @@ std::optional<PciAddress> sole_amd_address(const Facts& facts) {
   return *named.begin();
 }
 
-// Makes a hang that a queue's reset ended a fault of its job. Such a reset also shows a hang whose line is not here.
+// If amdgpu ended a hang by resetting one queue, the job is at fault and not the GPU, so the hang gets that variant. A
+// queue reset whose hang is not in the log is itself turned into a hang.
 void account_for_queue_reset(const Facts& facts, RepeatedEvent& event) {
   const auto is_its_hang = [&](const RepeatedEvent& other) {
     return other.detail == "hang" && (!other.pci || !event.pci || other.pci == event.pci);
@@ -221,7 +249,12 @@ void account_for_queue_reset(const Facts& facts, RepeatedEvent& event) {
     event.kind = EventKind::amd_driver;
     event.detail = "hang";
     event.variant = kQueueReset;
-  } else if (const RepeatedEvent* reset = event.detail == "hang" ? find_queue_reset(facts, event) : nullptr) {
+    return;
+  }
+  if (event.detail != "hang") {
+    return;
+  }
+  if (const RepeatedEvent* reset = find_queue_reset(facts, event)) {
     event.variant = kQueueReset;
     event.evidence.insert(event.evidence.end(), reset->evidence.begin(), reset->evidence.end());
     if (!event.pid) {
@@ -231,7 +264,7 @@ void account_for_queue_reset(const Facts& facts, RepeatedEvent& event) {
   }
 }
 
-Finding* judge_driver_event(Case& node, RepeatedEvent& event) {
+Finding* judge_driver_event(HostCheck& node, RepeatedEvent& event) {
   account_for_queue_reset(node.facts, event);
   const auto* rule = std::ranges::find_if(kDriverEvents, [&](const DriverEvent& known) {
     return known.detail == event.detail && (known.variant.empty() || known.variant == event.variant);
@@ -242,7 +275,10 @@ Finding* judge_driver_event(Case& node, RepeatedEvent& event) {
   if (!event.pci && event.kind == EventKind::amd_driver) {
     event.pci = sole_amd_address(node.facts);
   }
-  const Subject subject = event.detail == "driver_mismatch" ? Subject() : node.gpu_subject(event.pci);
+  Subject subject;
+  if (event.detail != "driver_mismatch") {
+    subject = node.gpu_subject(event.pci);
+  }
   Finding& finding = report_event(node, event, rule->id, rule->severity, subject, std::string(rule->summary));
   if (rule->remedy) {
     finding.advise(*rule->remedy, rule->action);
@@ -264,7 +300,7 @@ Finding* judge_driver_event(Case& node, RepeatedEvent& event) {
     finding.severity = critical;
   }
   if (event.variant == "corrected" && event.count < 100) {
-    excuse(finding, Remedy::watch, "Nothing was lost. If they keep coming, have the board reseated.");
+    downgrade_to_info(finding, Remedy::watch, "No data was lost. If they keep coming, have the board reseated.");
   }
   return &finding;
 }
@@ -277,7 +313,8 @@ bool is_superseded(const Facts& facts, const RepeatedEvent& event) {
          });
 }
 
-bool is_said_better(const Facts& facts, const RepeatedEvent& echo) {
+// Whether this is a vague line, and the exact line that it repeats is in the log too.
+bool has_more_exact_line(const Facts& facts, const RepeatedEvent& echo) {
   return echo.variant == kEcho && std::ranges::any_of(facts.events, [&](const RepeatedEvent& other) {
            const bool is_loss = other.detail == "fell_off_bus" || (other.kind == EventKind::xid && other.code == 79);
            return other.variant != kEcho && ((other.kind == echo.kind && other.detail == echo.detail) ||
@@ -293,19 +330,19 @@ bool has_its_line_elsewhere(const Facts& facts, const RepeatedEvent& event) {
          });
 }
 
-// Null for one that is no finding.
-Finding* judge_event(Case& node, RepeatedEvent& event) {
-  if (is_said_better(node.facts, event) || is_superseded(node.facts, event) ||
+// Returns the new finding, or null if the event gives none.
+Finding* judge_event(HostCheck& node, RepeatedEvent& event) {
+  if (has_more_exact_line(node.facts, event) || is_superseded(node.facts, event) ||
       has_its_line_elsewhere(node.facts, event)) {
     return nullptr;
   }
   if (event.kind == EventKind::xid) {
     return &judge_xid(node, event);
   }
-  if (event.kind == EventKind::sxid || event.kind == EventKind::aer) {
-    if (event.kind == EventKind::sxid) {
-      return &judge_sxid(node, event);
-    }
+  if (event.kind == EventKind::sxid) {
+    return &judge_sxid(node, event);
+  }
+  if (event.kind == EventKind::aer) {
     return &judge_aer(node, event);
   }
   // The driver also resets a chip as it starts.
@@ -316,14 +353,17 @@ Finding* judge_event(Case& node, RepeatedEvent& event) {
   return judge_driver_event(node, event);
 }
 
-void close(const Case& node, Finding& finding, const RepeatedEvent& event) {
+// On a live node, ends the finding if its fault is over. Saved output cannot prove that, so there only the advice
+// changes.
+void end_if_recovered(const HostCheck& node, Finding& finding, const RepeatedEvent& event) {
   if (node.is_live()) {
     if (std::string reason = why_ended(node.facts, event, finding.remedy); !reason.empty()) {
       finding.end(std::move(reason));
     }
   } else if (finding.severity > Severity::info && was_reloaded(node.facts, event)) {
-    finding.advise(Remedy::watch,
-                   "The log shows a reboot or a driver reload since. If this recurs, send the vendor this report.");
+    finding.advise(
+        Remedy::watch,
+        "The log shows a reboot or a driver reload since then. If this happens again, send the vendor this report.");
   }
 }
 
@@ -336,24 +376,25 @@ void date_by_event(Finding& finding, const RepeatedEvent& event) {
   finding.past = true;
 }
 
-void judge_one_event(Case& node, RepeatedEvent event) {
+void judge_one_event(HostCheck& node, RepeatedEvent event) {
   Finding* finding = judge_event(node, event);
   if (finding == nullptr) {
     return;
   }
-  // A live machine's other devices are not ours to vouch for.
+  // A PCIe error on a live node may concern any device, so it is no check of the GPUs' links.
   if (!node.is_live() || event.kind != EventKind::aer) {
-    node.checked(finding->layer, finding->layer == Layer::gpu && !node.facts.kernel_log ? "events" : "kernel log");
+    const bool is_without_log = finding->layer == Layer::gpu && !node.facts.kernel_log;
+    node.checked(finding->layer, is_without_log ? "events" : "kernel log");
   }
-  close(node, *finding, event);
+  end_if_recovered(node, *finding, event);
   if (finding->id == Id::gpu_xid && event.code == 79) {
-    close(node,
-          report_event(node, event, Id::gpu_fell_off_bus, critical, finding->subject, "it has fallen off the bus"),
-          event);
+    end_if_recovered(
+        node, report_event(node, event, Id::gpu_fell_off_bus, critical, finding->subject, "it has fallen off the bus"),
+        event);
   }
 }
 
-void judge_events(Case& node) {
+void judge_events(HostCheck& node) {
   for (const RepeatedEvent& event : node.facts.events) {
     judge_one_event(node, event);
   }

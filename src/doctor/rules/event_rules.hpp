@@ -1,11 +1,11 @@
 #pragma once
 
-#include "doctor/case.hpp"
+#include "doctor/host_check.hpp"
 
 namespace gpusleuth::doctor {
 
-// Appends the findings, if any, that one event gives. It need not be among the case's facts.
-void judge_one_event(Case& node, RepeatedEvent event);
+// Appends the findings, if any, that one event gives. It need not be among `node.facts`.
+void judge_one_event(HostCheck& node, RepeatedEvent event);
 
 // Gives a finding the event's count and times, and marks it as something that happened.
 void date_by_event(Finding& finding, const RepeatedEvent& event);

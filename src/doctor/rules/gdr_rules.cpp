@@ -1,9 +1,9 @@
-// Whether a NIC can reach GPU memory directly, and by a short way.
+// Rules about GPUDirect RDMA: whether a NIC can reach GPU memory directly, and by a short path.
 
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "doctor/case.hpp"
+#include "doctor/host_check.hpp"
 
 namespace gpusleuth::doctor {
 namespace {
@@ -23,26 +23,26 @@ std::optional<bool> can_use_dmabuf(const Facts& facts) {
   return std::nullopt;
 }
 
-void judge_modules(Case& node) {
+void judge_modules(HostCheck& node) {
   const Facts& facts = node.facts;
   if (!facts.modules || (node.is_live() && facts.gpus.empty())) {
     return;
   }
   const auto& [modules, from] = *facts.modules;
-  const bool has_fabric = std::ranges::any_of(
-      facts.ports, [](const RdmaPort& port) { return port.is_active() && !(port.rate < 100 && port.rate); });
+  const bool has_fast_port = std::ranges::any_of(
+      facts.ports, [](const RdmaPort& port) { return port.is_active() && (!port.rate || *port.rate >= 100); });
   if (modules.contains("nvidia_peermem") || modules.contains("nv_peer_mem") || modules.contains("efa_nv_peermem")) {
     node.checked(Layer::gdr, "nvidia_peermem");
-  } else if (!modules.contains("nvidia") || (node.is_live() && !has_fabric)) {
+  } else if (!modules.contains("nvidia") || (node.is_live() && !has_fast_port)) {
     return;
   } else if (const auto dmabuf = can_use_dmabuf(facts); dmabuf == true) {
     node.checked(Layer::gdr, "DMA-BUF is possible");
-  } else if (dmabuf == false && has_fabric && !modules.contains("efa") && facts.listed_gpus() > 0 &&
+  } else if (dmabuf == false && has_fast_port && !modules.contains("efa") && facts.listed_gpus() > 0 &&
              !node.model().consumer) {
     node.report(Id::gdr_disabled, warning, {},
-                "nvidia_peermem is not loaded, and this driver and kernel have no DMA-BUF", {from});
+                "nvidia_peermem is not loaded, and this driver and kernel do not support DMA-BUF", {from});
   } else {
-    node.gap(Layer::gdr, "nvidia_peermem is not loaded, which proves nothing: DMA-BUF may serve in its place");
+    node.not_checked(Layer::gdr, "nvidia_peermem is not loaded, but GPUDirect RDMA may still work through DMA-BUF");
   }
 }
 
@@ -51,29 +51,37 @@ bool is_rdma_nic(const Facts& facts, const PciDevice& device) {
          std::ranges::count(facts.ports, std::optional(device.pci), &RdmaPort::pci) > 0;
 }
 
-void report_redirect(Case& node, const PciDevice& gpu, const PciDevice& peer, const std::vector<Evidence>& evidence) {
-  Finding& finding = node.report(
-      Id::gdr_acs_redirect, warning, node.gpu_subject(gpu.pci),
-      fmt::format("ACS sends its traffic with {} through the CPU", peer.is_gpu() ? "the GPU beside it" : "its NIC"),
-      evidence);
+void report_redirect(HostCheck& node, const PciDevice& gpu, const PciDevice& peer,
+                     const std::vector<Evidence>& evidence) {
+  const std::string_view other = peer.is_gpu() ? "the GPU beside it" : "its NIC";
+  Finding& finding = node.report(Id::gdr_acs_redirect, warning, node.gpu_subject(gpu.pci),
+                                 fmt::format("ACS sends its traffic with {} through the CPU", other), evidence);
   if (node.facts.virtual_machine) {
-    excuse(finding, Remedy::none,
-           "A virtual machine needs ACS. GPUDirect then depends on ATS, which the host's owner sets up.");
+    downgrade_to_info(finding, Remedy::none,
+                      "A virtual machine needs ACS. GPUDirect then depends on ATS, which the host's owner sets up.");
   } else if (peer.is_gpu()) {
     // It matters only to P2P over PCIe, which a copy test shows.
     finding.severity = Severity::info;
   }
 }
 
-// A NIC sends the requests and the GPU the completions. From ConnectX-8, NVIDIA has the other flag set on each side.
+// Whether this switch port redirects the traffic between the two. A NIC sends requests and the GPU sends completions,
+// so only one flag matters on each side. From ConnectX-8 on, NVIDIA recommends setting the other one.
 bool redirects(const Facts& facts, const PciDevice& port, const PciDevice& gpu, const PciDevice& peer) {
-  const bool above_gpu = std::ranges::count(path_to_root(facts.pci, gpu), &port) > 0;
-  return port.acs_redirect && port.acs_redirect->value &&
-         (peer.is_gpu() || (above_gpu ? port.redirects_completions : port.redirects_requests));
+  if (!port.acs_redirect || !port.acs_redirect->value) {
+    return false;
+  }
+  if (peer.is_gpu()) {
+    return true;
+  }
+  if (std::ranges::count(path_to_root(facts.pci, gpu), &port) > 0) {
+    return port.redirects_completions;
+  }
+  return port.redirects_requests;
 }
 
 // ACS on a root port costs nothing: traffic that gets there passes the CPU anyway.
-void judge_acs(Case& node) {
+void judge_acs(HostCheck& node) {
   const Facts& facts = node.facts;
   for (const auto& [address, gpu] : facts.pci) {
     for (const auto& [other, peer] : facts.pci) {
@@ -96,8 +104,8 @@ void judge_acs(Case& node) {
   }
 }
 
-// Through grep, or cut out of a listing, a port does not show what is behind it.
-void judge_loose_acs(Case& node) {
+// For output that went through grep or is an excerpt, in which a port does not show which devices are behind it.
+void judge_loose_acs(HostCheck& node) {
   const Facts& facts = node.facts;
   const bool has_paths =
       std::ranges::any_of(facts.pci, [](const auto& entry) { return entry.second.is_gpu() && entry.second.parent; });
@@ -121,8 +129,8 @@ void judge_loose_acs(Case& node) {
     node.report(Id::gdr_acs_redirect, Severity::info, {},
                 fmt::format("{} of {} PCIe ports redirect peer traffic", redirecting.size(), seen), redirecting)
         .advise(Remedy::inspect,
-                "That matters only on a switch between a GPU and its NIC. Pass all of sudo lspci -vv to see whether "
-                "these are.");
+                "This matters only on a switch between a GPU and its NIC. To see whether these ports are on one, pass "
+                "the whole output of sudo lspci -vv.");
   }
   if (seen > 0) {
     node.checked(Layer::gdr, "ACS flags");
@@ -130,7 +138,7 @@ void judge_loose_acs(Case& node) {
 }
 
 // SYS to most NICs is normal. A GPU stands out only where nearly all others have a NIC of their own.
-void judge_distance(Case& node, const Matrix& topology) {
+void judge_distance(HostCheck& node, const Matrix& topology) {
   const auto is_near = [&](const Matrix::Row& row) {
     for (size_t at = 0; at < std::min(row.cells.size(), topology.columns.size()); ++at) {
       if (!topology.columns[at].starts_with("GPU") && is_one_of(row.cells[at], "PIX PXB")) {
@@ -159,15 +167,16 @@ void judge_distance(Case& node, const Matrix& topology) {
     } else if (!contains_any(
                    join(std::span(row.cells).subspan(std::min(static_cast<size_t>(gpus), row.cells.size())), " "),
                    "PHB|NODE|?")) {
-      node.remark(Id::gdr_far_nic, subject, "every NIC is on another NUMA node", {row.from},
-                  "Many machines are built so. Give jobs that span nodes the GPUs beside a NIC first.");
+      node.report_info(
+          Id::gdr_far_nic, subject, "every NIC is on another NUMA node", {row.from},
+          "Many machines are built this way. For jobs that span nodes, prefer the GPUs that are near a NIC.");
     }
   }
 }
 
 }  // namespace
 
-void judge_gdr(Case& node) {
+void judge_gdr(HostCheck& node) {
   judge_modules(node);
   judge_acs(node);
   judge_loose_acs(node);

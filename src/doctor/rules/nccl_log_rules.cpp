@@ -1,9 +1,10 @@
-// What a job's log says: the transport that it really used, its errors, and who stands out in a hang.
+// Rules about NCCL's lines in a job's log: the transport that it really used, its errors, and which rank stands out in
+// a hang.
 
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "doctor/case.hpp"
+#include "doctor/host_check.hpp"
 #include "doctor/jobs/collective_stalls.hpp"
 
 namespace gpusleuth::doctor {
@@ -32,40 +33,42 @@ void add_evidence(Finding& finding, const Tally* tally) {
   }
 }
 
-void judge_transports(Case& node, const NcclLog& log) {
-  Tally direct;
-  Tally staged;
+void judge_transports(HostCheck& node, const NcclLog& log) {
+  Tally direct;  // channels between nodes with GPUDirect RDMA
+  Tally staged;  // and those that go through host memory
   for (const auto& [name, tally] : log.transports) {
-    node.checked(name.starts_with("NET/") ? Layer::nccl_multi : Layer::nccl, "channels via " + name);
+    const Layer layer = name.starts_with("NET/") ? Layer::nccl_multi : Layer::nccl;
+    node.checked(layer, "channels via " + name);
     if (name == "NET/Socket") {
       Finding& finding =
           node.report(Id::nccl_socket_fallback, warning, {}, "NCCL's channels use TCP sockets", {tally.from});
       finding.count = tally.count;
       add_evidence(finding, find(log.messages, messages::kNoRdmaDevice));
+    } else if (name.starts_with("NET/") && name.ends_with("/GDRDMA")) {
+      direct = {direct.count + tally.count, tally.from};
     } else if (name.starts_with("NET/")) {
-      Tally& sum = name.ends_with("/GDRDMA") ? direct : staged;
-      sum = {sum.count + tally.count, tally.from};
+      staged = {staged.count + tally.count, tally.from};
     }
   }
   if (direct.count > 0) {
-    node.checked(Layer::gdr, kInUse);
+    node.checked(Layer::gdr, kGdrIsInUse);
   }
   if (staged.count > 0 && direct.count == 0) {
     Finding& finding =
         node.report(Id::gdr_disabled, warning, {}, "no channel between the nodes uses GPUDirect RDMA", {staged.from});
     add_evidence(finding, find(log.messages, messages::kGdrDisabled));
     if (node.model().consumer) {
-      excuse(finding, Remedy::none, "These cards do not have it.");
+      downgrade_to_info(finding, Remedy::none, "These cards do not support GPUDirect RDMA.");
     }
   } else if (staged.count > 0) {
-    node.remark(
+    node.report_info(
         Id::gdr_far_nic, {},
-        fmt::format("{:.0f} of {:.0f} channels go without GPUDirect RDMA", staged.count, staged.count + direct.count),
-        {staged.from}, "NCCL does so where a GPU is far from the NIC. Compare with nvidia-smi topo -m.");
+        fmt::format("{:.0f} of {:.0f} channels do not use GPUDirect RDMA", staged.count, staged.count + direct.count),
+        {staged.from}, "NCCL does not use it when a GPU is far from the NIC. Compare with nvidia-smi topo -m.");
   }
 }
 
-void judge_timeout(Case& node, const NcclLog& log, const Tally& timeout) {
+void judge_timeout(HostCheck& node, const NcclLog& log, const Tally& timeout) {
   constexpr size_t kMostNamed = 8;
   Finding& finding = node.report(Id::nccl_timeout, warning, {"workload"}, "a collective timed out", {timeout.from});
   finding.layer = spans_nodes(log) ? Layer::nccl_multi : Layer::nccl;
@@ -83,37 +86,45 @@ void judge_timeout(Case& node, const NcclLog& log, const Tally& timeout) {
   }
   outlier.ranks.resize(std::min(outlier.ranks.size(), kMostNamed));
   const auto host = log.hosts.find(outlier.ranks.front());
-  const std::string who = fmt::format(
-      "rank {}{}", join(outlier.ranks, ", "),
-      host == log.hosts.end() || host->second.empty() || outlier.ranks.size() > 1 ? "" : " on " + host->second);
+  std::string who = "rank " + join(outlier.ranks, ", ");
+  if (outlier.ranks.size() == 1 && host != log.hosts.end() && !host->second.empty()) {
+    who += " on " + host->second;
+  }
   finding.subject.name = "rank " + join(outlier.ranks, ",");
   finding.summary += fmt::format("; {} {}", who, outlier.reason);
   finding.action = fmt::format(
-      "Read the log of {} for what it did last, and run gpusleuth doctor on its node. Then restart the job.", who);
+      "Read the log of {} to see what it did last, and run gpusleuth doctor on its node. Then restart the job.", who);
   finding.evidence.insert(finding.evidence.end(), outlier.evidence.begin(), outlier.evidence.end());
 }
 
-void judge_completion(Case& node, const NcclLog& log, const Number& status, double count) {
+void judge_completion(HostCheck& node, const NcclLog& log, const Number& status, double count) {
+  constexpr double kLocalProtectionError = 4;
   // By enum ibv_wc_status.
-  const std::map<double, std::string_view> meanings{{4, "a local protection error"},
+  const std::map<double, std::string_view> meanings{{kLocalProtectionError, "a local protection error"},
                                                     {5, "it was flushed after another error"},
                                                     {10, "the peer refused access"},
                                                     {12, "the peer did not answer"},
                                                     {13, "the peer was not ready"}};
-  const auto meaning = meanings.find(status.value);
-  Finding& finding =
-      node.report(Id::nccl_ib_error, warning, {},
-                  fmt::format("an RDMA transfer{} failed with status {:.0f}{}",
-                              log.completion_peer.empty() ? "" : " with " + log.completion_peer, status.value,
-                              meaning == meanings.end() ? "" : fmt::format(": {}", meaning->second)),
-                  {status.from});
+  std::string summary = "an RDMA transfer";
+  if (!log.completion_peer.empty()) {
+    summary += " with " + log.completion_peer;
+  }
+  summary += fmt::format(" failed with status {:.0f}", status.value);
+  if (const auto meaning = meanings.find(status.value); meaning != meanings.end()) {
+    summary += fmt::format(": {}", meaning->second);
+  }
+  Finding& finding = node.report(Id::nccl_ib_error, warning, {}, std::move(summary), {status.from});
   finding.count = count;
-  finding.suspect = status.value == 4 ? Layer::gdr : Layer::rdma;
-  if (status.value == 4) {
-    finding.action = "With GPUDirect RDMA this points to ACS or the IOMMU. Pass sudo lspci -vv.";
+  finding.suspect = Layer::rdma;
+  if (status.value == kLocalProtectionError) {
+    finding.suspect = Layer::gdr;
+    finding.action =
+        "With GPUDirect RDMA, this points to the ACS or IOMMU settings. Pass the output of sudo lspci -vv to gpusleuth "
+        "doctor.";
   }
 }
 
+// A kind of message in NcclLog::messages that is a finding by itself.
 struct NcclSymptom {
   const char* message;
   Id id;
@@ -124,21 +135,21 @@ struct NcclSymptom {
 constexpr auto kSymptoms = std::to_array<NcclSymptom>({
     {messages::kShm, Id::nccl_shm_failure, warning, "NCCL could not create or attach its shared memory"},
     {messages::kMemlock, Id::app_memlock_low, warning,
-     "memory could not be registered for RDMA, usually for a low locked-memory limit"},
-    {messages::kVerbs, Id::nccl_ib_error, warning, "an RDMA call of NCCL failed"},
+     "memory could not be registered for RDMA, usually because the locked-memory limit is too low"},
+    {messages::kVerbs, Id::nccl_ib_error, warning, "an RDMA call made by NCCL failed"},
     {messages::kOldDriver, Id::app_cuda_mismatch, warning, "the program needs a newer driver"},
     {messages::kFabric, Id::p2p_fabric_down, critical,
      "CUDA cannot start until Fabric Manager has set up the NVSwitches"},
-    {messages::kEcc, Id::gpu_ecc_uncorrectable, critical, "a job met an uncorrectable memory error"},
-    {messages::kNvlink, Id::p2p_link_errors, critical, "a job met an uncorrectable NVLink error"},
+    {messages::kEcc, Id::gpu_ecc_uncorrectable, critical, "a job hit an uncorrectable memory error"},
+    {messages::kNvlink, Id::p2p_link_errors, critical, "a job hit an uncorrectable NVLink error"},
     {messages::kPeerAccess, Id::p2p_link_errors, warning,
-     "a job's access to a peer over NVLink failed, by its own bug or the link's"},
+     "a job's access to a peer over NVLink failed, either through a bug in the job or a fault of the link"},
     {messages::kOther, Id::nccl_error, warning, "NCCL reported an error"},
 });
 
 }  // namespace
 
-void judge_nccl_logs(Case& node) {
+void judge_nccl_logs(HostCheck& node) {
   for (const NcclLog& log : node.facts.nccl_logs) {
     judge_transports(node, log);
     const size_t before = node.findings.size();
@@ -156,7 +167,8 @@ void judge_nccl_logs(Case& node) {
       }
     }
     if (log.transports.empty() && node.findings.size() == before && node.facts.collective_tests.empty()) {
-      node.gap(Layer::nccl, "the log shows no channel, so the transport is not known; that takes NCCL_DEBUG=INFO");
+      node.not_checked(Layer::nccl,
+                       "the log shows no channel, so the transport is not known; run the job with NCCL_DEBUG=INFO");
     }
   }
 }

@@ -1,9 +1,9 @@
-// NVLink, xGMI, peer access and Fabric Manager.
+// Rules about the links between the GPUs of a node: NVLink, xGMI, peer access and Fabric Manager.
 
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "doctor/case.hpp"
+#include "doctor/host_check.hpp"
 
 namespace gpusleuth::doctor {
 namespace {
@@ -17,7 +17,15 @@ bool should_have_links(const Facts& facts, const GpuFacts& gpu) {
          (describe_model(gpu.model).on_board || (gpu.vendor == Vendor::amd && gpu.links.size() >= kMeshLinks));
 }
 
-void judge_links(Case& node, const GpuFacts& gpu) {
+std::string describe_down_links(const GpuFacts& gpu, const std::vector<unsigned>& down) {
+  if (gpu.active_links() == 0) {
+    return "none of its links is up";
+  }
+  const std::string_view verb = down.size() == 1 ? "is" : "are";
+  return fmt::format("{} of its {} links {} down ({})", down.size(), gpu.links.size(), verb, join(down, ", "));
+}
+
+void judge_links(HostCheck& node, const GpuFacts& gpu) {
   std::vector<unsigned> down;
   std::vector<Evidence> evidence;
   for (const auto& [number, link] : gpu.links) {
@@ -30,8 +38,8 @@ void judge_links(Case& node, const GpuFacts& gpu) {
     evidence.push_back(*gpu.no_active_link);
   }
   const size_t active = gpu.active_links();
-  size_t most = 0;
-  size_t linked = 0;
+  size_t most = 0;    // active links on any GPU of this model
+  size_t linked = 0;  // GPUs with an active link
   for (const GpuFacts& other : node.facts.gpus) {
     if (other.model == gpu.model) {
       most = std::max(most, other.active_links());
@@ -49,21 +57,18 @@ void judge_links(Case& node, const GpuFacts& gpu) {
       !(on_board || (active > 0 && active < most))) {
     return;
   }
-  const std::string summary = active == 0
-                                  ? "none of its links is up"
-                                  : fmt::format("{} of its {} links {} down ({})", down.size(), gpu.links.size(),
-                                                down.size() == 1 ? "is" : "are", join(down, ", "));
-  Finding& finding =
-      node.report(Id::p2p_link_down, on_board && active < most ? critical : warning, gpu.subject(), summary, evidence);
+  Finding& finding = node.report(Id::p2p_link_down, critical_if(on_board && active < most), gpu.subject(),
+                                 describe_down_links(gpu, down), evidence);
   if (node.just_booted()) {
-    excuse(finding, Remedy::watch, kJustBooted);
+    downgrade_to_info(finding, Remedy::watch, kJustBooted);
   } else if (linked > 1 && active == most && !describe_model(gpu.model).switched) {
-    excuse(finding, Remedy::none,
-           "No GPU here has more, as in a machine or a slice with fewer GPUs than the board can take.");
+    downgrade_to_info(finding, Remedy::none,
+                      "No other GPU here has more links up. That is normal on a machine, or a part of one, with fewer "
+                      "GPUs than the board can take.");
   }
 }
 
-void judge_fabric(Case& node) {
+void judge_fabric(HostCheck& node) {
   const Facts& facts = node.facts;
   std::vector<Evidence> evidence;
   bool any_ready = false;
@@ -85,14 +90,14 @@ void judge_fabric(Case& node) {
   }
   if (!evidence.empty()) {
     Finding& finding = node.report(Id::p2p_fabric_down, critical, {},
-                                   "Fabric Manager has not joined the GPUs to their NVSwitches", evidence);
+                                   "Fabric Manager has not connected the GPUs to their NVSwitches", evidence);
     if (node.just_booted()) {
-      excuse(finding, Remedy::watch, kJustBooted);
+      downgrade_to_info(finding, Remedy::watch, kJustBooted);
     }
   }
 }
 
-void judge_fabric_health(Case& node, const GpuFacts& gpu) {
+void judge_fabric_health(HostCheck& node, const GpuFacts& gpu) {
   constexpr double kUnhealthy = 2;
   const auto health = gpu.get(Detail::fabric_health);
   // A GPU that has not joined the fabric is a finding of its own.
@@ -104,16 +109,18 @@ void judge_fabric_health(Case& node, const GpuFacts& gpu) {
     return;
   }
   const bool is_unhealthy = *health >= kUnhealthy;
-  Finding& finding = node.report(Id::p2p_fabric_degraded, is_unhealthy ? critical : warning, gpu.subject(),
-                                 is_unhealthy ? "its NVLink fabric is unhealthy"
-                                              : "its NVLink fabric has less bandwidth than it should, or is recovering",
+  std::string summary = "its NVLink fabric has less bandwidth than it should, or is recovering";
+  if (is_unhealthy) {
+    summary = "its NVLink fabric is unhealthy";
+  }
+  Finding& finding = node.report(Id::p2p_fabric_degraded, critical_if(is_unhealthy), gpu.subject(), std::move(summary),
                                  {gpu.details.at(Detail::fabric_health).from});
   if (node.just_booted()) {
-    excuse(finding, Remedy::watch, kJustBooted);
+    downgrade_to_info(finding, Remedy::watch, kJustBooted);
   }
 }
 
-void judge_peer_access(Case& node) {
+void judge_peer_access(HostCheck& node) {
   const Facts& facts = node.facts;
   std::vector<Evidence> evidence;
   double pairs = 0;
@@ -122,7 +129,9 @@ void judge_peer_access(Case& node) {
     const auto denied =
         std::ranges::count_if(row.cells, [](const std::string& cell) { return !is_one_of(cell, "X OK U"); });
     pairs += static_cast<double>(denied);
-    evidence.insert(evidence.end(), denied > 0 ? 1 : 0, row.from);
+    if (denied > 0) {
+      evidence.push_back(row.from);
+    }
   }
   bool split = false;
   for (const GpuFacts& gpu : facts.gpus) {
@@ -137,12 +146,14 @@ void judge_peer_access(Case& node) {
     node.checked(Layer::p2p, "peer access");
   }
   if (pairs > 0) {
-    Finding& finding = node.report(Id::p2p_unsupported, warning, {},
-                                   fmt::format("{:.0f} ordered pairs of GPUs have no peer access", pairs), evidence);
+    Finding& finding = node.report(
+        Id::p2p_unsupported, warning, {},
+        fmt::format("{:.0f} pairs of GPUs have no peer access, counting each direction separately", pairs), evidence);
     if (!node.model().switched || split || node.just_booted()) {
-      excuse(finding, Remedy::none,
-             "That is normal for GeForce cards, with MIG, and between sockets or in a virtual machine without "
-             "NVLink. Data then goes through host memory.");
+      downgrade_to_info(
+          finding, Remedy::none,
+          "That is normal for GeForce cards, with MIG, and between sockets or in a virtual machine without "
+          "NVLink. Data then goes through host memory.");
     }
   }
 }
@@ -154,15 +165,18 @@ unsigned nvlinks(std::string_view cell) {
   return 0;
 }
 
-// Where most pairs have one number of NVLinks, all should. Bridged pairs and V100's cube are not such a mesh.
-void judge_mesh(Case& node, const Matrix& topology) {
+// If most pairs of GPUs have the same number of NVLinks, all should. Bridged pairs and V100's cube are not such a mesh.
+void judge_mesh(HostCheck& node, const Matrix& topology) {
   constexpr unsigned kFewestOfAMesh = 4;
   const auto gpus = static_cast<size_t>(
       std::ranges::count_if(topology.columns, [](const std::string& name) { return name.starts_with("GPU"); }));
   std::map<unsigned, size_t> pairs_with;
   for (const Matrix::Row& row : topology.rows) {
     for (size_t at = 0; row.name.starts_with("GPU") && at < std::min(gpus, row.cells.size()); ++at) {
-      pairs_with[nvlinks(row.cells[at])] += row.cells[at] == "X" ? 0U : 1U;
+      size_t& pairs_of_kind = pairs_with[nvlinks(row.cells[at])];
+      if (row.cells[at] != "X") {
+        ++pairs_of_kind;
+      }
     }
   }
   if (pairs_with.empty() || pairs_with.rbegin()->first == 0) {
@@ -173,8 +187,11 @@ void judge_mesh(Case& node, const Matrix& topology) {
   if (full < kFewestOfAMesh || gpus < 4 || pairs * 2 < gpus * (gpus - 1)) {
     return;
   }
-  const auto shortfalls = [&, most = full](const Matrix::Row& row) {
-    const auto cells = std::span(row.cells).first(row.name.starts_with("GPU") ? std::min(gpus, row.cells.size()) : 0);
+  const auto shortfalls = [&, most = full](const Matrix::Row& row) -> std::ptrdiff_t {
+    if (!row.name.starts_with("GPU")) {
+      return 0;
+    }
+    const auto cells = std::span(row.cells).first(std::min(gpus, row.cells.size()));
     return std::ranges::count_if(cells, [&](const std::string& cell) { return cell != "X" && nvlinks(cell) < most; });
   };
   const auto worst = shortfalls(*std::ranges::max_element(topology.rows, {}, shortfalls));
@@ -183,7 +200,7 @@ void judge_mesh(Case& node, const Matrix& topology) {
       const Subject subject = node.gpu_subject(row);
       if (const GpuFacts* gpu = node.gpu_numbered(subject.gpu); gpu == nullptr || gpu->get(Field::mig_mode) != 1) {
         node.report(Id::p2p_link_down, warning, subject,
-                    fmt::format("it has fewer NVLinks to {} than the {} of the other pairs",
+                    fmt::format("it has fewer NVLinks to {} than other pairs of GPUs, which have {}",
                                 counted(static_cast<double>(worst), "GPU"), full),
                     {row.from});
       }
@@ -193,7 +210,7 @@ void judge_mesh(Case& node, const Matrix& topology) {
 
 }  // namespace
 
-void judge_p2p(Case& node) {
+void judge_p2p(HostCheck& node) {
   for (const GpuFacts& gpu : node.facts.gpus) {
     judge_links(node, gpu);
     judge_fabric_health(node, gpu);

@@ -1,10 +1,10 @@
-// Every link between a GPU or an RDMA NIC and the CPU.
+// Rules about every PCIe link between a GPU or an RDMA NIC and the CPU.
 
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "doctor/case.hpp"
 #include "doctor/gpu_conditions.hpp"
+#include "doctor/host_check.hpp"
 #include "model/hardware/pcie_link.hpp"
 
 namespace gpusleuth::doctor {
@@ -12,18 +12,30 @@ namespace {
 
 using PciRole = PciDevice::Role;
 
-// One link, from whichever source.
+// One PCIe link, whether lspci, sysfs or the GPU's driver describes it. A figure that is absent is not known.
 struct Link {
   Subject subject;
-  std::string place;  // "its link", or which link above it
-  std::optional<double> width, own_width, port_width;
-  std::optional<double> generation, best_generation;
-  std::vector<Evidence> width_evidence, speed_evidence;
-  bool expects_speed = false;
-  bool may_be_wired_so = false;
-  bool is_narrowed = false;
+  std::string place;                      // how a summary calls it: "its link", "the link above GPU 3"
+  std::optional<double> width;            // lanes in use
+  std::optional<double> own_width;        // lanes that the device supports
+  std::optional<double> port_width;       // lanes that the slot supports
+  std::optional<double> generation;       // in use
+  std::optional<double> best_generation;  // that both ends support
+  std::vector<Evidence> width_evidence;
+  std::vector<Evidence> speed_evidence;
+  bool expects_speed = false;    // it should be at full speed now, so a lower one is a fault
+  bool may_be_wired_so = false;  // it is probably narrow by design
+  bool is_narrowed = false;      // lspci calls its width downgraded
 
-  [[nodiscard]] bool lacks_lanes() const { return width && (own_width ? width < own_width : is_narrowed); }
+  [[nodiscard]] bool lacks_lanes() const {
+    if (!width) {
+      return false;
+    }
+    if (own_width) {
+      return *width < *own_width;
+    }
+    return is_narrowed;
+  }
 };
 
 // An idle GPU lowers its link's speed, and so does a switch inside the card.
@@ -32,33 +44,41 @@ bool is_loaded(const GpuFacts* gpu) {
                                                                                   gpu->get(Field::pstate).value_or(0)));
 }
 
-void judge_link(Case& node, const Link& link) {
+void judge_link(HostCheck& node, const Link& link) {
   constexpr double kUsualNarrowSlot = 8;
   if (link.width && (link.own_width || link.is_narrowed)) {
     node.checked(Layer::pcie, "link width");
   }
   if (link.width && link.lacks_lanes()) {
     const bool by_slot = link.port_width && link.port_width <= link.width;
-    const std::string of_all =
-        link.own_width ? fmt::format(" of x{:.0f}", *link.own_width) : ", fewer lanes than it could";
-    Finding& finding = node.report(Id::pcie_width_degraded, warning, link.subject,
-                                   fmt::format("{} has x{:.0f}{}{}", link.place, *link.width, of_all,
-                                               by_slot ? ", which is all that the slot has" : ""),
-                                   link.width_evidence);
+    std::string summary = fmt::format("{} has x{:.0f}", link.place, *link.width);
+    if (link.own_width) {
+      summary += fmt::format(" of x{:.0f}", *link.own_width);
+    } else {
+      summary += ", fewer lanes than it supports";
+    }
+    if (by_slot) {
+      summary += ", which is all that the slot has";
+    }
+    Finding& finding =
+        node.report(Id::pcie_width_degraded, warning, link.subject, std::move(summary), link.width_evidence);
     if ((by_slot || link.may_be_wired_so) && *link.width >= kUsualNarrowSlot) {
-      excuse(finding, Remedy::none,
-             "Many machines are wired so. It matters only to jobs that move much data to the GPU.");
+      downgrade_to_info(
+          finding, Remedy::none,
+          "Many machines are wired this way. It matters only to jobs that move a lot of data to the GPU.");
     } else if (by_slot) {
-      finding.action = "Move the card to a wider slot or riser, if its jobs move much data.";
+      finding.action = "Move the card to a wider slot or riser, if its jobs move a lot of data.";
     }
   }
   if (link.expects_speed && link.generation && link.best_generation) {
     node.checked(Layer::pcie, "link speed");
     if (*link.generation < *link.best_generation) {
-      node.report(Id::pcie_speed_degraded, warning, link.subject,
-                  fmt::format("{} runs at Gen{:.0f} of Gen{:.0f}{}", link.place, *link.generation,
-                              *link.best_generation, link.subject.kind == "gpu" ? " under load" : ""),
-                  link.speed_evidence);
+      std::string summary =
+          fmt::format("{} runs at Gen{:.0f} of Gen{:.0f}", link.place, *link.generation, *link.best_generation);
+      if (link.subject.kind == "gpu") {
+        summary += " under load";
+      }
+      node.report(Id::pcie_speed_degraded, warning, link.subject, std::move(summary), link.speed_evidence);
     }
   }
 }
@@ -73,12 +93,15 @@ std::optional<double> lower(std::optional<double> a, std::optional<double> b) {
   return b;
 }
 
-Link link_above(const Case& node, const PciDevice& device, const PciDevice* port) {
+// The link between a device and the port above it. `port` is null if it is not known.
+Link link_above(const HostCheck& node, const PciDevice& device, const PciDevice* port) {
   const PcieLink status = device.status.value_or(PcieLink());
   const PcieLink own = device.capability.value_or(PcieLink());
   // A virtual machine's ports are made up, and so are their figures.
-  const PcieLink other =
-      port != nullptr && !node.facts.virtual_machine ? port->capability.value_or(PcieLink()) : PcieLink();
+  PcieLink other;
+  if (port != nullptr && !node.facts.virtual_machine) {
+    other = port->capability.value_or(PcieLink());
+  }
   Link link{.width = status.width,
             .own_width = own.width,
             .port_width = other.width,
@@ -93,9 +116,11 @@ Link link_above(const Case& node, const PciDevice& device, const PciDevice* port
   return link;
 }
 
-// The driver's figures come first: they were read with the load, and sysfs may have been read before it.
-void take_driver_figures(Link& link, const GpuFacts& gpu) {
-  if (gpu.get(Field::pcie_width) && gpu.get(Field::pcie_max_width) && !(link.width < link.own_width && link.width)) {
+// The driver's figures are preferred, because they were read together with the load. sysfs may have been read before
+// it.
+void use_driver_figures(Link& link, const GpuFacts& gpu) {
+  const bool is_known_narrow = link.width && link.width < link.own_width;
+  if (gpu.get(Field::pcie_width) && gpu.get(Field::pcie_max_width) && !is_known_narrow) {
     link.width = gpu.get(Field::pcie_width);
     link.own_width = lower(link.own_width, gpu.get(Field::pcie_max_width));
     link.width_evidence = gpu.cite({Field::pcie_width, Field::pcie_max_width});
@@ -112,21 +137,24 @@ void take_driver_figures(Link& link, const GpuFacts& gpu) {
   }
 }
 
+// Whether the GPU reaches the CPU over NVLink-C2C, so that its PCIe link is narrow by design. Either may be null.
 bool has_c2c(const GpuFacts* gpu, const PciDevice* device) {
   return (gpu != nullptr && (gpu->get(Detail::c2c) == 1 || describe_model(gpu->model).c2c)) ||
          (device != nullptr && device->role == PciRole::nvidia_gpu &&
           (describe_model(device->name).c2c || is_one_of(device->device_id, "2342 2348 2941 2e12 31c2")));
 }
 
-void note_idle_speed(Case& node, const Link& link) {
+void note_idle_speed(HostCheck& node, const Link& link) {
   if (!link.expects_speed && link.generation && link.generation < link.best_generation) {
-    node.gap(Layer::pcie, "link speed shows only under load; look again while the GPU is busy");
+    node.not_checked(Layer::pcie, "the link's speed can only be checked under load; check again while the GPU is busy");
   }
 }
 
-void judge_own_link(Case& node, const GpuFacts* gpu, const PciDevice* device, const PciDevice* port) {
-  Link link = device != nullptr ? link_above(node, *device, port) : Link();
+// Judges the link of the device itself. One of `gpu` and `device` may be null.
+void judge_own_link(HostCheck& node, const GpuFacts* gpu, const PciDevice* device, const PciDevice* port) {
+  Link link;
   if (device != nullptr) {
+    link = link_above(node, *device, port);
     link.subject = node.device_subject(*device);
   } else {
     link.subject = gpu->subject();
@@ -139,7 +167,7 @@ void judge_own_link(Case& node, const GpuFacts* gpu, const PciDevice* device, co
     link.expects_speed = link.port_width.has_value();
   }
   if (gpu != nullptr) {
-    take_driver_figures(link, *gpu);
+    use_driver_figures(link, *gpu);
     const auto is_alike = [&](const GpuFacts& other) {
       return other.get(Field::pcie_width) == gpu->get(Field::pcie_width);
     };
@@ -153,10 +181,18 @@ void judge_own_link(Case& node, const GpuFacts* gpu, const PciDevice* device, co
 }
 
 // Going up from a device, every second bridge is the lower end of a link.
-void judge_path(Case& node, const PciDevice& device, std::set<PciAddress>& judged) {
+void judge_path(HostCheck& node, const PciDevice& device, std::set<PciAddress>& judged) {
   const std::vector<const PciDevice*> path = path_to_root(node.facts.pci, device);
-  const GpuFacts* gpu = device.is_gpu() ? node.facts.gpu_at(device.pci) : nullptr;
-  const auto above = [&](size_t at) { return at + 1 < path.size() ? path[at + 1] : nullptr; };
+  const GpuFacts* gpu = nullptr;
+  if (device.is_gpu()) {
+    gpu = node.facts.gpu_at(device.pci);
+  }
+  const auto above = [&](size_t at) -> const PciDevice* {
+    if (at + 1 == path.size()) {
+      return nullptr;
+    }
+    return path[at + 1];
+  };
   if (device.unresponsive || has_c2c(gpu, &device)) {
     return;
   }
@@ -173,30 +209,32 @@ void judge_path(Case& node, const PciDevice& device, std::set<PciAddress>& judge
   }
 }
 
-// Guides tell people to print just the link lines of their GPUs. Those are all of one width, and wide. A listing of a
-// whole machine has narrow links too, and ports with nothing in them.
+// Whether link lines without device names are probably those of GPUs, which guides tell people to print with grep. Such
+// links all have the same, large width. A listing of a whole machine also has narrow links and empty ports.
 bool are_links_of_chosen_cards(const Facts& facts) {
   constexpr double kNarrowestCard = 8;
-  std::set<double> widths;  // that they could have; 0 for an empty port
+  std::set<double> widths;  // that the links support; 0 for an empty port
   for (const PciDevice& device : facts.unnamed_pci) {
     const PcieLink status = device.status.value_or(PcieLink());
-    if (device.capability) {
-      widths.insert(status.width ? device.capability->width.value_or(0) : 0);
+    if (device.capability && !status.width) {
+      widths.insert(0);
+    } else if (device.capability) {
+      widths.insert(device.capability->width.value_or(0));
     } else if (device.status && !status.is_narrowed) {
       widths.insert(status.width.value_or(0));
     }
   }
-  // Beside a named device's lines, they are of its neighbours, whose names grep has dropped.
+  // If a named device has link lines too, the others belong to its neighbours, whose names grep has dropped.
   const bool has_named_link =
       std::ranges::any_of(facts.pci, [](const auto& entry) { return entry.second.status.has_value(); });
   return !has_named_link && (widths.empty() || (widths.size() == 1 && *widths.begin() >= kNarrowestCard));
 }
 
-void judge_unnamed(Case& node, const PciDevice& device, bool was_chosen) {
+void judge_unnamed(HostCheck& node, const PciDevice& device, bool was_chosen) {
   Link link = link_above(node, device, nullptr);
   link.place = "a link";
   if (was_chosen && link.width && !link.own_width && !link.is_narrowed) {
-    node.gap(Layer::pcie, "pass the LnkCap line too, and read the link's speed while the GPU is busy");
+    node.not_checked(Layer::pcie, "pass the LnkCap line too, and read the link's speed while the GPU is busy");
   } else if (was_chosen || (device.is_gpu() && link.own_width == 16)) {
     if (device.is_gpu()) {
       link.subject.kind = "gpu";
@@ -204,14 +242,15 @@ void judge_unnamed(Case& node, const PciDevice& device, bool was_chosen) {
     note_idle_speed(node, link);
     judge_link(node, link);
   } else if (link.lacks_lanes()) {
-    node.remark(Id::pcie_width_degraded, {}, "a link of a device that is not named has fewer lanes than it could",
-                link.width_evidence, "That is normal for many ports. Paste lspci -vv with the devices' names.");
+    node.report_info(Id::pcie_width_degraded, {}, "the link of an unnamed device uses fewer lanes than it supports",
+                     link.width_evidence, "That is normal for many ports. Paste lspci -vv with the devices' names.");
   } else if (link.width) {
-    node.gap(Layer::pcie, "lspci's lines come without their devices' names");
+    node.not_checked(Layer::pcie,
+                     "these lines of lspci do not name their devices; pass the whole output of sudo lspci -vv");
   }
 }
 
-void judge_numa(Case& node) {
+void judge_numa(HostCheck& node) {
   const Facts& facts = node.facts;
   for (const auto& [number, numa] : facts.numa_nodes) {
     if (numa.has_cpus && numa.memory_mib && numa.memory_mib->value == 0) {
@@ -235,7 +274,7 @@ void judge_numa(Case& node) {
 
 }  // namespace
 
-void judge_pcie(Case& node) {
+void judge_pcie(HostCheck& node) {
   const Facts& facts = node.facts;
   std::set<PciAddress> judged;
   for (const auto& [address, device] : facts.pci) {

@@ -58,7 +58,7 @@ void gather_messages(const Facts& facts, std::vector<SeenFault>& seen) {
   }
 }
 
-void gather_events(const Case& node, std::vector<SeenFault>& seen) {
+void gather_events(const HostCheck& node, std::vector<SeenFault>& seen) {
   for (const RepeatedEvent& event : node.facts.events) {
     const SetupFaultInfo* about = find_setup_fault(event.detail);
     if (about == nullptr || about->role == SetupRole::not_a_fault || event.evidence.empty()) {
@@ -72,8 +72,8 @@ void gather_events(const Case& node, std::vector<SeenFault>& seen) {
   }
 }
 
-// A card that is bound to another driver is that way on purpose as often as not. So it only explains a failure, unless
-// nouveau has it and there is no other GPU to work with.
+// A card is often bound to another driver on purpose. So that is reported only if it explains a failure, or if nouveau
+// has the card and there is no other GPU to work with.
 void gather_bindings(const Facts& facts, std::vector<SeenFault>& seen) {
   for (const auto& [address, device] : facts.pci) {
     const std::string driver = device.driver.value_or("");
@@ -83,9 +83,16 @@ void gather_bindings(const Facts& facts, std::vector<SeenFault>& seen) {
     }
     Evidence from = device.from;
     from.text = fmt::format("{} is bound to {}", address.kernel_form(), driver);
-    seen.push_back({{is_passed_through ? SetupFault::passed_through : SetupFault::other_driver, {}, from, address},
-                    device.role == PciDevice::Role::amd_gpu ? Vendor::amd : Vendor::nvidia,
-                    is_passed_through || facts.listed_gpus() > 0 ? SetupRole::only_explains : SetupRole::stops_driver});
+    SeenFault& fault = seen.emplace_back(
+        SeenFault{{SetupFault::other_driver, {}, from, address}, Vendor::nvidia, SetupRole::only_explains});
+    if (device.role == PciDevice::Role::amd_gpu) {
+      fault.vendor = Vendor::amd;
+    }
+    if (is_passed_through) {
+      fault.message.fault = SetupFault::passed_through;
+    } else if (facts.listed_gpus() == 0) {
+      fault.role = SetupRole::stops_driver;
+    }
   }
   if (facts.modules && facts.modules->value.contains("nouveau") && !facts.modules->value.contains("nvidia")) {
     Evidence from = facts.modules->from;
@@ -107,9 +114,9 @@ bool is_named_like_a_container(std::string_view host) {
           is_made_of(parts.back(), kRandom, 5, 5));
 }
 
-// nvidia-smi's unknown error is a container's if it works elsewhere on the host, or if the prompt shows Docker's or a
-// Deployment's kind of host name. A GPU that is in trouble gives the same error.
-void gather_lost_access(const Case& node, std::vector<SeenFault>& seen) {
+// nvidia-smi gives "Unknown Error" both for a faulty GPU and in a container that has lost its devices. We take it to be
+// the container if nvidia-smi works elsewhere on the host, or if the host's name looks like a container's.
+void gather_lost_access(const HostCheck& node, std::vector<SeenFault>& seen) {
   const Facts& facts = node.facts;
   const auto problem = std::ranges::find(facts.driver_problems, ProblemKind::unknown_error, &DriverProblem::kind);
   const bool has_gpu_fault = std::ranges::any_of(node.findings, [](const Finding& finding) {
@@ -121,8 +128,8 @@ void gather_lost_access(const Case& node, std::vector<SeenFault>& seen) {
   }
 }
 
-// In the order of the table, and without those that another says better.
-std::vector<SeenFault> gather_faults(const Case& node) {
+// All set-up faults that the facts show, in the order of the table, and without those that a more exact one supersedes.
+std::vector<SeenFault> gather_faults(const HostCheck& node) {
   std::vector<SeenFault> all;
   gather_messages(node.facts, all);
   gather_events(node, all);
@@ -135,7 +142,7 @@ std::vector<SeenFault> gather_faults(const Case& node) {
   std::erase_if(all, [&](const SeenFault& seen) {
     const SetupMessage& message = seen.message;
     return (!message.pci && has_address[message.fault]) || std::ranges::any_of(has_address, [&](const auto& other) {
-             return is_one_of(info(other.first).name, info(message.fault).said_better_by);
+             return is_one_of(info(other.first).name, info(message.fault).superseded_by);
            });
   });
   std::ranges::stable_sort(all, {}, [](const SeenFault& seen) { return seen.message.fault; });
@@ -146,8 +153,8 @@ std::vector<SeenFault> gather_faults(const Case& node) {
 struct SetupSymptom {
   Finding* finding = nullptr;
   std::optional<Vendor> vendor;
-  bool is_before_reload = false;
-  bool can_be_a_containers = false;
+  bool is_before_reload = false;     // the driver was loaded again after it
+  bool can_be_a_containers = false;  // a container without access to the GPUs gets the same error
   bool is_explained = false;
 };
 
@@ -194,7 +201,7 @@ bool explains_symptom(const Facts& facts, const SeenFault& seen, const SetupSymp
   return seen.event != nullptr && seen.role != SetupRole::may_be_meant && symptom.finding->past;
 }
 
-Subject subject_of_message(const Case& node, const SetupMessage& message) {
+Subject subject_of_message(const HostCheck& node, const SetupMessage& message) {
   if (!message.uuid.empty()) {
     const auto gpu = std::ranges::find(node.facts.gpus, message.uuid, &GpuFacts::uuid);
     if (gpu != node.facts.gpus.end()) {
@@ -210,15 +217,19 @@ Subject subject_of_message(const Case& node, const SetupMessage& message) {
 
 // A syslog keeps what modprobe said in earlier boots. The message's first value is the module.
 bool has_loaded_since(const Facts& facts, const SetupMessage& message) {
-  const bool is_amd = message.values[0] == "amdgpu";
-  return lists_gpus_of(facts, is_amd ? Vendor::amd : Vendor::nvidia) ||
-         std::ranges::any_of(facts.events, [&](const RepeatedEvent& event) {
-           return event.detail == (is_amd ? "amd_loaded" : "nvidia_loaded") && !event.evidence.empty() &&
+  Vendor vendor = Vendor::nvidia;
+  std::string_view loaded = "nvidia_loaded";
+  if (message.values[0] == "amdgpu") {
+    vendor = Vendor::amd;
+    loaded = "amd_loaded";
+  }
+  return lists_gpus_of(facts, vendor) || std::ranges::any_of(facts.events, [&](const RepeatedEvent& event) {
+           return event.detail == loaded && !event.evidence.empty() &&
                   event.evidence.back().source == message.from.source && event.last.line > message.from.line;
          });
 }
 
-Finding describe_fault(const Case& node, const SeenFault& seen) {
+Finding describe_fault(const HostCheck& node, const SeenFault& seen) {
   const SetupFaultInfo& about = info(seen.message.fault);
   const auto& [first, second] = seen.message.values;
   Finding finding{.id = about.id,
@@ -231,7 +242,9 @@ Finding describe_fault(const Case& node, const SeenFault& seen) {
                   .layer = info(about.id).layer};
   if (seen.event == nullptr) {
     if (about.name.starts_with("module_") && has_loaded_since(node.facts, seen.message)) {
-      excuse(finding, about.remedy, "The driver has loaded since. If this comes back: " + finding.action);
+      downgrade_to_info(
+          finding, about.remedy,
+          "The driver has loaded since then, so nothing is needed now. If this happens again: " + finding.action);
     }
     return finding;
   }
@@ -241,18 +254,23 @@ Finding describe_fault(const Case& node, const SeenFault& seen) {
     finding.subject.kind = "gpu";
   }
   const bool is_loaded = was_reloaded(node.facts, *seen.event);
-  if (std::string reason = node.is_live() ? why_ended(node.facts, *seen.event, about.remedy) : ""; !reason.empty()) {
-    finding.end(std::move(reason));
+  std::string why_over;
+  if (node.is_live()) {
+    why_over = why_ended(node.facts, *seen.event, about.remedy);
+  }
+  if (!why_over.empty()) {
+    finding.end(std::move(why_over));
   } else if (seen.role == SetupRole::may_be_meant && (is_loaded || lists_gpus_of(node.facts, seen.vendor))) {
-    excuse(finding, about.remedy,
-           "The driver has loaded, so this may be on purpose, or over. If not: " + finding.action);
+    downgrade_to_info(
+        finding, about.remedy,
+        "The driver has loaded, so this may be on purpose or already fixed. If it is neither: " + finding.action);
   } else if (is_loaded) {
-    finding.action += " The log shows a reboot or a driver reload since, so this may have been done.";
+    finding.action += " The log shows a reboot or a driver reload since then, so this may have been fixed already.";
   }
   return finding;
 }
 
-// Returns whether there were any.
+// Marks the symptoms that this fault explains, and adds their evidence to `cause`. Returns whether there were any.
 bool absorb_symptoms(const Facts& facts, const SeenFault& seen, std::vector<SetupSymptom>& symptoms, Finding& cause) {
   bool has_any = false;
   for (SetupSymptom& symptom : symptoms) {
@@ -268,8 +286,8 @@ bool absorb_symptoms(const Facts& facts, const SeenFault& seen, std::vector<Setu
   return has_any;
 }
 
-// The count is still short, but GPUs that are there and cannot be used make up for it.
-void readvise_short_count(Case& node, const std::vector<SeenFault>& faults) {
+// If the GPUs that --expect-gpus misses are present but unusable, replaces that finding's advice with the fault's.
+void readvise_short_count(HostCheck& node, const std::vector<SeenFault>& faults) {
   std::set<PciAddress> unusable;
   const SetupFaultInfo* first = nullptr;
   for (const SeenFault& seen : faults) {
@@ -290,8 +308,8 @@ void readvise_short_count(Case& node, const std::vector<SeenFault>& faults) {
   }
 }
 
-// Returns the UUIDs of the GPUs whose Xid is an alarm.
-std::set<std::string> judge_plugin_xids(Case& node) {
+// Judges the Xids that the device plugin logged. Returns the UUIDs of the GPUs whose Xid is an alarm.
+std::set<std::string> judge_plugin_xids(HostCheck& node) {
   std::set<std::string> alarmed;
   for (const auto& message : node.facts.setup_messages) {
     if (message->fault != SetupFault::plugin_xid) {
@@ -321,7 +339,7 @@ std::set<std::string> judge_plugin_xids(Case& node) {
 
 }  // namespace
 
-void judge_setup(Case& node) {
+void judge_setup(HostCheck& node) {
   const std::set<std::string> with_xid = judge_plugin_xids(node);
   const std::vector<SeenFault> faults = gather_faults(node);
   if (faults.empty()) {

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "doctor/case.hpp"
+#include "doctor/host_check.hpp"
 
 namespace gpusleuth::doctor {
 
-// Reports the faults of a node's set-up. Call it after the rules on presence and events: a finding of theirs that such
-// a fault explains becomes its evidence, so that nobody is told to reboot or to replace a sound GPU.
-// References to the case's findings do not outlast the call.
-void judge_setup(Case& node);
+// Reports the faults of setup_faults.inc. Call it after judge_gpu_presence() and judge_events(). If a set-up fault
+// explains one of their findings, that finding is replaced and becomes evidence, so that nobody is told to reboot or to
+// replace a healthy GPU. This invalidates all references to `node.findings`.
+void judge_setup(HostCheck& node);
 
 }  // namespace gpusleuth::doctor

@@ -1,11 +1,12 @@
-// What one look at nvidia-smi, gpustat, top or free suggests. It proves nothing, so each hint names what would.
+// Hints from one saved output of nvidia-smi, gpustat, top or free. That proves nothing, so each hint says how to
+// confirm it.
 
 #include "doctor/rules/usage_hints.hpp"
 
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "model/facts/renew.hpp"
+#include "model/facts/merge_later.hpp"
 #include "model/facts/usage_snapshot.hpp"
 
 namespace gpusleuth::doctor {
@@ -21,15 +22,15 @@ constexpr std::string_view kServers =
     "vllm|sglang|tritonserver|triton_python|trtllm|ollama|llama-server|llama_server|text-generation|lmdeploy|"
     "tensorflow_model_server|torchserve|servereplica|uvicorn|gunicorn";
 
-void hint(Case& node, Id id, Subject subject, std::string_view seen, std::vector<Evidence> evidence,
+void hint(HostCheck& node, Id id, Subject subject, std::string_view seen, std::vector<Evidence> evidence,
           std::string_view how_to_confirm) {
   node.report(id, Severity::info, std::move(subject), fmt::format("a hint from one snapshot: {}", seen),
               std::move(evidence))
       .advise(Remedy::inspect, how_to_confirm);
 }
 
-// The first GPU stands for all.
-void hint_on_gpus(Case& node, Id id, const Gpus& gpus, std::string_view seen, std::string_view how_to_confirm) {
+// Gives one hint for all of `gpus`, with the first as its subject.
+void hint_on_gpus(HostCheck& node, Id id, const Gpus& gpus, std::string_view seen, std::string_view how_to_confirm) {
   std::vector<Evidence> evidence;
   for (const GpuUsage* gpu : gpus) {
     evidence.push_back(gpu->busy_percent->from);
@@ -66,7 +67,7 @@ Gpus find_spinning(const Gpus& gpus) {
   return those_that(full, [](const GpuUsage& gpu) { return gpu.power_share < kLowPower; });
 }
 
-// Not a desktop, a server or a bare CUDA context.
+// Whether its memory is held by a job, and not by a desktop, an inference server or a bare CUDA context.
 bool is_held_by_a_job(const GpuUsage& gpu) {
   constexpr double kLeastMib = 1024;
   constexpr double kLeastShare = 0.05;
@@ -77,7 +78,7 @@ bool is_held_by_a_job(const GpuUsage& gpu) {
          !is_desktop;
 }
 
-void hint_at_gpu_load(Case& node, const Gpus& gpus) {
+void hint_at_gpu_load(HostCheck& node, const Gpus& gpus) {
   constexpr double kLittleUsed = 30;
   const Gpus held = those_that(gpus, is_held_by_a_job);
   const Gpus idle = those_that(held, [](const GpuUsage& gpu) { return gpu.busy_percent->value <= kIdlePercent; });
@@ -93,20 +94,22 @@ void hint_at_gpu_load(Case& node, const Gpus& gpus) {
     hint_on_gpus(node, Id::cause_hang, spinning,
                  "it looks fully busy and draws little power, as when a collective waits for a peer", action);
     // That is no alarm, but neither is it healthy.
-    node.gap(Gap::mishap(Layer::app, "one snapshot cannot tell a hang from a short wait"));
+    node.not_checked(Gap::mishap(Layer::app, "one snapshot cannot tell a hang from a short wait"));
   } else if (!idle.empty() && std::ranges::count(node.findings, Id::gpu_idle_ranks, &Finding::id) == 0) {
-    hint_on_gpus(node, Id::cause_idle, idle, "it holds memory and runs nothing",
+    hint_on_gpus(node, Id::cause_idle, idle, "its memory is in use, but it runs nothing",
                  fmt::format("A job between two steps, and a server between requests, look the same. To see whether it "
-                             "stays idle, and for what it waits, run {}",
+                             "stays idle, and what it waits for, run {}",
                              kWatchTheJob));
   } else if (!held.empty() &&
              std::ranges::all_of(held, [](const GpuUsage* gpu) { return gpu->busy_percent->value <= kLittleUsed; })) {
-    hint_on_gpus(node, Id::cause_starved, held, "it holds memory and is little used, as when it waits for the host",
-                 fmt::format("To see whether that lasts, and for what it waits, run {}", kWatchTheJob));
+    hint_on_gpus(node, Id::cause_starved, held,
+                 "its memory is in use but it is mostly idle, as when it waits for the host",
+                 fmt::format("To see whether that lasts, and what it waits for, run {}", kWatchTheJob));
   }
 }
 
-bool hint_at_memory(Case& node, const HostUsage& host) {
+// This and the next return whether they gave a hint.
+bool hint_at_memory(HostCheck& node, const HostUsage& host) {
   constexpr double kNoneLeft = 0.03;
   constexpr double kLittleLeft = 0.1;
   constexpr double kMuchSwap = 0.05;
@@ -116,23 +119,24 @@ bool hint_at_memory(Case& node, const HostUsage& host) {
   // Swap that is in use while memory is free was filled long ago.
   const double available = host.memory_available->value;
   const bool swaps = value_of(host.swap_used) >= kMuchSwap;
-  if (available >= (swaps ? kLittleLeft : kNoneLeft)) {
+  const double too_little = swaps ? kLittleLeft : kNoneLeft;
+  if (available >= too_little) {
     return false;
   }
   std::vector<Evidence> evidence{host.memory_available->from};
+  std::string seen = fmt::format("only {:.1f}% of the host's memory is available", 100 * available);
   if (swaps) {
+    seen += ", and swap is in use";
     evidence.push_back(host.swap_used->from);
   }
-  hint(node, Id::cause_memory_pressure, {},
-       fmt::format("only {:.1f}% of the host's memory is available{}", 100 * available,
-                   swaps ? ", and swap is in use" : ""),
-       std::move(evidence),
-       fmt::format("vmstat 1 confirms it if si and so stay above 0. To see what it costs the job, run {}",
+  hint(node, Id::cause_memory_pressure, {}, seen, std::move(evidence),
+       fmt::format("Run vmstat 1. If its columns si and so stay above 0, the host is swapping. To see what it costs "
+                   "the job, run {}",
                    kWatchTheJob));
   return true;
 }
 
-bool hint_at_storage(Case& node, const HostUsage& host) {
+bool hint_at_storage(HostCheck& node, const HostUsage& host) {
   constexpr double kMuchWaiting = 10;
   constexpr ptrdiff_t kManyBlocked = 4;
   const std::string action =
@@ -146,14 +150,14 @@ bool hint_at_storage(Case& node, const HostUsage& host) {
   }
   if (blocked >= kManyBlocked) {
     hint(node, Id::cause_storage_bound, {},
-         fmt::format("{} processes are blocked, as on a disk or a file server", blocked),
+         fmt::format("{} processes are blocked, probably waiting for a disk or a file server", blocked),
          {std::ranges::find(host.processes, 'D', &ProcessUsage::state)->from}, action);
   }
   return blocked >= kManyBlocked;
 }
 
 // One process at 100% means nothing: a healthy job's main thread spins while it waits for its GPU.
-void hint_at_cpus(Case& node, const HostUsage& host) {
+void hint_at_cpus(HostCheck& node, const HostUsage& host) {
   constexpr double kFull = 90;
   const std::string action = fmt::format("To see whether the GPUs wait for the CPUs, run {}", kWatchTheJob);
   std::vector<ProcessUsage> workers;
@@ -168,8 +172,8 @@ void hint_at_cpus(Case& node, const HostUsage& host) {
   }
 }
 
-// Those of the latest table that have a utilisation, and no fault that would explain it.
-Gpus gpus_to_judge(const Case& node) {
+// The GPUs of the latest table that have a utilisation, and no fault that would explain it.
+Gpus gpus_to_judge(const HostCheck& node) {
   Gpus gpus;
   for (const auto& snapshot : node.facts.usage_snapshots) {
     if (!snapshot->gpus.empty()) {
@@ -191,10 +195,10 @@ HostUsage join_host_usage(const Facts& facts) {
   HostUsage joined;
   for (const auto& snapshot : facts.usage_snapshots) {
     HostUsage later = snapshot->host.value_or(HostUsage());
-    renew(joined.cpu_busy, later.cpu_busy);
-    renew(joined.io_wait, later.io_wait);
-    renew(joined.memory_available, later.memory_available);
-    renew(joined.swap_used, later.swap_used);
+    merge_later(joined.cpu_busy, later.cpu_busy);
+    merge_later(joined.io_wait, later.io_wait);
+    merge_later(joined.memory_available, later.memory_available);
+    merge_later(joined.swap_used, later.swap_used);
     if (!later.processes.empty()) {
       joined.processes = std::move(later.processes);
     }
@@ -204,7 +208,7 @@ HostUsage join_host_usage(const Facts& facts) {
 
 }  // namespace
 
-void give_usage_hints(Case& node) {
+void give_usage_hints(HostCheck& node) {
   constexpr double kWellFed = 80;
   // A table in a job's log was printed before the job started, or after it ended.
   if (node.is_live() || node.facts.usage_snapshots.empty() || !node.facts.jobs.logs.empty()) {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "doctor/case.hpp"
+#include "doctor/host_check.hpp"
 
 namespace gpusleuth::doctor {
 
-// Gives the hints that one saved look at a node's load allows, each as information. Call it after the rules on faults,
-// since a GPU with a fault gets none.
-void give_usage_hints(Case& node);
+// Gives the hints, as information, that one saved snapshot of a node's load allows. Call it after the rules about
+// faults, since a GPU with a fault gets no hint.
+void give_usage_hints(HostCheck& node);
 
 }  // namespace gpusleuth::doctor

@@ -5,6 +5,7 @@
 namespace gpusleuth::doctor {
 namespace {
 
+// The names that one kind of server has for its settings.
 struct Flags {
   std::string_view memory_share;
   double highest_memory_share;  // beyond which the server is likely to run out of memory
@@ -53,12 +54,13 @@ std::string advise_on_full_cache(ServerKind kind, const ServerSettings& settings
                                settings.memory_share, flags.highest_memory_share));
   }
   if (!settings.has_small_kv_type) {
-    ways.push_back(fmt::format("halve its entries with {} and check the answers' quality", flags.small_kv_type));
+    ways.push_back(fmt::format("halve the size of its entries with {}, and check the quality of the answers",
+                               flags.small_kv_type));
   }
   ways.push_back(fmt::format("use more GPUs, with {} or more replicas", flags.more_gpus));
   std::string advice = fmt::format("Make room in the KV cache: {}.", join(ways, "; or "));
   if (preempts) {
-    advice += fmt::format(" To have requests wait and not be interrupted, {}.", flags.against_preemption);
+    advice += fmt::format(" To make requests wait instead of being interrupted, {}.", flags.against_preemption);
   }
   return advice;
 }
@@ -72,7 +74,7 @@ std::string advise_on_queue(ServerKind kind, const ServerSettings& settings, con
   }
   if (is_capped(settings, queue) && !is_known(settings.most_running)) {
     return fmt::format(
-        "No more than {:.0f} requests run at once. Raise {} if that is its value, and otherwise add replicas.",
+        "No more than {:.0f} requests run at once. Raise {} if it is set to that number. Otherwise add replicas.",
         queue.most_running, flags.most_running);
   }
   if (is_capped(settings, queue)) {

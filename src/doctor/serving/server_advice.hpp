@@ -6,10 +6,10 @@
 
 namespace gpusleuth::doctor {
 
-// `preempts` says whether requests are interrupted, and do not only wait.
+// The action for a full KV cache. `preempts` says whether requests are interrupted, rather than only waiting.
 std::string advise_on_full_cache(ServerKind kind, const ServerSettings& settings, bool preempts);
 
-// For a queue that the KV cache does not explain.
+// The action for a queue that the KV cache does not explain.
 std::string advise_on_queue(ServerKind kind, const ServerSettings& settings, const ServerStretch& queue);
 
 }  // namespace gpusleuth::doctor

@@ -11,12 +11,12 @@ namespace {
 using Id = FindingId;
 using Origin = ServerLog::Origin;
 
-// A live server's finding outlasts its state by so many seconds, so that it does not come and go.
+// A live server's finding lasts this many seconds longer than its state, so that it does not come and go.
 constexpr double kLingering = 60;
 
-// The stretch that tells most of one state, over all engines.
+// How one state, such as a queue, showed in one engine.
 struct ServerCondition {
-  ServerStretch stretch;
+  ServerStretch stretch;   // the latest, with proved ones preferred
   double seconds = 0;      // of all proved stretches of that engine
   double preemptions = 0;  // of all its stretches
   double share = 0;        // of that engine's time
@@ -27,6 +27,7 @@ struct ServerCondition {
   }
 };
 
+// Judges one server, which must outlive it.
 class ServerJudge {
  public:
   ServerJudge(const ServerLog& server, ServerKind kind) : server_(server), kind_(kind) {}
@@ -46,9 +47,18 @@ class ServerJudge {
   }
 
  private:
+  // On a live server only a proved state counts, and only while it lasts. In saved readings an unproved one counts too,
+  // if they end in it.
+  [[nodiscard]] bool is_worth_reporting(const ServerStretch& stretch) const {
+    if (is_live()) {
+      return stretch.is_proved && stretch.seconds_since <= kLingering;
+    }
+    return stretch.is_proved || stretch.seconds_since == 0;
+  }
+
   [[nodiscard]] bool is_live() const { return server_.origin == Origin::live; }
 
-  // Absent if nothing is to be said of the state. One that is not proved counts only where saved readings end in it.
+  // Runs `find` on each engine and returns the worst result. Absent if there is nothing to report.
   template <class Find>
   [[nodiscard]] std::optional<ServerCondition> find_state(Find find) const {
     std::optional<ServerCondition> worst;
@@ -56,9 +66,7 @@ class ServerJudge {
       ServerCondition state;
       for (const ServerStretch& stretch : find(readings)) {
         state.preemptions += stretch.preemptions;
-        const bool counts = is_live() ? stretch.is_proved && stretch.seconds_since <= kLingering
-                                      : stretch.is_proved || stretch.seconds_since == 0;
-        if (!counts) {
+        if (!is_worth_reporting(stretch)) {
           continue;
         }
         if (stretch.is_proved) {
@@ -81,7 +89,10 @@ class ServerJudge {
   Finding& report(Id id, std::string summary, std::vector<Evidence> evidence) {
     evidence.erase(std::ranges::unique(evidence).begin(), evidence.end());
     Finding& finding = findings_.emplace_back(job_finding(id, std::move(summary), std::move(evidence)));
-    finding.subject = {.kind = kServerSubject, .name = is_live() ? server_.name : std::string(title_of(kind_))};
+    finding.subject = {.kind = kServerSubject, .name = std::string(title_of(kind_))};
+    if (is_live()) {
+      finding.subject.name = server_.name;
+    }
     finding.workload = server_.workload;
     return finding;
   }
@@ -92,27 +103,30 @@ class ServerJudge {
     Finding& finding = report(id, std::string(summary), {stretch.worst->from, stretch.last->from});
     if (!stretch.is_proved) {
       finding.severity = Severity::info;
-      finding.summary = fmt::format("a hint from {}: {}",
-                                    server_.origin == Origin::log ? "the log's last lines" : "one snapshot", summary);
+      const std::string_view basis = server_.origin == Origin::log ? "the log's last lines" : "one snapshot";
+      finding.summary = fmt::format("a hint from {}: {}", basis, summary);
     }
     return finding;
   }
 
-  // A burst that a long log has left behind is no alarm.
+  // A short burst that ended long before the log did is no alarm.
   void report_queue(Id id, const ServerCondition& state, std::string_view why, std::string_view advice) {
-    constexpr double kTellingShare = 0.05;
-    constexpr double kTellingSeconds = 300;
+    constexpr double kNoticeableShare = 0.05;
+    constexpr double kNoticeableSeconds = 300;
     const ServerStretch& queue = state.stretch;
-    std::string summary = fmt::format("{}{:.0f} waiting and {:.0f} running, {}", queue.readings > 1 ? "up to " : "",
-                                      queue.worst->waiting, queue.worst->running, why);
+    std::string summary =
+        fmt::format("{:.0f} waiting and {:.0f} running, {}", queue.worst->waiting, queue.worst->running, why);
+    if (queue.readings > 1) {
+      summary.insert(0, "up to ");
+    }
     if (queue.is_proved) {
       summary = fmt::format("requests queued for {}: {}", rough_duration(state.seconds), summary);
     } else {
-      summary = "requests queue: " + summary;
+      summary = "requests are queuing: " + summary;
     }
     Finding& finding = report(id, state, summary).advise(Remedy::tune, advice);
-    if (queue.seconds_since > kLingering && state.share < kTellingShare && state.seconds < kTellingSeconds) {
-      finding.end("the queue has gone, and was there for little of the log's time");
+    if (queue.seconds_since > kLingering && state.share < kNoticeableShare && state.seconds < kNoticeableSeconds) {
+      finding.end("the queue has gone, and lasted for only a small part of the log");
     }
   }
 
@@ -135,7 +149,7 @@ class ServerJudge {
     if (!held.is_proved) {
       finding.advise(Remedy::watch,
                      "Read its /metrics again after 10 minutes without requests. If the cache is still in use, restart "
-                     "the server, and report the leak to its makers.");
+                     "the server, and report the leak to its developers.");
     }
     return held.is_proved;
   }
@@ -146,9 +160,12 @@ class ServerJudge {
       return false;
     }
     const ServerStretch& still = state->stretch;
-    const std::string span = still.is_proved ? " for " + rough_duration(still.seconds) : "";
+    std::string span;
+    if (still.is_proved) {
+      span = " for " + rough_duration(still.seconds);
+    }
     report(Id::job_rank_stuck, *state,
-           fmt::format("it has made no token{}, with {:.0f} running and {:.0f} waiting", span, still.last->running,
+           fmt::format("it has generated no token{}, with {:.0f} running and {:.0f} waiting", span, still.last->running,
                        still.last->waiting))
         .advise(Remedy::restart_job,
                 "Send it a short request. If no answer comes, save its workers' stacks (py-spy dump --pid PID) and "
@@ -161,13 +178,15 @@ class ServerJudge {
     constexpr double kFewest = 10;
     constexpr double kShareOfRequests = 0.01;
     const double count = value_of(server_.preemptions).value_or(0);
-    if (!server_.preemptions || count < kFewest || !(count >= kShareOfRequests * server_.finished_requests)) {
+    // False if the number of finished requests is unknown.
+    const bool is_frequent = count >= kShareOfRequests * server_.finished_requests;
+    if (!server_.preemptions || count < kFewest || !is_frequent) {
       return false;
     }
     report(Id::serving_kv_pressure,
-           fmt::format(
-               "since its start it has interrupted requests {:.0f} times for lack of KV cache, and finished {:.0f}",
-               count, server_.finished_requests),
+           fmt::format("since its start it has interrupted requests {:.0f} times for lack of KV cache, and has "
+                       "finished {:.0f} requests",
+                       count, server_.finished_requests),
            {server_.preemptions->from})
         .advise(Remedy::tune, advise_on_full_cache(kind_, server_.settings, true));
     return true;
@@ -179,10 +198,13 @@ class ServerJudge {
     const auto queued =
         find_state([&](EngineReadings readings) { return find_queues_for_cache(readings, server_.settings); });
     if (preempted && (preempted->stretch.is_proved || !queued)) {
-      const double count = is_live() ? preempted->stretch.preemptions : preempted->preemptions;
-      report(Id::serving_kv_pressure, *preempted,
-             fmt::format("the KV cache ran full, so it interrupted requests {}{}, to compute them again later",
-                         counted(count, "time"), is_live() ? " within a minute" : ""))
+      std::string how_often = counted(preempted->preemptions, "time");
+      if (is_live()) {
+        how_often = counted(preempted->stretch.preemptions, "time") + " within a minute";
+      }
+      report(
+          Id::serving_kv_pressure, *preempted,
+          fmt::format("the KV cache was full, so it interrupted requests {}, to compute them again later", how_often))
           .advise(Remedy::tune, advise_on_full_cache(kind_, server_.settings, true));
       return preempted->stretch.is_proved;
     }
@@ -218,6 +240,7 @@ class ServerJudge {
 bool has_gauges(const ServerLog& server) {
   return std::ranges::any_of(server.engines, [](const auto& engine) {
     return std::ranges::any_of(engine.second, [](const ServerReading& reading) {
+      // The sum is unknown if any of the three is.
       return is_known(reading.running + reading.waiting + reading.kv_used);
     });
   });

@@ -3,13 +3,15 @@
 namespace gpusleuth::doctor {
 namespace {
 
+// A figure that the server does not give is NaN, which fails every comparison. So !(x > 0) means "0 or unknown".
+
 constexpr size_t kFewestReadings = 3;
 
 bool has_no_tokens(const ServerReading& reading) {
   return reading.generated_per_second == 0 && !(reading.prompt_per_second > 0);
 }
 
-// A few among many running requests only wait for the next step.
+// If only a few requests wait while many run, they only wait for the next step, which is no queue.
 bool has_queue(const ServerReading& reading) {
   constexpr double kShareOfRunning = 0.1;
   // A server that only reads prompts, as for embeddings, has none running between its steps.
@@ -37,8 +39,8 @@ void extend(ServerStretch& stretch, const ServerReading& reading) {
   stretch.most_running = std::fmax(stretch.most_running, reading.running);
 }
 
-// Groups the readings for which `holds` is true. `ends(stretch, reading, seconds since the stretch's last)` is asked of
-// every reading after a stretch's first, and says whether the stretch is over before it.
+// Groups the readings for which `holds` is true into stretches. While one is open, `ends(stretch, reading, pause)` says
+// whether it is over before `reading`. `pause` is the time since the stretch's last reading, in seconds.
 template <class Holds, class Ends>
 std::vector<ServerStretch> find_stretches(EngineReadings readings, Holds holds, Ends ends) {
   std::vector<ServerStretch> stretches;
@@ -76,7 +78,7 @@ std::vector<ServerStretch> find_queues(EngineReadings readings, const ServerSett
   for (ServerStretch& stretch : stretches) {
     double span = 0;
     std::for_each(stretch.first, stretch.last + 1, [&](const ServerReading& reading) { span += reading.seconds; });
-    // Frequent short queues are plain traffic.
+    // Frequent short queues are normal traffic.
     stretch.is_proved =
         stretch.seconds >= kShortestQueue && stretch.readings >= kFewestReadings && stretch.seconds >= span * 2 / 3;
   }

@@ -24,7 +24,7 @@ struct ServerStretch {
 
 using EngineReadings = std::span<const ServerReading>;
 
-// Whether the KV cache is full, or would not hold another request of the running ones' mean size.
+// Whether the KV cache is full, or could not hold one more request of the average size of those that are running.
 bool lacks_room(const ServerReading& reading);
 
 // Each of these gives the stretches of one state, oldest first.
@@ -35,7 +35,7 @@ std::vector<ServerStretch> find_preemptions(EngineReadings readings);
 // Requests wait while tokens flow, and the KV cache has no room for them.
 std::vector<ServerStretch> find_queues_for_cache(EngineReadings readings, const ServerSettings& settings);
 
-// Requests wait while tokens flow, though the KV cache has room or as many run as may.
+// Requests wait while tokens flow, though the KV cache has room or the limit on running requests is reached.
 std::vector<ServerStretch> find_other_queues(EngineReadings readings, const ServerSettings& settings);
 
 // The KV cache is in use while there is no request, and is not given back in between.

@@ -12,16 +12,16 @@
 
 namespace gpusleuth {
 
-// A counter that only a reset clears, so that its growth says more than its total.
+// A hardware error counter. Only a reset clears it, so its growth says more than its total.
 struct ErrorCount {
   enum class Kind : uint8_t {
     pcie_replay,
     aer_corrected,
     aer_uncorrected,
-    link_corrected,  // NVLink or xGMI: put right on the wire
+    link_corrected,  // an NVLink or xGMI error that the link corrected by itself
     link_recovery,   // the link had to retrain, or lost data
-    port_corrected,
-    port_flap,
+    port_corrected,  // an RDMA port's error that lost no data
+    port_flap,       // an RDMA port went down or retrained
   };
   static constexpr std::array<std::string_view, 7> kKindNames{"pcie_replay",    "aer_corrected", "aer_uncorrected",
                                                               "link_corrected", "link_recovery", "port_corrected",
@@ -36,7 +36,8 @@ struct ErrorCount {
   std::optional<double> last_grew;  // Unix seconds
 };
 
-// A counter that was read before has grown by the difference.
+// Adds a counter to the list, or replaces the one of the same name. In that case, any rise of the total is added to
+// `growth`. New names are dropped once the list has 1,024.
 inline void note_count(std::vector<ErrorCount>& counts, ErrorCount count) {
   constexpr size_t kMostCounters = 1024;
   const auto known = std::ranges::find(counts, count.name, &ErrorCount::name);

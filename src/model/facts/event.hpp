@@ -12,10 +12,12 @@ namespace gpusleuth {
 enum class EventKind : uint8_t { xid, sxid, aer, nvidia_driver, amd_driver, recovery };
 enum class EventOrigin : uint8_t { kernel_log, nvml };
 
-// The variant of a line that repeats what another says more exactly. It counts only where grep has dropped that one.
+// The Event::variant of a vague line that the driver logs beside a more exact one. It is judged only if the exact line
+// is missing, as in a log that went through grep.
 inline constexpr auto kEcho = "echo";
 
-// What the line of an NVLink 5 Xid says. The variant is empty where only the code is known, as from NVML or DCGM.
+// The values of Event::variant for an NVLink 5 Xid. The variant is empty if only the code is known, as from NVML or
+// DCGM.
 namespace xid_variants {
 inline constexpr auto kFatal = "fatal";
 inline constexpr auto kFatalWithoutReset = "fatal_without_reset";
@@ -23,6 +25,7 @@ inline constexpr auto kNonfatal = "nonfatal";
 inline constexpr auto kUnstated = "unstated";  // the line is cut; also for an Xid 154
 }  // namespace xid_variants
 
+// One thing that a GPU driver or the PCIe hardware reported at one moment, such as an Xid.
 struct Event {
   EventKind kind = EventKind::xid;
   std::optional<PciAddress> pci;     // old amdgpu messages name no device
@@ -33,13 +36,13 @@ struct Event {
   double time = 0;            // Unix seconds
   bool before_start = false;  // already in the kernel log when the agent started
 
-  // What only the kernel log tells.
+  // Only the kernel log gives these.
   std::string variant;  // one of the above, the cause that an Xid 45 names, or the action that an Xid 154 asks for
   std::optional<unsigned> pid;
   std::string process;
-  double weight = 1;  // the errors that the line stands for; 0 if it only adds to the event before
-  std::optional<double> uptime;
-  std::string text;
+  double weight = 1;             // the errors that the line stands for; 0 if it only adds to the event before
+  std::optional<double> uptime;  // seconds since the boot
+  std::string text;              // the line itself
 };
 
 }  // namespace gpusleuth

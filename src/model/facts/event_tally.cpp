@@ -11,7 +11,8 @@ RepeatedEvent* EventTally::entry(const Key& key) {
   constexpr size_t kMostKinds = 2048;
   const auto& [kind, pci, code, detail, variant, gpu] = key;
   auto found = events_.find(key);
-  if (found == events_.end() && events_.size() < (kind == EventKind::aer ? kMostKinds / 2 : kMostKinds)) {
+  const size_t room = kind == EventKind::aer ? kMostKinds / 2 : kMostKinds;
+  if (found == events_.end() && events_.size() < room) {
     found = events_.emplace(key, RepeatedEvent{kind, pci, code, detail, variant}).first;
   }
   if (found == events_.end()) {
@@ -34,7 +35,7 @@ void EventTally::observe(const Event& event, const Moment& moment, std::string_v
   }
   const bool is_new = known->evidence.empty();
   known->count += event.weight;
-  known->evidence.resize(is_new ? 1 : 2);
+  known->evidence.resize(std::min<size_t>(known->evidence.size() + 1, 2));
   known->evidence.back().source = source;
   known->evidence.back().line = moment.line;
   known->evidence.back().text = text;
@@ -62,7 +63,7 @@ void EventTally::absorb(const RepeatedEvent& other) {
   const bool apart = dated && (seconds_between(known->last, other.first) > kLoggingDelay ||
                                seconds_between(other.last, known->first) > kLoggingDelay);
   if (apart) {
-    known->count = known->count + other.count;
+    known->count += other.count;
   } else {
     known->count = std::max(known->count, other.count);
   }
@@ -82,9 +83,7 @@ void EventTally::shift(double seconds) {
   for (auto& [key, event] : events_) {
     for (Moment* moment : {&event.first, &event.last}) {
       if (moment->time) {
-        moment->time = *moment->time + seconds;
-      } else {
-        moment->time = std::nullopt;
+        *moment->time += seconds;
       }
     }
   }
@@ -97,7 +96,7 @@ std::vector<RepeatedEvent> EventTally::events() const {
       events.push_back(event);
     }
   }
-  // Here and not for each line, of which a log can have millions.
+  // Secrets are masked here and not in observe(), because a log can have millions of lines.
   for (RepeatedEvent& event : events) {
     event.process = mask_secrets(event.process);
     for (Evidence& line : event.evidence) {

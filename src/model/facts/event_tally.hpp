@@ -19,32 +19,34 @@ struct RepeatedEvent {
   double count = 0;
   Moment first;
   Moment last;
-  std::optional<unsigned> pid;  // of the last, like `process`
-  std::string process;
+  std::optional<unsigned> pid;     // of the last, like `process`
+  std::string process;             // of the last repeat
   std::vector<Evidence> evidence;  // the first line, and the last
   std::optional<unsigned> gpu;     // where a scrape gives an index and no address
 };
 
-// Its size is bounded by the devices and codes, however long the log is.
+// Counts the repeats of each event. Its size depends on the number of devices and codes, not on the length of the log.
+// Once it holds 2,048 different events, new ones are dropped.
 class EventTally {
  public:
+  // Counts one event. `source` and `text` are copied, and become its evidence.
   void observe(const Event& event, const Moment& moment, std::string_view source, std::string_view text);
 
-  // For a second telling that may overlap the first, as kern.log and the journal do. Repeats add up only where
-  // their times show that they are others.
+  // Adds what a second source says, which may overlap the first, as kern.log and the journal do. The counts are added
+  // only if the times show that they are different occurrences. Otherwise the larger count is kept.
   void absorb(const RepeatedEvent& other);
 
-  // Dates them all by a clock that was set ahead by so much.
+  // Adds `seconds` to all wall-clock times. Call it when the system's clock has been set.
   void shift(double seconds);
 
-  // In the order in which they began, and with any secret in their lines masked.
+  // Returns the events in the order in which they began, with any secret in their lines masked.
   [[nodiscard]] std::vector<RepeatedEvent> events() const;
 
  private:
   using Key =
       std::tuple<EventKind, std::optional<PciAddress>, unsigned, std::string, std::string, std::optional<unsigned>>;
 
-  // Null once it is full.
+  // Finds or adds the entry of a key. Returns null if the key is new and there is no room for it.
   RepeatedEvent* entry(const Key& key);
 
   std::map<Key, RepeatedEvent> events_;

@@ -3,20 +3,20 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "model/facts/renew.hpp"
+#include "model/facts/merge_later.hpp"
 
 namespace gpusleuth {
 namespace {
 
-void renew_app(AppFacts& known, AppFacts& later) {
-  renew(known.variables, later.variables);
-  renew(known.shm_bytes, later.shm_bytes);
-  renew(known.shm_free_bytes, later.shm_free_bytes);
-  renew(known.memlock_bytes, later.memlock_bytes);
-  renew(known.toolkit_cuda, later.toolkit_cuda);
-  renew(known.torch_version, later.torch_version);
-  renew(known.torch_cuda, later.torch_cuda);
-  renew(known.torch_devices, later.torch_devices);
+void merge_app_facts(AppFacts& known, AppFacts& later) {
+  merge_later(known.variables, later.variables);
+  merge_later(known.shm_bytes, later.shm_bytes);
+  merge_later(known.shm_free_bytes, later.shm_free_bytes);
+  merge_later(known.memlock_bytes, later.memlock_bytes);
+  merge_later(known.toolkit_cuda, later.toolkit_cuda);
+  merge_later(known.torch_version, later.torch_version);
+  merge_later(known.torch_cuda, later.torch_cuda);
+  merge_later(known.torch_devices, later.torch_devices);
 }
 
 }  // namespace
@@ -31,12 +31,12 @@ bool is_variable_of_interest(std::string_view name) {
 }
 
 void JobFacts::absorb(JobFacts later) {
-  renew(logs, later.logs);
-  renew(flight_records, later.flight_records);
-  renew(ras_reports, later.ras_reports);
-  renew(stack_reports, later.stack_reports);
-  renew(profiles, later.profiles);
-  renew(server_logs, later.server_logs);
+  merge_later(logs, later.logs);
+  merge_later(flight_records, later.flight_records);
+  merge_later(ras_reports, later.ras_reports);
+  merge_later(stack_reports, later.stack_reports);
+  merge_later(profiles, later.profiles);
+  merge_later(server_logs, later.server_logs);
 }
 
 GpuFacts& Facts::add(GpuFacts gpu) {
@@ -69,13 +69,13 @@ RdmaPort& Facts::add(RdmaPort port) {
   if (port.rate) {
     known->rate_from = port.rate_from;
   }
-  renew(known->rate, port.rate);
-  renew(known->physical_state, port.physical_state);
-  renew(known->link_layer, port.link_layer);
-  renew(known->type, port.type);
-  renew(known->card, port.card);
-  renew(known->netdev, port.netdev);
-  renew(known->pci, port.pci);
+  merge_later(known->rate, port.rate);
+  merge_later(known->physical_state, port.physical_state);
+  merge_later(known->link_layer, port.link_layer);
+  merge_later(known->type, port.type);
+  merge_later(known->card, port.card);
+  merge_later(known->netdev, port.netdev);
+  merge_later(known->pci, port.pci);
   known->has_carried_traffic = known->has_carried_traffic || port.has_carried_traffic;
   for (ErrorCount& count : port.errors) {
     note_count(known->errors, std::move(count));
@@ -90,20 +90,21 @@ void Facts::add(PciDevice device) {
   }
   PciDevice& known = entry->second;
   // lspci -t gives no class, and so only a guess at the role.
-  known.role = device.role == PciDevice::Role::other || (device.parent && !device.status && !known.name.empty())
-                   ? known.role
-                   : device.role;
-  renew(known.name, device.name);
-  renew(known.device_id, device.device_id);
-  renew(known.parent, device.parent);
-  renew(known.driver, device.driver);
-  renew(known.numa_node, device.numa_node);
-  renew(known.capability, device.capability);
-  renew(known.status, device.status);
+  const bool is_only_guessed = device.parent && !device.status && !known.name.empty();
+  if (device.role != PciDevice::Role::other && !is_only_guessed) {
+    known.role = device.role;
+  }
+  merge_later(known.name, device.name);
+  merge_later(known.device_id, device.device_id);
+  merge_later(known.parent, device.parent);
+  merge_later(known.driver, device.driver);
+  merge_later(known.numa_node, device.numa_node);
+  merge_later(known.capability, device.capability);
+  merge_later(known.status, device.status);
   if (device.acs_redirect) {
     known.set_acs(device.redirects_requests, device.redirects_completions, device.acs_redirect->from);
   }
-  renew(known.unresponsive, device.unresponsive);
+  merge_later(known.unresponsive, device.unresponsive);
   for (ErrorCount& count : device.errors) {
     note_count(known.errors, std::move(count));
   }
@@ -132,13 +133,13 @@ void Facts::add(DriverProblem problem) {
 }
 
 void Facts::absorb(Facts later) {
-  renew(host, later.host);
-  renew(live_at, later.live_at);
-  renew(uptime, later.uptime);
-  renew(kernel, later.kernel);
+  merge_later(host, later.host);
+  merge_later(live_at, later.live_at);
+  merge_later(uptime, later.uptime);
+  merge_later(kernel, later.kernel);
   virtual_machine = virtual_machine || later.virtual_machine;
   confined = confined || later.confined;
-  renew(expected_gpus, later.expected_gpus);
+  merge_later(expected_gpus, later.expected_gpus);
   const auto add_each = [&](auto& list) {
     for (auto& item : list) {
       add(std::move(item));
@@ -151,33 +152,33 @@ void Facts::absorb(Facts later) {
     add(std::move(device));
   }
   add(later.events);
-  renew(attached_gpus, later.attached_gpus);
-  renew(driver_version, later.driver_version);
-  renew(driver_cuda, later.driver_cuda);
-  renew(open_kernel_module, later.open_kernel_module);
-  renew(kernel_log, later.kernel_log);
-  renew(diag_results, later.diag_results);
-  renew(diag_ran, later.diag_ran);
-  renew(unnamed_pci, later.unnamed_pci);
-  renew(numa_nodes, later.numa_nodes);
-  renew(topology, later.topology);
-  renew(peer_access, later.peer_access);
-  renew(fabric_manager_runs, later.fabric_manager_runs);
-  renew(modules, later.modules);
-  renew(copy_tests, later.copy_tests);
-  renew(copy_faults, later.copy_faults);
-  renew(baseline, later.baseline);
+  merge_later(attached_gpus, later.attached_gpus);
+  merge_later(driver_version, later.driver_version);
+  merge_later(driver_cuda, later.driver_cuda);
+  merge_later(open_kernel_module, later.open_kernel_module);
+  merge_later(kernel_log, later.kernel_log);
+  merge_later(diag_results, later.diag_results);
+  merge_later(diag_ran, later.diag_ran);
+  merge_later(unnamed_pci, later.unnamed_pci);
+  merge_later(numa_nodes, later.numa_nodes);
+  merge_later(topology, later.topology);
+  merge_later(peer_access, later.peer_access);
+  merge_later(fabric_manager_runs, later.fabric_manager_runs);
+  merge_later(modules, later.modules);
+  merge_later(copy_tests, later.copy_tests);
+  merge_later(copy_faults, later.copy_faults);
+  merge_later(baseline, later.baseline);
   was_tested = was_tested || later.was_tested;
   contended = contended || later.contended;
-  renew(collective_tests, later.collective_tests);
-  renew(rdma_tests, later.rdma_tests);
-  renew(nccl_logs, later.nccl_logs);
-  renew_app(app, later.app);
+  merge_later(collective_tests, later.collective_tests);
+  merge_later(rdma_tests, later.rdma_tests);
+  merge_later(nccl_logs, later.nccl_logs);
+  merge_app_facts(app, later.app);
   jobs.absorb(std::move(later.jobs));
-  renew(setup_messages, later.setup_messages);
-  renew(usage_snapshots, later.usage_snapshots);
-  renew(acknowledged, later.acknowledged);
-  renew(gaps, later.gaps);
+  merge_later(setup_messages, later.setup_messages);
+  merge_later(usage_snapshots, later.usage_snapshots);
+  merge_later(acknowledged, later.acknowledged);
+  merge_later(gaps, later.gaps);
 }
 
 const GpuFacts* Facts::gpu_at(const std::optional<PciAddress>& address) const {
@@ -197,8 +198,10 @@ size_t Facts::listed_gpus() const {
   };
   const auto cards =
       std::ranges::count_if(gpus, [&](const GpuFacts& gpu) { return gpu.listed && !is_integrated(gpu); });
-  return static_cast<size_t>(
-      cards > 0 ? cards : std::ranges::count_if(gpus, [](const GpuFacts& gpu) { return gpu.listed.has_value(); }));
+  if (cards > 0) {
+    return static_cast<size_t>(cards);
+  }
+  return static_cast<size_t>(std::ranges::count_if(gpus, [](const GpuFacts& gpu) { return gpu.listed.has_value(); }));
 }
 
 bool Facts::is_overfull() const {

@@ -14,6 +14,7 @@
 
 namespace gpusleuth {
 
+// A failure of the GPU driver as a whole, as nvidia-smi, rocm-smi or the vendor's library reports it.
 struct DriverProblem {
   // `unknown_error` is NVML's error of that name, which a container that has lost its devices gets too.
   enum class Kind : uint8_t { mismatch, not_loaded, no_answer, no_devices, other, unknown_error };
@@ -24,6 +25,7 @@ struct DriverProblem {
   std::optional<Vendor> vendor;  // whose tool printed it, in saved output
 };
 
+// A test of `dcgmi diag` that did not pass.
 struct DiagResult {
   std::string test;
   std::optional<unsigned> gpu;
@@ -37,7 +39,7 @@ struct NumaNode {
   std::optional<Number> memory_mib;
 };
 
-// What a job runs in.
+// The environment in which a job runs: its variables, its limits and its software.
 struct AppFacts {
   std::map<std::string, Text> variables;  // only those that is_variable_of_interest() names
   std::optional<Number> shm_bytes;
@@ -51,24 +53,28 @@ struct AppFacts {
   static constexpr double kUnlimited = 1e18;
 };
 
-// Whether a rule reads this variable. No other is ever kept, so no secret is.
+// Whether a rule reads this environment variable. No other variable is ever kept, so that secrets cannot leak.
 bool is_variable_of_interest(std::string_view name);
 
-// What an operator has said was dealt with.
+// An operator's statement that a finding was dealt with. It covers the events up to then, and no later ones.
 struct Acknowledgement {
-  double time = 0;
-  double count = 0;
-  std::optional<double> uptime;  // of the last event; it orders them whatever the clock does
+  double time = 0;               // Unix seconds
+  double count = 0;              // the finding's count at that time
+  std::optional<double> uptime;  // of the last event, in seconds; it orders events even if the clock is set
 };
 
-// What could not be read, and how to get it.
+// Something that could not be checked. A plain gap is only mentioned in the report. The two flags make it weigh more.
+// Bundles store the members under these names.
 struct Gap {
   Layer layer{};
-  std::string text;
-  bool leaves_unproved = false;  // a test was asked for and is lacking, so the layer does not pass
-  bool is_mishap = false;        // it was to run and gave nothing, so the node is not called healthy
+  std::string text;              // what is missing and, if possible, how to get it
+  bool leaves_unproved = false;  // the layer stays unchecked, even if its other checks passed
+  bool is_mishap = false;        // the verdict cannot be "healthy"
 
+  // For a test that was asked for and could not be run.
   static Gap unproved(Layer layer, std::string text) { return {layer, std::move(text), true}; }
+
+  // For a check that was started and failed, or whose result leaves a fault possible.
   static Gap mishap(Layer layer, std::string text) { return {layer, std::move(text), true, true}; }
 };
 
@@ -98,37 +104,41 @@ struct JobFacts {
     return logs.empty() && flight_records.empty() && ras_reports.empty() && stack_reports.empty() && profiles.empty() &&
            server_logs.empty();
   }
+
+  // Appends each of the other's lists to ours.
   void absorb(JobFacts later);
 };
 
-// All that is known of one host, each with the place it came from.
+// All that is known of one host. Parsers and live sources fill it in, and the rules in doctor/ read nothing else.
+// What is absent or empty is not known; it never means zero or healthy. Bundles store the members under their names, so
+// a new member also needs a place in facts_json.cpp.
 struct Facts {
-  std::string host;
-  std::optional<double> live_at;  // when the node itself was read; absent for saved output
-  std::optional<double> uptime;
-  std::string kernel;
+  std::string host;               // empty if the input does not name it
+  std::optional<double> live_at;  // Unix seconds at which the node was read; absent for saved output
+  std::optional<double> uptime;   // seconds
+  std::string kernel;             // the release of Linux, as uname -r prints it
   bool virtual_machine = false;
-  bool confined = false;  // a container or cgroup may hide GPUs from us
-  std::optional<unsigned> expected_gpus;
+  bool confined = false;                  // a container or cgroup may hide GPUs from us
+  std::optional<unsigned> expected_gpus;  // from --expect-gpus
 
   std::vector<GpuFacts> gpus;
   std::optional<Number> attached_gpus;  // as the driver counts them, where the input may be cut
   std::optional<Text> driver_version;
-  std::optional<Text> driver_cuda;
+  std::optional<Text> driver_cuda;  // the highest CUDA version that the driver supports
   std::optional<bool> open_kernel_module;
   std::vector<DriverProblem> driver_problems;
   std::vector<RepeatedEvent> events;
-  std::optional<Evidence> kernel_log;  // one that would show a GPU's faults
+  std::optional<Evidence> kernel_log;  // set if a kernel log was read that would show a GPU's faults
   std::vector<DiagResult> diag_results;
-  std::optional<Evidence> diag_ran;
+  std::optional<Evidence> diag_ran;  // set if dcgmi diag ran, even if all its tests passed
 
   PciTree pci;
-  std::vector<PciDevice> unnamed_pci;  // from lspci through grep
+  std::vector<PciDevice> unnamed_pci;  // lines of lspci whose device is not known, as after grep
   std::map<unsigned, NumaNode> numa_nodes;
-  std::optional<Matrix> topology;
-  std::optional<Matrix> peer_access;
+  std::optional<Matrix> topology;     // nvidia-smi topo -m
+  std::optional<Matrix> peer_access;  // nvidia-smi topo -p2p
   std::optional<Fact<bool>> fabric_manager_runs;
-  std::optional<Fact<std::set<std::string>>> modules;
+  std::optional<Fact<std::set<std::string>>> modules;  // the loaded kernel modules
 
   std::vector<RdmaPort> ports;
   std::vector<CopyTest> copy_tests;
@@ -137,8 +147,8 @@ struct Facts {
   std::vector<RdmaTest> rdma_tests;
   std::vector<NcclLog> nccl_logs;
   std::optional<Baseline> baseline;
-  bool was_tested = false;  // by us, with traffic
-  bool contended = false;   // while other work ran on its GPUs
+  bool was_tested = false;  // the test results are from doctor --active, so their GPU numbers are the driver's
+  bool contended = false;   // other work ran on the GPUs during those tests
   AppFacts app;
   JobFacts jobs;
   SharedList<SetupMessage> setup_messages;
@@ -147,19 +157,24 @@ struct Facts {
   std::map<std::string, Acknowledgement> acknowledged;  // by a finding's key
   std::vector<Gap> gaps;
 
-  // These join what is new to what is known of the same thing. A reference lasts until the next call.
+  // Each add() merges its argument with what is known of the same device, and the newer values win. A returned
+  // reference is valid until the next call.
   GpuFacts& add(GpuFacts gpu);
   RdmaPort& add(RdmaPort port);
   void add(PciDevice device);
   void add(const std::vector<RepeatedEvent>& more);
   void add(DriverProblem problem);
+
+  // Merges in all facts of a later input about the same host.
   void absorb(Facts later);
 
-  // An Xid names no function, so that is passed over.
+  // Finds a GPU by its PCI address, or returns null. The function number is ignored, because an Xid gives none.
   [[nodiscard]] const GpuFacts* gpu_at(const std::optional<PciAddress>& address) const;
+
+  // The number of GPUs that a driver lists. An AMD processor's built-in GPU counts only if there is no other.
   [[nodiscard]] size_t listed_gpus() const;
 
-  // Whether it holds more of something than any host has. Lookups are linear, so readers stop there.
+  // Whether some list is longer than any real host could make it. Lookups are linear, so readers must stop then.
   [[nodiscard]] bool is_overfull() const;
 };
 

@@ -16,7 +16,8 @@ namespace {
 using SortedJson = nlohmann::json;
 constexpr auto kMark = "gpusleuth_facts";
 
-// Each member is stored under its own name.
+// Lists the members of a struct that are stored. Each is stored under its name in C++, so renaming a member here would
+// break existing bundles.
 template <class T>
 struct Members;
 // NOLINTBEGIN(bugprone-macro-parentheses)
@@ -138,9 +139,7 @@ T from_word(const std::string& word) {
   if constexpr (std::is_enum_v<T>) {
     const Names names = names_of(T{});
     const auto found = std::ranges::find(names, word);
-    if (found == names.end()) {
-      value = std::nullopt;
-    } else {
+    if (found != names.end()) {
       value = static_cast<T>(found - names.begin());
     }
   } else if constexpr (std::is_same_v<T, PciAddress>) {
@@ -175,21 +174,32 @@ SortedJson write_members(const T& value, bool cited) {
   const auto put = [&]<class Member>(const Member& member) {
     const std::string& name = names.at(at++);
     const bool is_evidence = std::is_same_v<Member, Evidence> || std::is_same_v<Member, std::vector<Evidence>>;
-    SortedJson item = is_evidence && !cited ? SortedJson() : write(member, cited);
-    if (!item.is_null() && (IsOptional<Member> || (item != SortedJson("") && item != false))) {
-      json[name] = !cited && std::is_same_v<Member, std::optional<Evidence>> ? SortedJson(true) : std::move(item);
+    if (is_evidence && !cited) {
+      return;
     }
+    SortedJson item = write(member, cited);
+    const bool is_empty_or_false = item == SortedJson("") || item == false;
+    if (item.is_null() || (is_empty_or_false && !IsOptional<Member>)) {
+      return;
+    }
+    // Without its evidence, all that is left of such a member is that it is there.
+    if (!cited && std::is_same_v<Member, std::optional<Evidence>>) {
+      item = true;
+    }
+    json[name] = std::move(item);
   };
   std::apply([&](const auto&... members) { (put(members), ...); }, Members<T>::of(value));
   return json;
 }
 
-// What is absent or empty gives null, and is left out.
+// With `cited`, each fact is written with its evidence. What is absent or empty gives null, and is left out.
 template <class T>
 SortedJson write(const T& value, bool cited) {
   SortedJson json;
   if constexpr (IsOptional<T>) {
-    json = value ? write(*value, cited) : SortedJson();
+    if (value) {
+      json = write(*value, cited);
+    }
     if constexpr (IsList<typename T::value_type>) {
       if (value && json.is_null()) {
         json = SortedJson::array();
@@ -262,7 +272,8 @@ T read(const SortedJson& json) {
   return value;
 }
 
-// The other texts are words of our own, which a user called "amd" must not change.
+// Rewrites the texts under the keys listed here. All other texts are our own words, which must stay as they are even
+// if a user happens to be called "amd".
 void rewrite_in(SortedJson& json, bool is_free_text, const std::function<std::string(std::string_view)>& rewrite) {
   if (json.is_string() && is_free_text) {
     json = rewrite(json.get_ref<const std::string&>());
@@ -279,8 +290,8 @@ void rewrite_in(SortedJson& json, bool is_free_text, const std::function<std::st
   }
 }
 
-// Version 1 held these only in the words of their evidence. It was always written on a live node, so it has none of
-// what only nvidia-smi's and rocm-smi's errors give.
+// Version 1 had no members for these facts, so they are recovered from the text of the evidence. It was always written
+// on a live node, so nothing needs recovering that only the errors of nvidia-smi and rocm-smi give.
 void upgrade_from_version_1(Facts& facts) {
   for (RepeatedEvent& event : facts.events) {
     const bool has_line = !event.evidence.empty() && event.evidence.front().source != "NVML";
@@ -323,8 +334,9 @@ Result<Facts> read_facts(std::string_view json) {
     SortedJson document = SortedJson::parse(json);
     const int version = document.at(kMark).get<int>();
     if (version > kFactsVersion) {
-      return fail("its facts have version {}, and this gpusleuth reads up to {}; use a newer one", version,
-                  kFactsVersion);
+      return fail(
+          "it was written in format version {}, but this gpusleuth reads only up to version {}; use a newer release",
+          version, kFactsVersion);
     }
     rewrite_in(document.at("node"), false, mask_secrets);
     auto facts = read<Facts>(document.at("node"));

@@ -1,7 +1,7 @@
 #include "model/facts/gpu_facts.hpp"
 
 #include <algorithm>
-#include "model/facts/renew.hpp"
+#include "model/facts/merge_later.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -42,7 +42,7 @@ std::vector<Evidence> GpuFacts::cite(std::initializer_list<Field> fields) const 
   return evidence;
 }
 
-// An equal UUID decides last: people blank them out before they paste.
+// Equal UUIDs are the weakest sign, because people replace them with a placeholder before they paste.
 bool GpuFacts::is_same_gpu(const GpuFacts& other) const {
   const bool both_have_uuids = !uuid.empty() && !other.uuid.empty();
   if (vendor != other.vendor || (both_have_uuids && uuid != other.uuid)) {
@@ -62,19 +62,19 @@ size_t GpuFacts::active_links() const {
 }
 
 void GpuFacts::absorb(GpuFacts later) {
-  renew(index, later.index);
-  renew(pci, later.pci);
-  renew(uuid, later.uuid);
-  renew(model, later.model);
-  renew(serial, later.serial);
-  renew(firmware, later.firmware);
-  renew(listed, later.listed);
-  renew(trouble, later.trouble);
-  renew(readings, later.readings);
-  renew(details, later.details);
-  renew(links, later.links);
-  renew(no_active_link, later.no_active_link);
-  renew(users, later.users);
+  merge_later(index, later.index);
+  merge_later(pci, later.pci);
+  merge_later(uuid, later.uuid);
+  merge_later(model, later.model);
+  merge_later(serial, later.serial);
+  merge_later(firmware, later.firmware);
+  merge_later(listed, later.listed);
+  merge_later(trouble, later.trouble);
+  merge_later(readings, later.readings);
+  merge_later(details, later.details);
+  merge_later(links, later.links);
+  merge_later(no_active_link, later.no_active_link);
+  merge_later(users, later.users);
   has_no_handle = has_no_handle || later.has_no_handle;
   linked_to.merge(later.linked_to);
   for (ErrorCount& count : later.errors) {

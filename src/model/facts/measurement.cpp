@@ -7,19 +7,33 @@
 namespace gpusleuth {
 namespace {
 
+Layer layer_of_path(CopyTest::Path path) {
+  if (path == CopyTest::Path::host) {
+    return Layer::pcie;
+  }
+  if (path == CopyTest::Path::memory) {
+    return Layer::gpu;
+  }
+  return Layer::p2p;
+}
+
 void add_copies(const CopyTest& test, std::vector<Measurement>& all) {
-  using enum CopyTest::Path;
-  const bool is_pair = test.path == peer || test.path == peer_through_host;
-  const Layer layer = is_pair ? Layer::p2p : (test.path == host ? Layer::pcie : Layer::gpu);
+  const Layer layer = layer_of_path(test.path);
   std::string name = test.name;
   if (is_one_of(name, "reads writes")) {
-    name = fmt::format("p2pBandwidthLatencyTest {}{}", name, test.path == peer ? "" : " without P2P");
+    name = "p2pBandwidthLatencyTest " + name;
+    if (test.path != CopyTest::Path::peer) {
+      name += " without P2P";
+    }
   }
   for (const CopyTest::Cell& cell : test.cells) {
-    const std::string place =
-        is_pair ? fmt::format("GPU {} to GPU {}", cell.row, cell.column) : fmt::format("GPU {}", cell.column);
-    all.push_back(
-        {layer, name, place, cell.bandwidth, "GB/s", cell.from, is_pair ? std::nullopt : std::optional(cell.column)});
+    std::string place = fmt::format("GPU {}", cell.column);
+    std::optional<unsigned> only_gpu = cell.column;
+    if (layer == Layer::p2p) {
+      place = fmt::format("GPU {} to GPU {}", cell.row, cell.column);
+      only_gpu.reset();
+    }
+    all.push_back({layer, name, place, cell.bandwidth, "GB/s", cell.from, only_gpu});
     if (cell.latency_us) {
       all.push_back({layer, name + ", latency", place, *cell.latency_us, "us", cell.from});
     }
@@ -27,9 +41,9 @@ void add_copies(const CopyTest& test, std::vector<Measurement>& all) {
 }
 
 void add_collective(const CollectiveTest& test, std::vector<Measurement>& all) {
-  constexpr double kSmallestTelling = 1e9;
+  constexpr double kSmallestUsefulMessage = 1e9;
   const auto largest = std::ranges::max_element(test.rows, {}, &CollectiveTest::Row::bytes);
-  if (largest == test.rows.end() || largest->bytes < kSmallestTelling || test.ranks < 2U) {
+  if (largest == test.rows.end() || largest->bytes < kSmallestUsefulMessage || test.ranks < 2U) {
     return;
   }
   const CollectiveTest::Row& peak = *std::ranges::max_element(test.rows, {}, &CollectiveTest::Row::busbw);
@@ -37,11 +51,36 @@ void add_collective(const CollectiveTest& test, std::vector<Measurement>& all) {
   if (test.groups_per_host) {
     place += fmt::format(" a group, {} a host", counted(*test.groups_per_host, "group"));
   }
-  all.push_back(
-      {test.spans_nodes() ? Layer::nccl_multi : Layer::nccl,
-       fmt::format("{} busbw{}{}{}", test.collective.empty() ? "collective" : test.collective,
-                   test.spans_nodes() ? " across nodes" : "", test.control.empty() ? "" : " with ", test.control),
-       place, peak.busbw, "GB/s", peak.from});
+  std::string name = test.collective.empty() ? "collective" : test.collective;
+  name += " busbw";
+  Layer layer = Layer::nccl;
+  if (test.spans_nodes()) {
+    name += " across nodes";
+    layer = Layer::nccl_multi;
+  }
+  if (!test.control.empty()) {
+    name += " with " + test.control;
+  }
+  all.push_back({layer, name, place, peak.busbw, "GB/s", peak.from});
+}
+
+void add_rdma_test(const RdmaTest& test, std::vector<Measurement>& all) {
+  if (!test.best || test.largest_bytes < RdmaTest::kSmallestUsefulMessage) {
+    return;
+  }
+  std::string name = "ib_write_bw";
+  Layer layer = Layer::rdma;
+  if (test.gpu_memory) {
+    name += " from GPU memory";
+    layer = Layer::gdr;
+  }
+  if (test.loopback) {
+    name += " in loopback";
+  }
+  if (test.bidirectional) {
+    name += ", both ways";
+  }
+  all.push_back({layer, name, test.place(), test.best->value, "Gb/s", test.best->from});
 }
 
 }  // namespace
@@ -55,12 +94,7 @@ std::vector<Measurement> measurements_of(const Facts& facts) {
     add_collective(test, all);
   }
   for (const RdmaTest& test : facts.rdma_tests) {
-    if (test.best && test.largest_bytes >= RdmaTest::kSmallestTelling) {
-      all.push_back({test.gpu_memory ? Layer::gdr : Layer::rdma,
-                     fmt::format("ib_write_bw{}{}{}", test.gpu_memory ? " from GPU memory" : "",
-                                 test.loopback ? " in loopback" : "", test.bidirectional ? ", both ways" : ""),
-                     test.place(), test.best->value, "Gb/s", test.best->from});
-    }
+    add_rdma_test(test, all);
   }
   std::ranges::stable_sort(all, {}, &Measurement::layer);
   return all;
@@ -81,7 +115,11 @@ std::vector<std::pair<std::string, std::string>> sum_up_measurements(const Facts
     const auto [low, high] = std::ranges::minmax(by_test[test], {}, &Measurement::value);
     const std::string from = fmt::format("{:.1f}", low->value);
     const std::string to = fmt::format("{:.1f}", high->value);
-    words = fmt::format("{}{} {}", from, from == to ? "" : " to " + to, low->unit);
+    words = from;
+    if (to != from) {
+      words += " to " + to;
+    }
+    words += fmt::format(" {}", low->unit);
     if (low->value < kAlike * high->value) {
       if (low->is_latency()) {
         words += "; longest: " + high->place;

@@ -9,41 +9,46 @@
 
 namespace gpusleuth {
 
-// What one look at a live node leaves for the next, until the node boots again.
+// What one check of a live node saves for the next one, so that the growth of error counters and the resets of GPUs can
+// be noticed. It is valid until the node boots again.
 struct NodeMemory {
   struct Reading {
     double value = 0;
     double time = 0;  // Unix seconds
   };
   struct Counter {
-    std::vector<Reading> readings;  // oldest first
-    std::optional<double> last_grew;
+    std::vector<Reading> readings;    // oldest first
+    std::optional<double> last_grew;  // Unix seconds
   };
   struct Gpu {
-    Reading energy;
-    std::optional<double> reset_after;
+    Reading energy;                     // millijoules since its last reset
+    std::optional<double> reset_after;  // a Unix time since which it is known to have been reset
   };
 
   std::map<std::string, Counter> counters;  // by device and name
   std::map<std::string, Gpu> gpus;          // by PCI address
-  std::optional<double> booted;             // by the clock that gave the times
+  std::optional<double> booted;             // Unix seconds, by the same clock as the other times
 
-  // Dates it all by a clock that was set ahead by so much.
+  // Adds `seconds` to the times of all readings. Call it when the system's clock has been set.
   void shift(double seconds) {
-    const auto shifted = [&](std::optional<double> time) { return time ? std::optional(*time + seconds) : time; };
     for (auto& [name, counter] : counters) {
       for (Reading& reading : counter.readings) {
         reading.time += seconds;
       }
-      counter.last_grew = shifted(counter.last_grew);
+      if (counter.last_grew) {
+        *counter.last_grew += seconds;
+      }
     }
     for (auto& [address, gpu] : gpus) {
       gpu.energy.time += seconds;
-      gpu.reset_after = shifted(gpu.reset_after);
+      if (gpu.reset_after) {
+        *gpu.reset_after += seconds;
+      }
     }
   }
 };
 
+// By a finding's key without its host.
 using Acknowledgements = std::map<std::string, Acknowledgement>;
 
 }  // namespace gpusleuth

@@ -16,13 +16,14 @@ enum class SetupFault : uint8_t {
 #undef SETUP_FAULT
 };
 
+// One row of setup_faults.inc. The head of that file explains the columns.
 struct SetupFaultInfo {
   enum class Role : uint8_t {
-    stops_driver,   // it explains why a driver or nvidia-smi fails
-    may_be_meant,   // the same, but only information while the driver serves other GPUs
-    only_explains,  // the same, but harmless unless something did fail
-    other,
-    not_a_fault,
+    stops_driver,   // it explains why the driver or nvidia-smi fails
+    may_be_meant,   // the same, but it may be on purpose, so it is only information if the driver works
+    only_explains,  // the same, but it is not reported unless something did fail
+    other,          // it is reported, and explains no other finding
+    not_a_fault,    // it is never reported
   };
 
   SetupFault fault{};
@@ -31,8 +32,8 @@ struct SetupFaultInfo {
   Severity severity{};
   Remedy remedy{};
   Role role{};
-  std::optional<Vendor> vendor;     // absent if it can be either's
-  std::string_view said_better_by;  // names of faults, separated by blanks, beside which this one is left out
+  std::optional<Vendor> vendor;  // absent if it can concern either vendor
+  std::string_view superseded_by;
   std::string_view summary;
   std::string_view action;
 };
@@ -42,7 +43,7 @@ std::span<const SetupFaultInfo> setup_faults();
 
 const SetupFaultInfo& info(SetupFault fault);
 
-// Null if no fault has that name. A kernel event whose `detail` is such a name tells of that fault.
+// Returns null if no fault has that name. A kernel event whose `detail` is such a name reports that fault.
 const SetupFaultInfo* find_setup_fault(std::string_view name);
 
 // What a tool, a service or a scheduler said of a node's set-up. The kernel's messages are Events instead, since

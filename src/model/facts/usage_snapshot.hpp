@@ -9,7 +9,7 @@
 
 namespace gpusleuth {
 
-// One GPU's row in a table that a person took.
+// How busy one GPU was, from its row in saved output of nvidia-smi, gpustat or a similar tool.
 struct GpuUsage {
   std::optional<unsigned> index;
   std::optional<PciAddress> pci;
@@ -23,7 +23,7 @@ struct GpuUsage {
   [[nodiscard]] Subject subject() const { return {.kind = "gpu", .pci = pci, .gpu = index}; }
 };
 
-// A row of top.
+// One process in the output of top.
 struct ProcessUsage {
   std::string command;
   char state = 0;          // R runs, and D waits for a disk
@@ -42,8 +42,8 @@ struct HostUsage {
   std::vector<ProcessUsage> processes;  // the first rows
 };
 
-// How busy a node was at one moment, by saved output. A live look and a scrape make none, since hints are for people
-// who have nothing better.
+// How busy a node was at one moment, according to saved output. It can only give hints, so live nodes and scrapes,
+// which have better data, make none.
 struct UsageSnapshot {
   std::map<unsigned, GpuUsage> gpus;  // by index
   std::optional<HostUsage> host;
@@ -52,7 +52,7 @@ struct UsageSnapshot {
   GpuUsage& set(const GpuFacts& gpu);
 };
 
-// A host keeps its latest 16.
+// Appends it. A host keeps its latest 16.
 void add_usage_snapshot(Facts& facts, UsageSnapshot snapshot);
 
 }  // namespace gpusleuth

@@ -7,13 +7,16 @@
 
 namespace gpusleuth {
 
-// What a node's own agent has found. It has seen more than its readings show, such as the kernel log and the PCI tree,
-// and knows what its operator has set aside. So its word on the node's faults is final.
+// The findings of a node's own agent. The agent sees more than its readings show, such as the kernel log and the PCI
+// tree, and it knows what the operator has acknowledged. So its findings replace those that we would make of its
+// readings.
 struct AgentReport {
   std::vector<Finding> findings;
-  double since = std::numeric_limits<double>::infinity();  // it tells of all faults from this time on, not only of now
-  bool has_words = true;                                   // else only ids and subjects are known, as from its series
-  bool is_complete = true;   // else it may have found more, and its findings only add to those of the readings
+  // Unix seconds. The report includes the faults that have ended since this time; if infinite, only those that hold
+  // now.
+  double since = std::numeric_limits<double>::infinity();
+  bool has_words = true;     // if false, there are only ids and subjects, as from the agent's metrics
+  bool is_complete = true;   // if false, the agent may have found more, so these only add to our own findings
   bool covers_jobs = false;  // it also says where its jobs lose time
 };
 

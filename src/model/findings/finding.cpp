@@ -26,10 +26,9 @@ std::string Subject::label() const {
 }
 
 std::string Subject::in_words() const {
-  const std::string address = pci ? pci->kernel_form() : "";
   if (gpu) {
     if (pci) {
-      return fmt::format("GPU {} ({})", *gpu, address);
+      return fmt::format("GPU {} ({})", *gpu, pci->kernel_form());
     }
     return fmt::format("GPU {}", *gpu);
   }
@@ -44,12 +43,12 @@ std::string Subject::in_words() const {
   }
   if (name.empty()) {
     if (pci) {
-      return "Device " + address;
+      return "Device " + pci->kernel_form();
     }
     return "";
   }
   if (pci) {
-    return fmt::format("{} ({})", name, address);
+    return fmt::format("{} ({})", name, pci->kernel_form());
   }
   return name;
 }
@@ -82,8 +81,14 @@ void begin_episode(std::vector<Episode>& episodes, double start) {
 }
 
 std::string Finding::make_key() const {
-  return fmt::format("{}{}{}@{}{}{}", host, host.empty() ? "" : "/", full_id(), subject.label(),
-                     variant.empty() ? "" : "#", variant);
+  std::string text = fmt::format("{}@{}", full_id(), subject.label());
+  if (!host.empty()) {
+    text.insert(0, host + "/");
+  }
+  if (!variant.empty()) {
+    text += "#" + variant;
+  }
+  return text;
 }
 
 std::string Finding::full_id() const {

@@ -22,9 +22,15 @@ Finding make_finding(FindingId id, Severity severity, const std::string& host, S
 
 Finding finding_named(std::string_view id, Severity severity, const std::string& host, Subject subject,
                       std::optional<unsigned> code) {
+  std::string_view summary = id;
+  std::string_view variant = id;
   const std::optional<FindingId> known = find_finding(id);
+  if (known) {
+    summary = info(*known).meaning;
+    variant = "";
+  }
   Finding finding = make_finding(known.value_or(FindingId::fleet_other), severity, host, std::move(subject),
-                                 std::string(known ? info(*known).meaning : id), {}, known ? "" : id);
+                                 std::string(summary), {}, variant);
   finding.evidence.clear();
   finding.code = code;
   finding.key = finding.make_key();

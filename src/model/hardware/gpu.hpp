@@ -19,7 +19,7 @@ enum class Vendor : uint8_t { nvidia, amd };
 
 constexpr std::string_view name_of(Vendor vendor) { return vendor == Vendor::nvidia ? "nvidia" : "amd"; }
 
-// What is known of a GPU in words.
+// The texts that describe a GPU. Its numbers are Fields.
 enum class Attribute : uint8_t {
   uuid,
   pci_bus_id,
@@ -38,6 +38,7 @@ enum class Attribute : uint8_t {
 };
 inline constexpr size_t kAttributeCount = static_cast<size_t>(Attribute::xgmi_hive) + 1;
 
+// What does not change about a GPU while its driver is loaded. An attribute that is not known is empty.
 struct GpuIdentity {
   Vendor vendor = Vendor::nvidia;
   std::optional<PciAddress> pci;  // absent for a GPU that has never answered
@@ -58,6 +59,7 @@ struct GpuIdentity {
 // with the same time. A field without a time counts as new in every frame.
 class ReadTimes {
  public:
+  // Records that each field that `readings` has was read at `time`.
   void note(const Readings& readings, TimePoint time) {
     for (const FieldInfo& about : kFields) {
       if (readings.has(about.field)) {
@@ -90,21 +92,24 @@ struct GpuInstance {
   std::optional<unsigned> first_slice;  // where a MIG instance lies in its GPU; NVML tells only a privileged user
 };
 
+// A process that has a GPU open.
 struct GpuProcess {
-  uint32_t pid = 0;  // in the host's namespace
-  std::optional<unsigned> instance;
+  uint32_t pid = 0;                  // in the host's namespace
+  std::optional<unsigned> instance;  // the GpuInstance::id that it runs in
   std::optional<double> memory_bytes;
   std::optional<std::array<double, 4>> utilization;  // ratios, in the order of kProcessEngines
 };
 inline constexpr std::array<std::string_view, 4> kProcessEngines{"sm", "memory", "encoder", "decoder"};
 
+// What changes about a GPU from one reading to the next.
 struct GpuData {
   Readings readings;
   std::vector<GpuInstance> instances;
-  std::optional<std::vector<GpuProcess>> processes;
+  std::optional<std::vector<GpuProcess>> processes;  // absent if they could not be listed
   Samples samples;
 };
 
+// Whether a GPU answers, and if not, why. Every state after `up` counts as down.
 enum class GpuState : uint8_t {
   unknown,  // not asked, or not yet
   up,
@@ -123,6 +128,7 @@ inline constexpr std::array<std::string_view, 9> kGpuStateNames{
     "unknown", "up", "lost", "missing", "hung", "failing", "reset_required", "crashes_driver", "driver_down"};
 constexpr std::string_view name_of(GpuState state) { return kGpuStateNames.at(static_cast<size_t>(state)); }
 
+// One GPU in a Frame: what it is, whether it answers, and its latest readings.
 struct Gpu : GpuData {
   GpuIdentity identity;
   std::optional<unsigned> index;  // on the host; absent for one that only the kernel log names

@@ -85,7 +85,10 @@ const GpuModel& describe_model(std::string_view name) {
   static thread_local const GpuModel* last = &kUnknownModel;
   if (name != last_name) {
     const auto* found = std::ranges::find_if(kModels, [&](const GpuModel& m) { return is_model(name, m.names); });
-    last = found == kModels.end() ? &kUnknownModel : found;
+    last = found;
+    if (found == kModels.end()) {
+      last = &kUnknownModel;
+    }
     last_name = name;
   }
   return *last;

@@ -28,7 +28,8 @@ inline std::string mig_parent_of(const Entity& instance) {
 // An instance's share of its GPU's compute slices. One of an unknown profile counts as the smallest.
 inline double mig_share(std::string_view profile, std::string_view parent_model) {
   const double slices = leading_number(profile).value_or(1);
-  return std::clamp(slices / (contains(parent_model, "A30") ? 4 : 7), 0.0, 1.0);
+  const double all_slices = contains(parent_model, "A30") ? 4 : 7;
+  return std::clamp(slices / all_slices, 0.0, 1.0);
 }
 
 }  // namespace gpusleuth

@@ -15,7 +15,10 @@ std::optional<PciAddress> PciAddress::parse(std::string_view text) {
   const auto domain = parse_number<uint32_t>(domain_text, 16);
   const auto bus = parse_number<uint32_t>(rest.substr(0, 2), 16);
   const auto device = parse_number<uint32_t>(rest.substr(3), 16);
-  const auto function = function_text.empty() ? 0 : parse_number<uint32_t>(function_text, 8);
+  std::optional<uint32_t> function = 0;
+  if (!function_text.empty()) {
+    function = parse_number<uint32_t>(function_text, 8);
+  }
   if (!domain || !bus || !device || !function || *function > 7) {
     return std::nullopt;
   }

@@ -111,15 +111,20 @@ void prune(PciTree& tree) {
 }
 
 std::optional<double> narrowest_link(const PciTree& tree, const std::optional<PciAddress>& address) {
-  const auto device = address ? tree.find(*address) : tree.end();
+  if (!address || !tree.contains(*address)) {
+    return std::nullopt;
+  }
   std::optional<double> narrowest;
-  // Each is one end of a link. Its present speed may be an idle one, but its present width is all that it has.
-  for (const PciDevice* end :
-       device != tree.end() ? path_to_root(tree, device->second) : std::vector<const PciDevice*>()) {
+  // Each device on the path is one end of a link. An idle link lowers its speed but not its width, so we take the
+  // highest speed and the present width.
+  for (const PciDevice* end : path_to_root(tree, tree.at(*address))) {
     const PcieLink best = end->capability.value_or(PcieLink());
-    const auto width = end->status && end->status->width ? end->status->width : best.width;
+    std::optional<double> width = best.width;
+    if (end->status && end->status->width) {
+      width = end->status->width;
+    }
     const auto carries = pcie_payload(pcie_generation(best.speed), width);
-    if (carries && !(narrowest && *narrowest < *carries)) {
+    if (carries && (!narrowest || *carries < *narrowest)) {
       narrowest = carries;
     }
   }

@@ -11,13 +11,15 @@
 
 namespace gpusleuth {
 
+// The speed and width of a PCIe link: either what one end supports, or what the link runs at now.
 struct PcieLink {
   std::optional<double> speed;  // GT/s
-  std::optional<double> width;
+  std::optional<double> width;  // lanes
   Evidence from;
   bool is_narrowed = false;  // lspci marks the width as downgraded, which tells even without the LnkCap line
 };
 
+// One PCI function, from sysfs or lspci.
 struct PciDevice {
   // `rdma_nic` is one of a make that does RDMA; `nic` is any other.
   enum class Role : uint8_t { other, bridge, nvidia_gpu, amd_gpu, rdma_nic, nic, nvswitch };
@@ -31,10 +33,10 @@ struct PciDevice {
   std::optional<PciAddress> parent;
   std::optional<std::string> driver;  // empty if none is bound; absent if that is not known
   std::optional<int> numa_node;
-  std::optional<PcieLink> capability;
-  std::optional<PcieLink> status;
-  std::optional<Fact<bool>> acs_redirect;
-  std::optional<Evidence> unresponsive;
+  std::optional<PcieLink> capability;      // LnkCap: what it supports
+  std::optional<PcieLink> status;          // LnkSta: what its link runs at now
+  std::optional<Fact<bool>> acs_redirect;  // whether ACS sends peer-to-peer traffic up to the CPU
+  std::optional<Evidence> unresponsive;    // set if it no longer answers on the bus
   std::vector<ErrorCount> errors;
   Evidence from;
   // What ACS redirects, where `acs_redirect` is true.
@@ -51,25 +53,25 @@ struct PciDevice {
   [[nodiscard]] bool is_gpu() const { return role == Role::nvidia_gpu || role == Role::amd_gpu; }
 };
 
-// From the vendor's id and the first four digits of the class.
+// Classifies a device by its PCI vendor id and the first four hexadecimal digits of its class code.
 PciDevice::Role role_of(unsigned vendor, unsigned device_class);
 
 using PciTree = std::map<PciAddress, PciDevice>;
 
-// The device, then each bridge above it that the tree holds.
+// The device, then each bridge above it that the tree holds. The pointers here and below point into `tree`.
 std::vector<const PciDevice*> path_to_root(const PciTree& tree, const PciDevice& device);
 
-// What the narrowest link between a device and the CPU can carry, in GB/s one way.
+// The GB/s in one direction that the slowest link between a device and the CPU can carry. Absent if it is not known.
 std::optional<double> narrowest_link(const PciTree& tree, const std::optional<PciAddress>& address);
 
 // The ports that traffic between two devices passes before it turns round inside a switch. Empty where it goes
 // through the CPU anyway.
 std::vector<const PciDevice*> switch_ports_between(const PciTree& tree, const PciDevice& a, const PciDevice& b);
 
-// PIX, PXB, PHB, NODE or SYS, as nvidia-smi topo -m names them; empty where the tree is too cut to tell.
+// PIX, PXB, PHB, NODE or SYS, as nvidia-smi topo -m names them. Empty if the tree is too incomplete to tell.
 std::string_view pci_distance(const PciTree& tree, const PciDevice& a, const PciDevice& b);
 
-// Leaves GPUs, NICs, NVSwitches, and the bridges above them.
+// Removes all devices but GPUs, NICs, NVSwitches, and the bridges above them.
 void prune(PciTree& tree);
 
 }  // namespace gpusleuth

@@ -10,6 +10,8 @@ using enum Remedy;
 
 constexpr XidInfo kUnknownXid{0, 0, "unknown", "Unknown Xid", inspect};
 
+// The columns are those of XidInfo. Keep the rows in the order of their codes. The remedy alone decides the severity
+// and the action, in advise_on_xid().
 constexpr auto kXids = std::to_array<XidInfo>({
     {8, 8, "driver", "Channel idle timeout", restart_job},
     {11, 11, "application", "Bad push buffer", restart_job},
@@ -89,6 +91,18 @@ constexpr auto kXids = std::to_array<XidInfo>({
     {176, 176, "hardware", "PCIe correctable errors", watch},
 });
 
+// For the Xids that need a person to look. An unknown code keeps the default action of gpu.xid.
+void advise_inspection(Finding& finding, Remedy remedy) {
+  if (finding.code == 54) {
+    finding.advise(remedy, "Check the GPU's power cables.");
+  } else if (finding.code == 159) {
+    finding.advise(
+        remedy, "If the GPU's jobs use unified memory, reset the GPU. Otherwise ignore this, unless it happens again.");
+  } else if (&describe_xid(finding.code.value_or(0)) != &kUnknownXid) {
+    finding.advise(remedy, "Check that the GPU's jobs still work, and send the vendor this report.");
+  }
+}
+
 }  // namespace
 
 const XidInfo& describe_xid(unsigned code) {
@@ -108,37 +122,36 @@ void advise_on_xid(Finding& finding, Remedy remedy) {
       finding.advise(remedy, "Ignore it.");
       break;
     case Remedy::watch:
-      finding.advise(remedy, "The GPU can go on working. If this recurs, ask the vendor to look at it.");
+      finding.advise(remedy, "The GPU can go on working. If this happens again, ask the vendor to look at it.");
       break;
     case Remedy::restart_job:
-      finding.severity = application ? Severity::info : Severity::warning;
-      finding.advise(remedy, application ? "Restart the job, and look for its bug with compute-sanitizer. Suspect the "
-                                           "GPU only if this follows it from job to job."
-                                         : "Restart the job. If this recurs across jobs, reset the GPU.");
+      if (application) {
+        finding.severity = Severity::info;
+        finding.advise(remedy,
+                       "Restart the job, and look for its bug with compute-sanitizer. Suspect the GPU only if "
+                       "different jobs get this error on it.");
+      } else {
+        finding.advise(remedy, "Restart the job. If other jobs get this error too, reset the GPU.");
+      }
       break;
     case Remedy::reset_gpu:
       finding.severity = Severity::critical;
-      finding.advise(
-          remedy,
-          "Stop the GPU's jobs and reset it (nvidia-smi -r), or reboot. If this recurs, send the vendor this report.");
+      finding.advise(remedy,
+                     "Stop the GPU's jobs and reset it (nvidia-smi -r), or reboot. If this happens again, send the "
+                     "vendor this report.");
       break;
     case Remedy::reboot:
       finding.severity = Severity::critical;
-      finding.advise(remedy,
-                     finding.code == 79 ? info(FindingId::gpu_fell_off_bus).action : "Drain the node and reboot it.");
+      finding.advise(remedy, "Drain the node and reboot it.");
+      if (finding.code == 79) {
+        finding.action = info(FindingId::gpu_fell_off_bus).action;
+      }
       break;
     case Remedy::configure:
-      finding.advise(remedy, "Install vGPU host and guest drivers that fit each other.");
+      finding.advise(remedy, "Install vGPU host and guest drivers whose versions are compatible.");
       break;
     default:
-      if (finding.code == 54) {
-        finding.advise(remedy, "Check the GPU's power cables.");
-      } else if (finding.code == 159) {
-        finding.advise(remedy,
-                       "If the GPU's jobs use unified memory, reset it. Otherwise ignore this, unless it recurs.");
-      } else if (&describe_xid(finding.code.value_or(0)) != &kUnknownXid) {
-        finding.advise(remedy, "Check that the GPU's jobs still work, and send the vendor this report.");
-      }
+      advise_inspection(finding, remedy);
   }
 }
 

@@ -12,21 +12,25 @@ namespace {
 using Kind = FatalSignal::Kind;
 
 constexpr std::string_view kStopped =
-    "It was stopped from outside. Unless you did that, look for a time limit or a preemption in the scheduler's log.";
+    "The job was stopped from outside. If you did not stop it, look for a time limit or a preemption in the "
+    "scheduler's log.";
 constexpr std::string_view kCrashed =
     "Native code crashed. Run the job again with PYTHONFAULTHANDLER=1 or under a debugger to see where.";
 
 constexpr auto kFatalSignals = std::to_array<FatalSignal>({
     {SIGHUP, "SIGHUP", "Hangup", Kind::request,
-     "Its terminal was closed. Start it under tmux or a scheduler; torchrun handles this signal even under nohup."},
+     "The job's terminal was closed. Start the job under tmux or a scheduler. nohup is not enough, because torchrun "
+     "stops on this signal even under nohup."},
     {SIGINT, "SIGINT", "Interrupt", Kind::request, kStopped},
     {SIGQUIT, "SIGQUIT", "Quit", Kind::request, kStopped},
     {SIGILL, "SIGILL", "Illegal instruction", Kind::crash,
-     "A library was built for a newer CPU than this node has. PYTHONFAULTHANDLER=1 shows which one; rebuild it here."},
+     "A library was built for a newer CPU than this node has. Run the job with PYTHONFAULTHANDLER=1 to see which "
+     "library it is, and rebuild it on this node."},
     {SIGABRT, "SIGABRT", "Aborted", Kind::abort,
-     "Native code gave up. Read what it printed just before, or run the job again with PYTHONFAULTHANDLER=1."},
+     "Native code aborted the process. Read what it printed just before, or run the job again with "
+     "PYTHONFAULTHANDLER=1."},
     {SIGBUS, "SIGBUS", "Bus error", Kind::crash,
-     "See whether /dev/shm is full, or a file that the job had mapped was cut short."},
+     "Check whether /dev/shm is full, or whether a file that the job had mapped was truncated."},
     {SIGFPE, "SIGFPE", "Floating point exception", Kind::crash, kCrashed},
     {SIGKILL, "SIGKILL", "Killed", Kind::kill,
      "Run gpusleuth doctor, or read dmesg, to see whether the host ran out of memory. If not, a scheduler or a person "
@@ -35,14 +39,14 @@ constexpr auto kFatalSignals = std::to_array<FatalSignal>({
     {SIGSEGV, "SIGSEGV", "Segmentation fault", Kind::crash, kCrashed},
     {SIGUSR2, "SIGUSR2", "User defined signal 2", Kind::request, kStopped},
     {SIGPIPE, "SIGPIPE", "Broken pipe", Kind::request,
-     "The program that read its output had ended. Send the output to a file."},
+     "The program that was reading the job's output had ended. Send the output to a file."},
     {SIGALRM, "SIGALRM", "Alarm clock", Kind::request,
      "A timer that the job had set ran out. Look for a call of alarm()."},
     {SIGTERM, "SIGTERM", "Terminated", Kind::request, kStopped},
     {SIGXCPU, "SIGXCPU", "CPU time limit exceeded", Kind::request,
-     "It reached its limit of CPU time. Raise that with ulimit -t."},
+     "The job reached its limit of CPU time. Raise the limit with ulimit -t."},
     {SIGXFSZ, "SIGXFSZ", "File size limit exceeded", Kind::request,
-     "It reached its limit on the size of a file. Raise that with ulimit -f."},
+     "The job reached its limit on the size of a file. Raise the limit with ulimit -f."},
 });
 
 }  // namespace
@@ -70,7 +74,10 @@ const FatalSignal* signal_of_status(int status) {
   if (status < -kShellBase) {
     return nullptr;
   }
-  return find_fatal_signal(status < 0 ? -status : status - kShellBase);
+  if (status < 0) {
+    return find_fatal_signal(-status);
+  }
+  return find_fatal_signal(status - kShellBase);
 }
 
 }  // namespace gpusleuth

@@ -22,6 +22,7 @@ class RankList {
   RankList() = default;
   explicit RankList(std::span<const unsigned> ranks);
 
+  // The ranks in their original order.
   [[nodiscard]] std::vector<unsigned> expand() const;
   [[nodiscard]] bool empty() const { return runs_.empty(); }
 

@@ -20,7 +20,7 @@ size_t indent_of(std::string_view line) { return std::min(line.find_first_not_of
 
 std::string_view code_of(std::string_view line) { return trim(cut(line, "#").first); }
 
-// `header` counts from 0.
+// Whether source[header] starts a `while` loop whose whole body, source[inner], only sleeps or spins.
 bool starts_waiting_loop(std::span<const std::string_view> source, size_t header, size_t inner) {
   static const Pattern loop(R"(^while\b(.*):\s*(.*)$)");
   static const Pattern clock(R"(time\(|monotonic|perf_counter|now\()");

@@ -36,7 +36,7 @@ enum class FrameRole : uint8_t {
 
 constexpr bool is_phase(FrameRole role) { return role >= FrameRole::startup; }
 
-// "a checkpoint", for a phase.
+// Names a phase for a report, such as "a checkpoint". is_phase() must be true of the argument.
 std::string_view phase_in_words(FrameRole phase);
 
 // The role of one frame. `line` is the text of the frame's line, or empty; it counts only for the innermost frame.

@@ -1,8 +1,10 @@
-// What frames mean. The first row that fits a frame counts, so a row of the role `none` makes an exception.
+// What the frames of a Python stack say about a process that makes no progress. frame_role.hpp lists the roles. The
+// first row that matches a frame decides, so a row with the role `none` makes an exception to the rows below it.
 // FRAME(role, file, function): any frame of a stack
 // INNERMOST(role, file, function): only its innermost frame
 // LINE(role, text): the source text of the innermost frame's line
-// All are regular expressions, and an empty one fits everything. From Python 3.11 on, a method's name has its class's.
+// All arguments but the role are regular expressions, and an empty one matches everything. From Python 3.11 on, the name
+// of a method includes its class, so write (^|\.)join$ to match a method `join` in every version.
 // clang-format off
 FRAME(launcher, R"(/torch/distributed/elastic/(agent|rendezvous)/|/torch/distributed/launcher/)", "")
 FRAME(launcher, R"(/torch/multiprocessing/spawn\.py)", R"((^|\.)join$)")

@@ -9,6 +9,7 @@
 #include "model/facts/evidence.hpp"
 
 namespace gpusleuth {
+// RAS is the service in NCCL that reports on the state of a running job. The tool ncclras queries it.
 
 // One GPU of one process of a job.
 struct RasProcess {
@@ -26,6 +27,7 @@ struct RasRankSet {
   Evidence from;
 };
 
+// One NCCL communicator, as far as the report describes it.
 struct RasCommunicator {
   std::string hash;                          // in hexadecimal, without 0x and leading zeros
   unsigned size = 0;                         // 0 if it is not known
@@ -34,7 +36,7 @@ struct RasCommunicator {
   // For each operation whose count differs between ranks, such as "AllReduce": the ranks, by their count.
   std::map<std::string, std::map<uint64_t, RasRankSet>> counts;
 
-  // Empty if all ranks have the same. The keys are INIT, RUNNING, FINALIZE, ABORT and NOCOMM.
+  // The ranks by their status: INIT, RUNNING, FINALIZE, ABORT or NOCOMM. Empty if all ranks have the same status.
   std::map<std::string, RasRankSet> statuses;
 
   std::vector<Evidence> errors;  // that its ranks have reported
@@ -58,7 +60,7 @@ struct RasReport {
   // The text's lines that count lost processes. They stand alone where there are too many to list.
   std::vector<Evidence> lost_counts;
 
-  bool is_cut = false;  // its table has no rows, or shows a fault whose details are lacking
+  bool is_cut = false;  // the table has no rows, or it shows a fault whose details are missing
 };
 
 }  // namespace gpusleuth

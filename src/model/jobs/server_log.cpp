@@ -16,7 +16,7 @@ std::string describe_figures(const ServerFigures& figures) {
   add("{:.0f} waiting", figures.waiting);
   add("KV cache {:.0f}% in use", 100 * figures.kv_used);
   add("{:.0f} ms to the first token", 1000 * figures.first_token.mean);
-  add("{:.0f} ms to each next", 1000 * figures.next_token.mean);
+  add("{:.0f} ms between tokens", 1000 * figures.next_token.mean);
   return join(parts, ", ");
 }
 

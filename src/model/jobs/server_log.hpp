@@ -23,19 +23,20 @@ constexpr std::string_view title_of(ServerKind kind) { return kind == ServerKind
 // The kind of a finding's subject, whose name is the server's.
 inline constexpr std::string_view kServerSubject = "server";
 
-// One engine at one time. An engine has a scheduler and a KV cache of its own; data parallelism makes several.
+// The state of one engine at one time. An engine has its own scheduler and KV cache, and a server with data parallelism
+// has several. Numbers that the server does not give are kUnknown.
 struct ServerReading {
-  double seconds = 0;  // since the reading before, less any long silence
-  double running = kUnknown;
-  double waiting = kUnknown;  // for room; not those that wait for a transfer or an adapter
+  double seconds = 0;         // since the reading before, less any long silence
+  double running = kUnknown;  // requests
+  double waiting = kUnknown;  // requests that wait for room, but not those that wait for a transfer or an adapter
   double kv_used = kUnknown;  // 0 to 1
   double preemptions = 0;     // since the reading before, as far as the server tells of them
-  double generated_per_second = kUnknown;
-  double prompt_per_second = kUnknown;
+  double generated_per_second = kUnknown;  // tokens
+  double prompt_per_second = kUnknown;     // tokens
   Evidence from;
 };
 
-// Those of its settings on which advice depends.
+// The settings of a server on which our advice depends.
 struct ServerSettings {
   double most_running = kUnknown;  // requests, in each engine
   double memory_share = kUnknown;  // of a GPU's memory, 0 to 1
@@ -50,8 +51,9 @@ struct Latency {
   double p95 = kUnknown;
 };
 
-// Of a live server: the last minute, and for cost and energy the last ten. Of a log: the time in which it worked.
-// Of a saved scrape: the moment, and for latency the time since the server's start.
+// A server's performance in a few numbers. For a live server they cover the last minute, and cost and energy the last
+// ten. For a log they cover the time in which the server worked. For a saved scrape they are of that moment, and the
+// latencies cover the time since the server started.
 struct ServerFigures {
   double running = kUnknown;
   double waiting = kUnknown;
@@ -64,6 +66,7 @@ struct ServerFigures {
   double joules_per_million = kUnknown;
 };
 
+// All that is known of one inference server.
 struct ServerLog {
   enum class Origin : uint8_t { live, log, saved_scrape };
 
@@ -83,7 +86,7 @@ struct ServerLog {
 
   // Of a log.
   std::optional<Evidence> leak_message;  // the server's own check has found one
-  bool lacks_engines = false;            // it has more than are kept
+  bool lacks_engines = false;            // the server has more engines than are kept here
 
   // Of a saved scrape, since the server's start.
   std::optional<Number> preemptions;

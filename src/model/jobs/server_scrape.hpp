@@ -6,19 +6,21 @@
 
 namespace gpusleuth {
 
-// Of times in seconds.
+// A Prometheus histogram of times in seconds.
 struct LatencyHistogram {
-  std::map<double, double> counts;  // by upper bound, each with those below it
+  std::map<double, double> counts;  // by upper bound; each count includes those of the lower bounds
   double count = 0;
   double sum = 0;
 
   // Adds `factor` times the other's counts. A factor of -1 gives what was counted since an earlier scrape.
   void add(const LatencyHistogram& other, double factor = 1);
 
-  // Unknown where nothing was counted. Percentiles are interpolated within a bucket, as Prometheus does.
+  // The mean, median and 95th percentile, which are kUnknown if nothing was counted. Percentiles are interpolated
+  // within a bucket, as Prometheus does.
   [[nodiscard]] Latency sum_up() const;
 };
 
+// The series of one engine. Those that the server does not export are kUnknown.
 struct EngineScrape {
   double running = kUnknown;
   double waiting = kUnknown;
@@ -28,7 +30,7 @@ struct EngineScrape {
   double generated_tokens = kUnknown;
   double prompt_tokens = kUnknown;
 
-  // Its gauges. The evidence has them in words.
+  // Its gauges as a reading, whose evidence names `source` and quotes them.
   [[nodiscard]] ServerReading to_reading(std::string source) const;
 };
 
@@ -44,8 +46,10 @@ struct ServerScrape {
   LatencyHistogram next_token;
   LatencyHistogram next_token_by_old_name;
 
-  // Of all engines; unknown where none has it.
+  // Adds up one member over all engines. Gives kUnknown if no engine has it.
   [[nodiscard]] double sum(double EngineScrape::* part) const;
+
+  // These two use the exact series if the server has it, and else the nearest substitute.
   [[nodiscard]] double generated_tokens() const;
   [[nodiscard]] const LatencyHistogram& between_tokens() const;
 

@@ -164,7 +164,7 @@ TEST(StoredFormats, OfVersionOneStillOpenWhole) {
 }
 
 TEST(StoredFormats, OfALaterReleaseOrDamagedAreRefusedClearly) {
-  EXPECT_THAT(error_of(read_facts(R"({"gpusleuth_facts": 3, "node": {}})")), HasSubstr("use a newer one"));
+  EXPECT_THAT(error_of(read_facts(R"({"gpusleuth_facts": 3, "node": {}})")), HasSubstr("use a newer release"));
   EXPECT_THAT(error_of(read_facts(R"({"gpusleuth_facts": 1, "node": {"gpus": 4}})")), HasSubstr("damaged"));
 }
 

@@ -109,7 +109,7 @@ std::string hang_summary(const std::string& more) {
 
 TEST(Hang, NamesTheRankThatStandsOut) {
   EXPECT_THAT(hang_summary("n2:7:8 [2] NCCL INFO comm 0x1 rank 2 nranks 4 cudaDev 2\n"),
-              HasSubstr("rank 2 on n2 alone logged no timeout"));
+              HasSubstr("rank 2 on n2 logged no timeout while the others did"));
   EXPECT_THAT(
       hang_summary(
           "[rank2]:[E ProcessGroupNCCL.cpp:1] [Rank 2] Received a dump signal due to a collective timeout from rank 0. "

@@ -20,7 +20,7 @@ Finding only_finding(const Report& report) {
 TEST(Setup, EachFaultGetsItsOwnAdviceAndNoOther) {
   for (const auto& [title, advice] : std::map<std::string, std::string>{
            {"a card that needs the open module", "nvidia-open"},
-           {"a card that is too old for the open module", "proprietary flavour"},
+           {"a card that is too old for the open module", "proprietary kernel module"},
            {"a card without an address range", "Above 4G"},
            {"nouveau came first", "Blacklist"},
            {"every card is kept for a guest", "vfio-pci"},
@@ -45,7 +45,7 @@ TEST(Setup, NoFaultAsksForAReplacement) {
   for (const SetupFaultInfo& about : setup_faults()) {
     EXPECT_NE(about.remedy, Remedy::replace) << about.name;
     EXPECT_THAT(std::string(about.action), Not(HasSubstr("replace"))) << about.name;
-    for (const std::string_view other : split_words(about.said_better_by)) {
+    for (const std::string_view other : split_words(about.superseded_by)) {
       EXPECT_NE(find_setup_fault(other), nullptr) << other;
     }
   }

@@ -1,10 +1,10 @@
-// Memory, heat, clocks and diagnostics of the GPUs that answer.
+// Rules about the GPUs that answer: their memory, heat, clocks and processes, and the results of dcgmi diag.
 
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "doctor/case.hpp"
 #include "doctor/gpu_conditions.hpp"
+#include "doctor/host_check.hpp"
 #include "doctor/recovery.hpp"
 #include "model/readings/gpu_readings.hpp"
 
@@ -17,14 +17,14 @@ std::vector<Evidence> evidence_for(const GpuFacts& gpu, Detail detail, std::init
   return evidence;
 }
 
-void judge_memory(Case& node, const GpuFacts& gpu) {
+void judge_memory(HostCheck& node, const GpuFacts& gpu) {
   if (const auto errors = gpu.get(Field::ecc_dbe_volatile); errors > 0) {
     Finding& finding =
         node.report(Id::gpu_ecc_uncorrectable, critical, gpu.subject(),
                     "uncorrectable memory errors since the driver loaded", gpu.cite({Field::ecc_dbe_volatile}));
     finding.count = errors.value_or(1);
     finding.past = true;
-    // amdgpu's counts outlast the reset with which it mends things.
+    // amdgpu keeps its counts after the reset that repairs the error.
     const auto mended = [&](const RepeatedEvent& event) {
       return event.detail == "ecc_uncorrectable" && event.pci == gpu.pci &&
              follows(node.facts, event, "reset_succeeded");
@@ -34,11 +34,11 @@ void judge_memory(Case& node, const GpuFacts& gpu) {
     }
   }
   if (gpu.get(Field::remap_failed) > 0) {
-    node.report(Id::gpu_row_remap_failed, critical, gpu.subject(), "bad memory could not be taken out of use",
+    node.report(Id::gpu_row_remap_failed, critical, gpu.subject(), "faulty memory could not be taken out of use",
                 gpu.cite({Field::remap_failed}));
   }
   if (gpu.get(Detail::memory_unrepairable) > 0) {
-    node.report(Id::gpu_row_remap_failed, critical, gpu.subject(), "bad memory could not be taken out of use",
+    node.report(Id::gpu_row_remap_failed, critical, gpu.subject(), "faulty memory could not be taken out of use",
                 evidence_for(gpu, Detail::memory_unrepairable));
   }
   if (gpu.get(Detail::sram_threshold_exceeded) > 0) {
@@ -52,35 +52,38 @@ void judge_memory(Case& node, const GpuFacts& gpu) {
   if (const double pages = gpu.get(Field::retired_sbe).value_or(0) + gpu.get(Field::retired_dbe).value_or(0);
       gpu.vendor == Vendor::nvidia && pages >= kMostRetired) {
     node.report(Id::gpu_row_remap_failed, warning, gpu.subject(),
-                fmt::format("it has retired {:.0f} of the 64 memory pages that it can", pages),
+                fmt::format("it has retired {:.0f} memory pages, and cannot retire more than 64", pages),
                 gpu.cite({Field::retired_sbe, Field::retired_dbe}));
   }
   if (gpu.get(Detail::inforom_corrupt) > 0) {
-    node.report(Id::gpu_driver_error, warning, gpu.subject(), "its infoROM, which records bad memory, is corrupt",
+    node.report(Id::gpu_driver_error, warning, gpu.subject(), "its infoROM, which records faulty memory, is corrupt",
                 evidence_for(gpu, Detail::inforom_corrupt))
         .advise(Remedy::reboot, "Power-cycle the node. If the warning stays, send the vendor this report.")
         .variant = "inforom";
   }
   for (const Field field : {Field::remap_pending, Field::retired_pending}) {
     if (gpu.get(field) > 0) {
-      node.report(Id::gpu_row_remap_pending, warning, gpu.subject(), "a repair of its memory waits for a reset",
-                  gpu.cite({field}));
+      node.report(Id::gpu_row_remap_pending, warning, gpu.subject(),
+                  "it needs a reset to complete a repair of its memory", gpu.cite({field}));
     }
   }
   if (const auto number = gpu.get(Detail::recovery_action); number > 0) {
     const RecoveryAction& action = describe_recovery(static_cast<unsigned>(std::min(number.value_or(0), 99.0)));
-    node.report(Id::gpu_reset, action.remedy == Remedy::restart_job ? warning : critical, gpu.subject(),
+    node.report(Id::gpu_reset, critical_if(action.remedy != Remedy::restart_job), gpu.subject(),
                 fmt::format("the driver asks for {}", action.words), evidence_for(gpu, Detail::recovery_action))
         .advise(action.remedy, "Stop the GPU's jobs, and do as the driver asks.");
   }
 }
 
 // Returns whether it is hot.
-bool judge_heat(Case& node, const GpuFacts& gpu, const Values& values, Conditions found) {
+bool judge_heat(HostCheck& node, const GpuFacts& gpu, const Values& values, Conditions found) {
   if (found.has(Condition::hot)) {
+    std::vector<Evidence> evidence = gpu.cite({Field::gpu_temp, Field::gpu_max_temp});
+    if (values.has(Signal::temp_margin)) {
+      evidence = evidence_for(gpu, Detail::temp_margin, {Field::gpu_temp});
+    }
     node.report(Id::gpu_hot, warning, gpu.subject(), fmt::format("it is at {:.0f} C", values[Signal::gpu_temp]),
-                values.has(Signal::temp_margin) ? evidence_for(gpu, Detail::temp_margin, {Field::gpu_temp})
-                                                : gpu.cite({Field::gpu_temp, Field::gpu_max_temp}));
+                std::move(evidence));
   } else if (found.has(Condition::memory_hot)) {
     node.report(Id::gpu_hot, warning, gpu.subject(),
                 fmt::format("its memory is at {:.0f} C", values[Signal::memory_temp]),
@@ -96,7 +99,7 @@ bool judge_heat(Case& node, const GpuFacts& gpu, const Values& values, Condition
 }
 
 // Returns whether something is known to hold the clocks down.
-bool judge_slowdowns(Case& node, const GpuFacts& gpu, Conditions found) {
+bool judge_slowdowns(HostCheck& node, const GpuFacts& gpu, Conditions found) {
   const size_t reported = node.findings.size();
   const std::vector<Evidence> evidence = gpu.cite({Field::clock_events, Field::gpu_temp, Field::sm_clock});
   if (found.has(Condition::hardware_thermal)) {
@@ -107,7 +110,7 @@ bool judge_slowdowns(Case& node, const GpuFacts& gpu, Conditions found) {
     // Some idle cards show this bit all the time.
     if (gpu.get(Field::gpu_util) == 0 && gpu.get(Field::gpu_temp).value_or(99) < 60) {
       finding.summary = "the thermal slowdown is on while it is idle and cool";
-      excuse(finding, Remedy::watch, "Look again under load.");
+      downgrade_to_info(finding, Remedy::watch, "Check again under load.");
     }
   } else if (found.has(Condition::slowed_by_heat)) {
     node.report(Id::gpu_thermal_throttle, warning, gpu.subject(), "heat holds its clocks down",
@@ -122,20 +125,21 @@ bool judge_slowdowns(Case& node, const GpuFacts& gpu, Conditions found) {
   return node.findings.size() > reported;
 }
 
-void report_stuck_clock(Case& node, const GpuFacts& gpu, const Values& values) {
+void report_stuck_clock(HostCheck& node, const GpuFacts& gpu, const Values& values) {
   constexpr unsigned kClocksSetting = 1U << 1U;
-  const std::string highest =
-      values.has(Signal::max_sm_clock) ? fmt::format(" of {:.0f}", values[Signal::max_sm_clock]) : "";
-  Finding& finding =
-      node.report(Id::gpu_clock_stuck, warning, gpu.subject(),
-                  fmt::format("it is busy and cool, and runs at {:.0f} MHz{}", values[Signal::sm_clock], highest),
-                  gpu.cite({Field::sm_clock, Field::gpu_util, Field::power}));
+  std::string summary = fmt::format("it is busy and cool, but runs at only {:.0f} MHz", values[Signal::sm_clock]);
+  if (values.has(Signal::max_sm_clock)) {
+    summary += fmt::format(" of {:.0f}", values[Signal::max_sm_clock]);
+  }
+  Finding& finding = node.report(Id::gpu_clock_stuck, warning, gpu.subject(), std::move(summary),
+                                 gpu.cite({Field::sm_clock, Field::gpu_util, Field::power}));
   if ((clock_events_of(values) & kClocksSetting) != 0) {
     finding.advise(Remedy::configure, "Someone has set its clocks. Undo that with nvidia-smi -rgc and -rac.");
   }
 }
 
-void judge_gpu_processes(Case& node) {
+// Finds a job that has opened several GPUs and works on only one.
+void judge_gpu_processes(HostCheck& node) {
   constexpr double kBusy = 80;
   constexpr double kIdle = 2;
   struct Job {
@@ -145,7 +149,11 @@ void judge_gpu_processes(Case& node) {
   std::map<std::string, Job> jobs;
   for (const GpuFacts& gpu : node.facts.gpus) {
     for (const GpuUser& user : gpu.users.value_or(std::vector<GpuUser>())) {
-      Job& job = jobs[user.job.empty() ? fmt::format("pid {}", user.pid) : user.job];
+      std::string name = user.job;
+      if (name.empty()) {
+        name = fmt::format("pid {}", user.pid);
+      }
+      Job& job = jobs[name];
       job.gpus.insert(&gpu);
       job.pids.insert(user.pid);
     }
@@ -164,38 +172,43 @@ void judge_gpu_processes(Case& node) {
       std::vector<Evidence> evidence = (*busy)->cite({Field::gpu_util});
       std::ranges::move((*std::ranges::find_if(job.gpus, is_idle))->cite({Field::gpu_util}),
                         std::back_inserter(evidence));
-      node.report(Id::gpu_idle_ranks, warning, (*busy)->subject(),
-                  fmt::format("it works while the {} of its job ({}) idle",
-                              counted(static_cast<double>(idle), "other GPU"), name),
-                  evidence)
-          .suspect = Layer::app;
+      std::string summary = fmt::format("it is busy, while the {} other GPUs of its job ({}) are idle", idle, name);
+      if (idle == 1) {
+        summary = fmt::format("it is busy, while the other GPU of its job ({}) is idle", name);
+      }
+      node.report(Id::gpu_idle_ranks, warning, (*busy)->subject(), std::move(summary), evidence).suspect = Layer::app;
     }
   }
 }
 
-void judge_diagnostics(Case& node, const DiagResult& result) {
+void judge_diagnostics(HostCheck& node, const DiagResult& result) {
   const std::string about = lower_case(result.test + " " + result.message);
   const bool is_setting =
       contains_any(about, "persistence mode|environment variable|graphics process|permissions and os");
-  const GpuFacts* gpu = node.gpu_numbered(result.gpu);
-  const Subject subject =
-      gpu != nullptr ? gpu->subject() : Subject{.kind = result.gpu ? "gpu" : "host", .gpu = result.gpu};
+  Subject subject;
+  if (const GpuFacts* gpu = node.gpu_numbered(result.gpu)) {
+    subject = gpu->subject();
+  } else if (result.gpu) {
+    subject = {.kind = "gpu", .gpu = result.gpu};
+  }
   constexpr size_t kLongestMessage = 300;
+  const std::string_view outcome = result.failed ? "failed" : "gave a warning";
+  std::string summary = fmt::format("dcgmi diag's test '{}' {}", result.test, outcome);
+  if (!result.message.empty()) {
+    summary += ": " + result.message.substr(0, kLongestMessage);
+  }
   Finding& finding =
-      node.report(Id::gpu_diag_failed, result.failed ? critical : warning, subject,
-                  fmt::format("dcgmi diag's test '{}' {}{}{}", result.test, result.failed ? "failed" : "warned",
-                              result.message.empty() ? "" : ": ", result.message.substr(0, kLongestMessage)),
-                  {result.from});
+      node.report(Id::gpu_diag_failed, critical_if(result.failed), subject, std::move(summary), {result.from});
   finding.variant = result.test;
   if (is_setting && !contains_any(about, "remap|retire|ecc|inforom|xid")) {
-    excuse(finding, Remedy::configure,
-           "This is a setting, not a fault of the GPU. Change it and run the diagnostic again.");
+    downgrade_to_info(finding, Remedy::configure,
+                      "This is a setting, not a fault of the GPU. Change it and run the diagnostic again.");
   }
 }
 
 }  // namespace
 
-void judge_gpu_state(Case& node) {
+void judge_gpu_state(HostCheck& node) {
   for (const GpuFacts& gpu : node.facts.gpus) {
     judge_memory(node, gpu);
     const Values values = values_of(gpu);

@@ -1,4 +1,4 @@
-#include "probes/gpu_place.hpp"
+#include "probes/gpu_locality.hpp"
 
 #include <sched.h>
 
@@ -7,11 +7,22 @@
 
 namespace gpusleuth {
 
+namespace {
+
+bool start_nvml(const SharedLibrary& nvml) {
+  auto* const init = nvml.find<int()>("nvmlInit_v2");
+  return init != nullptr && init() == 0;
+}
+
+}  // namespace
+
 LinkReader::LinkReader(const std::string& bus_id) {
   static const auto nvml = SharedLibrary::load({"libnvidia-ml.so.1"});
-  auto* const init = nvml ? nvml->find<int()>("nvmlInit_v2") : nullptr;
-  static const bool started = init != nullptr && init() == 0;
-  auto* const open = started ? nvml->find<int(const char*, void**)>("nvmlDeviceGetHandleByPciBusId_v2") : nullptr;
+  static const bool started = nvml && start_nvml(*nvml);
+  if (!started) {
+    return;
+  }
+  auto* const open = nvml->find<int(const char*, void**)>("nvmlDeviceGetHandleByPciBusId_v2");
   if (open != nullptr && open(bus_id.c_str(), &device_) == 0) {
     generation_ = nvml->find<Getter>("nvmlDeviceGetCurrPcieLinkGeneration");
     width_ = nvml->find<Getter>("nvmlDeviceGetCurrPcieLinkWidth");
@@ -28,7 +39,7 @@ std::optional<LinkState> LinkReader::read() const {
   return std::nullopt;
 }
 
-bool move_beside(const Folder& root, const std::string& bus_id) {
+bool bind_near_gpu(const Folder& root, const std::string& bus_id) {
   const std::string list = root.text(fmt::format("sys/bus/pci/devices/{}/local_cpulist", lower_case(bus_id)));
   cpu_set_t cpus;
   CPU_ZERO(&cpus);

@@ -13,11 +13,12 @@ struct LinkState {
   unsigned width = 0;
 };
 
-// Asks NVML, since a virtual machine's sysfs makes these figures up.
+// Reads the present state of a GPU's PCIe link. It asks NVML, since a virtual machine's sysfs makes these figures up.
 class LinkReader {
  public:
   explicit LinkReader(const std::string& bus_id);
 
+  // Absent if NVML is missing or cannot tell.
   [[nodiscard]] std::optional<LinkState> read() const;
 
  private:
@@ -28,7 +29,8 @@ class LinkReader {
   Getter* width_ = nullptr;
 };
 
-// So that memory which this thread allocates lies on the GPU's NUMA node. False if it may not run there.
-bool move_beside(const Folder& root, const std::string& bus_id);
+// Binds this thread to the CPUs near the GPU, so that the memory it allocates is on the GPU's NUMA node. Returns false
+// if it is not allowed to run there. If those CPUs are not known, it does nothing and returns true.
+bool bind_near_gpu(const Folder& root, const std::string& bus_id);
 
 }  // namespace gpusleuth
