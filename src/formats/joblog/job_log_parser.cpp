@@ -235,6 +235,7 @@ void JobLogParser::parse_stack_line(Process& process, const JobLine& line) {
     process.cut_traceback.reset();
     if (stack.has_header) {
       process.cut_traceback = event_on(line, "Traceback (most recent call last), cut off before its exception");
+      process.cut_traceback->is_cut_off = true;
     }
   }
   if (const auto match = match_signature(line.text, false); match && match->signature->role == Role::ignored) {

@@ -114,6 +114,18 @@ TEST(Tracebacks, GiveTheUsersInnermostLineBehindAnyPrefix) {
   }
 }
 
+TEST(Tracebacks, ThatAreCutOffSayNothingOfARetryOrOfWhoseFaultItIs) {
+  const Finding cause = cause_in(
+      "Traceback (most recent call last):\n  File \"fit.py\", line 9, in <module>\n    main()\n"
+      "  File \"fit.py\", line 5, in main\n    step()\n");
+  EXPECT_EQ(cause.id, FindingId::job_exception);
+  EXPECT_EQ(cause.severity, Severity::warning);
+  EXPECT_EQ(cause.location, (CodeLocation{"fit.py", 5, "main"}));
+  EXPECT_EQ(cause.retry_can_help, std::nullopt);
+  EXPECT_EQ(cause.blame, Blame::either);
+  EXPECT_THAT(cause.action, HasSubstr("complete output"));
+}
+
 TEST(Tracebacks, NeedNoHeaderNoMessageAndNoUsualName) {
   for (const std::string exception :
        {"AssertionError", "bdb.BdbQuit", "socket.timeout: timed out", "Overheated: 90 C"}) {
