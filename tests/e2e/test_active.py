@@ -145,7 +145,10 @@ def test_slots_that_are_slow_by_design_raise_no_alarm(ground):
 def test_dcgmi_is_left_out_where_it_would_load_gpus_that_are_not_ours(ground):
     ground.install("dcgmi")
     ground.node.play([idle(), idle()])
-    assert "dcgmi would also put load on GPUs that are hidden from this process" in ground.node.run("doctor", "--active", "--dry-run").stdout
+    assert (
+        "dcgmi would also put load on GPUs that are hidden from this process"
+        in ground.node.run("doctor", "--active", "--dry-run").stdout
+    )
 
 
 def test_it_stops_at_the_first_layer_that_fails_unless_told_to_go_on(ground):
