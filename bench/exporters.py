@@ -1,4 +1,7 @@
-"""gpusleuth beside node_exporter plus nvitop-exporter: 8 fake GPUs and this host, read and scraped every second."""
+"""gpusleuth beside node_exporter plus nvitop-exporter: fake GPUs and this host, read and scraped every second.
+
+Without GPUs, it runs beside node_exporter alone, with only the collectors that match gpusleuth's host sources.
+"""
 
 import argparse
 import os
@@ -9,16 +12,33 @@ from dataclasses import dataclass, field
 from rig import AGENT, TOP, Exporter, rig, values
 
 NVITOP = str(TOP / "build/bench-venv/bin/nvitop-exporter")
-# Each with a metric that proves it is reading, and how many series of it there must be.
-EXPORTERS = {
-    "gpusleuth": ([*AGENT, "-c", "1000"], "DCGM_FI_DEV_GPU_TEMP", 8),
-    "node_exporter": (["prometheus-node-exporter", "--web.listen-address=127.0.0.1:{port}"], "node_load1", 1),
-    "nvitop-exporter": (
-        [NVITOP, "--bind-address", "127.0.0.1", "--port", "{port}", "--interval", "1"],
-        r"gpu_temperature\w*",
-        8,
-    ),
-}
+NODE_EXPORTER = ["prometheus-node-exporter", "--web.listen-address=127.0.0.1:{port}"]
+MATCHING_COLLECTORS = "cpu diskstats infiniband loadavg meminfo mountstats netclass netdev pressure stat uname vmstat"
+WARM_UP_SECONDS = 10
+
+
+@dataclass
+class Contender:
+    command: list[str]
+    proof: str  # a metric that proves that it is reading
+    series: int  # how many series of that metric there must be
+
+
+def contenders(gpus: int, flags: list[str]) -> dict[str, Contender]:
+    agent = [*AGENT, "-c", "1000", *flags]
+    if gpus == 0:
+        collectors = [f"--collector.{name}" for name in MATCHING_COLLECTORS.split()]
+        return {
+            # Without the fake, as on a host that has no driver.
+            "gpusleuth": Contender(["env", "-u", "LD_LIBRARY_PATH", *agent], "gpusleuth_host_cpus", 1),
+            "node_exporter": Contender([*NODE_EXPORTER, "--collector.disable-defaults", *collectors], "node_load1", 1),
+        }
+    nvitop = [NVITOP, "--bind-address", "127.0.0.1", "--port", "{port}", "--interval", "1"]
+    return {
+        "gpusleuth": Contender(agent, "DCGM_FI_PROF_GR_ENGINE_ACTIVE", gpus),
+        "node_exporter": Contender(NODE_EXPORTER, "node_load1", 1),
+        "nvitop-exporter": Contender(nvitop, r"gpu_temperature\w*", gpus),
+    }
 
 
 @dataclass
@@ -43,20 +63,24 @@ def scrape_each_second(measured: list[Measured], seconds: int) -> None:
             one.pss_mib = max(one.pss_mib, one.exporter.pss_mib())
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=60)
-    parser.add_argument("--free-calls", action="store_true", help="leave out what a real H100's calls cost")
-    options = parser.parse_args()
-    seconds = options.seconds
+def check_freshness(scrape: str) -> None:
+    """The comparison holds only if the CPU budget has not slowed the core and profiling fields."""
+    for group in ("core", "profile"):
+        (seconds,) = values(scrape, f'gpusleuth_sampling_interval_seconds{{source="nvidia",group="{group}"}}')
+        if seconds > 1.1:
+            raise RuntimeError(f"the group {group} is read only every {seconds} s")
+
+
+def compare(gpus: int, seconds: int, free_calls: bool, flags: list[str]) -> None:
     gpu: dict[str, object] = {"processes": [{"pid": os.getpid(), "memory": 2**35, "sm": 90}]}
-    if options.free_calls:
+    if free_calls:
         gpu["cpu_us"] = None
+    chosen = contenders(gpus, flags)
     with rig() as machine:
-        machine.play([gpu] * 8)
-        results = {name: Measured(machine.start(command)) for name, (command, _, _) in EXPORTERS.items()}
+        machine.play([gpu] * gpus)
+        results = {name: Measured(machine.start(one.command)) for name, one in chosen.items()}
         measured = list(results.values())
-        scrape_each_second(measured, 10)
+        scrape_each_second(measured, WARM_UP_SECONDS)
         for one in measured:
             one.latencies.clear()
         before = [one.exporter.cpu_seconds() for one in measured]
@@ -65,24 +89,40 @@ def main() -> None:
         for one, used in zip(measured, before, strict=True):
             one.cpu_share = (one.exporter.cpu_seconds() - used) / (time.monotonic() - start)
 
-        print(f"\n{'':16}{'series':>8}{'PSS MiB':>10}{'CPU %':>8}{'median ms':>11}{'p95 ms':>9}")
+        print(f"\n{f'GPUs: {gpus}':16}{'series':>8}{'PSS MiB':>10}{'CPU %':>8}{'median ms':>11}{'p95 ms':>9}")
         for name, one in results.items():
             scrape = one.exporter.scrape()
-            _, proof, count = EXPORTERS[name]
-            if len(values(scrape, proof)) != count:
-                raise RuntimeError(f"{name} does not export {count} series of {proof}")
+            if len(values(scrape, chosen[name].proof)) != chosen[name].series:
+                raise RuntimeError(f"{name} does not export {chosen[name].series} series of {chosen[name].proof}")
+            if name == "gpusleuth" and gpus > 0:
+                check_freshness(scrape)
             series = sum(not line.startswith("#") for line in scrape.splitlines())
             p95 = statistics.quantiles(one.latencies, n=20)[-1]
-            print(f"{name:16}{series:8}{one.pss_mib:10.1f}{100 * one.cpu_share:8.2f}", end="")
+            print(f"{name:16}{series:8}{one.pss_mib:10.1f}{100 * one.cpu_share:8.3f}", end="")
             print(f"{1000 * one.latency:11.2f}{1000 * p95:9.2f}")
 
     ours, *theirs = measured
-    cpu = sum(one.cpu_share for one in theirs) / ours.cpu_share
+    cpu = ours.cpu_share / sum(one.cpu_share for one in theirs)
+    if gpus == 0:
+        print(f"CPU time: {cpu:.2f} of node_exporter's (goal: 0.33)")
+        return
     latency = sum(one.latency for one in theirs) / ours.latency
     slower = max(one.latency for one in theirs) / ours.latency
     print(f"Memory: {ours.pss_mib:.1f} MiB (goal: at most 16)")
-    print(f"CPU time: 1/{cpu:.1f} of the two together (goal with --free-calls: 1/5)")
+    print(f"CPU time: {cpu:.2f} of the two together (goal: 0.25, and 0.20 with --free-calls)")
     print(f"Scrape latency: 1/{latency:.0f} of the two in turn, 1/{slower:.0f} of the slower (goal: 1/20)")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, default=60)
+    parser.add_argument("--gpus", type=int, nargs="+", default=[8, 1, 0], help="one comparison for each number")
+    parser.add_argument("--free-calls", action="store_true", help="leave out what a real H100's calls cost")
+    parser.add_argument("--cpu-budget", help="in place of the agent's default")
+    options = parser.parse_args()
+    flags = ["--cpu-budget", options.cpu_budget] if options.cpu_budget else []
+    for gpus in options.gpus:
+        compare(gpus, options.seconds, options.free_calls, flags)
 
 
 if __name__ == "__main__":

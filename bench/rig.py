@@ -68,8 +68,11 @@ class Exporter:
         return pids
 
     def cpu_seconds(self) -> float:
+        """Of the process and its children, those that have ended included."""
         # The clock that clock_getcpuclockid() gives, which is exact where /proc counts hundredths.
-        return sum(time.clock_gettime((~pid << 3) | 2) for pid in self.processes())
+        running = sum(time.clock_gettime((~pid << 3) | 2) for pid in self.processes())
+        cutime, cstime = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()[13:15]
+        return running + (int(cutime) + int(cstime)) / os.sysconf("SC_CLK_TCK")
 
     def pss_mib(self, part: str = "Pss") -> float:
         rollups = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in self.processes())

@@ -13,33 +13,128 @@
 namespace gpusleuth {
 namespace {
 
-using Occasion = SnapshotMaker::Occasion;
+using FrameTiming = SnapshotMaker::FrameTiming;
 
-constexpr Duration kLongestWait = 500ms;
-
-// Says which ticks end a collect interval.
-class Intervals {
- public:
-  explicit Intervals(Duration interval) : interval_(interval) {}
-
-  // The second tick does too, whatever the interval: it brings the first rates.
-  Occasion classify(TimePoint tick) {
-    if (++ticks_ > 2 && !cadence_.due(tick)) {
-      return Occasion::tick;
-    }
-    if (ticks_ > 1) {
-      cadence_.started(tick, interval_);
-    }
-    return Occasion::end_of_interval;
-  }
-
- private:
-  Duration interval_;
-  Cadence cadence_;
-  uint64_t ticks_ = 0;
-};
+// The longest that a tick waits for its sources. One that is slower shows in a later frame.
+constexpr Duration kLongestSourceWait = 500ms;
 
 }  // namespace
+
+// The steps of the agent's main loop, and the state that they keep. Only the agent's thread uses it.
+class Agent::Loop {
+ public:
+  struct Update {
+    Frame frame;
+    FrameTiming timing;
+  };
+
+  Loop(const SamplingSettings& sampling, ScrapeSettings scrape, NodeBoard& board,
+       const std::function<void()>& on_state_change)
+      : interval_(sampling.interval),
+        period_(sampling.tick()),
+        scrape_(std::move(scrape)),
+        sampler_(sampling, on_state_change),
+        snapshots_(sampling, board),
+        workloads_(sampling.workloads, Folder(sampling.root)),
+        servers_(sampling) {}
+
+  // Carries out the requests, reads the sources if a tick is due, and makes a frame of the latest readings. Returns
+  // nothing if no tick is due and nobody has asked for a scrape.
+  std::optional<Update> update(const Requests& requests) {
+    apply(requests);
+    FrameTiming timing = FrameTiming::between_ticks;
+    TimePoint time = Clock::now();
+    if (time >= next_tick_) {
+      // Ticks that were missed are not made up for.
+      time = next_tick_ + ((time - next_tick_) / period_ * period_);
+      next_tick_ = time + period_;
+      timing = read_sources(time);
+    }
+    if (timing == FrameTiming::between_ticks && !requests.wants_scrape) {
+      return std::nullopt;
+    }
+    Frame frame = sampler_.frame(time);
+    workloads_.annotate(frame);
+    servers_.annotate(frame);
+    return Update{std::move(frame), timing};
+  }
+
+  // Logs what has changed and runs the rules. Returns whether a scrape is due.
+  bool judge(const Update& update) {
+    const bool state_changed = changes_.observe(update.frame, scrape_.devices);
+    return snapshots_.observe(update.frame, update.timing, state_changed);
+  }
+
+  std::string render(Frame frame, const Requests& requests) {
+    sampler_.describe_self(frame);
+    add(frame.samples, Metric::reload_successful, requests.reload_succeeded ? 1 : 0);
+    return snapshots_.render(std::move(frame), scrape_);
+  }
+
+  [[nodiscard]] TimePoint next_tick() const { return next_tick_; }
+
+ private:
+  void apply(const Requests& requests) {
+    if (requests.counters && requests.groups) {
+      scrape_.counters = *requests.counters;
+      snapshots_.set_groups(*requests.groups);
+    }
+    if (released_ != requests.released) {
+      released_ = requests.released;
+      sampler_.set_released(released_);
+    }
+  }
+
+  // Returns where the tick lies in the collect interval. A tick that the CPU budget skips counts as none.
+  FrameTiming read_sources(TimePoint tick) {
+    if (!sampler_.claim(tick)) {
+      return FrameTiming::between_ticks;
+    }
+    ++ticks_;
+    Duration wait = kLongestSourceWait;
+    if (ticks_ > 1) {
+      wait = std::min(wait, period_ / 2);
+    }
+    sampler_.read(tick, Clock::now() + wait);
+
+    // The first two ticks end an interval however long it is: they bring the first readings and the first rates.
+    if (ticks_ > 2 && !interval_timer_.due(tick)) {
+      return FrameTiming::tick;
+    }
+    if (ticks_ > 1) {
+      interval_timer_.started(tick, interval_);
+    }
+    return FrameTiming::end_of_interval;
+  }
+
+  const Duration interval_;  // between scrapes
+  const Duration period_;    // between ticks
+  ScrapeSettings scrape_;
+  Sampler sampler_;
+  SnapshotMaker snapshots_;
+  WorkloadWatch workloads_;
+  ServerWatch servers_;
+  ChangeLog changes_;
+  ReadTimer interval_timer_;
+  TimePoint next_tick_ = Clock::now();
+  uint64_t ticks_ = 0;
+  bool released_ = false;
+};
+
+// The main loop: update, judge, publish, sleep.
+void Agent::run(const SamplingSettings& sampling, ScrapeSettings scrape, NodeBoard& board, const Publish& publish) {
+  Loop loop(sampling, std::move(scrape), board, [this] { request([](Requests& /*unchanged*/) {}); });
+  Requests requests;
+  while (!requests.stop) {
+    if (std::optional<Loop::Update> update = loop.update(requests)) {
+      const bool is_due = loop.judge(*update);
+      if (is_due || requests.wants_scrape || requests.released) {
+        publish(loop.render(std::move(update->frame), requests));
+      }
+    }
+    requests = sleep_until(loop.next_tick());
+  }
+}
 
 Agent::Agent(SamplingSettings sampling, ScrapeSettings scrape, NodeBoard& board, Publish publish)
     : thread_(&Agent::run, this, std::move(sampling), std::move(scrape), std::ref(board), std::move(publish)) {
@@ -48,93 +143,49 @@ Agent::Agent(SamplingSettings sampling, ScrapeSettings scrape, NodeBoard& board,
 }
 
 Agent::~Agent() {
-  order([](Orders& orders) { orders.stop = true; });
+  request([](Requests& requests) { requests.stop = true; });
   thread_.join();
 }
 
 template <class Change>
-void Agent::order(Change change) {
+void Agent::request(Change change) {
   {
     const std::lock_guard lock(mutex_);
-    change(orders_);
-    orders_.pending = true;
+    change(requests_);
+    requests_.wants_scrape = true;
   }
   changed_.notify_all();
 }
 
 void Agent::set_released(bool released) {
-  order([&](Orders& orders) { orders.released = released; });
+  request([&](Requests& requests) { requests.released = released; });
 }
 
 void Agent::reload(std::vector<Counter> counters, std::vector<WatchGroup> groups) {
-  order([&](Orders& orders) {
-    orders.counters = std::move(counters);
-    orders.groups = std::move(groups);
-    orders.reload_succeeded = true;
+  request([&](Requests& requests) {
+    requests.counters = std::move(counters);
+    requests.groups = std::move(groups);
+    requests.reload_succeeded = true;
   });
 }
 
 void Agent::note_failed_reload() {
-  order([](Orders& orders) { orders.reload_succeeded = false; });
+  request([](Requests& requests) { requests.reload_succeeded = false; });
 }
 
-Agent::Orders Agent::await_orders(TimePoint until) {
+Agent::Requests Agent::sleep_until(TimePoint time) {
   std::unique_lock lock(mutex_);
-  if (!std::exchange(published_, true)) {
+  // The constructor waits for the end of the loop's first pass.
+  if (!published_) {
+    published_ = true;
     changed_.notify_all();
   }
-  changed_.wait_until(lock, until, [&] { return orders_.pending; });
-  Orders taken = orders_;
-  orders_.pending = false;
-  orders_.counters.reset();
-  orders_.groups.reset();
-  return taken;
-}
-
-void Agent::run(const SamplingSettings& sampling, ScrapeSettings scrape, NodeBoard& board, const Publish& publish) {
-  Sampler sampler(sampling, [this] { order([](Orders& /*orders*/) {}); });
-  SnapshotMaker snapshots(sampling, board);
-  WorkloadWatch workloads(sampling.workloads, Folder(sampling.root));
-  ServerWatch servers(sampling);
-  ChangeLog changes;
-  Intervals intervals(sampling.interval);
-  const Duration period = sampling.tick();
-  TimePoint next_tick = Clock::now();
-  Duration longest_wait = kLongestWait;
-  bool was_released = false;
-
-  for (Orders orders; !orders.stop; orders = await_orders(next_tick)) {
-    if (orders.counters && orders.groups) {
-      scrape.counters = std::move(*orders.counters);
-      snapshots.set_groups(*orders.groups);
-    }
-    if (std::exchange(was_released, orders.released) != orders.released) {
-      sampler.set_released(orders.released);
-    }
-    Occasion occasion = Occasion::between_ticks;
-    TimePoint time = Clock::now();
-    if (time >= next_tick) {
-      // Ticks that were missed are not made up for.
-      time = next_tick + ((time - next_tick) / period * period);
-      next_tick = time + period;
-      if (sampler.claim(time)) {
-        sampler.read(time, Clock::now() + std::exchange(longest_wait, std::min(period / 2, kLongestWait)));
-        occasion = intervals.classify(time);
-      }
-    }
-    if (occasion == Occasion::between_ticks && !orders.pending) {
-      continue;
-    }
-    Frame frame = sampler.frame(time);
-    workloads.annotate(frame);
-    servers.annotate(frame);
-    const bool new_state = changes.observe(frame, scrape.devices);
-    if (snapshots.observe(frame, occasion, new_state) || orders.pending || orders.released) {
-      sampler.describe_self(frame);
-      add(frame.samples, Metric::reload_successful, orders.reload_succeeded ? 1 : 0);
-      publish(snapshots.render(std::move(frame), scrape));
-    }
-  }
+  changed_.wait_until(lock, time, [&] { return requests_.wants_scrape; });
+  Requests requests = requests_;
+  requests_.wants_scrape = false;
+  requests_.counters.reset();
+  requests_.groups.reset();
+  return requests;
 }
 
 NodeBoard::Settings live_board(const SamplingSettings& sampling) {
@@ -158,7 +209,7 @@ Result<std::string> scrape_once(const SamplingSettings& sampling, const ScrapeSe
   sampler.read(Clock::now(), deadline);
   Frame frame = sampler.frame(Clock::now());
   if (!frame.gpus.empty()) {
-    snapshots.observe(frame, Occasion::between_ticks, false);
+    snapshots.observe(frame, FrameTiming::between_ticks, false);
     std::this_thread::sleep_for(kRateSpan);
     sampler.read(Clock::now(), std::max(deadline, Clock::now() + 1s));
     frame = sampler.frame(Clock::now());
@@ -179,7 +230,7 @@ Result<std::string> scrape_once(const SamplingSettings& sampling, const ScrapeSe
   }
   workloads.annotate(frame);
   servers.annotate(frame);
-  snapshots.observe(frame, Occasion::end_of_interval, true);
+  snapshots.observe(frame, FrameTiming::end_of_interval, true);
   warn_of_faults(frame);
   sampler.describe_self(frame);
   return snapshots.render(std::move(frame), scrape);

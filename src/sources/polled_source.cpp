@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <condition_variable>
+#include <deque>
 #include <iterator>
 #include <mutex>
+
+#include "base/system/background_thread.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -11,121 +14,184 @@ namespace {
 // How often to look for something that the machine lacked.
 constexpr Duration kAbsentPeriod = 5s;
 
+// How long a read may wait behind others before it gets a thread of its own.
+constexpr Duration kLongestQueueTime = 15ms;
+
 }  // namespace
 
-struct PolledSource::Shared {
-  Shared(std::string name, Periods periods, PollFunction function)
-      : pace(name, "all", periods, false), poll(std::move(function)), status{std::move(name)} {}
+// One source. Shared::mutex guards all but `schedule` and `poll`.
+struct PolledSources::Reader {
+  Reader(std::string name, PeriodRange periods, PollFunction function)
+      : schedule(name, "all", periods, false), poll(std::move(function)), status{std::move(name)} {}
 
-  void run() {
-    CpuStopwatch cpu;
-    std::unique_lock lock(mutex);
-    while (true) {
-      changed.wait(lock, [&] { return stopping || busy_since; });
-      if (stopping) {
-        return;
-      }
-      lock.unlock();
-      Poll result;
-      const TimePoint start = Clock::now();
-      const Status outcome = poll(result);
-      for (Sample& sample : result.samples) {
-        sample.read_at = start;
-      }
-      lock.lock();
-      store(std::move(result), outcome);
-      status.seconds = to_seconds(Clock::now() - start);
-      cadence.finished(cpu.lap());
-      const bool absent = status.state == SourceState::absent;
-      pace.cost_seconds = absent ? 0 : cadence.cost();
-      pace.real_interval_seconds = absent ? 0 : cadence.interval();
-      busy_since.reset();
-      changed.notify_all();
-    }
-  }
-
-  void store(Poll result, const Status& outcome) {
+  void store(Poll result, const Status& outcome, Duration took, double cpu_seconds) {
     latest.samples = std::move(result.samples);
     latest.node = std::move(result.node);
     std::ranges::move(result.events, std::back_inserter(latest.events));
-    status.detail = outcome ? "" : outcome.error().message;
-    status.code = outcome ? 0 : outcome.error().code;
-    status.state = SourceState::up;
+
+    status = {status.name, SourceState::up};
     if (!outcome) {
-      if (status.code == source_errors::kAbsent) {
-        status.state = SourceState::absent;
-      } else {
-        status.state = SourceState::down;
-      }
+      status.set_down(outcome.error().message, outcome.error().code);
+    }
+    status.seconds = to_seconds(took);
+    timer.finished(cpu_seconds);
+    if (status.code == source_errors::kAbsent) {
+      status.state = SourceState::absent;
+      schedule.cost_seconds = 0;
+      schedule.real_interval_seconds = 0;
+    } else {
+      schedule.cost_seconds = timer.cost();
+      schedule.real_interval_seconds = timer.interval();
     }
   }
 
-  SamplingPace pace;
+  ReadSchedule schedule;
   PollFunction poll;
-  std::mutex mutex;
-  std::condition_variable changed;
-  Cadence cadence;
-  std::optional<TimePoint> busy_since;
-  bool stopping = false;
+  ReadTimer timer;
+  bool is_busy = false;                    // it is queued or running
+  bool is_awaited = false;                 // it is busy since the latest begin()
+  std::optional<TimePoint> running_since;  // absent while it is only queued
   Poll latest;
   SourceStatus status;
 };
 
-PolledSource::PolledSource(std::string name, Periods periods, Duration timeout, PollFunction poll)
-    : shared_(std::make_shared<Shared>(std::move(name), periods, std::move(poll))),
-      timeout_(timeout),
-      thread_([shared = shared_] { shared->run(); }) {}
+struct PolledSources::Shared {
+  // The body of a worker thread. Only one worker stays once the queue is empty.
+  void work() {
+    CpuStopwatch cpu;
+    std::unique_lock lock(mutex);
+    while (!stopping && (!queue.empty() || !has_idle_worker)) {
+      if (queue.empty()) {
+        has_idle_worker = true;
+        work_queued.wait(lock, [&] { return stopping || !queue.empty(); });
+        has_idle_worker = false;
+      } else {
+        run_next(lock, cpu);
+      }
+    }
+    progress.notify_all();
+  }
 
-PolledSource::~PolledSource() {
+  // Runs the first read of the queue, without the lock while it reads.
+  void run_next(std::unique_lock<std::mutex>& lock, CpuStopwatch& cpu) {
+    Reader& reader = *queue.front();
+    queue.pop_front();
+    const TimePoint start = Clock::now();
+    reader.running_since = start;
+    lock.unlock();
+
+    Poll result;
+    const Status outcome = reader.poll(result);
+    for (Sample& sample : result.samples) {
+      sample.read_at = start;
+    }
+
+    lock.lock();
+    reader.store(std::move(result), outcome, Clock::now() - start, cpu.lap());
+    reader.running_since.reset();
+    reader.is_busy = false;
+    reader.is_awaited = false;
+    if (!has_awaited_reads()) {
+      progress.notify_all();
+    }
+  }
+
+  [[nodiscard]] bool has_awaited_reads() const { return std::ranges::any_of(readers, &Reader::is_awaited); }
+
+  std::mutex mutex;
+  std::condition_variable work_queued;
+  std::condition_variable progress;  // the last awaited read has finished, or a worker has ended
+  std::deque<Reader> readers;
+  std::deque<Reader*> queue;
+  bool has_idle_worker = false;
+  bool stopping = false;
+};
+
+PolledSources::PolledSources(Duration timeout) : shared_(std::make_shared<Shared>()), timeout_(timeout) {}
+
+PolledSources::~PolledSources() {
   std::unique_lock lock(shared_->mutex);
   shared_->stopping = true;
-  const bool busy = shared_->busy_since.has_value();
+  shared_->work_queued.notify_all();
+  shared_->progress.wait(lock, [&] { return !shared_->has_idle_worker; });
+}
+
+void PolledSources::add(std::string name, PeriodRange periods, PollFunction poll) {
+  shared_->readers.emplace_back(std::move(name), periods, std::move(poll));
+}
+
+void PolledSources::start_workers(size_t count) {
+  for (size_t started = 0; started < count; ++started) {
+    // If no thread can be started, the reads stay queued and the next tick tries again.
+    (void)start_background_thread([shared = shared_] { shared->work(); });
+  }
+}
+
+void PolledSources::begin(TimePoint tick) {
+  std::unique_lock lock(shared_->mutex);
+  began_ = Clock::now();
+  for (Reader& reader : shared_->readers) {
+    reader.is_awaited = !reader.is_busy && reader.timer.due(tick);
+    if (!reader.is_awaited) {
+      continue;
+    }
+    Duration period = reader.schedule.period;
+    if (reader.status.state == SourceState::absent) {
+      period = std::max(period, kAbsentPeriod);
+    }
+    reader.timer.started(tick, period);
+    reader.is_busy = true;
+    shared_->queue.push_back(&reader);
+  }
+  if (shared_->queue.empty()) {
+    return;
+  }
+  std::ranges::stable_sort(shared_->queue, {}, [](const Reader* reader) { return reader->status.seconds; });
+  const bool has_idle_worker = shared_->has_idle_worker;
   lock.unlock();
-  shared_->changed.notify_all();
-  if (busy) {
-    thread_.detach();
+  if (has_idle_worker) {
+    shared_->work_queued.notify_one();
   } else {
-    thread_.join();
+    start_workers(1);
   }
 }
 
-void PolledSource::begin(TimePoint tick) {
+void PolledSources::wait(TimePoint deadline) {
   std::unique_lock lock(shared_->mutex);
-  began_ = !shared_->busy_since && shared_->cadence.due(tick);
-  if (began_) {
-    const Duration period = shared_->pace.period;
-    shared_->cadence.started(tick,
-                             shared_->status.state == SourceState::absent ? std::max(period, kAbsentPeriod) : period);
-    shared_->busy_since = Clock::now();
-    lock.unlock();
-    shared_->changed.notify_all();
-  }
+  const auto has_finished = [&] { return !shared_->has_awaited_reads(); };
+  shared_->progress.wait_until(lock, std::min(deadline, began_ + kLongestQueueTime), has_finished);
+  start_workers(shared_->queue.size());
+  // By then every read that still runs is overdue, and contribute() reports it.
+  shared_->progress.wait_until(lock, std::min(deadline, Clock::now() + timeout_), has_finished);
 }
 
-void PolledSource::wait(TimePoint deadline) {
-  std::unique_lock lock(shared_->mutex);
-  if (const auto since = shared_->busy_since; since && began_) {
-    shared_->changed.wait_until(lock, std::min(deadline, *since + timeout_), [&] { return !shared_->busy_since; });
-  }
-}
-
-void PolledSource::contribute(Frame& frame) {
+void PolledSources::contribute(Frame& frame) {
   const std::lock_guard lock(shared_->mutex);
-  SourceStatus& status = frame.sources.emplace_back(shared_->status);
-  const Duration busy = Clock::now() - shared_->busy_since.value_or(Clock::now());
-  if (busy >= timeout_) {
-    status.set_down("a read has not returned", source_errors::kNoAnswer);
-    status.seconds = to_seconds(busy);
-  } else {
-    frame.samples.insert(frame.samples.end(), shared_->latest.samples.begin(), shared_->latest.samples.end());
-  }
-  std::ranges::move(shared_->latest.events, std::back_inserter(frame.events));
-  shared_->latest.events.clear();
-  if (shared_->latest.node) {
-    frame.node = std::move(shared_->latest.node);
+  const TimePoint now = Clock::now();
+  for (Reader& reader : shared_->readers) {
+    Poll& latest = reader.latest;
+    SourceStatus& status = frame.sources.emplace_back(reader.status);
+    if (const Duration running = now - reader.running_since.value_or(now); running >= timeout_) {
+      status.set_down("a read has not returned", source_errors::kNoAnswer);
+      status.seconds = to_seconds(running);
+    } else {
+      frame.samples.insert(frame.samples.end(), latest.samples.begin(), latest.samples.end());
+    }
+    std::ranges::move(latest.events, std::back_inserter(frame.events));
+    latest.events.clear();
+    if (latest.node) {
+      frame.node = std::move(latest.node);
+    }
   }
 }
 
-std::vector<SamplingPace*> PolledSource::paces() { return {&shared_->pace}; }
+std::vector<ReadSchedule*> PolledSources::schedules() {
+  std::vector<ReadSchedule*> schedules;
+  schedules.reserve(shared_->readers.size());
+  for (Reader& reader : shared_->readers) {
+    schedules.push_back(&reader.schedule);
+  }
+  return schedules;
+}
 
 }  // namespace gpusleuth

@@ -17,6 +17,7 @@ class Interpreter {
   Interpreter(const RemoteProcess& process, const PythonRuntime& runtime)
       : runtime_(runtime), memory_(process), walker_(process, runtime.layout), codes_(process, runtime.layout) {}
 
+  // These do what PythonProcess's methods of the same names promise.
   std::optional<std::vector<PythonThread>> read_threads();
   std::optional<MainThreadSample> read_main_thread();
   std::optional<std::string> read_environment();

@@ -45,11 +45,7 @@ void derive_offsets(PythonLayout& layout) {
     layout.code_first_traceable = (layout.code_copies != 0 ? layout.code_copies : layout.code_instructions) - 16;
   }
   layout.string_other_data = layout.string_ascii_data + (layout.minor <= 11 ? 24 : 16);
-  if (layout.is_free_threaded && layout.minor >= 14) {
-    layout.string_kind_bit = 8;
-  } else {
-    layout.string_kind_bit = 2;
-  }
+  layout.string_kind_bit = layout.is_free_threaded && layout.minor >= 14 ? 8 : 2;
 }
 
 Failure unsupported(std::string message) { return fail(Error{std::move(message), ENOTSUP}); }

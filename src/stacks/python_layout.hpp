@@ -33,7 +33,14 @@ struct PythonLayout {
   // From 3.12 no two code objects have the same co_version.
   [[nodiscard]] bool has_code_versions() const { return minor >= 12; }
 
-  [[nodiscard]] std::string version() const { return fmt::format("3.{}{}", minor, is_free_threaded ? "t" : ""); }
+  // Such as "3.12", or "3.14t" for a free-threaded build.
+  [[nodiscard]] std::string version() const {
+    std::string text = fmt::format("3.{}", minor);
+    if (is_free_threaded) {
+      text += 't';
+    }
+    return text;
+  }
 };
 
 // `version` has the form of sys.hexversion, and `runtime` is the address of _PyRuntime. Fails with ENOTSUP.

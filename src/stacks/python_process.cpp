@@ -28,7 +28,10 @@ ProcessIdentity read_identity(unsigned pid) {
 }
 
 stacks::RemoteProcess reach(unsigned pid, const PythonProcess::MemoryOpener& opener) {
-  return {pid, opener ? opener(pid).value_or(Fd()) : Fd()};
+  if (!opener) {
+    return {pid};
+  }
+  return {pid, opener(pid).value_or(Fd())};
 }
 
 }  // namespace

@@ -78,7 +78,24 @@ CUresult play(const Json& script) {
   if (script == "crash") {
     (void)std::raise(SIGKILL);
   }
-  return script.is_object() ? script.value("error", CUDA_SUCCESS) : CUDA_SUCCESS;
+  if (script.is_object()) {
+    return script.value("error", CUDA_SUCCESS);
+  }
+  return CUDA_SUCCESS;
+}
+
+// In GB/s, as on an H100. A null context is the host.
+double usual_speed(CUcontext from, CUcontext to) {
+  if (from == to) {
+    return 1300;
+  }
+  if (from == nullptr || to == nullptr) {
+    return 54;
+  }
+  if (from->peers.contains(to)) {
+    return 375;
+  }
+  return 20;
 }
 
 CUresult copy(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t bytes) {
@@ -87,13 +104,13 @@ CUresult copy(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext 
   }
   const auto name = [](CUcontext end) { return end == nullptr ? "host" : std::to_string(end->id); };
   const Json script = setting(name(from_context) + ">" + name(to_context));
-  const bool is_pair = from_context != nullptr && to_context != nullptr && from_context != to_context;
-  const bool is_direct = is_pair && from_context->peers.contains(to_context);
-  const double usual = from_context == to_context ? 1300 : (is_pair ? (is_direct ? 375 : 20) : 54);
-  const double latency_us = script.is_object() ? script.value("latency", 0.0) : 0;
-  current->now_ms += bytes <= 8
-                         ? (2 + latency_us) / 1000
-                         : static_cast<double>(bytes) / (script.is_number() ? script.get<double>() : usual) / 1e6;
+  if (bytes > 8) {
+    const double speed = script.is_number() ? script.get<double>() : usual_speed(from_context, to_context);
+    current->now_ms += static_cast<double>(bytes) / speed / 1e6;
+  } else {
+    const double latency_us = script.is_object() ? script.value("latency", 0.0) : 0;
+    current->now_ms += (2 + latency_us) / 1000;
+  }
   // Copies in a row move the same bytes, and so only the first needs to.
   if (!std::exchange(current->busy, true) || bytes <= 8) {
     std::memcpy(reinterpret_cast<void*>(to), reinterpret_cast<void*>(from), bytes);
@@ -106,11 +123,12 @@ CUresult copy(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext 
 }
 
 CUresult finish_work() {
-  if (current != nullptr) {
-    current->busy = false;
-    unsetenv("FAKE_GPU_LOADED");
+  if (current == nullptr) {
+    return CUDA_ERROR_INVALID_CONTEXT;
   }
-  return current != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+  current->busy = false;
+  unsetenv("FAKE_GPU_LOADED");
+  return CUDA_SUCCESS;
 }
 
 int id_of(CUdevice device) { return visible.at(static_cast<size_t>(device)); }
@@ -123,15 +141,20 @@ CUresult give(const std::string& text, char* out, int room) {
 }  // namespace
 
 CUresult cuInit(unsigned Flags) {
-  const char* chosen = std::getenv("CUDA_VISIBLE_DEVICES");
-  std::istringstream list(chosen != nullptr ? chosen : "");
-  for (std::string name; std::getline(list, name, ',');) {
-    visible.push_back(std::stoi(name.substr(name.rfind('-') + 1)));
+  if (const char* chosen = std::getenv("CUDA_VISIBLE_DEVICES")) {
+    std::istringstream list(chosen);
+    for (std::string name; std::getline(list, name, ',');) {
+      visible.push_back(std::stoi(name.substr(name.rfind('-') + 1)));
+    }
+  } else {
+    for (size_t id = 0; id < scenario()["gpus"].size(); ++id) {
+      visible.push_back(static_cast<int>(id));
+    }
   }
-  for (size_t id = 0; chosen == nullptr && id < scenario()["gpus"].size(); ++id) {
-    visible.push_back(static_cast<int>(id));
+  if (Flags != 0) {
+    return CUDA_ERROR_INVALID_VALUE;
   }
-  return Flags == 0 ? play(setting("start")) : CUDA_ERROR_INVALID_VALUE;
+  return play(setting("start"));
 }
 
 CUresult cuGetErrorName(CUresult /*error*/, const char** pStr) {
@@ -158,8 +181,12 @@ CUresult cuDeviceGetPCIBusId(char* pciBusId, int len, CUdevice dev) {
 }
 
 CUresult cuDeviceGetAttribute(int* pi, CUdevice_attribute attrib, CUdevice /*dev*/) {
-  *pi = attrib == CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE ? 2619000 : 0;
-  *pi = attrib == CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH ? 5120 : *pi;
+  *pi = 0;
+  if (attrib == CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) {
+    *pi = 2619000;
+  } else if (attrib == CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) {
+    *pi = 5120;
+  }
   return CUDA_SUCCESS;
 }
 
@@ -182,25 +209,40 @@ CUresult cuCtxSetCurrent(CUcontext ctx) {
 CUresult cuCtxSynchronize() { return finish_work(); }
 
 CUresult cuCtxEnablePeerAccess(CUcontext peerContext, unsigned /*Flags*/) {
-  return current->peers.insert(peerContext).second ? CUDA_SUCCESS : CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
+  if (!current->peers.insert(peerContext).second) {
+    return CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
+  }
+  return CUDA_SUCCESS;
 }
 
 CUresult cuCtxDisablePeerAccess(CUcontext peerContext) {
-  return current->peers.erase(peerContext) > 0 ? CUDA_SUCCESS : CUDA_ERROR_PEER_ACCESS_NOT_ENABLED;
+  if (current->peers.erase(peerContext) > 0) {
+    return CUDA_SUCCESS;
+  }
+  return CUDA_ERROR_PEER_ACCESS_NOT_ENABLED;
 }
 
 CUresult cuMemAlloc(CUdeviceptr* dptr, size_t bytesize) {
   *dptr = allocate(current, bytesize);
-  return current != nullptr ? play(setting("allocate")) : CUDA_ERROR_INVALID_CONTEXT;
+  if (current == nullptr) {
+    return CUDA_ERROR_INVALID_CONTEXT;
+  }
+  return play(setting("allocate"));
 }
 
 CUresult cuMemHostAlloc(void** pp, size_t bytesize, unsigned Flags) {
   *pp = reinterpret_cast<void*>(allocate(nullptr, bytesize));
-  return Flags == CU_MEMHOSTALLOC_PORTABLE && current != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+  if (Flags == CU_MEMHOSTALLOC_PORTABLE && current != nullptr) {
+    return CUDA_SUCCESS;
+  }
+  return CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuMemFreeHost(void* p) {
-  return allocations.erase(reinterpret_cast<CUdeviceptr>(p)) > 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+  if (allocations.erase(reinterpret_cast<CUdeviceptr>(p)) > 0) {
+    return CUDA_SUCCESS;
+  }
+  return CUDA_ERROR_INVALID_VALUE;
 }
 
 // The load fills far more than a test can afford to touch.
@@ -214,7 +256,10 @@ CUresult cuMemsetD32(CUdeviceptr dstDevice, unsigned ui, size_t N) {
 
 CUresult cuMemcpyHtoD(CUdeviceptr dstDevice, const void* /*srcHost*/, size_t ByteCount) {
   usleep(10000);
-  return owns(current, dstDevice, ByteCount) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+  if (!owns(current, dstDevice, ByteCount)) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  return CUDA_SUCCESS;
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr dstDevice, const void* srcHost, size_t ByteCount, CUstream /*hStream*/) {
@@ -243,7 +288,10 @@ CUresult cuEventCreate(CUevent* phEvent, unsigned /*Flags*/) {
 
 CUresult cuEventRecord(CUevent hEvent, CUstream /*hStream*/) {
   hEvent->at_ms = current->now_ms;
-  return hEvent->context == current ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+  if (hEvent->context != current) {
+    return CUDA_ERROR_INVALID_HANDLE;
+  }
+  return CUDA_SUCCESS;
 }
 
 CUresult cuEventSynchronize(CUevent /*hEvent*/) { return finish_work(); }

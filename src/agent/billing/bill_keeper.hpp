@@ -25,23 +25,23 @@ class BillKeeper {
   // For the sampling thread. Points come in order of time.
   void observe(const Point& point);
 
-  // After the last point: saves what is left, and gives up on a disk that does not answer.
+  // For the sampling thread, after the last point. Saves what is left, and gives up on a disk that does not answer.
   void close();
 
-  // For any thread. The months that this run has loaded or booked, without a look at the disk.
+  // For any thread. Returns the months that this run has loaded or added to, without reading the disk.
   [[nodiscard]] MonthlyBill recent() const;
 
-  // For any thread. It reads the earlier months from the disk.
+  // For any thread. Returns every month, and waits for the disk to read the earlier ones.
   [[nodiscard]] MonthlyBill all() const;
 
-  // For any thread. This run alone, by job and GPU; null for its first seconds.
+  // For any thread. Returns the bill of this run alone, by job and GPU. It is null for the first seconds.
   [[nodiscard]] std::shared_ptr<const Bill> of_this_run() const;
 
-  // For any thread. Nothing without files, and before the first attempt.
+  // For any thread. Whether the last save succeeded. Absent before the first, and if the bill is kept in memory only.
   [[nodiscard]] std::optional<bool> is_saved() const;
 
  private:
-  struct Books;
+  struct SharedState;
   struct Saved {};
 
   bool begin(const Point& point);
@@ -49,10 +49,10 @@ class BillKeeper {
   void start_saving(double time);
 
   Prices prices_;
-  std::shared_ptr<Books> books_;  // shared with the thread that saves, which may hang
+  std::shared_ptr<SharedState> shared_;  // shared with the thread that saves, which may hang
   std::unique_ptr<RunningBill> running_;
   double slot_ = kUnknown;  // the number of the 5 s in which the latest point lies
-  double time_ = kUnknown;
+  double time_ = kUnknown;  // of the latest point, in Unix seconds
   BackgroundTask<Saved> saver_{"bill", 0s};
 };
 

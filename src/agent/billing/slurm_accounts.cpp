@@ -11,7 +11,7 @@ namespace gpusleuth {
 namespace {
 
 constexpr auto kJobLabel = "hpc_job";
-// Between attempts for a job that Slurm would not tell of.
+// The time between attempts for a job whose account Slurm did not give.
 constexpr Duration kRest = 1min;
 
 // With several jobs in one call, squeue would fetch all jobs of the cluster.
@@ -21,16 +21,21 @@ Result<std::string> ask_for_account(const std::string& squeue, const std::string
   const auto keep = [&](std::string_view piece) { output += piece.substr(0, kLargestOutput - output.size()); };
   const std::vector<std::string> command{squeue, "--noheader", "--states=all", "--jobs=" + job,
                                          fmt::format("--format={}", kSqueueAccountFormat)};
-  return run_command(command, Clock::now() + 10s, keep).and_then([&](CommandEnd end) -> Result<std::string> {
-    if (auto account = parse_squeue_account(output, job)) {
-      return mask_secrets(*account);
-    }
-    if (end.timed_out) {
-      return fail("{} does not answer", squeue);
-    }
-    const std::string said = mask_secrets(cut(trim(output), "\n").first);
-    return fail("{} does not show job {}: {}", squeue, job, said.empty() ? "Slurm's PrivateData may hide it" : said);
-  });
+  const Result<CommandEnd> end = run_command(command, Clock::now() + 10s, keep);
+  if (!end) {
+    return fail(end.error());
+  }
+  if (auto account = parse_squeue_account(output, job)) {
+    return mask_secrets(*account);
+  }
+  if (end->timed_out) {
+    return fail("{} does not answer", squeue);
+  }
+  std::string reason = mask_secrets(cut(trim(output), "\n").first);
+  if (reason.empty()) {
+    reason = "Slurm's PrivateData may hide it";
+  }
+  return fail("{} does not show job {}: {}", squeue, job, reason);
 }
 
 }  // namespace
@@ -39,9 +44,9 @@ SlurmAccounts::Answer SlurmAccounts::ask(const std::string& squeue, const std::s
                                          const Answer& before) {
   Answer answer;
   for (const std::string& job : jobs) {
-    const auto known = before.accounts.find(job);
-    const auto account = known != before.accounts.end() ? known->second : ask_for_account(squeue, job);
-    if (account) {
+    if (const auto known = before.accounts.find(job); known != before.accounts.end()) {
+      answer.accounts[job] = known->second;
+    } else if (const auto account = ask_for_account(squeue, job)) {
       answer.accounts[job] = *account;
     } else {
       answer.problem = account.error().message;

@@ -17,36 +17,40 @@ namespace {
 
 bool has_processes(const GpuFacts& gpu) { return gpu.users && !gpu.users->empty(); }
 
-bool is_at_work(const GpuFacts& gpu) {
-  constexpr double kMoreThanAScreen = 10;
+bool is_gpu_busy(const GpuFacts& gpu) {
+  constexpr double kMoreThanAScreen = 10;  // percent; driving a display takes less
   return gpu.get(Detail::peak_util) >= kMoreThanAScreen;
 }
 
-// Inside a container, other containers' processes are not listed.
+// Says how the GPU is in use; empty if it is free. Memory and utilisation count too, because inside a container the
+// processes of other containers are not listed.
 std::string why_in_use(const GpuFacts& gpu) {
   constexpr double kMoreThanTheDriverMib = 2048;
-  if (has_processes(gpu)) {
-    return fmt::format("has process {}", gpu.users ? gpu.users->front().pid : 0);
+  if (gpu.users && !gpu.users->empty()) {
+    return fmt::format("has process {}", gpu.users->front().pid);
   }
   if (gpu.get(Field::fb_used) > kMoreThanTheDriverMib) {
     return fmt::format("has {:.0f} MiB in use", gpu.get(Field::fb_used).value_or(0));
   }
-  if (is_at_work(gpu)) {
-    return "is at work";
+  if (is_gpu_busy(gpu)) {
+    return "is busy";
   }
   return "";
 }
 
+// Says why the tests must not run; empty if they may.
 std::string refusal(const TestPlan& plan, const TestSettings& settings) {
   const auto in_use = [](const GpuFacts& gpu) { return !why_in_use(gpu).empty(); };
   const auto first = std::ranges::find_if(plan.gpus, in_use);
   if (first == plan.gpus.end() || settings.force) {
     return "";
   }
-  const auto others = std::count_if(first + 1, plan.gpus.end(), in_use);
-  return fmt::format("GPU {} {}{}, and the tests would disturb it; choose free GPUs with --gpus, or pass --force",
-                     first->index.value_or(0), why_in_use(*first),
-                     others > 0 ? fmt::format(" ({} more in use)", others) : "");
+  std::string use = why_in_use(*first);
+  if (const auto others = std::count_if(first + 1, plan.gpus.end(), in_use); others > 0) {
+    use += fmt::format(" ({} more in use)", others);
+  }
+  return fmt::format("GPU {} {}, and the tests would disturb it; choose free GPUs with --gpus, or pass --force",
+                     first->index.value_or(0), use);
 }
 
 // A failure that is certain at once, such as wrong data, needs no second run.
@@ -58,6 +62,7 @@ bool wants_second_run(const Finding& finding) {
   return finding.severity > Severity::info && std::ranges::count(kIds, finding.id) > 0;
 }
 
+// Runs the steps of a plan in order, and repeats once each step whose result is bad but may be chance.
 class ActiveTestRun {
  public:
   ActiveTestRun(const Facts& node, const TestPlan& plan, const ActiveExamination& active, TimePoint deadline)
@@ -76,7 +81,7 @@ class ActiveTestRun {
         }
       }
       layer = step.layer;
-      if (const auto gap = why_not(at)) {
+      if (const auto gap = reason_to_skip(at)) {
         runs_[at].results.gaps.push_back(*gap);
       } else {
         runs_[at].results = measure(at, step.name);
@@ -115,15 +120,20 @@ class ActiveTestRun {
   }
 
   void stop_at_failure(Layer next) {
-    const Ladder ladder = active_.tests.keep_going || stop_ ? Ladder() : judge().ladder;
+    if (active_.tests.keep_going || stop_) {
+      return;
+    }
+    const auto ladder = judge().ladder;
     for (size_t at = 0; at <= static_cast<size_t>(next) && !stop_; ++at) {
       if (ladder.rungs.at(at).status == LayerStatus::fail) {
-        stop_ = Stop{fmt::format("the tests stopped at the {} layer; --keep-going goes on", kLayerNames.at(at))};
+        stop_ = Stop{
+            fmt::format("the tests stopped at the {} layer; pass --keep-going to run the rest", kLayerNames.at(at))};
       }
     }
   }
 
-  [[nodiscard]] std::optional<Gap> why_not(size_t at) {
+  // Returns why this step is skipped, or nothing if it should run.
+  [[nodiscard]] std::optional<Gap> reason_to_skip(size_t at) {
     const TestStep& step = plan_.steps[at];
     if (!stop_ && (interruption() != 0 || Clock::now() >= deadline_)) {
       stop_ = cut_short();
@@ -142,13 +152,16 @@ class ActiveTestRun {
     }
     // A control run follows the one that it is compared with.
     if (!step.control.empty() && measurements_of(runs_[at - 1].results).empty()) {
-      return Gap{step.layer, "no control run without a result to compare"};
+      return Gap{step.layer, "the control run was skipped, because there is no result to compare it with"};
     }
     return std::nullopt;
   }
 
   static Stop cut_short() {
-    return {interruption() != 0 ? "the tests were interrupted" : "--timeout left no time for the tests", true};
+    if (interruption() != 0) {
+      return {"the tests were interrupted", true};
+    }
+    return {"--timeout left no time for the tests", true};
   }
 
   Facts measure(size_t at, const std::string& name) {
@@ -163,9 +176,8 @@ class ActiveTestRun {
       outcome.facts.gaps.push_back(Gap::mishap(step.layer, stop_->why));
     } else if (step.kind == TestStep::Kind::peer_check) {
       const std::string_view pids = cut(cut(outcome.records.front().output, kPeerAnswers).second, "\n").first;
-      if (outcome.facts.gaps.empty()) {
-        peer_problem_ = "";
-      } else {
+      peer_problem_.clear();
+      if (!outcome.facts.gaps.empty()) {
         peer_problem_ = outcome.facts.gaps.front().text;
       }
       peer_is_busy = leading_number(trim(pids)).has_value();
@@ -177,9 +189,13 @@ class ActiveTestRun {
     return std::move(outcome.facts);
   }
 
-  [[nodiscard]] std::optional<size_t> find_doubtful() const {
+  // Returns a step that should be repeated and has not been yet.
+  [[nodiscard]] std::optional<size_t> find_step_to_repeat() const {
     for (const Finding& finding : judge().findings) {
-      for (const Evidence& evidence : wants_second_run(finding) ? finding.evidence : std::vector<Evidence>()) {
+      if (!wants_second_run(finding)) {
+        continue;
+      }
+      for (const Evidence& evidence : finding.evidence) {
         const auto at =
             static_cast<size_t>(std::ranges::find(plan_.steps, evidence.source, &TestStep::name) - plan_.steps.begin());
         if (at < runs_.size() && !runs_[at].was_repeated) {
@@ -191,11 +207,14 @@ class ActiveTestRun {
   }
 
   void measure_again() {
-    while (const auto at = find_doubtful()) {
+    while (const auto at = find_step_to_repeat()) {
       const TestStep& step = plan_.steps[*at];
       Run& run = runs_[*at];
       run.was_repeated = true;
-      Facts second = stop_ && stop_->is_mishap ? Facts() : measure(*at, step.name + "-again");
+      Facts second;
+      if (!stop_ || !stop_->is_mishap) {
+        second = measure(*at, step.name + "-again");
+      }
       if (stop_ && stop_->is_mishap) {
         run.results = certain_part(std::move(run.results));
         run.results.gaps.push_back(Gap::mishap(step.layer, stop_->why));
@@ -221,9 +240,9 @@ Result<TestPlan> plan_active_tests(const Facts& node, TestSettings settings) {
   return plan_tests(node, settings);
 }
 
-Examination first_look(Examination passive, const ActiveExamination& active) {
+Examination first_check_options(Examination passive, const ActiveExamination& active) {
   passive.timeout = std::min<Duration>(Examination().timeout, active.timeout.value_or(1h) / 4);
-  // The second look should still see the growth that this one does.
+  // The check after the tests must still see the growth of counters that this one sees.
   passive.remembers = false;
   return passive;
 }
@@ -231,20 +250,27 @@ Examination first_look(Examination passive, const ActiveExamination& active) {
 }  // namespace
 
 Result<std::string> preview_tests(const Examination& passive, const ActiveExamination& active) {
-  return examine_node(first_look(passive, active))
-      .and_then([&](const Facts& node) { return plan_active_tests(node, active.tests); })
-      .map([&](const TestPlan& plan) {
-        const std::string refused = refusal(plan, active.tests);
-        return describe_plan(plan, active.tests) + (refused.empty() ? "" : "It would refuse now: " + refused + ".\n");
-      });
+  const auto plan = examine_node(first_check_options(passive, active)).and_then([&](const Facts& node) {
+    return plan_active_tests(node, active.tests);
+  });
+  if (!plan) {
+    return fail(plan.error());
+  }
+  std::string text = describe_plan(*plan, active.tests);
+  if (const std::string refused = refusal(*plan, active.tests); !refused.empty()) {
+    text += "It would refuse now: " + refused + ".\n";
+  }
+  return text;
 }
 
 Result<TestedNode> test_node(const Examination& passive, const ActiveExamination& active) {
-  // Stopping a test and looking again take a few seconds.
-  const TimePoint deadline =
-      active.timeout ? Clock::now() + *active.timeout - std::min<Duration>(*active.timeout / 4, 10s) : TimePoint::max();
-  Examination look = first_look(passive, active);
-  auto before = examine_node(look);
+  TimePoint deadline = TimePoint::max();
+  if (active.timeout) {
+    // Stopping a test and checking the node again take a few seconds.
+    deadline = Clock::now() + *active.timeout - std::min<Duration>(*active.timeout / 4, 10s);
+  }
+  Examination check = first_check_options(passive, active);
+  auto before = examine_node(check);
   auto plan = before.and_then([&](const Facts& node) { return plan_active_tests(node, active.tests); });
   if (!plan) {
     return fail(plan.error());
@@ -256,14 +282,17 @@ Result<TestedNode> test_node(const Examination& passive, const ActiveExamination
     }
     return fail("{}", refused);
   }
-  before->contended = std::ranges::any_of(plan->gpus, is_at_work);
+  before->contended = std::ranges::any_of(plan->gpus, is_gpu_busy);
   catch_interruptions();
   ActiveTestRun run(*before, *plan, active, deadline);
   run.run();
 
-  look.remembers = passive.remembers;
-  look.earlier = std::make_shared<Facts>(*before);
-  Facts facts = run.records.empty() || interruption() != 0 ? *before : examine_node(look).value_or(*before);
+  check.remembers = passive.remembers;
+  check.earlier = std::make_shared<Facts>(*before);
+  Facts facts = *before;
+  if (!run.records.empty() && interruption() == 0) {
+    facts = examine_node(check).value_or(*before);
+  }
   // A job may have started meanwhile. A test of ours that cannot be killed looks the same, but has left its hang.
   const bool has_newcomer = !active.tests.force && std::ranges::any_of(facts.gpus, [&](const GpuFacts& gpu) {
     return has_processes(gpu) && std::ranges::count(plan->gpus, gpu.index, &GpuFacts::index) > 0;

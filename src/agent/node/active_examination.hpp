@@ -9,23 +9,25 @@
 
 namespace gpusleuth {
 
+// The options of `doctor --active`.
 struct ActiveExamination {
   TestSettings tests;
-  std::optional<Duration> timeout;  // of the whole
-  std::optional<Baseline> baseline;
+  std::optional<Duration> timeout;   // for all tests together; absent for none
+  std::optional<Baseline> baseline;  // earlier results to compare with
   std::vector<doctor::IgnoreRule> ignored;
 };
 
+// The node's state with the results of the tests, and the output of each command that ran.
 struct TestedNode {
   Facts facts;
   std::vector<CommandRecord> records;
 };
 
-// What the tests would be, in words.
+// Describes the tests that test_node() would run, without running them.
 Result<std::string> preview_tests(const Examination& passive, const ActiveExamination& active);
 
-// Looks at the node, tests its layers bottom up, and looks again for what the load has brought out. It shows its
-// progress on standard error. Unless it is a gate, it fails for GPUs that are in use.
+// Checks the node, tests its layers from the bottom up, and checks it again for faults that the load has brought out.
+// It shows its progress on standard error. If a GPU is in use it fails, or with `is_gate` returns that as a gap.
 Result<TestedNode> test_node(const Examination& passive, const ActiveExamination& active);
 
 }  // namespace gpusleuth

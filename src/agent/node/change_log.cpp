@@ -43,27 +43,29 @@ void list_sources(const Frame& frame, SourceState state, std::string_view headin
 
 bool ChangeLog::observe(const Frame& frame, const DeviceSelector& devices) {
   const bool starting = std::ranges::count(frame.sources, SourceState::starting, &SourceStatus::state) > 0;
-  const bool gpus_changed = take_gpus(frame);
+  const bool gpus_changed = log_gpus(frame);
   if (first_) {
     if (frame.gpus.empty() && !starting) {
-      log::info("No GPU found. The host is watched all the same, and a GPU that appears is picked up.");
+      log::info("No GPU found. The agent still watches the host, and will pick up any GPU that appears.");
     }
     list_sources(frame, SourceState::up, "Reading");
     list_sources(frame, SourceState::starting, "Still starting");
     list_sources(frame, SourceState::absent, "Not on this machine");
   }
-  const bool sources_changed = take_sources(frame);
+  const bool sources_changed = log_sources(frame);
   first_ = false;
 
-  // Not fatal, as it is upstream: a dead GPU must not keep the agent from starting.
-  const Status selected = starting || frame.gpus.empty() ? Status() : devices.check(frame.gpus);
-  if (!selected && std::exchange(selector_problem_, selected.error().message) != selected.error().message) {
-    log::warning("{}", selector_problem_);
+  // dcgm-exporter exits if --devices names a missing GPU. We only warn, so that a dead GPU cannot stop the agent.
+  if (!starting && !frame.gpus.empty()) {
+    if (const Status selected = devices.check(frame.gpus); !selected && selected.error().message != selector_problem_) {
+      selector_problem_ = selected.error().message;
+      log::warning("{}", selector_problem_);
+    }
   }
   return gpus_changed || sources_changed;
 }
 
-bool ChangeLog::take_gpus(const Frame& frame) {
+bool ChangeLog::log_gpus(const Frame& frame) {
   std::map<std::string, GpuState> present;
   for (const Gpu& gpu : frame.gpus) {
     const std::string key = gpu.identity.pci ? gpu.identity[Attribute::pci_bus_id] : title(gpu);
@@ -74,15 +76,16 @@ bool ChangeLog::take_gpus(const Frame& frame) {
     }
     if (is_down(gpu.state)) {
       warn_of(gpu);
+    } else if (gpu.state == GpuState::up && gpu.instances.empty()) {
+      log::info("{} is up", title(gpu));
     } else if (gpu.state == GpuState::up) {
-      log::info("{} is up{}", title(gpu),
-                gpu.instances.empty() ? "" : fmt::format(", in {} parts", gpu.instances.size()));
+      log::info("{} is up, and is split into {} instances", title(gpu), gpu.instances.size());
     }
   }
   return std::exchange(gpus_, present) != present;
 }
 
-bool ChangeLog::take_sources(const Frame& frame) {
+bool ChangeLog::log_sources(const Frame& frame) {
   bool changed = false;
   for (const SourceStatus& source : frame.sources) {
     auto& [state, detail] = sources_[source.name];

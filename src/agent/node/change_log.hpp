@@ -8,15 +8,15 @@
 
 namespace gpusleuth {
 
-// Tells the operator what the agent found, and from then on only what changes.
+// Logs the GPUs and sources of the first frame, and from then on only what changes.
 class ChangeLog {
  public:
   // Returns whether a GPU or a source has changed its state.
   bool observe(const Frame& frame, const DeviceSelector& devices);
 
  private:
-  bool take_gpus(const Frame& frame);
-  bool take_sources(const Frame& frame);
+  bool log_gpus(const Frame& frame);
+  bool log_sources(const Frame& frame);
 
   bool first_ = true;
   std::map<std::string, GpuState> gpus_;

@@ -11,26 +11,27 @@
 
 namespace gpusleuth {
 
+// The options for one check of this node, as `doctor` and `collect` make it.
 struct Examination {
   std::string root = "/";
   std::string hostname;
   std::string data_dir;
   std::optional<unsigned> expected_gpus;
-  std::optional<unsigned> pid;
-  std::optional<double> since;
+  std::optional<unsigned> pid;  // of a job whose environment and limits are checked; absent for our own
+  std::optional<double> since;  // Unix time before which events are left out
   Duration timeout = 20s;
-  HostPort agent{"127.0.0.1", 9400};
-  std::string python;                    // waited for, where one is named
-  bool is_gate = false;                  // no job is meant, so PyTorch is left alone
+  HostPort agent{"127.0.0.1", 9400};     // asked for Xids if the kernel log cannot be read
+  std::string python;                    // the interpreter whose PyTorch is checked; if empty, python3 gets a brief try
+  bool is_gate = false;                  // a scheduler's health check: there is no job, so PyTorch is left alone
   bool remembers = true;                 // whether its counters become the next run's baseline
-  std::shared_ptr<const Facts> earlier;  // a look from which counters' growth counts
+  std::shared_ptr<const Facts> earlier;  // an earlier check, from which the growth of counters is measured
 };
 
-// An error goes on from "the agent".
+// Fetches /metrics from an agent. An error's message completes a sentence that begins with "the agent".
 Result<std::string> fetch_scrape(const HostPort& agent, Duration timeout);
 
 // Reads this node twice, a moment apart, and returns by the timeout whatever hangs. It fails only where it was asked
 // for a process or a Python that does not exist.
-Result<Facts> examine_node(const Examination& plan);
+Result<Facts> examine_node(const Examination& options);
 
 }  // namespace gpusleuth

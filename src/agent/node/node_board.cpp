@@ -14,9 +14,10 @@ namespace {
 
 // The page's first 15 minutes need no disk.
 constexpr size_t kRecentPoints = 930;
-constexpr double kForgottenAfter = 3600;
+constexpr double kForgottenAfter = 3600;  // seconds without a point
 constexpr size_t kMostProcessesShown = 32;
 
+// Converts the chunk's rows before that Unix time. A value that a float cannot hold is left out.
 std::vector<ChartPoint> chart_points(const Chunk& chunk, double before) {
   constexpr double kLargest = 1e30;
   const std::span<const Charted> signals = charted(chunk.entity->kind);
@@ -29,7 +30,9 @@ std::vector<ChartPoint> chart_points(const Chunk& chunk, double before) {
     const auto slot =
         static_cast<size_t>(std::ranges::find(signals, column.signal, &Charted::signal) - signals.begin());
     for (size_t at = 0; slot < signals.size() && at < points.size(); ++at) {
-      points[at].values[slot] = std::abs(column.values[at]) < kLargest ? static_cast<float>(column.values[at]) : NAN;
+      if (std::abs(column.values[at]) < kLargest) {
+        points[at].values[slot] = static_cast<float>(column.values[at]);
+      }
     }
   }
   return points;
@@ -45,13 +48,39 @@ Finding without_process_names(Finding finding) {
   return finding;
 }
 
+// The name under which the GPU, or its MIG instance, has its points.
+std::string entity_name_of(const Gpu& gpu, std::optional<unsigned> instance) {
+  std::string name;
+  if (gpu.index) {
+    name = std::to_string(*gpu.index);
+  }
+  if (instance && gpu.identity.vendor == Vendor::nvidia) {
+    name += fmt::format(".{}", *instance);
+  }
+  return name;
+}
+
+std::unique_ptr<FramePublisher> make_frame_publisher(const NodeBoard::Settings& settings) {
+  if (!settings.kafka) {
+    return nullptr;
+  }
+  return std::make_unique<FramePublisher>(settings.kafka, settings.origin);
+}
+
+std::unique_ptr<BillKeeper> make_bill_keeper(const NodeBoard::Settings& settings) {
+  if (!settings.bill_stem) {
+    return nullptr;
+  }
+  return std::make_unique<BillKeeper>(settings.prices, *settings.bill_stem);
+}
+
 }  // namespace
 
 NodeBoard::NodeBoard(Settings settings)
     : settings_(std::move(settings)),
       history_(open_history()),
-      publisher_(settings_.kafka ? std::make_unique<FramePublisher>(settings_.kafka, settings_.origin) : nullptr),
-      bill_(settings_.bill_stem ? std::make_unique<BillKeeper>(settings_.prices, *settings_.bill_stem) : nullptr),
+      publisher_(make_frame_publisher(settings_)),
+      bill_(make_bill_keeper(settings_)),
       costs_(settings_.prices) {}
 
 std::unique_ptr<Recorder> NodeBoard::open_history() const {
@@ -74,7 +103,7 @@ std::vector<Mark> NodeBoard::marks() const {
 }
 
 // The history names no process.
-void NodeBoard::keep(std::vector<Mark> marks) const {
+void NodeBoard::save_episodes(std::vector<Mark> marks) const {
   if (history_ && settings_.origin.kind == Origin::Kind::live) {
     for (Mark& mark : marks) {
       history_->keep({without_process_names(std::move(mark.finding)), mark.episode});
@@ -105,7 +134,7 @@ void NodeBoard::observe(const Point& point) {
     started_ = point.time;
   }
   costs_.observe(point);
-  Followed& one = followed_[{point.entity->kind, point.entity->name}];
+  EntityReadings& one = entities_[{point.entity->kind, point.entity->name}];
   // After the clock was set back, what is here would lie in the future.
   if (point.time < one.time) {
     one = {};
@@ -123,22 +152,22 @@ void NodeBoard::observe(const Point& point) {
   if (++one.count > kRecentPoints) {
     --one.count;
     one.recent.front().points.pop_front();
-    one.recent.erase(one.recent.begin(), one.recent.begin() + (one.recent.front().points.empty() ? 1 : 0));
+    if (one.recent.front().points.empty()) {
+      one.recent.pop_front();
+    }
   }
 }
 
 void NodeBoard::observe(const Frame& frame) {
-  std::map<std::string, Users> users;
+  std::map<std::string, GpuUsers> users;
   for (const Gpu& gpu : frame.gpus) {
-    const auto users_of = [&](std::optional<unsigned> instance) -> Users& {
-      const std::string name = gpu.index ? std::to_string(*gpu.index) : "";
-      return users[instance && gpu.identity.vendor == Vendor::nvidia ? fmt::format("{}.{}", name, *instance) : name];
-    };
-    for (const GpuProcess& process : gpu.processes ? std::span(*gpu.processes) : std::span<const GpuProcess>()) {
-      users_of(process.instance).processes.push_back({process, {.job = workload_of(gpu, process)}});
+    if (gpu.processes) {
+      for (const GpuProcess& process : *gpu.processes) {
+        users[entity_name_of(gpu, process.instance)].processes.push_back({process, {.job = workload_of(gpu, process)}});
+      }
     }
     for (const Tenant& tenant : gpu.tenants) {
-      users_of(tenant.instance).jobs.push_back(tenant.workload);
+      users[entity_name_of(gpu, tenant.instance)].jobs.push_back(tenant.workload);
     }
   }
   const std::lock_guard lock(mutex_);
@@ -148,7 +177,7 @@ void NodeBoard::observe(const Frame& frame) {
   costs_.observe(frame);
   sources_ = frame.sources;
   // After the clock was set back, what has been silent since would pass for fresh.
-  std::erase_if(followed_, [&](const auto& entry) {
+  std::erase_if(entities_, [&](const auto& entry) {
     return entry.second.time > time_ || time_ - entry.second.time > kForgottenAfter;
   });
 }
@@ -165,12 +194,24 @@ void NodeBoard::set_analysis(std::shared_ptr<const Analysis> analysis, double ti
   }
   if (analysis) {
     const std::lock_guard lock(episodes_->mutex);
-    keep(episodes_->log.update(analysis->report.findings, time, settings_.origin.kind == Origin::Kind::replay));
+    save_episodes(
+        episodes_->log.update(analysis->report.findings, time, settings_.origin.kind == Origin::Kind::replay));
   }
   const std::lock_guard lock(mutex_);
   analysis_ = std::move(analysis);
   if (analysis_) {
     costs_.learn(*analysis_);
+  }
+}
+
+void NodeBoard::add_bill_series(Frame& frame) const {
+  if (!bill_) {
+    add_bill_samples(bill(), frame.time, frame.samples);
+    return;
+  }
+  add_bill_samples(bill_->recent(), frame.time, frame.samples);
+  if (const auto is_saved = bill_->is_saved()) {
+    add(frame.samples, Metric::bill_saved, *is_saved ? 1 : 0);
   }
 }
 
@@ -181,10 +222,7 @@ void NodeBoard::add_samples(Frame& frame) const {
   if (settings_.origin.kind != Origin::Kind::live) {
     add(frame.samples, Metric::replay_info, 1, settings_.origin.kind_name());
   }
-  add_bill_samples(bill_ ? bill_->recent() : bill(), frame.time, frame.samples);
-  if (const auto is_saved = bill_ ? bill_->is_saved() : std::nullopt) {
-    add(frame.samples, Metric::bill_saved, *is_saved ? 1 : 0);
-  }
+  add_bill_series(frame);
   const std::lock_guard lock(mutex_);
   for (const auto& [workload, job] : costs_.jobs()) {
     add(frame.samples, Metric::workload_cost, std::round(job.working * 1e8) / 1e8, workload, "working");
@@ -213,13 +251,11 @@ MonthlyBill NodeBoard::bill() const {
   return months;
 }
 
-NodeView::Card NodeBoard::card_of(const Followed& gpu, const Values& values, const CostMeter& costs) const {
+NodeView::Card NodeBoard::card_of(const EntityReadings& gpu, const Values& values, const CostMeter& costs) const {
   const std::string trouble = gpu.entity->trait(traits::kTrouble);
   NodeView::Card card{*gpu.entity, values, trouble, {}, costs.of(gpu.entity->name)};
-  if (!trouble.empty()) {
-    card.state = trouble;
-  } else {
-    card.state = (values.has_any() ? "up" : "unknown");
+  if (trouble.empty()) {
+    card.state = values.has_any() ? "up" : "unknown";
   }
   if (const auto found = users_.find(gpu.entity->name); found != users_.end()) {
     card.jobs = found->second.jobs;
@@ -228,24 +264,29 @@ NodeView::Card NodeBoard::card_of(const Followed& gpu, const Values& values, con
                              [](const auto& process) { return process.usage.memory_bytes; });
     card.processes.resize(std::min(card.processes.size(), kMostProcessesShown));
   }
-  // A replay has only the one name.
-  card.jobs.resize(std::max<size_t>(card.jobs.size(), 1), gpu.entity->workload);
+  // A replay has no tenants, only the name of the entity's job.
+  if (card.jobs.empty()) {
+    card.jobs.push_back(gpu.entity->workload);
+  }
   return card;
 }
 
 NodeView NodeBoard::view() const {
-  const double first_patience = settings_.origin.kind == Origin::Kind::replay ? 300 : 3;
+  // For how many seconds a value counts as current while its usual period is not yet known.
+  const double first_lifetime = settings_.origin.kind == Origin::Kind::replay ? 300 : 3;
   std::unique_lock lock(mutex_);
-  // The meter's counters may never fall, so they cannot follow the analyser's changes of mind. The page can.
+  // The meter's counters may never fall, so they stay as they are when the analyser revises its view. The page can
+  // show the revised figures.
   CostMeter costs = costs_;
-  if (const auto run = bill_ ? bill_->of_this_run() : nullptr) {
-    costs.adopt(*run, settings_.origin.host);
+  if (bill_) {
+    if (const auto run = bill_->of_this_run()) {
+      costs.adopt(*run, settings_.origin.host);
+    }
   }
-  NodeView view{
-      settings_.origin, is_known(started_) ? started_ : time_, time_, {}, {}, sources_, analysis_, marks(), ended_,
-      costs.jobs()};
-  for (const auto& [key, one] : followed_) {
-    const Values values = one.latest.at(time_, first_patience);
+  const double started = is_known(started_) ? started_ : time_;
+  NodeView view{settings_.origin, started, time_, {}, {}, sources_, analysis_, marks(), ended_, costs.jobs()};
+  for (const auto& [key, one] : entities_) {
+    const Values values = one.latest.at(time_, first_lifetime);
     if (key.first != EntityKind::gpu) {
       for (const SignalInfo& about : kSignals) {
         view.host[about.signal] = std::fmax(view.host[about.signal], values[about.signal]);
@@ -258,8 +299,14 @@ NodeView NodeBoard::view() const {
   std::ranges::sort(view.gpus, is_listed_before, &NodeView::Card::entity);
   for (NodeView::Card& card : view.gpus) {
     for (NodeView::Process& process : card.processes) {
-      const ProcessName names = settings_.name_process ? settings_.name_process(process.usage.pid) : ProcessName();
-      process.names = {names.name, names.user, process.names.job.empty() ? names.job : process.names.job};
+      ProcessName names;
+      if (settings_.name_process) {
+        names = settings_.name_process(process.usage.pid);
+      }
+      if (!process.names.job.empty()) {
+        names.job = process.names.job;
+      }
+      process.names = std::move(names);
     }
   }
   return view;
@@ -277,8 +324,12 @@ Status NodeBoard::read_history(double from, double to, const std::map<Key, doubl
       // The host's name may have changed since.
       Entity entity = *chunk.entity;
       entity.host = settings_.origin.host;
-      const auto recent = recent_from.find({entity.kind, entity.name});
-      maker.observe(entity, chart_points(chunk, recent != recent_from.end() ? recent->second - 0.001 : INFINITY));
+      // The points that are still in memory come from there.
+      double before = INFINITY;
+      if (const auto recent = recent_from.find({entity.kind, entity.name}); recent != recent_from.end()) {
+        before = recent->second - 0.001;
+      }
+      maker.observe(entity, chart_points(chunk, before));
     });
   });
 }
@@ -288,10 +339,10 @@ Timeline NodeBoard::timeline(double from, double to, size_t most_steps) const {
   std::map<Key, double> recent_from;
   std::vector<std::pair<EntityPointer, std::vector<ChartPoint>>> recent;
   std::unique_lock lock(mutex_);
-  for (const auto& [key, one] : followed_) {
+  for (const auto& [key, one] : entities_) {
     recent_from[key] = one.recent.front().points.front().time;
-    for (const Stretch& stretch : one.recent) {
-      recent.emplace_back(stretch.entity, std::vector(stretch.points.begin(), stretch.points.end()));
+    for (const PointRun& run : one.recent) {
+      recent.emplace_back(run.entity, std::vector(run.points.begin(), run.points.end()));
     }
   }
   lock.unlock();
@@ -315,7 +366,7 @@ void NodeBoard::close() {
   if (history_) {
     std::vector<Mark> open = marks();
     std::erase_if(open, [](const Mark& mark) { return !mark.episode.holds; });
-    keep(std::move(open));
+    save_episodes(std::move(open));
     (void)history_->close(5s);
   }
 }

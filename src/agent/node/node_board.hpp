@@ -14,69 +14,79 @@
 
 namespace gpusleuth {
 
-// Where the sampling thread leaves what the page and top show. Safe from any thread. Its readers do the work, so an
-// agent that nobody looks at pays almost nothing.
+// Holds the node's recent readings, findings and cost for the page and `top`, and passes them on to the history, the
+// bill and Kafka. One thread writes to it, and any may call the const methods. The readers do the work, so an agent
+// that nobody looks at pays almost nothing.
 class NodeBoard {
  public:
   struct Settings {
     Origin origin;
     Prices prices;
-    std::optional<Recorder::Settings> history;
-    std::function<ProcessName(unsigned pid)> name_process;
-    std::shared_ptr<KafkaProducer> kafka;
-    std::optional<std::string> bill_stem;  // as BillKeeper takes it; without one no bill is kept
+    std::optional<Recorder::Settings> history;              // absent to keep none
+    std::function<ProcessName(unsigned pid)> name_process;  // may be empty; it is called on the readers' threads
+    std::shared_ptr<KafkaProducer> kafka;                   // null without --kafka
+    std::optional<std::string> bill_stem;                   // as BillKeeper takes it; without one no bill is kept
   };
 
   explicit NodeBoard(Settings settings);
 
+  // Adds one entity's readings. Points come in order of time.
   void observe(const Point& point);
 
-  // After the frame's points: what they do not hold.
+  // Adds what points do not hold: the processes and the sources' states. Call it after the frame's points.
   void observe(const Frame& frame);
 
-  // Before the first point by the new clock.
+  // Records that the clock was set ahead by this much, or back. Call it before the first point with the new time.
   void note_clock_step(double seconds);
 
-  // Null while nothing can be judged.
+  // Sets the findings as of `time`, in Unix seconds. `analysis` is null while nothing can be judged.
   void set_analysis(std::shared_ptr<const Analysis> analysis, double time);
 
-  // Of a replay.
+  // Records whether a replay has reached its end.
   void set_ended(bool ended) { ended_ = ended; }
 
   // Null without --kafka.
   [[nodiscard]] FramePublisher* publisher() const { return publisher_.get(); }
 
+  // Adds the series about cost, the bill and Kafka.
   void add_samples(Frame& frame) const;
 
-  // Those of the latest report, without the names of processes.
+  // Returns the findings of the latest report, without the names of processes.
   [[nodiscard]] std::vector<Finding> public_findings() const;
 
-  // A replay's is that of its analysis. It may wait for the disk.
+  // Returns the bill by month; for a replay, that of its analysis. It may wait for the disk.
   [[nodiscard]] MonthlyBill bill() const;
 
+  // Returns the present state. It may wait for a directory server to name users.
   [[nodiscard]] NodeView view() const;
+
+  // Returns the charts' data between two Unix times, in at most that many steps. It may read the history from disk.
   [[nodiscard]] Timeline timeline(double from, double to, size_t most_steps) const;
 
   // Writes what is left of the history, the frames and the bill.
   void close();
 
  private:
-  struct Stretch {
+  // Consecutive points during which the entity's description stayed the same.
+  struct PointRun {
     EntityPointer entity;
     std::deque<ChartPoint> points;
   };
-  struct Followed {
+
+  // The recent readings of one GPU, disk or host.
+  struct EntityReadings {
     EntityPointer entity;
-    double time = 0;
+    double time = 0;  // of the latest point
     LatestValues latest;
-    std::deque<Stretch> recent;  // which the history may not hold yet, if there is one
-    size_t count = 0;
+    std::deque<PointRun> recent;  // the history may not hold these yet
+    size_t count = 0;             // of the points in `recent`
   };
-  struct Users {
+  struct GpuUsers {
     std::vector<NodeView::Process> processes;
     std::vector<std::string> jobs;
   };
-  // The history's thread restores them, and may outlive the board.
+
+  // The history's thread restores the episodes, and may outlive this object.
   struct SharedEpisodes {
     std::mutex mutex;
     EpisodeLog log;
@@ -84,9 +94,10 @@ class NodeBoard {
   using Key = std::pair<EntityKind, std::string>;
 
   [[nodiscard]] std::unique_ptr<Recorder> open_history() const;
+  void add_bill_series(Frame& frame) const;
   [[nodiscard]] std::vector<Mark> marks() const;
-  void keep(std::vector<Mark> marks) const;
-  [[nodiscard]] NodeView::Card card_of(const Followed& gpu, const Values& values, const CostMeter& costs) const;
+  void save_episodes(std::vector<Mark> marks) const;
+  [[nodiscard]] NodeView::Card card_of(const EntityReadings& gpu, const Values& values, const CostMeter& costs) const;
   Status read_history(double from, double to, const std::map<Key, double>& recent_from, TimelineMaker& maker) const;
 
   const Settings settings_;
@@ -100,8 +111,8 @@ class NodeBoard {
   mutable std::mutex mutex_;
   double started_ = kUnknown;
   double time_ = 0;
-  std::map<Key, Followed> followed_;
-  std::map<std::string, Users> users_;  // by a GPU's name
+  std::map<Key, EntityReadings> entities_;
+  std::map<std::string, GpuUsers> users_;  // by a GPU's name
   std::vector<SourceStatus> sources_;
   std::shared_ptr<const Analysis> analysis_;
   CostMeter costs_;

@@ -29,10 +29,12 @@ NodeWatch::NodeWatch(const SamplingSettings& settings, NodeBoard& board)
 
 void NodeWatch::set_groups(const std::vector<WatchGroup>& groups) {
   groups_.set_groups(groups);
-  webhooks_.set_groups(settings_.once ? std::span<const WatchGroup>() : groups);
+  if (!settings_.once) {
+    webhooks_.set_groups(groups);
+  }
 }
 
-NodeWatch::News NodeWatch::observe(const Frame& frame) {
+NodeWatch::GroupChanges NodeWatch::observe(const Frame& frame) {
   // What is remembered moves with the clock. Else an Xid would seem older than a reset, or than its job.
   if (frame.clock_step != 0) {
     log::notice("The clock was set {} by {}", frame.clock_step > 0 ? "ahead" : "back",
@@ -57,7 +59,7 @@ NodeWatch::News NodeWatch::observe(const Frame& frame) {
   return {!outcome.changes.empty(), outcome.renewed_fields};
 }
 
-// Once a second.
+// Kafka gets every frame. The Diagnoser and the NodeBoard get points once a second.
 void NodeWatch::pass_on_points(const Frame& frame) {
   if (FramePublisher* publisher = board_.publisher()) {
     publisher->observe(frame);
@@ -85,7 +87,21 @@ void NodeWatch::pass_on_points(const Frame& frame) {
   board_.observe(frame);
 }
 
-void NodeWatch::judge(const Frame& frame, bool news) {
+Facts NodeWatch::gather_facts(const Frame& frame) {
+  Facts facts = live_.look(frame);
+  if (node_) {
+    facts.absorb(*node_);
+  }
+  steps_.bring_up_to_date(facts.acknowledged);
+  facts.host = settings_.hostname;
+  facts.jobs.server_logs = frame.servers;
+  facts.expected_gpus = settings_.expected_gpus;
+  describe_gpu_users(Folder(settings_.root), facts);
+  doctor::compare_with_memory(facts, memory_, settings_.once ? 0 : kGrowthHoldSeconds);
+  return facts;
+}
+
+void NodeWatch::judge(const Frame& frame, bool is_urgent) {
   const Duration rest = std::min<Duration>(settings_.tick() * 10, 5s) - 50ms;
   const auto is_unready = [](const SourceStatus& source) {
     return is_one_of(source.name, "nvidia amd") &&
@@ -99,26 +115,21 @@ void NodeWatch::judge(const Frame& frame, bool news) {
     board_.set_analysis(nullptr, frame.time);
     return;
   }
-  if (news) {
-    last_run_ = std::nullopt;
+  if (is_urgent) {
+    last_run_.reset();
   }
-  const bool is_mid_roll_call = std::ranges::any_of(frame.sources, &SourceStatus::busy);
-  if (is_mid_roll_call || (last_run_ && frame.tick - *last_run_ < rest)) {
+  const bool awaits_some_gpus = std::ranges::any_of(frame.sources, &SourceStatus::busy);
+  if (awaits_some_gpus || (last_run_ && frame.tick - *last_run_ < rest)) {
     return;
   }
-  last_run_ = node_ ? std::optional(frame.tick) : std::nullopt;
-  Facts facts = live_.look(frame);
-  facts.absorb(node_ ? *node_ : Facts());
-  steps_.bring_up_to_date(facts.acknowledged);
-  facts.host = settings_.hostname;
-  facts.jobs.server_logs = frame.servers;
-  facts.expected_gpus = settings_.expected_gpus;
-  describe_gpu_users(Folder(settings_.root), facts);
-  doctor::compare_with_memory(facts, memory_, settings_.once ? 0 : kGrowthHoldSeconds);
-  diagnoser_.set_facts(std::move(facts));
+  // Until the node's facts have come, the rules run on every tick.
+  if (node_) {
+    last_run_ = frame.tick;
+  }
+  diagnoser_.set_facts(gather_facts(frame));
   diagnoser_.set_limit_findings(settings_.hostname, groups_.findings());
   auto analysis = std::make_shared<Analysis>(diagnoser_.conclude());
-  // The first windows would decide alone what is wasted.
+  // The first few seconds are too little to say which GPUs are wasted.
   if (analysis->seconds < kShortestWatch) {
     analysis->entities.clear();
   }

@@ -15,33 +15,35 @@
 
 namespace gpusleuth {
 
-// Gives the agent's frames to its Diagnoser, as points and as facts, and shows the findings on the board. doctor's app
-// layer is left out: the agent's own setting is no job's.
+// Gives the agent's frames to its Diagnoser, as points and as facts, and passes the findings to the NodeBoard. It also
+// runs the watch groups. doctor's app layer is left out, since the agent's own environment is no job's. For one thread.
 class NodeWatch {
  public:
+  // `board` must outlive this object.
   NodeWatch(const SamplingSettings& settings, NodeBoard& board);
 
   void set_groups(const std::vector<WatchGroup>& groups);
 
-  struct News {
-    bool of_findings = false;
-    bool of_fields = false;
+  struct GroupChanges {
+    bool findings_changed = false;  // a violation has begun or ended
+    bool fields_renewed = false;    // a group's own interval has passed
   };
 
-  // For every frame. Says what the watch groups have that should not wait.
-  News observe(const Frame& frame);
+  // Call it for every frame. Returns what the watch groups have that a scrape should show at once.
+  GroupChanges observe(const Frame& frame);
 
-  // The rules run again after `news`, or else every few seconds.
-  void judge(const Frame& frame, bool news);
+  // Runs the rules, if the frame is urgent or a few seconds have passed since they last ran.
+  void judge(const Frame& frame, bool is_urgent);
 
   // Adds the findings, the layers' states, the watch groups and the cost.
   void annotate(Frame& frame) const;
 
-  // The latest, until the next judge(). Null while the node cannot be judged.
+  // The latest report, valid until the next judge(). Null while the node cannot be judged.
   [[nodiscard]] const Report* report() const { return analysis_ ? &analysis_->report : nullptr; }
 
  private:
   void pass_on_points(const Frame& frame);
+  Facts gather_facts(const Frame& frame);
 
   SamplingSettings settings_;
   NodeBoard& board_;
@@ -56,7 +58,7 @@ class NodeWatch {
   FindingOwners owners_;
   Webhooks webhooks_;
   NodeMemory memory_;
-  std::shared_ptr<const Facts> node_;
+  std::shared_ptr<const Facts> node_;  // the latest from the source `node`
   std::optional<TimePoint> last_run_;
   std::shared_ptr<const Analysis> analysis_;
   Samples samples_;  // of its report

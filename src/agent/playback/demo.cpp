@@ -10,8 +10,8 @@
 namespace gpusleuth {
 namespace {
 
-void play(const Stage& stage, const SamplingSettings& sampling, double speed) {
-  SnapshotMaker snapshots(sampling, *stage.board);
+void play(const PlaybackOutput& output, const SamplingSettings& sampling, double speed) {
+  SnapshotMaker snapshots(sampling, *output.board);
   DemoNode node(std::floor(unix_seconds()));
   const int64_t interval = std::max<int64_t>(sampling.interval / 1s, 1);
   TimePoint began = Clock::now();
@@ -21,19 +21,19 @@ void play(const Stage& stage, const SamplingSettings& sampling, double speed) {
     }
     std::this_thread::sleep_until(began + from_seconds(static_cast<double>(second) / speed));
     Frame frame = node.frame(second);
-    if (snapshots.observe(
-            frame, second % interval == 0 ? SnapshotMaker::Occasion::end_of_interval : SnapshotMaker::Occasion::tick,
-            false) &&
-        second >= 0) {
+    using Timing = SnapshotMaker::FrameTiming;
+    const Timing timing = second % interval == 0 ? Timing::end_of_interval : Timing::tick;
+    const bool is_due = snapshots.observe(frame, timing, false);
+    if (is_due && second >= 0) {
       add(frame.samples, Metric::snapshot_time, frame.time);
-      stage.publish(snapshots.render(std::move(frame), stage.scrape));
+      output.publish(snapshots.render(std::move(frame), output.scrape));
     }
   }
 }
 
 }  // namespace
 
-Show demo_show(const Playback& playback, const SamplingSettings& sampling) {
+PlaybackSource open_demo(const Playback& playback, const SamplingSettings& sampling) {
   SamplingSettings own = sampling;
   own.hostname = DemoNode::kName;
   // Its process ids must not be looked up on this machine.
@@ -41,7 +41,7 @@ Show demo_show(const Playback& playback, const SamplingSettings& sampling) {
   log::notice("This is a simulated node: every reading is made up.");
   return {{Origin::Kind::simulated, own.hostname},
           DemoNode::name_process,
-          [own, speed = playback.speed.value_or(1)](const Stage& stage) { play(stage, own, speed); }};
+          [own, speed = playback.speed.value_or(1)](const PlaybackOutput& output) { play(output, own, speed); }};
 }
 
 }  // namespace gpusleuth

@@ -17,8 +17,11 @@ std::string history_in(const std::string& folder) { return folder + "/history.db
 
 // Empty if none can be made.
 std::string make_temporary_folder() {
-  const char* chosen = std::getenv("TMPDIR");
-  std::string folder = fmt::format("{}/gpusleuth-XXXXXX", chosen != nullptr && *chosen != '\0' ? chosen : "/tmp");
+  const char* parent = std::getenv("TMPDIR");
+  if (parent == nullptr || *parent == '\0') {
+    parent = "/tmp";
+  }
+  std::string folder = fmt::format("{}/gpusleuth-XXXXXX", parent);
   if (mkdtemp(folder.data()) == nullptr) {
     log::warning("{}; the page shows only the latest readings", fail_system(folder, errno).value().message);
     return "";
@@ -30,30 +33,33 @@ std::string make_temporary_folder() {
 
 Result<std::unique_ptr<Player>> Player::open(const Playback& playback, const SamplingSettings& sampling,
                                              ScrapeSettings scrape) {
-  auto show = playback.file.empty() ? demo_show(playback, sampling) : replay_show(playback, sampling.prices);
-  if (!show) {
-    return fail(show.error());
+  if (playback.file.empty()) {
+    return std::make_unique<Player>(open_demo(playback, sampling), sampling.prices, std::move(scrape), playback.kafka);
   }
-  return std::make_unique<Player>(std::move(*show), sampling.prices, std::move(scrape), playback.kafka);
+  auto source = open_replay(playback, sampling.prices);
+  if (!source) {
+    return fail(source.error());
+  }
+  return std::make_unique<Player>(std::move(*source), sampling.prices, std::move(scrape), playback.kafka);
 }
 
-Player::Player(Show show, const Prices& prices, ScrapeSettings scrape, std::shared_ptr<KafkaProducer> kafka)
-    : show_(std::move(show)), folder_(make_temporary_folder()) {
-  NodeBoard::Settings board{show_.origin, prices, {}, show_.name_process, std::move(kafka)};
-  if (show_.origin.kind == Origin::Kind::simulated) {
+Player::Player(PlaybackSource source, const Prices& prices, ScrapeSettings scrape, std::shared_ptr<KafkaProducer> kafka)
+    : source_(std::move(source)), folder_(make_temporary_folder()) {
+  NodeBoard::Settings board{source_.origin, prices, {}, source_.name_process, std::move(kafka)};
+  if (source_.origin.kind == Origin::Kind::simulated) {
     board.bill_stem = "";
   }
   if (!folder_.empty()) {
     board.history = {.path = history_in(folder_), .appends = true, .most_bytes = kLargestHistory, .may_wait = true};
   }
   if (!scrape.hostname.empty()) {
-    scrape.hostname = show_.origin.host.empty() ? "replay" : show_.origin.host;
+    scrape.hostname = source_.origin.host.empty() ? "replay" : source_.origin.host;
   }
-  stage_ = {std::make_shared<NodeBoard>(std::move(board)), std::move(scrape)};
+  output_ = {std::make_shared<NodeBoard>(std::move(board)), std::move(scrape)};
 }
 
 Player::~Player() {
-  stage_.board->close();
+  output_.board->close();
   if (!folder_.empty()) {
     unlink(history_in(folder_).c_str());
     rmdir(folder_.c_str());
@@ -63,14 +69,14 @@ Player::~Player() {
 Status Player::start(std::function<void(std::string scrape)> publish) {
   const auto published = std::make_shared<std::promise<void>>();
   const std::future<void> first = published->get_future();
-  Stage stage = stage_;
-  stage.publish = [publish = std::move(publish), published, told = false](std::string scrape) mutable {
+  PlaybackOutput output = output_;
+  output.publish = [publish = std::move(publish), published, told = false](std::string scrape) mutable {
     publish(std::move(scrape));
     if (!std::exchange(told, true)) {
       published->set_value();
     }
   };
-  return start_background_thread([play = show_.play, stage = std::move(stage)] { play(stage); }).map([&] {
+  return start_background_thread([play = source_.play, output = std::move(output)] { play(output); }).map([&] {
     first.wait_for(10s);
   });
 }

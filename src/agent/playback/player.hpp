@@ -9,37 +9,42 @@
 
 namespace gpusleuth {
 
+// The options of --replay and --demo.
 struct Playback {
-  std::string file;  // empty for the demo
-  std::string host;
-  std::optional<double> speed;
+  std::string file;             // empty for the demo
+  std::string host;             // the one to play, where the file has several
+  std::optional<double> speed;  // times real time; absent for the default
   std::shared_ptr<KafkaProducer> kafka;
 };
 
-// What a show is played on.
-struct Stage {
+// Where a playback puts its readings and scrapes.
+struct PlaybackOutput {
   std::shared_ptr<NodeBoard> board;
   ScrapeSettings scrape;
   std::function<void(std::string scrape)> publish;
 };
 
-struct Show {
+// Something that can be played: a file, or the demo.
+struct PlaybackSource {
   Origin origin;
   std::function<ProcessName(unsigned pid)> name_process;
-  std::function<void(const Stage&)> play;  // may never return
+  std::function<void(const PlaybackOutput&)> play;  // may never return
 };
 
-// Fails for a file with nothing to play.
-Result<Show> replay_show(const Playback& playback, const Prices& prices);
-Show demo_show(const Playback& playback, const SamplingSettings& sampling);
+// Reads the file once to find its hosts. Fails if it has nothing to play.
+Result<PlaybackSource> open_replay(const Playback& playback, const Prices& prices);
 
-// Stands in for the agent. Its history is a temporary one, so that the machine's own is never touched.
+// The simulated node, which plays for ever.
+PlaybackSource open_demo(const Playback& playback, const SamplingSettings& sampling);
+
+// Takes the place of the Agent for --replay and --demo. Its history is a temporary file, so that the machine's own is
+// never touched.
 class Player {
  public:
   static Result<std::unique_ptr<Player>> open(const Playback& playback, const SamplingSettings& sampling,
                                               ScrapeSettings scrape);
 
-  Player(Show show, const Prices& prices, ScrapeSettings scrape, std::shared_ptr<KafkaProducer> kafka);
+  Player(PlaybackSource source, const Prices& prices, ScrapeSettings scrape, std::shared_ptr<KafkaProducer> kafka);
   Player(const Player&) = delete;
   Player& operator=(const Player&) = delete;
   ~Player();
@@ -47,12 +52,12 @@ class Player {
   // Returns once the first scrape is published. `publish` may be called after the player is gone.
   Status start(std::function<void(std::string scrape)> publish);
 
-  [[nodiscard]] const std::shared_ptr<NodeBoard>& board() const { return stage_.board; }
+  [[nodiscard]] const std::shared_ptr<NodeBoard>& board() const { return output_.board; }
 
  private:
-  Show show_;
+  PlaybackSource source_;
   std::string folder_;
-  Stage stage_;
+  PlaybackOutput output_;
 };
 
 }  // namespace gpusleuth

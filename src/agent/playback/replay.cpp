@@ -15,7 +15,8 @@
 namespace gpusleuth {
 namespace {
 
-struct Extent {
+// What the file holds of one host. Times are in Unix seconds.
+struct PlayedSpan {
   double first = kUnknown;
   double last = kUnknown;
   bool has_gpus = false;
@@ -41,11 +42,7 @@ Frame frame_of(const NodeView& view) {
     gpu.index = index;
     gpu.vendor_index = index.value_or(0);
     gpu.readings = readings_of(card.values);
-    if (is_amd_model(card.entity.model)) {
-      gpu.identity.vendor = Vendor::amd;
-    } else {
-      gpu.identity.vendor = Vendor::nvidia;
-    }
+    gpu.identity.vendor = is_amd_model(card.entity.model) ? Vendor::amd : Vendor::nvidia;
     gpu.identity[Attribute::model] = card.entity.model;
     gpu.identity[Attribute::uuid] = index ? uuid : card.entity.name;
     if (const auto pci = PciAddress::parse(card.entity.trait(traits::kPci))) {
@@ -76,10 +73,12 @@ AgentReport report_until(AgentReport report, double time) {
   return report;
 }
 
+// Plays one host's points at the chosen speed, and judges them as they come.
 class Replay {
  public:
-  Replay(const Stage& stage, const Origin& origin, Diagnoser::Settings settings, double first, Background background)
-      : stage_(stage),
+  Replay(const PlaybackOutput& output, const Origin& origin, Diagnoser::Settings settings, double first,
+         Background background)
+      : output_(output),
         origin_(origin),
         diagnoser_(std::move(settings)),
         agent_report_(std::move(background.agent_report)),
@@ -98,17 +97,17 @@ class Replay {
       return;
     }
     if (point.time > time_) {
-      show_silent_dead_gpus();
+      show_silent_down_gpus();
       const TimePoint due = began_ + from_seconds((point.time - first_) / origin_.speed);
       if (due >= shown_at_ + 200ms || time_ - judged_at_ >= (origin_.end - first_) / kJudgements) {
-        show(false);
+        publish(false);
       }
       std::this_thread::sleep_until(due);
       time_ = point.time;
     }
     diagnoser_.observe(point);
-    put_on_board(point);
-    if (FramePublisher* publisher = stage_.board->publisher()) {
+    show_point(point);
+    if (FramePublisher* publisher = output_.board->publisher()) {
       publisher->observe(point);
     }
   }
@@ -116,81 +115,93 @@ class Replay {
   // A snapshot's readings are shown, but judged only as the facts that they are.
   void show_snapshot(const Facts& facts) {
     for (const GpuFacts& gpu : facts.gpus) {
-      Entity entity{EntityKind::gpu, origin_.host, gpu.index ? std::to_string(*gpu.index) : gpu.subject().label(),
-                    gpu.model};
-      entity.traits = {{traits::kPci, gpu.pci ? gpu.pci->kernel_form() : ""}, {traits::kUuid, gpu.uuid}};
+      const std::string name = gpu.index ? std::to_string(*gpu.index) : gpu.subject().label();
+      Entity entity{EntityKind::gpu, origin_.host, name, gpu.model};
+      entity.traits = {{traits::kPci, ""}, {traits::kUuid, gpu.uuid}};
+      if (gpu.pci) {
+        entity.traits[traits::kPci] = gpu.pci->kernel_form();
+      }
       if (gpu.trouble) {
         entity.traits[traits::kTrouble] = name_of(gpu.trouble->value);
       }
-      stage_.board->observe({time_, std::make_shared<const Entity>(std::move(entity)), values_of(gpu)});
+      output_.board->observe({time_, std::make_shared<const Entity>(std::move(entity)), values_of(gpu)});
     }
   }
 
   void finish() {
-    show_silent_dead_gpus();
+    show_silent_down_gpus();
     diagnoser_.finish();
-    if (FramePublisher* publisher = stage_.board->publisher()) {
+    if (FramePublisher* publisher = output_.board->publisher()) {
       publisher->finish_replay();
     }
-    show(true);
+    publish(true);
   }
 
  private:
-  // A dead GPU looks dead, as on a live node: it has no readings, though an exporter has gone on repeating its last.
-  void put_on_board(const Point& point) {
-    const std::string_view reason = point.entity->kind == EntityKind::gpu ? diagnoser_.down_reason(*point.entity) : "";
+  // Shows the point. A GPU that is down is shown without readings, as on a live node, although an exporter may have
+  // gone on repeating its last values.
+  void show_point(const Point& point) {
+    if (point.entity->kind != EntityKind::gpu) {
+      output_.board->observe(point);
+      return;
+    }
+    const std::string_view reason = diagnoser_.down_reason(*point.entity);
     if (reason.empty()) {
-      if (point.entity->kind == EntityKind::gpu) {
-        dead_.erase(point.entity->name);
-      }
-      stage_.board->observe(point);
+      down_.erase(point.entity->name);
+      output_.board->observe(point);
       return;
     }
     Entity entity = *point.entity;
     entity.traits[traits::kTrouble] = reason;
-    Point& dead = dead_[entity.name];
-    if (!dead.entity || *dead.entity != entity) {
-      dead.entity = std::make_shared<const Entity>(std::move(entity));
+    Point& down = down_[entity.name];
+    if (!down.entity || *down.entity != entity) {
+      down.entity = std::make_shared<const Entity>(std::move(entity));
     }
-    dead.time = point.time;
-    stage_.board->observe(dead);
+    down.time = point.time;
+    output_.board->observe(down);
   }
 
-  // Another exporter drops a dead GPU's series.
-  void show_silent_dead_gpus() {
-    for (auto& [name, dead] : dead_) {
-      if (std::exchange(dead.time, time_) < time_) {
-        stage_.board->observe(dead);
+  // Keeps showing the GPUs that are down, since some exporters drop their series.
+  void show_silent_down_gpus() {
+    for (auto& [name, down] : down_) {
+      if (std::exchange(down.time, time_) < time_) {
+        output_.board->observe(down);
       }
     }
   }
 
-  void show(bool is_last) {
-    if (agent_report_) {
-      diagnoser_.set_agent_report(origin_.host, is_last ? *agent_report_ : report_until(*agent_report_, time_));
+  // Judges what has been played so far, and publishes a scrape.
+  void publish(bool is_last) {
+    if (agent_report_ && is_last) {
+      diagnoser_.set_agent_report(origin_.host, *agent_report_);
+    } else if (agent_report_) {
+      diagnoser_.set_agent_report(origin_.host, report_until(*agent_report_, time_));
     }
-    const auto analysis = std::make_shared<const Analysis>(diagnoser_.conclude());
+    auto analysis = std::make_shared<const Analysis>(diagnoser_.conclude());
     const bool can_judge =
         is_last || analysis->seconds >= kShortestWatch || analysis->report.verdict == Verdict::critical;
-    stage_.board->set_analysis(can_judge ? analysis : nullptr, time_);
-    stage_.board->set_ended(is_last);
-    Frame frame = frame_of(stage_.board->view());
-    add_report_samples(can_judge ? analysis->report : Report(), frame.samples);
+    if (!can_judge) {
+      analysis.reset();
+    }
+    output_.board->set_analysis(analysis, time_);
+    output_.board->set_ended(is_last);
+    Frame frame = frame_of(output_.board->view());
+    add_report_samples(analysis ? analysis->report : Report(), frame.samples);
     add(frame.samples, Metric::snapshot_time, time_);
-    add(frame.samples, Metric::host_info, 1, stage_.scrape.hostname, "");
-    stage_.board->add_samples(frame);
+    add(frame.samples, Metric::host_info, 1, output_.scrape.hostname, "");
+    output_.board->add_samples(frame);
     if (is_last || std::isfinite(origin_.speed)) {
-      stage_.publish(render_scrape(frame, stage_.scrape));
+      output_.publish(render_scrape(frame, output_.scrape));
     }
     shown_at_ = Clock::now();
     judged_at_ = time_;
   }
 
-  const Stage& stage_;
+  const PlaybackOutput& output_;
   const Origin& origin_;
   Diagnoser diagnoser_;
   std::optional<AgentReport> agent_report_;
-  std::map<std::string, Point> dead_;  // by name: what the board was last given of each GPU that is down
+  std::map<std::string, Point> down_;  // by name: the last point shown of each GPU that is down
   double first_;
   double time_;
   double judged_at_;
@@ -198,12 +209,15 @@ class Replay {
   TimePoint shown_at_;
 };
 
-Result<std::string> choose_host(const std::map<std::string, Extent>& hosts, const Playback& playback) {
+Result<std::string> choose_host(const std::map<std::string, PlayedSpan>& hosts, const Playback& playback) {
   constexpr size_t kMostNamed = 8;
   std::vector<std::string> names;
   std::ranges::transform(hosts, std::back_inserter(names), [](const auto& entry) { return entry.first; });
   names.resize(std::min(names.size(), kMostNamed));
-  const std::string list = join(names, ", ") + (hosts.size() > kMostNamed ? " and more" : "");
+  std::string list = join(names, ", ");
+  if (hosts.size() > kMostNamed) {
+    list += " and more";
+  }
   if (hosts.empty()) {
     return fail("--replay: {} is not output that gpusleuth knows", playback.file);
   }
@@ -214,16 +228,16 @@ Result<std::string> choose_host(const std::map<std::string, Extent>& hosts, cons
     return fail("--replay-host: {} is not in the file, which has: {}", playback.host, list);
   }
   if (hosts.size() > 1) {
-    log::notice("The file has several hosts, of which --replay-host chooses one: {}", list);
+    log::notice("The file has several hosts. Choose one with --replay-host: {}", list);
   }
   return std::ranges::max_element(hosts, {}, [](const auto& entry) { return entry.second.has_gpus; })->first;
 }
 
 // Reads the file once, for its hosts and the span of each. One without readings over time stands still at one moment.
-Result<Intake::Contents> measure_hosts(Intake& intake, std::map<std::string, Extent>& hosts) {
+Result<Intake::Contents> measure_hosts(Intake& intake, std::map<std::string, PlayedSpan>& hosts) {
   const PointSink measure = [&](const Point& point) {
     if (point.values.has_any()) {
-      Extent& host = hosts[point.entity->host];
+      PlayedSpan& host = hosts[point.entity->host];
       host = {std::fmin(host.first, point.time), std::fmax(host.last, point.time),
               host.has_gpus || point.entity->kind == EntityKind::gpu};
     }
@@ -235,7 +249,7 @@ Result<Intake::Contents> measure_hosts(Intake& intake, std::map<std::string, Ext
     match_hosts(contents->hosts, {names.begin(), names.end()});
     for (const Facts& facts : contents->hosts) {
       const double time = facts.live_at.value_or(unix_seconds());
-      hosts.try_emplace(facts.host, Extent{time, time, !facts.gpus.empty(), true});
+      hosts.try_emplace(facts.host, PlayedSpan{time, time, !facts.gpus.empty(), true});
     }
   }
   return contents;
@@ -254,40 +268,46 @@ Background background_of(const std::string& host, Intake::Contents contents) {
 
 }  // namespace
 
-Result<Show> replay_show(const Playback& playback, const Prices& prices) {
+Result<PlaybackSource> open_replay(const Playback& playback, const Prices& prices) {
   auto opened = Intake::open({&playback.file, 1}, {});
   if (!opened) {
     return fail_at("--replay", opened.error());
   }
   const auto intake = std::make_shared<Intake>(std::move(*opened));
-  std::map<std::string, Extent> hosts;
+  std::map<std::string, PlayedSpan> hosts;
   auto contents = measure_hosts(*intake, hosts);
-  const auto host = contents ? choose_host(hosts, playback) : fail(contents.error());
+  if (!contents) {
+    return fail(contents.error());
+  }
+  const auto host = choose_host(hosts, playback);
   if (!host) {
     return fail(host.error());
   }
-  const Extent extent = hosts[*host];
+  const PlayedSpan span = hosts[*host];
   const Origin origin{Origin::Kind::replay,
                       *host,
                       playback.file.substr(playback.file.rfind('/') + 1),
-                      playback.speed.value_or(std::max(std::round((extent.last - extent.first) / 60), 1.0)),
-                      extent.last,
-                      extent.is_snapshot || intake->series().is_dated()};
-  log::info("Replaying {} of {}{}", rough_duration(extent.last - extent.first), playback.file,
-            std::isfinite(origin.speed) ? fmt::format(" at {:g} times its speed", origin.speed) : "");
-  const auto play = [=, background = background_of(*host, std::move(*contents))](const Stage& stage) {
+                      playback.speed.value_or(std::max(std::round((span.last - span.first) / 60), 1.0)),
+                      span.last,
+                      span.is_snapshot || intake->series().is_dated()};
+  std::string notice = fmt::format("Replaying {} of {}", rough_duration(span.last - span.first), playback.file);
+  if (std::isfinite(origin.speed)) {
+    notice += fmt::format(" at {:g} times its speed", origin.speed);
+  }
+  log::info("{}", notice);
+  const auto play = [=, background = background_of(*host, std::move(*contents))](const PlaybackOutput& output) {
     SeriesInputs& series = intake->series();
-    Replay replay(stage, origin, {origin.file, prices, {}, series.is_dated(), series.is_timed()}, extent.first,
+    Replay replay(output, origin, {origin.file, prices, {}, series.is_dated(), series.is_timed()}, span.first,
                   background);
-    if (extent.is_snapshot && background.facts) {
+    if (span.is_snapshot && background.facts) {
       replay.show_snapshot(*background.facts);
     } else if (const Status played = series.play([] {}, [&](const Point& point) { replay.play(point); }); !played) {
       log::error("the replay stops: {}", played.error().message);
     }
     replay.finish();
-    log::info("The replay has ended; its last moment stays on show");
+    log::info("The replay has ended; the page and /metrics keep showing its last readings");
   };
-  return Show{origin, {}, play};
+  return PlaybackSource{origin, {}, play};
 }
 
 }  // namespace gpusleuth

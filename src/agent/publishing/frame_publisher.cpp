@@ -47,7 +47,10 @@ void FramePublisher::set_faults(const Analysis* analysis) {
   frame_.faults.clear();
   // A replay's findings are of all its past, and the stream tells of the present.
   frame_.is_judged = analysis != nullptr && frame_.origin != Origin::Kind::replay;
-  for (const Finding& finding : analysis != nullptr ? analysis->report.findings : std::span<const Finding>()) {
+  if (analysis == nullptr) {
+    return;
+  }
+  for (const Finding& finding : analysis->report.findings) {
     if (finding.severity > Severity::info && !finding.is_cause() && !finding.is_about_job()) {
       frame_.faults.push_back(finding);
     }

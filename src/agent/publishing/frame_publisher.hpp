@@ -11,17 +11,23 @@ class FramePublisher {
  public:
   FramePublisher(std::shared_ptr<KafkaProducer> producer, const Origin& origin);
 
-  // It never waits.
+  // Sends a live frame. It never waits, so the frame is dropped if Kafka's queue is full.
   void observe(const Frame& frame);
 
-  // Of a replay, whose points of one time make a frame. It waits for room.
+  // Adds a point of a replay. The points of one time are sent as one frame, and this waits for room in the queue.
   void observe(const Point& point);
+
+  // Sends the last frame, and waits until all are delivered.
   void finish_replay();
 
+  // Sets the findings that the next frames carry. `analysis` is null while the node cannot be judged.
   void set_faults(const Analysis* analysis);
 
+  // Adds the counts of frames delivered, dropped and waiting.
   void add_samples(Samples& samples) const;
-  void flush(Duration patience) const { producer_->flush(patience); }
+
+  // Waits until the queued frames are delivered, or the timeout has passed.
+  void flush(Duration timeout) const { producer_->flush(timeout); }
 
  private:
   void send(bool may_wait);

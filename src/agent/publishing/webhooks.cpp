@@ -25,30 +25,36 @@ Result<std::pair<Url, std::string>> split_webhook(std::string_view text) {
   if (std::ranges::any_of(target, [](unsigned char c) { return c <= ' ' || c > '~'; })) {
     return fail("the URL holds a blank or a character that is not ASCII");
   }
-  return parse_url(text.substr(0, path)).map([&](Url url) {
-    return std::pair(std::move(url), fmt::format("{}{}", target.starts_with('/') ? "" : "/", target));
-  });
+  std::string absolute(target);
+  if (!absolute.starts_with('/')) {
+    absolute.insert(0, "/");
+  }
+  return parse_url(text.substr(0, path)).map([&](Url url) { return std::pair(std::move(url), absolute); });
 }
 
+// Posts the message, and tries again after each of kPauses while the failure may be temporary.
 Status deliver(std::string_view webhook, const std::string& message) {
-  return split_webhook(webhook).and_then([&](const std::pair<Url, std::string>& parts) -> Status {
-    HttpClient client(parts.first, {.timeout = 10s, .largest_reply = 65536});
-    for (size_t tries = 0;; ++tries) {
-      const auto reply = client.post(parts.second, "application/json", message);
-      if (reply && reply->status / 100 == 2) {
-        return {};
-      }
-      const bool may_pass = !reply || reply->status >= 500 || reply->status == 429;
-      // A hook's path is often its secret, so only the server is named.
-      if (!may_pass || tries == kPauses.size()) {
-        if (reply) {
-          return fail("{} answers with status {}", parts.first.shown(), reply->status);
-        }
+  const auto parts = split_webhook(webhook);
+  if (!parts) {
+    return fail(parts.error());
+  }
+  const auto& [server, target] = *parts;
+  HttpClient client(server, {.timeout = 10s, .largest_reply = 65536});
+  for (size_t tries = 0;; ++tries) {
+    const auto reply = client.post(target, "application/json", message);
+    if (reply && reply->status / 100 == 2) {
+      return {};
+    }
+    const bool is_temporary = !reply || reply->status >= 500 || reply->status == 429;
+    if (!is_temporary || tries == kPauses.size()) {
+      if (!reply) {
         return fail(reply.error());
       }
-      std::this_thread::sleep_for(kPauses.at(tries));
+      // A webhook's path is often its secret, so only the server is named.
+      return fail("{} answers with status {}", server.shown(), reply->status);
     }
-  });
+    std::this_thread::sleep_for(kPauses.at(tries));
+  }
 }
 
 }  // namespace
@@ -107,7 +113,7 @@ void Webhooks::send(const Violation& change) {
   outbox.waiting.push_back(violation_as_json(change, host_, agent_url_));
   if (outbox.waiting.size() > kMostWaitingMessages) {
     outbox.waiting.pop_front();
-    outbox.note_failure("too many wait");
+    outbox.note_failure("too many messages are waiting to be sent");
   }
   if (!outbox.sending) {
     outbox.sending = start_background_thread([shared = found->second] { shared->send_all(); }).has_value();

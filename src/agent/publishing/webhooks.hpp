@@ -10,17 +10,22 @@
 
 namespace gpusleuth {
 
+// Fails if the text is not a URL that messages can be sent to. It makes no connection.
 Status check_webhook(std::string_view url);
 
-// Tells each watch group's webhook of its violations, in order and with retries. No caller waits for a server.
+// Posts each watch group's violations to its webhook, in order and with retries. It is for one thread, which never
+// waits for a server.
 class Webhooks {
  public:
   Webhooks(std::string host, std::string agent_url) : host_(std::move(host)), agent_url_(std::move(agent_url)) {}
 
-  // A group that goes keeps its hook, for its last words.
+  // A group that is no longer listed keeps its webhook, so that the end of its violations can still be sent.
   void set_groups(std::span<const WatchGroup> groups);
 
+  // Queues a message. It does nothing if the group has no webhook.
   void send(const Violation& change);
+
+  // Adds each group's count of messages that were not delivered.
   void add_samples(Samples& samples) const;
 
  private:

@@ -8,12 +8,14 @@
 
 namespace gpusleuth {
 
-// Dates by the present clock what cannot be moved at the moment when the clock is set.
+// Corrects the times of acknowledgements after the machine's clock was set. Other remembered times are shifted at that
+// moment, but acknowledgements come from a file, which keeps the old times.
 class ClockSteps {
  public:
+  // Records that the clock was set ahead by this much, or back if it is negative.
   void add(double seconds) { total_ += seconds; }
 
-  // They are read from their file again and again, so each moves by the steps since it first came here.
+  // Shifts each acknowledgement, as freshly read from the file, by the steps since it was first passed here.
   void bring_up_to_date(Acknowledgements& acknowledged);
 
  private:

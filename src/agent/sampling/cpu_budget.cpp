@@ -6,17 +6,19 @@
 namespace gpusleuth {
 namespace {
 
-constexpr double kVitalWeight = 4;
+// Under the ceiling, an essential demand may use this many times the CPU of any other.
+constexpr double kEssentialWeight = 4;
 // Costs are averages of the recent past, so the plan leaves room for error.
 constexpr double kHeadroom = 0.9;
 
+// A demand while its period is being chosen. Times are in seconds.
 struct Slowable {
   double cost;
   double period;
   double slowest;
   double weight;
 
-  // `allowance` is the share of a core that any one may take.
+  // The period at which it uses `allowance` times its weight, as a share of a core, within its bounds.
   [[nodiscard]] double period_at(double allowance) const {
     return std::max(period, std::min(cost / (allowance * weight), slowest));
   }
@@ -37,7 +39,11 @@ void slow_to_fit(std::vector<Slowable>& all, double target, double least) {
   }
   for (int step = 0; step < 20 && least < most; ++step) {
     const double middle = (least + most) / 2;
-    (fits(middle) ? least : most) = middle;
+    if (fits(middle)) {
+      least = middle;
+    } else {
+      most = middle;
+    }
   }
   for (Slowable& one : all) {
     one.period = one.period_at(least);
@@ -50,10 +56,13 @@ std::vector<double> plan_periods(std::span<const Demand> demands, double budget)
   std::vector<Slowable> all;
   all.reserve(demands.size());
   for (const Demand& demand : demands) {
-    all.push_back({demand.cost_seconds, demand.wanted_seconds,
-                   demand.vital ? demand.wanted_seconds : demand.longest_seconds, demand.vital ? kVitalWeight : 1});
+    if (demand.is_essential) {
+      all.push_back({demand.cost_seconds, demand.wanted_seconds, demand.wanted_seconds, kEssentialWeight});
+    } else {
+      all.push_back({demand.cost_seconds, demand.wanted_seconds, demand.longest_seconds, 1});
+    }
   }
-  // If the vital demands alone exceed the budget, starving the cheap ones as well would gain nothing.
+  // If the essential demands alone exceed the budget, starving the cheap ones as well would gain nothing.
   slow_to_fit(all, budget * kHeadroom, budget / 20);
 
   for (Slowable& one : all) {

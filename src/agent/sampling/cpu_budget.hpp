@@ -9,17 +9,19 @@ namespace gpusleuth {
 inline constexpr double kDefaultCpuBudget = 0.01;
 inline constexpr double kCpuCeiling = 0.1;
 
+// What one group of fields costs to read, and how often it should be read.
 struct Demand {
-  double cost_seconds = 0;    // of one read
-  double wanted_seconds = 0;  // between reads
-  bool vital = false;
-  double longest_seconds = 30;  // between reads, to meet the budget
+  double cost_seconds = 0;      // CPU time of one read
+  double wanted_seconds = 0;    // between reads, if the budget allows
+  bool is_essential = false;    // the budget does not slow it, and the ceiling slows it last
+  double longest_seconds = 30;  // the budget stretches the time between reads no further
 };
 
-// The period for each demand. The costliest are slowed first, and cheap ones not at all.
+// Returns the seconds between reads for each demand, in the same order. `budget` is a share of one core. The costliest
+// demands are slowed first, and cheap ones not at all.
 //
-// To meet the budget nothing is slowed so far that it goes blind: a vital demand not at all, any other to its
-// longest period. Those limits give way only to the ceiling, which is kCpuCeiling or the budget, whichever is higher.
+// To meet the budget, an essential demand is not slowed, and any other only to its longest period. Those limits give
+// way only to the ceiling, which is kCpuCeiling or the budget, whichever is higher.
 std::vector<double> plan_periods(std::span<const Demand> demands, double budget);
 
 }  // namespace gpusleuth

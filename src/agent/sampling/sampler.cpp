@@ -16,37 +16,38 @@ double to_millionths(double value) { return std::round(value * 1e6) / 1e6; }
 void number_gpus(std::vector<Gpu>& gpus) {
   unsigned nvidia_count = 0;
   for (Gpu& gpu : gpus) {
-    const bool nvidia = gpu.identity.vendor == Vendor::nvidia;
-    gpu.index = gpu.vendor_index + (nvidia ? 0 : nvidia_count);
-    if (nvidia) {
+    gpu.index = gpu.vendor_index;
+    if (gpu.identity.vendor == Vendor::nvidia) {
       nvidia_count = std::max(nvidia_count, gpu.vendor_index + 1);
+    } else {
+      gpu.index = gpu.vendor_index + nvidia_count;
     }
   }
 }
 
 }  // namespace
 
-Sampler::Sampler(const SamplingSettings& settings, const std::function<void()>& on_news)
+Sampler::Sampler(const SamplingSettings& settings, const std::function<void()>& on_state_change)
     : budget_(settings.cpu_budget),
-      sources_(make_sources(settings, on_news)),
-      own_pace_("agent", "frames", {settings.tick()}, true),
-      paces_{&own_pace_} {
+      sources_(make_sources(settings, on_state_change)),
+      own_schedule_("agent", "frames", {settings.tick()}, true),
+      schedules_{&own_schedule_} {
   add(identity_, Metric::build_info, 1, version());
   add(identity_, Metric::host_info, 1, settings.hostname, Folder(settings.root).text("proc/sys/kernel/osrelease"));
   for (const auto& source : sources_) {
-    std::ranges::copy(source->paces(), std::back_inserter(paces_));
+    std::ranges::copy(source->schedules(), std::back_inserter(schedules_));
   }
 }
 
 bool Sampler::claim(TimePoint tick) {
-  if (!own_cadence_.due(tick)) {
+  if (!own_timer_.due(tick)) {
     return false;
   }
-  own_cadence_.started(tick, own_pace_.period);
-  own_cadence_.finished(own_cpu_.lap());
-  own_pace_.cost_seconds = own_cadence_.cost();
-  own_pace_.real_interval_seconds = own_cadence_.interval();
-  govern();
+  own_timer_.started(tick, own_schedule_.period);
+  own_timer_.finished(own_cpu_.lap());
+  own_schedule_.cost_seconds = own_timer_.cost();
+  own_schedule_.real_interval_seconds = own_timer_.interval();
+  apply_cpu_budget();
   return true;
 }
 
@@ -60,7 +61,8 @@ void Sampler::read(TimePoint tick, TimePoint deadline) {
 }
 
 Frame Sampler::frame(TimePoint tick) {
-  // One reading of the clock serves both, so that the step is told by the first frame whose time has it.
+  // The frame's time and the clock step come from one reading of the clock, so a step is reported by the first frame
+  // whose time includes it.
   Frame frame{.time = unix_seconds(), .tick = tick};
   const double origin = frame.time - to_seconds(Clock::now().time_since_epoch());
   frame.clock_step = clock_step(std::exchange(clock_origin_, origin), origin);
@@ -76,15 +78,16 @@ Frame Sampler::frame(TimePoint tick) {
   return frame;
 }
 
-void Sampler::govern() {
+void Sampler::apply_cpu_budget() {
   std::vector<Demand> demands;
-  demands.reserve(paces_.size());
-  for (const SamplingPace* pace : paces_) {
-    demands.push_back({pace->cost_seconds, to_seconds(pace->wanted), pace->vital, to_seconds(pace->longest)});
+  demands.reserve(schedules_.size());
+  for (const ReadSchedule* schedule : schedules_) {
+    demands.push_back(
+        {schedule->cost_seconds, to_seconds(schedule->wanted), schedule->is_essential, to_seconds(schedule->longest)});
   }
   const std::vector<double> periods = plan_periods(demands, budget_);
-  for (size_t i = 0; i < paces_.size(); ++i) {
-    paces_[i]->period = from_seconds(periods[i]);
+  for (size_t i = 0; i < schedules_.size(); ++i) {
+    schedules_[i]->period = from_seconds(periods[i]);
   }
 }
 
@@ -92,14 +95,16 @@ void Sampler::describe_self(Frame& frame) {
   Samples& samples = frame.samples;
   samples.insert(samples.end(), identity_.begin(), identity_.end());
   std::optional<double> usage;
-  for (const SamplingPace* pace : paces_) {
-    if (const double interval = pace->real_interval_seconds; interval > 0) {
-      add(samples, Metric::sampling_interval, to_millionths(interval), pace->source, pace->group);
-      add(samples, Metric::sampling_cost, to_millionths(pace->cost_seconds), pace->source, pace->group);
-      usage = usage.value_or(0) + (pace->cost_seconds / std::max(interval, to_seconds(pace->period)));
+  for (const ReadSchedule* schedule : schedules_) {
+    if (const double interval = schedule->real_interval_seconds; interval > 0) {
+      add(samples, Metric::sampling_interval, to_millionths(interval), schedule->source, schedule->group);
+      add(samples, Metric::sampling_cost, to_millionths(schedule->cost_seconds), schedule->source, schedule->group);
+      usage = usage.value_or(0) + (schedule->cost_seconds / std::max(interval, to_seconds(schedule->period)));
     }
   }
-  add(samples, Metric::sampling_cpu_ratio, usage ? std::optional(to_millionths(*usage)) : std::nullopt);
+  if (usage) {
+    add(samples, Metric::sampling_cpu_ratio, to_millionths(*usage));
+  }
   add(samples, Metric::sampling_budget_ratio, budget_);
 
   double cpu_seconds = process_cpu_seconds();

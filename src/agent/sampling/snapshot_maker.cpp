@@ -6,20 +6,24 @@
 
 namespace gpusleuth {
 
-bool SnapshotMaker::observe(const Frame& frame, Occasion occasion, bool news) {
-  if (occasion != Occasion::between_ticks) {
+bool SnapshotMaker::observe(const Frame& frame, FrameTiming timing, bool state_changed) {
+  const bool is_tick = timing != FrameTiming::between_ticks;
+  const bool ends_interval = timing == FrameTiming::end_of_interval;
+  if (is_tick) {
     means_.observe(frame);
   }
-  if (occasion == Occasion::end_of_interval) {
+  if (ends_interval) {
     means_.close_interval();
   }
-  clock_events_.observe(frame, occasion == Occasion::end_of_interval);
-  const NodeWatch::News of_groups = watch_.observe(frame);
-  news = ledger_.observe(frame) || of_groups.of_findings || news;
-  if (news || occasion != Occasion::between_ticks) {
-    watch_.judge(frame, news);
+  clock_events_.observe(frame, ends_interval);
+  const NodeWatch::GroupChanges groups = watch_.observe(frame);
+  const bool has_new_events = events_.observe(frame);
+
+  const bool is_urgent = state_changed || has_new_events || groups.findings_changed;
+  if (is_urgent || is_tick) {
+    watch_.judge(frame, is_urgent);
   }
-  return news || of_groups.of_fields || occasion == Occasion::end_of_interval;
+  return is_urgent || groups.fields_renewed || ends_interval;
 }
 
 std::string SnapshotMaker::render(Frame frame, const ScrapeSettings& settings) {
@@ -30,7 +34,7 @@ std::string SnapshotMaker::render(Frame frame, const ScrapeSettings& settings) {
     clock_events_.annotate(frame);
     add_health_watches(frame, watch_.report());
   }
-  ledger_.annotate(frame);
+  events_.annotate(frame);
   return render_scrape(frame, settings);
 }
 

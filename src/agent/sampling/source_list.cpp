@@ -16,17 +16,21 @@
 namespace gpusleuth {
 namespace {
 
+// A row of kHostSources.
 struct HostSource {
-  std::string_view name;
+  std::string_view name;  // the label `source` of gpusleuth_source_up
   Status (*read)(const Folder&, Samples&);
-  Periods periods;
+  PeriodRange periods;  // the shortest and the longest time between reads
 };
 
-// Each of the analyser's windows needs a reading.
-constexpr Periods kInEveryWindow{.longest = 3s};
-// A disk at rest gives no points, so charts take its mean over as many readings as the CPU has.
-constexpr Periods kEverySecond{.longest = 1s};
+// The analyser judges windows of 5 s, and each of them needs a reading.
+constexpr PeriodRange kInEveryWindow{.longest = 3s};
+// An idle disk gives no points, so charts divide its sum by the number of CPU readings. Both must be read equally
+// often.
+constexpr PeriodRange kEverySecond{.longest = 1s};
 
+// To add a source for the host, write a reader in sources/host and add a row here. The row gives it a timeout, a share
+// of the CPU budget and a gpusleuth_source_up series.
 constexpr auto kHostSources = std::to_array<HostSource>({
     {"cpu", read_cpu, kEverySecond},
     {"memory", read_memory, kInEveryWindow},
@@ -53,45 +57,55 @@ GpuPlan make_gpu_plan(Vendor vendor, std::vector<GroupPlan> groups, const Sampli
           .thorough = settings.once};
 }
 
-}  // namespace
-
-std::vector<std::unique_ptr<Source>> make_sources(const SamplingSettings& settings,
-                                                  const std::function<void()>& on_news) {
+std::unique_ptr<Source> make_host_sources(const SamplingSettings& settings) {
   const Folder root(settings.root);
-  std::vector<std::unique_ptr<Source>> sources;
-  sources.push_back(make_gpu_source(make_gpu_plan(Vendor::nvidia, nvidia_groups(), settings), on_news));
-  if (settings.dcgmi_profiling) {
-    sources.push_back(make_dcgmi_source(settings.tick()));
-  }
-  GpuPlan amd = make_gpu_plan(Vendor::amd, amd_groups(), settings);
-  amd.worth_a_helper = [root] { return !amd_fingerprint(root).empty(); };
-  sources.push_back(make_gpu_source(std::move(amd), on_news));
-
-  const auto add_polled = [&](std::string_view name, Periods periods, PollFunction poll) {
-    sources.push_back(std::make_unique<PolledSource>(std::string(name), periods.at_least(settings.tick()),
-                                                     std::max<Duration>(settings.effective_hang_timeout(), 1s),
-                                                     std::move(poll)));
+  auto sources = std::make_unique<PolledSources>(std::max<Duration>(settings.effective_hang_timeout(), 1s));
+  const auto add_source = [&](std::string_view name, PeriodRange periods, PollFunction poll) {
+    sources->add(std::string(name), periods.at_least(settings.tick()), std::move(poll));
   };
-  add_polled("kernel_log", kEverySecond,
+  add_source("kernel_log", kEverySecond,
              [log = std::make_shared<KernelLogReader>(root)](Poll& poll) { return log->read(poll); });
   if (!settings.with_host) {
     return sources;
   }
   for (const HostSource& source : kHostSources) {
-    add_polled(source.name, source.periods.at_least(settings.for_job ? 1s : 0s),
+    add_source(source.name, source.periods.at_least(settings.for_job ? 1s : 0s),
                [root, read = source.read](Poll& poll) { return read(root, poll.samples); });
   }
   if (settings.for_job) {
     return sources;
   }
-  add_polled("cgroup", {},
+  add_source("cgroup", {},
              [root, paths = settings.cgroups](Poll& poll) { return read_cgroups(root, paths, poll.samples); });
-  add_polled("node", {settings.tick() * 10}, [root, state = StateFolder(settings.data_dir, root)](Poll& poll) {
+  add_source("node", {settings.tick() * 10}, [root, state = StateFolder(settings.data_dir, root)](Poll& poll) {
     auto facts = std::make_shared<Facts>(read_node_facts(root));
     facts->acknowledged = state.acknowledgements();
     poll.node = std::move(facts);
     return Status();
   });
+  return sources;
+}
+
+}  // namespace
+
+std::vector<std::unique_ptr<Source>> make_sources(const SamplingSettings& settings,
+                                                  const std::function<void()>& on_state_change) {
+  const Folder root(settings.root);
+  std::vector<std::unique_ptr<Source>> sources;
+  GpuPlan nvidia = make_gpu_plan(Vendor::nvidia, nvidia_groups(), settings);
+  nvidia.list_devices = [root] { return nvidia_fingerprint(root); };
+  sources.push_back(make_gpu_source(std::move(nvidia), on_state_change));
+
+  if (settings.dcgmi_profiling) {
+    sources.push_back(make_dcgmi_source(settings.tick()));
+  }
+
+  GpuPlan amd = make_gpu_plan(Vendor::amd, amd_groups(), settings);
+  amd.list_devices = [root] { return amd_fingerprint(root); };
+  amd.needs_listed_device = true;
+  sources.push_back(make_gpu_source(std::move(amd), on_state_change));
+
+  sources.push_back(make_host_sources(settings));
   return sources;
 }
 

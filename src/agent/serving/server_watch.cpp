@@ -9,6 +9,7 @@ namespace gpusleuth {
 namespace {
 
 constexpr size_t kMostServers = 64;
+// The time between searches for servers: normally, while one does not listen yet, and after the processes have changed.
 constexpr Duration kSearchRest = 1min;
 constexpr Duration kRestWhileStarting = 10s;
 constexpr Duration kRestAfterChange = 900ms;
@@ -16,41 +17,52 @@ constexpr Duration kRestAfterChange = 900ms;
 std::vector<uint32_t> gpu_pids_of(const Frame& frame) {
   std::set<uint32_t> pids;
   for (const Gpu& gpu : frame.gpus) {
-    for (const GpuProcess& process : gpu.processes ? std::span(*gpu.processes) : std::span<const GpuProcess>()) {
-      pids.insert(process.pid);
+    if (gpu.processes) {
+      std::ranges::transform(*gpu.processes, std::inserter(pids, pids.end()), &GpuProcess::pid);
     }
   }
   return {pids.begin(), pids.end()};
 }
 
-Result<ServerScrape> fetch_server_scrape(const Url& url, bool is_given, std::optional<ServerKind> kind) {
-  constexpr int kOk = 200;
-  // A certificate does not name the address at which we find a server, and we send it no secret.
-  HttpClient client(url, {.verify_server = is_given, .timeout = 4s, .largest_reply = size_t{8} << 20U});
-  return client.get("/metrics").and_then([&](const HttpReply& reply) -> Result<ServerScrape> {
-    ServerScrape scrape = reply.status == kOk ? parse_server_scrape(reply.body) : ServerScrape();
-    if (scrape.kind) {
-      return scrape;
-    }
-    const std::string answer =
-        reply.status == kOk ? "has no series of vLLM or SGLang" : fmt::format("answers with status {}", reply.status);
-    std::string_view remedy = "SGLang needs --enable-metrics, and vLLM must not have --disable-log-stats";
-    if (kind) {
-      if (kind == ServerKind::vllm) {
-        remedy = "start it without --disable-log-stats";
-      } else {
-        remedy = "start it with --enable-metrics";
-      }
-    }
-    const bool lacks_metrics = reply.status == kOk || reply.status == 404;
-    if (lacks_metrics) {
-      return fail("/metrics {}; {}", answer, remedy);
-    }
-    return fail("/metrics {}", answer);
-  });
+std::string_view how_to_enable_metrics(std::optional<ServerKind> kind) {
+  if (!kind) {
+    return "SGLang needs --enable-metrics, and vLLM must not have --disable-log-stats";
+  }
+  if (kind == ServerKind::vllm) {
+    return "start it without --disable-log-stats";
+  }
+  return "start it with --enable-metrics";
 }
 
-// The scrape shows a few of the settings, and with their defaults.
+Result<ServerScrape> fetch_server_scrape(const Url& url, bool is_given, std::optional<ServerKind> kind) {
+  // A certificate does not name the address at which we find a server, and we send it no secret.
+  HttpClient client(url, {.verify_server = is_given, .timeout = 4s, .largest_reply = size_t{8} << 20U});
+  const auto reply = client.get("/metrics");
+  if (!reply) {
+    return fail(reply.error());
+  }
+  if (reply->status == 404) {
+    return fail("/metrics answers with status 404; {}", how_to_enable_metrics(kind));
+  }
+  if (reply->status != 200) {
+    return fail("/metrics answers with status {}", reply->status);
+  }
+  ServerScrape scrape = parse_server_scrape(reply->body);
+  if (!scrape.kind) {
+    return fail("/metrics has no series of vLLM or SGLang; {}", how_to_enable_metrics(kind));
+  }
+  return scrape;
+}
+
+// What its command line says that it is.
+std::optional<ServerKind> kind_by_command(const FoundServer& server) {
+  if (!server.command) {
+    return std::nullopt;
+  }
+  return server.command->kind;
+}
+
+// Adds what the scrape shows to the command line's settings. The scrape has only a few, but with the values in effect.
 ServerSettings joined(ServerSettings of_command, const ServerSettings& of_scrape) {
   if (is_known(of_scrape.memory_share)) {
     of_command.memory_share = of_scrape.memory_share;
@@ -68,7 +80,11 @@ Result<Url> parse_server_url(std::string_view text) {
   if (parse_number<unsigned>(text)) {
     return parse_url(fmt::format("http://127.0.0.1:{}", text));
   }
-  return parse_url(fmt::format("{}{}", contains(text, "://") ? "" : "http://", text)).map([](Url url) {
+  std::string with_scheme(text);
+  if (!contains(text, "://")) {
+    with_scheme.insert(0, "http://");
+  }
+  return parse_url(with_scheme).map([](Url url) {
     // That is where clients are sent, and /metrics stands beside it.
     if (url.prefix == "/v1") {
       url.prefix.clear();
@@ -123,8 +139,10 @@ std::map<std::string, ServerWatch::Target> ServerWatch::list_targets(const Frame
     const ServerAddress& address = *server.address;
     const auto given =
         std::ranges::find_if(given_, [&](const Url& url) { return address.is_same_as({url.host, url.port}); });
-    const Url url =
-        given != given_.end() ? *given : Url{server.command && server.command->uses_tls, address.host, address.port};
+    Url url{server.command && server.command->uses_tls, address.host, address.port};
+    if (given != given_.end()) {
+      url = *given;
+    }
     targets[url.authority() + url.prefix] = {url, given != given_.end(), server};
   }
   return targets;
@@ -134,9 +152,7 @@ bool ServerWatch::read(const Target& target, Watched& server) const {
   if (!target.url || !reads_metrics_) {
     return false;
   }
-  const std::optional<ServerCommand>& command = target.found.command;
-  server.task.start(period_, [url = *target.url, is_given = target.is_given,
-                              kind = command ? std::optional(command->kind) : std::nullopt] {
+  server.task.start(period_, [url = *target.url, is_given = target.is_given, kind = kind_by_command(target.found)] {
     return fetch_server_scrape(url, is_given, kind).map([](ServerScrape scrape) {
       return TimedScrape{std::move(scrape), Clock::now()};
     });
@@ -154,9 +170,8 @@ void ServerWatch::describe(const std::string& name, const Target& target, double
   // A busy server may miss a scrape or two.
   constexpr Duration kLongestSilence = 15s;
   Watched& server = servers_[name];
-  const std::optional<ServerCommand>& command = target.found.command;
-  const bool has_news = read(target, server);
-  std::optional<ServerKind> kind = command ? std::optional(command->kind) : std::nullopt;
+  const bool has_new_scrape = read(target, server);
+  std::optional<ServerKind> kind = kind_by_command(target.found);
   if (server.latest) {
     kind = server.latest->scrape.kind;
   }
@@ -171,14 +186,14 @@ void ServerWatch::describe(const std::string& name, const Target& target, double
       status.state == SourceState::down && (!server.latest || Clock::now() - server.latest->time > kLongestSilence)) {
     problem = status.detail;
   }
-  if (has_news || !server.log ||
+  if (has_new_scrape || !server.log ||
       std::tie(problem, kind, gpus.names, gpus.workload) !=
           std::tie(server.log->problem, server.log->kind, server.log->gpus, server.log->workload)) {
     ServerLog log = server.track.to_log();
     log.kind = kind;
     log.name = name;
     log.has_answered = server.latest != nullptr;
-    log.settings = joined(command ? command->settings : ServerSettings(), log.settings);
+    log.settings = joined(target.found.command.value_or(ServerCommand()).settings, log.settings);
     log.workload = std::move(gpus.workload);
     log.gpus = std::move(gpus.names);
     log.problem = std::move(problem);

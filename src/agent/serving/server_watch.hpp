@@ -8,7 +8,7 @@
 
 namespace gpusleuth {
 
-// An address of --server: a URL, HOST:PORT or a port of this machine, with or without /metrics.
+// Parses an address of --server: a URL, HOST:PORT or a port of this machine, with or without /metrics.
 Result<Url> parse_server_url(std::string_view text);
 
 // Finds the node's inference servers and reads their metrics. Both happen on other threads, and a frame gets the latest
@@ -26,14 +26,16 @@ class ServerWatch {
  private:
   // A server that is to be watched now.
   struct Target {
-    std::optional<Url> url;
-    bool is_given = false;
+    std::optional<Url> url;  // absent if we cannot reach it
+    bool is_given = false;   // by --server
     FoundServer found;
   };
   struct TimedScrape {
     ServerScrape scrape;
     TimePoint time;
   };
+
+  // What has been read of one server.
   struct Watched {
     BackgroundTask<TimedScrape> task{"", 1min};
     std::shared_ptr<const TimedScrape> latest;
@@ -42,8 +44,11 @@ class ServerWatch {
   };
 
   [[nodiscard]] std::map<std::string, Target> list_targets(const Frame& frame);
-  // Returns whether a new scrape has come.
+
+  // Starts a scrape if one is due. Returns whether a new one has come since the last call.
   bool read(const Target& target, Watched& server) const;
+
+  // Adds the server to the frame. `seconds` have passed since the last frame.
   void describe(const std::string& name, const Target& target, double seconds, Frame& frame);
 
   Folder root_;

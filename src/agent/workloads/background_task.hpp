@@ -10,14 +10,17 @@
 
 namespace gpusleuth {
 
-// Work that may hang, done on a thread of its own, one run at a time. The caller only ever reads the latest answer.
+// Runs work that may hang on a thread of its own, one run at a time. The caller only ever reads the latest answer. One
+// thread calls start(); any may call the rest.
 template <class Answer>
 class BackgroundTask {
  public:
-  // An answer outlasts failures for `lifetime`, so that a restart of the other side moves no series.
+  // `name` is that of its status. An answer stays valid for `lifetime`, even if later runs fail, so that a restart of
+  // the other side changes no series.
   BackgroundTask(std::string name, Duration lifetime) : lifetime_(lifetime) { shared_->status.name = std::move(name); }
 
-  // Does nothing while a run is under way, or if the last began less than `rest` ago. The work must own what it uses.
+  // Starts a run, unless one is under way or the last began less than `rest` ago. Returns whether it did. The work must
+  // own what it uses.
   bool start(Duration rest, std::function<Result<Answer>()> work) {
     const TimePoint now = Clock::now();
     const std::lock_guard lock(shared_->mutex);
@@ -31,9 +34,10 @@ class BackgroundTask {
     return true;
   }
 
-  void await(Duration patience) const {
+  // Waits until no run is under way, or the timeout has passed.
+  void await(Duration timeout) const {
     std::unique_lock lock(shared_->mutex);
-    shared_->finished.wait_for(lock, patience, [&] { return !shared_->busy; });
+    shared_->finished.wait_for(lock, timeout, [&] { return !shared_->busy; });
   }
 
   [[nodiscard]] bool is_busy() const {
@@ -41,7 +45,7 @@ class BackgroundTask {
     return shared_->busy;
   }
 
-  // Empty before the first, and once it is too old.
+  // Never null. It is a default-constructed Answer before the first success, and once the last is too old.
   [[nodiscard]] std::shared_ptr<const Answer> answer() const {
     static const auto none = std::make_shared<const Answer>();
     const std::lock_guard lock(shared_->mutex);
@@ -51,6 +55,7 @@ class BackgroundTask {
     return none;
   }
 
+  // How the last run ended. A run that takes very long counts as down.
   [[nodiscard]] SourceStatus status() const {
     constexpr Duration kLongestRun = 15s;
     const std::lock_guard lock(shared_->mutex);
@@ -72,11 +77,13 @@ class BackgroundTask {
 
     void finish(Result<Answer> result, TimePoint began) {
       const std::lock_guard lock(mutex);
-      status = {status.name, result ? SourceState::up : SourceState::down, result ? "" : result.error().message,
-                to_seconds(Clock::now() - began)};
+      status = {status.name, SourceState::up, "", to_seconds(Clock::now() - began)};
       if (result) {
         answer = std::make_shared<const Answer>(std::move(*result));
         answered = Clock::now();
+      } else {
+        status.state = SourceState::down;
+        status.detail = result.error().message;
       }
       busy = false;
       finished.notify_all();

@@ -33,7 +33,10 @@ std::optional<unsigned> render_minor_of(const PodClaim& claim, const Folder& roo
     return dra.find(claim.id).whole(1);
   }
   const Match parts = partition.find(claim.id);
-  for (const char separator : parts ? std::string_view("_.") : "") {
+  if (!parts) {
+    return std::nullopt;
+  }
+  for (const char separator : {'_', '.'}) {
     for (const std::string& name :
          (root / fmt::format("sys/devices/platform/amdgpu_xcp{}{}/drm", separator, parts[1])).list()) {
       if (name.starts_with("renderD")) {
@@ -55,18 +58,22 @@ DeviceName find_partition(const std::vector<AmdCard>& cards, unsigned minor) {
   return {};
 }
 
-// Absent for what does not exist.
+// Returns the body, or nothing for what does not exist. `right` names the permission that the request needs.
 Result<std::optional<std::string>> get(HttpClient& client, const std::string& target, std::string_view right) {
-  return client.get(target).and_then([&](HttpReply reply) -> Result<std::optional<std::string>> {
-    if (reply.status == 200 || reply.status == 404) {
-      if (reply.status != 200) {
-        return std::nullopt;
-      }
-      return std::move(reply.body);
-    }
-    return fail("it answers with status {}{}", reply.status,
-                reply.status == 403 ? fmt::format("; the service account needs the right to {}", right) : "");
-  });
+  auto reply = client.get(target);
+  if (!reply) {
+    return fail(reply.error());
+  }
+  switch (reply->status) {
+    case 200:
+      return std::move(reply->body);
+    case 404:
+      return std::nullopt;
+    case 403:
+      return fail("it answers with status 403; the service account needs the right to {}", right);
+    default:
+      return fail("it answers with status {}", reply->status);
+  }
 }
 
 Result<SliceDevices> list_slices(HttpClient& client, const std::string& node) {
@@ -75,9 +82,11 @@ Result<SliceDevices> list_slices(HttpClient& client, const std::string& node) {
     const auto list =
         get(client, fmt::format("/apis/resource.k8s.io/{}/resourceslices?fieldSelector={}", version, selector),
             "list resourceslices");
-    if (!list || *list) {
-      return list.and_then(
-          [](const std::optional<std::string>& json) { return parse_resource_slices(json.value_or("")); });
+    if (!list) {
+      return fail(list.error());
+    }
+    if (const std::optional<std::string>& json = *list) {
+      return parse_resource_slices(*json);
     }
   }
   return fail("it has no API for resource slices");
@@ -112,14 +121,16 @@ Result<std::vector<PodClaim>> list_pod_claims(const WorkloadSettings& settings, 
       continue;
     }
     if (const auto minor = render_minor_of(claim, root)) {
-      claim.device = find_partition(cards ? *cards : cards.emplace(find_amd_cards(root)), *minor);
+      if (!cards) {
+        cards = find_amd_cards(root);
+      }
+      claim.device = find_partition(*cards, *minor);
     } else if (claim.dra_labels.empty()) {
       claim.device = parse_device_id(claim.id);
     }
     // A container may hold thousands of slices of one GPU.
-    if (seen.emplace(claim.pod, claim.container, claim.device.gpu.empty() ? claim.id : claim.device.gpu,
-                     claim.device.instance)
-            .second) {
+    const std::string& device = claim.device.gpu.empty() ? claim.id : claim.device.gpu;
+    if (seen.emplace(claim.pod, claim.container, device, claim.device.instance).second) {
       gpus.push_back(std::move(claim));
     }
   }
@@ -151,10 +162,14 @@ Result<ClusterFacts> ask_api_server(const WorkloadSettings& settings, const std:
     choose_labels(settings, *pod);
     facts.pods[name] = std::move(*pod);
   }
-  return (wants_slices ? list_slices(*client, settings.node) : SliceDevices()).map([&](SliceDevices devices) {
-    facts.devices = std::move(devices);
-    return std::move(facts);
-  });
+  if (wants_slices) {
+    auto devices = list_slices(*client, settings.node);
+    if (!devices) {
+      return fail(devices.error());
+    }
+    facts.devices = std::move(*devices);
+  }
+  return facts;
 }
 
 }  // namespace gpusleuth

@@ -17,9 +17,14 @@ namespace gpusleuth {
 void OwnerFinder::name_container(ProcessOwner& owner) const {
   const std::string& id = owner.container_id;
   if (!owner.pod_uid.empty()) {
-    const std::vector<std::string> logs =
-        settings_.kubernetes ? (root_ / "var/log/containers").list() : std::vector<std::string>();
-    (void)std::ranges::find_if(logs, [&](const std::string& file) { return take_container_log_name(file, owner); });
+    if (settings_.kubernetes) {
+      // The name of a container's log file holds the names of its pod and itself.
+      for (const std::string& file : (root_ / "var/log/containers").list()) {
+        if (take_container_log_name(file, owner)) {
+          break;
+        }
+      }
+    }
     return;
   }
   if (!settings_.names_containers) {
@@ -50,8 +55,13 @@ std::optional<ProcessOwner> OwnerFinder::job_of_ended(uint32_t pid) const {
 
 Result<ProcessOwners> OwnerFinder::find(const std::vector<uint32_t>& pids) {
   ProcessOwners owners;
+  if (!sees_host_processes(root_)) {
+    containers_.clear();
+    jobs_.clear();
+    return owners;
+  }
   std::map<std::string, ProcessOwner> running;
-  for (const uint32_t pid : sees_host_processes(root_) ? pids : std::vector<uint32_t>()) {
+  for (const uint32_t pid : pids) {
     ProcessOwner& owner = owners[pid] = parse_process_cgroup(root_.text(fmt::format("proc/{}/cgroup", pid)));
     if (!owner.is_known) {
       owner = job_of_ended(pid).value_or(owner);
@@ -101,7 +111,10 @@ Result<std::vector<MappedJob>> read_job_mapping(const Folder& folder) {
   std::vector<MappedJob> mapped;
   for (const std::string& name : folder.list()) {
     const Match parts = file_name.find(name);
-    const std::string text = parts ? decode_saved_text(folder.start_of(name, kLargestFile)) : "";
+    if (!parts) {
+      continue;
+    }
+    const std::string text = decode_saved_text(folder.start_of(name, kLargestFile));
     std::set<std::string_view> jobs;
     for (const std::string_view line : split_lines(text)) {
       const std::string_view job = trim(line);

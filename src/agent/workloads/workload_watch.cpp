@@ -9,15 +9,16 @@
 namespace gpusleuth {
 namespace {
 
+// A "rest" is the time between two questions. This one ends in time for the next tick.
 constexpr Duration kSoon = 900ms;
 constexpr Duration kOwnersRest = 5s;
 // Reading cgroups takes far less. A daemon or a directory server may take more, and is not waited for.
-constexpr Duration kOwnersPatience = 30ms;
+constexpr Duration kOwnersTimeout = 30ms;
 constexpr Duration kDoubtfulRest = 10s;
 constexpr Duration kKubeletRest = 5s;
 constexpr Duration kApiServerRest = 1min;
 
-// With those of the frame before, whose jobs may go on without them.
+// The GPUs' processes, and those of the frame before, whose jobs may go on without them.
 std::vector<uint32_t> pids_of(const Frame& frame, const std::map<unsigned, std::vector<Tenant>>& earlier) {
   std::set<uint32_t> pids;
   for (const auto& [index, tenants] : earlier) {
@@ -26,8 +27,8 @@ std::vector<uint32_t> pids_of(const Frame& frame, const std::map<unsigned, std::
     }
   }
   for (const Gpu& gpu : frame.gpus) {
-    for (const GpuProcess& process : gpu.processes ? std::span(*gpu.processes) : std::span<const GpuProcess>()) {
-      pids.insert(process.pid);
+    if (gpu.processes) {
+      std::ranges::transform(*gpu.processes, std::inserter(pids, pids.end()), &GpuProcess::pid);
     }
   }
   return {pids.begin(), pids.end()};
@@ -116,17 +117,27 @@ void WorkloadWatch::ask_about(const Question& question, TimePoint now) {
   }
 }
 
+bool WorkloadWatch::ask_for_owners(const Frame& frame) {
+  const std::vector<uint32_t> pids = pids_of(frame, tenants_);
+  const auto find = [finder = finder_, pids] { return finder->find(pids); };
+  if (pids == asked_pids_) {
+    if (!pids.empty()) {
+      owners_.start(kOwnersRest, find);
+    }
+    return false;
+  }
+  if (owners_.start(0s, find)) {
+    asked_pids_ = pids;
+    owners_.await(kOwnersTimeout);
+  }
+  return true;
+}
+
 void WorkloadWatch::annotate(Frame& frame) {
   if (!settings_.from_cgroups && !settings_.kubernetes && settings_.mapping_folder.empty()) {
     return;
   }
-  const std::vector<uint32_t> pids = pids_of(frame, tenants_);
-  const bool changed = pids != asked_pids_;
-  if ((changed || !pids.empty()) &&
-      owners_.start(changed ? 0s : kOwnersRest, [finder = finder_, pids] { return finder->find(pids); })) {
-    asked_pids_ = pids;
-    owners_.await(changed ? kOwnersPatience : 0s);
-  }
+  const bool processes_changed = ask_for_owners(frame);
   if (const SourceStatus status = owners_.status(); status.state == SourceState::down) {
     frame.sources.push_back(status);
   }
@@ -134,7 +145,10 @@ void WorkloadWatch::annotate(Frame& frame) {
     mapping_.start(kSoon, [folder = Folder(settings_.mapping_folder)] { return read_job_mapping(folder); });
     frame.sources.push_back(mapping_.status());
   }
-  const std::vector<PodClaim> claims = settings_.kubernetes ? ask_kubernetes(changed, frame) : std::vector<PodClaim>();
+  std::vector<PodClaim> claims;
+  if (settings_.kubernetes) {
+    claims = ask_kubernetes(processes_changed, frame);
+  }
   const auto owners = owners_.answer();
   const auto cluster = api_server_.answer();
   const auto mapped = mapping_.answer();

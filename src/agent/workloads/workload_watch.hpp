@@ -7,18 +7,20 @@
 
 namespace gpusleuth {
 
-// Says whose each GPU is, from the latest answers. It waits for no server, so a pod is named a tick late.
+// Finds out which jobs and pods use each GPU. It asks on other threads and uses the latest answers, so a pod is named a
+// tick late. For one thread.
 class WorkloadWatch {
  public:
   WorkloadWatch(const WorkloadSettings& settings, const Folder& root);
 
+  // Sets each GPU's tenants, and adds the status of each place that was asked.
   void annotate(Frame& frame);
 
   // Whether a later frame would know more.
   [[nodiscard]] bool is_busy() const;
 
  private:
-  // For the API server.
+  // What we want to know from the API server.
   struct Question {
     std::set<PodName> pods;
     std::set<std::string> devices;
@@ -26,6 +28,8 @@ class WorkloadWatch {
     bool operator==(const Question&) const = default;
   };
 
+  // Starts finding the owners of the GPUs' processes, if that is due. Returns whether the processes have changed.
+  bool ask_for_owners(const Frame& frame);
   std::vector<PodClaim> ask_kubernetes(bool processes_changed, Frame& frame);
   void ask_about(const Question& question, TimePoint now);
 

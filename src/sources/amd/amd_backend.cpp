@@ -64,14 +64,19 @@ class AmdDevice final : public GpuDevice {
       return lost();
     }
     const std::vector<std::string> names = (card_.device / "hwmon").list();
-    hwmon_ = names.empty() ? "" : names.front();
+    hwmon_.clear();
+    if (!names.empty()) {
+      hwmon_ = names.front();
+    }
     AmdFiles files(card_.device, hwmon_);
     compute_mode_ = files.text("current_compute_partition");
     const std::string memory_mode = files.text("current_memory_partition");
     if (compute_mode_.empty()) {
       profile_ = "partition";
+    } else if (memory_mode.empty()) {
+      profile_ = lower_case(compute_mode_);
     } else {
-      profile_ = lower_case(compute_mode_ + (memory_mode.empty() ? "" : "_" + memory_mode));
+      profile_ = lower_case(compute_mode_ + "_" + memory_mode);
     }
     return read_amd_identity(root_, card_, files);
   }
@@ -85,8 +90,10 @@ class AmdDevice final : public GpuDevice {
       if (gone()) {
         return lost();
       }
-      if (const auto fault = asleep ? std::nullopt : read_sensors(files, data)) {
-        return tl::unexpected(*fault);
+      if (!asleep) {
+        if (const auto fault = read_sensors(files, data)) {
+          return tl::unexpected(*fault);
+        }
       }
       read_amd_memory(files, data.readings);
     } else if (group == Group::processes) {

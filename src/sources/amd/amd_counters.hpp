@@ -12,6 +12,7 @@ namespace gpusleuth {
 // The readings of an AMD GPU that come from the difference between two tables: xGMI traffic and throttled time.
 class AmdCounters {
  public:
+  // Adds those readings for the table that was read at `now`. The first call gives no rates.
   void update(const GpuMetrics& table, TimePoint now, Readings& readings);
 
  private:

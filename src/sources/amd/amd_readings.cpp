@@ -31,9 +31,20 @@ std::string model_name(unsigned device_id, const std::string& architecture) {
 }
 
 // The driver writes 0 for what a GPU does not measure: the power of an MI250's second die, a Radeon's energy.
-std::optional<double> positive(std::optional<double> value) { return value > 0 ? value : std::nullopt; }
+std::optional<double> positive(std::optional<double> value) {
+  if (value > 0) {
+    return value;
+  }
+  return std::nullopt;
+}
 
-std::optional<double> percentage(std::optional<double> value) { return value <= 100 ? value : std::nullopt; }
+// The table has all bits set for what a GPU does not measure.
+std::optional<double> at_most(double highest, std::optional<double> value) {
+  if (value <= highest) {
+    return value;
+  }
+  return std::nullopt;
+}
 
 template <class Fallback>
 std::optional<double> or_else(std::optional<double> value, Fallback fallback) {
@@ -60,28 +71,35 @@ GpuIdentity read_amd_identity(const Folder& root, const AmdCard& card, AmdFiles&
 
   GpuIdentity identity{Vendor::amd};
   identity.set_address(card.pci);
-  identity[Attribute::uuid] = unique_id != 0 ? amd_uuid(unique_id, device_id) : "amdgpu-" + card.pci.kernel_form();
-  identity[Attribute::model] = product.empty() ? model_name(device_id, node.architecture) : product;
+  if (unique_id != 0) {
+    identity[Attribute::uuid] = amd_uuid(unique_id, device_id);
+  } else {
+    identity[Attribute::uuid] = "amdgpu-" + card.pci.kernel_form();
+  }
+  identity[Attribute::model] = product;
+  if (product.empty()) {
+    identity[Attribute::model] = model_name(device_id, node.architecture);
+  }
   identity[Attribute::architecture] = node.architecture;
   identity[Attribute::serial] = files.text("serial_number");
   identity[Attribute::vbios_version] = files.text("vbios_version");
-  identity[Attribute::xgmi_hive] = hive != 0 ? fmt::format("{:x}", hive) : "";
-  // The driver that comes with the kernel has no version of its own.
-  const std::string version = root.text("sys/module/amdgpu/version");
-  identity[Attribute::driver_version] = version.empty() ? root.text("proc/sys/kernel/osrelease") : version;
+  if (hive != 0) {
+    identity[Attribute::xgmi_hive] = fmt::format("{:x}", hive);
+  }
+  identity[Attribute::driver_version] = root.text("sys/module/amdgpu/version");
+  if (identity[Attribute::driver_version].empty()) {
+    // The driver that comes with the kernel has no version of its own.
+    identity[Attribute::driver_version] = root.text("proc/sys/kernel/osrelease");
+  }
   return identity;
 }
 
 void read_amd_sensors(const GpuMetrics& table, AmdFiles& files, GpuData& data) {
-  const auto temperature = [&](Item item, std::string_view file) -> std::optional<double> {
-    const auto celsius = or_else(positive(table.first(item)), [&] { return positive(files.sensor(file, 1000)); });
-    if (celsius <= 200) {
-      return celsius;
-    }
-    return std::nullopt;
+  const auto temperature = [&](Item item, std::string_view file) {
+    return at_most(200, or_else(positive(table.first(item)), [&] { return positive(files.sensor(file, 1000)); }));
   };
   const auto activity = [&](Item item, std::string_view file) {
-    return or_else(percentage(table.first(item)), [&] { return percentage(files.number(file)); });
+    return or_else(at_most(100, table.first(item)), [&] { return at_most(100, files.number(file)); });
   };
   const auto clock = [&](Item item, std::string_view sensor, std::string_view levels) {
     return or_else(or_else(table.first(item), [&] { return files.sensor(sensor, 1e6); }),
@@ -107,7 +125,7 @@ void read_amd_sensors(const GpuMetrics& table, AmdFiles& files, GpuData& data) {
 
   const GpuMetrics::Values& links = table.all(Item::xgmi_link_state);
   for (size_t link = 0; link < links.size(); ++link) {
-    add(data.samples, Metric::gpu_link_active, links[link] <= 1 ? links[link] : std::nullopt, std::to_string(link));
+    add(data.samples, Metric::gpu_link_active, at_most(1, links[link]), std::to_string(link));
   }
 }
 
@@ -178,7 +196,9 @@ void read_amd_limits(AmdFiles& files, Readings& readings) {
   readings.set(Field::power_limit_enforced, cap);
   readings.set(Field::power_limit_default, positive(files.sensor("power1_cap_default", 1e6)));
   readings.set(Field::power_limit_max, positive(files.sensor("power1_cap_max", 1e6)));
-  readings.set(Field::power_limit_min, cap ? files.sensor("power1_cap_min", 1e6) : std::nullopt);
+  if (cap) {
+    readings.set(Field::power_limit_min, files.sensor("power1_cap_min", 1e6));
+  }
 
   // Of the sensor that Field::gpu_temp shows.
   const std::string sensor = positive(files.sensor("temp1_input", 1)) ? "temp1" : "temp2";
@@ -206,7 +226,10 @@ std::optional<std::vector<GpuProcess>> read_amd_processes(const Folder& root, co
       // A process has this file for every GPU that it can see, used or not.
       const auto bytes = positive(folder.number(fmt::format("{}/vram_{}", name, partition.kfd_id)));
       if (pid && bytes) {
-        processes.push_back({*pid, partitioned ? std::optional(partition.id) : std::nullopt, bytes});
+        processes.push_back({*pid, std::nullopt, bytes});
+        if (partitioned) {
+          processes.back().instance = partition.id;
+        }
       }
     }
   }

@@ -17,8 +17,9 @@ void add_partition(const Folder& root, AmdPartition partition, std::vector<AmdCa
   const PciAddress location = partition.node.location;
   // A virtual function has an address of its own. Otherwise the function is the number of a partition.
   auto card = std::ranges::find(cards, location, &AmdCard::pci);
-  const unsigned id = card == cards.end() ? location.function : 0;
+  unsigned id = 0;
   if (card == cards.end()) {
+    id = location.function;
     PciAddress physical = location;
     physical.function = 0;
     card = std::ranges::find(cards, physical, &AmdCard::pci);
@@ -50,8 +51,11 @@ std::vector<AmdPartition> find_kfd_partitions(const Folder& root) {
 std::vector<AmdCard> find_amd_cards(const Folder& root) {
   std::vector<AmdCard> cards;
   for (const std::string& name : (root / kDrm).list()) {
+    if (!is_card(name)) {
+      continue;
+    }
     const Folder device = root / kDrm / name / "device";
-    const std::string uevent = is_card(name) ? device.text("uevent") : "";
+    const std::string uevent = device.text("uevent");
     // A partition's extra card has no PCI address.
     const auto pci = PciAddress::parse(find_value(uevent, "PCI_SLOT_NAME").value_or(""));
     if (pci && find_value(uevent, "DRIVER") == "amdgpu" &&

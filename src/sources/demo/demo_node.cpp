@@ -8,7 +8,7 @@
 namespace gpusleuth {
 namespace {
 
-// The plot, in seconds from the start.
+// When each thing happens, in seconds from the start.
 constexpr double kNotebookRests = -1250;
 constexpr double kDiskSlows = -620;
 constexpr double kLinkNarrows = -200;  // GPU 5
@@ -49,10 +49,10 @@ Load load_of(size_t job, double time) {
     case 0:
       return {saves_checkpoint(time) ? 0.04 : 0.975, 0.66, 0.89};
     case 1:
-      return {time < kDiskSlows
-                  ? 0.91
-                  : 0.36 + (0.09 * std::sin(time / 5.3) * std::sin(time / 17)) + (0.04 * std::sin(time / 2.1)),
-              0.48, 0.58};
+      if (time < kDiskSlows) {
+        return {0.91, 0.48, 0.58};
+      }
+      return {0.36 + (0.09 * std::sin(time / 5.3) * std::sin(time / 17)) + (0.04 * std::sin(time / 2.1)), 0.48, 0.58};
     case 2:
       return {time < kNotebookRests && std::fmod(time + 3600, 170) < 110 ? 0.7 : 0, 0.3, 0.37};
     default:
@@ -110,8 +110,9 @@ void add_links(unsigned index, double time, Gpu& gpu) {
     add(gpu.samples, Metric::gpu_link_active, 1, std::to_string(link));
   }
   for (unsigned peer = 0; peer < kJobOfGpu.size(); ++peer) {
-    add(gpu.samples, Metric::exp_p2p_status, peer == index ? std::nullopt : std::optional(0.0), "OK",
-        std::to_string(peer));
+    if (peer != index) {
+      add(gpu.samples, Metric::exp_p2p_status, 0, "OK", std::to_string(peer));
+    }
   }
   add(gpu.samples, Metric::gpu_fabric_ready, 1);
   for (const auto& [field, value] : {std::pair(pcie_gen, 5.0),
@@ -143,9 +144,10 @@ Gpu DemoNode::gpu(unsigned index, double time) {
   gpu.identity[Attribute::uuid] = fmt::format("GPU-00000000-0000-0000-0000-{:012}", index);
   const Job& job = kJobs.at(kJobOfGpu.at(index));
   const bool is_held = time >= job.start;
-  gpu.tenants.assign(is_held ? 1 : 0,
-                     {.workload = std::string(job.name), .user = std::string(job.user), .pids = {kFirstPid + index}});
-  for (Tenant& tenant : gpu.tenants) {
+  if (is_held) {
+    gpu.tenants.push_back(
+        {.workload = std::string(job.name), .user = std::string(job.user), .pids = {kFirstPid + index}});
+    Tenant& tenant = gpu.tenants.back();
     tenant.billed_to[traits::kAccount] = kJobOfGpu.at(index) == 0 ? "language" : "vision";
   }
   if (index == 7 && time >= kFallsOff) {
@@ -155,17 +157,33 @@ Gpu DemoNode::gpu(unsigned index, double time) {
   }
   gpu.state = GpuState::up;
 
-  const Load load = is_held ? load_of(kJobOfGpu.at(index), time) : Load();
+  Load load;
+  double clock = 345;
+  double idle_watts = 68;
+  if (is_held) {
+    load = load_of(kJobOfGpu.at(index), time);
+    clock = kTopClock;
+    idle_watts = 112;
+  }
   const double busy = std::clamp(load.busy * (1 + noise(0.008)), 0.0, 1.0);
   double& temperature = temperatures_.at(index);
   const bool is_slowed = temperature >= kSlowdownTemp;
-  const double clock = is_slowed ? 1230 + (15 * std::round(noise(3))) : (is_held ? kTopClock : 345);
+  if (is_slowed) {
+    clock = 1230 + (15 * std::round(noise(3)));
+  }
   const double watts =
-      (is_held ? 112 : 68) + (560 * busy * (0.55 + (0.62 * load.tensor)) * clock / kTopClock) + noise(2 + (5 * busy));
-  const double cooled_to = index == 2 && time >= kFanFails ? 90 : 27 + (index % 3) + (watts * 0.062);
-  temperature += (cooled_to - temperature) / (index == 2 && time >= kFanFails ? 55 : 25);
+      idle_watts + (560 * busy * (0.55 + (0.62 * load.tensor)) * clock / kTopClock) + noise(2 + (5 * busy));
+  // The temperature creeps towards the level that the power and the cooling allow.
+  if (index == 2 && time >= kFanFails) {
+    temperature += (90 - temperature) / 55;
+  } else {
+    temperature += (27 + (index % 3) + (watts * 0.062) - temperature) / 25;
+  }
   energies_.at(index) += watts * 1000;
-  const double traffic = kJobOfGpu.at(index) < 2 ? busy * (19e9 + noise(1e9)) : 0;
+  double traffic = 0;
+  if (kJobOfGpu.at(index) < 2) {
+    traffic = busy * (19e9 + noise(1e9));
+  }
   for (const auto& [field, value] : {std::pair(gpu_util, std::round(100 * busy)),
                                      {graphics_active, busy},
                                      {sm_active, busy * 0.88},
@@ -201,36 +219,59 @@ Gpu DemoNode::gpu(unsigned index, double time) {
   set_memory(gpu.readings, kMemoryMib * kBytesPerMib, used, (kMemoryMib * kBytesPerMib) - used, 0);
   set_link_traffic(gpu.readings, traffic, traffic);
   add_links(index, time, gpu);
-  gpu.processes.emplace(is_held ? 1 : 0,
-                        GpuProcess{kFirstPid + index, {}, used, std::array{busy, busy * 0.38, 0.0, 0.0}});
+  gpu.processes.emplace();
+  if (is_held) {
+    gpu.processes->push_back({kFirstPid + index, {}, used, std::array{busy, busy * 0.38, 0.0, 0.0}});
+  }
   return gpu;
+}
+
+// Adds one second at this rate to a counter.
+void DemoNode::count(Metric metric, double rate, std::vector<std::string> labels, Samples& samples) {
+  double& total = counters_[{metric, labels}];
+  total += std::max(rate, 0.0);
+  samples.push_back({metric, total, std::move(labels)});
+}
+
+void DemoNode::add_disk(double time, Samples& samples) {
+  const bool is_slow = time >= kDiskSlows;
+  const bool saves = saves_checkpoint(time);
+  double reads = 300;
+  if (time >= kJobs[1].start) {
+    reads = is_slow ? 1900 : 4700;
+  }
+  reads *= 1 + noise(0.06);
+  count(Metric::disk_operations, reads, {"nvme1n1", "read"}, samples);
+  count(Metric::disk_bytes, reads * 131072, {"nvme1n1", "read"}, samples);
+  count(Metric::disk_bytes, saves ? 1.3e9 + noise(6e7) : 4e6, {"nvme1n1", "write"}, samples);
+  count(Metric::disk_wait_seconds, reads * (is_slow ? 0.034 : 0.0002), {"nvme1n1", "read"}, samples);
+  count(Metric::disk_busy_seconds, is_slow || saves ? 0.99 : 0.3, {"nvme1n1"}, samples);
 }
 
 void DemoNode::add_host(double time, Samples& samples) {
   constexpr double kCpus = 112;
-  const auto count = [&](Metric metric, double rate, std::vector<std::string> labels) {
-    samples.push_back({metric, counters_[{metric, labels}] += std::max(rate, 0.0), std::move(labels)});
-  };
-  const bool is_slow = time >= kDiskSlows;
-  const bool saves = saves_checkpoint(time);
-  const double busy = (time < kJobs[1].start ? 0.2 : (is_slow ? 0.25 : 0.36)) + noise(0.012);
-  const double iowait = is_slow ? 0.16 + noise(0.015) : 0.004 + noise(0.001);
+  double busy = noise(0.012);
+  double iowait = 0;
+  double io_pressure = 0.01;
+  if (time >= kDiskSlows) {
+    busy += 0.25;
+    iowait = 0.16 + noise(0.015);
+    io_pressure = 0.6;
+  } else {
+    busy += time < kJobs[1].start ? 0.2 : 0.36;
+    iowait = 0.004 + noise(0.001);
+  }
   add(samples, Metric::host_info, 1, kName, "simulated");
   add(samples, Metric::host_cpus, kCpus);
   add(samples, Metric::host_memory_total, 2e12);
   add(samples, Metric::host_memory_available, 1.31e12);
-  count(Metric::host_cpu_seconds, kCpus * busy, {"user"});
-  count(Metric::host_cpu_seconds, kCpus * iowait, {"iowait"});
-  count(Metric::host_cpu_seconds, kCpus * (1 - busy - iowait), {"idle"});
-  count(Metric::host_pressure_seconds, is_slow ? 0.6 : 0.01, {"io", "some"});
-  const double reads = (time < kJobs[1].start ? 300 : (is_slow ? 1900 : 4700)) * (1 + noise(0.06));
-  count(Metric::disk_operations, reads, {"nvme1n1", "read"});
-  count(Metric::disk_bytes, reads * 131072, {"nvme1n1", "read"});
-  count(Metric::disk_bytes, saves ? 1.3e9 + noise(6e7) : 4e6, {"nvme1n1", "write"});
-  count(Metric::disk_wait_seconds, reads * (is_slow ? 0.034 : 0.0002), {"nvme1n1", "read"});
-  count(Metric::disk_busy_seconds, is_slow || saves ? 0.99 : 0.3, {"nvme1n1"});
-  count(Metric::network_bytes, 9e7 + noise(1.5e7), {"eth0", "receive"});
-  count(Metric::network_bytes, saves ? 6e8 : 2e7 + noise(3e6), {"eth0", "transmit"});
+  count(Metric::host_cpu_seconds, kCpus * busy, {"user"}, samples);
+  count(Metric::host_cpu_seconds, kCpus * iowait, {"iowait"}, samples);
+  count(Metric::host_cpu_seconds, kCpus * (1 - busy - iowait), {"idle"}, samples);
+  count(Metric::host_pressure_seconds, io_pressure, {"io", "some"}, samples);
+  add_disk(time, samples);
+  count(Metric::network_bytes, 9e7 + noise(1.5e7), {"eth0", "receive"}, samples);
+  count(Metric::network_bytes, saves_checkpoint(time) ? 6e8 : 2e7 + noise(3e6), {"eth0", "transmit"}, samples);
 }
 
 Frame DemoNode::frame(int64_t second) {

@@ -12,13 +12,15 @@ namespace gpusleuth {
 class DemoNode {
  public:
   static constexpr auto kName = "simulated-node";
-  static constexpr int64_t kSecondsBefore = 1800;  // its past, so that the charts are not empty
+  static constexpr int64_t kSecondsBefore = 1800;  // of history before the start, so that the charts are not empty
 
+  // `zero_time` is the Unix time of second 0.
   explicit DemoNode(double zero_time) : zero_time_(zero_time) {}
 
-  // For each second in turn, from -kSecondsBefore.
+  // Simulates one second. Call it for each second in turn, from -kSecondsBefore.
   Frame frame(int64_t second);
 
+  // Names one of the made-up processes.
   static ProcessName name_process(unsigned pid);
 
  private:
@@ -26,6 +28,8 @@ class DemoNode {
 
   Gpu gpu(unsigned index, double time);
   void add_host(double time, Samples& samples);
+  void add_disk(double time, Samples& samples);
+  void count(Metric metric, double rate, std::vector<std::string> labels, Samples& samples);
   double noise(double spread);
 
   double zero_time_;

@@ -13,10 +13,11 @@
 namespace gpusleuth {
 namespace {
 
-// Gives a Supervisor its thread.
+// Runs a Supervisor on a thread of its own, and guards it with a mutex.
 class GpuSource final : public Source {
  public:
-  GpuSource(GpuPlan plan, std::function<void()> on_news) : supervisor_(std::move(plan)), on_news_(std::move(on_news)) {}
+  GpuSource(GpuPlan plan, std::function<void()> on_state_change)
+      : supervisor_(std::move(plan)), on_state_change_(std::move(on_state_change)) {}
 
   ~GpuSource() override {
     change([&] { stopping_ = true; });
@@ -24,7 +25,13 @@ class GpuSource final : public Source {
   }
 
   void begin(TimePoint tick) override {
-    change([&] { supervisor_.begin_round(tick); });
+    std::unique_lock lock(mutex_);
+    supervisor_.begin_round(tick);
+    const bool has_work = supervisor_.has_work_on_ticks();
+    lock.unlock();
+    if (has_work) {
+      eventfd_write(wake_.get(), 1);
+    }
   }
 
   void wait(TimePoint deadline) override {
@@ -42,12 +49,12 @@ class GpuSource final : public Source {
     supervisor_.note_events(events);
   }
 
-  std::vector<SamplingPace*> paces() override {
-    std::vector<SamplingPace*> paces;
-    for (SamplingPace& pace : supervisor_.paces()) {
-      paces.push_back(&pace);
+  std::vector<ReadSchedule*> schedules() override {
+    std::vector<ReadSchedule*> schedules;
+    for (ReadSchedule& schedule : supervisor_.schedules()) {
+      schedules.push_back(&schedule);
     }
-    return paces;
+    return schedules;
   }
 
   void set_released(bool released) override {
@@ -65,6 +72,7 @@ class GpuSource final : public Source {
   }
 
  private:
+  // Runs the action under the lock, and wakes the thread.
   template <class Action>
   void change(Action action) {
     {
@@ -80,12 +88,12 @@ class GpuSource final : public Source {
     while (!stopping_) {
       const TimePoint next = supervisor_.step(Clock::now());
       const auto sockets = supervisor_.sockets();
-      const bool news = supervisor_.take_news();
+      const bool state_changed = supervisor_.consume_state_change();
       const bool settled = supervisor_.settled();
       supervisor_.add_overhead(cpu.lap());
       lock.unlock();
-      if (news) {
-        on_news_();
+      if (state_changed) {
+        on_state_change_();
       }
       if (settled) {
         settled_.notify_all();
@@ -106,7 +114,7 @@ class GpuSource final : public Source {
   std::mutex mutex_;
   std::condition_variable settled_;
   Supervisor supervisor_;
-  std::function<void()> on_news_;
+  std::function<void()> on_state_change_;
   bool stopping_ = false;
   Fd wake_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
   std::thread thread_{[this] { run(); }};
@@ -114,8 +122,8 @@ class GpuSource final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> make_gpu_source(GpuPlan plan, std::function<void()> on_news) {
-  return std::make_unique<GpuSource>(std::move(plan), std::move(on_news));
+std::unique_ptr<Source> make_gpu_source(GpuPlan plan, std::function<void()> on_state_change) {
+  return std::make_unique<GpuSource>(std::move(plan), std::move(on_state_change));
 }
 
 }  // namespace gpusleuth

@@ -55,7 +55,7 @@ GpuTable::Entry& GpuTable::at(unsigned slot) {
   if (found != entries_.end()) {
     return *found;
   }
-  // While one is missing, its number and those of the GPUs behind it are taken.
+  // A missing GPU keeps its index, and so do those after it. A new one gets the next free index.
   unsigned index = slot;
   while (std::ranges::count(entries_, index, &Entry::index) > 0) {
     ++index;
@@ -106,17 +106,20 @@ void GpuTable::record(unsigned slot, Reply reply, TimePoint now) {
     identify(slot, std::move(*reply.identity));
   }
   Entry& entry = at(slot);
-  entry.last_sign_of_life = now;
+  entry.last_answer = now;
   entry.quarantined = false;
   const bool failing = reply.fault && reply.fault->state == GpuState::failing;
-  if (!std::exchange(entry.failed_last_time, failing) && failing) {
-    // One round of errors takes the readings away, but is no verdict.
+  const bool failed_before = std::exchange(entry.failed_last_time, failing);
+  if (failing && !failed_before) {
+    // One round of errors drops the readings, but it takes two to mark the GPU down.
     entry.parts = {};
     return;
   }
-  // Neither an error that says nothing of the GPU nor an answer without a sign of life clears its name.
-  const bool inconclusive =
-      reply.fault ? reply.fault->state == GpuState::unknown : entry.has_had_vital_signs && !reply.has_vital_signs();
+  // A GPU that is down stays down after an error that says nothing about it, or an answer without core readings.
+  bool inconclusive = entry.has_had_vital_signs && !reply.has_vital_signs();
+  if (reply.fault) {
+    inconclusive = reply.fault->state == GpuState::unknown;
+  }
   if (inconclusive && is_down(entry.status.state)) {
     return;
   }
@@ -141,7 +144,7 @@ std::optional<unsigned> GpuTable::slot_at(const PciAddress& address) const {
   return std::nullopt;
 }
 
-void GpuTable::finish_roll_call() {
+void GpuTable::mark_unlisted_missing() {
   bool complete = true;
   for (Entry& entry : entries_) {
     if (!entry.slot) {
@@ -157,13 +160,13 @@ void GpuTable::finish_roll_call() {
   }
 }
 
-void GpuTable::convict(unsigned slot, const GpuFault& fault, TimePoint now) {
+void GpuTable::quarantine(unsigned slot, const GpuFault& fault, TimePoint now) {
   Entry& entry = at(slot);
   entry.quarantined = true;
   set_status(entry, fault, now);
 }
 
-void GpuTable::pardon(unsigned slot) { at(slot).quarantined = false; }
+void GpuTable::end_quarantine(unsigned slot) { at(slot).quarantined = false; }
 
 bool GpuTable::quarantined(unsigned slot) const {
   const Entry* entry = find(slot);
@@ -176,7 +179,7 @@ void GpuTable::note_crash(unsigned slot, Group group, TimePoint now) {
     return;
   }
   if (group == Group::core) {
-    convict(slot, {GpuState::crashes_driver, "reading it crashes the driver's library"}, now);
+    quarantine(slot, {GpuState::crashes_driver, "reading it crashes the driver's library"}, now);
   } else {
     entry.stopped_groups.set(static_cast<size_t>(group));
     entry.stopped_at = now;
@@ -188,7 +191,7 @@ bool GpuTable::reads(unsigned slot, Group group) const {
   return entry == nullptr || !entry->stopped_groups.test(static_cast<size_t>(group));
 }
 
-std::string GpuTable::blind_spots() const {
+std::string GpuTable::describe_unread() const {
   std::vector<std::string> spots;
   for (const Entry& entry : entries_) {
     if (entry.status.state == GpuState::unknown && !entry.status.message.empty()) {
@@ -197,7 +200,8 @@ std::string GpuTable::blind_spots() const {
     for (size_t group = 0; group < kGroupCount; ++group) {
       if (entry.stopped_groups.test(group)) {
         spots.push_back(
-            fmt::format("the group {} of GPU {} crashes the library", name_of(static_cast<Group>(group)), entry.index));
+            fmt::format("the {} fields of GPU {} are not read, because reading them crashes the driver's library",
+                        name_of(static_cast<Group>(group)), entry.index));
       }
     }
   }
@@ -219,19 +223,19 @@ bool GpuTable::has_had_vital_signs(unsigned slot) const {
 
 void GpuTable::note_progress(unsigned slot, TimePoint when) {
   if (find(slot) != nullptr) {
-    at(slot).last_sign_of_life = when;
+    at(slot).last_answer = when;
   }
 }
 
 void GpuTable::expire(TimePoint limit, const GpuFault& fault, TimePoint now) {
   for (Entry& entry : entries_) {
-    if (!is_down(entry.status.state) && entry.status.state != fault.state && entry.last_sign_of_life < limit) {
+    if (!is_down(entry.status.state) && entry.status.state != fault.state && entry.last_answer < limit) {
       set_status(entry, fault, now);
     }
   }
 }
 
-void GpuTable::pardon_all() {
+void GpuTable::end_all_quarantines() {
   for (Entry& entry : entries_) {
     entry.quarantined = false;
     entry.crashed_in.reset();
@@ -239,18 +243,20 @@ void GpuTable::pardon_all() {
   }
 }
 
-std::optional<GpuTable::Suspects> GpuTable::suspects() const {
-  std::optional<Suspects> suspects;
+std::optional<GpuTable::DownGpus> GpuTable::down_gpus() const {
+  std::optional<DownGpus> down_gpus;
   for (const Entry& entry : entries_) {
     if (is_down(entry.status.state)) {
-      Suspects& found = suspects ? *suspects : suspects.emplace();
-      found.newest = std::max(found.newest, entry.since);
+      if (!down_gpus) {
+        down_gpus.emplace();
+      }
+      down_gpus->newest = std::max(down_gpus->newest, entry.since);
       if (entry.slot) {
-        found.slots.push_back(*entry.slot);
+        down_gpus->slots.push_back(*entry.slot);
       }
     }
   }
-  return suspects;
+  return down_gpus;
 }
 
 std::vector<Gpu> GpuTable::gpus(TimePoint now, const Lifetimes& lifetimes) const {

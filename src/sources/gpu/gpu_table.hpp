@@ -12,57 +12,67 @@
 namespace gpusleuth {
 
 // Every GPU of one vendor that the agent has seen, with its state and its latest readings. It outlives helper
-// processes, so a GPU that the driver drops is reported as gone and not forgotten.
+// processes, so a GPU that the driver drops is reported as missing and not forgotten. It needs outside locking.
+//
 // A slot is a GPU's index in the driver's present list.
 class GpuTable {
  public:
+  // For each Group, how long a reading stays valid.
   using Lifetimes = std::array<Duration, kGroupCount>;
 
   explicit GpuTable(Vendor vendor) : vendor_(vendor) {}
 
-  // A helper has listed this many GPUs. If the number has changed, so may have every slot.
+  // Records how many GPUs a helper has listed. If the number has changed, every GPU must be identified again.
   void set_slot_count(unsigned count);
 
+  // Stores a helper's reply about one GPU, and updates that GPU's state.
   void record(unsigned slot, Reply reply, TimePoint now);
 
-  // Of the GPU at this address, whatever its PCI function.
+  // Returns the slot of the GPU at this address, whatever its PCI function.
   [[nodiscard]] std::optional<unsigned> slot_at(const PciAddress& address) const;
 
-  // Once every slot has been asked: whatever holds no slot is missing.
-  void finish_roll_call();
+  // Marks every GPU without a slot as missing. Call it once every slot has answered.
+  void mark_unlisted_missing();
 
-  // Marks a GPU down. After a hang or a crash it is not asked again until pardon().
-  void convict(unsigned slot, const GpuFault& fault, TimePoint now);
-  void pardon(unsigned slot);
+  // Marks a GPU down after a hang or a crash. It is not asked again until end_quarantine().
+  void quarantine(unsigned slot, const GpuFault& fault, TimePoint now);
+  void end_quarantine(unsigned slot);
   [[nodiscard]] bool quarantined(unsigned slot) const;
 
-  // Two crashes in a row convict the GPU or, where the group is not `core`, only stop that group.
+  // Records that reading this group crashed the helper. The second crash in a row quarantines the GPU if the group is
+  // `core`, and otherwise stops only that group.
   void note_crash(unsigned slot, Group group, TimePoint now);
-  [[nodiscard]] bool reads(unsigned slot, Group group) const;
-  // What is not being read although no GPU is down for it, in words.
-  [[nodiscard]] std::string blind_spots() const;
 
+  // Whether the group is still read, that is, note_crash() has not stopped it.
+  [[nodiscard]] bool reads(unsigned slot, Group group) const;
+
+  // Describes, for the user, what is not being read although no GPU is down for it. Empty if everything is read.
+  [[nodiscard]] std::string describe_unread() const;
+
+  // Resumes the groups that were stopped before that time.
   void retry_stopped_groups(TimePoint stopped_before);
 
-  // Whether a GPU that is down must show a vital sign to count as back. One that never had any need not.
+  // Whether the GPU has ever given a core reading. If so, it must give one again to count as recovered.
   [[nodiscard]] bool has_had_vital_signs(unsigned slot) const;
 
-  // A slow GPU is still alive.
+  // Records that a slow GPU was still answering at that time, so that expire() spares it.
   void note_progress(unsigned slot, TimePoint when);
 
-  // GPUs not yet down that have been silent since before `limit` take this state.
+  // Gives this state to the GPUs that are not yet down and have not answered since `limit`.
   void expire(TimePoint limit, const GpuFault& fault, TimePoint now);
 
-  // Forgets who was convicted of what, for when the operator may have repaired things.
-  void pardon_all();
+  // Ends all quarantines and resumes all groups, for when the operator may have repaired something.
+  void end_all_quarantines();
 
-  struct Suspects {
-    std::vector<unsigned> slots;  // none, if all that are down are missing
-    TimePoint newest;
+  struct DownGpus {
+    std::vector<unsigned> slots;  // empty if all that are down are missing
+    TimePoint newest;             // when the latest of them went down
   };
-  [[nodiscard]] std::optional<Suspects> suspects() const;
 
-  // Each reading comes with its time. Those older than their group's lifetime are left out.
+  // Absent if no GPU is down.
+  [[nodiscard]] std::optional<DownGpus> down_gpus() const;
+
+  // Returns the GPUs by index, each reading with its time. Readings older than their group's lifetime are left out.
   [[nodiscard]] std::vector<Gpu> gpus(TimePoint now, const Lifetimes& lifetimes) const;
 
   [[nodiscard]] bool empty() const { return entries_.empty(); }
@@ -71,6 +81,7 @@ class GpuTable {
   [[nodiscard]] unsigned revision() const { return revision_; }
 
  private:
+  // The latest readings of one group.
   struct Part {
     GpuData data;
     TimePoint time;
@@ -78,11 +89,11 @@ class GpuTable {
 
   struct Entry {
     GpuIdentity identity;
-    std::optional<unsigned> slot;
-    unsigned index = 0;
+    std::optional<unsigned> slot;  // absent while the driver does not list it
+    unsigned index = 0;            // as users see it; it stays when slots shift
     GpuFault status;
-    TimePoint since;
-    TimePoint last_sign_of_life;
+    TimePoint since;  // of the present state
+    TimePoint last_answer;
     bool quarantined = false;
     bool failed_last_time = false;
     std::optional<Group> crashed_in;

@@ -8,8 +8,8 @@
 #include <mutex>
 #include <thread>
 
-#include "sources/gpu/progress_board.hpp"
 #include "sources/gpu/protocol.hpp"
+#include "sources/gpu/shared_progress.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -20,8 +20,8 @@ constexpr size_t kMostProcesses = 1024;
 
 class Helper {
  public:
-  Helper(GpuBackend& backend, Fd socket, ProgressBoard board)
-      : backend_(backend), socket_(std::move(socket)), board_(std::move(board)) {}
+  Helper(GpuBackend& backend, Fd socket, SharedProgress progress)
+      : backend_(backend), socket_(std::move(socket)), progress_(std::move(progress)) {}
 
   // Every thread waits on the one socket, and there is always one to spare for when the others are stuck.
   [[noreturn]] void serve() {
@@ -31,10 +31,10 @@ class Helper {
         ++idle_threads_;
         std::thread([this] { serve(); }).detach();
       }
-      report_progress_to(&board_[request->lane]);
+      report_progress_to(&progress_[request->target]);
       note_driver_call();
-      Reply reply = request->lane == kDriverLane ? ask_driver(*request) : ask_gpu(*request);
-      reply.lane = request->lane;
+      Reply reply = answer(*request);
+      reply.target = request->target;
       reply.cpu_seconds = cpu.lap();
       ++idle_threads_;
       if (!send_message(socket_.get(), reply)) {
@@ -52,33 +52,43 @@ class Helper {
     bool is_open = false;
   };
 
+  Reply answer(const Request& request) {
+    if (request.target == kDriverTarget) {
+      return ask_driver(request);
+    }
+    return ask_gpu(request);
+  }
+
   Reply ask_driver(const Request& request) {
-    const std::lock_guard lock(slots_[kDriverLane].mutex);
+    const std::lock_guard lock(slots_[kDriverTarget].mutex);
     Reply reply;
     if (auto inventory = backend_.inventory()) {
       reply.inventory = std::move(*inventory);
       reply.inventory.count = std::min(reply.inventory.count, kMostGpus);
-      reply.events = request.events ? backend_.events() : std::vector<Event>();
+      if (request.events) {
+        reply.events = backend_.events();
+      }
     } else {
       reply.driver_error = inventory.error();
     }
     return reply;
   }
 
-  void enter(const Request& request, Group group, bool slow_by_nature) {
-    // The time first, or the agent could hold the last call's start against the next one's shorter timeout.
+  // Tells the agent which group is being read.
+  void enter(const Request& request, Group group, bool may_be_slow) {
+    // The time is written first. Otherwise the agent could apply the next call's shorter timeout to the last call.
     note_driver_call();
-    board_[request.lane].group = group;
-    board_[request.lane].slow_by_nature = slow_by_nature;
+    progress_[request.target].group = group;
+    progress_[request.target].may_be_slow = may_be_slow;
   }
 
   Reply ask_gpu(const Request& request) {
-    Slot& slot = slots_.at(request.lane);
+    Slot& slot = slots_.at(request.target);
     const std::lock_guard lock(slot.mutex);
     Reply reply;
     enter(request, Group::core, true);
     if (!slot.device) {
-      slot.device = backend_.device(request.lane - lane_of(0));
+      slot.device = backend_.device(request.target - target_of(0));
     }
     if (!slot.is_open) {
       auto identity = slot.device->open();
@@ -116,7 +126,7 @@ class Helper {
 
   GpuBackend& backend_;
   Fd socket_;
-  ProgressBoard board_;
+  SharedProgress progress_;
   std::atomic<int> idle_threads_ = 1;
   std::array<Slot, kMostGpus + 1> slots_;
 };
@@ -125,11 +135,11 @@ class Helper {
 
 Error run_gpu_helper(GpuBackend& backend) {
   Fd socket(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3));
-  auto board = ProgressBoard::map(STDOUT_FILENO);
-  if (!board) {
+  auto progress = SharedProgress::map(STDOUT_FILENO);
+  if (!progress) {
     return {"this command is for the agent's own use"};
   }
-  // What a vendor's library prints must not land in the board.
+  // What a vendor's library prints must not land in the shared memory.
   const Fd null(open("/dev/null", O_RDWR | O_CLOEXEC));
   if (null.get() >= 0) {
     dup2(null.get(), STDIN_FILENO);
@@ -141,7 +151,7 @@ Error run_gpu_helper(GpuBackend& backend) {
   for (const int number : {SIGHUP, SIGUSR1, SIGUSR2}) {
     (void)signal(number, SIG_IGN);
   }
-  Helper(backend, std::move(socket), std::move(*board)).serve();
+  Helper(backend, std::move(socket), std::move(*progress)).serve();
 }
 
 }  // namespace gpusleuth

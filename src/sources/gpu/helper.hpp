@@ -4,8 +4,8 @@
 
 namespace gpusleuth {
 
-// The helper process: answers the agent's requests until the agent goes away. It takes the agent's socket from
-// standard input and the progress board from standard output. Returns only if it cannot start.
+// The main function of the helper process. It answers the agent's requests until the agent goes away. Standard input is
+// the socket to the agent, and standard output is the file of the SharedProgress. It returns only if it cannot start.
 Error run_gpu_helper(GpuBackend& backend);
 
 }  // namespace gpusleuth

@@ -18,10 +18,10 @@ Result<HelperLink> HelperLink::start(const HelperCommand& command) {
   const Fd theirs(ends[1]);
   fcntl(ours.get(), F_SETFL, O_NONBLOCK);
 
-  const auto file = ProgressBoard::create_file();
-  auto board = file.and_then([](const Fd& fd) { return ProgressBoard::map(fd.get()); });
-  if (!board) {
-    return fail(board.error());
+  const auto file = SharedProgress::create_file();
+  auto progress = file.and_then([](const Fd& fd) { return SharedProgress::map(fd.get()); });
+  if (!progress) {
+    return fail(progress.error());
   }
   // A helper that cannot be killed would keep our standard error open, and whoever reads that waiting.
   const int errors = log::enabled(log::Level::debug) ? STDERR_FILENO : -1;
@@ -29,7 +29,7 @@ Result<HelperLink> HelperLink::start(const HelperCommand& command) {
   if (!process) {
     return fail(process.error());
   }
-  return HelperLink{std::move(*process), std::move(ours), std::move(*board)};
+  return HelperLink{std::move(*process), std::move(ours), std::move(*progress)};
 }
 
 }  // namespace gpusleuth

@@ -28,9 +28,9 @@ SERIALIZE(GpuProcess, v.pid, v.instance, v.memory_bytes, v.utilization)
 SERIALIZE(GpuData, v.readings, v.instances, v.processes, v.samples)
 SERIALIZE(GpuFault, v.state, v.message)
 SERIALIZE(Inventory, v.count, v.fingerprint)
-SERIALIZE(Request, v.lane, v.groups, v.thorough, v.events)
+SERIALIZE(Request, v.target, v.groups, v.thorough, v.events)
 SERIALIZE(GroupReading, v.group, v.cpu_seconds, v.data)
-SERIALIZE(Reply, v.lane, v.cpu_seconds, v.identity, v.readings, v.fault, v.inventory, v.events, v.driver_error)
+SERIALIZE(Reply, v.target, v.cpu_seconds, v.identity, v.readings, v.fault, v.inventory, v.events, v.driver_error)
 #undef SERIALIZE
 // NOLINTEND(misc-use-internal-linkage)
 

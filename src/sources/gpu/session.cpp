@@ -5,40 +5,49 @@
 namespace gpusleuth {
 namespace {
 
-// Above the 40 ms that NVML sleeps to measure PCIe throughput.
-constexpr Duration kPatience = 60ms;
+// How long the next GPU waits for a slow one. It is above the 40 ms that NVML sleeps to measure PCIe throughput.
+constexpr Duration kLongestWaitForSlowGpu = 60ms;
+// Waking this long after a deadline suggests that the whole agent was paused.
 constexpr Duration kLateWake = 50ms;
 // A storm of events must not have the faults read on every tick.
 constexpr Duration kRestBetweenFaultReads = 250ms;
 
 }  // namespace
 
-Session::Session(HelperLink link, const GpuPlan& plan, std::deque<SamplingPace>& paces, GpuTable& table,
+Session::Session(HelperLink link, const GpuPlan& plan, std::deque<ReadSchedule>& schedules, GpuTable& table,
                  Options options)
-    : link_(std::move(link)), plan_(plan), paces_(paces), table_(table), options_(options), queue_{kDriverLane} {
-  lanes_.push_back({.cadences = {Cadence()}});
+    : link_(std::move(link)),
+      plan_(plan),
+      schedules_(schedules),
+      table_(table),
+      options_(options),
+      queue_{kDriverTarget} {
+  targets_.push_back({.timers = {ReadTimer()}});
 }
 
 void Session::begin_round(TimePoint tick) {
   if (!inventory_ || dispatching()) {
     return;
   }
-  report_paces();
+  report_costs();
   tick_ = tick;
   round_started_ = round_started_.value_or(Clock::now());
-  for (unsigned lane = 0; lane < lanes_.size(); ++lane) {
-    queue_.push_back(lane);
+  for (unsigned target = 0; target < targets_.size(); ++target) {
+    queue_.push_back(target);
   }
 }
 
-void Session::look_for_faults_after(const Event& event) {
-  const auto slot = event.pci && !event.before_start ? table_.slot_at(*event.pci) : std::nullopt;
-  if (!slot || lane_of(*slot) >= lanes_.size()) {
+void Session::read_errors_soon(const Event& event) {
+  if (!event.pci || event.before_start) {
+    return;
+  }
+  const auto slot = table_.slot_at(*event.pci);
+  if (!slot || target_of(*slot) >= targets_.size()) {
     return;
   }
   for (size_t at = 0; at < plan_.groups.size(); ++at) {
     if (shows_faults(plan_.groups[at].group)) {
-      lanes_[lane_of(*slot)].cadences[at].bring_forward(kRestBetweenFaultReads);
+      targets_[target_of(*slot)].timers[at].bring_forward(kRestBetweenFaultReads);
     }
   }
 }
@@ -50,57 +59,62 @@ std::optional<Session::Ending> Session::step(TimePoint now, std::vector<Event>& 
     if (!reply && reply.error().code == EAGAIN) {
       break;
     }
-    if (!reply || reply->lane >= lanes_.size()) {
-      return crashed(reply ? Error{"malformed reply"} : reply.error(), now);
+    if (!reply) {
+      return crashed(reply.error(), now);
     }
-    if (auto ending = take_reply(std::move(*reply), now, events)) {
+    if (reply->target >= targets_.size()) {
+      return crashed(Error{"malformed reply"}, now);
+    }
+    if (auto ending = handle_reply(std::move(*reply), now, events)) {
       return ending;
     }
   }
-  if (auto ending = was_paused(now) ? std::nullopt : judge_stalls(now)) {
-    return ending;
+  if (!was_paused(now)) {
+    if (auto ending = check_for_stalls(now)) {
+      return ending;
+    }
   }
   dispatch(now);
   if (round_started_ && settled()) {
     round_seconds_ = to_seconds(now - *round_started_);
     round_started_.reset();
   }
-  if (!has_heard_from_all_ && inventory_) {
-    call_roll();
+  if (!all_have_answered_ && inventory_) {
+    check_all_answered();
   }
   return std::nullopt;
 }
 
-std::optional<Session::Ending> Session::take_reply(Reply reply, TimePoint now, std::vector<Event>& events) {
-  Lane& lane = lanes_[reply.lane];
-  const TimePoint sent = std::exchange(lane.sent, std::nullopt).value_or(now);
-  lane.hung = false;
+std::optional<Session::Ending> Session::handle_reply(Reply reply, TimePoint now, std::vector<Event>& events) {
+  TargetState& target = targets_[reply.target];
+  const TimePoint sent = std::exchange(target.sent, std::nullopt).value_or(now);
+  target.hung = false;
   const std::vector<OpenRequest> still_open = open_requests();
   answers_.note_received(sent, Clock::now(), still_open);
-  if (reply.lane == kDriverLane) {
-    return take_inventory(reply, now, events);
+  if (reply.target == kDriverTarget) {
+    return handle_inventory(reply, now, events);
   }
   answers_.last_sent = std::max(answers_.last_sent, sent);
-  lane.has_answered = true;
-  account(lane, reply);
-  const unsigned slot = reply.lane - lane_of(0);
+  target.has_answered = true;
+  record_costs(target, reply);
+  const unsigned slot = reply.target - target_of(0);
   table_.record(slot, std::move(reply), now);
   return std::nullopt;
 }
 
-std::optional<Session::Ending> Session::take_inventory(Reply& reply, TimePoint now, std::vector<Event>& events) {
+std::optional<Session::Ending> Session::handle_inventory(Reply& reply, TimePoint now, std::vector<Event>& events) {
   for (Event& event : reply.events) {
-    look_for_faults_after(event);
+    read_errors_soon(event);
     events.push_back(std::move(event));
   }
   if (reply.driver_error) {
     return Ending{Ending::Cause::driver_error, *reply.driver_error};
   }
   if (inventory_) {
-    Cadence& cadence = lanes_[kDriverLane].cadences.front();
-    cadence.started(lanes_[kDriverLane].tick, paces_.front().period, 0);
+    ReadTimer& timer = targets_[kDriverTarget].timers.front();
+    timer.started(targets_[kDriverTarget].tick, schedules_.front().period, 0);
     has_polled_driver_ = true;
-    cadence.finished(reply.cpu_seconds + std::exchange(overhead_, 0));
+    timer.finished(reply.cpu_seconds + std::exchange(overhead_, 0));
     if (*inventory_ == reply.inventory) {
       return std::nullopt;
     }
@@ -108,20 +122,28 @@ std::optional<Session::Ending> Session::take_inventory(Reply& reply, TimePoint n
   }
   inventory_ = reply.inventory;
   table_.set_slot_count(reply.inventory.count);
-  lanes_.resize(lane_of(reply.inventory.count), {.cadences = std::vector<Cadence>(paces_.size())});
+  targets_.resize(target_of(reply.inventory.count), {.timers = std::vector<ReadTimer>(schedules_.size())});
   begin_round(now);
   return std::nullopt;
 }
 
-void Session::account(Lane& lane, const Reply& reply) {
+void Session::add_overhead(double cpu_seconds) {
+  // The first round pays for set-up.
+  if (all_have_answered_) {
+    overhead_ += cpu_seconds;
+  }
+}
+
+// Starts the timers of the groups that the reply holds, and records what each has cost.
+void Session::record_costs(TargetState& target, const Reply& reply) {
   double uncounted = reply.cpu_seconds;
   for (const GroupReading& reading : reply.readings) {
     const auto at =
         static_cast<size_t>(std::ranges::find(plan_.groups, reading.group, &GroupPlan::group) - plan_.groups.begin());
-    const double phase = static_cast<double>(reply.lane) / static_cast<double>(lanes_.size() - 1);
+    const double phase = static_cast<double>(reply.target) / static_cast<double>(targets_.size() - 1);
     // The core group is never staggered: a loss must be seen on the very next tick.
-    lane.cadences.at(at).started(lane.tick, paces_.at(at).period, at == 0 ? 0 : phase);
-    lane.cadences.at(at).finished(reading.cpu_seconds);
+    target.timers.at(at).started(target.tick, schedules_.at(at).period, at == 0 ? 0 : phase);
+    target.timers.at(at).finished(reading.cpu_seconds);
     uncounted -= reading.cpu_seconds;
   }
   add_overhead(std::max(uncounted, 0.0));
@@ -132,10 +154,10 @@ Session::Ending Session::crashed(const Error& error, TimePoint now) {
   const std::vector<OpenRequest> open = open_requests();
   ending.overlapping = open.size() > 1;
   if (open.size() == 1) {
-    const unsigned lane = open.front().lane;
-    ending.lane = lane;
-    if (lane != kDriverLane) {
-      table_.note_crash(lane - lane_of(0), link_.board[lane].group, now);
+    const unsigned target = open.front().target;
+    ending.target = target;
+    if (target != kDriverTarget) {
+      table_.note_crash(target - target_of(0), link_.progress[target].group, now);
     }
   }
   return ending;
@@ -145,82 +167,83 @@ Session::Ending Session::crashed(const Error& error, TimePoint now) {
 // virtual machine. Its call then gets its time again, but only once.
 bool Session::was_paused(TimePoint now) {
   const auto oldest = oldest_of(open_requests());
-  if (oldest && now > oldest->deadline + kLateWake && no_judgement_until_ < oldest->deadline) {
-    no_judgement_until_ = now + plan_.hang_timeout;
+  if (oldest && now > oldest->deadline + kLateWake && no_stall_check_until_ < oldest->deadline) {
+    no_stall_check_until_ = now + plan_.hang_timeout;
   }
-  return now < no_judgement_until_;
+  return now < no_stall_check_until_;
 }
 
-std::optional<Session::Ending> Session::judge_stalls(TimePoint now) {
+std::optional<Session::Ending> Session::check_for_stalls(TimePoint now) {
   std::vector<OpenRequest> open = open_requests();
   for (const OpenRequest& request : open) {
-    if (request.lane != kDriverLane && !request.known_hung && request.taken_up) {
-      table_.note_progress(request.lane - lane_of(0), request.call_started);
+    if (request.target != kDriverTarget && !request.known_hung && request.has_begun) {
+      table_.note_progress(request.target - target_of(0), request.call_started);
     }
   }
-  for (; const auto stall = find_stall(open, answers_, now); open = open_requests()) {
+  while (const auto stall = find_stall(open, answers_, now)) {
     const Error error{fmt::format("a driver call has not returned for {:.3g} s", to_seconds(plan_.hang_timeout))};
     if (stall->kind == Stall::Kind::unclear) {
       return Ending{Ending::Cause::stall, error, std::nullopt, true};
     }
-    if (stall->lane != kDriverLane) {
-      table_.convict(stall->lane - lane_of(0), {GpuState::hung, error.message}, now);
-      lanes_[stall->lane].hung = true;
+    if (stall->target != kDriverTarget) {
+      table_.quarantine(stall->target - target_of(0), {GpuState::hung, error.message}, now);
+      targets_[stall->target].hung = true;
     }
-    if (stall->lane == kDriverLane || stall->kind == Stall::Kind::blocking) {
-      return Ending{Ending::Cause::stall, error, stall->lane};
+    if (stall->target == kDriverTarget || stall->kind == Stall::Kind::blocking) {
+      return Ending{Ending::Cause::stall, error, stall->target};
     }
+    open = open_requests();
   }
   return std::nullopt;
 }
 
-std::optional<TimePoint> Session::patience_ends() const {
-  const auto sent = lanes_[last_sent_].sent;
+std::optional<TimePoint> Session::next_dispatch_time() const {
+  const auto sent = targets_[last_sent_].sent;
   if (!sent) {
     return std::nullopt;
   }
-  return std::max(options_.one_at_a_time_until, *sent + kPatience);
+  return std::max(options_.one_at_a_time_until, *sent + kLongestWaitForSlowGpu);
 }
 
 void Session::dispatch(TimePoint now) {
-  while (dispatching() && patience_ends().value_or(now) <= now) {
-    const unsigned lane = queue_.front();
+  while (dispatching() && next_dispatch_time().value_or(now) <= now) {
+    const unsigned target = queue_.front();
     queue_.pop_front();
-    if (const auto request = request_for(lane)) {
-      lanes_[lane].sent = Clock::now();
-      lanes_[lane].tick = tick_;
-      last_sent_ = lane;
+    if (const auto request = request_for(target)) {
+      targets_[target].sent = Clock::now();
+      targets_[target].tick = tick_;
+      last_sent_ = target;
       // A failure shows on the next step, as the end of the socket.
       (void)send_message(socket(), *request);
     }
   }
 }
 
-std::optional<Request> Session::request_for(unsigned lane) const {
-  const std::vector<Cadence>& cadences = lanes_[lane].cadences;
-  const auto due = [&](size_t at) { return plan_.thorough || cadences[at].due(tick_); };
-  if (lanes_[lane].sent) {
+std::optional<Request> Session::request_for(unsigned target) const {
+  const std::vector<ReadTimer>& timers = targets_[target].timers;
+  const auto due = [&](size_t at) { return plan_.thorough || timers[at].due(tick_); };
+  if (targets_[target].sent) {
     return std::nullopt;
   }
-  if (lane == kDriverLane) {
+  if (target == kDriverTarget) {
     if (!due(0)) {
       return std::nullopt;
     }
-    return Request{.lane = lane, .events = inventory_ && tick_ >= options_.no_events_until};
+    return Request{.target = target, .events = inventory_ && tick_ >= options_.no_events_until};
   }
-  const unsigned slot = lane - lane_of(0);
-  // Only with the core group, which decides whether the GPU is up.
+  const unsigned slot = target - target_of(0);
+  // Other groups are read only together with the core group, which decides whether the GPU is up.
   if (table_.quarantined(slot) || !due(0)) {
     return std::nullopt;
   }
   std::vector<size_t> order;
-  for (size_t at = 1; at < cadences.size(); ++at) {
+  for (size_t at = 1; at < timers.size(); ++at) {
     if (due(at) && table_.reads(slot, plan_.groups[at].group)) {
       order.push_back(at);
     }
   }
-  std::ranges::stable_sort(order, {}, [&](size_t at) { return cadences[at].next(); });
-  Request request{lane, {Group::core}, plan_.thorough};
+  std::ranges::stable_sort(order, {}, [&](size_t at) { return timers[at].next(); });
+  Request request{target, {Group::core}, plan_.thorough};
   for (const size_t at : order) {
     request.groups.push_back(plan_.groups[at].group);
   }
@@ -228,49 +251,58 @@ std::optional<Request> Session::request_for(unsigned lane) const {
 }
 
 std::vector<OpenRequest> Session::open_requests() const {
+  const Duration timeout = inventory_ ? plan_.hang_timeout : kDriverStartTimeout;
   std::vector<OpenRequest> open;
-  for (unsigned lane = 0; lane < lanes_.size(); ++lane) {
-    if (const auto sent = lanes_[lane].sent) {
-      open.push_back(link_.board.open_request(lane, *sent, inventory_ ? plan_.hang_timeout : kDriverStartTimeout));
-      open.back().known_hung = lanes_[lane].hung;
+  for (unsigned target = 0; target < targets_.size(); ++target) {
+    if (const auto sent = targets_[target].sent) {
+      open.push_back(link_.progress.open_request(target, *sent, timeout));
+      open.back().known_hung = targets_[target].hung;
     }
   }
   return open;
 }
 
 TimePoint Session::next_step() const {
-  const TimePoint next = dispatching() ? patience_ends().value_or(TimePoint()) : TimePoint::max();
+  TimePoint next = TimePoint::max();
+  if (dispatching()) {
+    next = next_dispatch_time().value_or(TimePoint());
+  }
   const auto oldest = oldest_of(open_requests());
   if (oldest) {
-    return std::min(next, std::max(oldest->deadline, no_judgement_until_));
+    return std::min(next, std::max(oldest->deadline, no_stall_check_until_));
   }
   return next;
 }
 
 bool Session::settled() const {
-  return !dispatching() && std::ranges::all_of(lanes_, [](const Lane& lane) { return !lane.sent || lane.hung; });
+  return !dispatching() &&
+         std::ranges::all_of(targets_, [](const TargetState& target) { return !target.sent || target.hung; });
 }
 
-void Session::call_roll() {
-  for (unsigned lane = lane_of(0); lane < lanes_.size(); ++lane) {
-    if (!lanes_[lane].has_answered && !table_.quarantined(lane - lane_of(0))) {
+void Session::check_all_answered() {
+  for (unsigned target = target_of(0); target < targets_.size(); ++target) {
+    if (!targets_[target].has_answered && !table_.quarantined(target - target_of(0))) {
       return;
     }
   }
-  has_heard_from_all_ = true;
-  table_.finish_roll_call();
+  all_have_answered_ = true;
+  table_.mark_unlisted_missing();
 }
 
-void Session::report_paces() {
-  for (size_t at = 0; at < paces_.size(); ++at) {
-    double cost = at == 0 ? lanes_[kDriverLane].cadences.front().cost() : 0;
-    double interval = 0;
-    for (unsigned lane = lane_of(0); lane < lanes_.size(); ++lane) {
-      cost += lanes_[lane].cadences[at].cost();
-      interval = std::max(interval, lanes_[lane].cadences[at].interval());
+void Session::report_costs() {
+  for (size_t at = 0; at < schedules_.size(); ++at) {
+    double cost = 0;
+    if (at == 0) {
+      // Asking the driver counts as a cost of the core group.
+      cost = targets_[kDriverTarget].timers.front().cost();
     }
-    paces_[at].cost_seconds = cost;
-    paces_[at].real_interval_seconds = interval;
+    double interval = 0;
+    for (unsigned target = target_of(0); target < targets_.size(); ++target) {
+      cost += targets_[target].timers[at].cost();
+      interval = std::max(interval, targets_[target].timers[at].interval());
+    }
+    schedules_[at].cost_seconds = cost;
+    schedules_[at].real_interval_seconds = interval;
   }
 }
 

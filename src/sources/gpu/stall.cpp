@@ -15,7 +15,7 @@ std::optional<OpenRequest> oldest_of(std::span<const OpenRequest> requests) {
 }
 
 void Answers::note_received(TimePoint sent, TimePoint received, std::span<const OpenRequest> still_open) {
-  // The driver's lane may go on answering while a GPU hangs. What was asked after a call began did not hold it up.
+  // The driver may go on answering while a GPU hangs. A request that was sent after a call began did not delay it.
   if (const auto oldest = oldest_of(still_open); oldest && sent <= oldest->call_started) {
     last_received = received;
   }
@@ -26,12 +26,12 @@ std::optional<Stall> find_stall(std::span<const OpenRequest> requests, Answers a
   if (!oldest || now < oldest->deadline) {
     return std::nullopt;
   }
-  if (!oldest->taken_up) {
-    return Stall{Stall::Kind::unclear, oldest->lane};
+  if (!oldest->has_begun) {
+    return Stall{Stall::Kind::unclear, oldest->target};
   }
   const auto any_other = [&](auto&& holds) {
-    return std::ranges::any_of(requests,
-                               [&](const OpenRequest& other) { return other.lane != oldest->lane && holds(other); });
+    return std::ranges::any_of(
+        requests, [&](const OpenRequest& other) { return other.target != oldest->target && holds(other); });
   };
   // Locks are not fair: a later call can overtake one that waits, and then hang with the lock.
   if (answers.last_sent > oldest->call_started) {
@@ -39,12 +39,12 @@ std::optional<Stall> find_stall(std::span<const OpenRequest> requests, Answers a
       return !other.known_hung && other.call_started > answers.last_sent &&
              now - other.call_started > (oldest->deadline - oldest->call_started) / 2;
     });
-    return Stall{overtaken ? Stall::Kind::unclear : Stall::Kind::alone, oldest->lane};
+    return Stall{overtaken ? Stall::Kind::unclear : Stall::Kind::alone, oldest->target};
   }
   const bool overlapped = any_other([&](const OpenRequest& other) {
     return other.sent <= oldest->call_started || answers.last_received > oldest->call_started;
   });
-  return Stall{overlapped ? Stall::Kind::unclear : Stall::Kind::blocking, oldest->lane};
+  return Stall{overlapped ? Stall::Kind::unclear : Stall::Kind::blocking, oldest->target};
 }
 
 }  // namespace gpusleuth

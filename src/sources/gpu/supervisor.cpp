@@ -12,7 +12,10 @@ constexpr size_t kMostUnkillable = 4;
 // How long GPUs may be silent before the driver counts as down. Without persistence mode it takes seconds to start.
 constexpr Duration kSlowestStart = 30s;
 constexpr Duration kSlowestStartAfterHang = 15s;
-constexpr Duration kCaution = 5min;
+// How long a call that has hung or crashed is avoided.
+constexpr Duration kRestrictionTime = 5min;
+// On a machine without GPUs, a helper looks again this often even if no device has appeared.
+constexpr Duration kLongestTimeWithoutLooking = 5min;
 constexpr const char* kNoAnswer = "the driver does not answer";
 
 // Tries again soon after a fresh failure, and seldom after a lasting one.
@@ -25,8 +28,8 @@ Duration backoff(Duration failing_for, Duration shortest, Duration longest) {
 Supervisor::Supervisor(GpuPlan plan)
     : plan_(std::move(plan)), table_(plan_.vendor), status_{std::string(name_of(plan_.vendor))} {
   for (const GroupPlan& group : plan_.groups) {
-    paces_.emplace_back(status_.name, std::string(name_of(group.group)), group.periods.at_least(plan_.tick),
-                        group.group == Group::core);
+    schedules_.emplace_back(status_.name, std::string(name_of(group.group)), group.periods.at_least(plan_.tick),
+                            group.group == Group::core);
   }
 }
 
@@ -40,7 +43,7 @@ void Supervisor::note_events(std::span<const Event> events) {
   for (const Event& event : events) {
     // The session has seen those of its own helper already.
     if (session_ && event.origin == EventOrigin::kernel_log) {
-      session_->look_for_faults_after(event);
+      session_->read_errors_soon(event);
     }
   }
 }
@@ -50,43 +53,72 @@ void Supervisor::set_released(bool released) {
     return;
   }
   end_session();
-  end_scout();
-  table_.pardon_all();
+  end_recovery_check();
+  table_.end_all_quarantines();
   table_.expire(TimePoint::max(), {}, Clock::now());
   status_ = {status_.name, released ? SourceState::released : SourceState::starting};
   next_start_ = {};
-  end_trouble();
+  clear_failure();
 }
 
 TimePoint Supervisor::step(TimePoint now) {
   if (session_) {
     step_session(*session_, now);
   }
-  step_scout(now);
+  step_recovery_check(now);
   if (!session_ && !released_ && now >= next_start_) {
     start_session(now);
   }
 
-  const GpuFault silent = now >= driver_down_at_ ? GpuFault{GpuState::driver_down, kNoAnswer} : GpuFault{};
-  table_.expire(now - longest_silence(), silent, now);
-  table_.retry_stopped_groups(now - kCaution);
-
-  TimePoint next = graveyard_.lingering() > 0 ? now + 100ms : TimePoint::max();
-  if (!released_) {
-    next = std::min(next, session_ ? session_->next_step() : next_start_);
-    next = std::min(next, scout_ ? scout_->next_step() : next_scout_time());
+  GpuFault if_silent;
+  if (now >= driver_down_at_) {
+    if_silent = {GpuState::driver_down, kNoAnswer};
   }
-  return next;
+  table_.expire(now - longest_silence(), if_silent, now);
+  table_.retry_stopped_groups(now - kRestrictionTime);
+  return next_step(now);
 }
 
-Duration Supervisor::longest_silence() const { return paces_.front().period.load() + (2 * plan_.hang_timeout); }
+TimePoint Supervisor::next_step(TimePoint now) {
+  TimePoint next = TimePoint::max();
+  if (killed_children_.lingering() > 0) {
+    next = now + 100ms;
+  }
+  if (released_) {
+    return next;
+  }
+  const TimePoint of_helper = session_ ? session_->next_step() : next_start_;
+  const TimePoint of_check = recovery_check_ ? recovery_check_->next_step() : next_recovery_check_time();
+  return std::min({next, of_helper, of_check});
+}
+
+Duration Supervisor::longest_silence() const { return schedules_.front().period.load() + (2 * plan_.hang_timeout); }
+
+// Starting a helper costs as much CPU time as several ticks, so a machine without GPUs seldom starts one.
+bool Supervisor::is_known_to_have_no_gpu(TimePoint now) {
+  if (!table_.empty()) {
+    return false;
+  }
+  std::string devices = plan_.list_devices();
+  if (devices.empty() && plan_.needs_listed_device) {
+    status_.detail = "there is no such device";
+    return true;
+  }
+  if (status_.state == SourceState::absent && devices == listed_devices_ &&
+      now - listed_at_ < kLongestTimeWithoutLooking) {
+    return true;
+  }
+  listed_devices_ = std::move(devices);
+  listed_at_ = now;
+  return false;
+}
 
 void Supervisor::start_session(TimePoint now) {
-  if (table_.empty() && !plan_.worth_a_helper()) {
-    fail_driver({"there is no such device", source_errors::kAbsent}, now);
+  if (is_known_to_have_no_gpu(now)) {
+    fail_driver({status_.detail, source_errors::kAbsent}, now);
     return;
   }
-  if (graveyard_.lingering() >= kMostUnkillable) {
+  if (killed_children_.lingering() >= kMostUnkillable) {
     fail_driver({"earlier calls are stuck in the driver, and cannot be killed", source_errors::kNoAnswer}, now);
     return;
   }
@@ -97,7 +129,7 @@ void Supervisor::start_session(TimePoint now) {
     next_start_ = now + 1s;
     return;
   }
-  session_.emplace(std::move(*link), plan_, paces_, table_, cautions_);
+  session_.emplace(std::move(*link), plan_, schedules_, table_, restrictions_);
   driver_down_at_ = std::min(driver_down_at_, now + kSlowestStart);
 }
 
@@ -112,15 +144,16 @@ void Supervisor::step_session(Session& session, TimePoint now) {
     }
     return;
   }
-  status_ = {status_.name, SourceState::up, table_.blind_spots(), session.round_seconds(),
-             !session.has_heard_from_all()};
-  if (now < cautions_.no_events_until) {
-    status_.detail = "the wait for events hangs or crashes, so Xids come from the kernel log alone. " + status_.detail;
+  status_ = {status_.name, SourceState::up, table_.describe_unread(), session.round_seconds(),
+             !session.all_have_answered()};
+  if (now < restrictions_.no_events_until) {
+    status_.detail =
+        "asking the driver for events hangs or crashes, so Xids are read only from the kernel log. " + status_.detail;
   }
-  if (session.has_heard_from_all()) {
-    end_trouble();
+  if (session.all_have_answered()) {
+    clear_failure();
   }
-  driver_lane_failed_ = driver_lane_failed_ && !session.has_polled_driver();
+  driver_request_failed_ = driver_request_failed_ && !session.has_polled_driver();
 }
 
 void Supervisor::handle(const Session::Ending& ending, TimePoint now) {
@@ -138,42 +171,49 @@ void Supervisor::handle(const Session::Ending& ending, TimePoint now) {
     return;
   }
   const bool hung = ending.cause == EndCause::stall;
-  const std::string what = hung ? ending.error.message : "the helper process died";
-  ++(hung ? restarts_after_hang_ : restarts_after_crash_);
+  Error error{"the helper process died"};
   if (hung) {
-    // Where the driver itself was asked and hung, a second silence confirms it.
-    driver_down_at_ =
-        std::min(driver_down_at_, now + (ending.lane == kDriverLane ? longest_silence() : kSlowestStartAfterHang));
+    error = {ending.error.message, source_errors::kNoAnswer};
+    ++restarts_after_hang_;
+    // If it was a call about the driver itself that hung, the next missed answer confirms that the driver is down.
+    const Duration grace = ending.target == kDriverTarget ? longest_silence() : kSlowestStartAfterHang;
+    driver_down_at_ = std::min(driver_down_at_, now + grace);
+  } else {
+    ++restarts_after_crash_;
   }
   if (ending.overlapping) {
-    cautions_.one_at_a_time_until = now + kCaution;
+    restrictions_.one_at_a_time_until = now + kRestrictionTime;
   }
-  // Twice running, it is probably the wait for events. The kernel log reports Xids too.
-  if (had_started && ending.lane == kDriverLane && std::exchange(driver_lane_failed_, true)) {
-    cautions_.no_events_until = now + kCaution;
+  // If a request to the driver fails twice in a row, the cause is probably its wait for events. We can do without that,
+  // since the kernel log reports Xids too.
+  if (had_started && ending.target == kDriverTarget && std::exchange(driver_request_failed_, true)) {
+    restrictions_.no_events_until = now + kRestrictionTime;
   }
-  if (!had_started && trouble_since_) {
-    fail_driver({what + " while the driver was starting", hung ? source_errors::kNoAnswer : 0}, now);
+  if (!had_started && failing_since_) {
+    fail_driver({error.message + " while the driver was starting", error.code}, now);
     return;
   }
-  log::warning("{}: {}; starting a new helper", status_.name, what);
-  trouble_since_ = trouble_since_.value_or(now);
-  next_start_ = hung ? now : now + backoff(now - *trouble_since_, 0s, 15s);
+  log::warning("{}: {}; starting a new helper", status_.name, error.message);
+  failing_since_ = failing_since_.value_or(now);
+  next_start_ = now;
+  if (!hung) {
+    next_start_ += backoff(now - *failing_since_, 0s, 15s);
+  }
 }
 
 void Supervisor::end_session() {
   if (session_) {
-    graveyard_.bury(std::move(session_->process()));
+    killed_children_.bury(std::move(session_->process()));
     session_.reset();
   }
-  for (SamplingPace& pace : paces_) {
-    pace.cost_seconds = 0;
-    pace.real_interval_seconds = 0;
+  for (ReadSchedule& schedule : schedules_) {
+    schedule.cost_seconds = 0;
+    schedule.real_interval_seconds = 0;
   }
 }
 
-void Supervisor::end_trouble() {
-  trouble_since_.reset();
+void Supervisor::clear_failure() {
+  failing_since_.reset();
   driver_down_at_ = TimePoint::max();
 }
 
@@ -183,69 +223,75 @@ void Supervisor::fail_driver(const Error& error, TimePoint now) {
   status_.code = error.code;
   table_.expire(TimePoint::max(), {GpuState::driver_down, error.message}, now);
   driver_down_at_ = TimePoint::max();
-  trouble_since_ = trouble_since_.value_or(now);
-  next_start_ = now + backoff(now - *trouble_since_, 500ms, 15s);
+  failing_since_ = failing_since_.value_or(now);
+  next_start_ = now + backoff(now - *failing_since_, 500ms, 15s);
 }
 
-TimePoint Supervisor::next_scout_time() const {
-  const auto suspects = session_ && session_->has_heard_from_all() ? table_.suspects() : std::nullopt;
-  if (!suspects || plan_.thorough) {
+TimePoint Supervisor::next_recovery_check_time() const {
+  if (!session_ || !session_->all_have_answered() || plan_.thorough) {
+    return TimePoint::max();
+  }
+  const auto down_gpus = table_.down_gpus();
+  if (!down_gpus) {
     return TimePoint::max();
   }
   // When one GPU has come back, the others probably have too.
-  const TimePoint news = std::max(suspects->newest, last_recovery_);
-  const TimePoint from = std::max(last_scout_ended_, news);
-  return from + backoff(from - news, 1s, 60s);
+  const TimePoint last_change = std::max(down_gpus->newest, last_recovery_);
+  const TimePoint from = std::max(last_check_ended_, last_change);
+  return from + backoff(from - last_change, 1s, 60s);
 }
 
-void Supervisor::step_scout(TimePoint now) {
-  if (!scout_) {
-    if (session_ && now >= next_scout_time()) {
-      start_scout(session_->inventory().value_or(Inventory()).count, now);
+void Supervisor::step_recovery_check(TimePoint now) {
+  if (!recovery_check_) {
+    if (session_ && now >= next_recovery_check_time()) {
+      start_recovery_check(session_->inventory().value_or(Inventory()).count, now);
     }
     return;
   }
-  const Scout::Finding finding = scout_->step(now);
-  if (finding == Scout::Finding::pending) {
+  const RecoveryCheck::Outcome outcome = recovery_check_->step(now);
+  if (outcome == RecoveryCheck::Outcome::pending) {
     return;
   }
-  if (const auto slot = scout_->slot(); slot && finding == Scout::Finding::recovered) {
+  if (const auto slot = recovery_check_->slot(); slot && outcome == RecoveryCheck::Outcome::recovered) {
     // The main helper may have found that out by itself in the meantime.
-    const auto suspects = table_.suspects();
-    if (suspects && std::ranges::count(suspects->slots, *slot) > 0) {
-      table_.pardon(*slot);
+    const auto down_gpus = table_.down_gpus();
+    if (down_gpus && std::ranges::count(down_gpus->slots, *slot) > 0) {
+      table_.end_quarantine(*slot);
       last_recovery_ = now;
       end_session();
     }
-  } else if (finding == Scout::Finding::inventory_changed) {
+  } else if (outcome == RecoveryCheck::Outcome::inventory_changed) {
     end_session();
   }
-  end_scout();
+  end_recovery_check();
 }
 
-void Supervisor::start_scout(unsigned known_count, TimePoint now) {
-  last_scout_ended_ = now;
-  // While an earlier helper is stuck in the kernel, a scout would only join it.
-  if (graveyard_.lingering() > 0) {
+void Supervisor::start_recovery_check(unsigned known_count, TimePoint now) {
+  last_check_ended_ = now;
+  // While an earlier helper is stuck in the kernel, another would only get stuck too.
+  if (killed_children_.lingering() > 0) {
     return;
   }
-  const std::vector<unsigned> slots = table_.suspects().value_or(GpuTable::Suspects()).slots;
-  const auto slot = slots.empty() ? std::nullopt : std::optional(slots[scouts_sent_++ % slots.size()]);
+  const std::vector<unsigned> slots = table_.down_gpus().value_or(GpuTable::DownGpus()).slots;
+  std::optional<unsigned> slot;
+  if (!slots.empty()) {
+    slot = slots[checks_started_++ % slots.size()];
+  }
   if (auto link = HelperLink::start(plan_.helper)) {
-    scout_.emplace(std::move(*link), plan_, table_, known_count, slot);
+    recovery_check_.emplace(std::move(*link), plan_, table_, known_count, slot);
   }
 }
 
-void Supervisor::end_scout() {
-  if (scout_) {
-    graveyard_.bury(std::move(scout_->process()));
-    scout_.reset();
-    last_scout_ended_ = Clock::now();
+void Supervisor::end_recovery_check() {
+  if (recovery_check_) {
+    killed_children_.bury(std::move(recovery_check_->process()));
+    recovery_check_.reset();
+    last_check_ended_ = Clock::now();
   }
 }
 
 std::array<int, 2> Supervisor::sockets() const {
-  return {session_ ? session_->socket() : -1, scout_ ? scout_->socket() : -1};
+  return {session_ ? session_->socket() : -1, recovery_check_ ? recovery_check_->socket() : -1};
 }
 
 bool Supervisor::settled() const {
@@ -255,7 +301,7 @@ bool Supervisor::settled() const {
   return status_.state != SourceState::starting && status_.state != SourceState::up;
 }
 
-bool Supervisor::take_news() {
+bool Supervisor::consume_state_change() {
   // In the middle of a round there is more to come.
   if (session_ && session_->inventory() && session_->dispatching()) {
     return false;
@@ -266,9 +312,9 @@ bool Supervisor::take_news() {
 
 void Supervisor::contribute(Frame& frame, TimePoint now) {
   GpuTable::Lifetimes lifetimes{};
-  for (size_t at = 0; at < paces_.size(); ++at) {
+  for (size_t at = 0; at < schedules_.size(); ++at) {
     // Room for a group to wait its turn on a slow GPU, and for the budget to have just shortened its period.
-    const Duration period = std::max(paces_[at].period.load(), from_seconds(paces_[at].real_interval_seconds));
+    const Duration period = std::max(schedules_[at].period.load(), from_seconds(schedules_[at].real_interval_seconds));
     lifetimes.at(static_cast<size_t>(plan_.groups[at].group)) =
         (2 * period) + std::max<Duration>(10s, longest_silence());
   }
@@ -288,8 +334,14 @@ void Supervisor::add_overhead(double cpu_seconds) {
 }
 
 double Supervisor::child_cpu_seconds() {
-  return graveyard_.cpu_seconds() + (session_ ? session_->process().cpu_seconds() : 0) +
-         (scout_ ? scout_->process().cpu_seconds() : 0);
+  double seconds = killed_children_.cpu_seconds();
+  if (session_) {
+    seconds += session_->process().cpu_seconds();
+  }
+  if (recovery_check_) {
+    seconds += recovery_check_->process().cpu_seconds();
+  }
+  return seconds;
 }
 
 }  // namespace gpusleuth

@@ -5,51 +5,63 @@
 #include <vector>
 
 #include "model/readings/frame.hpp"
-#include "sources/gpu/scout.hpp"
+#include "sources/gpu/recovery_check.hpp"
 #include "sources/gpu/session.hpp"
 
 namespace gpusleuth {
 
-// Keeps one vendor's GPUs watched through whatever its driver does: starts a helper, replaces it when it hangs
-// or dies, and sends scouts after GPUs that are down. It has no thread of its own, and nothing here blocks.
+// Keeps one vendor's GPUs watched whatever its driver does. It starts a helper, replaces it when it hangs or dies, and
+// checks whether GPUs that are down have recovered. It has no thread of its own and needs outside locking. Nothing here
+// blocks.
 class Supervisor {
  public:
   explicit Supervisor(GpuPlan plan);
 
+  // These three do what Source's begin(), set_released() and note_events() promise. Call step() after the first two.
   void begin_round(TimePoint tick);
   void set_released(bool released);
   void note_events(std::span<const Event> events);
 
-  // To be called when one of sockets() is readable, and by the time that it returns.
+  // False while there is neither a helper nor a known GPU, so that step() need not follow begin_round().
+  [[nodiscard]] bool has_work_on_ticks() const { return session_ || !table_.empty(); }
+
+  // Does all that is due. Call it again when one of sockets() is readable, and at the latest at the time it returns.
   TimePoint step(TimePoint now);
+
+  // Of the helper and the recovery check; -1 for one that does not run.
   [[nodiscard]] std::array<int, 2> sockets() const;
 
+  // Whether waiting longer would bring no more readings for this tick.
   [[nodiscard]] bool settled() const;
-  [[nodiscard]] bool holds_devices() { return session_ || scout_ || graveyard_.lingering() > 0; }
+  [[nodiscard]] bool holds_devices() { return session_ || recovery_check_ || killed_children_.lingering() > 0; }
 
-  // Whether something has happened since the last call that a scrape should show at once.
-  bool take_news();
+  // Whether a GPU or the driver has changed its state since the last call, which a scrape should show at once.
+  bool consume_state_change();
 
   void contribute(Frame& frame, TimePoint now);
+
+  // Counts the calling thread's CPU time as a cost of the core group.
   void add_overhead(double cpu_seconds);
   [[nodiscard]] double child_cpu_seconds();
-  std::deque<SamplingPace>& paces() { return paces_; }
+  std::deque<ReadSchedule>& schedules() { return schedules_; }
 
  private:
+  [[nodiscard]] TimePoint next_step(TimePoint now);
+  [[nodiscard]] bool is_known_to_have_no_gpu(TimePoint now);
   void start_session(TimePoint now);
   void step_session(Session& session, TimePoint now);
   void handle(const Session::Ending& ending, TimePoint now);
   void end_session();
-  void end_trouble();
+  void clear_failure();
   void fail_driver(const Error& error, TimePoint now);
-  void step_scout(TimePoint now);
-  void start_scout(unsigned known_count, TimePoint now);
-  void end_scout();
-  [[nodiscard]] TimePoint next_scout_time() const;
+  void step_recovery_check(TimePoint now);
+  void start_recovery_check(unsigned known_count, TimePoint now);
+  void end_recovery_check();
+  [[nodiscard]] TimePoint next_recovery_check_time() const;
   [[nodiscard]] Duration longest_silence() const;
 
   GpuPlan plan_;
-  std::deque<SamplingPace> paces_;
+  std::deque<ReadSchedule> schedules_;
   GpuTable table_;
   SourceStatus status_;
   std::vector<Event> events_;
@@ -57,20 +69,22 @@ class Supervisor {
 
   std::optional<Session> session_;
   TimePoint next_start_;
-  std::optional<TimePoint> trouble_since_;       // no helper has heard from every GPU since
-  TimePoint driver_down_at_ = TimePoint::max();  // from then on, silence counts against the GPUs
-  Session::Options cautions_;
-  bool driver_lane_failed_ = false;
+  std::string listed_devices_;  // the plan's list_devices() when a helper was last started to look for GPUs
+  TimePoint listed_at_;
+  std::optional<TimePoint> failing_since_;       // since then, no helper has heard from every GPU
+  TimePoint driver_down_at_ = TimePoint::max();  // from then on, a GPU that does not answer is `driver_down`
+  Session::Options restrictions_;
+  bool driver_request_failed_ = false;
   double restarts_after_hang_ = 0;
   double restarts_after_crash_ = 0;
 
-  std::optional<Scout> scout_;
-  TimePoint last_scout_ended_;
+  std::optional<RecoveryCheck> recovery_check_;
+  TimePoint last_check_ended_;
   TimePoint last_recovery_;
-  size_t scouts_sent_ = 0;
-  Graveyard graveyard_;
+  size_t checks_started_ = 0;
+  Graveyard killed_children_;
 
-  std::tuple<unsigned, SourceState, bool> reported_;
+  std::tuple<unsigned, SourceState, bool> reported_;  // what consume_state_change() saw last
 };
 
 }  // namespace gpusleuth

@@ -60,7 +60,8 @@ void add_mounts(const std::vector<Mount>& mounts, const std::string& disk, const
   std::set<std::string_view> seen;
   for (const Mount& mount : mounts) {
     // btrfs reports a number of its own making, and its subvolumes as folders.
-    const bool btrfs = mount.type == "btrfs" && mount.source == "/dev/" + (partition.empty() ? disk : partition);
+    const std::string& device = partition.empty() ? disk : partition;
+    const bool btrfs = mount.type == "btrfs" && mount.source == "/dev/" + device;
     if (((mount.number == number && mount.root == "/") || btrfs) && seen.insert(mount.mountpoint).second) {
       add(samples, Metric::disk_mount_info, 1, disk, partition, mount.mountpoint, mount.type);
     }
@@ -82,7 +83,7 @@ Status read_block_devices(const Folder& root, Samples& samples) {
       continue;
     }
     const std::string number = disk.text("dev");
-    const std::string model = name.starts_with("dm-") ? disk.text("dm/name") : disk.text("device/model");
+    const std::string model = disk.text(name.starts_with("dm-") ? "dm/name" : "device/model");
     add(samples, Metric::disk_info, 1, name, number, type_of(disk, name), transport_of(disk, name), model,
         disk.text("queue/rotational"), disk.text("removable"), disk.text("ro"));
     add(samples, Metric::disk_size, bytes, name);
@@ -93,10 +94,10 @@ Status read_block_devices(const Folder& root, Samples& samples) {
       }
     }
   }
-  if (disks.exists()) {
-    return Status();
+  if (!disks.exists()) {
+    return fail_system(disks.path(), ENOENT);
   }
-  return fail_system(disks.path(), ENOENT);
+  return {};
 }
 
 }  // namespace gpusleuth

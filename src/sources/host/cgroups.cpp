@@ -17,7 +17,7 @@ struct CgroupPlace {
 
   [[nodiscard]] Folder folder() const { return mount / path; }
 
-  // A parent's limit binds its children too.
+  // Returns the lowest limit of this cgroup and its ancestors, since a parent's limit binds its children too.
   [[nodiscard]] std::optional<double> tightest(
       const std::function<std::optional<double>(const Folder&)>& limit_of) const {
     std::optional<double> least;
@@ -57,11 +57,14 @@ class CgroupReader {
     add(samples_, metric, value, name_, std::forward<Labels>(labels)...);
   }
 
-  // Also names what is put next: under v1 a process can be in another cgroup for each controller.
+  // Finds the cgroup in the first of the mounts that has it. It also sets the name under which put() adds samples,
+  // because under version 1 a process can be in another cgroup for each controller.
   std::optional<CgroupPlace> find(std::string_view controller, std::initializer_list<std::string_view> mounts) {
     const auto member = membership_.find(controller);
-    if (!membership_.empty()) {
-      name_ = member == membership_.end() ? "/" : member->second;
+    if (member != membership_.end()) {
+      name_ = member->second;
+    } else if (!membership_.empty()) {
+      name_ = "/";
     }
     for (const std::string_view mount : mounts) {
       CgroupPlace place{root_ / "sys/fs/cgroup" / mount, name_};
@@ -159,8 +162,10 @@ class CgroupReader {
   void read_blkio(const Folder& group) {
     for (const auto& [file, metric] : {std::pair("blkio.throttle.io_service_bytes", Metric::cgroup_io_bytes),
                                        std::pair("blkio.throttle.io_serviced", Metric::cgroup_io_operations)}) {
-      const std::string with_children = group.text(fmt::format("{}_recursive", file));
-      const std::string text = with_children.empty() ? group.text(file) : with_children;
+      std::string text = group.text(fmt::format("{}_recursive", file));
+      if (text.empty()) {
+        text = group.text(file);
+      }
       for (const DeviceLine& line : parse_device_lines(text)) {
         if (const auto [way, count] = cut(line.rest, " "); way == "Read" || way == "Write") {
           put(metric, parse_number<double>(count), device_name(line.number), lower_case(way));

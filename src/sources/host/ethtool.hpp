@@ -9,7 +9,7 @@
 
 namespace gpusleuth {
 
-// The name is valid only during the call.
+// Receives one statistic. The name is valid only during the call.
 using StatisticSink = std::function<void(std::string_view name, uint64_t value)>;
 
 // Gives what `ethtool -S INTERFACE` prints, and needs no privilege. A driver without statistics gives none. It fails

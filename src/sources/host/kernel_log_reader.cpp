@@ -25,7 +25,7 @@ Status KernelLogReader::open_log() {
     Error error = fail_system(path, errno).value();
     if (error.code == EPERM || error.code == EACCES) {
       error.message +=
-          "; without CAP_SYSLOG or root, Xids come from NVML alone, and SXid, AER and amdgpu events are missed";
+          "; without CAP_SYSLOG or root, Xids are read only from NVML, and SXid, AER and amdgpu events are missed";
     }
     // Every Linux has it, so on a live machine its absence is a container's doing.
     if (error.code == ENOENT && root_.path() == "/") {
@@ -38,8 +38,10 @@ Status KernelLogReader::open_log() {
 }
 
 Status KernelLogReader::read(Poll& poll) {
-  if (Status opened = log_ ? Status() : open_log(); !opened) {
-    return opened;
+  if (!log_) {
+    if (Status opened = open_log(); !opened) {
+      return opened;
+    }
   }
   std::array<char, kLongestRecord> buffer;
   for (int reads = 0; reads < kMostReads; ++reads) {
@@ -57,7 +59,7 @@ Status KernelLogReader::read(Poll& poll) {
     const std::string rest(lines.back().substr(0, kLongestRecord));
     lines.pop_back();
     for (const std::string_view line : lines) {
-      take_line(line, poll.events);
+      parse_line(line, poll.events);
     }
     partial_ = rest;
   }
@@ -65,23 +67,25 @@ Status KernelLogReader::read(Poll& poll) {
   return {};
 }
 
-void KernelLogReader::take_line(std::string_view line, std::vector<Event>& events) {
-  const auto record = parse_kmsg_record(line);
-  if (record) {
+void KernelLogReader::parse_line(std::string_view line, std::vector<Event>& events) {
+  // A plain file may hold bare messages in place of /dev/kmsg's records.
+  std::string_view message = line;
+  std::optional<double> uptime;
+  if (const auto record = parse_kmsg_record(line)) {
+    message = record->message;
+    uptime = record->uptime;
     const auto previous = std::exchange(last_sequence_, record->sequence);
     if (previous && record->sequence > *previous) {
       lost_messages_ += static_cast<double>(record->sequence - *previous - 1);
     }
   }
-  if (auto event = messages_.parse(record ? record->message : line)) {
-    event->text = record ? record->message : line;
-    const double now = unix_seconds();
-    event->uptime = record ? std::optional(record->uptime) : std::nullopt;
+  if (auto event = messages_.parse(message)) {
+    event->text = message;
+    event->uptime = uptime;
     event->before_start = !caught_up_;
-    if (caught_up_) {
-      event->time = now;
-    } else {
-      event->time = std::min(now, boot_time_ + (record ? record->uptime : 0));
+    event->time = unix_seconds();
+    if (!caught_up_) {
+      event->time = std::min(event->time, boot_time_ + uptime.value_or(0));
     }
     events.push_back(std::move(*event));
   }

@@ -15,12 +15,13 @@ class KernelLogReader {
  public:
   explicit KernelLogReader(Folder root) : root_(std::move(root)) {}
 
-  // Adds the events since the previous call.
+  // Adds the GPU and PCIe events since the previous call, without waiting for new ones. Those that the log held at the
+  // start have `before_start` set. It fails if the log cannot be opened, and the next call tries again.
   Status read(Poll& poll);
 
  private:
   Status open_log();
-  void take_line(std::string_view line, std::vector<Event>& events);
+  void parse_line(std::string_view line, std::vector<Event>& events);
 
   Folder root_;
   Fd log_;
@@ -32,7 +33,8 @@ class KernelLogReader {
   double lost_messages_ = 0;
 };
 
-// The uptime at which the kernel's buffer now begins, if it has lost the start of this boot.
+// If the kernel has overwritten the first messages of this boot, returns the uptime in seconds at which its log now
+// begins.
 std::optional<double> start_of_wrapped_log(const Folder& root);
 
 }  // namespace gpusleuth

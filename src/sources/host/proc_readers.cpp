@@ -14,15 +14,21 @@ Status parse_file(const Folder& root, std::string_view name, Samples& samples, P
   if (!text) {
     return fail(text.error());
   }
-  const Status parsed = parse(*text, samples);
-  if (parsed) {
-    return parsed;
+  if (const Status parsed = parse(*text, samples); !parsed) {
+    return fail_at(root.path(name), parsed.error());
   }
-  return fail_at(root.path(name), parsed.error());
+  return {};
 }
 
-// For a second file, whose absence does not mean that the host lacks the whole source.
-Status unless_missing(const Status& status) { return status || status.error().code == ENOENT ? Status() : status; }
+// Like parse_file(), for a source's second file. Its absence does not mean that the host lacks the whole source.
+template <class Parser>
+Status parse_file_if_present(const Folder& root, std::string_view name, Samples& samples, Parser parse) {
+  Status status = parse_file(root, name, samples, parse);
+  if (!status && status.error().code == ENOENT) {
+    return {};
+  }
+  return status;
+}
 
 // Without /sys, as in a copied tree, by the kernel's naming: sda1 and nvme0n1p2, but not nvme0n1, dm-1 or md0.
 bool looks_like_partition(std::string_view name) {
@@ -38,15 +44,17 @@ bool looks_like_partition(std::string_view name) {
 }  // namespace
 
 Status read_cpu(const Folder& root, Samples& samples) {
-  return parse_file(root, "proc/stat", samples, parse_proc_stat).and_then([&] {
-    return unless_missing(parse_file(root, "proc/loadavg", samples, parse_loadavg));
-  });
+  if (Status status = parse_file(root, "proc/stat", samples, parse_proc_stat); !status) {
+    return status;
+  }
+  return parse_file_if_present(root, "proc/loadavg", samples, parse_loadavg);
 }
 
 Status read_memory(const Folder& root, Samples& samples) {
-  return parse_file(root, "proc/meminfo", samples, parse_meminfo).and_then([&] {
-    return unless_missing(parse_file(root, "proc/vmstat", samples, parse_vmstat));
-  });
+  if (Status status = parse_file(root, "proc/meminfo", samples, parse_meminfo); !status) {
+    return status;
+  }
+  return parse_file_if_present(root, "proc/vmstat", samples, parse_vmstat);
 }
 
 Status read_pressure(const Folder& root, Samples& samples) {
@@ -58,10 +66,10 @@ Status read_pressure(const Folder& root, Samples& samples) {
       add(samples, Metric::host_pressure_ratio, pressure.recent_ratio, resource, pressure.tasks);
     }
   }
-  if (samples.size() > before) {
-    return Status();
+  if (samples.size() == before) {
+    return fail(Error{"the kernel does not report pressure stalls; boot it with psi=1", ENOENT});
   }
-  return fail(Error{"the kernel keeps none; boot it with psi=1", ENOENT});
+  return {};
 }
 
 Status read_disk_traffic(const Folder& root, Samples& samples) {
@@ -92,16 +100,17 @@ Status read_network_links(const Folder& root, Samples& samples) {
       add(samples, Metric::network_speed, scaled(megabits, 1e6 / 8), name, (interfaces / name).text("duplex"));
     }
   }
-  if (interfaces.exists()) {
-    return Status();
+  if (!interfaces.exists()) {
+    return fail_system(interfaces.path(), ENOENT);
   }
-  return fail_system(interfaces.path(), ENOENT);
+  return {};
 }
 
 Status read_nfs(const Folder& root, Samples& samples) {
-  // The first process sees the host's mounts, but only root may read its file.
-  auto text = root.path() != "/" ? root.read("proc/1/mountstats") : fail("");
-  if (!text) {
+  // In a container, the host's first process sees the host's mounts, but only root may read its file.
+  const bool foreign = root.path() != "/";
+  auto text = root.read(foreign ? "proc/1/mountstats" : "proc/self/mountstats");
+  if (!text && foreign) {
     text = root.read("proc/self/mountstats");
   }
   if (!text) {
@@ -109,10 +118,10 @@ Status read_nfs(const Folder& root, Samples& samples) {
   }
   const size_t before = samples.size();
   parse_mountstats(*text, samples);
-  if (samples.size() > before) {
-    return Status();
+  if (samples.size() == before) {
+    return fail(Error{"nothing is mounted over NFS", ENOENT});
   }
-  return fail(Error{"nothing is mounted over NFS", ENOENT});
+  return {};
 }
 
 }  // namespace gpusleuth

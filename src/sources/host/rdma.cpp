@@ -15,7 +15,7 @@ constexpr std::string_view kErrorCounters =
     "req_cqe_error resp_cqe_error req_remote_access_errors resp_remote_access_errors req_transport_retries_exceeded "
     "rx_icrc_encapsulated rx_drops";
 
-// Beside kReceivedEcnCounters.
+// These count congestion, as those of kReceivedEcnCounters do.
 constexpr std::string_view kCongestionCounters = "port_xmit_wait np_cnp_sent tx_cnp_pkts cnpSent roce_adp_retrans";
 
 // "4: ACTIVE" gives "ACTIVE".
@@ -35,8 +35,11 @@ std::optional<double> sum_of(const Folder& folder, std::string_view names) {
 void read_port_counters(const Folder& port, const std::string& device, const std::string& number, Samples& samples) {
   const auto traffic = [&](Metric metric, std::string_view direction, std::string_view standard, double unit,
                            std::string_view vendor_specific) {
-    const auto value = scaled((port / "counters").number(standard), unit);
-    add(samples, metric, value ? value : sum_of(port / "hw_counters", vendor_specific), device, number, direction);
+    auto value = scaled((port / "counters").number(standard), unit);
+    if (!value) {
+      value = sum_of(port / "hw_counters", vendor_specific);
+    }
+    add(samples, metric, value, device, number, direction);
   };
   // The standard counters count words of four bytes. EFA and irdma have only their own.
   traffic(Metric::rdma_port_bytes, "receive", "port_rcv_data", 4, "rx_bytes ip4InOctets ip6InOctets");
@@ -75,7 +78,10 @@ std::string interface_of_rdma_port(const Folder& device, const Folder& port) {
 Status read_rdma(const Folder& root, Samples& samples) {
   const Folder devices = root / "sys/class/infiniband";
   const std::vector<std::string> names = devices.list();
-  Status status = names.empty() ? fail(Error{"no InfiniBand or RoCE device", ENOENT}) : Status();
+  if (names.empty()) {
+    return fail(Error{"no InfiniBand or RoCE device", ENOENT});
+  }
+  Status status;
   for (const std::string& name : names) {
     const Folder device = devices / name;
     for (const std::string& number : (device / "ports").list()) {

@@ -32,7 +32,7 @@ constexpr auto kPauseCounters = std::to_array<PauseCounter>({
     {Metric::rdma_port_pauses, "link_xoff_rx.nic", "link_xoff_tx.nic"},
 });
 
-// Its metric, priority and direction.
+// What a counter counts: its metric, priority and direction.
 using Meaning = std::tuple<Metric, std::string, std::string_view>;
 using Meanings = std::map<std::string, Meaning, std::less<>>;
 
@@ -91,8 +91,11 @@ Status read_port(const StatisticsReader& read_statistics, const std::vector<std:
   for (const auto& [meaning, sum] : sums) {
     const auto& [metric, priority, direction] = meaning;
     // A bond's time is the mean of its members', so that its rate stays a share.
-    const double divisor = metric == Metric::rdma_port_paused ? 1e6 * static_cast<double>(interfaces.size()) : 1;
-    add(samples, metric, sum / divisor, device, number, priority, direction);
+    double value = sum;
+    if (metric == Metric::rdma_port_paused) {
+      value /= 1e6 * static_cast<double>(interfaces.size());
+    }
+    add(samples, metric, value, device, number, priority, direction);
   }
   return {};
 }

@@ -6,6 +6,7 @@
 
 namespace gpusleuth {
 
+// Has the contract of read_ethtool_statistics(), for which tests pass a stand-in.
 using StatisticsReader = std::function<Status(const std::string& interface, const StatisticSink& sink)>;
 
 // The pauses of each active RoCE port, from the statistics of its network interface. An error with the code ENOENT

@@ -55,11 +55,11 @@ std::string JobCgroup::read(unsigned pid, double seconds, const std::string& dis
       cap = fmt::format("{:.0f} times a second", sample.value);
     }
   }
-  take_counts(counts, seconds, values);
+  add_rates(counts, seconds, values);
   return cap;
 }
 
-void JobCgroup::take_counts(const Counts& counts, double seconds, Values& values) {
+void JobCgroup::add_rates(const Counts& counts, double seconds, Values& values) {
   const Counts before = std::exchange(counts_, counts);
   // A job's processes may be in several cgroups, and the counts of two do not compare.
   if (before.membership != counts.membership) {

@@ -16,8 +16,8 @@ class JobCgroup {
  public:
   explicit JobCgroup(Folder root) : root_(std::move(root)) {}
 
-  // Adds to `values` for one of the job's processes, `seconds` after the last call. Returns the cap on reading from
-  // `disk` in words, or nothing.
+  // Adds the limits and the throttling of this process's cgroup to `values`, `seconds` after the last call. Returns the
+  // limit on reading from `disk`, such as "100 MB/s", or an empty text if there is none.
   std::string read(unsigned pid, double seconds, const std::string& disk, Values& values);
 
  private:
@@ -28,7 +28,7 @@ class JobCgroup {
     double limit_hits = kUnknown;
   };
 
-  void take_counts(const Counts& counts, double seconds, Values& values);
+  void add_rates(const Counts& counts, double seconds, Values& values);
 
   Folder root_;
   Counts counts_;

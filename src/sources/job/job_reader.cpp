@@ -43,7 +43,7 @@ void JobReader::find_framework() {
 Point JobReader::read(double time) {
   constexpr size_t kEarlyReads = 30;
   const double seconds = time - std::exchange(last_time_, time);
-  Values values = tree_.look(time);
+  Values values = tree_.read(time);
   Entity entity{.kind = EntityKind::job, .host = settings_.host, .workload = settings_.name};
   const std::vector<unsigned> pids = tree_.by_activity();
   const auto is_client = [&](unsigned pid) {
@@ -56,13 +56,16 @@ Point JobReader::read(double time) {
     is_client_ = pids.size() <= 3 && values[Signal::job_cores] < 0.2 && std::ranges::any_of(pids, is_client);
   }
   if (values[Signal::job_io_wait] > 0) {
-    storage_.look(tree_, time, values[Signal::job_read_bytes] + values[Signal::job_write_bytes]);
+    storage_.read(tree_, time, values[Signal::job_read_bytes] + values[Signal::job_write_bytes]);
   }
-  const std::string cap = pids.empty() ? "" : cgroup_.read(pids.front(), seconds, storage_.disk, values);
+  std::string cap;
+  if (!pids.empty()) {
+    cap = cgroup_.read(pids.front(), seconds, storage_.disk, values);
+  }
   for (const auto& [key, text] :
        {std::pair(traits::kFramework, framework_), std::pair(traits::kDataMount, storage_.mount),
         std::pair(traits::kDataDisk, storage_.disk), std::pair(traits::kDataCap, cap),
-        std::pair(traits::kRival, storage_.rival)}) {
+        std::pair(traits::kRival, storage_.competitor)}) {
     if (!text.empty()) {
       entity.traits[key] = text;
     }
@@ -71,9 +74,14 @@ Point JobReader::read(double time) {
   if (entity_) {
     entity.traits.insert(entity_->traits.begin(), entity_->traits.end());
   }
-  entity_ = entity_ && *entity_ == entity ? entity_ : std::make_shared<const Entity>(std::move(entity));
-  // A client's own figures would hide the host's.
-  return {time, entity_, is_client_ || !values.has(Signal::job_cores) ? Values() : values};
+  if (!entity_ || *entity_ != entity) {
+    entity_ = std::make_shared<const Entity>(std::move(entity));
+  }
+  // The figures of a client such as `docker run` say nothing about the job, and would hide the host's.
+  if (is_client_ || !values.has(Signal::job_cores)) {
+    values = {};
+  }
+  return {time, entity_, values};
 }
 
 void JobReader::glance() {
@@ -87,7 +95,7 @@ void JobReader::glance() {
 }
 
 Owner JobReader::owner_of(unsigned pid) const {
-  const auto known = tree_.recall(pid);
+  const auto known = tree_.describe(pid);
   if (!known || !sees_host_pids()) {
     return Owner::unknown;
   }
@@ -139,10 +147,17 @@ double JobReader::use_by_others(const Frame& frame) const {
         // Under MPS the server does the work of all its clients, ours too.
         const bool is_other = owner_of(process.pid) == Owner::other &&
                               !root_.text(fmt::format("proc/{}/comm", process.pid)).starts_with("nvidia-cuda-mps");
-        share = std::fmax(share, 0) + (is_other ? process.utilization->front() : 0);
+        if (!is_known(share)) {
+          share = 0;
+        }
+        if (is_other) {
+          share += process.utilization->front();
+        }
       }
     }
-    largest = std::fmax(largest, std::min(share, 1.0));
+    if (is_known(share)) {
+      largest = std::fmax(largest, std::min(share, 1.0));
+    }
   }
   return largest;
 }
@@ -190,7 +205,7 @@ bool JobReader::is_named(const Gpu& gpu) const {
 
 // In a container the driver gives the host's process ids, or none. CUDA opens every GPU that it may see, so an open
 // device counts only where something that we cannot name has come onto that GPU since the job began.
-bool JobReader::has_stranger(const Gpu& gpu) const {
+bool JobReader::has_unidentified_process(const Gpu& gpu) const {
   constexpr double kSmallestContextMib = 200;
   if (!has_opened(gpu)) {
     return false;
@@ -227,7 +242,7 @@ const std::map<unsigned, std::set<unsigned>>& JobReader::find_gpus(const Frame& 
         add_gpu(gpu, process.instance);
       }
     }
-    if (named || (settings_.gpus.empty() && !gpus_.contains(index) && has_stranger(gpu))) {
+    if (named || (settings_.gpus.empty() && !gpus_.contains(index) && has_unidentified_process(gpu))) {
       has_guessed_ = !named;
       std::set<unsigned>& instances = gpus_[index];
       std::ranges::transform(gpu.instances, std::inserter(instances, instances.end()), &GpuInstance::id);

@@ -9,11 +9,12 @@ namespace gpusleuth {
 // Whose a process is.
 enum class Owner : uint8_t { job, other, unknown };
 
-// A running job: its processes, its cgroup, its data and its GPUs. It is always on this machine, whatever --root says.
+// Reads a running job: its processes, its cgroup, where its data lies and which GPUs it uses. The job is always on this
+// machine, whatever --root says. For one thread.
 class JobReader {
  public:
   struct Settings {
-    unsigned pid = 0;
+    unsigned pid = 0;  // of the job's first process
     std::string host;
     std::string name;
     bool was_running = false;       // before we began
@@ -24,25 +25,26 @@ class JobReader {
 
   explicit JobReader(Settings settings);
 
-  // The job's own point, with rates since the last call.
+  // Returns the job's own point, with rates since the last call. `time` is in seconds.
   Point read(double time);
 
-  // A short look between two reads.
+  // Samples which of the job's threads wait for I/O. Call it at random moments between two reads.
   void glance();
   void find_new_processes() { tree_.find_members(); }
 
-  // The most active first.
+  // The job's process ids, the most active first.
   [[nodiscard]] std::vector<unsigned> processes() const { return tree_.by_activity(); }
 
   // Whether it has opened a GPU's device file, as every program does that only asks whether there is a GPU.
   [[nodiscard]] bool has_opened_a_gpu() const { return !open_devices_.empty(); }
 
-  // For a process id as the driver gives it. The process may have ended a few seconds ago.
+  // Says whose a process is, by its id as the driver gives it. The process may have ended a few seconds ago.
   [[nodiscard]] Owner owner_of(unsigned pid) const;
 
-  // Those of the frame that the job uses or has used, each with its MIG instances.
+  // Finds the job's GPUs in the frame. Returns the index of each that it uses or has used, with its MIG instances.
   const std::map<unsigned, std::set<unsigned>>& find_gpus(const Frame& frame);
 
+  // What find_gpus() returned last.
   [[nodiscard]] const std::map<unsigned, std::set<unsigned>>& gpus() const { return gpus_; }
 
   // For each of the job's processes, the indexes of the GPUs that it works on. Absent unless the driver has named one.
@@ -63,7 +65,7 @@ class JobReader {
  private:
   void find_framework();
   [[nodiscard]] bool is_named(const Gpu& gpu) const;
-  [[nodiscard]] bool has_stranger(const Gpu& gpu) const;
+  [[nodiscard]] bool has_unidentified_process(const Gpu& gpu) const;
   [[nodiscard]] bool has_opened(const Gpu& gpu) const;
   void find_open_devices();
 

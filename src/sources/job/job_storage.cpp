@@ -20,7 +20,7 @@ std::string disk_behind(const Folder& root, const Mount& mount) {
     }
     return fmt::format("{} ({})", mount.source, mount.type);
   }
-  const std::string path = (device.exists("partition") ? device / ".." : device).resolved();
+  const std::string path = (device / (device.exists("partition") ? ".." : ".")).resolved();
   return path.substr(path.rfind('/') + 1);
 }
 
@@ -49,9 +49,10 @@ std::vector<std::string> open_paths(const Folder& process, bool readable) {
   for (const std::string& name : names) {
     const std::string link = process.path("fd/" + name);
     struct stat about{};
-    const bool wanted = !readable || (lstat(link.c_str(), &about) == 0 && (about.st_mode & S_IRUSR) != 0);
-    if (const ssize_t size = wanted ? readlink(link.c_str(), target.data(), target.size()) : 0;
-        size > 0 && target[0] == '/') {
+    if (readable && (lstat(link.c_str(), &about) != 0 || (about.st_mode & S_IRUSR) == 0)) {
+      continue;
+    }
+    if (const ssize_t size = readlink(link.c_str(), target.data(), target.size()); size > 0 && target[0] == '/') {
       paths.emplace_back(target.data(), static_cast<size_t>(size));
     }
   }
@@ -89,13 +90,16 @@ std::set<JobStorage::Place> JobStorage::places_of(unsigned pid, bool readable) c
   return places;
 }
 
-void JobStorage::look(const ProcessTree& tree, double now, double job_bytes) {
+void JobStorage::read(const ProcessTree& tree, double now, double job_bytes) {
   constexpr size_t kMostAsked = 4;
   std::vector<unsigned> pids = tree.by_activity();
   pids.resize(std::min(pids.size(), kMostAsked));
   for (const unsigned pid : pids) {
-    const std::set<Place> places = places_of(pid, true);
-    for (const Place& place : places.empty() ? places_of(pid, false) : places) {
+    std::set<Place> places = places_of(pid, true);
+    if (places.empty()) {
+      places = places_of(pid, false);
+    }
+    for (const Place& place : places) {
       // Some file of the system is often open too, so another mount wins a tie.
       votes_[place] += place.first == "/" ? 0.5 : 1;
     }
@@ -103,37 +107,40 @@ void JobStorage::look(const ProcessTree& tree, double now, double job_bytes) {
   if (!votes_.empty()) {
     std::tie(mount, disk) = std::ranges::max_element(votes_, {}, [](const auto& entry) { return entry.second; })->first;
   }
-  find_rival(tree, now, job_bytes);
+  find_competitor(tree, now, job_bytes);
 }
 
-void JobStorage::find_rival(const ProcessTree& tree, double now, double job_bytes) {
+void JobStorage::find_competitor(const ProcessTree& tree, double now, double job_bytes) {
   constexpr double kBetweenScans = 3;
   constexpr double kFewBytes = 1e6;
   const double seconds = now - moved_at_;
-  if (seconds < kBetweenScans) {
+  if (is_known(moved_at_) && seconds < kBetweenScans) {
     return;
   }
   moved_at_ = now;
   const std::map<unsigned, double> before = std::exchange(moved_, {});
   std::vector<std::pair<double, unsigned>> rates;
-  for (const unsigned pid : tree.outsiders()) {
+  for (const unsigned pid : tree.other_processes()) {
     const std::string io = root_.start_of(fmt::format("proc/{}/io", pid), 512);
     const double bytes = moved_[pid] =
         find_number(io, "read_bytes").value_or(0) + find_number(io, "write_bytes").value_or(0);
-    const double rate = before.contains(pid) ? (bytes - before.at(pid)) / seconds : 0;
+    if (!before.contains(pid)) {
+      continue;
+    }
+    const double rate = (bytes - before.at(pid)) / seconds;
     if (rate >= std::max(kFewBytes, 0.5 * job_bytes)) {
       rates.emplace_back(rate, pid);
     }
   }
   std::ranges::sort(rates, std::greater());
   for (const auto& [rate, pid] : rates) {
-    if (pid == rival_pid_) {
+    if (pid == competitor_pid_) {
       return;
     }
     if (std::ranges::count(places_of(pid, false), disk, &Place::second) > 0) {
-      rival_pid_ = pid;
-      rival = fmt::format("{} (pid {}), which moves {:.0f} MB/s on that disk",
-                          root_.text(fmt::format("proc/{}/comm", pid)), pid, rate / 1e6);
+      competitor_pid_ = pid;
+      competitor = fmt::format("{} (pid {}), which moves {:.0f} MB/s on that disk",
+                               root_.text(fmt::format("proc/{}/comm", pid)), pid, rate / 1e6);
       return;
     }
   }

@@ -31,7 +31,7 @@ void ProcessTree::Totals::add(const Totals& other, double sign) {
   write_bytes += sign * other.write_bytes;
 }
 
-void ProcessTree::adopt(unsigned pid) { members_.try_emplace(pid, Member{.has_a_past = true}); }
+void ProcessTree::adopt(unsigned pid) { members_.try_emplace(pid, Member{.ran_before_joining = true}); }
 
 bool ProcessTree::is_orphan(unsigned pid, const Process& process) const {
   return process.parent == reaper_ && std::pair(process.started, pid) > std::pair(root_started_, root_) &&
@@ -65,10 +65,12 @@ void ProcessTree::find_members() {
   if (root_started_ == 0 && processes_.contains(root_)) {
     root_started_ = processes_.at(root_).started;
   }
-  for (size_t before = 0; std::exchange(before, members_.size()) != members_.size();) {
+  // A new member may have children of its own, so this repeats until none is added.
+  for (size_t before = 0; before != members_.size();) {
+    before = members_.size();
     for (const auto& [pid, process] : processes_) {
       if ((members_.contains(process.parent) || is_orphan(pid, process)) && pid != static_cast<unsigned>(getpid())) {
-        members_.try_emplace(pid, Member{.has_a_past = !newborn.contains(pid)});
+        members_.try_emplace(pid, Member{.ran_before_joining = !newborn.contains(pid)});
       }
     }
   }
@@ -80,25 +82,27 @@ void ProcessTree::find_members() {
   }
 }
 
-std::optional<ProcessTree::Acquaintance> ProcessTree::recall(unsigned pid) const {
+std::optional<ProcessTree::KnownProcess> ProcessTree::describe(unsigned pid) const {
   if (members_.contains(pid)) {
-    return Acquaintance{.is_member = true};
+    return KnownProcess{.is_member = true};
   }
   if (const auto ended = ended_.find(pid); ended != ended_.end()) {
-    return ended->second.acquaintance;
+    return ended->second.known;
   }
   if (const auto running = processes_.find(pid); running != processes_.end()) {
-    return Acquaintance{.is_older_than_root = running->second.started < root_started_};
+    return KnownProcess{.is_older_than_root = running->second.started < root_started_};
   }
   return std::nullopt;
 }
 
 // The main thread is always read. Of the others, those of active processes are, as far as the budget goes.
-void ProcessTree::look_at_threads(unsigned pid, Member& member, double now, ThreadCount& count) const {
+void ProcessTree::read_threads(unsigned pid, Member& member, double now, ThreadCount& count) const {
   constexpr double kActive = 0.2;
   const Folder tasks = proc_ / std::to_string(pid) / "task";
-  std::vector<std::string> names =
-      member.activity >= kActive && count.budget > 0 ? tasks.list() : std::vector<std::string>();
+  std::vector<std::string> names;
+  if (member.activity >= kActive && count.budget > 0) {
+    names = tasks.list();
+  }
   std::erase(names, std::to_string(pid));
   if (names.size() > count.budget) {
     std::ranges::rotate(names, names.begin() + static_cast<ptrdiff_t>(turn_ * count.budget % names.size()));
@@ -147,7 +151,7 @@ void ProcessTree::glance() {
     }
   }
   waiting_sum_ += waiting / std::max(waiting + running, 1.0);
-  ++glances_;
+  ++samples_;
 }
 
 ProcessTree::Totals ProcessTree::read_members(double seconds) {
@@ -168,12 +172,18 @@ ProcessTree::Totals ProcessTree::read_members(double seconds) {
     const Totals totals{stat->cpu_seconds + stat->reaped_cpu_seconds, stat->major_faults,
                         find_number(io, "read_bytes").value_or(member.totals.read_bytes),
                         find_number(io, "write_bytes").value_or(member.totals.write_bytes)};
-    Totals own = totals;
-    own.add(std::exchange(member.has_a_past, false) ? totals : member.totals, -1);
+    Totals own;
+    if (!std::exchange(member.ran_before_joining, false)) {
+      own = totals;
+      own.add(member.totals, -1);
+    }
     member.totals = totals;
     growth.add(own, 1);
     const bool moves_data = own.read_bytes + own.write_bytes > 0 || stat->state == 'D';
-    member.activity = (is_known(seconds) ? own.cpu_seconds / seconds : 0) + (moves_data ? 1 : 0);
+    member.activity = moves_data ? 1 : 0;
+    if (is_known(seconds)) {
+      member.activity += own.cpu_seconds / seconds;
+    }
     const std::string memory = process.start_of("statm", 128);
     const auto pages = split_words(memory);
     if (pages.size() > 2) {
@@ -186,30 +196,30 @@ ProcessTree::Totals ProcessTree::read_members(double seconds) {
   return growth;
 }
 
-Values ProcessTree::look(double now) {
-  constexpr size_t kThreadsPerLook = 128;
-  constexpr size_t kThreadsPerGlance = 24;
+Values ProcessTree::read(double now) {
+  constexpr size_t kThreadsPerRead = 128;
+  constexpr size_t kThreadsPerSample = 24;
   find_members();
-  const double seconds = now - std::exchange(last_look_, now);
+  const double seconds = now - std::exchange(last_read_, now);
   const Totals growth = read_members(seconds);
   double anonymous_pages = 0;
   for (const auto& [pid, member] : members_) {
     anonymous_pages += member.anonymous_pages;
   }
-  ThreadCount count{.budget = kThreadsPerLook};
+  ThreadCount count{.budget = kThreadsPerRead};
   for (const unsigned pid : by_activity()) {
-    look_at_threads(pid, members_.at(pid), now, count);
+    read_threads(pid, members_.at(pid), now, count);
   }
   ++turn_;
   std::ranges::stable_sort(count.awake, std::greater(), [](const auto& entry) { return entry.first; });
   awake_.clear();
-  for (size_t at = 0; at < std::min(count.awake.size(), kThreadsPerGlance); ++at) {
+  for (size_t at = 0; at < std::min(count.awake.size(), kThreadsPerSample); ++at) {
     awake_.push_back(count.awake[at].second);
   }
-  if (glances_ == 0) {
+  if (samples_ == 0) {
     glance();
   }
-  const double io_wait = std::exchange(waiting_sum_, 0) / std::exchange(glances_, 0);
+  const double io_wait = std::exchange(waiting_sum_, 0) / std::exchange(samples_, 0);
   Values values;
   if (is_known(seconds) && anonymous_pages > 0) {
     values[Signal::job_cores] = rate_of(growth.cpu_seconds, seconds);
@@ -230,7 +240,7 @@ std::vector<unsigned> ProcessTree::by_activity() const {
   return pids;
 }
 
-std::vector<unsigned> ProcessTree::outsiders() const {
+std::vector<unsigned> ProcessTree::other_processes() const {
   std::vector<unsigned> pids;
   for (const auto& [pid, process] : processes_) {
     if (!members_.contains(pid) && pid != static_cast<unsigned>(getpid())) {

@@ -9,46 +9,51 @@
 
 namespace gpusleuth {
 
-// A process and all that it starts, those that outlive their parents included.
+// Follows a process and all that it starts, including those that outlive their parents. These are its members. For one
+// thread.
 class ProcessTree {
  public:
   ProcessTree(Folder proc, unsigned root) : proc_(std::move(proc)), root_(root), members_{{root, {}}} {}
 
-  // Takes in a process that another has started for the job, as Docker's daemon does.
+  // Adds a process that another has started for the job, as Docker's daemon does.
   void adopt(unsigned pid);
 
-  // Takes in the children that this process gets after the root, but for the given ones. Call it before the first look.
+  // Also adds the children that `reaper` gets after the root has started, except the given ones. Call it before read().
   void adopt_orphans_of(unsigned reaper, std::vector<unsigned> except) {
     reaper_ = reaper;
     not_orphans_ = std::move(except);
   }
 
-  // Its CPU, I/O and memory signals, over the seconds since the last call.
-  Values look(double now);
+  // Returns the members' CPU, I/O and memory signals since the last call. `now` is in seconds. The first call gives
+  // none.
+  Values read(double now);
 
-  // Notes which of the threads that were awake wait for I/O now. No counter holds that without root, so it is
-  // sampled: at random moments, since a job whose steps keep time with ours would always be met in one phase.
+  // Samples which of the threads that were awake at the last read() now wait for I/O. No counter holds that without
+  // root. Call it at random moments, since a job whose steps keep time with ours would always be met in the same phase.
   void glance();
 
   [[nodiscard]] bool contains(unsigned pid) const { return members_.contains(pid); }
 
-  struct Acquaintance {
+  struct KnownProcess {
     bool is_member = false;
     bool is_older_than_root = false;
   };
-  // Of a process that runs, or that ran until a short while ago. Absent for one that no look has met.
-  [[nodiscard]] std::optional<Acquaintance> recall(unsigned pid) const;
 
-  // Finds the processes that have started since the last call. look() does so too.
+  // Describes a process that runs, or that ran until a short while ago. Absent for one that was never seen.
+  [[nodiscard]] std::optional<KnownProcess> describe(unsigned pid) const;
+
+  // Finds the processes that have started since the last call. read() does so too.
   void find_members();
 
-  // The most active first.
+  // The members, the most active first.
   [[nodiscard]] std::vector<unsigned> by_activity() const;
-  [[nodiscard]] std::vector<unsigned> outsiders() const;
+
+  // The machine's other processes, except our own.
+  [[nodiscard]] std::vector<unsigned> other_processes() const;
 
  private:
   struct Thread {
-    double wanted_seconds = 0;
+    double wanted_seconds = 0;  // spent on a CPU or waiting for one
     double time = 0;
   };
   struct Totals {
@@ -60,7 +65,7 @@ class ProcessTree {
     void add(const Totals& other, double sign);
   };
   struct Member {
-    bool has_a_past = false;  // it ran before it joined, so its first totals are no growth
+    bool ran_before_joining = false;  // it ran before it joined, so its first totals are no growth
     Totals totals;
     double activity = 0;  // cores, and 1 more if it reads or writes
     double anonymous_pages = 0;
@@ -71,7 +76,7 @@ class ProcessTree {
     double started = 0;
   };
   struct Ended {
-    Acquaintance acquaintance;
+    KnownProcess known;
     TimePoint time;
   };
   struct ThreadCount {
@@ -82,7 +87,7 @@ class ProcessTree {
 
   [[nodiscard]] bool is_orphan(unsigned pid, const Process& process) const;
   Totals read_members(double seconds);  // returns their growth
-  void look_at_threads(unsigned pid, Member& member, double now, ThreadCount& count) const;
+  void read_threads(unsigned pid, Member& member, double now, ThreadCount& count) const;
 
   Folder proc_;
   unsigned root_;
@@ -92,11 +97,11 @@ class ProcessTree {
   std::map<unsigned, Member> members_;
   std::map<unsigned, Process> processes_;  // all of the machine's
   std::map<unsigned, Ended> ended_;
-  double last_look_ = kUnknown;
+  double last_read_ = kUnknown;
   size_t turn_ = 0;
   std::vector<Folder> awake_;
   double waiting_sum_ = 0;
-  double glances_ = 0;
+  double samples_ = 0;
 };
 
 }  // namespace gpusleuth

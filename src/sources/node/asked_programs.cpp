@@ -60,9 +60,14 @@ Result<Facts> ask_journal(double booted, std::optional<double> since, TimePoint 
     command.push_back(fmt::format("--since=@{:.0f}", std::max(*since, 0.0)));
   }
   auto answer = ask(command, "journalctl -k -b", deadline);
-  if (!answer || answer->end.timed_out || !answer->understood) {
-    return fail("{}", !answer ? "is not there"
-                              : (answer->end.timed_out ? "did not answer in time" : "shows no kernel messages"));
+  if (!answer) {
+    return fail("is not there");
+  }
+  if (answer->end.timed_out) {
+    return fail("did not answer in time");
+  }
+  if (!answer->understood) {
+    return fail("shows no kernel messages");
   }
   for (RepeatedEvent& event : answer->facts.events) {
     for (Moment* moment : {&event.first, &event.last}) {
@@ -104,11 +109,14 @@ std::vector<std::string> pytorch_command(const std::string& python) {
 Result<Facts> ask_pytorch(const std::string& python, TimePoint deadline) {
   return ask(pytorch_command(python), python, deadline).map([&](Answer answer) {
     Facts facts{.app = std::move(answer.facts.app)};
-    if (!facts.app.torch_devices && (facts.app.torch_version || answer.end.timed_out)) {
+    if (facts.app.torch_devices) {
+      return facts;
+    }
+    if (answer.end.timed_out) {
       facts.gaps.push_back(
-          {Layer::app, answer.end.timed_out
-                           ? fmt::format("PyTorch is slow to load; --python {} waits for its device count", python)
-                           : "PyTorch fails to load"});
+          {Layer::app, fmt::format("PyTorch is slow to load; pass --python {} to wait for its device count", python)});
+    } else if (facts.app.torch_version) {
+      facts.gaps.push_back({Layer::app, "PyTorch fails to load"});
     }
     return facts;
   });

@@ -55,7 +55,10 @@ void describe_gpu_users(const Folder& root, Facts& facts) {
     return;
   }
   for (GpuFacts& gpu : facts.gpus) {
-    for (GpuUser& user : gpu.users ? std::span(*gpu.users) : std::span<GpuUser>()) {
+    if (!gpu.users) {
+      continue;
+    }
+    for (GpuUser& user : *gpu.users) {
       if (const auto stat = read_stat(root, user.pid)) {
         user.started = boot_time(root) + stat->started;
         user.job = launcher_of(root, *stat);
@@ -65,14 +68,21 @@ void describe_gpu_users(const Folder& root, Facts& facts) {
 }
 
 ProcessName ProcessNamer::name(unsigned pid) {
-  const auto stat = sees_host_processes(root_) ? read_stat(root_, pid) : std::nullopt;
+  if (!sees_host_processes(root_)) {
+    return {};
+  }
+  const auto stat = read_stat(root_, pid);
   if (!stat) {
     return {};
   }
-  const auto uid = read_process_user(root_ / "proc" / std::to_string(pid));
-  const std::string launcher = launcher_of(root_, *stat);
-  const std::string program = mask_secrets(stat->name);
-  return {program, uid ? user(*uid) : "", launcher.empty() ? fmt::format("{} {}", program, pid) : launcher};
+  ProcessName names{.name = mask_secrets(stat->name), .job = launcher_of(root_, *stat)};
+  if (const auto uid = read_process_user(root_ / "proc" / std::to_string(pid))) {
+    names.user = user(*uid);
+  }
+  if (names.job.empty()) {
+    names.job = fmt::format("{} {}", names.name, pid);
+  }
+  return names;
 }
 
 std::string ProcessNamer::user(unsigned uid) {

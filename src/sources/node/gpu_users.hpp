@@ -16,7 +16,8 @@ std::optional<unsigned> read_process_user(const Folder& process);
 // Adds when each process started, and which are ranks of one job.
 void describe_gpu_users(const Folder& root, Facts& facts);
 
-// Safe from any thread. It may wait for a directory server, so it is not for the one that samples.
+// Gives the program, user and job of a process. It is safe from any thread. It may wait for a directory server, so the
+// sampling thread must not use it.
 class ProcessNamer {
  public:
   explicit ProcessNamer(Folder root) : root_(std::move(root)) {}

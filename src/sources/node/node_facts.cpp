@@ -46,7 +46,10 @@ void read_kernel(const Folder& root, Facts& facts) {
 void read_numa(const Folder& root, Facts& facts) {
   const Folder nodes = root / "sys/devices/system/node";
   for (const std::string& name : nodes.list()) {
-    if (const auto number = name.starts_with("node") ? parse_number<unsigned>(name.substr(4)) : std::nullopt) {
+    if (!name.starts_with("node")) {
+      continue;
+    }
+    if (const auto number = parse_number<unsigned>(name.substr(4))) {
       NumaNode& node = facts.numa_nodes[*number];
       node.has_cpus = !(nodes / name).text("cpulist").empty();
       if (const auto kibibytes = leading_number(cut((nodes / name).text("meminfo"), "MemTotal:").second)) {
@@ -68,6 +71,7 @@ std::optional<ErrorCount::Kind> kind_of_port_counter(std::string_view name) {
   return ErrorCount::Kind::port_flap;
 }
 
+// `labels` are those of Metric::rdma_port_info: device, port, link layer, state, physical state and interface.
 RdmaPort describe_port(const Folder& device, const Folder& folder, const std::vector<std::string>& labels) {
   RdmaPort port{.device = labels[0],
                 .port = parse_number<unsigned>(labels[1]).value_or(1),
@@ -75,10 +79,9 @@ RdmaPort describe_port(const Folder& device, const Folder& folder, const std::ve
                 .physical_state = upper_case(labels[4]),
                 .link_layer = labels[2],
                 .netdev = labels[5]};
-  if (device.text("hca_type").empty()) {
+  port.type = device.text("hca_type");
+  if (port.type.empty()) {
     port.type = device.text("device/device");
-  } else {
-    port.type = device.text("hca_type");
   }
   port.card = device.text("sys_image_guid");
   std::erase(port.card, ':');
@@ -114,12 +117,12 @@ void read_ports(const Folder& root, Facts& facts) {
       port.rate_from = {folder.path("rate"), 0, folder.text("rate")};
     } else if (sample.metric == Metric::rdma_port_bytes) {
       port.has_carried_traffic = port.has_carried_traffic || sample.value > kRealTraffic;
-    } else if (const auto kind = sample.metric == Metric::rdma_port_errors ? kind_of_port_counter(sample.labels.at(2))
-                                                                           : std::nullopt) {
-      port.errors.push_back({*kind,
-                             sample.labels[2],
-                             sample.value,
-                             {folder.path("counters/" + sample.labels[2]), 0, fmt::format("{}", sample.value)}});
+    } else if (sample.metric == Metric::rdma_port_errors) {
+      const std::string& counter = sample.labels.at(2);
+      if (const auto kind = kind_of_port_counter(counter)) {
+        port.errors.push_back(
+            {*kind, counter, sample.value, {folder.path("counters/" + counter), 0, fmt::format("{}", sample.value)}});
+      }
     }
   }
   // Unused virtual functions are all down, and would outvote the real ports.
@@ -173,8 +176,10 @@ void find_fabric_manager(const Folder& root, Facts& facts) {
 void note_unread_acs(Facts& facts) {
   for (const auto& [address, gpu] : facts.pci) {
     for (const auto& [other, nic] : facts.pci) {
-      const auto ports = gpu.is_gpu() && nic.role == Role::rdma_nic ? switch_ports_between(facts.pci, gpu, nic)
-                                                                    : std::vector<const PciDevice*>();
+      if (!gpu.is_gpu() || nic.role != Role::rdma_nic) {
+        continue;
+      }
+      const auto ports = switch_ports_between(facts.pci, gpu, nic);
       if (!ports.empty() && !ports.front()->acs_redirect) {
         facts.gaps.push_back({Layer::gdr, "only root can read ACS"});
         return;

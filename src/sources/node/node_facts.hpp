@@ -14,13 +14,14 @@ Facts read_node_facts(const Folder& root);
 // GPUs, NICs, NVSwitches and the bridges above them.
 PciTree read_pci_tree(const Folder& root);
 
-// In a container, NVML's process ids are the host's and mean other processes here.
+// Whether /proc has the host's processes. The driver gives the host's process ids, which in a container with its own
+// mean other processes.
 bool sees_host_processes(const Folder& root);
 
-// The variables and limits of a process, or our own. Fails if the process does not exist.
+// Adds the environment and limits of a process, or our own without a `pid`. Fails if the process does not exist.
 Status read_process_setting(const Folder& root, std::optional<unsigned> pid, Facts& facts);
 
-// Unix seconds.
+// When the machine booted, in Unix seconds.
 double boot_time(const Folder& root);
 
 }  // namespace gpusleuth

@@ -74,12 +74,10 @@ void run(CommandRecord& record, Duration limit, const std::string& python) {
     record.outcome = record.installed ? end.error().message : "not installed";
   } else if (end->timed_out) {
     record.outcome = "stopped after " + rough_duration(to_seconds(limit));
+  } else if (end->exit_status == 0) {
+    record.outcome = "ok";
   } else {
-    if (end->exit_status == 0) {
-      record.outcome = "ok";
-    } else {
-      record.outcome = fmt::format("exit status {}", end->exit_status);
-    }
+    record.outcome = fmt::format("exit status {}", end->exit_status);
   }
   if (cut_short) {
     record.outcome += ", with only its end kept";

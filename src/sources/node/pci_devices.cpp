@@ -24,7 +24,10 @@ void walk(const Folder& folder, const std::optional<PciAddress>& parent, Folders
   for (const std::string& name : folder.list()) {
     if (const auto address = address_of(name); address && depth < kDeepest) {
       folders.try_emplace(*address, folder / name);
-      tree[*address].parent = parent ? parent : tree[*address].parent;
+      PciDevice& device = tree[*address];
+      if (parent) {
+        device.parent = parent;
+      }
       walk(folder / name, address, folders, tree, depth + 1);
     }
   }
@@ -129,9 +132,13 @@ void read_details(const Folder& folder, PciDevice& device) {
     device.driver = cut(cut(uevent, "DRIVER=").second, "\n").first;
   }
   device.device_id = cut(folder.text("device"), "0x").second;
-  device.from = {folder.path(), 0,
-                 fmt::format("vendor {}, device 0x{}, driver {}", folder.text("vendor"), device.device_id,
-                             device.driver.value_or("").empty() ? "none" : device.driver.value_or(""))};
+  std::string driver_name = device.driver.value_or("");
+  if (driver_name.empty()) {
+    driver_name = "none";
+  }
+  device.from = {
+      folder.path(), 0,
+      fmt::format("vendor {}, device 0x{}, driver {}", folder.text("vendor"), device.device_id, driver_name)};
   device.numa_node = parse_number<int>(folder.text("numa_node"));
   // A GPU that is handed to a virtual machine is the guest's to judge.
   if (device.is_gpu() && device.driver.value_or("").starts_with("vfio")) {
@@ -147,7 +154,10 @@ void read_details(const Folder& folder, PciDevice& device) {
   if (device.is_gpu() && config.word(kClassOffset) == ~0U) {
     device.unresponsive = {folder.path("config"), 0, "it reads all ones"};
   }
-  if (const auto control = device.role == Role::bridge ? config.acs_control() : std::nullopt) {
+  if (device.role != Role::bridge) {
+    return;
+  }
+  if (const auto control = config.acs_control()) {
     const bool requests = (*control & 4U) != 0;
     const bool completions = (*control & 8U) != 0;
     device.set_acs(requests, completions,
@@ -167,10 +177,11 @@ PciTree read_pci_tree(const Folder& root) {
     device.pci = address;
     device.role = role_of(parse_number<unsigned>(folder.text("vendor"), 16).value_or(0),
                           parse_number<unsigned>(folder.text("class"), 16).value_or(0) >> 8U);
-    const auto bus =
-        device.role == Role::bridge ? parse_number<uint32_t>(folder.text("secondary_bus_number")) : std::nullopt;
-    if (bus > address.bus) {
-      bridge_to_bus[{address.domain, bus.value_or(0)}] = address;
+    if (device.role == Role::bridge) {
+      const uint32_t bus = parse_number<uint32_t>(folder.text("secondary_bus_number")).value_or(0);
+      if (bus > address.bus) {
+        bridge_to_bus[{address.domain, bus}] = address;
+      }
     }
     // A host can have hundreds of virtual functions, and they share their card's link.
     if (!device.is_gpu() && device.role != Role::bridge && folder.exists("physfn")) {

@@ -7,7 +7,7 @@
 namespace gpusleuth {
 namespace {
 
-void take_variable(std::string_view entry, const std::string& source, AppFacts& app) {
+void add_variable(std::string_view entry, const std::string& source, AppFacts& app) {
   if (const auto [name, value] = cut(entry, "="); is_variable_of_interest(name)) {
     app.variables[std::string(name)] = {std::string(value), {source, 0, std::string(entry)}};
   }
@@ -18,13 +18,18 @@ void read_memlock(const Folder& process, bool is_job, AppFacts& app) {
   const std::string limits = process.text("limits");
   const std::string_view line = cut(cut(limits, "Max locked memory").second, "\n").first;
   const auto words = split_words(line);
-  const std::string status = is_job ? process.text("status") : "";
-  const auto capabilities = parse_number<uint64_t>(cut(cut(status, "CapEff:").second, "\n").first, 16).value_or(0);
-  if (!words.empty()) {
-    const auto limit = (capabilities & kMayLockAnything) != 0 ? std::nullopt : parse_number<double>(words[0]);
-    app.memlock_bytes = {limit.value_or(AppFacts::kUnlimited),
-                         {process.path("limits"), 0, "Max locked memory " + squeeze(line)}};
+  if (words.empty()) {
+    return;
   }
+  double limit = parse_number<double>(words[0]).value_or(AppFacts::kUnlimited);
+  if (is_job) {
+    const std::string status = process.text("status");
+    const auto capabilities = parse_number<uint64_t>(cut(cut(status, "CapEff:").second, "\n").first, 16).value_or(0);
+    if ((capabilities & kMayLockAnything) != 0) {
+      limit = AppFacts::kUnlimited;
+    }
+  }
+  app.memlock_bytes = {limit, {process.path("limits"), 0, "Max locked memory " + squeeze(line)}};
 }
 
 void read_shm(const Folder& root, const Folder& process, AppFacts& app) {
@@ -77,13 +82,13 @@ Status read_process_setting(const Folder& root, std::optional<unsigned> pid, Fac
   const Folder process = root / "proc" / (pid ? std::to_string(*pid) : "self");
   if (!pid) {
     for (const char* const* entry = environ; *entry != nullptr; ++entry) {
-      take_variable(*entry, "environment", facts.app);
+      add_variable(*entry, "environment", facts.app);
     }
   } else if (!process.exists()) {
     return fail("there is no process {}", *pid);
   } else if (const auto variables = process.read("environ")) {
     for (const std::string_view entry : split(*variables, '\0')) {
-      take_variable(entry, process.path("environ"), facts.app);
+      add_variable(entry, process.path("environ"), facts.app);
     }
     read_loaded_libraries(process, facts.app);
   } else {

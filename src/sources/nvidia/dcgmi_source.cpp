@@ -28,6 +28,25 @@ bool needs_dcgm(const Gpu& gpu) {
   return gpu.identity.vendor == Vendor::nvidia && gpu.state == GpuState::up && !gpu.identity.profiles_itself;
 }
 
+// In a container DCGM may number the GPUs differently than we do, but the minor number is the same for both.
+bool is_gpu_of_row(const Gpu& gpu, const DmonRow& row, unsigned dcgm_index) {
+  const auto theirs = row.readings.get(Field::minor_number);
+  const auto ours = gpu.readings.get(Field::minor_number);
+  if (theirs && ours) {
+    return theirs == ours;
+  }
+  return gpu.vendor_index == dcgm_index;
+}
+
+// DCGM's values replace NVML's, since its PCIe figures span the interval and NVML's only 20 ms of it.
+template <class GpuOrInstance>
+void overlay_row(const DmonRow& row, TimePoint time, GpuOrInstance& device) {
+  Readings merged = row.readings;
+  merged.fill_from(device.readings);
+  device.readings = merged;
+  device.read_times.note(row.readings, time);
+}
+
 class DcgmiSource final : public Source {
  public:
   explicit DcgmiSource(Duration tick) : tick_(tick) {}
@@ -52,11 +71,14 @@ class DcgmiSource final : public Source {
     }
     bool fresh = false;
     for (const auto& [entity, row] : rows_) {
-      fresh = (Clock::now() - row.time <= (2 * tick_) + 1s && merge(row.row, row.time, frame)) || fresh;
+      if (Clock::now() - row.time <= (2 * tick_) + 1s && merge(row.row, row.time, frame)) {
+        fresh = true;
+      }
     }
-    if (!rows_.empty()) {
-      status_ = {status_.name, fresh ? SourceState::up : SourceState::down,
-                 fresh ? "" : "dcgmi gives no fresh readings"};
+    if (fresh) {
+      status_ = {status_.name, SourceState::up};
+    } else if (!rows_.empty()) {
+      status_ = {status_.name, SourceState::down, "dcgmi gives no fresh readings"};
     }
     frame.sources.push_back(status_);
   }
@@ -67,9 +89,15 @@ class DcgmiSource final : public Source {
     }
   }
 
-  bool holds_devices() override { return child_ || graveyard_.lingering() > 0; }
+  bool holds_devices() override { return child_ || killed_children_.lingering() > 0; }
 
-  double child_cpu_seconds() override { return graveyard_.cpu_seconds() + (child_ ? child_->cpu_seconds() : 0); }
+  double child_cpu_seconds() override {
+    double seconds = killed_children_.cpu_seconds();
+    if (child_) {
+      seconds += child_->cpu_seconds();
+    }
+    return seconds;
+  }
 
  private:
   struct TimedRow {
@@ -89,7 +117,7 @@ class DcgmiSource final : public Source {
         }
       }
     }
-    graveyard_.lingering();
+    killed_children_.lingering();  // reaps those that have ended
     if (targets != targets_ || layout != layout_) {
       stop();
       next_start_ = {};
@@ -135,7 +163,7 @@ class DcgmiSource final : public Source {
     child_ = std::move(*child);
     discovering_ = discover;
     last_output_ = Clock::now();
-    complaint_.clear();
+    last_error_line_.clear();
   }
 
   void read_output() {
@@ -152,7 +180,7 @@ class DcgmiSource final : public Source {
       last_output_ = Clock::now();
       for (const char c : std::string_view(buffer.data(), static_cast<size_t>(size))) {
         if (c == '\n') {
-          take_line(std::exchange(partial_, {}));
+          parse_line(std::exchange(partial_, {}));
         } else if (partial_.size() < kLongestLine) {
           partial_ += c;
         }
@@ -160,13 +188,13 @@ class DcgmiSource final : public Source {
     }
   }
 
-  void take_line(std::string_view line) {
+  void parse_line(std::string_view line) {
     if (const auto instance = parse_dcgm_instance(line)) {
       instances_.push_back(*instance);
     } else if (const auto row = parser_.feed(line)) {
       rows_.insert_or_assign(std::pair(row->is_instance, row->entity), TimedRow{*row, Clock::now()});
     } else if (contains(lower_case(line), "error")) {
-      complaint_ = trim(line);
+      last_error_line_ = trim(line);
     }
   }
 
@@ -180,13 +208,17 @@ class DcgmiSource final : public Source {
       start(false);
     } else {
       field_list_ = 0;
-      fail_with(complaint_.empty() ? "dcgmi dmon ended" : "dcgmi dmon ended: " + complaint_);
+      std::string message = "dcgmi dmon ended";
+      if (!last_error_line_.empty()) {
+        message += ": " + last_error_line_;
+      }
+      fail_with(std::move(message));
     }
   }
 
   void stop() {
     if (child_) {
-      graveyard_.bury(std::move(*child_));
+      killed_children_.bury(std::move(*child_));
       child_.reset();
     }
     rows_.clear();
@@ -199,33 +231,29 @@ class DcgmiSource final : public Source {
     next_start_ = Clock::now() + kRetry;
   }
 
+  // Adds the row to its GPU or MIG instance in the frame. Returns false if the frame has no such one.
   bool merge(const DmonRow& row, TimePoint time, Frame& frame) const {
     const auto known = std::ranges::find(instances_, row.entity, &DcgmInstance::entity);
     if (row.is_instance && known == instances_.end()) {
       return false;
     }
-    const auto minor = row.readings.get(Field::minor_number);
-    for (Gpu& gpu : frame.gpus) {
-      // In a container DCGM may count other GPUs than we do; the minor number is the same for both.
-      const auto ours = gpu.readings.get(Field::minor_number);
-      const bool same = minor && ours ? minor == ours : gpu.vendor_index == (row.is_instance ? known->gpu : row.entity);
-      if (!needs_dcgm(gpu) || !same) {
-        continue;
-      }
-      const auto instance = row.is_instance ? std::ranges::find(gpu.instances, known->instance_id, &GpuInstance::id)
-                                            : gpu.instances.end();
-      if (row.is_instance && instance == gpu.instances.end()) {
-        return false;
-      }
-      // DCGM's PCIe figures span the interval, and NVML's only 20 ms of it.
-      Readings& target = row.is_instance ? instance->readings : gpu.readings;
-      Readings merged = row.readings;
-      merged.fill_from(target);
-      target = merged;
-      (row.is_instance ? instance->read_times : gpu.read_times).note(row.readings, time);
+    const unsigned dcgm_index = row.is_instance ? known->gpu : row.entity;
+    const auto gpu = std::ranges::find_if(frame.gpus, [&](const Gpu& candidate) {
+      return needs_dcgm(candidate) && is_gpu_of_row(candidate, row, dcgm_index);
+    });
+    if (gpu == frame.gpus.end()) {
+      return false;
+    }
+    if (!row.is_instance) {
+      overlay_row(row, time, *gpu);
       return true;
     }
-    return false;
+    const auto instance = std::ranges::find(gpu->instances, known->instance_id, &GpuInstance::id);
+    if (instance == gpu->instances.end()) {
+      return false;
+    }
+    overlay_row(row, time, *instance);
+    return true;
   }
 
   Duration tick_;
@@ -237,12 +265,12 @@ class DcgmiSource final : public Source {
   TimePoint next_start_;
 
   std::optional<ChildProcess> child_;
-  Graveyard graveyard_;
+  Graveyard killed_children_;
   Fd output_;
   bool discovering_ = false;
   TimePoint last_output_;
   std::string partial_;
-  std::string complaint_;
+  std::string last_error_line_;
   DmonParser parser_;
   std::vector<DcgmInstance> instances_;
   std::map<std::pair<bool, unsigned>, TimedRow> rows_;

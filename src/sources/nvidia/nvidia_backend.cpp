@@ -11,7 +11,8 @@ namespace {
 constexpr size_t kMostEventsAtOnce = 512;
 constexpr std::string_view kPciDevices = "sys/bus/pci/devices";
 
-// A GPU that is handed to a virtual machine, or run by nouveau, is not ours to miss.
+// Whether the PCI bus has a GPU that the NVIDIA driver should run. One that is handed to a virtual machine, or run by
+// nouveau, does not count.
 bool has_nvidia_gpu(const Folder& root) {
   const Folder devices = root / kPciDevices;
   return std::ranges::any_of(devices.list(), [&](const std::string& name) {
@@ -29,8 +30,10 @@ class NvidiaBackend final : public GpuBackend {
   NvidiaBackend(Folder root, std::string library) : root_(std::move(root)), library_(std::move(library)) {}
 
   Result<Inventory> inventory() override {
-    if (const Status status = started_ ? Status() : start(); !status) {
-      return fail(status.error());
+    if (!started_) {
+      if (const Status status = start(); !status) {
+        return fail(status.error());
+      }
     }
     Inventory inventory;
     if (const nvml::Return code = driver_.api.count(&inventory.count); code != nvml::kSuccess) {
@@ -67,14 +70,18 @@ class NvidiaBackend final : public GpuBackend {
                 source_errors::kCannotLook});
     }
     if (!api) {
-      return fail(Error{"no GPU on the PCI bus, and no " + library_, source_errors::kAbsent});
+      return fail(Error{fmt::format("there is no NVIDIA GPU on the PCI bus, and {} is not installed", library_),
+                        source_errors::kAbsent});
     }
     driver_.api = *api;
     if (const nvml::Return code = driver_.api.init(); code != nvml::kSuccess) {
       // One system image often serves the nodes without GPUs too.
       const bool no_gpu =
           code == nvml::kDriverNotLoaded && !(root_ / kPciDevices).list().empty() && !has_nvidia_gpu(root_);
-      return fail(no_gpu ? Error{nvml::describe(code), source_errors::kAbsent} : nvml::driver_error(code));
+      if (no_gpu) {
+        return fail(Error{nvml::describe(code), source_errors::kAbsent});
+      }
+      return fail(nvml::driver_error(code));
     }
     if (driver_.api.create_event_set(&driver_.events) != nvml::kSuccess) {
       driver_.events = nullptr;
@@ -110,21 +117,32 @@ class NvidiaBackend final : public GpuBackend {
 
 }  // namespace
 
-// The comments give the CPU time of one read on an H100. What the analyser judges is in each of its windows of 5 s.
+// Beside each group stands the CPU time of one read on an H100. The groups that the analyser judges are read at least
+// once in each of its windows of 5 s.
 std::vector<GroupPlan> nvidia_groups() {
   return {
-      {Group::core, kEveryTick},                                       // 0.9 ms
-      {Group::profile, kEveryTick},                                    // 2.4 ms
-      {Group::sensors, {0s, 2s}},                                      // 0.1 ms
-      {Group::errors, {0s, 2s}},                                       // 0.3 ms
-      {Group::processes, {1s, 2s}},                                    // 0.1 ms
-      {Group::pcie_traffic, {1s, 3s}},                                 // 1.8 ms, and only without GPM
-      {Group::process_load, {1s, 10s}},                                // 2.6 ms
-      {Group::links, {5s, 10s}},        {Group::counters, {0s, 30s}},  // 1.2 ms
-      {Group::limits, {5s, 30s}},                                      // 0.9 ms
-      {Group::energy, {5s, 30s}},                                      // 3.7 to 4.7 ms
-      {Group::health, {10s, 30s}},
+      {Group::core, kEveryTick},         // 0.9 ms
+      {Group::profile, kEveryTick},      // 2.4 ms
+      {Group::sensors, {0s, 2s}},        // 0.1 ms
+      {Group::errors, {0s, 2s}},         // 0.3 ms
+      {Group::processes, {1s, 2s}},      // 0.1 ms
+      {Group::pcie_traffic, {1s, 3s}},   // 1.8 ms, and only without GPM
+      {Group::process_load, {1s, 10s}},  // 2.6 ms
+      {Group::links, {5s, 10s}},         // 1.4 ms with 18 links
+      {Group::counters, {0s, 30s}},      // 1.2 ms
+      {Group::limits, {5s, 30s}},        // 0.9 ms
+      {Group::energy, {5s, 30s}},        // 3.7 to 4.7 ms
+      {Group::health, {10s, 30s}},       // not measured
   };
+}
+
+std::string nvidia_fingerprint(const Folder& root) {
+  std::string fingerprint;
+  for (const std::string_view folder : std::initializer_list<std::string_view>{
+           kPciDevices, "sys/bus/pci/drivers/nvidia", "sys/bus/pci/drivers/vfio-pci", "proc/driver/nvidia"}) {
+    fingerprint += join((root / folder).list(), " ") + "\n";
+  }
+  return fingerprint;
 }
 
 std::unique_ptr<GpuBackend> make_nvidia_backend(Folder root, std::string library) {

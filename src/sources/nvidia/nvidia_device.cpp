@@ -41,6 +41,8 @@ GpuResult<GpuIdentity> NvidiaDevice::open() {
   has_gpm_ = identity.profiles_itself;
   gpm_has_pcie_ = has_gpm_;
   constants_.reset();
+  is_mig_off_ = false;
+  may_retire_pages_ = true;
 
   if (driver_.events != nullptr && (!reports_events_ || handle != handle_)) {
     // A driver that lacks one of the types registers none of them.
@@ -61,19 +63,13 @@ GpuResult<GpuData> NvidiaDevice::read(Group group) {
 
   switch (group) {
     case Group::core:
-      read_vital_signs(query, data.readings);
-      query.read_memory(handle_, data.readings);
-      instances_ = read_mig(query, index_, data.readings);
-      for (const MigInstance& mig : instances_) {
-        data.instances.push_back(mig.instance);
-      }
+      read_core(query, data);
       break;
     case Group::sensors:
       read_sensors(query, data.readings);
       break;
     case Group::errors:
-      read_errors(query, data.readings);
-      add(data.samples, Metric::gpu_recovery_action, query.field_value(nvml::kFieldRecoveryAction));
+      read_error_counts(query, data);
       break;
     case Group::profile:
       read_profile(query, data);
@@ -97,6 +93,7 @@ GpuResult<GpuData> NvidiaDevice::read(Group group) {
       read_fabric(query, data.samples);
       break;
     case Group::limits:
+      is_mig_off_ = false;  // so that the next core read asks again
       add_constants(query, data.readings);
       read_limits(query, data.readings);
       break;
@@ -122,6 +119,32 @@ GpuResult<GpuData> NvidiaDevice::read(Group group) {
   return data;
 }
 
+void NvidiaDevice::read_core(NvmlQuery& query, GpuData& data) {
+  read_vital_signs(query, data.readings);
+  query.read_memory(handle_, data.readings);
+  // Asking for the MIG mode costs a third of this group. By nvml.h a GPU in MIG mode gives no utilisation, so one that
+  // has just given it is still not in that mode.
+  if (is_mig_off_ && data.readings.has(Field::gpu_util)) {
+    data.readings.set(Field::mig_mode, 0);
+    return;
+  }
+  instances_ = read_mig(query, index_, data.readings);
+  is_mig_off_ = data.readings.get(Field::mig_mode) == 0;
+  for (const MigInstance& mig : instances_) {
+    data.instances.push_back(mig.instance);
+  }
+}
+
+void NvidiaDevice::read_error_counts(NvmlQuery& query, GpuData& data) {
+  read_errors(query, data.readings);
+  if (may_retire_pages_) {
+    // From Ampere on, GPUs remap rows instead. Being told that there are no retired pages costs more than all the rest.
+    const bool has_answer = read_retired_pages(query, data.readings);
+    may_retire_pages_ = has_answer || query.has_failed() || !data.readings.has(Field::remap_failed);
+  }
+  add(data.samples, Metric::gpu_recovery_action, query.field_value(nvml::kFieldRecoveryAction));
+}
+
 void NvidiaDevice::add_constants(NvmlQuery& query, Readings& readings) {
   if (constants_) {
     readings.fill_from(*constants_);
@@ -145,7 +168,7 @@ void NvidiaDevice::read_health(NvmlQuery& query, Samples& samples) {
 void NvidiaDevice::read_profile(NvmlQuery& query, GpuData& data) {
   if (has_gpm_) {
     const auto means = gpm_.sample(query, std::nullopt);
-    // The first samples give nothing yet, which is no reason for the slow way.
+    // The first samples give no means yet. That is no reason to fall back on the slow read_pcie_traffic().
     gpm_has_pcie_ = !means || means->has(Field::pcie_tx_bytes);
     data.readings = means.value_or(Readings());
     std::erase_if(instance_gpm_, [&](const auto& entry) {

@@ -19,7 +19,7 @@ std::string describe(Return code) {
   const auto words = [&]() -> std::string_view {
     switch (code) {
       case kUninitialized:
-        return "the library has lost the driver";
+        return "the NVML library has lost its connection to the driver";
       case kNoPermission:
         return "no permission to open /dev/nvidia*";
       case kInsufficientPower:

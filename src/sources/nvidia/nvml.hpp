@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/error.hpp"
-#include "sources/gpu/progress_board.hpp"
+#include "sources/gpu/shared_progress.hpp"
 
 // Our own declarations of NVML, so that building needs nothing from NVIDIA. A test holds every one of them
 // against the real nvml.h.
@@ -26,6 +26,7 @@ inline constexpr unsigned kAllLinks = ~0U;
 inline constexpr unsigned kNoInstance = ~0U;
 inline constexpr Wide kNotAvailable = ~0ULL;
 
+// The value of a structure's `version` member, as NVML_STRUCT_VERSION makes it.
 template <class Struct>
 constexpr unsigned struct_version(unsigned version) {
   return static_cast<unsigned>(sizeof(Struct)) | (version << 24U);
@@ -149,7 +150,8 @@ struct GpmMetrics {
   std::array<Value, 512> values;  // the header's array grows with each release
 };
 
-// A function that an older driver may lack.
+// One NVML function. Calling it notes the call for the hang timeout, and gives kFunctionNotFound if the driver is too
+// old to have it.
 template <class Signature>
 struct Call;
 
@@ -166,9 +168,19 @@ struct Call<Return(Parameters...)> {
   }
 
   explicit operator bool() const { return function != nullptr; }
+
+  // This function if the driver has it, and otherwise the one that it replaced.
+  [[nodiscard]] Call or_older(Call older) const {
+    if (function == nullptr) {
+      return older;
+    }
+    return *this;
+  }
 };
 
+// The functions of nvml_calls.inc. Any thread may call them.
 struct Api {
+  // Fails if the library cannot be loaded. It stays loaded for the life of the process.
   static Result<Api> load(const char* library);
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
@@ -177,6 +189,7 @@ struct Api {
 #undef NVML_CALL
 };
 
+// Explains an error code to the user.
 std::string describe(Return code);
 
 // For a call about the driver as a whole. The code is one of source_errors, or 0.

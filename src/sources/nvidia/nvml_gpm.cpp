@@ -73,8 +73,13 @@ std::optional<Readings> GpmSampler::sample(NvmlQuery& query, std::optional<unsig
   }
   const TimePoint now = Clock::now();
   samples_.push_back({{newest, Free{&api}}});
-  if (!query.succeeded(instance ? api.gpm_mig_sample(query.device, *instance, newest)
-                                : api.gpm_sample(query.device, newest))) {
+  nvml::Return code = nvml::kSuccess;
+  if (instance) {
+    code = api.gpm_mig_sample(query.device, *instance, newest);
+  } else {
+    code = api.gpm_sample(query.device, newest);
+  }
+  if (!query.succeeded(code)) {
     samples_.clear();
     return Readings();
   }

@@ -13,9 +13,12 @@ namespace gpusleuth {
 // privilege and does not lock out profilers.
 class GpmSampler {
  public:
-  // Gives the means since the latest earlier call that is old enough: the driver renews its counters every 100 ms, and
-  // two samples that are closer give zeros. So calls that are 100 ms apart each cover the last 200 ms.
-  // Gives nothing while no call is old enough, and no readings if the driver fails.
+  // Takes a sample, and returns the means since the latest earlier sample that is old enough. The driver renews its
+  // counters every 100 ms, and two samples that are closer give zeros. So calls that are 100 ms apart each cover the
+  // last 200 ms.
+  //
+  // Returns nothing while no sample is old enough, and empty readings if the driver fails. `instance` is the id of a
+  // MIG instance, or absent for the whole GPU.
   std::optional<Readings> sample(NvmlQuery& query, std::optional<unsigned> instance);
 
  private:

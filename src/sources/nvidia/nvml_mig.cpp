@@ -60,9 +60,11 @@ std::vector<MigInstance> read_mig(NvmlQuery& query, unsigned gpu_index, Readings
         !query.succeeded(query.api.mig_instance_id(handle, &id))) {
       continue;
     }
-    const auto known = std::ranges::find(instances, id, [](const MigInstance& mig) { return mig.instance.id; });
-    MigInstance& mig = known != instances.end() ? *known : instances.emplace_back(read_instance(query, handle, id));
-    mig.handles.push_back(handle);
+    auto mig = std::ranges::find(instances, id, [](const MigInstance& known) { return known.instance.id; });
+    if (mig == instances.end()) {
+      mig = instances.insert(mig, read_instance(query, handle, id));
+    }
+    mig->handles.push_back(handle);
   }
   std::ranges::sort(instances, {}, [](const MigInstance& mig) { return std::pair(mig.slices, mig.instance.id); });
   unsigned entity = gpu_index * capacity;

@@ -6,13 +6,14 @@
 
 namespace gpusleuth {
 
+// A GPU instance, with the handles through which its processes are listed.
 struct MigInstance {
   GpuInstance instance;
   std::vector<nvml::Device> handles;  // one for each of its compute instances
-  unsigned slices = 0;
+  unsigned slices = 0;                // its size: 3 for the profile 3g.40gb
 };
 
-// The GPU's instances with their memory, smallest first as DCGM numbers them. Also sets Field::mig_mode.
+// Returns the GPU's instances with their memory, smallest first as DCGM numbers them. It also sets Field::mig_mode.
 std::vector<MigInstance> read_mig(NvmlQuery& query, unsigned gpu_index, Readings& readings);
 
 }  // namespace gpusleuth

@@ -19,7 +19,10 @@ nvml::Return fetch_list(std::vector<Entry>& entries, Fetch fetch) {
     count = room;
     code = fetch(entries.data(), &count);
   }
-  entries.resize(code == nvml::kSuccess ? std::min<size_t>(count, entries.size()) : 0);
+  if (code != nvml::kSuccess) {
+    count = 0;
+  }
+  entries.resize(std::min<size_t>(count, entries.size()));
   return code;
 }
 
@@ -29,9 +32,9 @@ bool add_processes(NvmlQuery& query, nvml::Device handle, std::optional<unsigned
   const nvml::Api& api = query.api;
   std::map<unsigned, nvml::Wide> memory_by_pid;
   bool answered = false;
-  for (const auto& call : {api.compute_processes ? api.compute_processes : api.compute_processes_v2,
-                           api.graphics_processes ? api.graphics_processes : api.graphics_processes_v2,
-                           api.mps_processes ? api.mps_processes : api.mps_processes_v2}) {
+  for (const auto& call :
+       {api.compute_processes.or_older(api.compute_processes_v2),
+        api.graphics_processes.or_older(api.graphics_processes_v2), api.mps_processes.or_older(api.mps_processes_v2)}) {
     std::vector<nvml::ProcessInfo> list;
     const auto fetch = [&](nvml::ProcessInfo* entries, unsigned* count) { return call(handle, count, entries); };
     answered = query.succeeded(fetch_list(list, fetch)) || answered;
@@ -42,10 +45,12 @@ bool add_processes(NvmlQuery& query, nvml::Device handle, std::optional<unsigned
   for (const auto& [pid, memory] : memory_by_pid) {
     const GpuProcess found{pid, instance};
     const auto same = [&](const GpuProcess& other) { return other.pid == found.pid && other.instance == instance; };
-    const auto known = std::ranges::find_if(processes, same);
-    GpuProcess& process = known != processes.end() ? *known : processes.emplace_back(found);
+    auto process = std::ranges::find_if(processes, same);
+    if (process == processes.end()) {
+      process = processes.insert(process, found);
+    }
     if (memory != nvml::kNotAvailable) {
-      process.memory_bytes = process.memory_bytes.value_or(0) + static_cast<double>(memory);
+      process->memory_bytes = process->memory_bytes.value_or(0) + static_cast<double>(memory);
     }
   }
   return answered;
@@ -66,7 +71,10 @@ void add_utilization(NvmlQuery& query, std::vector<GpuProcess>& processes) {
   std::ranges::sort(samples, std::greater(), &nvml::ProcessUtilization::timestamp);
   for (GpuProcess& process : processes) {
     const auto found = std::ranges::find(samples, process.pid, &nvml::ProcessUtilization::pid);
-    const nvml::ProcessUtilization newest = found == samples.end() ? nvml::ProcessUtilization{} : *found;
+    nvml::ProcessUtilization newest{};
+    if (found != samples.end()) {
+      newest = *found;
+    }
     if (std::max({newest.sm, newest.memory, newest.encoder, newest.decoder}) <= 100) {
       process.utilization = {newest.sm / 100.0, newest.memory / 100.0, newest.encoder / 100.0, newest.decoder / 100.0};
     }

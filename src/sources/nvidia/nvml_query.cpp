@@ -63,8 +63,13 @@ std::optional<GpuFault> NvmlQuery::fault() const {
     }
     return GpuFault{GpuState::unknown, nvml::describe(last_refusal_)};
   }
-  const GpuState not_lost = last_fault_ == nvml::kResetRequired ? GpuState::reset_required : GpuState::failing;
-  return GpuFault{lost() ? GpuState::lost : not_lost, nvml::describe(last_fault_)};
+  GpuState state = GpuState::failing;
+  if (lost()) {
+    state = GpuState::lost;
+  } else if (last_fault_ == nvml::kResetRequired) {
+    state = GpuState::reset_required;
+  }
+  return GpuFault{state, nvml::describe(last_fault_)};
 }
 
 void NvmlQuery::read_fields(std::span<const NvmlField> fields, Readings& readings) {
@@ -77,7 +82,10 @@ void NvmlQuery::read_fields(std::span<const NvmlField> fields, Readings& reading
     return;
   }
   for (size_t i = 0; i < fields.size(); ++i) {
-    if (const auto value = succeeded(answers[i].status) ? decode(answers[i]) : std::nullopt) {
+    if (!succeeded(answers[i].status)) {
+      continue;
+    }
+    if (const auto value = decode(answers[i])) {
       readings.set(fields[i].field, readings.get(fields[i].field).value_or(0) + *value);
     }
   }

@@ -11,21 +11,23 @@
 
 namespace gpusleuth {
 
+// Says which value of nvmlDeviceGetFieldValues gives one of our fields.
 struct NvmlField {
   Field field;
   unsigned id;
-  unsigned scope = 0;
+  unsigned scope = 0;  // the number of a link, or kAllLinks, for the values that have one
 };
 
-// A run of questions about one GPU. An answer is absent on any error, and the errors that speak of the whole GPU
-// are remembered.
+// A series of NVML calls about one GPU, for one thread. An answer is absent on any error, and the errors that concern
+// the whole GPU are remembered. The Api must outlive it.
 class NvmlQuery {
  public:
   NvmlQuery(const nvml::Api& library, nvml::Device gpu) : api(library), device(gpu) {}
 
+  // Returns whether the code is a success, and remembers it if it is a fault or a refusal.
   bool succeeded(nvml::Return code);
 
-  // For a call whose last parameter receives the answer.
+  // Makes a call whose first parameter is the GPU and whose last receives the answer.
   template <class Value = unsigned, class Call, class... Arguments>
   std::optional<double> number(const Call& call, Arguments... arguments) {
     Value value{};
@@ -35,6 +37,7 @@ class NvmlQuery {
     return static_cast<double>(value);
   }
 
+  // Makes a call whose last two parameters are a buffer and its size. Returns an empty text on any error.
   template <class Call, class... Arguments>
   std::string text(const Call& call, Arguments... arguments) {
     std::array<char, 96> buffer{};
@@ -45,15 +48,16 @@ class NvmlQuery {
     return std::string();
   }
 
-  // In one call. A field that stands several times, as for each link, is summed.
+  // Reads the fields in one call. A field that is listed several times, as for each link, is summed.
   void read_fields(std::span<const NvmlField> fields, Readings& readings);
 
-  // For a value that is no DCGM field.
+  // Reads one value by its NVML id.
   std::optional<double> field_value(unsigned id);
 
-  // `handle` is the GPU's own, or a MIG device's.
+  // Reads the total, used and free memory. `handle` is the GPU's own, or a MIG device's.
   void read_memory(nvml::Device handle, Readings& readings);
 
+  // Whether a call has said that the GPU is off the bus.
   [[nodiscard]] bool lost() const { return last_fault_ == nvml::kGpuIsLost || last_fault_ == nvml::kGpuNotFound; }
 
   // The gravest error so far that was more than "unsupported".

@@ -1,5 +1,7 @@
 #include "sources/nvidia/nvml_readings.hpp"
 
+#include <algorithm>
+
 #include "model/hardware/pcie_link.hpp"
 
 namespace gpusleuth {
@@ -78,10 +80,7 @@ std::optional<double> vgpu_license(NvmlQuery& query) {
   }
   for (size_t i = 0; license.supported != 0 && i < std::min<size_t>(license.count, license.features.size()); ++i) {
     if (license.features.at(i).code == nvml::kLicenseVgpu) {
-      if (license.features.at(i).state > 0) {
-        return 1;
-      }
-      return 0;
+      return license.features.at(i).state > 0 ? 1 : 0;
     }
   }
   if (license.supported != 0) {
@@ -122,8 +121,7 @@ void read_vital_signs(NvmlQuery& query, Readings& readings) {
   readings.set(Field::power, watts(query.number(api.power)));
   readings.set(Field::sm_clock, query.number(api.clock, nvml::kClockSm));
   readings.set(Field::memory_clock, query.number(api.clock, nvml::kClockMemory));
-  readings.set(Field::clock_events,
-               query.number<nvml::Wide>(api.clock_events ? api.clock_events : api.throttle_reasons));
+  readings.set(Field::clock_events, query.number<nvml::Wide>(api.clock_events.or_older(api.throttle_reasons)));
   if (nvml::Utilization rates{}; query.succeeded(api.utilization(query.device, &rates))) {
     readings.set(Field::gpu_util, within(rates.gpu, 0, 100));
     readings.set(Field::memory_util, within(rates.memory, 0, 100));
@@ -161,9 +159,6 @@ void read_errors(NvmlQuery& query, Readings& readings) {
       {Field::ecc_dbe_volatile, nvml::kFieldDbeVolatile},
       {Field::ecc_sbe_aggregate, nvml::kFieldSbeAggregate},
       {Field::ecc_dbe_aggregate, nvml::kFieldDbeAggregate},
-      {Field::retired_sbe, nvml::kFieldRetiredSbe},
-      {Field::retired_dbe, nvml::kFieldRetiredDbe},
-      {Field::retired_pending, nvml::kFieldRetiredPending},
       {Field::remapped_correctable, nvml::kFieldRemappedCorrectable},
       {Field::remapped_uncorrectable, nvml::kFieldRemappedUncorrectable},
       {Field::remap_pending, nvml::kFieldRemapPending},
@@ -171,6 +166,16 @@ void read_errors(NvmlQuery& query, Readings& readings) {
   });
   query.read_fields(kWanted, readings);
   read_errors_the_old_way(query, readings);
+}
+
+bool read_retired_pages(NvmlQuery& query, Readings& readings) {
+  constexpr auto kWanted = std::to_array<NvmlField>({
+      {Field::retired_sbe, nvml::kFieldRetiredSbe},
+      {Field::retired_dbe, nvml::kFieldRetiredDbe},
+      {Field::retired_pending, nvml::kFieldRetiredPending},
+  });
+  query.read_fields(kWanted, readings);
+  return std::ranges::any_of(kWanted, [&](const NvmlField& wanted) { return readings.has(wanted.field); });
 }
 
 void read_counters(NvmlQuery& query, Readings& readings) {

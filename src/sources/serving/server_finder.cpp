@@ -148,9 +148,10 @@ class Finder {
     if (owner.container_id.empty() && owner.pod_uid.empty() && !is_among(sockets_around(root_ / "proc/1"), socket)) {
       return "";
     }
-    const std::string host = socket.is_on_every_address
-                                 ? parse_outward_address(process.text("net/fib_trie"), process.text("net/route"))
-                                 : socket.address;
+    std::string host = socket.address;
+    if (socket.is_on_every_address) {
+      host = parse_outward_address(process.text("net/fib_trie"), process.text("net/route"));
+    }
     if (is_local_to_a_link(host)) {
       return "";
     }

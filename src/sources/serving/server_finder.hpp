@@ -15,12 +15,13 @@ struct ServerAddress {
   [[nodiscard]] bool is_same_as(const ServerAddress& other) const;
 };
 
+// An inference server that runs on this node's GPUs.
 struct FoundServer {
   uint32_t front_pid = 0;                // of the process that listens for requests
   std::vector<uint32_t> gpu_pids;        // itself or its descendants
   std::optional<ServerCommand> command;  // absent for one that is known only by a given address
   std::optional<ServerAddress> address;  // at which we reach it
-  std::string problem;                   // why there is none
+  std::string problem;                   // why it has no address
 };
 
 // Finds inference servers among the processes and their ancestors: by their command lines, if `by_command` is set, and

@@ -46,7 +46,10 @@ const std::map<unsigned, std::string_view> kGpmMetrics{
 
 std::optional<double> look_up(const std::map<unsigned, std::string_view>& names, unsigned id, const Json& values) {
   const auto name = names.find(id);
-  return name == names.end() ? std::nullopt : number(values, name->second);
+  if (name == names.end()) {
+    return std::nullopt;
+  }
+  return number(values, name->second);
 }
 
 void answer(nvmlFieldValue_t& field, const Json& gpu) {
@@ -60,11 +63,16 @@ void answer(nvmlFieldValue_t& field, const Json& gpu) {
   }
   const bool throughput =
       field.fieldId == NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX || field.fieldId == NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX;
-  const double links = throughput && field.scopeId != ~0U ? number(member(gpu, "values"), "nvlinks").value_or(1) : 1;
+  double links = 1;
+  if (throughput && field.scopeId != ~0U) {
+    links = number(member(gpu, "values"), "nvlinks").value_or(1);
+  }
   if (field.fieldId == NVML_FI_DEV_MEMORY_TEMP || field.fieldId == NVML_FI_DEV_POWER_INSTANT) {
     field.value.uiVal = static_cast<unsigned>(*value);
     // The memory temperature keeps the wrong type, as on the drivers that DCGM works around.
-    field.valueType = field.fieldId == NVML_FI_DEV_POWER_INSTANT ? NVML_VALUE_TYPE_UNSIGNED_INT : field.valueType;
+    if (field.fieldId == NVML_FI_DEV_POWER_INSTANT) {
+      field.valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
+    }
   } else {
     field.value.ullVal = static_cast<unsigned long long>(*value / links);
   }
@@ -73,7 +81,10 @@ void answer(nvmlFieldValue_t& field, const Json& gpu) {
 nvmlReturn_t take_sample(const Json& gpu, const Json& entity, nvmlGpmSample_t sample) {
   *sample = {std::chrono::steady_clock::now(), std::make_shared<const Json>(member(entity, "gpm")),
              fake::cost_of(gpu, "nvmlGpmMetricsGet")};
-  return sample->metrics->is_null() ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
+  if (sample->metrics->is_null()) {
+    return NVML_ERROR_NOT_SUPPORTED;
+  }
+  return NVML_SUCCESS;
 }
 
 }  // namespace
@@ -94,7 +105,10 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldV
 nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t device, nvmlGpmSupport_t* out) {
   return call(device, __func__, [&](const Json& gpu) {
     out->isSupportedDevice = gpu.contains("gpm") ? 1 : 0;
-    return out->version == NVML_GPM_SUPPORT_VERSION ? NVML_SUCCESS : NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    if (out->version != NVML_GPM_SUPPORT_VERSION) {
+      return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    }
+    return NVML_SUCCESS;
   });
 }
 

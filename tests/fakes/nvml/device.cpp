@@ -27,10 +27,38 @@ nvmlReturn_t give_text(nvmlDevice_t device, std::string_view function, const std
 bool is_mig_parent(const Json& gpu) { return member(gpu, "mig").is_array(); }
 
 const char* clock_key(nvmlClockType_t type) {
-  if (type == NVML_CLOCK_MEM) {
-    return "memory_clock";
+  switch (type) {
+    case NVML_CLOCK_MEM:
+      return "memory_clock";
+    case NVML_CLOCK_VIDEO:
+      return "video_clock";
+    case NVML_CLOCK_SM:
+      return "sm_clock";
+    default:
+      return "graphics_clock";
   }
-  return type == NVML_CLOCK_VIDEO ? "video_clock" : (type == NVML_CLOCK_SM ? "sm_clock" : "graphics_clock");
+}
+
+const char* inforom_version(nvmlInforomObject_t object) {
+  switch (object) {
+    case NVML_INFOROM_OEM:
+      return "2.1";
+    case NVML_INFOROM_ECC:
+      return "7.16";
+    default:
+      return "1.0";
+  }
+}
+
+// What the calls about memory return.
+nvmlReturn_t memory_status(const Json& gpu) {
+  if (is_mig_parent(gpu)) {
+    return NVML_ERROR_NO_PERMISSION;
+  }
+  if (bytes(gpu, "memory_total") == 0) {
+    return NVML_ERROR_NOT_SUPPORTED;
+  }
+  return NVML_SUCCESS;
 }
 
 }  // namespace
@@ -120,8 +148,7 @@ nvmlReturn_t nvmlDeviceGetVbiosVersion(nvmlDevice_t device, char* out, unsigned 
 }
 
 nvmlReturn_t nvmlDeviceGetInforomVersion(nvmlDevice_t device, nvmlInforomObject_t object, char* out, unsigned length) {
-  return give_text(device, __func__, object == NVML_INFOROM_OEM ? "2.1" : (object == NVML_INFOROM_ECC ? "7.16" : "1.0"),
-                   out, length);
+  return give_text(device, __func__, inforom_version(object), out, length);
 }
 
 nvmlReturn_t nvmlDeviceGetInforomImageVersion(nvmlDevice_t device, char* out, unsigned length) {
@@ -140,7 +167,10 @@ nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned* out) {
 }
 
 nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t sensor, unsigned* out) {
-  return sensor == NVML_TEMPERATURE_GPU ? give(device, __func__, "temperature", out) : NVML_ERROR_INVALID_ARGUMENT;
+  if (sensor != NVML_TEMPERATURE_GPU) {
+    return NVML_ERROR_INVALID_ARGUMENT;
+  }
+  return give(device, __func__, "temperature", out);
 }
 
 nvmlReturn_t nvmlDeviceGetTemperatureThreshold(nvmlDevice_t device, nvmlTemperatureThresholds_t kind, unsigned* out) {
@@ -174,7 +204,10 @@ nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device, nvmlClockType_t type
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t* out) {
   return call(device, __func__, [&](const Json& gpu) {
     *out = {static_cast<unsigned>(bytes(gpu, "gpu_util")), static_cast<unsigned>(bytes(gpu, "memory_util"))};
-    return is_mig_parent(gpu) || !number(member(gpu, "values"), "gpu_util") ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
+    if (is_mig_parent(gpu) || !number(member(gpu, "values"), "gpu_util")) {
+      return NVML_ERROR_NOT_SUPPORTED;
+    }
+    return NVML_SUCCESS;
   });
 }
 
@@ -197,7 +230,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t* ou
     out->reserved = bytes(gpu, "memory_reserved");
     out->used = bytes(gpu, "memory_used");
     out->free = out->total - out->reserved - out->used;
-    return is_mig_parent(gpu) ? NVML_ERROR_NO_PERMISSION : (out->total == 0 ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS);
+    return memory_status(gpu);
   });
 }
 
@@ -206,7 +239,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t* out) {
     out->total = bytes(gpu, "memory_total");
     out->used = bytes(gpu, "memory_used") + bytes(gpu, "memory_reserved");
     out->free = out->total - out->used;
-    return is_mig_parent(gpu) ? NVML_ERROR_NO_PERMISSION : (out->total == 0 ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS);
+    return memory_status(gpu);
   });
 }
 
@@ -243,7 +276,10 @@ nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t device, nvmlPcieUtilCounte
 nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned link, nvmlEnableState_t* out) {
   return call(device, __func__, [&](const Json& gpu) {
     *out = number(member(gpu, "values"), "nvlink_down") == link ? NVML_FEATURE_DISABLED : NVML_FEATURE_ENABLED;
-    return link < bytes(gpu, "nvlinks") ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+    if (link < bytes(gpu, "nvlinks")) {
+      return NVML_SUCCESS;
+    }
+    return NVML_ERROR_NOT_SUPPORTED;
   });
 }
 
@@ -262,7 +298,8 @@ nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t device, nvmlGpuFabricInfoV
     const Json& values = member(gpu, "values");
     const double newest = number(values, "fabric_version").value_or(3);
     const bool is_v3 = out->version == nvmlGpuFabricInfo_v3;
-    if (is_v3 ? newest < 3 : (out->version != nvmlGpuFabricInfo_v2 || newest < 2)) {
+    const bool is_known = (is_v3 && newest >= 3) || (out->version == nvmlGpuFabricInfo_v2 && newest >= 2);
+    if (!is_known) {
       return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
     }
     out->status = NVML_SUCCESS;
@@ -271,14 +308,18 @@ nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t device, nvmlGpuFabricInfoV
     if (is_v3) {
       out->healthSummary = static_cast<unsigned char>(bytes(gpu, "fabric_health_summary"));
     }
-    return number(values, "fabric_state") ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+    if (!number(values, "fabric_state")) {
+      return NVML_ERROR_NOT_SUPPORTED;
+    }
+    return NVML_SUCCESS;
   });
 }
 
 nvmlReturn_t nvmlDeviceGetSramEccErrorStatus(nvmlDevice_t device, nvmlEccSramErrorStatus_t* out) {
-  return out->version == nvmlEccSramErrorStatus_v1
-             ? give(device, __func__, "sram_limit_exceeded", &out->bThresholdExceeded)
-             : NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  if (out->version != nvmlEccSramErrorStatus_v1) {
+    return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  }
+  return give(device, __func__, "sram_limit_exceeded", &out->bThresholdExceeded);
 }
 
 nvmlReturn_t nvmlDeviceGetUnrepairableMemoryFlag_v1(nvmlDevice_t device, nvmlUnrepairableMemoryStatus_v1_t* out) {
@@ -288,7 +329,10 @@ nvmlReturn_t nvmlDeviceGetUnrepairableMemoryFlag_v1(nvmlDevice_t device, nvmlUnr
 nvmlReturn_t nvmlDeviceValidateInforom(nvmlDevice_t device) {
   unsigned corrupt = 0;
   const nvmlReturn_t code = give(device, __func__, "inforom_corrupt", &corrupt);
-  return corrupt != 0 ? NVML_ERROR_CORRUPTED_INFOROM : code;
+  if (corrupt != 0) {
+    return NVML_ERROR_CORRUPTED_INFOROM;
+  }
+  return code;
 }
 
 nvmlReturn_t nvmlDeviceGetGridLicensableFeatures_v4(nvmlDevice_t device, nvmlGridLicensableFeatures_t* out) {

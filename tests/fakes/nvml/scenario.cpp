@@ -53,7 +53,10 @@ const Json& state_of(const Json* gpu, std::string_view function) {
     return lost;
   }
   const Json& only_in = member(*gpu, "only_in");
-  return only_in.is_null() || only_in.get_ref<const std::string&>() == function ? member(*gpu, "state") : healthy;
+  if (only_in.is_null() || only_in.get_ref<const std::string&>() == function) {
+    return member(*gpu, "state");
+  }
+  return healthy;
 }
 
 bool is(const Json& state, std::string_view name) {
@@ -95,7 +98,10 @@ std::shared_ptr<const Json> scenario() {
       current = std::make_shared<const Json>(load(path));
     }
   }
-  return current ? current : std::make_shared<const Json>(Json::object());
+  if (current) {
+    return current;
+  }
+  return std::make_shared<const Json>(Json::object());
 }
 
 void block_while(std::string_view flag) {
@@ -121,7 +127,10 @@ unsigned gpu_count() {
 
 nvmlDevice_t gpu_handle(unsigned index) {
   const std::lock_guard lock(state_mutex);
-  return index < listed.size() ? listed[index] : nullptr;
+  if (index < listed.size()) {
+    return listed[index];
+  }
+  return nullptr;
 }
 
 nvmlDevice_t mig_handle(nvmlDevice_t parent, unsigned slot) {
@@ -147,7 +156,10 @@ const Json* find_gpu(const Json& root, int id) {
 const Json& member(const Json& object, std::string_view key) {
   static const Json null;
   const auto found = object.find(key);
-  return found == object.end() ? null : *found;
+  if (found == object.end()) {
+    return null;
+  }
+  return *found;
 }
 
 std::optional<double> number(const Json& object, std::string_view key) {
@@ -155,7 +167,10 @@ std::optional<double> number(const Json& object, std::string_view key) {
   if (value.is_object()) {
     return value["rate"].get<double>() * seconds(CLOCK_MONOTONIC);
   }
-  return value.is_number() ? std::optional(value.get<double>()) : std::nullopt;
+  if (value.is_number()) {
+    return std::optional(value.get<double>());
+  }
+  return std::nullopt;
 }
 
 nvmlReturn_t call(nvmlDevice_t device, std::string_view function,

@@ -69,7 +69,10 @@ nvmlReturn_t give(nvmlDevice_t device, std::string_view function, std::string_vi
     if (value) {
       *out = static_cast<Value>(static_cast<long long>(*value));
     }
-    return value ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+    if (!value) {
+      return NVML_ERROR_NOT_SUPPORTED;
+    }
+    return NVML_SUCCESS;
   });
 }
 

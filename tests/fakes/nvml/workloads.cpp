@@ -28,7 +28,10 @@ nvmlReturn_t copy_list(const std::vector<Entry>& entries, Entry* out, unsigned* 
   if (fits) {
     std::ranges::copy(entries, out);
   }
-  return fits ? NVML_SUCCESS : NVML_ERROR_INSUFFICIENT_SIZE;
+  if (!fits) {
+    return NVML_ERROR_INSUFFICIENT_SIZE;
+  }
+  return NVML_SUCCESS;
 }
 
 nvmlReturn_t list_processes(nvmlDevice_t device, std::string_view function, bool graphics, unsigned* count,
@@ -41,7 +44,10 @@ nvmlReturn_t list_processes(nvmlDevice_t device, std::string_view function, bool
                         device->mig_slot < 0 ? kNoInstance : entity.value("id", 0U), 0});
       }
     }
-    return entity.contains("mig") ? NVML_ERROR_NO_PERMISSION : copy_list(list, out, count);
+    if (entity.contains("mig")) {
+      return NVML_ERROR_NO_PERMISSION;
+    }
+    return copy_list(list, out, count);
   });
 }
 
@@ -50,7 +56,10 @@ nvmlReturn_t list_processes(nvmlDevice_t device, std::string_view function, bool
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned* current, unsigned* pending) {
   return call(device, __func__, [&](const Json& gpu) {
     *current = *pending = gpu.contains("mig") ? NVML_DEVICE_MIG_ENABLE : NVML_DEVICE_MIG_DISABLE;
-    return member(gpu, "values").contains("mig_mode") ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+    if (!member(gpu, "values").contains("mig_mode")) {
+      return NVML_ERROR_NOT_SUPPORTED;
+    }
+    return NVML_SUCCESS;
   });
 }
 
@@ -72,7 +81,10 @@ nvmlReturn_t nvmlDeviceIsMigDeviceHandle(nvmlDevice_t device, unsigned* out) {
 nvmlReturn_t nvmlDeviceGetGpuInstanceId(nvmlDevice_t device, unsigned* out) {
   return call(device, __func__, [&](const Json& instance) {
     *out = instance["id"];
-    return device->mig_slot < 0 ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
+    if (device->mig_slot < 0) {
+      return NVML_ERROR_NOT_SUPPORTED;
+    }
+    return NVML_SUCCESS;
   });
 }
 
@@ -83,7 +95,10 @@ nvmlReturn_t nvmlDeviceGetGpuInstanceById(nvmlDevice_t device, unsigned id, nvml
     for (const Json& instance : member(gpu, "mig")) {
       if (instance["id"] == id) {
         slot = instance["slot"];
-        return instance.contains("first_slice") ? NVML_SUCCESS : NVML_ERROR_NO_PERMISSION;
+        if (!instance.contains("first_slice")) {
+          return NVML_ERROR_NO_PERMISSION;
+        }
+        return NVML_SUCCESS;
       }
     }
     return NVML_ERROR_NOT_FOUND;
@@ -127,7 +142,10 @@ nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device, nvmlProcessUti
         samples.push_back({process["pid"], now, sm, sm / 2, 0, 0});
       }
     }
-    return samples.empty() ? NVML_ERROR_NOT_FOUND : copy_list(samples, out, count);
+    if (samples.empty()) {
+      return NVML_ERROR_NOT_FOUND;
+    }
+    return copy_list(samples, out, count);
   });
 }
 

@@ -28,45 +28,45 @@ class Job : public testing::Test {
 TEST_F(Job, ANewChildCountsWholeAndAnAdoptedProcessFromNowOn) {
   show(kJob, 1, 10);
   show(kStranger, 1, 900);
-  tree.look(0);
+  tree.read(0);
   show(kChild, kJob, 1);
   tree.adopt(kStranger);
-  EXPECT_EQ(tree.look(1)[Signal::job_cores], 1);
+  EXPECT_EQ(tree.read(1)[Signal::job_cores], 1);
   show(kStranger, 1, 902);
-  EXPECT_EQ(tree.look(2)[Signal::job_cores], 2);
+  EXPECT_EQ(tree.read(2)[Signal::job_cores], 2);
 }
 
 TEST_F(Job, ItsUseIsUnknownWhenAnOrphanEnds) {
   show(kJob, 1, 10);
   show(kChild, kJob, 50);
-  tree.look(0);
+  tree.read(0);
   show(kJob, 1, 11);
   end(kChild);
-  EXPECT_FALSE(tree.look(1).has(Signal::job_cores));
+  EXPECT_FALSE(tree.read(1).has(Signal::job_cores));
   show(kJob, 1, 12);
-  EXPECT_EQ(tree.look(2)[Signal::job_cores], 1);
+  EXPECT_EQ(tree.read(2)[Signal::job_cores], 1);
 }
 
 TEST_F(Job, AZombiesBytesAreNotCountedAgainWhenItIsReaped) {
   show(kJob, 1, 0);
   show(kChild, kJob, 0, 1000);
-  tree.look(0);
+  tree.read(0);
   files.remove(fmt::format("proc/{}/io", kChild));
-  tree.look(1);
+  tree.read(1);
   end(kChild);
   show(kJob, 1, 0, 1000);
-  EXPECT_EQ(tree.look(2)[Signal::job_read_bytes], 0);
+  EXPECT_EQ(tree.read(2)[Signal::job_read_bytes], 0);
 }
 
 TEST_F(Job, AReusedNumberBringsNoStrangerIn) {
   show(kJob, 1, 0);
   show(kChild, 1, 0);
   show(kStranger, kChild, 0);
-  tree.look(0);
+  tree.read(0);
   end(kChild);
-  tree.look(1);
+  tree.read(1);
   show(kChild, kJob, 0);
-  tree.look(2);
+  tree.read(2);
   EXPECT_TRUE(tree.contains(kChild));
   EXPECT_FALSE(tree.contains(kStranger));
 }

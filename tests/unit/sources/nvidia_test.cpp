@@ -54,6 +54,26 @@ TEST_F(Nvidia, IdentifiesAGpu) {
   EXPECT_TRUE(identity.profiles_itself);
 }
 
+TEST_F(Nvidia, SparesTheMigCallAndStillSeesMigModeAtTheNextRead) {
+  open("{}");
+  ASSERT_EQ(device->read(Group::core).value().readings.get(Field::mig_mode), 0);
+  // The call would fail now, and leave the field out.
+  play(R"({"gpus": [{"state": 3, "only_in": "nvmlDeviceGetMigMode"}]})");
+  EXPECT_EQ(device->read(Group::core).value().readings.get(Field::mig_mode), 0);
+
+  play(R"({"gpus": [{"mig": [{"slot": 0, "id": 2, "name": "Fake MIG 3g.40gb"}]}]})");
+  const GpuData split = device->read(Group::core).value();
+  EXPECT_EQ(split.readings.get(Field::mig_mode), 1);
+  EXPECT_EQ(split.instances.size(), 1);
+}
+
+TEST_F(Nvidia, KeepsReadingRetiredPagesOnAGpuThatHasThem) {
+  open(R"({"fields": {"RETIRED_DBE": 1}})");
+  EXPECT_EQ(device->read(Group::errors).value().readings.get(Field::retired_dbe), 1);
+  play(R"({"gpus": [{"fields": {"RETIRED_DBE": 2}}]})");
+  EXPECT_EQ(device->read(Group::errors).value().readings.get(Field::retired_dbe), 2);
+}
+
 TEST_F(Nvidia, ReadsEveryFieldOfAHopperInDcgmsUnits) {
   using enum Field;
   open("{}");
