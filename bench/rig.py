@@ -75,7 +75,11 @@ class Exporter:
         return running + (int(cutime) + int(cstime)) / os.sysconf("SC_CLK_TCK")
 
     def pss_mib(self, part: str = "Pss") -> float:
-        rollups = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in self.processes())
+        rollups = ""
+        for pid in self.processes():
+            # A helper may end meanwhile.
+            with suppress(FileNotFoundError, ProcessLookupError):
+                rollups += Path(f"/proc/{pid}/smaps_rollup").read_text()
         return sum(int(kib) for kib in re.findall(rf"^{part}: +(\d+)", rollups, re.MULTILINE)) / 1024
 
 

@@ -6,6 +6,7 @@
 #include "formats/system/key_values.hpp"
 #include "formats/system/procfs.hpp"
 #include "sources/host/host_readers.hpp"
+#include "sources/host/kept_files.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -86,28 +87,29 @@ class CgroupReader {
 
   void read_v2(const CgroupPlace& place) {
     const Folder group = place.folder();
-    const std::string cpu = group.text("cpu.stat");
-    put(Metric::cgroup_cpu_limit, place.tightest([](const Folder& f) { return parse_cpu_max(f.text("cpu.max")); }));
+    const std::string cpu = kept_text(group, "cpu.stat");
+    put(Metric::cgroup_cpu_limit,
+        place.tightest([](const Folder& f) { return parse_cpu_max(kept_text(f, "cpu.max")); }));
     put(Metric::cgroup_cpus,
-        place.tightest([](const Folder& f) { return count_cpu_list(f.text("cpuset.cpus.effective")); }));
+        place.tightest([](const Folder& f) { return count_cpu_list(kept_text(f, "cpuset.cpus.effective")); }));
     put(Metric::cgroup_cpu_seconds, divided(find_number(cpu, "usage_usec"), 1e6));
     put(Metric::cgroup_cpu_periods, find_number(cpu, "nr_periods"));
     put(Metric::cgroup_throttled_periods, find_number(cpu, "nr_throttled"));
     put(Metric::cgroup_throttled_seconds, divided(find_number(cpu, "throttled_usec"), 1e6));
 
     put(Metric::cgroup_memory_limit,
-        place.tightest([](const Folder& f) { return parse_memory_limit(f.text("memory.max")); }));
+        place.tightest([](const Folder& f) { return parse_memory_limit(kept_text(f, "memory.max")); }));
     put(Metric::cgroup_memory_high,
-        place.tightest([](const Folder& f) { return parse_memory_limit(f.text("memory.high")); }));
-    put(Metric::cgroup_memory_used, group.number("memory.current"));
-    const std::string events = group.text("memory.events");
+        place.tightest([](const Folder& f) { return parse_memory_limit(kept_text(f, "memory.high")); }));
+    put(Metric::cgroup_memory_used, kept_number(group, "memory.current"));
+    const std::string events = kept_text(group, "memory.events");
     for (const std::string_view event : {"high", "max", "oom_kill"}) {
       put(Metric::cgroup_memory_events, find_number(events, event), event);
     }
 
     const auto by_device = [&](std::string_view file, Metric bytes, std::string_view byte_key, Metric operations,
                                std::string_view operation_key) {
-      const std::string text = group.text(file);
+      const std::string text = kept_text(group, file);
       for (const DeviceLine& line : parse_device_lines(text)) {
         const std::string device = device_name(line.number);
         for (const std::string_view way : {"read", "write"}) {
@@ -123,7 +125,7 @@ class CgroupReader {
 
   void read_group_pressure(const Folder& group) {
     for (const std::string_view resource : {"cpu", "memory", "io"}) {
-      const std::string text = group.text(fmt::format("{}.pressure", resource));
+      const std::string text = kept_text(group, fmt::format("{}.pressure", resource));
       for (const Pressure& pressure : parse_pressure(text)) {
         put(Metric::cgroup_pressure_seconds, pressure.stalled_seconds, resource, pressure.tasks);
       }
@@ -133,26 +135,26 @@ class CgroupReader {
   void read_v1() {
     if (const auto place = find("cpu", {"cpu", "cpu,cpuacct"})) {
       put(Metric::cgroup_cpu_limit, place->tightest([](const Folder& f) {
-        return parse_cpu_max(f.text("cpu.cfs_quota_us") + " " + f.text("cpu.cfs_period_us"));
+        return parse_cpu_max(kept_text(f, "cpu.cfs_quota_us") + " " + kept_text(f, "cpu.cfs_period_us"));
       }));
-      const std::string cpu = place->folder().text("cpu.stat");
+      const std::string cpu = kept_text(place->folder(), "cpu.stat");
       put(Metric::cgroup_cpu_periods, find_number(cpu, "nr_periods"));
       put(Metric::cgroup_throttled_periods, find_number(cpu, "nr_throttled"));
       put(Metric::cgroup_throttled_seconds, divided(find_number(cpu, "throttled_time"), 1e9));
     }
     if (const auto place = find("cpuacct", {"cpuacct", "cpu,cpuacct"})) {
-      put(Metric::cgroup_cpu_seconds, divided(place->folder().number("cpuacct.usage"), 1e9));
+      put(Metric::cgroup_cpu_seconds, divided(kept_number(place->folder(), "cpuacct.usage"), 1e9));
     }
     if (const auto place = find("cpuset", {"cpuset"})) {
-      put(Metric::cgroup_cpus, count_cpu_list(place->folder().text("cpuset.effective_cpus")));
+      put(Metric::cgroup_cpus, count_cpu_list(kept_text(place->folder(), "cpuset.effective_cpus")));
     }
     if (const auto place = find("memory", {"memory"})) {
       const Folder group = place->folder();
       put(Metric::cgroup_memory_limit,
-          place->tightest([](const Folder& f) { return parse_memory_limit(f.text("memory.limit_in_bytes")); }));
-      put(Metric::cgroup_memory_used, group.number("memory.usage_in_bytes"));
-      put(Metric::cgroup_memory_events, group.number("memory.failcnt"), "max");
-      put(Metric::cgroup_memory_events, find_number(group.text("memory.oom_control"), "oom_kill"), "oom_kill");
+          place->tightest([](const Folder& f) { return parse_memory_limit(kept_text(f, "memory.limit_in_bytes")); }));
+      put(Metric::cgroup_memory_used, kept_number(group, "memory.usage_in_bytes"));
+      put(Metric::cgroup_memory_events, kept_number(group, "memory.failcnt"), "max");
+      put(Metric::cgroup_memory_events, find_number(kept_text(group, "memory.oom_control"), "oom_kill"), "oom_kill");
     }
     if (const auto place = find("blkio", {"blkio"})) {
       read_blkio(place->folder());
@@ -162,9 +164,9 @@ class CgroupReader {
   void read_blkio(const Folder& group) {
     for (const auto& [file, metric] : {std::pair("blkio.throttle.io_service_bytes", Metric::cgroup_io_bytes),
                                        std::pair("blkio.throttle.io_serviced", Metric::cgroup_io_operations)}) {
-      std::string text = group.text(fmt::format("{}_recursive", file));
+      std::string text = kept_text(group, fmt::format("{}_recursive", file));
       if (text.empty()) {
-        text = group.text(file);
+        text = kept_text(group, file);
       }
       for (const DeviceLine& line : parse_device_lines(text)) {
         if (const auto [way, count] = cut(line.rest, " "); way == "Read" || way == "Write") {
@@ -175,7 +177,7 @@ class CgroupReader {
     for (const std::string_view way : {"read", "write"}) {
       for (const auto& [unit, metric] :
            {std::pair("bps", Metric::cgroup_io_byte_limit), std::pair("iops", Metric::cgroup_io_operation_limit)}) {
-        const std::string text = group.text(fmt::format("blkio.throttle.{}_{}_device", way, unit));
+        const std::string text = kept_text(group, fmt::format("blkio.throttle.{}_{}_device", way, unit));
         for (const DeviceLine& line : parse_device_lines(text)) {
           put(metric, parse_number<double>(line.rest), device_name(line.number), way);
         }

@@ -4,13 +4,14 @@
 #include "formats/system/mounts.hpp"
 #include "formats/system/procfs.hpp"
 #include "sources/host/host_readers.hpp"
+#include "sources/host/kept_files.hpp"
 
 namespace gpusleuth {
 namespace {
 
 template <class Parser>
 Status parse_file(const Folder& root, std::string_view name, Samples& samples, Parser parse) {
-  const auto text = root.read(name);
+  const auto text = read_kept(root, name);
   if (!text) {
     return fail(text.error());
   }
@@ -60,7 +61,7 @@ Status read_memory(const Folder& root, Samples& samples) {
 Status read_pressure(const Folder& root, Samples& samples) {
   const size_t before = samples.size();
   for (const std::string_view resource : {"cpu", "memory", "io"}) {
-    const std::string text = (root / "proc/pressure").text(resource);
+    const std::string text = kept_text(root / "proc/pressure", resource);
     for (const Pressure& pressure : parse_pressure(text)) {
       add(samples, Metric::host_pressure_seconds, pressure.stalled_seconds, resource, pressure.tasks);
       add(samples, Metric::host_pressure_ratio, pressure.recent_ratio, resource, pressure.tasks);

@@ -1,4 +1,6 @@
+#include "formats/system/key_values.hpp"
 #include "sources/host/host_readers.hpp"
+#include "sources/host/kept_files.hpp"
 #include "support.hpp"
 
 namespace gpusleuth {
@@ -207,6 +209,26 @@ TEST_F(Host, Rdma) {
   EXPECT_EQ(value(rdma_port_active, {"mlx5_1", "1"}), 0);
   EXPECT_EQ(value(rdma_port_rate, {"mlx5_1", "1"}), std::nullopt);
   EXPECT_EQ(value(rdma_port_bytes, {"efa_0", "1", "receive"}), 123);
+}
+
+TEST(KeptFiles, AKernelFileIsFreshAtEachRead) {
+  // This file counts the thread's own reads.
+  const Folder thread("/proc/thread-self");
+  if (!thread.exists("io")) {
+    GTEST_SKIP() << "the kernel does not count I/O by task";
+  }
+  const auto before = find_number(kept_text(thread, "io"), "syscr");
+  ASSERT_TRUE(before);
+  EXPECT_GT(find_number(kept_text(thread, "io"), "syscr"), before);
+}
+
+TEST(KeptFiles, AnOrdinaryFileIsOpenedAnew) {
+  TempTree tree;
+  tree.write("value", "1");
+  EXPECT_EQ(kept_number(tree.root(), "value"), 1);
+  ASSERT_TRUE(replace_file(tree.root().path("value"), "2", 0600));
+  EXPECT_EQ(kept_number(tree.root(), "value"), 2);
+  EXPECT_EQ(read_kept(tree.root(), "missing").error().code, ENOENT);
 }
 
 }  // namespace
