@@ -13,7 +13,9 @@ from rig import AGENT, TOP, Exporter, rig, values
 
 NVITOP = str(TOP / "build/bench-venv/bin/nvitop-exporter")
 NODE_EXPORTER = ["prometheus-node-exporter", "--web.listen-address=127.0.0.1:{port}"]
-MATCHING_COLLECTORS = "cpu diskstats infiniband loadavg meminfo mountstats netclass netdev pressure stat uname vmstat"
+# Those that match a source that the agent reads every second, and those that match one that it reads seldom.
+FREQUENT_COLLECTORS = "cpu diskstats loadavg meminfo netdev pressure stat vmstat"
+OTHER_COLLECTORS = "infiniband mountstats netclass uname"
 WARM_UP_SECONDS = 10
 
 
@@ -24,14 +26,19 @@ class Contender:
     series: int  # how many series of that metric there must be
 
 
+def node_exporter_with(collectors: str, *flags: str) -> Contender:
+    chosen = [f"--collector.{name}" for name in collectors.split()]
+    return Contender([*NODE_EXPORTER, "--collector.disable-defaults", *chosen, *flags], "node_load1", 1)
+
+
 def contenders(gpus: int, flags: list[str]) -> dict[str, Contender]:
     agent = [*AGENT, "-c", "1000", *flags]
     if gpus == 0:
-        collectors = [f"--collector.{name}" for name in MATCHING_COLLECTORS.split()]
         return {
             # Without the fake, as on a host that has no driver.
             "gpusleuth": Contender(["env", "-u", "LD_LIBRARY_PATH", *agent], "gpusleuth_host_cpus", 1),
-            "node_exporter": Contender([*NODE_EXPORTER, "--collector.disable-defaults", *collectors], "node_load1", 1),
+            "node_exporter": node_exporter_with(f"{FREQUENT_COLLECTORS} {OTHER_COLLECTORS}"),
+            "... at its least": node_exporter_with(FREQUENT_COLLECTORS, "--web.disable-exporter-metrics"),
         }
     nvitop = [NVITOP, "--bind-address", "127.0.0.1", "--port", "{port}", "--interval", "1"]
     return {
@@ -102,10 +109,11 @@ def compare(gpus: int, seconds: int, free_calls: bool, flags: list[str]) -> None
             print(f"{1000 * one.latency:11.2f}{1000 * p95:9.2f}")
 
     ours, *theirs = measured
-    cpu = ours.cpu_share / sum(one.cpu_share for one in theirs)
     if gpus == 0:
-        print(f"CPU time: {cpu:.2f} of node_exporter's (goal: 0.33)")
+        matching, least = (ours.cpu_share / one.cpu_share for one in theirs)
+        print(f"CPU time: {matching:.2f} of node_exporter's, and {least:.2f} of it at its least (goal: 0.33)")
         return
+    cpu = ours.cpu_share / sum(one.cpu_share for one in theirs)
     latency = sum(one.latency for one in theirs) / ours.latency
     slower = max(one.latency for one in theirs) / ours.latency
     print(f"Memory: {ours.pss_mib:.1f} MiB (goal: at most 16)")

@@ -35,16 +35,23 @@ constexpr std::array kOfLargeStructures{&PythonLayout::interpreters_head, &Pytho
 
 void derive_offsets(PythonLayout& layout) {
   layout.runtime_main_interpreter = layout.interpreters_head + 8;
-  layout.runtime_main_thread_id = layout.interpreters_head + (layout.minor <= 11 ? 40 : 24);
+  if (layout.minor <= 11) {
+    layout.runtime_main_thread_id = layout.interpreters_head + 40;
+    layout.string_other_data = layout.string_ascii_data + 24;
+  } else {
+    layout.runtime_main_thread_id = layout.interpreters_head + 24;
+    layout.string_other_data = layout.string_ascii_data + 16;
+  }
   if (layout.minor == 11) {
     layout.cframe_frame = 8;
   } else if (layout.minor == 12) {
     layout.cframe_frame = 0;
   }
-  if (!layout.has_frame_objects()) {
-    layout.code_first_traceable = (layout.code_copies != 0 ? layout.code_copies : layout.code_instructions) - 16;
+  if (layout.code_copies != 0) {
+    layout.code_first_traceable = layout.code_copies - 16;
+  } else if (!layout.has_frame_objects()) {
+    layout.code_first_traceable = layout.code_instructions - 16;
   }
-  layout.string_other_data = layout.string_ascii_data + (layout.minor <= 11 ? 24 : 16);
   layout.string_kind_bit = layout.is_free_threaded && layout.minor >= 14 ? 8 : 2;
 }
 

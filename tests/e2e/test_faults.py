@@ -182,6 +182,18 @@ def test_a_driver_that_loads_late(node):
     agent.until(lambda scrape: scrape.ups() == "111")
 
 
+def test_a_host_without_gpus_asks_the_driver_again_only_when_a_device_appears(node):
+    node.write("sys/bus/pci/devices/0000:00:01.0", {"vendor": "0x8086\n", "class": "0x020000\n"})
+    node.play(h100s(1), init_error=9)
+    agent = node.serve("-c", 200)
+    # A vendor whose GPUs are absent has no such series.
+    agent.until(lambda scrape: not scrape.by("source", "gpusleuth_helper_restarts_total"))
+    node.play(h100s(1))
+    agent.watch(1.5, lambda scrape: scrape.ups() == "")
+    node.write("sys/bus/pci/devices/0000:1a:00.0", {"vendor": "0x10de\n", "class": "0x030200\n"})
+    agent.until(lambda scrape: scrape.ups() == "1")
+
+
 def test_a_gpu_that_the_driver_drops_stays_reported(node):
     agent = serve_healthy(node, count=3, interval=200)
     node.play([{"id": 0}, {"id": 2}])

@@ -108,7 +108,10 @@ CUresult copy(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext 
     const double speed = script.is_number() ? script.get<double>() : usual_speed(from_context, to_context);
     current->now_ms += static_cast<double>(bytes) / speed / 1e6;
   } else {
-    const double latency_us = script.is_object() ? script.value("latency", 0.0) : 0;
+    double latency_us = 0;
+    if (script.is_object()) {
+      latency_us = script.value("latency", 0.0);
+    }
     current->now_ms += (2 + latency_us) / 1000;
   }
   // Copies in a row move the same bytes, and so only the first needs to.

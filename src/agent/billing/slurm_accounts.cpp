@@ -83,8 +83,11 @@ void SlurmAccounts::annotate(Frame& frame) {
     log::notice("Jobs are billed to no account until Slurm names it: {}", answer->problem);
   }
   has_warned_ = !answer->problem.empty();
-  if (lacks_one && !was_busy &&
-      task_.start(has_new_job ? 0s : kRest, [squeue = squeue_, jobs, answer] { return ask(squeue, jobs, *answer); })) {
+  if (!lacks_one || was_busy) {
+    return;
+  }
+  const Duration rest = has_new_job ? 0s : kRest;
+  if (task_.start(rest, [squeue = squeue_, jobs, answer] { return ask(squeue, jobs, *answer); })) {
     asked_ = jobs;
   }
 }

@@ -68,7 +68,10 @@ bool ChangeLog::observe(const Frame& frame, const DeviceSelector& devices) {
 bool ChangeLog::log_gpus(const Frame& frame) {
   std::map<std::string, GpuState> present;
   for (const Gpu& gpu : frame.gpus) {
-    const std::string key = gpu.identity.pci ? gpu.identity[Attribute::pci_bus_id] : title(gpu);
+    std::string key = gpu.identity[Attribute::pci_bus_id];
+    if (!gpu.identity.pci) {
+      key = title(gpu);
+    }
     present.emplace(key, gpu.state);
     const auto known = gpus_.find(key);
     if (known != gpus_.end() && known->second == gpu.state) {
@@ -96,8 +99,10 @@ bool ChangeLog::log_sources(const Frame& frame) {
       warn_of(source);
     } else if (source.state == SourceState::up && !first_) {
       log::info("Reading: {}", source.name);
+    } else if (source.detail.empty()) {
+      log::debug("source {}: no problem", source.name);
     } else {
-      log::debug("source {}: {}", source.name, source.detail.empty() ? "no problem" : source.detail);
+      log::debug("source {}: {}", source.name, source.detail);
     }
     changed = changed || state != source.state;
     state = source.state;
@@ -111,7 +116,7 @@ void warn_of_faults(const Frame& frame) {
     if (troubled(source)) {
       warn_of(source);
     } else if (source.state == SourceState::starting) {
-      log::warning("source {}: no answer in time", source.name);
+      log::warning("source {}: it did not answer in time", source.name);
     }
   }
   for (const Gpu& gpu : frame.gpus) {

@@ -171,8 +171,11 @@ void compare_counters(const Examination& options, NodeMemory memory, Facts earli
 
 Result<std::string> fetch_scrape(const HostPort& agent, Duration timeout) {
   constexpr size_t kLargestScrape = size_t{32} << 20U;
-  HttpClient client({.host = agent.host.empty() ? "127.0.0.1" : agent.host, .port = agent.port},
-                    {.timeout = timeout, .largest_reply = kLargestScrape});
+  Url url{.host = agent.host, .port = agent.port};
+  if (url.host.empty()) {
+    url.host = "127.0.0.1";
+  }
+  HttpClient client(url, {.timeout = timeout, .largest_reply = kLargestScrape});
   auto reply = client.get("/metrics");
   if (!reply) {
     return fail("does not answer");

@@ -229,7 +229,11 @@ void NodeBoard::add_samples(Frame& frame) const {
     add(frame.samples, Metric::workload_cost, std::round(job.wasted * 1e8) / 1e8, workload, "wasted");
   }
   for (Gpu& gpu : frame.gpus) {
-    const auto spending = costs_.of(gpu.index ? std::to_string(*gpu.index) : gpu.identity[Attribute::uuid]);
+    std::string name = gpu.identity[Attribute::uuid];
+    if (gpu.index) {
+      name = std::to_string(*gpu.index);
+    }
+    const auto spending = costs_.of(name);
     if (spending && is_known(spending->price.per_hour)) {
       add(gpu.samples, Metric::gpu_price, spending->price.per_hour, spending->price.given ? "false" : "true");
       for (const auto& [use, dollars] :

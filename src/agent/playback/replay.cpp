@@ -186,7 +186,11 @@ class Replay {
     output_.board->set_analysis(analysis, time_);
     output_.board->set_ended(is_last);
     Frame frame = frame_of(output_.board->view());
-    add_report_samples(analysis ? analysis->report : Report(), frame.samples);
+    if (analysis) {
+      add_report_samples(analysis->report, frame.samples);
+    } else {
+      add_report_samples(Report(), frame.samples);
+    }
     add(frame.samples, Metric::snapshot_time, time_);
     add(frame.samples, Metric::host_info, 1, output_.scrape.hostname, "");
     output_.board->add_samples(frame);

@@ -154,8 +154,13 @@ Result<ClusterFacts> ask_api_server(const WorkloadSettings& settings, const std:
                           fmt::format("/api/v1/namespaces/{}/pods/{}?resourceVersion=0", percent_encoded(name.space),
                                       percent_encoded(name.pod)),
                           "get pods");
-    auto pod =
-        json.and_then([](const std::optional<std::string>& body) { return body ? parse_pod(*body) : PodDetails(); });
+    if (!json) {
+      return fail(json.error());
+    }
+    Result<PodDetails> pod;
+    if (const std::optional<std::string>& body = *json) {
+      pod = parse_pod(*body);
+    }
     if (!pod) {
       return fail(pod.error());
     }

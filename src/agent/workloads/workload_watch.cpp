@@ -66,8 +66,11 @@ WorkloadWatch::WorkloadWatch(const WorkloadSettings& settings, const Folder& roo
 std::vector<PodClaim> WorkloadWatch::ask_kubernetes(bool processes_changed, Frame& frame) {
   kubelet_is_behind_ = kubelet_is_behind_ || processes_changed;
   const bool is_down = kubelet_.status().state == SourceState::down;
-  if (kubelet_.start(kubelet_is_behind_ || is_down ? kSoon : kKubeletRest,
-                     [settings = settings_, root = root_] { return list_pod_claims(settings, root); })) {
+  Duration rest = kKubeletRest;
+  if (kubelet_is_behind_ || is_down) {
+    rest = kSoon;
+  }
+  if (kubelet_.start(rest, [settings = settings_, root = root_] { return list_pod_claims(settings, root); })) {
     kubelet_is_behind_ = false;
   }
   frame.sources.push_back(kubelet_.status());
@@ -102,7 +105,8 @@ void WorkloadWatch::ask_about(const Question& question, TimePoint now) {
                  return pod.second.uid == entry.second.pod_uid;
                });
       });
-  const bool renews = !renewed_ || now - *renewed_ >= (is_doubtful ? kDoubtfulRest : kApiServerRest);
+  const Duration rest = is_doubtful ? kDoubtfulRest : kApiServerRest;
+  const bool renews = !renewed_ || now - *renewed_ >= rest;
   if (renews) {
     known = std::make_shared<const ClusterFacts>();
   }

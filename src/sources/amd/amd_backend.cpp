@@ -110,7 +110,7 @@ class AmdDevice final : public GpuDevice {
   [[nodiscard]] bool gone() const { return had_folder_ && !card_.device.exists("uevent"); }
 
   static tl::unexpected<GpuFault> lost() {
-    return tl::unexpected(GpuFault{GpuState::lost, "its files have left sysfs"});
+    return tl::unexpected(GpuFault{GpuState::lost, "its files have disappeared from sysfs"});
   }
 
   [[nodiscard]] bool partitioned() const {
@@ -122,8 +122,11 @@ class AmdDevice final : public GpuDevice {
     read_amd_sensors(table, files, data);
     // A GPU that has no sensors, as some virtual functions, returns EINVAL from the start.
     const auto& error = files.last_error();
-    if (!files.answered() && (has_answered_ || (error && error->code != EINVAL))) {
-      return GpuFault{GpuState::failing, error ? error->message : "its sensors have left sysfs"};
+    if (!files.answered() && error && (has_answered_ || error->code != EINVAL)) {
+      return GpuFault{GpuState::failing, error->message};
+    }
+    if (!files.answered() && has_answered_) {
+      return GpuFault{GpuState::failing, "its sensors have disappeared from sysfs"};
     }
     has_answered_ = has_answered_ || files.answered();
     counters_.update(table, Clock::now(), data.readings);

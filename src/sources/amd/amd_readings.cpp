@@ -27,7 +27,10 @@ std::string model_name(unsigned device_id, const std::string& architecture) {
   if (known != kModels.end()) {
     return std::string(known->second);
   }
-  return fmt::format("AMD {} [1002:{:04x}]", architecture.empty() ? "GPU" : architecture, device_id);
+  if (architecture.empty()) {
+    return fmt::format("AMD GPU [1002:{:04x}]", device_id);
+  }
+  return fmt::format("AMD {} [1002:{:04x}]", architecture, device_id);
 }
 
 // The driver writes 0 for what a GPU does not measure: the power of an MI250's second die, a Radeon's energy.
@@ -61,7 +64,10 @@ std::optional<double> link_generation(AmdFiles& files, std::string_view name) {
 }  // namespace
 
 GpuIdentity read_amd_identity(const Folder& root, const AmdCard& card, AmdFiles& files) {
-  const KfdNode node = card.partitions.empty() ? KfdNode() : card.partitions.front().node;
+  KfdNode node;
+  if (!card.partitions.empty()) {
+    node = card.partitions.front().node;
+  }
   const std::string uevent = files.text("uevent");
   const auto device_id =
       parse_number<unsigned>(cut(find_value(uevent, "PCI_ID").value_or(""), ":").second, 16).value_or(node.device_id);
@@ -111,7 +117,7 @@ void read_amd_sensors(const GpuMetrics& table, AmdFiles& files, GpuData& data) {
   add(data.samples, Metric::gpu_sensor_temperature, junction, "junction");
 
   Readings& readings = data.readings;
-  readings.set(Field::gpu_temp, edge ? edge : junction);
+  readings.set(Field::gpu_temp, or_else(edge, [&] { return junction; }));
   readings.set(Field::memory_temp, temperature(Item::memory_temp, "temp3_input"));
   readings.set(Field::gpu_util, activity(Item::gfx_activity, "gpu_busy_percent"));
   readings.set(Field::memory_util, activity(Item::memory_activity, "mem_busy_percent"));

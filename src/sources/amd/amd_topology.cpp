@@ -28,8 +28,10 @@ void add_partition(const Folder& root, AmdPartition partition, std::vector<AmdCa
     }
   }
   // Where the driver gives all partitions one location, they are numbered in the order of their nodes.
-  const bool taken = std::ranges::count(card->partitions, id, &AmdPartition::id) > 0;
-  partition.id = taken ? static_cast<unsigned>(card->partitions.size()) : id;
+  if (std::ranges::count(card->partitions, id, &AmdPartition::id) > 0) {
+    id = static_cast<unsigned>(card->partitions.size());
+  }
+  partition.id = id;
   card->partitions.push_back(std::move(partition));
 }
 

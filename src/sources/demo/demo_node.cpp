@@ -54,7 +54,10 @@ Load load_of(size_t job, double time) {
       }
       return {0.36 + (0.09 * std::sin(time / 5.3) * std::sin(time / 17)) + (0.04 * std::sin(time / 2.1)), 0.48, 0.58};
     case 2:
-      return {time < kNotebookRests && std::fmod(time + 3600, 170) < 110 ? 0.7 : 0, 0.3, 0.37};
+      if (time < kNotebookRests && std::fmod(time + 3600, 170) < 110) {
+        return {0.7, 0.3, 0.37};
+      }
+      return {0, 0.3, 0.37};
     default:
       return {0.86 + (0.08 * std::sin(time / 97)), 0.42, 0.74};
   }
@@ -120,8 +123,11 @@ void add_links(unsigned index, double time, Gpu& gpu) {
                                      {pcie_max_width, 16},
                                      {pcie_replays, 0},
                                      {pcie_width, index == 5 && time >= kLinkNarrows ? 8 : 16},
-                                     {nvlink_dl_crc_errors, index == 1 ? std::max(time - kLinkErrs, 0.0) * 90 : 0}}) {
+                                     {nvlink_dl_crc_errors, 0}}) {
     gpu.readings.set(field, value);
+  }
+  if (index == 1 && time > kLinkErrs) {
+    gpu.readings.set(nvlink_dl_crc_errors, (time - kLinkErrs) * 90);
   }
 }
 
@@ -243,7 +249,11 @@ void DemoNode::add_disk(double time, Samples& samples) {
   reads *= 1 + noise(0.06);
   count(Metric::disk_operations, reads, {"nvme1n1", "read"}, samples);
   count(Metric::disk_bytes, reads * 131072, {"nvme1n1", "read"}, samples);
-  count(Metric::disk_bytes, saves ? 1.3e9 + noise(6e7) : 4e6, {"nvme1n1", "write"}, samples);
+  double written = 4e6;
+  if (saves) {
+    written = 1.3e9 + noise(6e7);
+  }
+  count(Metric::disk_bytes, written, {"nvme1n1", "write"}, samples);
   count(Metric::disk_wait_seconds, reads * (is_slow ? 0.034 : 0.0002), {"nvme1n1", "read"}, samples);
   count(Metric::disk_busy_seconds, is_slow || saves ? 0.99 : 0.3, {"nvme1n1"}, samples);
 }
@@ -271,7 +281,11 @@ void DemoNode::add_host(double time, Samples& samples) {
   count(Metric::host_pressure_seconds, io_pressure, {"io", "some"}, samples);
   add_disk(time, samples);
   count(Metric::network_bytes, 9e7 + noise(1.5e7), {"eth0", "receive"}, samples);
-  count(Metric::network_bytes, saves_checkpoint(time) ? 6e8 : 2e7 + noise(3e6), {"eth0", "transmit"}, samples);
+  double sent = 6e8;
+  if (!saves_checkpoint(time)) {
+    sent = 2e7 + noise(3e6);
+  }
+  count(Metric::network_bytes, sent, {"eth0", "transmit"}, samples);
 }
 
 Frame DemoNode::frame(int64_t second) {

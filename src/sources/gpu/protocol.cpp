@@ -55,8 +55,11 @@ Result<Message> receive_encoded(int socket, size_t largest) {
   // Not zeroed, so only the pages that a message fills take memory.
   const auto buffer = std::make_unique_for_overwrite<char[]>(largest);  // NOLINT(modernize-avoid-c-arrays)
   const ssize_t size = TEMP_FAILURE_RETRY(recv(socket, buffer.get(), largest, 0));
-  if (size <= 0) {
-    return fail_system("receiving from the other process", size == 0 ? EPIPE : errno);
+  if (size < 0) {
+    return fail_system("receiving from the other process", errno);
+  }
+  if (size == 0) {
+    return fail_system("receiving from the other process", EPIPE);
   }
   try {
     std::istringstream stream(std::string(buffer.get(), static_cast<size_t>(size)));

@@ -140,9 +140,12 @@ void Session::record_costs(TargetState& target, const Reply& reply) {
   for (const GroupReading& reading : reply.readings) {
     const auto at =
         static_cast<size_t>(std::ranges::find(plan_.groups, reading.group, &GroupPlan::group) - plan_.groups.begin());
-    const double phase = static_cast<double>(reply.target) / static_cast<double>(targets_.size() - 1);
-    // The core group is never staggered: a loss must be seen on the very next tick.
-    target.timers.at(at).started(target.tick, schedules_.at(at).period, at == 0 ? 0 : phase);
+    // The GPUs take turns at the slow groups. The core group is never staggered: a loss must show on the next tick.
+    double phase = 0;
+    if (at != 0) {
+      phase = static_cast<double>(reply.target) / static_cast<double>(targets_.size() - 1);
+    }
+    target.timers.at(at).started(target.tick, schedules_.at(at).period, phase);
     target.timers.at(at).finished(reading.cpu_seconds);
     uncounted -= reading.cpu_seconds;
   }

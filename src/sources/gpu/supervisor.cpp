@@ -87,9 +87,15 @@ TimePoint Supervisor::next_step(TimePoint now) {
   if (released_) {
     return next;
   }
-  const TimePoint of_helper = session_ ? session_->next_step() : next_start_;
-  const TimePoint of_check = recovery_check_ ? recovery_check_->next_step() : next_recovery_check_time();
-  return std::min({next, of_helper, of_check});
+  if (session_) {
+    next = std::min(next, session_->next_step());
+  } else {
+    next = std::min(next, next_start_);
+  }
+  if (recovery_check_) {
+    return std::min(next, recovery_check_->next_step());
+  }
+  return std::min(next, next_recovery_check_time());
 }
 
 Duration Supervisor::longest_silence() const { return schedules_.front().period.load() + (2 * plan_.hang_timeout); }
@@ -218,9 +224,10 @@ void Supervisor::clear_failure() {
 }
 
 void Supervisor::fail_driver(const Error& error, TimePoint now) {
-  const bool absent = error.code == source_errors::kAbsent && table_.empty();
-  status_ = {status_.name, absent ? SourceState::absent : SourceState::down, error.message};
-  status_.code = error.code;
+  status_.set_down(error.message, error.code);
+  if (error.code == source_errors::kAbsent && table_.empty()) {
+    status_.state = SourceState::absent;
+  }
   table_.expire(TimePoint::max(), {GpuState::driver_down, error.message}, now);
   driver_down_at_ = TimePoint::max();
   failing_since_ = failing_since_.value_or(now);
@@ -291,7 +298,14 @@ void Supervisor::end_recovery_check() {
 }
 
 std::array<int, 2> Supervisor::sockets() const {
-  return {session_ ? session_->socket() : -1, recovery_check_ ? recovery_check_->socket() : -1};
+  std::array<int, 2> sockets{-1, -1};
+  if (session_) {
+    sockets[0] = session_->socket();
+  }
+  if (recovery_check_) {
+    sockets[1] = recovery_check_->socket();
+  }
+  return sockets;
 }
 
 bool Supervisor::settled() const {

@@ -50,7 +50,8 @@ Point JobReader::read(double time) {
     return is_one_of(root_.text(fmt::format("proc/{}/comm", pid)), "docker docker-compose nerdctl kubectl srun ssh");
   };
   ++reads_;
-  if (reads_ % (reads_ < kEarlyReads ? 2 : 10) == 0) {
+  const size_t reads_between_searches = reads_ < kEarlyReads ? 2 : 10;
+  if (reads_ % reads_between_searches == 0) {
     find_framework();
     find_open_devices();
     is_client_ = pids.size() <= 3 && values[Signal::job_cores] < 0.2 && std::ranges::any_of(pids, is_client);
@@ -213,7 +214,11 @@ bool JobReader::has_unidentified_process(const Gpu& gpu) const {
   const auto& [earlier, earlier_mib] = at_start_.at(gpu.index.value_or(0));
   const bool any_counts = settings_.was_running || (gpu.identity.vendor == Vendor::nvidia && open_devices_.size() == 1);
   if (!gpu.processes || gpu.processes->empty()) {
-    return !sees_host_pids() && gpu.readings.get(Field::fb_used) > (any_counts ? 0 : earlier_mib) + kSmallestContextMib;
+    double others_mib = earlier_mib;
+    if (any_counts) {
+      others_mib = 0;
+    }
+    return !sees_host_pids() && gpu.readings.get(Field::fb_used) > others_mib + kSmallestContextMib;
   }
   return std::ranges::any_of(*gpu.processes, [&, &old = earlier](const GpuProcess& process) {
     return (any_counts || !old.contains(process.pid)) &&

@@ -13,14 +13,17 @@ namespace {
 
 // The name that /proc/diskstats has for the whole device, or an NFS export.
 std::string disk_behind(const Folder& root, const Mount& mount) {
-  const Folder device = root / "sys/dev/block" / mount.number;
+  Folder device = root / "sys/dev/block" / mount.number;
   if (!device.exists()) {
     if (mount.type.starts_with("nfs")) {
       return mount.source;
     }
     return fmt::format("{} ({})", mount.source, mount.type);
   }
-  const std::string path = (device / (device.exists("partition") ? ".." : ".")).resolved();
+  if (device.exists("partition")) {
+    device = device / "..";
+  }
+  const std::string path = device.resolved();
   return path.substr(path.rfind('/') + 1);
 }
 

@@ -125,8 +125,11 @@ void ProcessTree::read_threads(unsigned pid, Member& member, double now, ThreadC
     const auto known = member.threads.try_emplace(parse_number<unsigned>(name).value_or(0), at_birth).first;
     const Thread before = std::exchange(known->second, thread);
     if (stat->state != 'S' || thread.wanted_seconds > before.wanted_seconds) {
-      count.awake.emplace_back(thread.wanted_seconds - before.wanted_seconds + (stat->state == 'D' ? 1 : 0),
-                               tasks / name);
+      double activity = thread.wanted_seconds - before.wanted_seconds;
+      if (stat->state == 'D') {
+        activity += 1;
+      }
+      count.awake.emplace_back(activity, tasks / name);
     }
     if (now - before.time > 0.1) {
       count.busiest = std::fmax(

@@ -75,10 +75,13 @@ std::optional<ErrorCount::Kind> kind_of_port_counter(std::string_view name) {
 RdmaPort describe_port(const Folder& device, const Folder& folder, const std::vector<std::string>& labels) {
   RdmaPort port{.device = labels[0],
                 .port = parse_number<unsigned>(labels[1]).value_or(1),
-                .state = labels[3].starts_with("ACTIVE") ? "ACTIVE" : labels[3],
+                .state = labels[3],
                 .physical_state = upper_case(labels[4]),
                 .link_layer = labels[2],
                 .netdev = labels[5]};
+  if (port.state.starts_with("ACTIVE")) {
+    port.state = "ACTIVE";
+  }
   port.type = device.text("hca_type");
   if (port.type.empty()) {
     port.type = device.text("device/device");

@@ -69,9 +69,12 @@ void run(CommandRecord& record, Duration limit, const std::string& python) {
       cut_short = true;
     }
   });
-  if (!end) {
-    record.installed = end.error().code != ENOENT;
-    record.outcome = record.installed ? end.error().message : "not installed";
+  if (!end && end.error().code == ENOENT) {
+    record.installed = false;
+    record.outcome = "not installed";
+  } else if (!end) {
+    record.installed = true;
+    record.outcome = end.error().message;
   } else if (end->timed_out) {
     record.outcome = "stopped after " + rough_duration(to_seconds(limit));
   } else if (end->exit_status == 0) {

@@ -47,7 +47,10 @@ void read_shm(const Folder& root, const Folder& process, AppFacts& app) {
     app.shm_free_bytes = {bytes(space.f_bavail), from};
     return;
   }
-  const std::string file = process.exists("mounts") ? process.path("mounts") : root.path("proc/mounts");
+  std::string file = process.path("mounts");
+  if (!process.exists("mounts")) {
+    file = root.path("proc/mounts");
+  }
   const std::string mounts = read_file(file).value_or("");
   if (const Match match = mounted.find(mounts)) {
     app.shm_bytes = {match.number(1).value_or(0) * 1024, {file, 0, match.text(0)}};
@@ -79,7 +82,10 @@ void read_loaded_libraries(const Folder& process, AppFacts& app) {
 }  // namespace
 
 Status read_process_setting(const Folder& root, std::optional<unsigned> pid, Facts& facts) {
-  const Folder process = root / "proc" / (pid ? std::to_string(*pid) : "self");
+  Folder process = root / "proc/self";
+  if (pid) {
+    process = root / "proc" / std::to_string(*pid);
+  }
   if (!pid) {
     for (const char* const* entry = environ; *entry != nullptr; ++entry) {
       add_variable(*entry, "environment", facts.app);

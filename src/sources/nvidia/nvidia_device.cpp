@@ -159,7 +159,10 @@ void NvidiaDevice::add_constants(NvmlQuery& query, Readings& readings) {
 void NvidiaDevice::read_health(NvmlQuery& query, Samples& samples) {
   if (Clock::now() >= next_inforom_check_) {
     inforom_corrupt_ = check_inforom(query);
-    next_inforom_check_ = Clock::now() + (query.has_failed() ? 1min : kBetweenInforomChecks);
+    next_inforom_check_ = Clock::now() + kBetweenInforomChecks;
+    if (query.has_failed()) {
+      next_inforom_check_ = Clock::now() + 1min;
+    }
   }
   add(samples, Metric::gpu_inforom_corrupt, inforom_corrupt_);
   read_memory_health(query, samples);
@@ -217,7 +220,10 @@ void NvidiaDevice::read_peers(bool has_links, Samples& samples) {
       add(samples, Metric::exp_p2p_status, *status, kPeerStatuses.at(*status), std::to_string(index));
     }
     if (const auto status = entry->second.reading; status && kPeerStatuses.at(*status) != "Unknown") {
-      out_of_reach = out_of_reach.value_or(0) + (*status == 0 ? 0 : 1);
+      out_of_reach = out_of_reach.value_or(0);
+      if (*status != 0) {
+        *out_of_reach += 1;
+      }
     }
   }
   add(samples, Metric::gpu_peers_without_p2p, out_of_reach);

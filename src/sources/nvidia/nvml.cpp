@@ -31,7 +31,7 @@ std::string describe(Return code) {
       case kIrqIssue:
         return "the GPU's interrupts do not work";
       case kFunctionNotFound:
-        return "the library is too old";
+        return "the NVML library is too old";
       case kGpuIsLost:
       case kGpuNotFound:
         return "the GPU has fallen off the bus or cannot be reached";

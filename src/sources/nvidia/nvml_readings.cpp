@@ -104,7 +104,10 @@ void read_identity(NvmlQuery& query, GpuIdentity& identity) {
   identity[Attribute::inforom_power_version] = query.text(api.inforom_version, query.device, nvml::kInforomPower);
   identity[Attribute::inforom_image_version] = query.text(api.inforom_image_version, query.device);
   if (const auto brand = query.number(api.brand)) {
-    identity[Attribute::brand] = kBrands.at(*brand < kBrands.size() ? static_cast<size_t>(*brand) : 0);
+    identity[Attribute::brand] = kBrands.front();
+    if (*brand < kBrands.size()) {
+      identity[Attribute::brand] = kBrands.at(static_cast<size_t>(*brand));
+    }
   }
   int major = 0;
   int minor = 0;

@@ -130,7 +130,10 @@ nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t* out) {
 
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char* out, unsigned length) {
   return call(device, __func__, [&](const Json& entity) {
-    const std::string own = device->mig_slot < 0 ? "GPU-fake-" : "MIG-fake-" + std::to_string(device->mig_slot) + "-";
+    std::string own = "GPU-fake-";
+    if (device->mig_slot >= 0) {
+      own = "MIG-fake-" + std::to_string(device->mig_slot) + "-";
+    }
     return copy_text(entity.value("uuid", own + std::to_string(device->id)), out, length);
   });
 }
@@ -275,7 +278,10 @@ nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t device, nvmlPcieUtilCounte
 
 nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned link, nvmlEnableState_t* out) {
   return call(device, __func__, [&](const Json& gpu) {
-    *out = number(member(gpu, "values"), "nvlink_down") == link ? NVML_FEATURE_DISABLED : NVML_FEATURE_ENABLED;
+    *out = NVML_FEATURE_ENABLED;
+    if (number(member(gpu, "values"), "nvlink_down") == link) {
+      *out = NVML_FEATURE_DISABLED;
+    }
     if (link < bytes(gpu, "nvlinks")) {
       return NVML_SUCCESS;
     }
