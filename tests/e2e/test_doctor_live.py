@@ -312,7 +312,7 @@ def test_a_pytorch_that_is_slow_to_load_is_not_waited_for(server):
     server.node.install("python3", "#!/bin/sh\necho 'torch version: 2.4.0+cu121'\nexec sleep 600\n")
     report = server.doctor()
     assert (report.status, report.json["hosts"][0]["facts"]["app"]["torch_cuda"]) == (0, "12.1")
-    assert "--python python3 waits" in report.gaps
+    assert "--python python3 to wait" in report.gaps
 
 
 def test_a_running_jobs_own_variables_and_limits(server):

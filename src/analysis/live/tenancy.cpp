@@ -55,7 +55,7 @@ std::optional<std::optional<unsigned>> locate(const DeviceName& device, const Gp
     return device.instance;
   }
   if (gpu.instances.empty()) {
-    return std::nullopt;
+    return std::optional<unsigned>();  // the whole GPU
   }
   return device.instance.value_or(0);
 }
