@@ -6,6 +6,11 @@ find_package(nlohmann_json REQUIRED)
 find_package(tl-expected REQUIRED)
 find_path(CEREAL_INCLUDE_DIR cereal/cereal.hpp REQUIRED)
 
+# Only the header: the library is loaded at run time.
+find_path(RDKAFKA_INCLUDE_DIR librdkafka/rdkafka.h REQUIRED)
+add_library(rdkafka_headers INTERFACE)
+target_include_directories(rdkafka_headers SYSTEM INTERFACE ${RDKAFKA_INCLUDE_DIR})
+
 # Debian has no static {fmt}; src/base/fmt_library.cpp compiles it once.
 find_path(FMT_INCLUDE_DIR fmt/core.h REQUIRED)
 add_library(fmt_headers INTERFACE)

@@ -67,7 +67,7 @@ add_layer(terminal SMALL_CODE USES model LIBRARIES nlohmann_json::nlohmann_json)
 add_layer(server USES outputs formats LIBRARIES Boost::headers ${DEFLATE_LIBRARY} ${CRYPT_LIBRARY} ${SSL_LIBRARY}
           ${CRYPTO_LIBRARY} ${ZLIB_LIBRARY} ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
 add_layer(client SMALL_CODE USES base LIBRARIES Boost::headers ${NGHTTP2_LIBRARY} ${SSL_LIBRARY} ${CRYPTO_LIBRARY} ${ZLIB_LIBRARY}
-          ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
+          ${ZSTD_LIBRARY} rdkafka_headers ${CMAKE_DL_LIBS})
 add_layer(trackers SMALL_CODE USES client model LIBRARIES nlohmann_json::nlohmann_json Boost::headers)
 add_layer(launch SMALL_CODE USES base)
 add_layer(fleet USES diagnosis formats outputs LIBRARIES nlohmann_json::nlohmann_json)

@@ -3,7 +3,7 @@
 
 BUILD_PACKAGES=(g++ cmake ninja-build pkgconf libarchive-dev libcereal-dev libcli11-dev libdeflate-dev libexpected-dev
   libfmt-dev libprotozero-dev libpugixml-dev libre2-dev libsqlite3-dev libssl-dev libyaml-cpp-dev libzstd-dev
-  libcrypt-dev libnghttp2-dev nlohmann-json3-dev zlib1g-dev)
+  libcrypt-dev libnghttp2-dev librdkafka-dev nlohmann-json3-dev zlib1g-dev)
 TEST_PACKAGES=(chromium clang-format-19 libgmock-dev libgtest-dev librapidcheck-dev openssl prometheus
   prometheus-alertmanager python3-venv shellcheck sysstat tmux)
 # To make and check the packages.
@@ -16,8 +16,8 @@ TEST_PACKAGES+=(victoria-metrics)
 TEST_PACKAGES+=(iproute2 munge slurm-client slurmctld slurmd)
 # To step a program's clock.
 TEST_PACKAGES+=(faketime)
-# Kafka's client, which the binary loads at run time, and a second opinion on its frames.
-TEST_PACKAGES+=(librdkafka1 protobuf-compiler)
+# A second opinion on the frames that go to Kafka.
+TEST_PACKAGES+=(protobuf-compiler)
 
 say() { printf '%s\n' "$*" >&2; }
 

@@ -12,13 +12,18 @@ std::string api_server_of_pod() {
   if (host == nullptr || *host == '\0') {
     return "";
   }
-  return fmt::format("https://{}:{}", contains(host, ":") ? fmt::format("[{}]", host) : host,
-                     port != nullptr ? port : "443");
+  if (port == nullptr) {
+    port = "443";
+  }
+  if (contains(host, ":")) {
+    return fmt::format("https://[{}]:{}", host, port);
+  }
+  return fmt::format("https://{}:{}", host, port);
 }
 
 Result<HttpClient> connect_to_api_server(const std::string& url, const std::string& service_account) {
   if (url.empty()) {
-    return fail("KUBERNETES_SERVICE_HOST is not set, so this is no pod, and there is no API server to ask");
+    return fail("KUBERNETES_SERVICE_HOST is not set, so this is not a pod and there is no API server to ask");
   }
   const Folder account(service_account);
   const auto token = account.read("token");

@@ -1,6 +1,6 @@
 #pragma once
 
-// The way to Kubernetes's API server.
+// Connects to Kubernetes's API server from inside a pod.
 
 #include <string>
 

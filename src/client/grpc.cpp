@@ -84,6 +84,7 @@ bool submit(nghttp2_session* session, std::string_view method) {
          nghttp2_submit_request(session, nullptr, pairs.data(), pairs.size(), &empty_message, nullptr) > 0;
 }
 
+// Carries bytes between nghttp2 and the socket until the call has ended.
 Status exchange(nghttp2_session* session, Connection& connection, const GrpcCall& call) {
   while (!call.closed) {
     std::string outgoing;
@@ -92,11 +93,11 @@ Status exchange(nghttp2_session* session, Connection& connection, const GrpcCall
       outgoing += text_of(data, static_cast<size_t>(size));
     }
     const auto incoming = connection.send(outgoing).and_then([&] { return connection.receive(); });
-    if (!incoming || incoming->empty()) {
-      if (incoming) {
-        return fail("the connection was closed before the reply");
-      }
+    if (!incoming) {
       return fail(incoming.error());
+    }
+    if (incoming->empty()) {
+      return fail("the connection was closed before the reply");
     }
     if (nghttp2_session_mem_recv(session, reinterpret_cast<const uint8_t*>(incoming->data()), incoming->size()) < 0 ||
         (nghttp2_session_want_read(session) == 0 && !call.closed)) {
@@ -128,13 +129,13 @@ Result<std::string> message_of(GrpcCall& call) {
 
 }  // namespace
 
-Result<std::string> call_grpc(const std::string& socket, std::string_view method, Duration patience) {
+Result<std::string> call_grpc(const std::string& socket, std::string_view method, Duration timeout) {
   GrpcCall call;
   const Session session = make_session(call);
   if (!session || !submit(session.get(), method)) {
     return fail("out of memory");
   }
-  return connect_unix(socket, Clock::now() + patience)
+  return connect_unix(socket, Clock::now() + timeout)
       .and_then(
           [&](const std::unique_ptr<Connection>& connection) { return exchange(session.get(), *connection, call); })
       .and_then([&] { return message_of(call); });

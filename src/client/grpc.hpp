@@ -8,8 +8,8 @@
 
 namespace gpusleuth {
 
-// One unary gRPC call with an empty request, over a connection of its own to a Unix socket. Returns the reply's
-// message.
-Result<std::string> call_grpc(const std::string& socket, std::string_view method, Duration patience);
+// Makes one unary gRPC call with an empty request, over a new connection to a Unix socket, and returns the encoded
+// reply. It fails for a gRPC status other than OK, and with the code EFBIG for a reply of more than 16 MiB.
+Result<std::string> call_grpc(const std::string& socket, std::string_view method, Duration timeout);
 
 }  // namespace gpusleuth

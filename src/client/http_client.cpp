@@ -97,6 +97,13 @@ std::string basic_authorization(std::string_view user, std::string_view password
   return "Basic " + encoded;
 }
 
+Result<std::unique_ptr<Connection>> connect_plain(const Url& url, const std::string& unix_socket, TimePoint deadline) {
+  if (!unix_socket.empty()) {
+    return connect_unix(unix_socket, deadline);
+  }
+  return connect_tcp(url.host, url.port, deadline);
+}
+
 std::string ending_with(std::string_view content_type, std::string_view body) {
   return fmt::format("Content-Type: {}\r\nContent-Length: {}\r\n\r\n{}", content_type, body.size(), body);
 }
@@ -134,11 +141,7 @@ std::string HttpClient::without_credentials(std::string text) const {
   return text;
 }
 
-// `ending` is the last of the header's fields, the empty line and the body.
-Result<HttpReply> HttpClient::exchange(std::string_view method, std::string_view target, std::string_view ending) {
-  if (std::ranges::any_of(authorization_ + join(settings_.headers, ""), [](unsigned char c) { return c < ' '; })) {
-    return fail("the token or a header holds a line break or another control character");
-  }
+Result<std::unique_ptr<Connection>> HttpClient::connect() {
   if (url_.secure && !tls_) {
     auto made = make_tls_context(settings_.trusted_certificates, settings_.verify_server);
     if (!made) {
@@ -147,20 +150,32 @@ Result<HttpReply> HttpClient::exchange(std::string_view method, std::string_view
     tls_ = std::move(*made);
   }
   const TimePoint deadline = Clock::now() + settings_.timeout;
-  auto connection = settings_.unix_socket.empty() ? connect_tcp(url_.host, url_.port, deadline)
-                                                  : connect_unix(settings_.unix_socket, deadline);
-  if (connection && tls_) {
-    connection =
-        start_tls(std::move(*connection), *tls_, settings_.server_name.empty() ? url_.host : settings_.server_name);
+  auto connection = connect_plain(url_, settings_.unix_socket, deadline);
+  if (!connection || !tls_) {
+    return connection;
   }
+  const std::string& name = settings_.server_name.empty() ? url_.host : settings_.server_name;
+  return start_tls(std::move(*connection), *tls_, name);
+}
+
+// `ending` is the last of the header's fields, the empty line and the body.
+Result<HttpReply> HttpClient::exchange(std::string_view method, std::string_view target, std::string_view ending) {
+  if (std::ranges::any_of(authorization_ + join(settings_.headers, ""), [](unsigned char c) { return c < ' '; })) {
+    return fail("the token or a header holds a line break or another control character");
+  }
+  const auto connection = connect();
   if (!connection) {
     return fail(connection.error());
   }
-  const std::string request =
-      fmt::format("{} {}{} HTTP/1.1\r\nHost: {}\r\nUser-Agent: gpusleuth/{}\r\nConnection: close\r\n{}{}{}{}", method,
-                  url_.prefix, target, url_.authority(), version(),
-                  authorization_.empty() ? "" : fmt::format("Authorization: {}\r\n", authorization_),
-                  join(settings_.headers, "\r\n"), settings_.headers.empty() ? "" : "\r\n", ending);
+  std::string request = fmt::format("{} {}{} HTTP/1.1\r\nHost: {}\r\nUser-Agent: gpusleuth/{}\r\nConnection: close\r\n",
+                                    method, url_.prefix, target, url_.authority(), version());
+  if (!authorization_.empty()) {
+    request += fmt::format("Authorization: {}\r\n", authorization_);
+  }
+  for (const std::string& header : settings_.headers) {
+    request += header + "\r\n";
+  }
+  request += ending;
   // A server that refuses a request may reply and hang up before it has read all of it.
   const Status sent = (*connection)->send(request);
   std::string unread;

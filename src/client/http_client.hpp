@@ -11,6 +11,7 @@
 
 namespace gpusleuth {
 
+class Connection;
 class TlsContext;
 
 struct HttpSettings {
@@ -35,8 +36,8 @@ struct HttpReply {
   std::string body;
 };
 
-// HTTP/1.1 to one server, with a connection a request. It follows no redirect, uses no proxy and raises no SIGPIPE.
-// A reply of any status is a success. For one thread at a time.
+// An HTTP/1.1 client for one server, which opens a new connection for each request. It follows no redirect, uses no
+// proxy and raises no SIGPIPE. A reply counts as a success whatever its status. One thread at a time may use it.
 class HttpClient {
  public:
   HttpClient(Url url, HttpSettings settings);
@@ -46,12 +47,13 @@ class HttpClient {
   Result<HttpReply> post(std::string_view target, std::string_view content_type, std::string_view body);
   Result<HttpReply> patch(std::string_view target, std::string_view content_type, std::string_view body);
 
-  // A server's own words, made fit for a message: some repeat the request's headers.
+  // Masks our password and token in a text from the server, since some servers repeat the request's headers.
   [[nodiscard]] std::string without_credentials(std::string text) const;
 
   [[nodiscard]] const Url& url() const { return url_; }
 
  private:
+  Result<std::unique_ptr<Connection>> connect();
   Result<HttpReply> exchange(std::string_view method, std::string_view target, std::string_view ending);
 
   Url url_;

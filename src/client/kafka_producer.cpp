@@ -13,14 +13,14 @@ class Producer final : public KafkaProducer, public rdkafka::Session {
   ~Producer() override = default;
 
   void send(std::string_view key, std::string_view value, bool may_wait) override {
-    constexpr int32_t kByKey = -1;
     constexpr int kPauseMs = 50;
     api.poll(client, 0);
     sent_ += 1;
-    while (api.produce(topic, kByKey, rdkafka::kCopy, value.data(), value.size(), key.data(), key.size(), nullptr) !=
-           0) {
-      const int error = api.last_error();
-      if (error != rdkafka::kQueueFull || !may_wait) {
+    void* payload = const_cast<char*>(value.data());  // it is copied, and not written to
+    while (api.produce(topic, RD_KAFKA_PARTITION_UA, RD_KAFKA_MSG_F_COPY, payload, value.size(), key.data(), key.size(),
+                       nullptr) != 0) {
+      const rd_kafka_resp_err_t error = api.last_error();
+      if (error != RD_KAFKA_RESP_ERR__QUEUE_FULL || !may_wait) {
         on_delivery(error);
         return;
       }
@@ -28,7 +28,7 @@ class Producer final : public KafkaProducer, public rdkafka::Session {
     }
   }
 
-  void flush(Duration patience) override { api.flush(client, static_cast<int>(patience / 1ms)); }
+  void flush(Duration timeout) override { api.flush(client, static_cast<int>(timeout / 1ms)); }
 
   [[nodiscard]] Counts counts() const override {
     const double delivered = delivered_;
@@ -37,15 +37,18 @@ class Producer final : public KafkaProducer, public rdkafka::Session {
   }
 
  private:
-  void on_delivery(int error) override {
-    (error == 0 ? delivered_ : dropped_) += 1;
-    if (error != 0) {
-      warn(last_drop_, fmt::format("frames are dropped: {}", api.err2str(error)));
+  void on_delivery(rd_kafka_resp_err_t error) override {
+    if (error == RD_KAFKA_RESP_ERR_NO_ERROR) {
+      delivered_ += 1;
+      return;
     }
+    dropped_ += 1;
+    warn(last_drop_, fmt::format("frames are dropped: {}", api.err2str(error)));
   }
 
   void on_error(const std::string& reason) override { warn(last_error_, reason); }
 
+  // Logs at most once in five minutes for each `last`.
   void warn(std::optional<TimePoint>& last, const std::string& text) {
     const std::lock_guard lock(mutex_);
     if (!last || Clock::now() - *last > 5min) {
@@ -68,7 +71,7 @@ Result<std::unique_ptr<KafkaProducer>> KafkaProducer::open(const KafkaSettings& 
   auto producer = std::make_unique<Producer>();
   // One request at a time keeps a host's frames in order through retries. The partitioner is that of Java's clients.
   return producer
-      ->start(rdkafka::kProducer, settings,
+      ->start(RD_KAFKA_PRODUCER, settings,
               {{"queue.buffering.max.kbytes", "16384"},
                {"linger.ms", "500"},
                {"compression.type", "lz4"},

@@ -5,7 +5,7 @@
 namespace gpusleuth {
 namespace {
 
-constexpr int kPatienceMs = 10000;
+constexpr int kKafkaTimeoutMs = 10000;
 
 class Reader final : public KafkaReader, public rdkafka::Session {
  public:
@@ -23,53 +23,63 @@ class Reader final : public KafkaReader, public rdkafka::Session {
   }
 
   Result<int> count_partitions(const std::string& name) {
-    const rdkafka::Metadata* metadata = nullptr;
-    if (const int error = api.metadata(client, 0, topic, &metadata, kPatienceMs); error != 0) {
+    const rd_kafka_metadata_t* metadata = nullptr;
+    if (const rd_kafka_resp_err_t error = api.metadata(client, 0, topic, &metadata, kKafkaTimeoutMs);
+        error != RD_KAFKA_RESP_ERR_NO_ERROR) {
       return failure("no broker answers", error);
     }
-    const rdkafka::TopicMetadata about = metadata->topic_count == 1 ? *metadata->topics : rdkafka::TopicMetadata{};
-    api.metadata_destroy(metadata);
-    if (about.partition_count > 0) {
-      return Result<int>(about.partition_count);
+    rd_kafka_metadata_topic_t about{};
+    if (metadata->topic_cnt == 1) {
+      about = *metadata->topics;
     }
-    return fail("the topic {} cannot be read: {}", name, api.err2str(about.error));
+    api.metadata_destroy(metadata);
+    if (about.partition_cnt <= 0) {
+      return fail("the topic {} cannot be read: {}", name, api.err2str(about.err));
+    }
+    return about.partition_cnt;
   }
 
+  // Starts to read each partition at its first record from the Unix time `since` on.
   Status seek(const std::string& name, int partitions, double since) {
-    const std::unique_ptr<rdkafka::Places, void (*)(rdkafka::Places*)> list(api.topic_partition_list_new(partitions),
-                                                                            api.topic_partition_list_destroy);
+    const std::unique_ptr<rd_kafka_topic_partition_list_t, void (*)(rd_kafka_topic_partition_list_t*)> list(
+        api.topic_partition_list_new(partitions), api.topic_partition_list_destroy);
     for (int32_t partition = 0; partition < partitions; ++partition) {
       api.topic_partition_list_add(list.get(), name.c_str(), partition)->offset =
           static_cast<int64_t>(std::max(since, 0.0) * 1000);
     }
-    if (const int error = api.offsets_for_times(client, list.get(), kPatienceMs); error != 0) {
+    if (const rd_kafka_resp_err_t error = api.offsets_for_times(client, list.get(), kKafkaTimeoutMs);
+        error != RD_KAFKA_RESP_ERR_NO_ERROR) {
       return failure("the topic's offsets cannot be read", error);
     }
     queue_ = api.queue_new(client);
     for (int32_t partition = 0; partition < partitions; ++partition) {
-      const rdkafka::Place& place = list->places[partition];
-      if (place.error != 0 || api.consume_start_queue(topic, place.partition, place.offset, queue_) != 0) {
-        return failure("a partition cannot be read", place.error != 0 ? place.error : api.last_error());
+      const rd_kafka_topic_partition_t& place = list->elems[partition];
+      if (place.err != RD_KAFKA_RESP_ERR_NO_ERROR) {
+        return failure("a partition cannot be read", place.err);
+      }
+      if (api.consume_start_queue(topic, place.partition, place.offset, queue_) != 0) {
+        return failure("a partition cannot be read", api.last_error());
       }
       at_end_.push_back(false);
     }
     return {};
   }
 
-  Result<bool> read(Duration patience, const Sink& sink) override {
-    const std::unique_ptr<rdkafka::Message, void (*)(rdkafka::Message*)> message(
-        api.consume_queue(queue_, static_cast<int>(patience / 1ms)), api.message_destroy);
+  Result<bool> read(Duration timeout, const Sink& sink) override {
+    const std::unique_ptr<rd_kafka_message_t, void (*)(rd_kafka_message_t*)> message(
+        api.consume_queue(queue_, static_cast<int>(timeout / 1ms)), api.message_destroy);
     if (!message) {
       api.poll(client, 0);
       return false;
     }
     const auto partition = static_cast<size_t>(message->partition);
-    if (partition >= at_end_.size() || (message->error != 0 && message->error != rdkafka::kEndOfPartition)) {
-      return failure("reading fails", message->error);
+    const bool is_at_end = message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
+    if (partition >= at_end_.size() || (message->err != RD_KAFKA_RESP_ERR_NO_ERROR && !is_at_end)) {
+      return failure("the topic cannot be read", message->err);
     }
-    at_end_[partition] = message->error != 0;
-    if (message->error == 0) {
-      sink(partition, {message->payload, message->length});
+    at_end_[partition] = is_at_end;
+    if (!is_at_end) {
+      sink(partition, {static_cast<const char*>(message->payload), message->len});
     }
     return true;
   }
@@ -79,13 +89,16 @@ class Reader final : public KafkaReader, public rdkafka::Session {
  private:
   void on_error(const std::string& reason) override { reason_ = reason; }
 
-  // The callback knows more than the code: a refused password, a certificate.
-  Failure failure(std::string_view what, int error) {
+  // Prefers the error callback's text, which says more than the code does: a refused password, a bad certificate.
+  Failure failure(std::string_view what, rd_kafka_resp_err_t error) {
     api.poll(client, 0);
-    return fail("{}: {}", what, reason_.empty() ? api.err2str(error) : reason_);
+    if (!reason_.empty()) {
+      return fail("{}: {}", what, reason_);
+    }
+    return fail("{}: {}", what, api.err2str(error));
   }
 
-  rdkafka::Queue* queue_ = nullptr;
+  rd_kafka_queue_t* queue_ = nullptr;
   std::vector<bool> at_end_;
   std::string reason_;
 };
@@ -95,7 +108,7 @@ class Reader final : public KafkaReader, public rdkafka::Session {
 Result<std::unique_ptr<KafkaReader>> KafkaReader::open(const KafkaSettings& settings, double since) {
   auto reader = std::make_unique<Reader>();
   return reader
-      ->start(rdkafka::kConsumer, settings,
+      ->start(RD_KAFKA_CONSUMER, settings,
               {{"enable.partition.eof", "true"},
                {"enable.auto.commit", "false"},
                {"isolation.level", "read_committed"},

@@ -1,124 +1,74 @@
 #pragma once
 
-// What we use of librdkafka's ABI, which has been the same since its version 1.0.
+// librdkafka, loaded at run time so that only users of Kafka need it. Its header gives the types, and nothing is
+// linked. Every function below has existed since version 1.0.
 
-#include <cstdint>
+#include <librdkafka/rdkafka.h>
 
 #include "client/kafka.hpp"
 
 namespace gpusleuth::rdkafka {
 
-struct Conf;
-struct Client;
-struct Topic;
-struct Queue;
+// The functions that we call, without their prefix rd_kafka_.
+#define RDKAFKA_CALLS(CALL)          \
+  CALL(conf_new)                     \
+  CALL(conf_destroy)                 \
+  CALL(conf_set)                     \
+  CALL(conf_set_opaque)              \
+  CALL(conf_set_dr_msg_cb)           \
+  CALL(conf_set_error_cb)            \
+  CALL(conf_set_log_cb)              \
+  CALL(destroy)                      \
+  CALL(poll)                         \
+  CALL(flush)                        \
+  CALL(last_error)                   \
+  CALL(err2str)                      \
+  CALL(topic_new)                    \
+  CALL(topic_destroy)                \
+  CALL(produce)                      \
+  CALL(metadata)                     \
+  CALL(metadata_destroy)             \
+  CALL(topic_partition_list_new)     \
+  CALL(topic_partition_list_add)     \
+  CALL(topic_partition_list_destroy) \
+  CALL(offsets_for_times)            \
+  CALL(queue_new)                    \
+  CALL(queue_destroy)                \
+  CALL(consume_start_queue)          \
+  CALL(consume_stop)                 \
+  CALL(consume_queue)                \
+  CALL(message_destroy)
 
-inline constexpr int kProducer = 0;
-inline constexpr int kConsumer = 1;
-inline constexpr int kCopy = 2;
-inline constexpr int kEndOfPartition = -191;
-inline constexpr int kAllBrokersDown = -187;
-inline constexpr int kQueueFull = -184;
-
-struct Message {
-  int error;
-  Topic* topic;
-  int32_t partition;
-  const char* payload;
-  size_t length;
-};
-
-struct TopicMetadata {
-  char* name;
-  int partition_count;
-  void* partitions;
-  int error;
-};
-
-struct Metadata {
-  int broker_count;
-  void* brokers;
-  int topic_count;
-  TopicMetadata* topics;
-};
-
-struct Place {
-  char* topic;
-  int32_t partition;
-  int64_t offset;
-  void* metadata;
-  size_t metadata_size;
-  void* opaque;
-  int error;
-  void* own;
-};
-
-struct Places {
-  int count;
-  int capacity;
-  Place* places;
-};
-
-using OnDelivery = void(Client*, const Message*, void*);
-using OnError = void(Client*, int, const char*, void*);
-using OnLog = void(const Client*, int, const char*, const char*);
-
-#define RDKAFKA_CALLS(CALL)                                                                 \
-  CALL(conf_new, Conf*())                                                                   \
-  CALL(conf_destroy, void(Conf*))                                                           \
-  CALL(conf_set, int(Conf*, const char*, const char*, char*, size_t))                       \
-  CALL(conf_set_opaque, void(Conf*, void*))                                                 \
-  CALL(conf_set_dr_msg_cb, void(Conf*, OnDelivery*))                                        \
-  CALL(conf_set_error_cb, void(Conf*, OnError*))                                            \
-  CALL(conf_set_log_cb, void(Conf*, OnLog*))                                                \
-  CALL(destroy, void(Client*))                                                              \
-  CALL(poll, int(Client*, int))                                                             \
-  CALL(flush, int(Client*, int))                                                            \
-  CALL(last_error, int())                                                                   \
-  CALL(err2str, const char*(int))                                                           \
-  CALL(topic_new, Topic*(Client*, const char*, void*))                                      \
-  CALL(topic_destroy, void(Topic*))                                                         \
-  CALL(produce, int(Topic*, int32_t, int, const void*, size_t, const void*, size_t, void*)) \
-  CALL(metadata, int(Client*, int, Topic*, const Metadata**, int))                          \
-  CALL(metadata_destroy, void(const Metadata*))                                             \
-  CALL(topic_partition_list_new, Places*(int))                                              \
-  CALL(topic_partition_list_add, Place*(Places*, const char*, int32_t))                     \
-  CALL(topic_partition_list_destroy, void(Places*))                                         \
-  CALL(offsets_for_times, int(Client*, Places*, int))                                       \
-  CALL(queue_new, Queue*(Client*))                                                          \
-  CALL(queue_destroy, void(Queue*))                                                         \
-  CALL(consume_start_queue, int(Topic*, int32_t, int64_t, Queue*))                          \
-  CALL(consume_stop, int(Topic*, int32_t))                                                  \
-  CALL(consume_queue, Message*(Queue*, int))                                                \
-  CALL(message_destroy, void(Message*))
-
+// Pointers to those functions.
 struct Api {
-#define RDKAFKA_MEMBER(name, ...) std::add_pointer_t<__VA_ARGS__> name = nullptr;
+#define RDKAFKA_MEMBER(name) decltype(&rd_kafka_##name) name = nullptr;
   RDKAFKA_CALLS(RDKAFKA_MEMBER)
 #undef RDKAFKA_MEMBER
-  Client* (*make_client)(int, Conf*, char*, size_t) = nullptr;
+  decltype(&rd_kafka_new) make_client = nullptr;
 };
 
-// A client and its topic.
+// What the producer and the reader have in common: the library, a client and its topic.
 class Session {
  public:
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
-  // The user's properties come after the defaults.
-  Status start(int kind, const KafkaSettings& settings, std::vector<std::pair<std::string, std::string>> defaults);
+  // Loads the library and creates the client, without waiting for a broker. The user's properties override `defaults`.
+  // It fails if the library is missing or refuses a property.
+  Status start(rd_kafka_type_t kind, const KafkaSettings& settings,
+               std::vector<std::pair<std::string, std::string>> defaults);
 
  protected:
   Session() = default;
   virtual ~Session();
 
-  // These are called from within poll() and flush().
-  virtual void on_delivery(int /*error*/) {}
+  // librdkafka calls these from within poll() and flush(), on the caller's thread.
+  virtual void on_delivery(rd_kafka_resp_err_t /*error*/) {}
   virtual void on_error(const std::string& reason) = 0;
 
   Api api;
-  Client* client = nullptr;
-  Topic* topic = nullptr;
+  rd_kafka_t* client = nullptr;
+  rd_kafka_topic_t* topic = nullptr;
 };
 
 }  // namespace gpusleuth::rdkafka

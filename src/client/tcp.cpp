@@ -58,7 +58,7 @@ Result<Addresses> resolve(const std::string& host, uint16_t port, TimePoint dead
   return answer->addresses.value_or(fail("cannot look up {}: no answer in time", host));
 }
 
-// Returns 0 or an errno.
+// Waits until the socket is ready. Returns 0, or an errno such as ETIMEDOUT.
 int await(const Fd& socket, short events, TimePoint deadline) {
   for (Duration left{}; (left = deadline - Clock::now()) > 0s;) {
     pollfd watched{.fd = socket.get(), .events = events};
@@ -155,7 +155,11 @@ Result<std::unique_ptr<Connection>> connect_tcp(const std::string& host, uint16_
   for (const addrinfo* address = addresses->get();; address = address->ai_next) {
     // An address that drops packets must leave time for the next.
     const bool last = address->ai_next == nullptr;
-    auto socket = connect_to(*address, last ? deadline : deadline - (deadline - Clock::now()) * 3 / 4);
+    TimePoint own_deadline = deadline;
+    if (!last) {
+      own_deadline -= (deadline - Clock::now()) * 3 / 4;
+    }
+    auto socket = connect_to(*address, own_deadline);
     if (socket) {
       return std::make_unique<TcpConnection>(std::move(*socket), deadline);
     }

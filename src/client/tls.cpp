@@ -31,7 +31,10 @@ namespace {
 Failure fail_openssl(std::string_view what) {
   const char* reason = ERR_reason_error_string(ERR_get_error());
   ERR_clear_error();
-  return fail("{}: {}", what, reason != nullptr ? reason : "unknown error");
+  if (reason == nullptr) {
+    reason = "unknown error";
+  }
+  return fail("{}: {}", what, reason);
 }
 
 // OpenSSL's built-in path is that of the machine that built it, which need not be the one it runs on.
@@ -134,17 +137,17 @@ class TlsConnection : public Connection {
       if (const Status sent = send_pending(); !sent) {
         return fail(sent.error());
       }
-      if (state != SSL_ERROR_WANT_READ) {
-        if (state == SSL_ERROR_NONE) {
-          return result;
-        }
+      if (state == SSL_ERROR_NONE) {
+        return result;
+      }
+      if (state == SSL_ERROR_ZERO_RETURN) {
         return 0;
       }
       const auto more = plain_->receive();
       if (!more) {
         return fail(more.error());
       }
-      // Many servers hang up without TLS's own goodbye. HTTP's lengths tell whether the reply is whole.
+      // Many servers hang up without TLS's close_notify. HTTP's lengths tell whether the reply is whole.
       if (more->empty()) {
         return 0;
       }
@@ -178,8 +181,14 @@ Result<std::shared_ptr<TlsContext>> make_tls_context(const std::string& trusted,
   SSL_CTX_set_verify(context->get(), SSL_VERIFY_PEER, nullptr);
   // A named certificate is trusted even where it is the server's own, or an intermediate one.
   X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context->get()), X509_V_FLAG_PARTIAL_CHAIN);
-  const Result<std::string> path = trusted.empty() ? system_certificates() : trusted;
-  if (const Status loaded = path ? trust(context->get(), *path) : fail(path.error()); !loaded) {
+  Result<std::string> path = trusted;
+  if (trusted.empty()) {
+    path = system_certificates();
+  }
+  if (!path) {
+    return fail(path.error());
+  }
+  if (const Status loaded = trust(context->get(), *path); !loaded) {
     return fail(loaded.error());
   }
   return context;

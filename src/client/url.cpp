@@ -17,9 +17,17 @@ uint16_t default_port(bool secure) { return secure ? 443 : 80; }
 std::string percent_decoded(std::string_view text) {
   std::string decoded;
   while (!text.empty()) {
-    const auto byte = text.size() >= 3 && text[0] == '%' ? parse_number<uint8_t>(text.substr(1, 2), 16) : std::nullopt;
-    decoded += byte ? static_cast<char>(*byte) : text[0];
-    text.remove_prefix(byte ? 3 : 1);
+    std::optional<uint8_t> byte;
+    if (text.size() >= 3 && text[0] == '%') {
+      byte = parse_number<uint8_t>(text.substr(1, 2), 16);
+    }
+    if (byte) {
+      decoded += static_cast<char>(*byte);
+      text.remove_prefix(3);
+    } else {
+      decoded += text[0];
+      text.remove_prefix(1);
+    }
   }
   return decoded;
 }
@@ -27,7 +35,10 @@ std::string percent_decoded(std::string_view text) {
 }  // namespace
 
 std::string Url::authority() const {
-  const std::string name = contains(host, ":") ? fmt::format("[{}]", host) : host;
+  std::string name = host;
+  if (contains(host, ":")) {
+    name = fmt::format("[{}]", host);
+  }
   if (port == default_port(secure)) {
     return name;
   }
@@ -59,7 +70,10 @@ Result<Url> parse_url(std::string_view text) {
     return fail("the URL has no valid HOST or HOST:PORT");
   }
   const bool secure = lower_case(scheme) == "https";
-  const uint16_t port = parts[4].empty() ? default_port(secure) : parse_number<uint16_t>(parts[4]).value_or(0);
+  uint16_t port = default_port(secure);
+  if (!parts[4].empty()) {
+    port = parse_number<uint16_t>(parts[4]).value_or(0);
+  }
   if (port == 0) {
     return fail("the URL's port must be from 1 to 65535");
   }

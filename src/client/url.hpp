@@ -24,10 +24,10 @@ struct Url {
   [[nodiscard]] std::string shown() const;
 };
 
-// An error never quotes the text, which may hold a password.
+// Accepts http and https URLs without a query. An error never quotes the text, which may hold a password.
 Result<Url> parse_url(std::string_view text);
 
-// For a value in a query.
+// Escapes a text for use as a value in a query, or as one segment of a path.
 std::string percent_encoded(std::string_view text);
 
 }  // namespace gpusleuth
