@@ -110,7 +110,7 @@ double heap_bytes() {
 void measure(unsigned nodes, int64_t seconds, bool with_states) {
   const double heap_before = heap_bytes();
   size_t records = 0;
-  fleet::StreamEngine engine(
+  fleet::EmbeddedEngine engine(
       [&](const fleet::Record& record) { records += fleet::write_record(record).empty() ? 0U : 1U; });
   std::vector<std::array<std::string, kVariants>> frames(nodes);
   double cpu_seconds = 0;

@@ -79,11 +79,16 @@ def say(text: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser("scripts/flink-demo", description=__doc__)
-    parser.add_argument("--address", default="127.0.0.1:9401", help="of the page; default: %(default)s")
-    parser.add_argument("--speed", type=float, default=5, help="of the replay; default: %(default)s")
+    parser.add_argument("--address", default="127.0.0.1:9401", help="where to serve the page; default: %(default)s")
+    parser.add_argument(
+        "--speed",
+        type=float,
+        default=5,
+        help="how many times as fast as real time the agents replay; default: %(default)s",
+    )
     arguments = parser.parse_args()
     if not 1 <= arguments.speed <= 100:
-        parser.error("--speed is from 1 to 100")
+        parser.error("--speed must be from 1 to 100")
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     try:

@@ -80,7 +80,7 @@ class Flink:
 
 
 class Cluster(Flink):
-    """A job manager and a task manager, which can so be killed."""
+    """A job manager and a task manager, as separate processes so that each can be killed."""
 
     def __init__(self, folder: Path, task_options: Sequence[str] = QUICK_START) -> None:
         super().__init__(folder)

@@ -55,7 +55,7 @@ class Broker:
         self.process.until(self.listens)
 
     def stop(self) -> None:
-        """In good order, so that it can start again at once."""
+        """Shuts it down cleanly, so that it can start again at once."""
         self.process.child.terminate()
         self.process.child.wait(timeout=300)
 

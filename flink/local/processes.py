@@ -70,7 +70,7 @@ class Process:
         while not (result := condition()):
             self.check()
             if time.monotonic() > deadline:
-                raise TimeoutError(f"still not so after {timeout} s. {self.log_path.stem} says:\n{self.log()[-5000:]}")
+                raise TimeoutError(f"no success after {timeout} s. {self.log_path.stem} says:\n{self.log()[-5000:]}")
             time.sleep(0.25)
         return result
 

@@ -58,11 +58,13 @@ AgentAnswer ask_agent(HttpClient& agent) {
   }
   std::optional<AgentReport> report = scrape.series.report();
   if (!report) {
-    return unanswered(scrape.series.has_released_gpus() ? "its agent has released the GPUs"
-                                                        : "its agent has no verdict yet");
+    if (scrape.series.has_released_gpus()) {
+      return unanswered("its agent has released the GPUs");
+    }
+    return unanswered("its agent has no verdict yet");
   }
 
-  // The series only name the findings. This route has their words, their order, and those that have ended.
+  // The series only name the findings. This route has their summaries, their order, and those that have ended.
   const auto worded = agent.get("/api/v1/findings");
   auto findings = worded.and_then([](const HttpReply& list) { return read_findings(list.body); });
   if (!findings) {

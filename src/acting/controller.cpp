@@ -18,30 +18,31 @@ constexpr Duration kLongestCollectInterval = 15min;
 Controller::Controller(std::unique_ptr<Scheduler> scheduler, ControllerSettings settings)
     : scheduler_(std::move(scheduler)), settings_(std::move(settings)) {}
 
-void Controller::renew_tracks(const std::vector<ScheduledNode>& nodes) {
+// Forgets the nodes that have gone, and makes a client for each agent that is new or has moved.
+void Controller::update_histories(const std::vector<ScheduledNode>& nodes) {
   if (std::exchange(node_count_, nodes.size()) != nodes.size()) {
     std::string line = "Watching " + counted(static_cast<double>(nodes.size()), "GPU node");
     if (settings_.acts || settings_.is_dry_run) {
       line += fmt::format(", of which {} may be {} at once", most_nodes_out(nodes.size(), settings_.policy),
-                          scheduler_->words().taken_out);
+                          scheduler_->terms().taken_out);
     }
     log::info("{}", line);
   }
-  std::map<std::string, Track> earlier = std::exchange(tracks_, {});
+  std::map<std::string, NodeHistory> earlier = std::exchange(histories_, {});
   for (const ScheduledNode& node : nodes) {
-    Track& track = tracks_[node.name] = std::move(earlier[node.name]);
+    NodeHistory& history = histories_[node.name] = std::move(earlier[node.name]);
     if (!node.agent) {
-      track.agent.reset();
-    } else if (!track.agent || track.agent->url().shown() != node.agent->shown()) {
-      track.agent.emplace(*node.agent, settings_.agents);
+      history.agent.reset();
+    } else if (!history.agent || history.agent->url().shown() != node.agent->shown()) {
+      history.agent.emplace(*node.agent, settings_.agents);
     }
   }
 }
 
 std::vector<AgentAnswer> Controller::ask_agents(const std::vector<ScheduledNode>& nodes) {
   std::vector<AgentAnswer> answers(nodes.size());
-  gather::for_each_at_once(nodes.size(), [&](size_t at) {
-    if (std::optional<HttpClient>& agent = tracks_.at(nodes[at].name).agent) {
+  gather::parallel_for(nodes.size(), [&](size_t at) {
+    if (std::optional<HttpClient>& agent = histories_.at(nodes[at].name).agent) {
       answers[at] = ask_agent(*agent);
     } else {
       answers[at].check.problem = nodes[at].agent.error().message;
@@ -50,34 +51,35 @@ std::vector<AgentAnswer> Controller::ask_agents(const std::vector<ScheduledNode>
   return answers;
 }
 
-NodeState Controller::follow(const ScheduledNode& node, AgentAnswer answer) {
-  Track& track = tracks_.at(node.name);
+// Works out for how long the node's health has been the same, which the policy needs.
+NodeStatus Controller::status_of(const ScheduledNode& node, AgentAnswer answer) {
+  NodeHistory& history = histories_.at(node.name);
   const TimePoint now = Clock::now();
-  if (std::exchange(track.snapshot_time, answer.snapshot_time) != answer.snapshot_time) {
-    track.renewed_at = now;
+  if (std::exchange(history.snapshot_time, answer.snapshot_time) != answer.snapshot_time) {
+    history.renewed_at = now;
   }
-  if (answer.check.problem.empty() && now - track.renewed_at > kLongestCollectInterval) {
-    answer.check = {.problem = "its agent's readings stand still"};
+  if (answer.check.problem.empty() && now - history.renewed_at > kLongestCollectInterval) {
+    answer.check = {.problem = "its agent has stopped taking new readings"};
   }
   const Health health = health_of(answer.check, node.record);
-  if (std::exchange(track.health, health) != health) {
-    track.health_since = now;
+  if (std::exchange(history.health, health) != health) {
+    history.health_since = now;
   }
   // The same readings again confirm nothing.
-  const Duration unchanged_for = std::max(track.renewed_at - track.health_since, Duration::zero());
+  const Duration unchanged_for = std::max(history.renewed_at - history.health_since, Duration::zero());
   return {node.service, node.record, std::move(answer.check), unchanged_for};
 }
 
 void Controller::log_decision(const ScheduledNode& node, const NodeCheck& check, const Decision& decision) {
-  const Scheduler::Words words = scheduler_->words();
+  const Scheduler::Terms terms = scheduler_->terms();
   const std::string_view verb = settings_.is_dry_run ? "would be" : "is";
   std::string line = fmt::format("{}: {}", node.name, decision.explanation);
   if (decision.action == Action::take_out) {
-    line = fmt::format("{} {} {}: {}", node.name, verb, words.taken_out, decision.explanation);
+    line = fmt::format("{} {} {}: {}", node.name, verb, terms.taken_out, decision.explanation);
   } else if (decision.action == Action::put_back) {
-    line = fmt::format("{} {} {}: {}", node.name, verb, words.put_back, decision.explanation);
+    line = fmt::format("{} {} {}: {}", node.name, verb, terms.put_back, decision.explanation);
   } else if (decision.reason == Reason::confirming_fault) {
-    line = fmt::format("{} has a fault, which must last before it is {}: {}", node.name, words.taken_out,
+    line = fmt::format("{} has a fault, and will be {} if the fault lasts: {}", node.name, terms.taken_out,
                        decision.explanation);
   } else if (decision.explanation.empty() && !check.problem.empty()) {
     line = fmt::format("{} is not checked: {}.", node.name, check.problem);
@@ -85,12 +87,12 @@ void Controller::log_decision(const ScheduledNode& node, const NodeCheck& check,
     line.clear();
   }
 
-  // An explanation can hold a reading that changes in every round, so it does not tell whether there is news.
+  // An explanation can hold a reading that changes in every round, so it is left out of this comparison.
   const std::string state = fmt::format("{} {} {}", static_cast<int>(decision.reason), check.problem.empty(),
                                         settings_.is_dry_run && decision.action != Action::none);
-  const bool is_news = std::exchange(tracks_.at(node.name).last_logged, state) != state;
+  const bool has_changed = std::exchange(histories_.at(node.name).last_logged, state) != state;
   const bool was_done = decision.action != Action::none && !settings_.is_dry_run;
-  if (!line.empty() && (is_news || was_done)) {
+  if (!line.empty() && (has_changed || was_done)) {
     const bool is_grave = decision.action == Action::take_out || decision.reason == Reason::limit_reached;
     log::write(is_grave ? log::Level::warning : log::Level::info, line);
   }
@@ -112,17 +114,17 @@ Status Controller::run_round() {
   const auto nodes = scheduler_->list_nodes();
   if (!nodes) {
     // Nobody checks the nodes meanwhile, so this time confirms neither a fault nor a repair.
-    for (auto& [name, track] : tracks_) {
-      track.health.reset();
+    for (auto& [name, history] : histories_) {
+      history.health.reset();
     }
     return fail(nodes.error());
   }
-  renew_tracks(*nodes);
+  update_histories(*nodes);
   std::vector<AgentAnswer> answers = ask_agents(*nodes);
-  std::vector<NodeState> states;
+  std::vector<NodeStatus> states;
   states.reserve(nodes->size());
   for (size_t at = 0; at < nodes->size(); ++at) {
-    states.push_back(follow(nodes->at(at), std::move(answers[at])));
+    states.push_back(status_of(nodes->at(at), std::move(answers[at])));
   }
   std::vector<Decision> decisions(states.size());
   if (settings_.acts || settings_.is_dry_run) {

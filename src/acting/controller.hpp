@@ -15,8 +15,8 @@ struct ControllerSettings {
   HttpSettings agents;
 };
 
-// Asks the agents, applies the policy, and tells the scheduler. In memory it keeps only how long each node's health has
-// been as it is, so a restart can delay an action but cannot cause one. For one thread.
+// Asks the agents, applies the policy, and has the scheduler carry out the decisions. In memory it keeps only how long
+// each node's health has been the same, so a restart can delay an action but cannot cause one. It is not thread-safe.
 class Controller {
  public:
   Controller(std::unique_ptr<Scheduler> scheduler, ControllerSettings settings);
@@ -26,24 +26,24 @@ class Controller {
 
  private:
   // What is known of a node from the rounds before.
-  struct Track {
+  struct NodeHistory {
     std::optional<HttpClient> agent;
     std::optional<Health> health;
     TimePoint health_since;
     double snapshot_time = 0;
     TimePoint renewed_at;     // when we first saw that snapshot
-    std::string last_logged;  // tells whether there is news
+    std::string last_logged;  // the state that was last logged, so that it is not logged again
   };
 
-  void renew_tracks(const std::vector<ScheduledNode>& nodes);
+  void update_histories(const std::vector<ScheduledNode>& nodes);
   std::vector<AgentAnswer> ask_agents(const std::vector<ScheduledNode>& nodes);
-  NodeState follow(const ScheduledNode& node, AgentAnswer answer);
+  NodeStatus status_of(const ScheduledNode& node, AgentAnswer answer);
   Status carry_out(const ScheduledNode& node, const NodeCheck& check, Decision& decision);
   void log_decision(const ScheduledNode& node, const NodeCheck& check, const Decision& decision);
 
   std::unique_ptr<Scheduler> scheduler_;
   ControllerSettings settings_;
-  std::map<std::string, Track> tracks_;  // by node
+  std::map<std::string, NodeHistory> histories_;  // by node
   std::optional<size_t> node_count_;
 };
 

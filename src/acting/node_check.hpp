@@ -18,7 +18,7 @@ struct NodeCheck {
   std::optional<double> boot_time;  // Unix seconds
 };
 
-// Whether it is a warning or worse that holds now, and is the node's matter and not an application's.
+// Returns whether the finding is a warning or worse, holds now, and is about the node and not about an application.
 bool is_node_fault(const Finding& finding);
 
 // Only such a fault takes a node out of service.

@@ -83,7 +83,7 @@ std::string doubt_about(const NodeCheck& check, const NodeRecord& record) {
   return "";
 }
 
-Decision unchanged(const NodeState& node, Reason reason, std::string explanation) {
+Decision unchanged(const NodeStatus& node, Reason reason, std::string explanation) {
   return {Action::none, reason, std::move(explanation), node.record};
 }
 
@@ -94,7 +94,8 @@ std::string why_kept_out(const NodeRecord& record) {
                      counted(static_cast<double>(record.times.size()), "time"));
 }
 
-Decision decide_for_ours(const NodeState& node, const PolicySettings& settings, double now) {
+// For a node that we have taken out.
+Decision decide_for_ours(const NodeStatus& node, const PolicySettings& settings, double now) {
   if (node.record.state == State::kept_out) {
     return unchanged(node, Reason::keeps_failing,
                      fmt::format("Its last fault was {}. {}", node.record.fault, why_kept_out(node.record)));
@@ -121,7 +122,8 @@ Decision decide_for_ours(const NodeState& node, const PolicySettings& settings, 
           fmt::format("Its fault is gone, and its checks have passed for {}.", wait), back_in_service(node.record)};
 }
 
-Decision decide_for_others(const NodeState& node) {
+// For a node that somebody else has taken out. We never put it back.
+Decision decide_for_others(const NodeStatus& node) {
   if (node.record.is_out()) {
     return {Action::store_record, Reason::left_to_others,
             "Somebody else has taken it out of service too, so it is theirs to put back.",
@@ -133,8 +135,9 @@ Decision decide_for_others(const NodeState& node) {
   return unchanged(node, Reason::nothing_to_do, "");
 }
 
-// Its earlier faults still count, since a tool may have put it back, as the GPU Operator does after a reboot.
-Decision accept_return(const NodeState& node) {
+// For a node that we took out and somebody else has put back. Its earlier faults still count, since that may have been
+// a tool, as the GPU Operator is after a reboot.
+Decision accept_return(const NodeStatus& node) {
   if (health_of(node.check, node.record) == Health::passed) {
     return {Action::store_record, Reason::left_to_others, "Somebody else has put it back into service.",
             back_in_service(node.record)};
@@ -160,7 +163,7 @@ Decision accept_return(const NodeState& node) {
 }
 
 // The first critical fault that no administrator has overruled.
-const Finding* fault_to_act_on(const NodeState& node) {
+const Finding* fault_to_act_on(const NodeStatus& node) {
   if (!node.check.problem.empty()) {
     return nullptr;
   }
@@ -181,7 +184,7 @@ bool may_be_starting(const Finding& fault, const NodeCheck& check, double now) {
   return check.boot_time && now - *check.boot_time < kBootSeconds && std::ranges::count(kOfStarting, fault.id) > 0;
 }
 
-Decision take_out(const NodeState& node, const Finding& fault, const PolicySettings& settings, double now) {
+Decision take_out(const NodeStatus& node, const Finding& fault, const PolicySettings& settings, double now) {
   NodeRecord record{State::out, fault.full_id(), fault.layer, node.check.gpus, node.record.times};
   note_faults(node.check, now, record);
   std::erase_if(record.times,
@@ -197,7 +200,7 @@ Decision take_out(const NodeState& node, const Finding& fault, const PolicySetti
   return {Action::take_out, Reason::keeps_failing, describe_fault(fault) + " " + why_kept_out(record), record};
 }
 
-Decision decide_in_service(const NodeState& node, const PolicySettings& settings, double now) {
+Decision decide_in_service(const NodeStatus& node, const PolicySettings& settings, double now) {
   if (node.record.is_out()) {
     return accept_return(node);
   }
@@ -216,13 +219,14 @@ Decision decide_in_service(const NodeState& node, const PolicySettings& settings
   return unchanged(node, Reason::left_to_others, "Somebody else has put it back into service.");
 }
 
-Decision decide_alone(const NodeState& node, const PolicySettings& settings, double now) {
+// Decides without regard to the limit on how many nodes may be out.
+Decision decide_alone(const NodeStatus& node, const PolicySettings& settings, double now) {
   switch (node.service) {
-    case Service::out_by_us:
+    case ServiceState::out_by_us:
       return decide_for_ours(node, settings, now);
-    case Service::out_by_others:
+    case ServiceState::out_by_others:
       return decide_for_others(node);
-    case Service::in:
+    case ServiceState::in:
       break;
   }
   return decide_in_service(node, settings, now);
@@ -244,12 +248,12 @@ size_t most_nodes_out(size_t nodes, const PolicySettings& settings) {
   return std::max<size_t>(1, nodes * settings.most_percent / 100);
 }
 
-std::vector<Decision> decide(std::span<const NodeState> nodes, const PolicySettings& settings, double now) {
+std::vector<Decision> decide(std::span<const NodeStatus> nodes, const PolicySettings& settings, double now) {
   const size_t most = most_nodes_out(nodes.size(), settings);
   // A node that returns in this round still counts, since putting it back can fail.
-  auto out = static_cast<size_t>(std::ranges::count(nodes, Service::out_by_us, &NodeState::service));
+  auto out = static_cast<size_t>(std::ranges::count(nodes, ServiceState::out_by_us, &NodeStatus::service));
   std::vector<Decision> decisions;
-  for (const NodeState& node : nodes) {
+  for (const NodeStatus& node : nodes) {
     Decision decision = decide_alone(node, settings, now);
     if (decision.action == Action::take_out && out >= most) {
       decision = unchanged(node, Reason::limit_reached,

@@ -11,7 +11,7 @@
 namespace gpusleuth::acting {
 
 // Whether a node takes new jobs, and if not, who stopped it.
-enum class Service : uint8_t {
+enum class ServiceState : uint8_t {
   in,
   out_by_us,      // and nobody else has asked for the same since
   out_by_others,  // also where they did so after us
@@ -25,11 +25,12 @@ struct PolicySettings {
   Duration fault_window = 24h;
 };
 
-struct NodeState {
-  Service service = Service::in;
+// All that the policy needs to know about one node.
+struct NodeStatus {
+  ServiceState service = ServiceState::in;
   NodeRecord record;
   NodeCheck check;
-  Duration unchanged_for{};  // how long every check has given this health_of(); zero at the first look
+  Duration unchanged_for{};  // how long every check has given this health_of(); zero at the first check
 };
 
 enum class Health : uint8_t {
@@ -38,6 +39,7 @@ enum class Health : uint8_t {
   passed,
 };
 
+// A node has passed only if the check covers everything that the record holds against it.
 Health health_of(const NodeCheck& check, const NodeRecord& record);
 
 enum class Action : uint8_t {
@@ -71,6 +73,6 @@ size_t most_nodes_out(size_t nodes, const PolicySettings& settings);
 
 // One decision for each node, in their order. `nodes` are all the GPU nodes, and `now` is in Unix seconds. Where the
 // limit leaves room for only some of the faulty nodes, the first get it.
-std::vector<Decision> decide(std::span<const NodeState> nodes, const PolicySettings& settings, double now);
+std::vector<Decision> decide(std::span<const NodeStatus> nodes, const PolicySettings& settings, double now);
 
 }  // namespace gpusleuth::acting

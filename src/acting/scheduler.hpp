@@ -14,7 +14,7 @@ namespace gpusleuth::acting {
 struct ScheduledNode {
   std::string name;
   Result<Url> agent;  // where its agent listens, or why that is not known, as in "it has no agent's pod"
-  Service service = Service::in;
+  ServiceState service = ServiceState::in;
   NodeRecord record;  // empty if none is stored
 };
 
@@ -25,12 +25,13 @@ class Scheduler {
  public:
   virtual ~Scheduler() = default;
 
-  struct Words {
+  // The scheduler's own terms, for the log.
+  struct Terms {
     std::string_view taken_out;  // "cordoned"
     std::string_view put_back;   // "uncordoned"
   };
 
-  [[nodiscard]] virtual Words words() const = 0;
+  [[nodiscard]] virtual Terms terms() const = 0;
 
   // All GPU nodes, in a steady order. After an error nothing is changed in that round. It must fail rather than give a
   // part of the list.

@@ -14,7 +14,7 @@ struct Cluster {
   [[nodiscard]] const ScheduledNode& own_node() const { return nodes.at(own); }
 };
 
-Result<Cluster> look(Scheduler& scheduler, const std::string& name) {
+Result<Cluster> list_cluster(Scheduler& scheduler, const std::string& name) {
   auto nodes = scheduler.list_nodes();
   if (!nodes) {
     return fail(nodes.error());
@@ -27,16 +27,16 @@ Result<Cluster> look(Scheduler& scheduler, const std::string& name) {
 }
 
 Decision decide_for_self(const Cluster& cluster, const SelfCheck& request) {
-  std::vector<NodeState> states;
+  std::vector<NodeStatus> states;
   states.reserve(cluster.nodes.size());
   for (const ScheduledNode& node : cluster.nodes) {
     states.push_back({node.service, node.record, {.problem = "it was not asked"}});
   }
-  NodeState& own = states.at(cluster.own);
+  NodeStatus& own = states.at(cluster.own);
   own.check = request.check;
   own.unchanged_for = request.policy.confirm_after;
   // Without a controller, nobody has noted that the node came back, and its repair may be long past.
-  if (own.service == Service::in && own.record.is_out()) {
+  if (own.service == ServiceState::in && own.record.is_out()) {
     own.record = {.times = own.record.times};
   }
   Decision decision = decide(states, request.policy, unix_seconds()).at(cluster.own);
@@ -46,15 +46,17 @@ Decision decide_for_self(const Cluster& cluster, const SelfCheck& request) {
   return decision;
 }
 
-// Other nodes may have taken the same room under the limit. It gives whether this one stays out.
+// Other nodes may have taken themselves out at the same moment. If that has exceeded the limit, this one is put back.
+// Returns whether it stays out.
 Result<bool> keep_within_limit(Scheduler& scheduler, const SelfCheck& request, const NodeRecord& earlier) {
-  const auto cluster = look(scheduler, request.node);
+  const auto cluster = list_cluster(scheduler, request.node);
   if (!cluster) {
     return fail(cluster.error());
   }
-  const auto out = static_cast<size_t>(std::ranges::count(cluster->nodes, Service::out_by_us, &ScheduledNode::service));
+  const auto out =
+      static_cast<size_t>(std::ranges::count(cluster->nodes, ServiceState::out_by_us, &ScheduledNode::service));
   if (out <= most_nodes_out(cluster->nodes.size(), request.policy) ||
-      cluster->own_node().service != Service::out_by_us) {
+      cluster->own_node().service != ServiceState::out_by_us) {
     return true;
   }
   return scheduler.apply(cluster->own_node(), {.action = Action::put_back, .record = earlier}).map([] {
@@ -71,16 +73,16 @@ void wait_at_random(std::chrono::milliseconds longest) {
 }  // namespace
 
 Result<SelfCheckOutcome> take_self_out(Scheduler& scheduler, const SelfCheck& request) {
-  const std::string_view taken_out = scheduler.words().taken_out;
+  const std::string_view taken_out = scheduler.terms().taken_out;
   // A scheduler starts the checks of all its nodes in the same moment.
   for (const std::chrono::milliseconds longest_wait : {1s, 2s, 4s, 8s}) {
     wait_at_random(longest_wait);
-    const auto cluster = look(scheduler, request.node);
+    const auto cluster = list_cluster(scheduler, request.node);
     if (!cluster) {
       return fail(cluster.error());
     }
     const ScheduledNode& own = cluster->own_node();
-    if (own.service != Service::in) {
+    if (own.service != ServiceState::in) {
       return SelfCheckOutcome{true, fmt::format("{} is out of service already.", own.name)};
     }
     const Decision decision = decide_for_self(*cluster, request);
@@ -105,8 +107,9 @@ Result<SelfCheckOutcome> take_self_out(Scheduler& scheduler, const SelfCheck& re
       return SelfCheckOutcome{true, fmt::format("{} is {}: {}", own.name, taken_out, decision.explanation)};
     }
   }
-  return SelfCheckOutcome{false, fmt::format("{} is not {}, since too many nodes ask for that at once. {}",
-                                             request.node, taken_out, describe_fault(*critical_fault(request.check)))};
+  return SelfCheckOutcome{
+      false, fmt::format("{} is not {}, since too many nodes are asking for that at the same time. {}", request.node,
+                         taken_out, describe_fault(*critical_fault(request.check)))};
 }
 
 }  // namespace gpusleuth::acting

@@ -6,7 +6,8 @@
 namespace gpusleuth::fleet {
 namespace {
 
-// The GPU as it is, for so many seconds up to `time`.
+// Makes a billing period that ends at `time`, in which the GPU was all along as it is now. A GPU that is split into MIG
+// instances is neither held nor free, since its instances are billed instead.
 EntitySummary period_of(EntitySummary period, bool is_split, double seconds, double time) {
   period.seconds = seconds;
   period.covered_from = time - seconds;
@@ -15,24 +16,26 @@ EntitySummary period_of(EntitySummary period, bool is_split, double seconds, dou
   if (period.entity.traits.contains(traits::kTrouble)) {
     period.held_seconds = seconds;
     period.lost_share = 1;
+  } else if (!is_split && period.is_held) {
+    period.held_seconds = seconds;
   } else if (!is_split) {
-    (period.is_held ? period.held_seconds : period.free_seconds) = seconds;
+    period.free_seconds = seconds;
   }
   period.month = month_of_reading(time);
   if (const double before = start_of(period.month) - (time - seconds); before > 0) {
-    const double share = before / seconds;
+    const double part = before / seconds;
     period.month_ends = {
-        {period.month - 1, before, period.held_seconds * share, period.free_seconds * share, period.lost_share}};
+        {period.month - 1, before, period.held_seconds * part, period.free_seconds * part, period.lost_share}};
   }
   return period;
 }
 
 }  // namespace
 
-CostBook::CostBook(Prices prices) : prices_(std::move(prices)), bill_(prices_, job_of) {}
+FleetBill::FleetBill(Prices prices) : prices_(std::move(prices)), bill_(prices_, job_of) {}
 
-void CostBook::add_present(std::span<const EntitySummary> gpus, double seconds, double time,
-                           std::span<const EntitySummary> before) {
+void FleetBill::add_present(std::span<const EntitySummary> gpus, double seconds, double time,
+                            std::span<const EntitySummary> before) {
   is_watch_ = true;
   std::vector<EntitySummary> periods;
   periods.reserve(gpus.size());
@@ -54,18 +57,19 @@ void CostBook::add_present(std::span<const EntitySummary> gpus, double seconds, 
   bill_.add(periods);
 }
 
-void CostBook::add_earlier(EntitySummary gpu, double seconds, double time) {
+void FleetBill::add_earlier(EntitySummary gpu, double seconds, double time) {
   gpu.covered_to = time;
   bill_.add_earlier(gpu, seconds);
 }
 
-Cost CostBook::sum_up(const std::map<std::string, NodeState>& nodes) const {
+Cost FleetBill::sum_up(const std::map<std::string, NodeState>& nodes) const {
   constexpr double kShortestWatch = 55;
-  const double covered = is_watch_ ? bill_.covered_seconds() : kUnknown;
-  if (!(covered < kShortestWatch)) {
+  const double covered = bill_.covered_seconds();
+  const bool is_too_brief = is_watch_ && covered < kShortestWatch;
+  if (!is_too_brief) {
     return bill_.sum_up();
   }
-  CostBook present(prices_);
+  FleetBill present(prices_);
   for (const auto& [name, node] : nodes) {
     if (node.problem.empty()) {
       present.add_present(node.gpus, kShortestWatch, 0);

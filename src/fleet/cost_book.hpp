@@ -5,26 +5,28 @@
 
 namespace gpusleuth::fleet {
 
-// A fleet's bill, in which a job has its name across nodes. Each call books GPUs of one node.
-class CostBook {
+// The GPU bill of a whole fleet, in which a job has one name across all its nodes. Each call adds the GPUs of one node.
+// Times are Unix seconds. It is not thread-safe.
+class FleetBill {
  public:
-  explicit CostBook(Prices prices = {});
+  explicit FleetBill(Prices prices = {});
 
-  // For a span that is over: all the time that the analyser has summed up.
+  // Bills a span that is over, with all the time that the Diagnoser has summed up for each GPU.
   void add_periods(std::span<const EntitySummary> gpus) { bill_.add(gpus); }
 
-  // For a node that is watched: its GPUs have been as they are now for that long, up to `time`. Where a GPU's job is
-  // younger than that, the rest goes to the job that it had in `before`.
+  // Bills a node that is watched live, as if its GPUs had been in their present state for the `seconds` up to `time`.
+  // If a GPU's job is younger than that, the rest goes to the job that the GPU had in `before`.
   void add_present(std::span<const EntitySummary> gpus, double seconds, double time,
                    std::span<const EntitySummary> before = {});
 
-  // Seconds of a whole GPU that the job had held by `time`, when the watch began. They are no part of the forecast.
+  // Bills GPU-seconds that the GPU's job had used before we began to watch at `time`. The forecast leaves them out.
   void add_earlier(EntitySummary gpu, double seconds, double time);
 
-  // Their cost stays, in the row of the others.
+  // Merges the jobs that ended before `time` into the row "(others)". The total stays the same.
   void forget_jobs_before(double time) { bill_.merge_jobs_before(time); }
 
-  // Where a watch has been too brief for a mean, the nodes' present state stands for it in the forecast.
+  // Returns the totals and the monthly forecast. If the fleet has been watched too briefly for a mean, the forecast
+  // rests on the present state of `nodes`.
   [[nodiscard]] Cost sum_up(const std::map<std::string, NodeState>& nodes) const;
 
  private:

@@ -37,6 +37,9 @@ const MetricInfo* own_metric(std::string_view name) {
     }
     return all;
   }();
+  if (!name.starts_with('g')) {
+    return nullptr;  // spares the look-up for the many series of DCGM
+  }
   const auto found = by_name.find(name);
   if (found == by_name.end()) {
     return nullptr;
@@ -45,7 +48,7 @@ const MetricInfo* own_metric(std::string_view name) {
 }
 
 std::optional<DcgmSignal> signal_of(std::string_view name, const SeriesLabels& labels) {
-  const MetricInfo* own = name.starts_with('g') ? own_metric(name) : nullptr;
+  const MetricInfo* own = own_metric(name);
   if (own == nullptr) {
     return find_dcgm_signal(name);
   }
@@ -56,7 +59,7 @@ std::optional<DcgmSignal> signal_of(std::string_view name, const SeriesLabels& l
   return DcgmSignal{*signal};
 }
 
-// A point holds one code. Of equally grave ones the first stays.
+// A point holds only one Xid, so this picks the more serious of two. If they are equally serious, the first wins.
 unsigned graver_xid(unsigned first, unsigned second) {
   const auto gravity = [](unsigned code) { return std::tuple(code != 0, code == 79, describe_xid(code).remedy); };
   if (gravity(second) > gravity(first)) {
@@ -66,18 +69,22 @@ unsigned graver_xid(unsigned first, unsigned second) {
 }
 
 std::map<std::string, std::string> traits_of(std::string_view name, const SeriesLabels& labels) {
-  const auto pci = PciAddress::parse(labels.first_of("pci_bus_id"));
   std::map<std::string, std::string> found{
-      {traits::kPci, pci ? pci->kernel_form() : ""},
       {traits::kUuid, labels.first_of("UUID uuid")},
       {traits::kDriver, labels.first_of("DCGM_FI_DRIVER_VERSION DCGM_FI_SYSTEM_DRIVER_VERSION driver_version")},
-      {traits::kFirmware, labels.first_of("DCGM_FI_DEV_VBIOS_VERSION vbios_version")},
-      {traits::kTrouble, name == info(Metric::gpu_down).name ? labels.first_of("reason") : ""}};
+      {traits::kFirmware, labels.first_of("DCGM_FI_DEV_VBIOS_VERSION vbios_version")}};
+  if (const auto pci = PciAddress::parse(labels.first_of("pci_bus_id"))) {
+    found[traits::kPci] = pci->kernel_form();
+  }
+  if (name == info(Metric::gpu_down).name) {
+    found[traits::kTrouble] = labels.first_of("reason");
+  }
   std::erase_if(found, [](const auto& trait) { return trait.second.empty(); });
   return found;
 }
 
-// Exporters and Prometheus put these before a pod's label whose name is taken. Such a one then outranks the plain one.
+// Copies the `wanted` labels into `found`. Exporters and Prometheus add a prefix to a pod's label if its name is
+// already in use, so a label with a prefix wins over the plain one.
 void add_cost_labels(const SeriesLabels& labels, std::span<const std::string> wanted, HolderTraits& found) {
   for (const std::string& key : wanted) {
     for (const std::string_view prefix : {"", "label_", "pod_label_", "exported_"}) {
@@ -108,31 +115,34 @@ std::string host_named_by(const SeriesLabels& labels) {
 }
 
 // Prometheus puts the exporter's own pod under `pod`, and then moves the GPU's to `exported_pod`.
-ExporterPoints::Tenant ExporterPoints::tenant_of(const SeriesLabels& labels) const {
-  Tenant tenant{labels.first_of("workload")};
+ExporterPoints::Holder ExporterPoints::read_holder(const SeriesLabels& labels) const {
+  Holder holder{labels.first_of("workload")};
   std::string space;
   const std::string pod = labels.first_of("exported_pod pod_name pod");
   if (!pod.empty() && (!is_exporters_pod(pod) || !labels.first_of("exported_pod").empty())) {
     space = labels.first_of("exported_namespace pod_namespace namespace");
-    if (tenant.workload.empty()) {
-      tenant.workload = space + "/" + pod;
+    if (holder.workload.empty()) {
+      holder.workload = space + "/" + pod;
     }
   }
-  if (const std::string job = labels.first_of("hpc_job"); !job.empty() && tenant.workload.empty()) {
-    tenant.workload = "job " + job;
+  if (const std::string job = labels.first_of("hpc_job"); !job.empty() && holder.workload.empty()) {
+    holder.workload = "job " + job;
   }
   if (const std::string job = labels.first_of(chosen_.job); !job.empty()) {
-    tenant.job = space.empty() ? job : space + "/" + job;
-    if (tenant.workload.empty()) {
-      tenant.workload = tenant.job;
+    holder.job = job;
+    if (!space.empty()) {
+      holder.job = space + "/" + job;
+    }
+    if (holder.workload.empty()) {
+      holder.workload = holder.job;
     }
   }
-  tenant.workload = mask_secrets(tenant.workload);
-  tenant.job = mask_secrets(tenant.job);
-  tenant.billed_to = {{traits::kUser, labels.first_of("user")}, {traits::kNamespace, space}};
-  add_cost_labels(labels, chosen_.of_cost, tenant.billed_to);
-  std::erase_if(tenant.billed_to, [](const auto& trait) { return trait.second.empty(); });
-  return tenant;
+  holder.workload = mask_secrets(holder.workload);
+  holder.job = mask_secrets(holder.job);
+  holder.billed_to = {{traits::kUser, labels.first_of("user")}, {traits::kNamespace, space}};
+  add_cost_labels(labels, chosen_.of_cost, holder.billed_to);
+  std::erase_if(holder.billed_to, [](const auto& trait) { return trait.second.empty(); });
+  return holder;
 }
 
 std::optional<ExporterPoints::Binding> ExporterPoints::bind(std::string_view name, const SeriesLabels& labels,
@@ -149,7 +159,10 @@ std::optional<ExporterPoints::Binding> ExporterPoints::bind(std::string_view nam
   };
   const bool of_instance =
       !instance.empty() && (describes_gpu(name) || (target && is_per_instance(info(target->signal))));
-  const std::string gpu_name = of_instance ? index + "." + instance : index;
+  std::string gpu_name = index;
+  if (of_instance) {
+    gpu_name += "." + instance;
+  }
   Gpu& gpu = gpus_.try_emplace({host, gpu_name}, Gpu{{EntityKind::gpu, host, gpu_name}}).first->second;
   const std::string model = labels.first_of("modelName model_name model");
   Binding binding{&gpu};
@@ -165,14 +178,14 @@ std::optional<ExporterPoints::Binding> ExporterPoints::bind(std::string_view nam
   if (name == info(Metric::gpu_server_info).name) {
     binding.traits[traits::kServer] = labels.first_of("kind");
   }
-  if (Tenant tenant = tenant_of(labels); !tenant.workload.empty() && of_instance == !instance.empty()) {
+  if (Holder holder = read_holder(labels); !holder.workload.empty() && of_instance == !instance.empty()) {
     if (name == info(Metric::gpu_workload_owner_info).name) {
-      tenant.billed_to.clear();
+      holder.billed_to.clear();
       if (const std::string by = labels.first_of("by"); is_holder_trait(by)) {
-        tenant.billed_to[by] = mask_secrets(labels.first_of("name"));
+        holder.billed_to[by] = mask_secrets(labels.first_of("name"));
       }
     }
-    binding.tenant = &*gpu.tenants.insert(std::move(tenant)).first;
+    binding.holder = &*gpu.known_holders.insert(std::move(holder)).first;
   }
   if (target) {
     binding.signal = target->signal;
@@ -182,7 +195,7 @@ std::optional<ExporterPoints::Binding> ExporterPoints::bind(std::string_view nam
   if (counts_xids(name)) {
     binding.xid = parse_number<unsigned>(labels.first_of("xid")).value_or(0);
   }
-  // Most series say the same, and need not be asked at every step.
+  // Nearly all series of a GPU carry the same traits, so only a few of them contribute theirs at each step.
   if (target && target->signal != Signal::gpu_temp && target->signal != Signal::gpu_util &&
       target->signal != Signal::fb_used) {
     binding.traits.clear();
@@ -197,10 +210,13 @@ void ExporterPoints::put(const Binding& binding, double value) {
     gpu.values[*binding.signal] = value * binding.factor;
   }
   if (binding.xid) {
-    gpu.counted_xid = graver_xid(gpu.counted_xid.value_or(0), value > 0 ? *binding.xid : 0);
+    gpu.counted_xid = gpu.counted_xid.value_or(0);
+    if (value > 0) {
+      gpu.counted_xid = graver_xid(*gpu.counted_xid, *binding.xid);
+    }
   }
-  if (binding.tenant != nullptr && std::ranges::find(gpu.holders, binding.tenant) == gpu.holders.end()) {
-    gpu.holders.push_back(binding.tenant);
+  if (binding.holder != nullptr && std::ranges::find(gpu.holders, binding.holder) == gpu.holders.end()) {
+    gpu.holders.push_back(binding.holder);
   }
   if (!binding.traits.empty()) {
     gpu.traits.push_back(&binding.traits);
@@ -214,15 +230,15 @@ EntityPointer ExporterPoints::entity_of(Gpu& gpu) {
   }
   std::set<std::string_view> workloads;
   std::map<std::string, HolderTraits> jobs;
-  for (const Tenant* tenant : gpu.holders) {
-    workloads.insert(tenant->workload);
-    jobs[tenant->workload].insert(tenant->billed_to.begin(), tenant->billed_to.end());
+  for (const Holder* holder : gpu.holders) {
+    workloads.insert(holder->workload);
+    jobs[holder->workload].insert(holder->billed_to.begin(), holder->billed_to.end());
   }
   entity.workload = name_for_all(workloads);
   set_holder_traits(entity, jobs);
-  for (const Tenant* tenant : gpu.holders) {
-    if (workloads.size() == 1 && !tenant->job.empty()) {
-      entity.traits[traits::kFleetJob] = tenant->job;
+  for (const Holder* holder : gpu.holders) {
+    if (workloads.size() == 1 && !holder->job.empty()) {
+      entity.traits[traits::kFleetJob] = holder->job;
     }
   }
   if (workloads.size() > 1) {
@@ -238,7 +254,7 @@ void ExporterPoints::flush(double time, const PointSink& sink) {
   for (auto& [key, gpu] : gpus_) {
     const bool is_down =
         std::ranges::any_of(gpu.traits, [](const auto* more) { return more->contains(traits::kTrouble); });
-    // The Diagnoser takes no point without a value.
+    // The Diagnoser ignores a point without values, so a GPU that is down gets at least its last Xid, or 0.
     if (const auto counted = std::exchange(gpu.counted_xid, std::nullopt); is_down || counted) {
       constexpr double kHighestCode = 999;
       const auto last = static_cast<unsigned>(std::fmin(std::fmax(gpu.values[Signal::last_xid], 0), kHighestCode));
@@ -258,8 +274,8 @@ void ExporterPoints::flush(double time, const PointSink& sink) {
 }
 
 Entity ExporterPoints::holder_of(const SeriesLabels& labels) const {
-  const Tenant tenant = tenant_of(labels);
-  return {.workload = tenant.workload, .traits = {{traits::kFleetJob, tenant.job}}};
+  const Holder holder = read_holder(labels);
+  return {.workload = holder.workload, .traits = {{traits::kFleetJob, holder.job}}};
 }
 
 void ExporterPoints::forget_series() { gpus_.clear(); }

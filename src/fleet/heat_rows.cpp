@@ -4,16 +4,22 @@
 
 namespace gpusleuth::fleet {
 
+// Moves or merges the steps until one of them holds `time`.
 void HeatRows::make_room(double time) {
   while (step_at(time) - first_ >= kSteps) {
     const int64_t old_first = first_;
-    const int64_t merged = slides_ ? 1 : 2;
-    first_ = slides_ ? step_at(time) - kSteps + 1 : first_ >> 1;
-    step_ *= static_cast<double>(merged);
+    int64_t halvings = 0;
+    if (slides_) {
+      first_ = step_at(time) - kSteps + 1;
+    } else {
+      halvings = 1;
+      first_ >>= 1;
+      step_ *= 2;
+    }
     for (auto& [host, cells] : rows_) {
       const auto old = std::exchange(cells, {});
       for (int64_t at = 0; at < kSteps; ++at) {
-        if (const int64_t place = ((old_first + at) >> (merged - 1)) - first_; place >= 0) {
+        if (const int64_t place = ((old_first + at) >> halvings) - first_; place >= 0) {
           cells.at(static_cast<size_t>(place)).sum += old.at(static_cast<size_t>(at)).sum;
           cells.at(static_cast<size_t>(place)).count += old.at(static_cast<size_t>(at)).count;
         }
@@ -26,7 +32,8 @@ void HeatRows::make_room(double time) {
 
 void HeatRows::add(const std::string& host, double from, double to, double value) {
   constexpr double kJustBefore = 0.001;
-  if (!is_known(value) || !(std::abs(from) < 1e12 && std::abs(to) < 1e12)) {
+  const bool are_times_valid = std::abs(from) < 1e12 && std::abs(to) < 1e12;
+  if (!is_known(value) || !are_times_valid) {
     return;
   }
   if (used_ == 0) {
@@ -46,7 +53,9 @@ std::vector<float> HeatRows::row(const std::string& host) const {
   const auto found = rows_.find(host);
   for (size_t at = 0; found != rows_.end() && at < means.size(); ++at) {
     const Cell& cell = found->second.at(at);
-    means[at] = cell.count > 0 ? cell.sum / cell.count : NAN;
+    if (cell.count > 0) {
+      means[at] = cell.sum / cell.count;
+    }
   }
   return means;
 }

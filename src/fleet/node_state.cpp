@@ -8,7 +8,7 @@
 namespace gpusleuth::fleet {
 namespace {
 
-// The workload that the finding names, in its subject, its key or by its agent's word.
+// Returns the workload that the finding names in its subject, in its key, or in the field that its agent has set.
 std::string workload_of(const Finding& finding) {
   if (finding.subject.kind == "workload") {
     return finding.subject.name;
@@ -20,13 +20,16 @@ std::string workload_of(const Finding& finding) {
   return finding.workload;
 }
 
+// Returns the fleet-wide name of the job that the finding concerns. It is empty if there is none.
 std::string job_behind(const Finding& finding, std::span<const EntitySummary> gpus) {
   const std::string workload = workload_of(finding);
   const bool is_of_a_job = finding.subject.kind == "workload" || !workload.empty();
   for (const EntitySummary& gpu : gpus) {
     const Entity& entity = gpu.entity;
-    if (is_of_a_job ? entity.workload == workload
-                    : finding.is_cause() && gpu.is_current && finding.subject.is_called(entity.name)) {
+    if (is_of_a_job && entity.workload == workload) {
+      return job_of(entity);
+    }
+    if (!is_of_a_job && finding.is_cause() && gpu.is_current && finding.subject.is_called(entity.name)) {
       return job_of(entity);
     }
   }
@@ -45,7 +48,7 @@ NodeState state_of(const std::string& name, Analysis analysis) {
     state.host = std::make_shared<const HostReport>(std::move(analysis.report.hosts.front()));
   }
   std::erase_if(state.gpus, [](const EntitySummary& summary) { return summary.entity.kind != EntityKind::gpu; });
-  // That a job is healthy is no news to a fleet, and its cost tells of the small losses.
+  // A fleet's report does not list healthy jobs, and its cost table already shows their small losses.
   std::erase_if(state.findings,
                 [](const Finding& finding) { return is_matter_of_job(finding) && finding.severity == Severity::info; });
   for (Finding& finding : state.findings) {
@@ -70,8 +73,6 @@ double mean_utilization(std::span<const Pace> paces) {
   for (const Pace& pace : paces) {
     if (is_known(pace.utilization)) {
       sum += pace.utilization;
-    }
-    if (is_known(pace.utilization)) {
       ++count;
     }
   }

@@ -5,15 +5,19 @@
 namespace gpusleuth::fleet {
 
 void Observations::renew(NodeState state) {
-  // Beyond this nobody was looking.
+  // A longer gap between two states means that nobody was watching, so it is not billed.
   constexpr double kLongestStep = 900;
   NodeState& known = nodes[state.name];
-  const double passed = state.time - known.time <= kLongestStep ? std::fmax(state.time - known.time, 0) : 0;
+  double passed = 0;
+  if (const double gap = state.time - known.time; gap > 0 && gap <= kLongestStep) {
+    passed = gap;
+  }
   if (state.problem.empty()) {
     for (EntitySummary& gpu : state.gpus) {
       add_job_loss(gpu);
     }
-    costs.add_present(state.gpus, known.problem.empty() ? passed : 0, state.time, known.gpus);
+    const double billed_seconds = known.problem.empty() ? passed : 0;
+    costs.add_present(state.gpus, billed_seconds, state.time, known.gpus);
     heat.add(state.name, state.time - passed, state.time, state.utilization);
   }
   start = std::fmin(start, state.time);
@@ -43,7 +47,10 @@ void Observations::observe(Record record) {
 }
 
 void Observations::add_job_loss(EntitySummary& gpu) const {
-  const auto loss = job_losses.empty() ? job_losses.end() : job_losses.find(job_of(gpu.entity));
+  if (job_losses.empty()) {
+    return;
+  }
+  const auto loss = job_losses.find(job_of(gpu.entity));
   if (loss != job_losses.end() && loss->second > gpu.lost_share) {
     gpu.lost_share = loss->second;
     gpu.costliest = FindingId::cause_straggler;

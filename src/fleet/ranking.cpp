@@ -1,4 +1,4 @@
-// From observations to the report: each node's own findings, what shows only across nodes, and the nodes in order.
+// Turns a fleet's state into its report: each node's own findings, what shows only across nodes, and the ranking.
 
 #include <fmt/core.h>
 
@@ -20,47 +20,63 @@ namespace gpusleuth::fleet {
 namespace {
 
 struct Node {
-  const NodeState* state = nullptr;
+  const NodeState* state = nullptr;  // null for a host that only a job's finding names
   HostReport host;
   std::vector<Finding> findings;
   FleetNode summary;
-  const Finding* gravest = nullptr;
+  const Finding* gravest = nullptr;  // points into `findings`; null without an alarm
+
+  [[nodiscard]] bool is_job_log() const { return state != nullptr && state->is_job_log; }
 };
 
 using Nodes = std::map<std::string, Node>;
 
-// An outlier is no news on a GPU whose trouble is known.
+// The ids of the findings that would explain an outlier, separated by blanks.
+std::string_view ids_that_explain(const Finding& outlier) {
+  if (outlier.id == FindingId::gpu_missing) {
+    return "gpu.missing gpu.fell_off_bus";
+  }
+  if (outlier.layer == Layer::pcie) {
+    return "pcie.width_degraded";
+  }
+  return "gpu.hot gpu.thermal_throttle gpu.hw_slowdown gpu.clock_stuck gpu.frozen cause.throttled";
+}
+
+// Returns whether the node's own findings already report the fault that makes it an outlier.
 bool is_known_trouble(const Node& node, const Finding& outlier) {
-  const std::string_view related =
-      outlier.id == FindingId::gpu_missing ? "gpu.missing gpu.fell_off_bus"
-      : outlier.layer == Layer::pcie
-          ? "pcie.width_degraded"
-          : "gpu.hot gpu.thermal_throttle gpu.hw_slowdown gpu.clock_stuck gpu.frozen cause.throttled";
+  const std::string_view related = ids_that_explain(outlier);
   return outlier.id != FindingId::fleet_drift && std::ranges::any_of(node.findings, [&](const Finding& known) {
            return known.severity >= outlier.severity && is_one_of(info(known.id).name, related) &&
                   (!outlier.subject.gpu || known.subject.is_same_as(outlier.subject));
          });
 }
 
-Nodes nodes_of(const Observations& seen) {
+Nodes nodes_of(const Observations& fleet_state) {
   Nodes nodes;
-  for (const auto& [name, state] : seen.nodes) {
-    Node& node = nodes[name] = {&state, state.host ? *state.host : HostReport(), state.findings};
+  for (const auto& [name, state] : fleet_state.nodes) {
+    Node& node = nodes.try_emplace(nodes.end(), name)->second;
+    node.state = &state;
+    node.findings = state.findings;
+    if (state.host) {
+      node.host = *state.host;
+    }
     node.host.facts.host = name;
     if (!state.problem.empty()) {
-      add_findings(node.findings, {unreachable(name, state.problem, seen.source)});
+      add_findings(node.findings, {unreachable(name, state.problem, fleet_state.source)});
     }
   }
   return nodes;
 }
 
 void add_outliers(Nodes& nodes, const std::string& source) {
-  std::deque<NodeState> looks;
+  std::deque<NodeState> snapshots;
   std::vector<const NodeState*> states;
   for (const auto& [name, node] : nodes) {
-    const bool has_gpus = node.state != nullptr && !node.state->gpus.empty();
-    states.push_back(has_gpus ? node.state
-                              : &looks.emplace_back(NodeState{.name = name, .gpus = gpus_of(node.host.facts)}));
+    if (node.state != nullptr && !node.state->gpus.empty()) {
+      states.push_back(node.state);
+    } else {
+      states.push_back(&snapshots.emplace_back(NodeState{.name = name, .gpus = gpus_of(node.host.facts)}));
+    }
   }
   for (Finding& outlier : find_outliers(states, source)) {
     if (Node& node = nodes[outlier.host]; !is_known_trouble(node, outlier)) {
@@ -69,8 +85,9 @@ void add_outliers(Nodes& nodes, const std::string& source) {
   }
 }
 
-void describe(Node& node, const Observations& seen) {
-  node.summary.heat = seen.heat.row(node.host.facts.host);
+// Fills in the node's summary, and lists its GPUs if only readings show them.
+void describe(Node& node, const Observations& fleet_state) {
+  node.summary.heat = fleet_state.heat.row(node.host.facts.host);
   if (node.state == nullptr) {
     return;
   }
@@ -78,14 +95,13 @@ void describe(Node& node, const Observations& seen) {
   node.summary.url = node.state->url;
   if (node.state->problem.empty() && !node.state->has_left) {
     node.summary.utilization = node.state->utilization;
-  } else {
-    node.summary.utilization = kUnknown;
   }
   const bool lists_gpus = !node.host.facts.gpus.empty();
+  node.host.facts.gpus.reserve(node.state->gpus.size());
   std::set<std::string> jobs;
   for (const EntitySummary& gpu : node.state->gpus) {
-    const Subject subject = analysis::subject_of(gpu.entity);
     if (!lists_gpus) {
+      const Subject subject = analysis::subject_of(gpu.entity);
       node.host.facts.gpus.push_back(
           {.index = subject.gpu, .pci = subject.pci, .uuid = subject.uuid, .model = gpu.entity.model});
     }
@@ -103,7 +119,7 @@ auto gravity_of(const Finding& finding) {
                     finding.remedy);
 }
 
-// `node.findings` are now those that speak against the node itself.
+// Gives the node its verdict and the reason for it. `node.findings` must hold only those about the node itself.
 void weigh(Node& node, bool lacks_evidence) {
   std::vector<Finding> faults = node.findings;
   std::erase_if(faults, [](const Finding& finding) { return finding.id == FindingId::fleet_unreachable; });
@@ -116,19 +132,29 @@ void weigh(Node& node, bool lacks_evidence) {
       std::ranges::count_if(node.findings, [](const Finding& finding) { return finding.severity > Severity::info; }));
   if (node.summary.alarms > 0) {
     node.gravest = &*std::ranges::max_element(node.findings, {}, gravity_of);
-    const std::string subject = node.gravest->subject.kind == "workload" ? "" : node.gravest->subject.in_words();
-    node.summary.reason = (subject.empty() ? "" : subject + ": ") + node.gravest->summary;
+    node.summary.reason = node.gravest->summary;
+    const std::string subject = node.gravest->subject.in_words();
+    if (!subject.empty() && node.gravest->subject.kind != "workload") {
+      node.summary.reason.insert(0, subject + ": ");
+    }
   }
 }
 
+// The key of the ranking. The larger it is, the more urgently the node needs attention.
 auto need_of(const Node* node) {
   constexpr std::array kNeeds{0, 2, 3, 1};  // by verdict
-  return std::tuple(kNeeds.at(static_cast<size_t>(node->host.verdict)), node->gravest != nullptr,
-                    node->gravest != nullptr ? node->gravest->remedy : Remedy::none, node->summary.alarms);
+  Remedy remedy = Remedy::none;
+  if (node->gravest != nullptr) {
+    remedy = node->gravest->remedy;
+  }
+  return std::tuple(kNeeds.at(static_cast<size_t>(node->host.verdict)), node->gravest != nullptr, remedy,
+                    node->summary.alarms);
 }
 
-std::string headline_of(const FleetReport& fleet) {
+// Appends the parts of the headline that count nodes.
+void add_node_counts(const FleetReport& fleet, std::vector<std::string>& parts) {
   size_t faulty = 0;
+  size_t judged = 0;
   size_t unreachable = 0;
   size_t unknown = 0;
   for (size_t at = 0; at < fleet.nodes.size(); ++at) {
@@ -136,50 +162,75 @@ std::string headline_of(const FleetReport& fleet) {
     if (verdict == Verdict::warning || verdict == Verdict::critical) {
       ++faulty;
     }
+    if (verdict != Verdict::unknown) {
+      ++judged;
+    }
     if (!fleet.nodes[at].problem.empty()) {
       ++unreachable;
-    }
-    if (verdict == Verdict::unknown && fleet.nodes[at].problem.empty()) {
+    } else if (verdict == Verdict::unknown) {
       ++unknown;
     }
   }
+  if (faulty > 0) {
+    const std::string_view verb = faulty == 1 ? "needs" : "need";
+    parts.push_back(
+        fmt::format("{} of {} {} attention", faulty, counted(static_cast<double>(fleet.nodes.size()), "node"), verb));
+  } else if (judged > 0) {
+    parts.push_back("no fault was found on " + counted(static_cast<double>(judged), "node"));
+  } else {
+    parts.emplace_back("no node could be judged");
+  }
+  if (unreachable > 0) {
+    const std::string_view verb = unreachable == 1 ? "is" : "are";
+    parts.push_back(fmt::format("{} {} unreachable", unreachable, verb));
+  }
+  if (unknown > 0 && judged > 0) {
+    parts.push_back(fmt::format("{} could not be judged", unknown));
+  }
+}
+
+std::string headline_of(const FleetReport& fleet) {
+  std::set<std::string_view> failed_logs;
   std::set<std::string_view> slow_jobs;
   for (const Finding& finding : fleet.report.findings) {
-    if ((is_matter_of_job(finding) || is_node_that_holds_job_back(finding)) && finding.severity > Severity::info &&
-        finding.caused_by.empty()) {
+    if (finding.severity == Severity::info) {
+      continue;
+    }
+    if (fleet.job_logs.contains(finding.host)) {
+      failed_logs.insert(finding.host);
+    } else if ((is_matter_of_job(finding) || is_node_that_holds_job_back(finding)) && finding.caused_by.empty()) {
       slow_jobs.insert(finding.workload.empty() ? finding.host : finding.workload);
     }
   }
-  const size_t judged = static_cast<size_t>(std::ranges::count_if(
-      fleet.report.hosts, [](const HostReport& host) { return host.verdict != Verdict::unknown; }));
   std::vector<std::string> parts;
-  if (faulty > 0) {
-    parts.push_back(fmt::format("{} of {} need{} attention", faulty,
-                                counted(static_cast<double>(fleet.nodes.size()), "node"), faulty == 1 ? "s" : ""));
-  } else {
-    parts.push_back(judged > 0 ? "no fault was found on " + counted(static_cast<double>(judged), "node")
-                               : "no node could be judged");
+  if (!fleet.nodes.empty() || fleet.job_logs.empty()) {
+    add_node_counts(fleet, parts);
   }
-  parts.insert(parts.end(), unreachable > 0 ? 1 : 0,
-               fmt::format("{} {} unreachable", unreachable, unreachable == 1 ? "is" : "are"));
-  parts.insert(parts.end(), unknown > 0 && judged > 0 ? 1 : 0, fmt::format("{} could not be judged", unknown));
-  parts.insert(parts.end(), slow_jobs.empty() ? 0 : 1,
-               fmt::format("{} lose{} time", counted(static_cast<double>(slow_jobs.size()), "job"),
-                           slow_jobs.size() == 1 ? "s" : ""));
+  const std::string logs = counted(static_cast<double>(fleet.job_logs.size()), "job log");
+  if (!failed_logs.empty()) {
+    parts.push_back(fmt::format("a problem was found in {} of {}", failed_logs.size(), logs));
+  } else if (!fleet.job_logs.empty()) {
+    parts.push_back("no problem was found in " + logs);
+  }
+  if (!slow_jobs.empty()) {
+    const std::string_view verb = slow_jobs.size() == 1 ? "loses" : "lose";
+    parts.push_back(fmt::format("{} {} time", counted(static_cast<double>(slow_jobs.size()), "job"), verb));
+  }
   if (const auto dropped = std::ranges::count(fleet.report.inputs, true, &Input::is_incomplete); dropped > 0) {
     parts.push_back(fmt::format("{} could not be read whole", counted(static_cast<double>(dropped), "input")));
   }
   return join(parts, "; ");
 }
 
-std::vector<Finding> gather_findings(Nodes& nodes, const Observations& seen,
+// Moves the findings out of the nodes, adds those across nodes, and links the causes among all of them.
+std::vector<Finding> gather_findings(Nodes& nodes, const Observations& fleet_state,
                                      std::span<const doctor::IgnoreRule> ignored) {
   std::vector<Finding> all;
   for (auto& [name, node] : nodes) {
     std::ranges::move(std::exchange(node.findings, {}), std::back_inserter(all));
   }
   std::vector<Finding> across;
-  for (const auto& [team, findings] : seen.jobs) {
+  for (const auto& [job_step, findings] : fleet_state.jobs) {
     across.insert(across.end(), findings.begin(), findings.end());
   }
   add_findings(all, std::move(across));
@@ -188,7 +239,7 @@ std::vector<Finding> gather_findings(Nodes& nodes, const Observations& seen,
   return all;
 }
 
-// A GPU that stands out on its node for that reason counts against the job too.
+// Returns the keys of the findings that blame a job's uneven work. What follows from them counts against no node.
 std::set<std::string> keys_of_uneven_jobs(std::span<const Finding> findings) {
   std::set<std::string> keys;
   for (const Finding& finding : findings) {
@@ -199,6 +250,7 @@ std::set<std::string> keys_of_uneven_jobs(std::span<const Finding> findings) {
   return keys;
 }
 
+// The report's hosts must still include the job logs, since what was checked in them counts too.
 void give_verdict(FleetReport& fleet) {
   Report& report = fleet.report;
   for (const HostReport& host : report.hosts) {
@@ -222,23 +274,51 @@ void give_verdict(FleetReport& fleet) {
   }
 }
 
+// Moves the hosts and their findings into the report, in the order of their need of attention. Job logs come last
+// among the hosts, and get no FleetNode.
+void add_ranked_nodes(Nodes& nodes, const Observations& fleet_state, FleetReport& fleet) {
+  std::vector<Node*> ranked;
+  for (auto& [name, node] : nodes) {
+    node.host.facts.host = name;
+    std::ranges::stable_sort(node.findings, std::greater(), gravity_of);
+    describe(node, fleet_state);
+    weigh(node, !fleet_state.outage.empty() || (node.state != nullptr && node.state->is_partly_read));
+    ranked.push_back(&node);
+    if (node.state != nullptr) {
+      fleet.origin = std::max(fleet.origin, node.state->origin);
+    }
+  }
+  std::ranges::stable_sort(ranked, std::greater(), need_of);
+  std::ranges::stable_sort(ranked, {}, &Node::is_job_log);
+  fleet.report.hosts.reserve(ranked.size());
+  for (Node* node : ranked) {
+    if (node->is_job_log()) {
+      fleet.job_logs.insert(node->host.facts.host);
+    } else {
+      fleet.nodes.push_back(std::move(node->summary));
+    }
+    fleet.report.hosts.push_back(std::move(node->host));
+    std::ranges::move(node->findings, std::back_inserter(fleet.report.findings));
+  }
+}
+
 // Says which span the months are of, and what is known to be missing from it.
-std::shared_ptr<const MonthlyBill> bill_of_readings(const Observations& seen, const FleetReport& fleet) {
+std::shared_ptr<const MonthlyBill> bill_of_readings(const Observations& fleet_state, const FleetReport& fleet) {
   auto bill = std::make_shared<MonthlyBill>(*fleet.cost.months);
   bill->origin = fleet.origin;
-  if (is_known(seen.start) && is_known(seen.end) && !bill->months.contains(kUndated)) {
-    bill->notes.push_back(
-        fmt::format("it holds only the readings from {} to {}", rfc3339(seen.start), rfc3339(seen.end)));
+  if (is_known(fleet_state.start) && is_known(fleet_state.end) && !bill->months.contains(kUndated)) {
+    bill->notes.push_back(fmt::format("this bill covers only the readings from {} to {}", rfc3339(fleet_state.start),
+                                      rfc3339(fleet_state.end)));
   }
-  if (!seen.outage.empty()) {
-    bill->missing.push_back("the latest readings: " + seen.outage);
+  if (!fleet_state.outage.empty()) {
+    bill->missing.push_back("the latest readings: " + fleet_state.outage);
   }
-  for (const auto& [name, node] : seen.nodes) {
+  for (const auto& [name, node] : fleet_state.nodes) {
     if (!node.problem.empty()) {
       bill->missing.push_back(fmt::format("{}: {}", name, node.problem));
     }
   }
-  for (const Input& input : seen.inputs) {
+  for (const Input& input : fleet_state.inputs) {
     if (input.is_incomplete) {
       bill->missing.push_back(input.path + ": it could not be read whole");
     }
@@ -248,47 +328,38 @@ std::shared_ptr<const MonthlyBill> bill_of_readings(const Observations& seen, co
 
 }  // namespace
 
-FleetReport report_on(const Observations& seen, std::span<const doctor::IgnoreRule> ignored) {
-  Nodes nodes = nodes_of(seen);
-  add_outliers(nodes, seen.source);
+FleetReport report_on(const Observations& fleet_state, std::span<const doctor::IgnoreRule> ignored) {
+  Nodes nodes = nodes_of(fleet_state);
+  add_outliers(nodes, fleet_state.source);
   std::vector<Finding> of_jobs;
-  std::vector<Finding> all = gather_findings(nodes, seen, ignored);
+  std::vector<Finding> all = gather_findings(nodes, fleet_state, ignored);
   const std::set<std::string> uneven = keys_of_uneven_jobs(all);
   for (Finding& finding : all) {
-    const bool is_of_job = is_matter_of_job(finding) || uneven.contains(finding.caused_by);
-    (is_of_job ? of_jobs : nodes[finding.host].findings).push_back(std::move(finding));
+    if (is_matter_of_job(finding) || uneven.contains(finding.caused_by)) {
+      of_jobs.push_back(std::move(finding));
+    } else {
+      nodes[finding.host].findings.push_back(std::move(finding));
+    }
   }
-  FleetReport fleet{.source = seen.source,
-                    .start = seen.start,
-                    .end = seen.end,
-                    .heat_start = seen.heat.start(),
-                    .heat_step = seen.heat.step(),
-                    .notes = seen.notes,
-                    .outage = seen.outage};
-  std::vector<Node*> ranked;
-  for (auto& [name, node] : nodes) {
-    node.host.facts.host = name;
-    std::ranges::stable_sort(node.findings, std::greater(), gravity_of);
-    describe(node, seen);
-    weigh(node, !seen.outage.empty() || (node.state != nullptr && node.state->is_partly_read));
-    ranked.push_back(&node);
-    fleet.origin = std::max(fleet.origin, node.state != nullptr ? node.state->origin : Origin::Kind::live);
-  }
-  std::ranges::stable_sort(ranked, std::greater(), need_of);
-  for (Node* node : ranked) {
-    fleet.report.hosts.push_back(std::move(node->host));
-    fleet.nodes.push_back(std::move(node->summary));
-    std::ranges::move(node->findings, std::back_inserter(fleet.report.findings));
-  }
+  FleetReport fleet{.source = fleet_state.source,
+                    .start = fleet_state.start,
+                    .end = fleet_state.end,
+                    .heat_start = fleet_state.heat.start(),
+                    .heat_step = fleet_state.heat.step(),
+                    .notes = fleet_state.notes,
+                    .outage = fleet_state.outage};
+  fleet.report.findings.reserve(all.size());
+  add_ranked_nodes(nodes, fleet_state, fleet);
   std::ranges::stable_sort(of_jobs, std::greater(), &Finding::severity);
   std::ranges::move(of_jobs, std::back_inserter(fleet.report.findings));
-  fleet.report.inputs = seen.inputs;
+  fleet.report.inputs = fleet_state.inputs;
   give_verdict(fleet);
-  fleet.cost = seen.costs.sum_up(seen.nodes);
-  if (seen.agent_bills) {
-    fleet.cost.months = seen.agent_bills;
+  fleet.report.hosts.resize(fleet.nodes.size());  // drops the job logs
+  fleet.cost = fleet_state.costs.sum_up(fleet_state.nodes);
+  if (fleet_state.agent_bills) {
+    fleet.cost.months = fleet_state.agent_bills;
   } else {
-    fleet.cost.months = bill_of_readings(seen, fleet);
+    fleet.cost.months = bill_of_readings(fleet_state, fleet);
   }
   fleet.headline = headline_of(fleet);
   return fleet;

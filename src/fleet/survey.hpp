@@ -8,20 +8,23 @@
 
 namespace gpusleuth::fleet {
 
-// Keeps a Diagnoser for each of many hosts, whose points come in order of time, and compares each job's nodes.
-class Survey {
+// Runs a Diagnoser for each host of a fleet, compares the nodes of each job, and writes the results into a FleetState,
+// which must outlive it. It is not thread-safe.
+class FleetDiagnoser {
  public:
-  explicit Survey(Observations& seen) : seen_(seen) {}
+  explicit FleetDiagnoser(Observations& fleet_state) : fleet_state_(fleet_state) {}
 
+  // The points of all hosts together must come in the order of their times.
   void observe(const Point& point);
 
-  // To tell it what else is known of the host. The reference lasts until the host is forgotten.
+  // Returns the host's Diagnoser, so that the caller can give it facts or an agent's report. An unknown host is added.
+  // The reference is valid until forget() or finish().
   Diagnoser& diagnoser_of(const std::string& host) { return host_named(host).diagnoser; }
 
-  // Judges what has come so far. For a fleet that is watched, that renews the observations.
+  // Judges what has arrived so far. For a watched fleet, this also updates the nodes in the FleetState.
   void close_period();
 
-  // For one that is not: once, after the last point.
+  // Writes the final results of a fleet that is not watched. Call it once, after the last point.
   void finish();
 
   [[nodiscard]] std::set<std::string> hosts() const;
@@ -31,24 +34,25 @@ class Survey {
  private:
   struct Host {
     Diagnoser diagnoser;
-    bool has_news = false;
+    bool has_new_input = false;
     NodeState ended;  // the findings of its ended jobs, and each GPU's latest
   };
 
   // Nodes are scraped at different moments, so one period may hold only some of a job's.
-  struct Round {
-    std::map<std::string, Share> shares;
-    std::map<std::string, double> due;  // each host's next sample
+  struct PendingParts {
+    std::map<std::string, JobPart> parts;
+    std::map<std::string, double> due;  // the Unix time of each host's next sample
   };
 
+  [[nodiscard]] std::optional<double> horizon() const;
   void close(const std::string& name, Host& host);
   Host& host_named(const std::string& name);
-  void compare(const std::string& team, Round& round);
-  void keep(const std::string& name, Host& host, Analysis analysis);
+  void compare(const std::string& job_step, PendingParts& pending);
+  void keep_results(const std::string& name, Host& host, Analysis analysis);
 
-  Observations& seen_;
+  Observations& fleet_state_;
   std::unordered_map<std::string, Host> hosts_;
-  std::map<std::string, Round> rounds_;  // by team
+  std::map<std::string, PendingParts> pending_;  // by job step
   std::map<std::string, JobTrack> jobs_;
   double period_end_ = kUnknown;
   double time_ = kUnknown;

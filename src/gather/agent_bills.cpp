@@ -9,7 +9,7 @@
 namespace gpusleuth::gather {
 namespace {
 
-// A pipe is left alone, since a look at its start would use that up.
+// Pipes are not examined, since reading their start would consume it.
 bool is_bill_file(const std::string& path) {
   constexpr size_t kEnoughToTell = 256;
   std::error_code error;
@@ -87,7 +87,11 @@ Status add_bill_files(MonthlyBill& sum, const std::vector<std::string>& paths) {
       return fail_at(path, bill.error());
     }
     for (const auto& [month, figures] : bill->months) {
-      (figures.id.empty() ? sums : parts)[month] = path;
+      if (figures.id.empty()) {
+        sums[month] = path;
+      } else {
+        parts[month] = path;
+      }
       if (sums.contains(month) && parts.contains(month)) {
         return fail("{} is a sum of nodes, and may hold {} already. Pass either sums or the nodes' own bills",
                     sums[month], parts[month]);

@@ -15,12 +15,20 @@ Subject subject_in(const SeriesLabels& labels, FindingId id) {
   Subject subject{.pci = PciAddress::parse(name), .gpu = parse_number<unsigned>(labels.first_of("gpu"))};
   if (subject.gpu || subject.pci) {
     subject.kind = subject.gpu || info(id).layer == Layer::gpu ? "gpu" : "link";
-  } else if (name != "host") {
-    subject.kind = info(id).layer == Layer::app ? "workload" : "nic";
-    if (info(id).name.starts_with("serving.")) {
-      subject.kind = kServerSubject;
-    }
-    subject.name = name == "workload" ? "" : name;
+    return subject;
+  }
+  if (name == "host") {
+    return subject;
+  }
+  if (info(id).name.starts_with("serving.")) {
+    subject.kind = kServerSubject;
+  } else if (info(id).layer == Layer::app) {
+    subject.kind = "workload";
+  } else {
+    subject.kind = "nic";
+  }
+  if (name != "workload") {
+    subject.name = name;
   }
   return subject;
 }
@@ -36,10 +44,15 @@ Finding finding_in(const SeriesLabels& labels, const std::string& source) {
   if (finding.id == FindingId::gpu_xid && finding.code) {
     const Severity severity = finding.severity;
     finding.summary = fmt::format("Xid {}: {}", *finding.code, describe_xid(*finding.code).name);
-    advise_on_xid(finding, severity == Severity::info ? Remedy::none : describe_xid(*finding.code).remedy);
+    Remedy remedy = Remedy::none;
+    if (severity > Severity::info) {
+      remedy = describe_xid(*finding.code).remedy;
+    }
+    advise_on_xid(finding, remedy);
     finding.severity = severity;
   } else if (finding.is_cause() || finding.is_about_job()) {
-    finding.action = "Its evidence and advice are on the node's own page, and in gpusleuth analyze --since 1h there.";
+    finding.action =
+        "For the evidence and advice, open the node's own page, or run gpusleuth analyze --since 1h on the node.";
   }
   return finding;
 }

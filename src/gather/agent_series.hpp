@@ -6,15 +6,16 @@
 
 namespace gpusleuth::gather {
 
-// What one agent's series say of its findings, whether it was asked itself or through Prometheus.
+// Collects what one agent's series say about its findings, whether they come from its scrape or from Prometheus.
 class AgentSeries {
  public:
+  // Returns whether add() has a use for the series of this name.
   static bool wants(std::string_view name);
 
-  // `source` is what the evidence cites.
+  // Adds one series that wants() accepts. The findings' evidence cites `source`.
   void add(std::string_view name, const SeriesLabels& labels, double value, const std::string& source);
 
-  // Nothing for an exporter that is not ours, and for an agent that does not judge just now.
+  // Returns nothing for an exporter that is not ours, and for an agent that has no verdict at the moment.
   [[nodiscard]] std::optional<AgentReport> report() const;
 
   [[nodiscard]] bool has_alarms() const;

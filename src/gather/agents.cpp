@@ -1,4 +1,4 @@
-// Asks each agent, or each dcgm-exporter, for its scrape, and an agent that has found something for its findings.
+// Reads a fleet by scraping each agent or dcgm-exporter. An agent that reports a fault is also asked for its findings.
 
 #include <algorithm>
 #include <deque>
@@ -19,53 +19,57 @@
 namespace gpusleuth::gather {
 namespace {
 
+// In dollars.
 struct Spending {
   double working = 0;
   double wasted = 0;
 };
 
 // What is made of one scrape, on the thread that fetched it.
-struct Reading {
+struct ParsedScrape {
   std::string problem;
   std::string host;
   std::vector<Point> points;
   Frame of_host;
-  AgentSeries said;
+  AgentSeries agent_series;
   std::optional<AgentReport> report;
-  double price = kUnknown;
+  double price = kUnknown;                   // dollars for a GPU-hour
   std::map<std::string, Spending> spending;  // the agent's own sums, by workload
 };
 
 struct Agent {
   HttpClient client;
-  std::string name;  // its address, until it has said another
+  std::string name;  // its address, until its scrape names the host
   bool has_answered = false;
-  bool is_booked = false;
+  bool is_booked = false;  // what its jobs had cost before we began is on the bill
   double snapshot_time = kUnknown;
-  double renewed_at = 0;  // by our clock
+  double renewed_at = 0;  // when `snapshot_time` last changed, by our clock
   std::optional<FramePoints> host_points;
-  Reading reading;
+  ParsedScrape reading;
 };
 
-void take_own(const ScrapedSample& sample, const MetricInfo& metric, Reading& reading) {
+void add_agent_sample(const ScrapedSample& sample, const MetricInfo& metric, ParsedScrape& reading) {
   if (metric.metric == Metric::snapshot_time) {
     reading.of_host.time = sample.value;
   } else if (metric.metric == Metric::gpu_price) {
     reading.price = sample.value;
   } else if (metric.metric == Metric::workload_cost) {
     Spending& job = reading.spending[sample.labels.first_of("workload")];
-    (sample.labels.first_of("use") == "wasted" ? job.wasted : job.working) += std::max(sample.value, 0.0);
+    double& dollars = sample.labels.first_of("use") == "wasted" ? job.wasted : job.working;
+    dollars += std::max(sample.value, 0.0);
   } else if (sample.name.starts_with("gpusleuth_host_") || sample.name.starts_with("gpusleuth_rdma_")) {
     Sample& kept = reading.of_host.samples.emplace_back(Sample{metric.metric, sample.value});
-    for (const std::string_view label :
-         metric.labels.empty() ? std::vector<std::string_view>() : split(metric.labels, ',')) {
+    if (metric.labels.empty()) {
+      return;
+    }
+    for (const std::string_view label : split(metric.labels, ',')) {
       kept.labels.push_back(sample.labels.first_of(label));
     }
   }
 }
 
-Reading read(std::string_view text, const fleet::ChosenLabels& labels, const std::string& source) {
-  Reading reading;
+ParsedScrape read(std::string_view text, const fleet::ChosenLabels& labels, const std::string& source) {
+  ParsedScrape reading;
   fleet::ExporterPoints points(labels);
   std::deque<fleet::ExporterPoints::Binding> bindings;
   bool is_ours = false;
@@ -81,27 +85,29 @@ Reading read(std::string_view text, const fleet::ChosenLabels& labels, const std
       fleet::ExporterPoints::put(bindings.emplace_back(std::move(*binding)), sample.value);
     }
     if (AgentSeries::wants(sample.name)) {
-      reading.said.add(sample.name, sample.labels, sample.value, source);
+      reading.agent_series.add(sample.name, sample.labels, sample.value, source);
     }
-    if (const auto* metric =
-            sample.name.starts_with('g') ? std::ranges::find(kMetrics, sample.name, &MetricInfo::name) : kMetrics.end();
-        metric != kMetrics.end()) {
-      take_own(sample, *metric, reading);
+    if (!sample.name.starts_with('g')) {
+      return;
+    }
+    if (const auto* metric = std::ranges::find(kMetrics, sample.name, &MetricInfo::name); metric != kMetrics.end()) {
+      add_agent_sample(sample, *metric, reading);
     }
   });
   points.flush(0, [&](const Point& point) { reading.points.push_back(point); });
-  if (is_ours) {
-    reading.problem = "";
-  } else {
+  if (!is_ours) {
     reading.problem = "it answers, but with no series of gpusleuth or dcgm-exporter";
   }
   return reading;
 }
 
-// The series name the findings, and this route has their evidence and actions. A proxy may not let it through.
-void add_words(HttpClient& client, AgentReport& report) {
+// The series only name the findings. This fetches their evidence and advice, unless a proxy blocks the route.
+void add_finding_details(HttpClient& client, AgentReport& report) {
   const auto reply = client.get("/api/v1/findings");
-  auto findings = reply && reply->status == 200 ? read_findings(reply->body) : fail("no findings");
+  if (!reply || reply->status != 200) {
+    return;
+  }
+  auto findings = read_findings(reply->body);
   if (findings && !findings->empty()) {
     std::erase_if(*findings, [](const Finding& finding) { return !finding.ended.empty(); });
     report.findings = std::move(*findings);
@@ -109,19 +115,22 @@ void add_words(HttpClient& client, AgentReport& report) {
   }
 }
 
-Reading fetch(HttpClient& client, const fleet::ChosenLabels& labels) {
+ParsedScrape fetch(HttpClient& client, const fleet::ChosenLabels& labels) {
   const auto reply = client.get("/metrics");
   if (!reply) {
     return {reply.error().message};
   }
   if (reply->status != 200) {
-    return {fmt::format("{} answers with status {}{}", client.url().shown(), reply->status,
-                        reply->status == 401 ? ": it wants a user and a password, or a token" : "")};
+    std::string problem = fmt::format("{} answers with status {}", client.url().shown(), reply->status);
+    if (reply->status == 401) {
+      problem += ": it wants a user and a password, or a token";
+    }
+    return {problem};
   }
-  Reading reading = read(reply->body, labels, client.url().shown());
-  reading.report = reading.said.report();
-  if (reading.said.has_alarms()) {
-    add_words(client, *reading.report);
+  ParsedScrape reading = read(reply->body, labels, client.url().shown());
+  reading.report = reading.agent_series.report();
+  if (reading.agent_series.has_alarms()) {
+    add_finding_details(client, *reading.report);
   }
   return reading;
 }
@@ -134,10 +143,10 @@ Url without_route(Url url) {
   return url;
 }
 
-class Agents final : public Gatherer {
+class AgentGatherer final : public Gatherer {
  public:
-  Agents(AgentSettings settings, fleet::Observations& seen)
-      : settings_(std::move(settings)), seen_(seen), survey_(seen) {
+  AgentGatherer(AgentSettings settings, fleet::Observations& fleet_state)
+      : settings_(std::move(settings)), fleet_state_(fleet_state), diagnosers_(fleet_state) {
     std::set<std::string> addresses;
     for (const Url& given : settings_.agents) {
       const Url url = without_route(given);
@@ -146,7 +155,7 @@ class Agents final : public Gatherer {
         name(agent, url.port == kUsualPort ? url.host : url.authority());
       }
     }
-    seen_.source = counted(static_cast<double>(agents_.size()), "agent");
+    fleet_state_.source = counted(static_cast<double>(agents_.size()), "agent");
   }
 
   Status look() override {
@@ -154,19 +163,25 @@ class Agents final : public Gatherer {
     const int64_t steps = (span + 5s - 1ns) / 5s;
     const TimePoint began = Clock::now();
     for (int64_t step = 0; step <= steps; ++step) {
-      std::this_thread::sleep_until(step == 0 ? began : began + (span * step / steps));
-      take_round();
+      if (step > 0) {
+        std::this_thread::sleep_until(began + (span * step / steps));
+      }
+      scrape_all();
     }
-    survey_.close_period();
-    const bool is_brief = seen_.end - seen_.start < 55;
+    diagnosers_.close_period();
+    const bool is_brief = fleet_state_.end - fleet_state_.start < 55;
     for (Agent& agent : agents_) {
-      enter(agent, is_brief);
+      update_node(agent, is_brief);
     }
     if (settings_.reads_bills) {
       sum_up_bills();
     }
-    seen_.notes.assign(is_brief ? 1 : 0,
-                       "the look was brief; --duration 5m or --serve also finds stragglers, hangs and slow clocks");
+    fleet_state_.notes.clear();
+    if (is_brief) {
+      fleet_state_.notes.emplace_back(
+          "the nodes were watched for less than a minute; use --duration 5m or --serve to also find stragglers, hangs "
+          "and slow clocks");
+    }
     return {};
   }
 
@@ -178,16 +193,18 @@ class Agents final : public Gatherer {
     if (wanted == agent.name) {
       return;
     }
-    const std::string name =
-        names_.contains(wanted) ? fmt::format("{} ({})", wanted, agent.client.url().authority()) : wanted;
+    std::string name = wanted;
+    if (names_.contains(wanted)) {
+      name += fmt::format(" ({})", agent.client.url().authority());
+    }
     names_.erase(agent.name);
-    seen_.forget(agent.name);
+    fleet_state_.forget(agent.name);
     names_.insert(agent.name = name);
   }
 
   // `work` runs on many threads at once.
   void for_all_agents(const std::function<void(Agent&)>& work) {
-    for_each_at_once(agents_.size(), [&](size_t at) { work(agents_[at]); });
+    parallel_for(agents_.size(), [&](size_t at) { work(agents_[at]); });
   }
 
   static Result<MonthlyBill> bill_of(Agent& agent) {
@@ -200,10 +217,10 @@ class Agents final : public Gatherer {
     return fetch_bill(agent.client);
   }
 
-  // A bill that lacks a node is asked for again at the next look.
+  // Fetches the agents' bills at most once a minute, or at every refresh while one of them is missing.
   void sum_up_bills() {
     constexpr Duration kRest = 1min;
-    if (seen_.agent_bills && seen_.agent_bills->missing.empty() && Clock::now() - bills_read_ < kRest) {
+    if (fleet_state_.agent_bills && fleet_state_.agent_bills->missing.empty() && Clock::now() - bills_read_ < kRest) {
       return;
     }
     bills_read_ = Clock::now();
@@ -217,36 +234,38 @@ class Agents final : public Gatherer {
     std::ranges::sort(sum->missing);
     std::ranges::sort(sum->notes);
     sum->notes.emplace_back("these are the agents' own bills, at the prices that each had at the time");
-    seen_.agent_bills = sum;
+    fleet_state_.agent_bills = sum;
   }
 
-  // A replay that has ended stands still too, and says that it is one.
-  static void note_standstill(Agent& agent, double time) {
+  // Marks an agent whose readings have not changed for too long. That is normal for a replay that has ended.
+  static void note_stale_scrape(Agent& agent, double time) {
     constexpr double kLongestInterval = 900;
-    if (time - agent.renewed_at > kLongestInterval && agent.reading.said.origin() == Origin::Kind::live) {
+    if (time - agent.renewed_at > kLongestInterval && agent.reading.agent_series.origin() == Origin::Kind::live) {
       agent.reading.problem = "it has given the same scrape for " + rough_duration(time - agent.renewed_at);
     }
   }
 
-  void take_round() {
-    // By a clock that is never set, and one for all, since the nodes' own may differ.
+  void scrape_all() {
+    // All nodes get one time from our monotonic clock, since their own clocks may differ or be stepped.
     const double time = epoch_ + to_seconds(Clock::now().time_since_epoch());
     for_all_agents([&](Agent& agent) { agent.reading = fetch(agent.client, settings_.labels); });
-    const PointSink sink = [&](const Point& point) { survey_.observe(point); };
+    const PointSink sink = [&](const Point& point) { diagnosers_.observe(point); };
     for (Agent& agent : agents_) {
-      Reading& reading = agent.reading;
+      ParsedScrape& reading = agent.reading;
       if (!reading.problem.empty()) {
         continue;
       }
       if (!std::exchange(agent.has_answered, true)) {
-        name(agent, reading.host.empty() ? agent.name : reading.host);
+        if (!reading.host.empty()) {
+          name(agent, reading.host);
+        }
         agent.host_points.emplace(agent.name);
       }
-      survey_.diagnoser_of(agent.name).set_agent_report(agent.name, std::move(reading.report));
+      diagnosers_.diagnoser_of(agent.name).set_agent_report(agent.name, std::move(reading.report));
       // The same scrape again is no new reading.
       const double snapshot_time = std::clamp(reading.of_host.time, 0.0, 1e9 * 8);
       if (snapshot_time > 0 && std::exchange(agent.snapshot_time, snapshot_time) == snapshot_time) {
-        note_standstill(agent, time);
+        note_stale_scrape(agent, time);
         continue;
       }
       agent.renewed_at = time;
@@ -257,40 +276,44 @@ class Agents final : public Gatherer {
         gpus.insert(entity.name);
         sink({time, std::make_shared<const Entity>(std::move(entity)), point.values});
       }
-      if (!reading.said.has_released_gpus()) {
-        survey_.diagnoser_of(agent.name).set_listed_gpus(agent.name, time, gpus);
+      if (!reading.agent_series.has_released_gpus()) {
+        diagnosers_.diagnoser_of(agent.name).set_listed_gpus(agent.name, time, gpus);
       }
       reading.of_host.tick = TimePoint(from_seconds(snapshot_time));
       agent.host_points->take_host(std::exchange(reading.of_host, {}), time, sink);
     }
   }
 
-  // The agent has watched its jobs since their start.
+  // The agent has watched its jobs since they started, so after a brief watch its sums are better than ours.
   void book_earlier_costs(Agent& agent, fleet::NodeState& node, bool is_brief) {
-    const Reading& reading = agent.reading;
+    const ParsedScrape& reading = agent.reading;
     for (EntitySummary& gpu : node.gpus) {
       const auto job = reading.spending.find(gpu.entity.workload);
-      const double spent = job == reading.spending.end() ? 0 : job->second.working + job->second.wasted;
-      if (spent > 0 && is_brief) {
+      if (job == reading.spending.end() || !is_brief) {
+        continue;
+      }
+      if (const double spent = job->second.working + job->second.wasted; spent > 0) {
         const auto gpus =
             std::ranges::count(node.gpus, job->first, [](const EntitySummary& one) { return one.entity.workload; });
         gpu.lost_share = job->second.wasted / spent;
         gpu.costliest.reset();
-        seen_.costs.add_earlier(
-            gpu, agent.is_booked || !(reading.price > 0) ? 0 : 3600 * spent / reading.price / static_cast<double>(gpus),
-            node.time);
+        double seconds = 0;
+        if (!agent.is_booked && reading.price > 0) {
+          seconds = 3600 * spent / reading.price / static_cast<double>(gpus);
+        }
+        fleet_state_.costs.add_earlier(gpu, seconds, node.time);
       }
     }
     agent.is_booked = true;
   }
 
-  void enter(Agent& agent, bool is_brief) {
-    fleet::NodeState& node = seen_.nodes[agent.name];
+  void update_node(Agent& agent, bool is_brief) {
+    fleet::NodeState& node = fleet_state_.nodes[agent.name];
     node.name = agent.name;
     node.problem = agent.reading.problem;
     if (node.problem.empty()) {
-      node.origin = agent.reading.said.origin();
-      if (agent.reading.said.report()) {
+      node.origin = agent.reading.agent_series.origin();
+      if (agent.reading.agent_series.report()) {
         node.url = agent.client.url().shown() + "/";
       } else {
         node.url = "";
@@ -300,8 +323,8 @@ class Agents final : public Gatherer {
   }
 
   AgentSettings settings_;
-  fleet::Observations& seen_;
-  fleet::Survey survey_;
+  fleet::Observations& fleet_state_;
+  fleet::FleetDiagnoser diagnosers_;
   std::vector<Agent> agents_;
   std::set<std::string> names_;
   TimePoint bills_read_;
@@ -310,8 +333,8 @@ class Agents final : public Gatherer {
 
 }  // namespace
 
-std::unique_ptr<Gatherer> from_agents(AgentSettings settings, fleet::Observations& seen) {
-  return std::make_unique<Agents>(std::move(settings), seen);
+std::unique_ptr<Gatherer> from_agents(AgentSettings settings, fleet::Observations& fleet_state) {
+  return std::make_unique<AgentGatherer>(std::move(settings), fleet_state);
 }
 
 }  // namespace gpusleuth::gather

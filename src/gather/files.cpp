@@ -1,4 +1,4 @@
-// A fleet from files: it says which node each is of.
+// Reads a fleet from files and folders, and works out which node each of them describes.
 
 #include <algorithm>
 
@@ -15,6 +15,7 @@ namespace {
 
 bool is_folder(const std::string& path) { return path != "-" && Folder(path).exists("."); }
 
+// The file's name without its folder and its usual endings.
 std::string stem_of(std::string name) {
   name = Folder(name).path();
   name.erase(0, name.rfind('/') + 1);
@@ -27,7 +28,15 @@ std::string stem_of(std::string name) {
   return name;
 }
 
-// Plain or gzipped.
+// Returns whether the input holds nothing but what a job has printed.
+bool is_only_job_output(std::span<const Input> inputs) {
+  return !inputs.empty() && std::ranges::all_of(inputs, [](const Input& input) {
+    const auto is_of_job = [](const std::string& format) { return is_one_of(format, "job-log nccl-log"); };
+    return std::ranges::count(input.formats, "job-log") > 0 && std::ranges::all_of(input.formats, is_of_job);
+  });
+}
+
+// Recognises a tar archive, plain or gzipped.
 bool starts_like_tar(std::string_view start) {
   bool has_member = false;
   const auto note_member = [&](std::string_view name, const ByteSource& /*content*/) -> Status {
@@ -45,13 +54,14 @@ struct Entry {
   std::string host;  // that its readings name, if they name one
 };
 
-class Files final : public Gatherer {
+class FileGatherer final : public Gatherer {
  public:
-  Files(FileSettings settings, fleet::Observations& seen) : settings_(std::move(settings)), seen_(seen) {
+  FileGatherer(FileSettings settings, fleet::Observations& fleet_state)
+      : settings_(std::move(settings)), fleet_state_(fleet_state) {
     if (settings_.paths.size() == 1) {
-      seen_.source = settings_.paths.front();
+      fleet_state_.source = settings_.paths.front();
     } else {
-      seen_.source = counted(static_cast<double>(settings_.paths.size()), "input");
+      fleet_state_.source = counted(static_cast<double>(settings_.paths.size()), "input");
     }
   }
 
@@ -62,25 +72,25 @@ class Files final : public Gatherer {
         return opened;
       }
     }
-    const fleet::Observations before = seen_;
-    std::optional<fleet::Survey> survey;
+    const fleet::Observations before = fleet_state_;
+    std::optional<fleet::FleetDiagnoser> diagnosers;
     const auto start = [&] {
-      seen_ = before;
-      survey.emplace(seen_);
+      fleet_state_ = before;
+      diagnosers.emplace(fleet_state_);
     };
-    Status status = join_readings(entries).play(start, [&](const Point& point) { survey->observe(point); });
+    Status status = join_readings(entries).play(start, [&](const Point& point) { diagnosers->observe(point); });
     for (auto entry = entries.begin(); status && entry != entries.end(); ++entry) {
       status = finish_entry(*entry);
     }
     if (!status) {
       return status;
     }
-    judge(*survey);
-    if (seen_.nodes.empty()) {
+    judge(*diagnosers);
+    if (fleet_state_.nodes.empty()) {
       const auto noted = std::ranges::find_if(
-          seen_.inputs, [](const Input& one) { return !one.formats.empty() && !one.notes.empty(); });
-      if (noted == seen_.inputs.end()) {
-        return fail("{} is not output that gpusleuth knows", seen_.source);
+          fleet_state_.inputs, [](const Input& one) { return !one.formats.empty() && !one.notes.empty(); });
+      if (noted == fleet_state_.inputs.end()) {
+        return fail("{} is not output that gpusleuth knows", fleet_state_.source);
       }
       return fail("nothing of {} could be judged: {}", noted->path, noted->notes.front());
     }
@@ -88,7 +98,7 @@ class Files final : public Gatherer {
   }
 
  private:
-  // What lies directly in a folder is each of one node, unless the folder is itself a bundle.
+  // Each file or folder directly inside a given folder describes one node, unless the given folder is itself a bundle.
   [[nodiscard]] std::vector<std::string> list_entries() const {
     std::vector<std::string> all;
     for (const std::string& path : settings_.paths) {
@@ -99,7 +109,9 @@ class Files final : public Gatherer {
         continue;
       }
       for (const std::string& name : folder.list()) {
-        all.insert(all.end(), name.starts_with('.') || name.ends_with("-journal") ? 0 : 1, folder.path(name));
+        if (!name.starts_with('.') && !name.ends_with("-journal")) {
+          all.push_back(folder.path(name));
+        }
       }
     }
     return all;
@@ -113,10 +125,13 @@ class Files final : public Gatherer {
     });
   }
 
-  // An entry without readings over time is done with at once.
+  // Appends an entry that has readings over time to `entries`. Any other is read to its end and closed at once.
   Status open_entry(const std::string& path, std::vector<Entry>& entries) {
     auto intake = Intake::open({&path, 1}, {.series = {settings_.since, settings_.until}});
-    const auto host = intake ? intake->series().find_sole_host() : fail(intake.error());
+    if (!intake) {
+      return fail(intake.error());
+    }
+    const auto host = intake->series().find_sole_host();
     if (!host) {
       return fail(host.error());
     }
@@ -145,7 +160,8 @@ class Files final : public Gatherer {
     return all;
   }
 
-  // Two bundles of one name are two nodes, as all redacted ones have the same.
+  // Returns the node's name for a bundle. Two bundles that name the same host count as two nodes, since all redacted
+  // bundles do. Each then gets its file's name added.
   std::string name_bundle(const std::string& host, const std::string& path) {
     std::vector<std::string>& paths = bundles_[host];
     paths.push_back(path);
@@ -184,27 +200,38 @@ class Files final : public Gatherer {
         std::ranges::for_each(contents.inputs, [](Input& input) { input.is_incomplete = true; });
       }
       note_dropped_parts(entry, contents);
+      const bool is_job_log = is_only_job_output(contents.inputs);
       std::ranges::move(contents.inputs, std::back_inserter(inputs_));
       agent_reports_.merge(contents.agent_reports);
       for (Facts& facts : contents.hosts) {
-        const bool is_unnamed = facts.host.empty() || facts.host.starts_with(entry.path);
-        if (!is_unnamed) {
-          const std::string name = is_bundle ? name_bundle(facts.host, entry.path) : facts.host;
+        if (!facts.host.empty() && !facts.host.starts_with(entry.path)) {
+          std::string name = facts.host;
+          if (is_bundle) {
+            name = name_bundle(facts.host, entry.path);
+          }
           facts_[name].absorb(std::move(facts));
         } else if (facts.host.empty() && !entry.host.empty()) {
           facts_[entry.host].absorb(std::move(facts));
         } else {
-          const std::string stem = stem_of(facts.host.empty() ? entry.path : facts.host);
-          unnamed_[stem].absorb(std::move(facts));
-          if (contents.tested_hosts.size() == 1) {
-            tested_[stem] = *contents.tested_hosts.begin();
-          }
+          add_unnamed(entry, std::move(facts), contents.tested_hosts, is_job_log);
         }
       }
     });
   }
 
-  // n1-ib.txt is of n1, if there is such a node.
+  // Keeps facts that name no node under their file's name, until all nodes are known.
+  void add_unnamed(const Entry& entry, Facts facts, const std::set<std::string>& tested_hosts, bool is_job_log) {
+    const std::string stem = stem_of(facts.host.empty() ? entry.path : facts.host);
+    unnamed_[stem].absorb(std::move(facts));
+    if (tested_hosts.size() == 1) {
+      tested_[stem] = *tested_hosts.begin();
+    }
+    if (!is_job_log) {
+      stems_of_nodes_.insert(stem);
+    }
+  }
+
+  // Returns the known node whose name the file's starts with, as n1 for n1-ib.txt.
   [[nodiscard]] std::string node_of(const std::string& stem, const std::string& otherwise) const {
     for (size_t end = stem.size(); end != std::string::npos && end > 0; end = stem.find_last_of("-_.", end - 1)) {
       if (facts_.contains(stem.substr(0, end)) || hosts_with_readings_.contains(stem.substr(0, end))) {
@@ -214,11 +241,20 @@ class Files final : public Gatherer {
     return otherwise;
   }
 
+  // Gives the facts of each unnamed file to the node that its name points to, or else makes it a node or a job log.
   void place_unnamed() {
     const auto place = [&](const std::string& stem, const std::string& otherwise) {
-      facts_[node_of(stem, otherwise)].absorb(std::move(unnamed_.extract(stem).mapped()));
+      std::string name = node_of(stem, otherwise);
+      if (stems_of_nodes_.contains(stem)) {
+        job_logs_.erase(name);
+      } else if (job_logs_.contains(name) || (!facts_.contains(name) && !hosts_with_readings_.contains(name))) {
+        // Each log is its own job: train-2.log is not a part of train.log.
+        name = stem;
+        job_logs_.insert(name);
+      }
+      facts_[name].absorb(std::move(unnamed_.extract(stem).mapped()));
     };
-    // Containers may all have one name.
+    // The host that a test's output names is used only if the names differ, since containers may all have the same.
     if (std::ranges::any_of(tested_, [&](const auto& entry) { return entry.second != tested_.begin()->second; })) {
       std::ranges::for_each(tested_, [&](const auto& entry) { place(entry.first, entry.second); });
     }
@@ -228,9 +264,9 @@ class Files final : public Gatherer {
     }
   }
 
-  // A node's tests are held against those of its twins, and against the network of all.
-  void judge(fleet::Survey& survey) {
-    hosts_with_readings_ = survey.hosts();
+  // Compares each node's tests with those of similar nodes and with the whole network, and concludes.
+  void judge(fleet::FleetDiagnoser& diagnosers) {
+    hosts_with_readings_ = diagnosers.hosts();
     place_unnamed();
     std::vector<Facts> hosts;
     for (auto& [name, facts] : facts_) {
@@ -240,28 +276,29 @@ class Files final : public Gatherer {
     fleet::set_baselines(hosts);
     const auto network = std::make_shared<const doctor::Fabric>(doctor::describe_fabric(hosts));
     for (Facts& facts : hosts) {
-      Diagnoser& diagnoser = survey.diagnoser_of(facts.host);
+      Diagnoser& diagnoser = diagnosers.diagnoser_of(facts.host);
       diagnoser.set_facts(std::move(facts), network);
     }
     for (auto& [host, report] : agent_reports_) {
-      survey.diagnoser_of(host).set_agent_report(host, std::move(report));
+      diagnosers.diagnoser_of(host).set_agent_report(host, std::move(report));
     }
     for (const std::string& host : hosts_with_readings_) {
       if (partly_read_.contains(host)) {
-        survey.diagnoser_of(host).set_inputs(partly_read_.at(host));
+        diagnosers.diagnoser_of(host).set_inputs(partly_read_.at(host));
       }
     }
-    survey.finish();
-    seen_.inputs = std::move(inputs_);
-    for (auto& [name, node] : seen_.nodes) {
+    diagnosers.finish();
+    fleet_state_.inputs = std::move(inputs_);
+    for (auto& [name, node] : fleet_state_.nodes) {
       constexpr double kLongestSilence = 900;
-      node.has_left = node.time < seen_.end - kLongestSilence;
+      node.has_left = node.time < fleet_state_.end - kLongestSilence;
       node.is_partly_read = partly_read_.contains(name);
+      node.is_job_log = job_logs_.contains(name);
     }
   }
 
   FileSettings settings_;
-  fleet::Observations& seen_;
+  fleet::Observations& fleet_state_;
   std::vector<Input> inputs_;
   std::map<std::string, std::vector<Input>> partly_read_;  // by the nodes that they may be of
   AgentReports agent_reports_;
@@ -270,12 +307,14 @@ class Files final : public Gatherer {
   std::map<std::string, std::vector<std::string>> bundles_;  // their paths, by the host that they name
   std::map<std::string, Facts> unnamed_;                     // by their file's stem
   std::map<std::string, std::string> tested_;                // the host that such a file's tests name
+  std::set<std::string> stems_of_nodes_;                     // those of `unnamed_` that hold more than a job's output
+  std::set<std::string> job_logs_;  // the names in `facts_` that stand for a job's log and not for a node
 };
 
 }  // namespace
 
-std::unique_ptr<Gatherer> from_files(FileSettings settings, fleet::Observations& seen) {
-  return std::make_unique<Files>(std::move(settings), seen);
+std::unique_ptr<Gatherer> from_files(FileSettings settings, fleet::Observations& fleet_state) {
+  return std::make_unique<FileGatherer>(std::move(settings), fleet_state);
 }
 
 }  // namespace gpusleuth::gather

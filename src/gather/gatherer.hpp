@@ -11,11 +11,13 @@
 
 namespace gpusleuth::gather {
 
+// Reads one kind of input into the FleetState that it was made with, which must outlive it. It is not thread-safe.
 class Gatherer {
  public:
   virtual ~Gatherer() = default;
 
-  // Brings the observations up to date. For a fleet that is watched it is called again and again.
+  // Brings the FleetState up to date, and blocks while it reads. For a watched fleet it is called again and again, also
+  // after an error. It fails if the input as a whole cannot be read; one unreachable node is not an error.
   virtual Status look() = 0;
 };
 
@@ -23,29 +25,29 @@ struct AgentSettings {
   std::vector<Url> agents;
   HttpSettings http;
   fleet::ChosenLabels labels;
-  Duration first_look = 5s;
-  bool reads_bills = false;
+  Duration first_look = 5s;  // how long the first refresh watches the agents; later ones scrape each once
+  bool reads_bills = false;  // it also fetches the bill that each agent keeps
 };
 
-std::unique_ptr<Gatherer> from_agents(AgentSettings settings, fleet::Observations& seen);
-std::unique_ptr<Gatherer> from_prometheus(PrometheusSettings settings, fleet::Observations& seen);
+std::unique_ptr<Gatherer> from_agents(AgentSettings settings, fleet::Observations& fleet_state);
+std::unique_ptr<Gatherer> from_prometheus(PrometheusSettings settings, fleet::Observations& fleet_state);
 
 struct FileSettings {
   std::vector<std::string> paths;
-  std::optional<double> since;
+  std::optional<double> since;  // Unix seconds; readings outside these two are skipped
   std::optional<double> until;
 };
 
-std::unique_ptr<Gatherer> from_files(FileSettings settings, fleet::Observations& seen);
+std::unique_ptr<Gatherer> from_files(FileSettings settings, fleet::Observations& fleet_state);
 
 struct StreamSettings {
   KafkaSettings kafka;
-  double since = 0;
-  bool of_frames = false;                             // they are analysed here, in place of Flink
-  bool goes_on = false;                               // else the last periods are closed at the topic's end
-  std::function<void(std::string_view)> on_record{};  // in place of the observations
+  double since = 0;        // Unix seconds
+  bool of_frames = false;  // the topic holds the agents' frames, which are analysed here instead of in Flink
+  bool goes_on = false;    // if not, the last periods are closed at the topic's end
+  std::function<void(std::string_view)> on_record{};  // if set, it gets each record, and the FleetState gets none
 };
 
-std::unique_ptr<Gatherer> from_kafka(StreamSettings settings, fleet::Observations& seen);
+std::unique_ptr<Gatherer> from_kafka(StreamSettings settings, fleet::Observations& fleet_state);
 
 }  // namespace gpusleuth::gather

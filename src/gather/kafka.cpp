@@ -1,4 +1,4 @@
-// Flink's records from Kafka; or the frames, which are then analysed here.
+// Reads a fleet from Kafka: either the records that Flink has written, or the agents' frames, which are analysed here.
 
 #include <algorithm>
 
@@ -15,42 +15,64 @@ constexpr Duration kLongestQuiet = 7min;
 constexpr Duration kLongestStall = 30s;
 constexpr int64_t kLongestDelayMs = 15000;
 
-class Stream final : public Gatherer {
+class KafkaGatherer final : public Gatherer {
  public:
-  Stream(StreamSettings settings, fleet::Observations& seen)
-      : settings_(std::move(settings)), seen_(seen), engine_([this](const fleet::Record& record) { observe(record); }) {
-    seen_.source = settings_.of_frames ? "the stream" : "Flink";
-    seen_.inputs = {{settings_.kafka.topic, {settings_.of_frames ? "gpusleuth-frames" : "gpusleuth-findings"}}};
+  KafkaGatherer(StreamSettings settings, fleet::Observations& fleet_state)
+      : settings_(std::move(settings)),
+        fleet_state_(fleet_state),
+        engine_([this](const fleet::Record& record) { observe(record); }) {
+    if (settings_.of_frames) {
+      fleet_state_.source = "the stream";
+      fleet_state_.inputs = {{settings_.kafka.topic, {"gpusleuth-frames"}}};
+    } else {
+      fleet_state_.source = "Flink";
+      fleet_state_.inputs = {{settings_.kafka.topic, {"gpusleuth-findings"}}};
+    }
   }
 
   Status look() override {
-    const Status status = (reader_ ? Status() : open()).and_then([&] { return read_to_end(); });
-    if (!status) {
+    if (const Status status = ensure_open().and_then([&] { return read_to_end(); }); !status) {
       return fail_at(settings_.kafka.brokers, status.error());
     }
     if (!settings_.goes_on && !newest_.empty()) {
       engine_.advance(std::ranges::max(newest_));
     }
-    seen_.notes.assign(rejected_ > 0 ? 1 : 0,
-                       fmt::format("{} could not be used; the first because {}",
-                                   counted(static_cast<double>(rejected_), "record"), first_rejection_));
+    fleet_state_.notes.clear();
+    if (rejected_ > 0) {
+      fleet_state_.notes.push_back(fmt::format("{} could not be used; the first because {}",
+                                               counted(static_cast<double>(rejected_), "record"), first_rejection_));
+    }
     if (settings_.on_record) {
       return {};
     }
-    if (seen_.nodes.empty() || Clock::now() - last_record_ > kLongestQuiet) {
-      return fail(
-          "the topic {} has had {} since {}. {}", settings_.kafka.topic,
-          settings_.of_frames ? "no whole period of frames" : "no findings",
-          rfc3339(seen_.nodes.empty() ? settings_.since : unix_seconds() - to_seconds(Clock::now() - last_record_)),
-          rejected_ > 0
-              ? seen_.notes.front()
-              : (settings_.of_frames ? "Do the agents run with --kafka?" : "Do the Flink job and the agents run?"));
+    if (fleet_state_.nodes.empty() || Clock::now() - last_record_ > kLongestQuiet) {
+      return fail_for_silence();
     }
     return {};
   }
 
  private:
-  Status open() {
+  [[nodiscard]] Status fail_for_silence() const {
+    std::string_view lacking = "no findings";
+    std::string_view hint = "Are the Flink job and the agents running?";
+    if (settings_.of_frames) {
+      lacking = "no whole period of frames";
+      hint = "Are the agents running with --kafka?";
+    }
+    if (rejected_ > 0) {
+      hint = fleet_state_.notes.front();
+    }
+    double since = settings_.since;
+    if (!fleet_state_.nodes.empty()) {
+      since = unix_seconds() - to_seconds(Clock::now() - last_record_);
+    }
+    return fail("the topic {} has had {} since {}. {}", settings_.kafka.topic, lacking, rfc3339(since), hint);
+  }
+
+  Status ensure_open() {
+    if (reader_) {
+      return {};
+    }
     return KafkaReader::open(settings_.kafka, settings_.since).map([&](std::unique_ptr<KafkaReader> reader) {
       reader_ = std::move(reader);
       newest_.assign(reader_->at_end().size(), 0);
@@ -82,10 +104,10 @@ class Stream final : public Gatherer {
 
   void observe(size_t partition, std::string_view value) {
     last_record_ = Clock::now();
-    Status taken;
+    Status accepted;
     if (settings_.of_frames) {
       const auto now_ms = static_cast<int64_t>(unix_seconds() * 1000);
-      taken = engine_.observe(value, now_ms).map([&](int64_t time_ms) {
+      accepted = engine_.observe(value, now_ms).map([&](int64_t time_ms) {
         const bool is_new_second = time_ms / 1000 > newest_[partition] / 1000;
         newest_[partition] = std::max(newest_[partition], time_ms);
         if (is_new_second) {
@@ -95,17 +117,20 @@ class Stream final : public Gatherer {
     } else if (settings_.on_record) {
       settings_.on_record(value);
     } else {
-      taken = fleet::read_record(value).map([&](fleet::Record record) { seen_.observe(std::move(record)); });
+      accepted = fleet::read_record(value).map([&](fleet::Record record) { fleet_state_.observe(std::move(record)); });
     }
-    if (!taken && rejected_++ == 0) {
-      first_rejection_ = taken.error().message;
+    if (!accepted && rejected_++ == 0) {
+      first_rejection_ = accepted.error().message;
     }
   }
 
-  // While a backlog is read, one partition may be hours ahead of another. Replays need not keep step at all, so a look
-  // that ends waits for its end.
+  // The time up to which all frames have been read. In a backlog, one partition may be hours ahead of another. Replays
+  // need not keep step at all, so a run that ends at the topic's end closes no period before then.
   [[nodiscard]] int64_t watermark() const {
-    int64_t time_ms = settings_.goes_on ? std::ranges::max(newest_) : 0;
+    int64_t time_ms = 0;
+    if (settings_.goes_on) {
+      time_ms = std::ranges::max(newest_);
+    }
     for (size_t partition = 0; partition < newest_.size(); ++partition) {
       if (!reader_->at_end()[partition]) {
         time_ms = std::min(time_ms, newest_[partition]);
@@ -118,15 +143,15 @@ class Stream final : public Gatherer {
     if (settings_.on_record) {
       settings_.on_record(fleet::write_record(record));
     } else {
-      seen_.observe(record);
+      fleet_state_.observe(record);
     }
   }
 
   StreamSettings settings_;
-  fleet::Observations& seen_;
-  fleet::StreamEngine engine_;
+  fleet::Observations& fleet_state_;
+  fleet::EmbeddedEngine engine_;
   std::unique_ptr<KafkaReader> reader_;
-  std::vector<int64_t> newest_;  // by partition
+  std::vector<int64_t> newest_;  // the time of each partition's newest frame, in Unix milliseconds
   TimePoint last_record_;
   size_t rejected_ = 0;
   std::string first_rejection_;
@@ -134,8 +159,8 @@ class Stream final : public Gatherer {
 
 }  // namespace
 
-std::unique_ptr<Gatherer> from_kafka(StreamSettings settings, fleet::Observations& seen) {
-  return std::make_unique<Stream>(std::move(settings), seen);
+std::unique_ptr<Gatherer> from_kafka(StreamSettings settings, fleet::Observations& fleet_state) {
+  return std::make_unique<KafkaGatherer>(std::move(settings), fleet_state);
 }
 
 }  // namespace gpusleuth::gather

@@ -216,6 +216,9 @@ HttpResponse PageRoutes::answer_api(const HttpRequest& request) const {
   if (request.path().starts_with("/api/v1/bill")) {
     return answer_bill(request);
   }
+  if (source_.packed_fleet && request.parameter("packed")) {
+    return json_later(request, true, 500, source_.packed_fleet);
+  }
   if (source_.fleet) {
     return json_later(request, true, 500, source_.fleet);
   }

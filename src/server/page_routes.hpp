@@ -18,10 +18,11 @@ struct PageSource {
   std::function<NodeView()> view;
   std::function<Timeline(double from, double to, size_t most_steps)> timeline;
   std::function<Result<std::string>(const Fd& upload)> judge;  // diagnoses an upload, and returns JSON
-  std::function<std::string()> findings;  // JSON for anyone who may scrape, so it names no process or user
-  std::function<std::string()> fleet;     // JSON
-  std::function<MonthlyBill()> bill;      // set by both
-  bool bill_names_users = false;          // even to those who may only scrape
+  std::function<std::string()> findings;      // JSON for anyone who may scrape, so it names no process or user
+  std::function<std::string()> fleet;         // JSON
+  std::function<MonthlyBill()> bill;          // set by both
+  bool bill_names_users = false;              // even to those who may only scrape
+  std::function<std::string()> packed_fleet;  // the same data as `fleet`, in the smaller form that the page reads
 };
 
 // Answers the requests for the page and its API. They name processes and users, so not everyone who may scrape may see

@@ -6,6 +6,7 @@ n08 runs "job 103", which starves; its GPU 5 logs Xid 48 at minute 5.
 Further nodes run healthy jobs, four nodes each.
 """
 
+import copy
 import random
 import sys
 from pathlib import Path
@@ -65,6 +66,33 @@ def write_table(path, hosts=8, minutes=10, step=1, start=START, plot=script, job
             job = jobs(node).replace('"', '""')
             table.write(f'{start + second},n{node:02},{gpu},{MODEL},"{job}",{cells}\n')
     return path
+
+
+def unpacked(fleet):
+    """The page's data with its nodes and findings as plain lists."""
+
+    def unpack(size, columns):
+        items = [{} for _ in range(size)]
+        for key, column in columns.items():
+            for item, pick in zip(items, column["picks"], strict=False):
+                if pick:
+                    item[key] = copy.deepcopy(column["values"][pick - 1])
+        return items
+
+    return fleet | {name: unpack(**fleet[name]) for name in ("nodes", "findings")}
+
+
+def packed(fleet):
+    """The reverse, without merging equal values."""
+
+    def pack(items):
+        def column(key):
+            picks = [at if key in item else 0 for at, item in enumerate(items, 1)]
+            return {"values": [item.get(key) for item in items], "picks": picks}
+
+        return {"size": len(items), "columns": {key: column(key) for key in set().union(*items)}}
+
+    return fleet | {name: pack(fleet[name]) for name in ("nodes", "findings")}
 
 
 if __name__ == "__main__":

@@ -168,7 +168,7 @@ def test_saved_bills_are_read_as_people_save_them_and_bad_requests_are_refused(n
     assert "account vision" in wanted.stdout
     (tmp_path / "n1.txt").write_text(json.dumps(json.loads(FIXTURE.read_text()), indent=2), "utf-16", newline="\r\n")
     assert node.run("fleet", "--bill", tmp_path / "n1.txt", FIXTURE).stdout == wanted.stdout
-    assert "No GPU's time" in node.run("fleet", "--month", "2025-12", FIXTURE).stdout
+    assert "No GPU time" in node.run("fleet", "--month", "2025-12", FIXTURE).stdout
 
     (tmp_path / "bill-n2-2026-01.json").write_text(FIXTURE.read_text()[:200])
     for arguments, complaint in [

@@ -202,3 +202,42 @@ def test_serve_follows_a_node_that_fails_goes_and_returns(node, machines, tab):
     wait_for(lambda: served.api("fleet")["verdict"] == "healthy")
     with pytest.raises(OSError, match="403"):
         served.get("/api/v1/fleet", Host="elsewhere.example")
+
+
+def test_the_packed_data_of_the_page_holds_the_same_as_the_plain(node, table):
+    served = node.start([BINARY, "fleet", table, "--serve", "--address", "127.0.0.1:0"])
+    plain, packed = served.api("fleet"), served.api("fleet?packed=1")
+    assert len(plain["findings"]) > 10
+    assert made_up_fleet.unpacked(packed) == plain
+    assert len(json.dumps(packed)) < len(json.dumps(plain))
+
+
+def test_job_logs_are_not_counted_as_nodes(node, tmp_path):
+    logs = tmp_path / "logs"
+    logs.mkdir()
+    failure = 'Traceback (most recent call last):\n  File "train.py", line 3, in <module>\n    step()\n'
+    (logs / "train.log").write_text(
+        failure + "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB\n"
+    )
+    (logs / "train-2.log").write_text(failure + "KeyError: 'label'\n")
+    report = fleet(node, logs)
+    assert (report["verdict"], report["hosts"], report["job_logs"]) == ("warning", [], ["train", "train-2"])
+    assert report["summary"] == "a problem was found in 2 of 2 job logs"
+    assert alarms(report) == {("train", "job.gpu_oom"), ("train-2", "job.exception")}
+    assert "2 job logs, from" in node.run("fleet", logs).stdout
+
+    # A log that is named after a node belongs to it.
+    (logs / "n1.txt").write_text("NVRM: Xid (PCI:0000:3b:00): 79, GPU has fallen off the bus.\n")
+    (logs / "train-2.log").rename(logs / "n1-train.log")
+    report = fleet(node, logs)
+    assert (ranking(report), report["job_logs"]) == ([("n1", "critical")], ["train"])
+    assert "1 node and 1 job log, from" in node.run("fleet", logs).stdout.replace(" with 1 GPU", "")
+
+
+def test_a_first_gpu_that_is_down_leaves_no_gap_in_the_heat_map(node, tmp_path):
+    def plot(host, index, _second):
+        return made_up_fleet.TRAINING | {"xid": 79 if (host, index) == (1, 0) else 0}
+
+    readings = made_up_fleet.write_table(tmp_path / "made-up.csv", 2, minutes=2, step=30, plot=plot)
+    served = node.start([BINARY, "fleet", readings, "--serve", "--address", "127.0.0.1:0"])
+    assert [one["heat"] for one in served.api("fleet")["nodes"]] == ["UUUU", "UUUU"]

@@ -20,10 +20,15 @@ DATA = re.compile(r'(?<=<script id="data" type="application/json">).*?(?=</scrip
 
 
 def saved_in(path):
-    return json.loads(DATA.search(path.read_text())[0])
+    data = json.loads(DATA.search(path.read_text())[0])
+    if "fleet" in data["saved"]:
+        data["saved"]["fleet"] = made_up_fleet.unpacked(data["saved"]["fleet"])
+    return data
 
 
 def save_into(path, data):
+    if "fleet" in data["saved"]:
+        data = data | {"saved": data["saved"] | {"fleet": made_up_fleet.packed(data["saved"]["fleet"])}}
     path.write_text(DATA.sub(lambda _: json.dumps(data).replace("<", "\\u003c"), path.read_text(), count=1))
     return path.as_uri()
 
@@ -83,7 +88,7 @@ def test_earlier_faults_are_listed_whatever_holds_now(node, tab, left):
         expect(faults.first).to_contain_text(words, use_inner_text=True)
     expect(page.locator(".mark")).to_have_count(0)
     assert not overflows(page)
-    page.get_by_role("button", name="More of 7").click()
+    page.get_by_role("button", name="Show more of the 7").click()
     expect(faults).to_have_count(7)
     faults.first.get_by_role("button", name="Show in the charts").click()
     expect(page.locator(".mark")).to_have_count(1)

@@ -231,7 +231,7 @@ bool read_host_list(std::string_view text) {
   return names.has_value();
 }
 
-// The state and the shares that it leads to must be readable again.
+// The state and the parts that it leads to must be readable again.
 bool follow_frame(std::string_view frame) {
   const auto head = fleet::check_frame(frame);
   if (!head) {
@@ -240,9 +240,9 @@ bool follow_frame(std::string_view frame) {
   const int64_t end_ms = fleet::end_of_period(head->time_ms);
   const auto step = fleet::advance_host(head->host, "", std::array{frame}, end_ms);
   require(step && fleet::advance_host(head->host, step->state, {}, step->wake_ms), "a frame that passes is taken");
-  for (const fleet::Keyed& share : step->shares) {
-    require(fleet::advance_job(share.key, "", std::array<std::string_view, 1>{share.value}, end_ms).has_value(),
-            "a share is taken");
+  for (const fleet::Keyed& part : step->parts) {
+    require(fleet::advance_job(part.key, "", std::array<std::string_view, 1>{part.value}, end_ms).has_value(),
+            "a part is taken");
   }
   return true;
 }
@@ -264,13 +264,13 @@ bool load_stream_state(std::string_view bytes) {
   const size_t start = size_at + sizeof(uint64_t);
   std::string state(bytes);
   mend_checksum(state);
-  const bool is_of_job = fleet::JobStream("job").load(state) || fleet::decode_share(state);
+  const bool is_of_job = fleet::JobMonitor("job").load(state) || fleet::decode_job_part(state);
   if (uint64_t size = 0; state.size() > start) {
     std::memcpy(&size, &state[size_at], sizeof size);
     mend_checksum(std::span(state).subspan(start, std::min(size, state.size() - start)));
     mend_checksum(state);
   }
-  return fleet::HostStream("host").load(state) || is_of_job;
+  return fleet::HostMonitor("host").load(state) || is_of_job;
 }
 
 // The bytes are a row before its compression. It is given several times, so that it gets past a job's warm-up.

@@ -41,7 +41,7 @@ struct MadeUpFleet {
 
   [[nodiscard]] FleetReport report(double seconds, const Plot& plot, bool watched = false) const {
     fleet::Observations seen({}, watched);
-    fleet::Survey survey(seen);
+    fleet::FleetDiagnoser survey(seen);
     for (const fleet::WireFrame& frame : frames(seconds, plot)) {
       std::ranges::for_each(frame.points, [&](const Point& point) { survey.observe(point); });
     }

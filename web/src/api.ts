@@ -292,18 +292,27 @@ export interface Fleet {
   findings: Finding[];
 }
 
+// For each key, its distinct values, and which of them each object has: counted from 1, or 0 for none.
+export interface PackedList {
+  size: number;
+  columns: Record<string, { values: unknown[]; picks: number[] }>;
+}
+
+export type PackedFleet = Omit<Fleet, "nodes" | "findings"> & Record<"nodes" | "findings", PackedList>;
+
+// What an HTML report embeds.
 export interface Saved {
   version: string;
   saved:
     | { kind: "doctor"; report: Report }
-    | { kind: "fleet"; fleet?: Fleet } // without one, the server is asked
+    | { kind: "fleet"; fleet?: PackedFleet } // without one, the server is asked
     | { kind: "analysis"; report: Analysis }
     | { kind: "comparison"; summary: string; changes: string[][]; before: Analysis; after: Analysis };
   timelines: (Timeline | null)[];
 }
 
 // The server answered, with an error.
-export class Refusal extends Error {
+export class HttpError extends Error {
   constructor(
     readonly status: number,
     message: string,
@@ -317,18 +326,22 @@ async function reasonIn(response: Response): Promise<string> {
   if (type.startsWith("application/json")) {
     return ((await response.json()) as { error: string }).error;
   }
-  // A proxy answers with a page of its own.
-  return type.startsWith("text/plain") ? (await response.text()).trim() : `The status was ${response.status}.`;
+  if (type.startsWith("text/plain")) {
+    return (await response.text()).trim();
+  }
+  // A proxy answers with an HTML page of its own.
+  return `The server answered with status ${response.status}.`;
 }
 
-// The path is relative, so that the page works under a proxy's prefix.
-export async function ask<T>(route: string, patienceMs: number, body?: Blob): Promise<T> {
-  const signal = AbortSignal.timeout(patienceMs);
-  const response = await fetch(`api/v1/${route}`, body ? { method: "POST", body, signal } : { signal });
+// Fetches a route of the API, with POST if there is a body. The path is relative, so that the page works under a
+// proxy's prefix. It throws HttpError for a status other than 2xx.
+export async function fetchJson<T>(route: string, timeoutMs: number, body?: Blob): Promise<T> {
+  const signal = AbortSignal.timeout(timeoutMs);
+  const response = await fetch(`api/v1/${route}`, { method: body ? "POST" : "GET", body, signal });
   if (response.ok) {
     return (await response.json()) as T;
   }
-  throw new Refusal(response.status, await reasonIn(response));
+  throw new HttpError(response.status, await reasonIn(response));
 }
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));

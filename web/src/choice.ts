@@ -1,4 +1,4 @@
-// What the filters in the address leave of a node or a report.
+// Applies the filters in the page's address to a node or a report.
 import type { Entity, Finding, Mark } from "./api";
 import { gpuOf, namesJob } from "./findings";
 import { isChosen, type Place } from "./place";
@@ -6,14 +6,16 @@ import { isChosen, type Place } from "./place";
 // Parts of names, between commas or blanks. One in quotes must be the whole name.
 export function hostMatcher(filter: string): (name?: string) => boolean {
   const parts = filter.toLowerCase().match(/"[^"]*"|[^\s,]+/g) ?? [];
-  return (name = "") =>
-    parts.length === 0 ||
-    parts.some((part) =>
-      part.startsWith('"') ? `"${name.toLowerCase()}"` === part : name.toLowerCase().includes(part),
-    );
+  const matches = (name: string, part: string): boolean => {
+    if (part.startsWith('"')) {
+      return `"${name}"` === part;
+    }
+    return name.includes(part);
+  };
+  return (name = "") => parts.length === 0 || parts.some((part) => matches(name.toLowerCase(), part));
 }
 
-// The filter that leaves this host alone.
+// The filter that matches only this host.
 export const onlyHost = (name: string): string => `"${name}"`;
 
 export interface Choice {
@@ -29,7 +31,8 @@ export const choiceOnNode = (place: Place, ofJob: Set<string>): Choice => ({
   hasGpu: (gpu) => isChosen(place, gpu) && (!place.job || ofJob.has(gpu)),
 });
 
-// In a report, where a job leaves the hosts on which it ran. `gpus` has an entry for each job that a GPU ran.
+// In a report, a job filter also keeps only the hosts on which the job ran. `gpus` has an entry for each job that a GPU
+// ran.
 export function choiceInReport(place: Place, gpus: Entity[]): Choice {
   const matches = hostMatcher(place.host);
   const ofJob = gpus.filter((gpu) => namesJob(gpu.workload ?? "", place.job));
@@ -43,7 +46,7 @@ export function choiceInReport(place: Place, gpus: Entity[]): Choice {
   };
 }
 
-export function leavesFinding(choice: Choice, finding: Finding): boolean {
+export function keepsFinding(choice: Choice, finding: Finding): boolean {
   const { host, workload } = finding;
   const gpu = gpuOf(finding);
   if (gpu !== undefined) {
@@ -53,5 +56,5 @@ export function leavesFinding(choice: Choice, finding: Finding): boolean {
   return (!host || choice.hasHost(host)) && (!choice.job || !workload || namesJob(workload, choice.job));
 }
 
-export const leavesMark = (choice: Choice, mark: Mark): boolean =>
+export const keepsMark = (choice: Choice, mark: Mark): boolean =>
   mark.gpu === null || choice.hasGpu(String(mark.gpu), mark.host);

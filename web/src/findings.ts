@@ -2,7 +2,8 @@
 import type { Finding, Mark, Verdict } from "./api";
 import { counted, type Period, secondsOf } from "./format";
 
-export const fullId = ({ id, code }: Finding): string => (code === undefined ? id : `${id}:${code}`);
+// "gpu.xid:79", or the id alone for a finding without a code.
+export const fullId = ({ id, code }: Finding): string => [id, code].filter((part) => part !== undefined).join(":");
 
 // It is about a job that loses time, and not about the node.
 export const isOfJob = (id: string): boolean => /^(cause|job|serving)\./.test(id);
@@ -19,13 +20,19 @@ export function gpuOf({ gpu, subject }: Finding): string | undefined {
   if (gpu !== undefined) {
     return String(gpu);
   }
-  return subject.kind === "gpu" ? subject.uuid : undefined;
+  if (subject.kind === "gpu") {
+    return subject.uuid;
+  }
+  return undefined;
 }
 
 // Each time that it held. Without episodes, that is once, from its start to its end.
 export function periodsOf({ episodes, start, end, ended }: Finding): Period[] {
-  const once = start ? [{ start, end: end ?? start, holds: !ended }] : [];
-  return (episodes?.length ? episodes : once).map((one) => ({
+  let times = episodes ?? [];
+  if (times.length === 0 && start) {
+    times = [{ start, end: end ?? start, holds: !ended }];
+  }
+  return times.map((one) => ({
     start: secondsOf(one.start),
     end: secondsOf(one.end),
     holds: one.holds,
@@ -54,12 +61,16 @@ export const countAlarms = (findings: Finding[]): number =>
   findings.filter((finding) => finding.severity !== "info").length;
 
 // `hidden` counts the alarms that the filters leave out.
-export const noteOnHidden = (hidden: number): string =>
-  hidden > 0 ? `The filter hides ${counted(hidden, "finding")}.` : "";
+export function noteOnHidden(hidden: number): string {
+  if (hidden <= 0) {
+    return "";
+  }
+  return `The filter hides ${counted(hidden, "finding")}.`;
+}
 
-export function inPlaceOfFindings(verdict: Verdict, hidden: number): string {
+export function textForNoFindings(verdict: Verdict, hidden: number): string {
   if (hidden > 0) {
-    return "None for what is chosen.";
+    return "No finding matches the filter.";
   }
   return verdict === "unknown" ? "Nothing could be judged." : "Nothing needs attention.";
 }

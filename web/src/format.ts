@@ -3,19 +3,33 @@ type Maybe = number | null | undefined;
 
 export const DASH = "–";
 
+// By the number of decimals. Making a formatter takes a hundred times as long as using it.
+const formatters: Intl.NumberFormat[] = [];
+
 export function number(value: Maybe, unit = "", decimals = 0): string {
+  if (value == null || Number.isNaN(value)) {
+    return DASH;
+  }
   const options = { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
-  return value == null || Number.isNaN(value) ? DASH : value.toLocaleString("en-US", options) + unit;
+  return (formatters[decimals] ??= new Intl.NumberFormat("en-US", options)).format(value) + unit;
 }
 
 export const percent = (value: Maybe): string => number(value, "%");
 export const celsius = (value: Maybe): string => number(value, " °C");
 export const megahertz = (value: Maybe): string => number(value, " MHz");
-export const watts = (value: Maybe): string =>
-  value && value >= 1000 ? number(value / 1000, " kW", 2) : number(value, " W");
+export function watts(value: Maybe): string {
+  if (value && value >= 1000) {
+    return number(value / 1000, " kW", 2);
+  }
+  return number(value, " W");
+}
 
-export const gibibytes = (mib: Maybe): string =>
-  mib == null ? DASH : number(mib / 1024, " GiB", mib < 10240 && mib > 0 ? 1 : 0);
+export function gibibytes(mib: Maybe): string {
+  if (mib == null) {
+    return DASH;
+  }
+  return number(mib / 1024, " GiB", mib < 10240 && mib > 0 ? 1 : 0);
+}
 
 export function rate(bytes: Maybe): string {
   if (bytes == null) {
@@ -26,7 +40,12 @@ export function rate(bytes: Maybe): string {
   return number(scaled, ` ${["", "k", "M", "G"][power] ?? ""}B/s`, scaled < 10 && power > 0 ? 1 : 0);
 }
 
-export const dollars = (value: Maybe): string => (value == null ? DASH : `$${number(value, "", value < 100 ? 2 : 0)}`);
+export function dollars(value: Maybe): string {
+  if (value == null) {
+    return DASH;
+  }
+  return `$${number(value, "", value < 100 ? 2 : 0)}`;
+}
 
 export function duration(seconds: number): string {
   if (seconds < 120) {
@@ -35,14 +54,27 @@ export function duration(seconds: number): string {
   if (seconds < 7200) {
     return `${Math.round(seconds / 60)} min`;
   }
-  return seconds < 172800 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86400)} days`;
+  if (seconds < 172800) {
+    return `${Math.round(seconds / 3600)} h`;
+  }
+  return `${Math.round(seconds / 86400)} days`;
 }
 
-export const counted = (count: number, noun: string): string => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+// "1 node", "3 nodes".
+export function counted(count: number, noun: string): string {
+  if (count === 1) {
+    return `1 ${noun}`;
+  }
+  return `${number(count)} ${noun}s`;
+}
 
-// A program's name keeps its spelling, and so does a host's, which is known by its digit.
-export const sentence = (text: string): string =>
-  /^(\w+_|dcgmi|amdgpu|[\w.-]*\d)/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1);
+// Capitalises the text, unless it starts with the name of a program, or of a host, which is known by its digit.
+export function sentence(text: string): string {
+  if (/^(\w+_|dcgmi|amdgpu|[\w.-]*\d)/.test(text)) {
+    return text;
+  }
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
 
 const two = (value: number): string => String(Math.floor(value)).padStart(2, "0");
 
@@ -65,22 +97,41 @@ export function day(time: number): string {
 export function zone(time: number): string {
   const east = -new Date(time * 1000).getTimezoneOffset();
   const [hours, minutes] = [Math.floor(Math.abs(east) / 60), Math.abs(east) % 60];
-  return east === 0 ? "UTC" : `UTC${east > 0 ? "+" : "−"}${hours}${minutes ? `:${two(minutes)}` : ""}`;
+  if (east === 0) {
+    return "UTC";
+  }
+  const text = `UTC${east > 0 ? "+" : "−"}${hours}`;
+  if (minutes === 0) {
+    return text;
+  }
+  return `${text}:${two(minutes)}`;
 }
 
-export const dayAndClock = (time: number, zero?: number): string =>
-  zero === undefined ? `${day(time)} ${clock(time)}` : clock(time, zero);
+export function dayAndClock(time: number, zero?: number): string {
+  if (zero !== undefined) {
+    return clock(time, zero);
+  }
+  return `${day(time)} ${clock(time)}`;
+}
 
-export const moment = (time: number, zero?: number): string =>
-  zero === undefined ? `${dayAndClock(time)} ${zone(time)}` : clock(time, zero);
+// The same with the zone.
+export function moment(time: number, zero?: number): string {
+  if (zero !== undefined) {
+    return clock(time, zero);
+  }
+  return `${dayAndClock(time)} ${zone(time)}`;
+}
 
 export const secondsOf = (rfc3339: string): number => Date.parse(rfc3339) / 1000;
 
 // The program writes times in UTC. Here they must be in the zone of the charts beside them.
 export const withLocalTimes = (text: string): string =>
-  text.replace(/\b\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z/g, (stamp) =>
-    Number.isNaN(secondsOf(stamp)) ? stamp : moment(secondsOf(stamp)),
-  );
+  text.replace(/\b\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z/g, (stamp) => {
+    if (Number.isNaN(secondsOf(stamp))) {
+      return stamp;
+    }
+    return moment(secondsOf(stamp));
+  });
 
 export interface Period {
   start: number;
@@ -96,9 +147,10 @@ export function period({ start, end, holds }: Period, zero?: number): string {
     return `at ${moment(start, zero)}`;
   }
   const isOneDay = zero === undefined && day(start) === day(end) && zone(start) === zone(end);
-  return isOneDay
-    ? `from ${dayAndClock(start)} to ${clock(end)} ${zone(end)}`
-    : `from ${moment(start, zero)} to ${moment(end, zero)}`;
+  if (isOneDay) {
+    return `from ${dayAndClock(start)} to ${clock(end)} ${zone(end)}`;
+  }
+  return `from ${moment(start, zero)} to ${moment(end, zero)}`;
 }
 
 // "n14" of "n14.example.com", for where room is short. An address stays whole.
@@ -108,7 +160,15 @@ export const shortHost = (name: string): string => name.replace(/^([a-z][\w-]*)\
 export const inOrder = new Intl.Collator("en", { numeric: true });
 
 export const known = (values: Maybe[]): number[] => values.filter((value) => value != null);
-export const sum = (values: number[]): number | undefined =>
-  values.length ? values.reduce((a, b) => a + b) : undefined;
-export const mean = (values: number[]): number | undefined =>
-  values.length ? (sum(values) ?? 0) / values.length : undefined;
+// The sum and the mean of no values are undefined, so that they show as a dash.
+export function sum(values: number[]): number | undefined {
+  if (values.length === 0) {
+    return undefined;
+  }
+  return values.reduce((a, b) => a + b);
+}
+
+export function mean(values: number[]): number | undefined {
+  const total = sum(values);
+  return total && total / values.length;
+}

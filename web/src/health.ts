@@ -19,11 +19,12 @@ export const worst = (tones: Tone[]): Tone => ORDER[Math.max(0, ...tones.map((to
 
 const NEED = { critical: 0, warning: 1, unknown: 2, healthy: 3 };
 
+// Sorts a copy by need of attention, the most urgent first.
 export const byNeed = <T extends Host>(hosts: T[]): T[] => [...hosts].sort((a, b) => NEED[a.verdict] - NEED[b.verdict]);
 
 export const isDown = (gpu: Gpu): boolean => gpu.state !== "up" && gpu.state !== "unknown";
 
-// A share of a GPU has no temperature or power of its own, and its memory is in its GPU's.
+// A MIG instance has no temperature or power of its own, and its memory is in its GPU's.
 export const isWhole = (gpu: Gpu): boolean => !gpu.model?.startsWith("MIG ");
 
 // The limits are those of the alert rules. AMD's sensor sits on the hottest spot.
@@ -32,7 +33,10 @@ export function heatTone(degrees: number | undefined, model = ""): Tone {
   if (degrees === undefined) {
     return "none";
   }
-  return degrees > limit + 5 ? "bad" : degrees > limit ? "warn" : "good";
+  if (degrees > limit + 5) {
+    return "bad";
+  }
+  return degrees > limit ? "warn" : "good";
 }
 
 // Only yellow by itself, since many programs take all the memory on purpose. An inference server always does.

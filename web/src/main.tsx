@@ -11,8 +11,9 @@ import "./styles/print.css";
 import { LivePage } from "./views/live";
 import { SavedPage } from "./views/saved";
 
+// A report has its data inside. An agent's live page has none.
 const embedded = document.getElementById("data")?.textContent;
-const saved = embedded ? (JSON.parse(embedded) as Saved) : undefined;
+const saved = embedded && (JSON.parse(embedded) as Saved);
 
 function Page(): JSX.Element {
   const navigation = useRootNavigation();

@@ -31,29 +31,36 @@ function readPlace(): Place {
   const read = (name: string): number => Number(query.get(name) ?? NaN);
   const isSpan = (seconds: number): boolean => seconds > 0 && seconds <= LONGEST_SPAN;
   const theme = query.get("theme");
-  return {
+  const place: Place = {
     view: query.get("view") === "paste" ? "paste" : "node",
     gpus: (query.get("gpu") ?? "").split(",").filter(Boolean),
     job: query.get("job") ?? "",
     host: query.get("host") ?? "",
-    last: isSpan(read("last")) ? read("last") : undefined,
-    span: isSpan(read("to") - read("from")) ? { from: read("from"), to: read("to") } : undefined,
-    theme: theme === "light" || theme === "dark" ? theme : undefined,
   };
+  if (isSpan(read("last"))) {
+    place.last = read("last");
+  }
+  if (isSpan(read("to") - read("from"))) {
+    place.span = { from: read("from"), to: read("to") };
+  }
+  if (theme === "light" || theme === "dark") {
+    place.theme = theme;
+  }
+  return place;
 }
 
 export function linkTo(place: Place): string {
   const pairs = {
-    view: place.view === "node" ? "" : place.view,
+    view: place.view !== "node" && place.view,
     gpu: place.gpus.join(","),
     job: place.job,
     host: place.host,
-    last: place.span ? "" : place.last,
+    last: !place.span && place.last,
     from: place.span && Math.floor(place.span.from),
     to: place.span && Math.ceil(place.span.to),
     theme: place.theme,
   };
-  const given = Object.entries(pairs).filter(([, value]) => value !== undefined && value !== "");
+  const given = Object.entries(pairs).filter(([, value]) => value !== undefined && value !== "" && value !== false);
   return `#${new URLSearchParams(given.map(([name, value]) => [name, String(value)])).toString().replaceAll("%2C", ",")}`;
 }
 
@@ -83,7 +90,12 @@ export function useRootNavigation(): Navigation {
   }, [darkness]);
   const go = (change: Partial<Place>, replace = false): void => {
     // Setting the hash would scroll to the top whenever it becomes empty.
-    history[replace ? "replaceState" : "pushState"](null, "", linkTo({ ...readPlace(), ...change }));
+    const link = linkTo({ ...readPlace(), ...change });
+    if (replace) {
+      history.replaceState(null, "", link);
+    } else {
+      history.pushState(null, "", link);
+    }
     setPlace(readPlace());
   };
   const onScreen = place.theme ?? (darkness.matches ? "dark" : "light");
@@ -103,5 +115,9 @@ export const useNavigation = (): Navigation => useContext(NavigationContext);
 export const isChosen = (place: Place, gpu: string): boolean =>
   place.gpus.length === 0 || place.gpus.includes(gpu) || place.gpus.includes(gpu.split(".")[0] ?? "");
 
-export const toggled = (gpus: string[], gpu: string): string[] =>
-  gpus.includes(gpu) ? gpus.filter((other) => other !== gpu) : [...gpus, gpu];
+export function toggled<T>(items: T[], item: T): T[] {
+  if (items.includes(item)) {
+    return items.filter((other) => other !== item);
+  }
+  return [...items, item];
+}

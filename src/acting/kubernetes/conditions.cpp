@@ -21,8 +21,10 @@ std::string camel_case(std::string_view id) {
   bool starts_word = true;
   for (const unsigned char letter : id) {
     const bool is_separator = std::isalnum(letter) == 0;
-    if (!is_separator) {
-      text += static_cast<char>(starts_word ? std::toupper(letter) : letter);
+    if (!is_separator && starts_word) {
+      text += static_cast<char>(std::toupper(letter));
+    } else if (!is_separator) {
+      text += static_cast<char>(letter);
     }
     starts_word = is_separator;
   }
@@ -56,9 +58,9 @@ std::vector<const Finding*> faults_to_show(const NodeCheck& check, Severity seve
   return faults;
 }
 
-class NewsWriter {
+class UpdateBuilder {
  public:
-  NewsWriter(const ClusterNode& node, double now) : node_(node), now_(now) {}
+  UpdateBuilder(const ClusterNode& node, double now) : node_(node), now_(now) {}
 
   void add_faults(std::string_view type, Severity severity, const NodeCheck& check) {
     const NodeCondition before = earlier(type);
@@ -70,18 +72,20 @@ class NewsWriter {
     } else if (!check.checked_layers.contains(Layer::gpu)) {
       set(type, {"Unknown", "NotChecked", "The node is not checked: its agent has checked no GPU."});
     } else {
-      const std::string message = severity == Severity::critical ? "gpusleuth finds no critical fault of the node."
-                                                                 : "gpusleuth has no warning about the node.";
+      std::string message = "gpusleuth has no warning about the node.";
+      if (severity == Severity::critical) {
+        message = "gpusleuth finds no critical fault of the node.";
+      }
       set(type, {"False", "NoneFound", message});
       if (before.status == "True") {
-        news.events.push_back({false, std::string(type) + "Ended", message});
+        update.events.push_back({false, std::string(type) + "Ended", message});
       }
     }
   }
 
-  void add_cordon(Service service, const Decision& decision) {
-    const bool is_ours =
-        decision.action == Action::take_out || (service == Service::out_by_us && decision.action != Action::put_back);
+  void add_cordon(ServiceState service, const Decision& decision) {
+    const bool is_ours = decision.action == Action::take_out ||
+                         (service == ServiceState::out_by_us && decision.action != Action::put_back);
     const NodeCondition before = earlier(kCordonCondition);
     NodeCondition condition{is_ours ? "True" : "False", reason_of(decision.reason), decision.explanation};
     if (condition.reason.empty()) {
@@ -94,20 +98,20 @@ class NewsWriter {
     }
     set(kCordonCondition, condition);
     if (decision.action == Action::take_out) {
-      news.events.push_back({true, "GPUCordoned", decision.explanation});
+      update.events.push_back({true, "GPUCordoned", decision.explanation});
     } else if (decision.action == Action::put_back) {
-      news.events.push_back({false, "GPUUncordoned", decision.explanation});
+      update.events.push_back({false, "GPUUncordoned", decision.explanation});
     } else if (decision.action == Action::store_record && decision.reason == Reason::left_to_others) {
-      news.events.push_back({false, "GPUCordonLeftToOthers", decision.explanation});
+      update.events.push_back({false, "GPUCordonLeftToOthers", decision.explanation});
     } else if (decision.reason == Reason::limit_reached && before.reason != condition.reason) {
-      news.events.push_back({true, "GPUCordonLimitReached", decision.explanation});
+      update.events.push_back({true, "GPUCordonLimitReached", decision.explanation});
     }
   }
 
-  NodeNews news;
+  NodeUpdate update;
 
  private:
-  // Empty for one that is not worth a write.
+  // The condition's reason. It is empty for a state that is not worth a write.
   static std::string reason_of(Reason reason) {
     switch (reason) {
       case Reason::fault:
@@ -147,7 +151,7 @@ class NewsWriter {
       lines.push_back(describe_fault(*fault));
       if (!contains(before, name_fault(*fault) + ": ")) {
         has_changed = true;
-        news.events.push_back({true, camel_case(fault->full_id()), lines.back()});
+        update.events.push_back({true, camel_case(fault->full_id()), lines.back()});
       }
     }
     const std::string message = join(lines, kBetweenFaults);
@@ -167,7 +171,7 @@ class NewsWriter {
     if (before.status == condition.status && !before.transition_time.empty()) {
       condition.transition_time = before.transition_time;
     }
-    news.conditions[std::string(type)] = std::move(condition);
+    update.conditions[std::string(type)] = std::move(condition);
   }
 
   const ClusterNode& node_;
@@ -176,13 +180,13 @@ class NewsWriter {
 
 }  // namespace
 
-NodeNews news_for(const ClusterNode& node, Service service, const NodeCheck& check, const Decision& decision,
-                  double now) {
-  NewsWriter writer(node, now);
-  writer.add_faults(kFaultCondition, Severity::critical, check);
-  writer.add_faults(kWarningCondition, Severity::warning, check);
-  writer.add_cordon(service, decision);
-  return std::move(writer.news);
+NodeUpdate update_for(const ClusterNode& node, ServiceState service, const NodeCheck& check, const Decision& decision,
+                      double now) {
+  UpdateBuilder builder(node, now);
+  builder.add_faults(kFaultCondition, Severity::critical, check);
+  builder.add_faults(kWarningCondition, Severity::warning, check);
+  builder.add_cordon(service, decision);
+  return std::move(builder.update);
 }
 
 }  // namespace gpusleuth::acting

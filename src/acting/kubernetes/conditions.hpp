@@ -17,14 +17,14 @@ struct NodeEvent {
   std::string message;
 };
 
-struct NodeNews {
+struct NodeUpdate {
   std::map<std::string, NodeCondition> conditions;  // by type; only those that are to be written
   std::vector<NodeEvent> events;
 };
 
 // What must be written to bring the node up to date. The node's own conditions tell what has been said before, so a
 // restart repeats no Event. `now` is in Unix seconds.
-NodeNews news_for(const ClusterNode& node, Service service, const NodeCheck& check, const Decision& decision,
-                  double now);
+NodeUpdate update_for(const ClusterNode& node, ServiceState service, const NodeCheck& check, const Decision& decision,
+                      double now);
 
 }  // namespace gpusleuth::acting

@@ -25,25 +25,25 @@ NodeRecord record_in_annotation(const ClusterNode& node) {
   return read_record(stored->second).value_or(NodeRecord());
 }
 
-Service kubernetes_service_state(const ClusterNode& node, const NodeRecord& record) {
+ServiceState kubernetes_service_state(const ClusterNode& node, const NodeRecord& record) {
   if (!node.is_cordoned) {
-    return Service::in;
+    return ServiceState::in;
   }
   // The server names no manager at all for a node whose managedFields were emptied.
   const bool is_ours = record.is_out() && std::ranges::all_of(node.cordoned_by, [](const std::string& manager) {
                          return manager == kManager;
                        });
   if (is_ours) {
-    return Service::out_by_us;
+    return ServiceState::out_by_us;
   }
-  return Service::out_by_others;
+  return ServiceState::out_by_others;
 }
 
 class Kubernetes final : public Scheduler {
  public:
   explicit Kubernetes(KubernetesSettings settings) : settings_(std::move(settings)) {}
 
-  [[nodiscard]] Words words() const override { return {"cordoned", "uncordoned"}; }
+  [[nodiscard]] Terms terms() const override { return {"cordoned", "uncordoned"}; }
 
   Result<std::vector<ScheduledNode>> list_nodes() override {
     nodes_.clear();
@@ -91,9 +91,9 @@ class Kubernetes final : public Scheduler {
 
   Status show(const ScheduledNode& node, const NodeCheck& check, const Decision& decision) override {
     const double now = unix_seconds();
-    const NodeNews news = news_for(nodes_.at(node.name), node.service, check, decision, now);
-    Status shown = write_conditions(node.name, news.conditions);
-    for (const NodeEvent& event : news.events) {
+    const NodeUpdate update = update_for(nodes_.at(node.name), node.service, check, decision, now);
+    Status shown = write_conditions(node.name, update.conditions);
+    for (const NodeEvent& event : update.events) {
       shown = shown.and_then([&] { return create_event(node.name, event, now); });
     }
     return shown;

@@ -42,7 +42,7 @@ Result<std::string> output_of(const std::vector<std::string>& command) {
   return output;
 }
 
-// Its folder in /proc.
+// Returns the folder in /proc of the slurmd or slurmstepd that started this process.
 std::optional<Folder> find_slurmd_among_ancestors() {
   constexpr int kMostAncestors = 16;
   std::string pid = std::to_string(getppid());
@@ -57,7 +57,7 @@ std::optional<Folder> find_slurmd_among_ancestors() {
   return std::nullopt;
 }
 
-// Empty if it uses the default.
+// Returns the path of that slurmd's slurm.conf. It is empty if slurmd uses the default.
 std::string configuration_of(const Folder& slurmd) {
   const std::string command_line = slurmd.read("cmdline").value_or("");
   bool is_next = false;
@@ -126,7 +126,10 @@ void use_the_slurm_that_started_us() {
   const Folder commands(program.substr(0, program.rfind('/')) + "/../bin");
   if (!program.empty() && commands.exists("scontrol")) {
     const char* path = std::getenv("PATH");
-    setenv("PATH", fmt::format("{}:{}", commands.resolved(), path != nullptr ? path : "/usr/bin:/bin").c_str(), 1);
+    if (path == nullptr) {
+      path = "/usr/bin:/bin";
+    }
+    setenv("PATH", fmt::format("{}:{}", commands.resolved(), path).c_str(), 1);
   }
   if (const std::string file = configuration_of(*slurmd); file.starts_with('/')) {
     setenv("SLURM_CONF", file.c_str(), 0);

@@ -38,35 +38,38 @@ std::string comment_with(std::string_view comment, const NodeRecord& record) {
 }
 
 // A node that is rebooted for its repair goes DOWN as well, and keeps our reason.
-Service slurm_service_state(const SlurmNode& node) {
+ServiceState slurm_service_state(const SlurmNode& node) {
   if (!node.has_any_state("DRAIN DOWN FAIL")) {
-    return Service::in;
+    return ServiceState::in;
   }
   if (node.has_any_state("DRAIN") && node.reason.starts_with(kReasonPrefix) && record_in_reason(node).is_out()) {
-    return Service::out_by_us;
+    return ServiceState::out_by_us;
   }
-  return Service::out_by_others;
+  return ServiceState::out_by_others;
 }
 
 }  // namespace
 
 Result<Url> SlurmScheduler::agent_of(const SlurmNode& node) const {
   // Resuming it would call the reboot off.
-  if (node.has_any_state("REBOOT REBOOT_REQUESTED REBOOT_ISSUED") && slurm_service_state(node) != Service::in) {
+  if (node.has_any_state("REBOOT REBOOT_REQUESTED REBOOT_ISSUED") && slurm_service_state(node) != ServiceState::in) {
     return fail("Slurm is about to reboot it");
   }
   // Slurm refuses to resume a node that has not registered since slurmctld started. One that is down and silent would
   // go down again, with a reason that is not ours.
   const bool is_silent =
       node.has_any_state("UNKNOWN") || (node.has_any_state("DOWN") && node.has_any_state("NOT_RESPONDING"));
-  if (is_silent && slurm_service_state(node) != Service::in) {
+  if (is_silent && slurm_service_state(node) != ServiceState::in) {
     return fail("slurmctld has not heard from its slurmd");
   }
   if (node.has_any_state("POWERED_DOWN POWERING_DOWN POWERING_UP")) {
     return fail("Slurm has powered it down");
   }
   Url agent = agents_;
-  agent.host = node.address.empty() ? node.name : node.address;
+  agent.host = node.address;
+  if (agent.host.empty()) {
+    agent.host = node.name;
+  }
   return agent;
 }
 
@@ -78,15 +81,15 @@ Result<std::vector<ScheduledNode>> SlurmScheduler::list_nodes() {
   const bool any_has_gpus = std::ranges::any_of(*all, &SlurmNode::has_gpus);
   std::vector<ScheduledNode> nodes;
   for (const SlurmNode& node : *all) {
-    const Service service = slurm_service_state(node);
-    if (node.has_gpus || !any_has_gpus || node.name == known_gpu_node_ || service == Service::out_by_us) {
+    const ServiceState service = slurm_service_state(node);
+    if (node.has_gpus || !any_has_gpus || node.name == known_gpu_node_ || service == ServiceState::out_by_us) {
       nodes.push_back({node.name, agent_of(node), service, record_in_reason(node)});
     }
   }
   return nodes;
 }
 
-// Slurm has no conditional update, so a change in the moment between the look and the update is not noticed.
+// Slurm has no conditional update, so a change in the moment between reading the node and updating it is not noticed.
 Status SlurmScheduler::apply(const ScheduledNode& node, const Decision& decision) {
   const auto now = show_slurm_node(node.name);
   if (!now) {

@@ -14,7 +14,7 @@ class SlurmScheduler final : public Scheduler {
   explicit SlurmScheduler(Url agents, std::string known_gpu_node = "")
       : agents_(std::move(agents)), known_gpu_node_(std::move(known_gpu_node)) {}
 
-  [[nodiscard]] Words words() const override { return {"drained", "resumed"}; }
+  [[nodiscard]] Terms terms() const override { return {"drained", "resumed"}; }
   Result<std::vector<ScheduledNode>> list_nodes() override;
   Status apply(const ScheduledNode& node, const Decision& decision) override;
 

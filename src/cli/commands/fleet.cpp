@@ -90,8 +90,16 @@ struct LiveFleet {
     seen.outage = outage;
     auto fleet = std::make_shared<FleetReport>(fleet::report_on(seen, ignored));
     routes->publish(fleet_as_metrics(*fleet, names_users));
+    // Made here and not for each request, since it takes a second for a large fleet.
+    std::string view = packed_fleet_view_as_json(*fleet);
     const std::lock_guard lock(mutex);
     latest = std::move(fleet);
+    latest_view = std::move(view);
+  }
+
+  std::string packed_view() {
+    const std::lock_guard lock(mutex);
+    return latest_view;
   }
 
   std::shared_ptr<const FleetReport> report() {
@@ -107,6 +115,7 @@ struct LiveFleet {
   bool was_up = true;
   std::mutex mutex;
   std::shared_ptr<const FleetReport> latest;
+  std::string latest_view;
 };
 
 Status serve_fleet(const Options& options, const std::shared_ptr<LiveFleet>& watch) {
@@ -133,7 +142,8 @@ Status serve_fleet(const Options& options, const std::shared_ptr<LiveFleet>& wat
   const sigset_t signals = block_signals();
   watch->routes =
       std::make_unique<Routes>(page, PageSource{.fleet = [watch] { return fleet_view_as_json(*watch->report()); },
-                                                .bill = [watch] { return *watch->report()->cost.months; }});
+                                                .bill = [watch] { return *watch->report()->cost.months; },
+                                                .packed_fleet = [watch] { return watch->packed_view(); }});
   watch->show(outage);
   const auto keep_updating = [watch, interval] {
     for (TimePoint next = Clock::now(); watch->seen.is_watched; next = std::max(next + interval, Clock::now())) {

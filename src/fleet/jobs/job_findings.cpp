@@ -28,6 +28,7 @@ bool explains(const Finding& cause, const Finding& other) {
   return is_one_of(info(other.id).name, "cause.comm_bound cause.underfilled cause.starved job.slowdown");
 }
 
+// Replaces the findings of one id that the nodes of a job each report with the most severe of them.
 void merge_nodes(std::vector<Finding>& findings) {
   constexpr size_t kMostNamed = 4;
   std::map<std::pair<std::string, Id>, std::vector<Finding>> alike;
@@ -47,9 +48,14 @@ void merge_nodes(std::vector<Finding>& findings) {
       std::vector<std::string> hosts;
       std::ranges::transform(std::span(all).first(std::min(all.size(), kMostNamed)), std::back_inserter(hosts),
                              &Finding::host);
-      gravest.evidence.push_back({gravest.evidence.empty() ? "" : gravest.evidence.front().source, 0,
-                                  fmt::format("on {} nodes: {}{}", all.size(), join(hosts, ", "),
-                                              all.size() > kMostNamed ? " and more" : "")});
+      Evidence nodes{.text = fmt::format("on {} nodes: {}", all.size(), join(hosts, ", "))};
+      if (all.size() > kMostNamed) {
+        nodes.text += " and more";
+      }
+      if (!gravest.evidence.empty()) {
+        nodes.source = gravest.evidence.front().source;
+      }
+      gravest.evidence.push_back(std::move(nodes));
       gravest.host.clear();
     }
   }
@@ -70,8 +76,6 @@ void join_job_findings(std::vector<Finding>& findings) {
     for (auto cause = first; cause != last && finding.caused_by.empty() && !is_across_nodes(finding); ++cause) {
       if (explains(*cause->second, finding)) {
         finding.caused_by = cause->second->key;
-      } else {
-        finding.caused_by = "";
       }
     }
   }

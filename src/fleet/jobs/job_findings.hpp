@@ -4,7 +4,8 @@
 
 namespace gpusleuth::fleet {
 
-// Makes one finding of what each node of a job says of it, and puts it under the node that is its cause.
+// Merges the findings that the nodes of a job each report about it into one. If a straggler or a hung node explains a
+// finding, that becomes its `caused_by`.
 void join_job_findings(std::vector<Finding>& findings);
 
 }  // namespace gpusleuth::fleet

@@ -5,6 +5,7 @@
 namespace gpusleuth::fleet {
 namespace {
 
+// Removes an ending such as "-3" from the name. Returns whether there was one.
 bool drop_number(std::string_view& name) {
   const size_t dash = name.rfind('-');
   const bool is_there = dash != std::string_view::npos && parse_number<unsigned>(name.substr(dash + 1));
@@ -14,8 +15,8 @@ bool drop_number(std::string_view& name) {
   return is_there;
 }
 
-// Only the names that training operators give. The replicas of a Deployment or a StatefulSet work each on their own,
-// and one that has more to do is no straggler.
+// Returns the name of a pod's job. Only the names that training operators give are shortened: the replicas of a
+// Deployment or a StatefulSet work independently, so one that has more to do is not a straggler.
 std::string_view without_rank(std::string_view pod) {
   constexpr size_t kRandomEnding = 6;
   if (std::string_view name = pod; drop_number(name)) {
@@ -50,23 +51,27 @@ std::string job_of(const Entity& gpu) {
   return gpu.workload;
 }
 
-std::map<std::string, Share> shares_of(std::span<const Pace> paces) {
-  std::map<std::string, Share> shares;
+std::map<std::string, JobPart> job_parts_of(std::span<const Pace> paces) {
+  std::map<std::string, JobPart> parts;
   for (const Pace& pace : paces) {
-    const std::string team = pace.gpu->trait(traits::kTeam);
-    if (pace.gpu->workload.empty() || team == "shared" || !(pace.has_worked || pace.hung_seconds > 0)) {
+    const std::string step = pace.gpu->trait(traits::kTeam);
+    if (pace.gpu->workload.empty() || step == "shared" || !(pace.has_worked || pace.hung_seconds > 0)) {
       continue;
     }
     const std::string job = job_of(*pace.gpu);
-    Share& share = shares[team.empty() ? job : fmt::format("{} step {}", job, team)];
-    share.job = job;
-    share.host = pace.gpu->host;
-    share.seconds = std::max(share.seconds, pace.seconds);
-    share.samples = std::max(share.samples, pace.samples);
-    share.gpus.push_back(
+    std::string job_step = job;
+    if (!step.empty()) {
+      job_step += " step " + step;
+    }
+    JobPart& part = parts[job_step];
+    part.job = job;
+    part.host = pace.gpu->host;
+    part.seconds = std::max(part.seconds, pace.seconds);
+    part.samples = std::max(part.samples, pace.samples);
+    part.gpus.push_back(
         {pace.gpu->name, pace.utilization, pace.sm_active, pace.sm_clock, pace.is_slowed, pace.hung_seconds});
   }
-  return shares;
+  return parts;
 }
 
 }  // namespace gpusleuth::fleet

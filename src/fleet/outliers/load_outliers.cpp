@@ -22,20 +22,23 @@ constexpr size_t kFewestNodes = 3;
 constexpr double kHotter = 20;
 constexpr double kSlower = 0.85;
 
-struct Usual {
+// The medians of a group of comparable GPUs while they are busy, in degrees Celsius, MHz and watts.
+struct PeerMedians {
   size_t gpus = 0;
   size_t nodes = 0;
   double temperature = kUnknown;
   double clock = kUnknown;
   double power = kUnknown;
 
-  [[nodiscard]] bool tells() const { return nodes >= kFewestNodes; }
+  [[nodiscard]] bool has_enough_nodes() const { return nodes >= kFewestNodes; }
 };
 
 double median(const Gpus& gpus, Signal signal) {
   std::vector<double> values;
   for (const EntitySummary* gpu : gpus) {
-    values.insert(values.end(), gpu->busy_means.has(signal) ? 1 : 0, gpu->busy_means[signal]);
+    if (gpu->busy_means.has(signal)) {
+      values.push_back(gpu->busy_means[signal]);
+    }
   }
   if (values.empty()) {
     return kUnknown;
@@ -43,14 +46,21 @@ double median(const Gpus& gpus, Signal signal) {
   return analysis::median_of(std::move(values));
 }
 
-Usual usual_of(const Gpus& gpus) {
-  std::set<std::string_view> hosts;
-  std::ranges::for_each(gpus, [&](const EntitySummary* gpu) { hosts.insert(gpu->entity.host); });
-  return {gpus.size(), hosts.size(), median(gpus, Signal::gpu_temp), median(gpus, Signal::sm_clock),
+PeerMedians peer_medians_of(const Gpus& gpus) {
+  // The GPUs of a node stand next to each other.
+  size_t nodes = 0;
+  const std::string* last_host = nullptr;
+  for (const EntitySummary* gpu : gpus) {
+    if (last_host == nullptr || *last_host != gpu->entity.host) {
+      ++nodes;
+    }
+    last_host = &gpu->entity.host;
+  }
+  return {gpus.size(), nodes, median(gpus, Signal::gpu_temp), median(gpus, Signal::sm_clock),
           median(gpus, Signal::power)};
 }
 
-// Steps of 5%.
+// Sorts GPUs by their power draw into levels that are 5% apart.
 int level_of(const EntitySummary& gpu) {
   return static_cast<int>(std::log(std::clamp(gpu.busy_means[Signal::power], 1.0, 1e4)) / std::log(1.05));
 }
@@ -62,13 +72,14 @@ std::string job_behind_load(const EntitySummary& gpu) {
   return job_of(gpu.entity);
 }
 
-class Likeness {
+// Finds the GPUs that a GPU can be compared with: those of its job, or else those that draw about as much power.
+class PeerGroups {
  public:
-  explicit Likeness(const Gpus& gpus) {
+  explicit PeerGroups(const Gpus& gpus) {
     std::map<int, Gpus> near;
     std::map<std::string, Gpus> of_job;
     for (const EntitySummary* gpu : gpus) {
-      // Those that draw about as much or more are no cooler, and no faster.
+      // A GPU that draws about as much power or more should be neither cooler nor faster, so it is a fair peer.
       for (int level = level_of(*gpu) - 3; level <= level_of(*gpu) + 1; ++level) {
         near[level].push_back(gpu);
       }
@@ -76,72 +87,75 @@ class Likeness {
       most_power_ = std::max(most_power_, gpu->busy_means[Signal::power]);
     }
     of_job.erase("");
-    std::ranges::for_each(near, [&](const auto& entry) { by_power_[entry.first] = usual_of(entry.second); });
-    std::ranges::for_each(of_job, [&](const auto& entry) { by_job_[entry.first] = usual_of(entry.second); });
+    std::ranges::for_each(near, [&](const auto& entry) { by_power_[entry.first] = peer_medians_of(entry.second); });
+    std::ranges::for_each(of_job, [&](const auto& entry) { by_job_[entry.first] = peer_medians_of(entry.second); });
   }
 
-  [[nodiscard]] Usual in_job(const EntitySummary& gpu) const {
+  [[nodiscard]] PeerMedians in_job(const EntitySummary& gpu) const {
     const auto found = by_job_.find(job_behind_load(gpu));
     if (found == by_job_.end()) {
-      return Usual();
+      return PeerMedians();
     }
     return found->second;
   }
 
-  [[nodiscard]] Usual for_temperature(const EntitySummary& gpu) const {
-    const Usual job = in_job(gpu);
-    if (job.tells() && gpu.busy_means[Signal::power] <= 1.1 * job.power) {
+  [[nodiscard]] PeerMedians for_temperature(const EntitySummary& gpu) const {
+    const PeerMedians job = in_job(gpu);
+    if (job.has_enough_nodes() && gpu.busy_means[Signal::power] <= 1.1 * job.power) {
       return job;
     }
     return by_power_.at(level_of(gpu));
   }
 
   // At the power limit the clock depends on the work, so only the same job can be compared.
-  [[nodiscard]] Usual for_clock(const EntitySummary& gpu) const {
+  [[nodiscard]] PeerMedians for_clock(const EntitySummary& gpu) const {
     const Values& own = gpu.busy_means;
-    if (const Usual job = in_job(gpu); job.tells()) {
+    if (const PeerMedians job = in_job(gpu); job.has_enough_nodes()) {
       if (own[Signal::power] <= 1.05 * job.power) {
         return job;
       }
-      return Usual();
+      return PeerMedians();
     }
     const double limit = own.has(Signal::power_limit) ? own[Signal::power_limit] : most_power_;
     if (own[Signal::power] < 0.85 * limit) {
       return by_power_.at(level_of(gpu));
     }
-    return Usual();
+    return PeerMedians();
   }
 
  private:
-  std::map<int, Usual> by_power_;
-  std::map<std::string, Usual> by_job_;
+  std::map<int, PeerMedians> by_power_;
+  std::map<std::string, PeerMedians> by_job_;
   double most_power_ = 0;
 };
 
-Evidence compare(const EntitySummary& gpu, const Usual& usual, const std::string& source) {
-  const auto in_words = [](double temperature, double clock, double power) {
+Evidence compare(const EntitySummary& gpu, const PeerMedians& usual, const std::string& source) {
+  const auto describe_means = [](double temperature, double clock, double power) {
     std::vector<std::string> parts;
     for (const auto& [value, unit] : {std::pair(temperature, "C"), {clock, "MHz"}, {power, "W"}}) {
-      parts.insert(parts.end(), is_known(value) ? 1 : 0, fmt::format("{:.0f} {}", value, unit));
+      if (is_known(value)) {
+        parts.push_back(fmt::format("{:.0f} {}", value, unit));
+      }
     }
     return join(parts, ", ");
   };
   const Values& own = gpu.busy_means;
   return {source, 0,
-          fmt::format("while busy: {}; the median of {} like GPUs on {} nodes: {}",
-                      in_words(own[Signal::gpu_temp], own[Signal::sm_clock], own[Signal::power]), usual.gpus,
-                      usual.nodes, in_words(usual.temperature, usual.clock, usual.power))};
+          fmt::format("while busy: {}; the median of {} similar GPUs on {} nodes: {}",
+                      describe_means(own[Signal::gpu_temp], own[Signal::sm_clock], own[Signal::power]), usual.gpus,
+                      usual.nodes, describe_means(usual.temperature, usual.clock, usual.power))};
 }
 
-// Whole nodes that differ in the same way, and stay within what a sound GPU does, were most likely built or set so.
-class OtherKind {
+// Lowers outliers to information where two or more whole nodes differ in the same way, and stay within the range of a
+// healthy GPU. Such nodes were most likely built or configured that way.
+class WholeNodeOutliers {
  public:
-  explicit OtherKind(const Gpus& gpus) {
+  explicit WholeNodeOutliers(const Gpus& gpus) {
     std::ranges::for_each(gpus, [&](const EntitySummary* gpu) { by_host_[gpu->entity.host].push_back(gpu); });
   }
 
   // `at` is the place of the GPU's finding.
-  void note_heat(const EntitySummary& gpu, const Usual& usual, size_t at) {
+  void note_heat(const EntitySummary& gpu, const PeerMedians& usual, size_t at) {
     constexpr double kTooHot = 85;
     const double own = gpu.busy_means[Signal::gpu_temp];
     const double node = median(by_host_.at(gpu.entity.host), Signal::gpu_temp);
@@ -150,7 +164,7 @@ class OtherKind {
     }
   }
 
-  void note_clock(const EntitySummary& gpu, const Usual& usual, size_t at) {
+  void note_clock(const EntitySummary& gpu, const PeerMedians& usual, size_t at) {
     constexpr double kDeepestCap = 0.6;
     const double own = gpu.busy_means[Signal::sm_clock];
     const double node = median(by_host_.at(gpu.entity.host), Signal::sm_clock);
@@ -159,13 +173,14 @@ class OtherKind {
     }
   }
 
-  void excuse(std::vector<Finding>& findings) const {
-    excuse(warm_, "another kind of cooling or a warm aisle", findings);
-    excuse(capped_, "a cap on power or clocks", findings);
+  void lower_to_info(std::vector<Finding>& findings) const {
+    lower_to_info(warm_, "another kind of cooling or a warm aisle", findings);
+    lower_to_info(capped_, "a cap on power or clocks", findings);
   }
 
  private:
-  static void excuse(const std::vector<size_t>& places, std::string_view reason, std::vector<Finding>& findings) {
+  static void lower_to_info(const std::vector<size_t>& places, std::string_view reason,
+                            std::vector<Finding>& findings) {
     std::set<std::string> hosts;
     std::ranges::for_each(places, [&](size_t at) { hosts.insert(findings[at].host); });
     if (hosts.size() < 2) {
@@ -173,7 +188,8 @@ class OtherKind {
     }
     for (const size_t at : places) {
       findings[at].severity = Severity::info;
-      findings[at].summary += fmt::format("; {} whole nodes differ so, as with {}", hosts.size(), reason);
+      findings[at].summary +=
+          fmt::format("; {} whole nodes differ in this way, which suggests {}", hosts.size(), reason);
     }
   }
 
@@ -187,37 +203,36 @@ class OtherKind {
 void find_load_outliers(std::span<const EntitySummary* const> gpus, const std::string& source,
                         std::vector<Finding>& out) {
   constexpr double kWarm = 70;
-  constexpr double kShortestLook = 55;
+  constexpr double kShortestBusySeconds = 55;
   Gpus busy;
   std::ranges::copy_if(gpus, std::back_inserter(busy), [](const EntitySummary* gpu) {
     return gpu->busy_seconds > 0 && gpu->busy_means.has(Signal::power);
   });
-  const Likeness likeness(busy);
-  OtherKind other_kind(busy);
+  const PeerGroups peers(busy);
+  WholeNodeOutliers whole_nodes(busy);
   for (const EntitySummary* gpu : busy) {
     const Values& own = gpu->busy_means;
-    const Usual warmth = likeness.for_temperature(*gpu);
-    const Usual speed = likeness.for_clock(*gpu);
-    if (warmth.tells() && own[Signal::gpu_temp] >= warmth.temperature + kHotter) {
-      other_kind.note_heat(*gpu, warmth, out.size());
-      out.push_back(make_finding(FindingId::gpu_hot,
-                                 own[Signal::gpu_temp] >= kWarm ? Severity::warning : Severity::info, gpu->entity.host,
-                                 analysis::subject_of(gpu->entity),
-                                 fmt::format("it runs {:.0f} C hotter than like GPUs at like load",
+    const PeerMedians warmth = peers.for_temperature(*gpu);
+    const PeerMedians speed = peers.for_clock(*gpu);
+    if (warmth.has_enough_nodes() && own[Signal::gpu_temp] >= warmth.temperature + kHotter) {
+      whole_nodes.note_heat(*gpu, warmth, out.size());
+      const Severity severity = own[Signal::gpu_temp] >= kWarm ? Severity::warning : Severity::info;
+      out.push_back(make_finding(FindingId::gpu_hot, severity, gpu->entity.host, analysis::subject_of(gpu->entity),
+                                 fmt::format("it runs {:.0f} C hotter than similar GPUs under a similar load",
                                              own[Signal::gpu_temp] - warmth.temperature),
                                  compare(*gpu, warmth, source)));
-    } else if (speed.tells() && own[Signal::sm_clock] <= kSlower * speed.clock) {
-      other_kind.note_clock(*gpu, speed, out.size());
-      // A clock swings within a second, so one look at it raises no alarm.
-      out.push_back(make_finding(FindingId::gpu_low_clock,
-                                 gpu->busy_seconds >= kShortestLook ? Severity::warning : Severity::info,
-                                 gpu->entity.host, analysis::subject_of(gpu->entity),
-                                 fmt::format("its clock is {:.0f}% below that of like GPUs at like load",
+    } else if (speed.has_enough_nodes() && own[Signal::sm_clock] <= kSlower * speed.clock) {
+      whole_nodes.note_clock(*gpu, speed, out.size());
+      // A clock changes from one second to the next, so a single reading raises no alarm.
+      const Severity severity = gpu->busy_seconds >= kShortestBusySeconds ? Severity::warning : Severity::info;
+      out.push_back(make_finding(FindingId::gpu_low_clock, severity, gpu->entity.host,
+                                 analysis::subject_of(gpu->entity),
+                                 fmt::format("its clock is {:.0f}% below that of similar GPUs under a similar load",
                                              100 * (1 - (own[Signal::sm_clock] / speed.clock))),
                                  compare(*gpu, speed, source)));
     }
   }
-  other_kind.excuse(out);
+  whole_nodes.lower_to_info(out);
 }
 
 }  // namespace gpusleuth::fleet

@@ -18,7 +18,7 @@ namespace {
 
 using Gpus = std::vector<const EntitySummary*>;
 
-// What at least two thirds have, of three or more.
+// Finds the usual value: one that at least two thirds of three or more voters have.
 template <class T>
 class Vote {
  public:
@@ -42,39 +42,41 @@ class Vote {
   size_t all_ = 0;
 };
 
-struct Twins {
+// The GPUs of one model, and where the findings about them go.
+struct ModelGroup {
   std::map<std::string, Gpus> by_host;
   const std::string& source;
   std::vector<Finding>& out;
 };
 
-// One that has lost a GPU has an odd number. Four beside eight is another kind of node.
-void find_missing(const Twins& twins) {
+// Reports a node with exactly one GPU fewer than usual. A node with four beside nodes with eight is of another kind.
+void find_missing(const ModelGroup& group) {
   Vote<size_t> vote;
-  std::ranges::for_each(twins.by_host, [&](const auto& entry) { vote.add(entry.second.size()); });
+  std::ranges::for_each(group.by_host, [&](const auto& entry) { vote.add(entry.second.size()); });
   const auto usual = vote.usual();
-  for (const auto& [host, gpus] : twins.by_host) {
+  for (const auto& [host, gpus] : group.by_host) {
     if (usual && usual->first >= 4 && gpus.size() + 1 == usual->first) {
-      twins.out.push_back(
+      group.out.push_back(
           make_finding(FindingId::gpu_missing, Severity::warning, host, {},
-                       fmt::format("it shows {} GPUs, where like nodes show {}", gpus.size(), usual->first),
-                       {twins.source, 0,
+                       fmt::format("it shows {} GPUs, where similar nodes show {}", gpus.size(), usual->first),
+                       {group.source, 0,
                         fmt::format("{} of {} nodes with {} have {}", usual->second, vote.all(),
                                     gpus.front()->entity.model, usual->first)}));
-      twins.out.back().advise(Remedy::inspect,
+      group.out.back().advise(Remedy::inspect,
                               "Run gpusleuth doctor on the node, unless a GPU was taken out on purpose.");
     }
   }
 }
 
-// Slot by slot, since a board may give some GPUs fewer lanes. Some GPUs narrow their link at rest.
-void find_narrow_links(const Twins& twins) {
+// Compares link widths slot by slot, since a board may give some GPUs fewer lanes. Only busy GPUs count, since some
+// narrow their link while idle.
+void find_narrow_links(const ModelGroup& group) {
   const auto slot_of = [&](const EntitySummary& gpu) {
-    return std::pair(twins.by_host.at(gpu.entity.host).size(), gpu.entity.name);
+    return std::pair(group.by_host.at(gpu.entity.host).size(), gpu.entity.name);
   };
   std::map<std::pair<size_t, std::string>, Vote<double>> votes;
   Gpus known;
-  for (const auto& [host, gpus] : twins.by_host) {
+  for (const auto& [host, gpus] : group.by_host) {
     for (const EntitySummary* gpu : gpus) {
       if (gpu->busy_means[Signal::pcie_width] >= 1 && !describe_model(gpu->entity.model).c2c) {
         votes[slot_of(*gpu)].add(std::round(gpu->busy_means[Signal::pcie_width]));
@@ -86,21 +88,22 @@ void find_narrow_links(const Twins& twins) {
     const Vote<double>& vote = votes[slot_of(*gpu)];
     const double width = gpu->busy_means[Signal::pcie_width];
     if (const auto usual = vote.usual(); usual && width <= 0.6 * usual->first) {
-      twins.out.push_back(make_finding(
+      group.out.push_back(make_finding(
           FindingId::pcie_width_degraded, Severity::warning, gpu->entity.host, analysis::subject_of(gpu->entity),
-          fmt::format("its link has {:.0f} lanes, where like nodes have {:.0f}", width, usual->first),
-          {twins.source, 0,
-           fmt::format("GPU {} has x{:.0f} on {} of {} like nodes", gpu->entity.name, usual->first, usual->second,
+          fmt::format("its link has {:.0f} lanes, where similar nodes have {:.0f}", width, usual->first),
+          {group.source, 0,
+           fmt::format("GPU {} has x{:.0f} on {} of {} similar nodes", gpu->entity.name, usual->first, usual->second,
                        vote.all())}));
     }
   }
 }
 
-void find_drift(const Twins& twins, std::string_view what,
+// Reports the nodes on which a setting differs from the usual one. `read` returns it, or nothing if it is not known.
+void find_drift(const ModelGroup& group, std::string_view what,
                 const std::function<std::string(const EntitySummary&)>& read) {
   std::map<std::string, std::string> settings;
   Vote<std::string> vote;
-  for (const auto& [host, gpus] : twins.by_host) {
+  for (const auto& [host, gpus] : group.by_host) {
     std::set<std::string> own;
     std::ranges::for_each(gpus, [&](const EntitySummary* gpu) { own.insert(read(*gpu)); });
     own.erase("");
@@ -111,12 +114,13 @@ void find_drift(const Twins& twins, std::string_view what,
   const auto usual = vote.usual();
   for (const auto& [host, own] : settings) {
     if (usual && own != usual->first) {
-      twins.out.push_back(make_finding(FindingId::fleet_drift, Severity::info, host, {},
-                                       fmt::format("its {} is {}, where like nodes have {}", what, own, usual->first),
-                                       {twins.source, 0,
-                                        fmt::format("{} of {} nodes with {} have {}", usual->second, vote.all(),
-                                                    twins.by_host.at(host).front()->entity.model, usual->first)},
-                                       what));
+      group.out.push_back(
+          make_finding(FindingId::fleet_drift, Severity::info, host, {},
+                       fmt::format("its {} is {}, where similar nodes have {}", what, own, usual->first),
+                       {group.source, 0,
+                        fmt::format("{} of {} nodes with {} have {}", usual->second, vote.all(),
+                                    group.by_host.at(host).front()->entity.model, usual->first)},
+                       what));
     }
   }
 }
@@ -137,13 +141,13 @@ std::vector<Finding> find_outliers(std::span<const NodeState* const> nodes, cons
   }
   std::vector<Finding> found;
   for (const auto& [model, gpus] : by_model) {
-    Twins twins{{}, source, found};
-    std::ranges::for_each(gpus, [&](const EntitySummary* gpu) { twins.by_host[gpu->entity.host].push_back(gpu); });
+    ModelGroup group{{}, source, found};
+    std::ranges::for_each(gpus, [&](const EntitySummary* gpu) { group.by_host[gpu->entity.host].push_back(gpu); });
     find_load_outliers(gpus, source, found);
-    find_narrow_links(twins);
-    find_drift(twins, "driver", [](const EntitySummary& gpu) { return gpu.entity.trait(traits::kDriver); });
-    find_drift(twins, "firmware", [](const EntitySummary& gpu) { return gpu.entity.trait(traits::kFirmware); });
-    find_drift(twins, "power limit", [](const EntitySummary& gpu) -> std::string {
+    find_narrow_links(group);
+    find_drift(group, "driver", [](const EntitySummary& gpu) { return gpu.entity.trait(traits::kDriver); });
+    find_drift(group, "firmware", [](const EntitySummary& gpu) { return gpu.entity.trait(traits::kFirmware); });
+    find_drift(group, "power limit", [](const EntitySummary& gpu) -> std::string {
       const double limit = std::fmax(gpu.busy_means[Signal::power_limit], gpu.means[Signal::power_limit]);
       if (is_known(limit)) {
         return fmt::format("{:.0f} W", limit);
@@ -151,14 +155,14 @@ std::vector<Finding> find_outliers(std::span<const NodeState* const> nodes, cons
       return "";
     });
     // dcgm-exporter shows a GPU with MIG only as its instances. A node with two models has fewer of each.
-    std::erase_if(twins.by_host, [&](const auto& entry) { return split_hosts.contains(entry.first); });
+    std::erase_if(group.by_host, [&](const auto& entry) { return split_hosts.contains(entry.first); });
     for (const NodeState* node : nodes) {
-      if (const auto own = twins.by_host.find(node->name);
-          own != twins.by_host.end() && own->second.size() != node->gpus.size()) {
-        twins.by_host.erase(own);
+      if (const auto own = group.by_host.find(node->name);
+          own != group.by_host.end() && own->second.size() != node->gpus.size()) {
+        group.by_host.erase(own);
       }
     }
-    find_missing(twins);
+    find_missing(group);
   }
   return found;
 }
@@ -175,13 +179,17 @@ void set_baselines(std::span<Facts> hosts) {
     double rate = 0;
     std::ranges::for_each(facts.ports, [&](const RdmaPort& port) { rate = std::max(rate, port.rate.value_or(0)); });
     if (!own.figures.empty() && !facts.contended) {
-      Kind& kind = kinds[{own.hardware.empty() && !facts.gpus.empty() ? facts.gpus.front().model : own.hardware, rate}];
+      std::string hardware = own.hardware;
+      if (hardware.empty() && !facts.gpus.empty()) {
+        hardware = facts.gpus.front().model;
+      }
+      Kind& kind = kinds[{hardware, rate}];
       kind.hosts.push_back(&facts);
       std::ranges::for_each(own.figures, [&](const auto& entry) { kind.figures[entry.first].push_back(entry.second); });
     }
   }
   for (auto& [name, kind] : kinds) {
-    Baseline usual{.file = fmt::format("the median of {} like nodes", kind.hosts.size()),
+    Baseline usual{.file = fmt::format("the median of {} similar nodes", kind.hosts.size()),
                    .like_nodes = kind.hosts.size()};
     for (const auto& [key, values] : kind.figures) {
       // Figures that scatter are of nodes or runs that are not alike after all.
@@ -193,7 +201,9 @@ void set_baselines(std::span<Facts> hosts) {
       }
     }
     for (Facts* facts : kind.hosts) {
-      facts->baseline = facts->baseline || usual.figures.empty() ? facts->baseline : usual;
+      if (!facts->baseline && !usual.figures.empty()) {
+        facts->baseline = usual;
+      }
     }
   }
 }
@@ -206,10 +216,12 @@ std::vector<EntitySummary> gpus_of(const Facts& facts) {
     }
     EntitySummary& one =
         gpus.emplace_back(EntitySummary{{EntityKind::gpu, facts.host, std::to_string(*gpu.index), gpu.model}});
-    one.entity.traits = {{traits::kPci, gpu.pci ? gpu.pci->kernel_form() : ""},
-                         {traits::kUuid, gpu.uuid},
+    one.entity.traits = {{traits::kUuid, gpu.uuid},
                          {traits::kDriver, value_of(facts.driver_version).value_or("")},
                          {traits::kFirmware, gpu.firmware}};
+    if (gpu.pci) {
+      one.entity.traits[traits::kPci] = gpu.pci->kernel_form();
+    }
     one.means = values_of(gpu);
     if (one.means[Signal::gpu_util] >= analysis::kBusyUtil) {
       one.busy_seconds = 1;

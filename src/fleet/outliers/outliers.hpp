@@ -1,6 +1,6 @@
 #pragma once
 
-// What shows only beside a node's twins.
+// Faults that show only when a node is compared with others that have the same GPUs.
 
 #include "fleet/node_state.hpp"
 
@@ -9,13 +9,14 @@ namespace gpusleuth::fleet {
 // The trait of a GPU whose busy means are not those of the job that it has now.
 inline constexpr auto kLoadIsOfEarlierJob = "load_is_of_earlier_job";
 
-// Temperature and clock at like load, link width, the number of GPUs, and drift.
+// Returns findings on GPUs that are hotter or slower than their peers or have a narrower link, and on nodes that lack a
+// GPU or differ in driver, firmware or power limit. The evidence cites `source`.
 std::vector<Finding> find_outliers(std::span<const NodeState* const> nodes, const std::string& source);
 
-// Gives each node the medians of its like nodes' measured figures as its baseline, unless it has one.
+// Gives each node that has no baseline the median test results of the nodes with the same hardware.
 void set_baselines(std::span<Facts> hosts);
 
-// For a node of which one look is all that there is.
+// Summarises the GPUs of a node that has only a snapshot, such as saved nvidia-smi output, for find_outliers().
 std::vector<EntitySummary> gpus_of(const Facts& facts);
 
 }  // namespace gpusleuth::fleet

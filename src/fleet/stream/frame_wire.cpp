@@ -21,6 +21,7 @@ constexpr size_t kMostPoints = 4096;
 constexpr size_t kMostFaults = 256;
 constexpr size_t kLongestEntity = 16384;
 
+// The Protobuf tags of a varint and of a length-delimited field. frame.proto says what each field number means.
 constexpr uint32_t number(uint32_t field) { return protozero::tag_and_type(field, protozero::pbf_wire_type::varint); }
 
 constexpr uint32_t block(uint32_t field) {
@@ -126,7 +127,11 @@ std::span<const std::optional<Signal>> read_signals(std::string_view bytes, Enti
     const char* end = bytes.data() + bytes.size();
     for (const char* next = bytes.data(); next != end;) {
       const auto signal = signal_numbered(static_cast<uint32_t>(protozero::decode_varint(&next, end)));
-      signals.push_back(signal && info(*signal).kind == kind ? signal : std::nullopt);
+      if (signal && info(*signal).kind == kind) {
+        signals.push_back(signal);
+      } else {
+        signals.emplace_back();
+      }
     }
     last = std::move(signals);
     last_bytes = bytes;
@@ -157,7 +162,7 @@ Status read_point(pbf_reader reader, size_t place, WireFrame& frame, KnownEntiti
   }
   const auto listed = read_signals(signals, known[place].second->kind);
   if (values.size() != listed.size() * sizeof(double)) {
-    return fail("a point's signals and values differ in number");
+    return fail("a point has a different number of signals and values");
   }
   Point& point = frame.points.emplace_back(static_cast<double>(frame.time_ms) / 1000, known[place].second);
   for (const std::optional<Signal> signal : listed) {
@@ -171,6 +176,7 @@ Status read_point(pbf_reader reader, size_t place, WireFrame& frame, KnownEntiti
   return {};
 }
 
+// Turns protozero's exceptions into an error.
 Status guarded(auto read) {
   try {
     return read();
@@ -245,7 +251,9 @@ Status decode_head(std::string_view bytes, WireFrame& frame) {
 Status decode_body(std::string_view bytes, WireFrame& frame, KnownEntities& known) {
   for (const auto& [entity_bytes, entity] : known) {
     prefetch(entity_bytes.data(), entity_bytes.size());
-    prefetch(entity.get(), entity ? sizeof *entity : 0);
+    if (entity) {
+      prefetch(entity.get(), sizeof *entity);
+    }
   }
   frame.points.clear();
   frame.faults.clear();
@@ -280,11 +288,15 @@ std::string encode_fault(const Finding& fault) {
   }
   put_text(writer, 4, fault.subject.kind);
   put_text(writer, 5, fault.subject.name);
-  put_text(writer, 6, fault.subject.pci ? fault.subject.pci->kernel_form() : "");
+  if (fault.subject.pci) {
+    put_text(writer, 6, fault.subject.pci->kernel_form());
+  }
   put_text(writer, 8, fault.summary);
   put_text(writer, 9, fault.action);
   put_text(writer, 10, name_of(fault.remedy));
-  put_text(writer, 11, fault.evidence.empty() ? "" : fault.evidence.front().text);
+  if (!fault.evidence.empty()) {
+    put_text(writer, 11, fault.evidence.front().text);
+  }
   put_text(writer, 12, key_on_host(fault));
   put_text(writer, 13,
            std::string_view(fault.caused_by)
@@ -298,7 +310,7 @@ std::string encode_fault(const Finding& fault) {
 std::optional<Finding> decode_fault(std::string_view bytes, const std::string& host) {
   constexpr size_t kMostEvidence = 8;
   std::vector<Evidence> more_evidence;
-  std::array<std::string, 14> texts;
+  std::array<std::string, 14> texts;  // this and the next are indexed by the field numbers of Fault in frame.proto
   std::array<std::optional<unsigned>, texts.size()> numbers;
   for (pbf_reader reader(bytes.data(), bytes.size()); reader.next();) {
     const uint32_t field = reader.tag();
@@ -315,8 +327,9 @@ std::optional<Finding> decode_fault(std::string_view bytes, const std::string& h
   if (texts[1].empty()) {
     return std::nullopt;
   }
+  const Severity severity = numbers[2] >= 2U ? Severity::critical : Severity::warning;
   Finding fault =
-      finding_named(texts[1], numbers[2] >= 2U ? Severity::critical : Severity::warning, host,
+      finding_named(texts[1], severity, host,
                     {subject_kind(texts[4]), PciAddress::parse(texts[6]), "", texts[5], numbers[7]}, numbers[3]);
   if (!texts[8].empty()) {
     fault.summary = texts[8];
@@ -330,7 +343,9 @@ std::optional<Finding> decode_fault(std::string_view bytes, const std::string& h
   if (!texts[12].empty()) {
     fault.key = host + "/" + texts[12];
   }
-  fault.caused_by = texts[13].empty() ? "" : host + "/" + texts[13];
+  if (!texts[13].empty()) {
+    fault.caused_by = host + "/" + texts[13];
+  }
   return fault;
 }
 

@@ -23,7 +23,9 @@ Json to_json(const EntitySummary& gpu) {
     put(json, "job_seconds", std::round(gpu.seconds));
   }
   put(json, "lost_share", gpu.lost_share);
-  put(json, "lost_to", gpu.costliest ? std::string(info(*gpu.costliest).name) : "");
+  if (gpu.costliest) {
+    json["lost_to"] = info(*gpu.costliest).name;
+  }
   put(json, "busy_seconds", std::round(gpu.busy_seconds));
   for (const Signal signal : kCompared) {
     if (gpu.busy_means.has(signal)) {
@@ -86,7 +88,7 @@ Result<Record> read_record(std::string_view text) {
     }
     Record record{json.at("kind") == "job", {json.at("name"), json.at("time_ms").get<double>() / 1000}};
     NodeState& state = record.state;
-    if (!(state.time >= 0 && state.time < kYear5000)) {
+    if (state.time < 0 || state.time >= kYear5000) {
       return fail("its time is impossible");
     }
     const auto* origin = std::ranges::find(Origin::kKindNames, json.value("origin", "live"));

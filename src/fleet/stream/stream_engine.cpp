@@ -2,15 +2,18 @@
 
 namespace gpusleuth::fleet {
 
-Result<int64_t> StreamEngine::observe(std::string_view bytes, int64_t now_ms) {
+Result<int64_t> EmbeddedEngine::observe(std::string_view bytes, int64_t now_ms) {
   constexpr int64_t kFurthestAheadMs = 300'000;
   if (const Status read = decode_head(bytes, frame_); !read) {
     return fail(read.error());
   }
-  if (frame_.time_ms < done_ms_ || frame_.time_ms > now_ms + kFurthestAheadMs) {
-    return fail("a frame of {} {}", frame_.host, frame_.time_ms < done_ms_ ? "is late" : "is from the future");
+  if (frame_.time_ms < done_ms_) {
+    return fail("a frame of {} is late", frame_.host);
   }
-  HostStream& host = hosts_.try_emplace(frame_.host, frame_.host).first->second;
+  if (frame_.time_ms > now_ms + kFurthestAheadMs) {
+    return fail("a frame of {} is from the future", frame_.host);
+  }
+  HostMonitor& host = hosts_.try_emplace(frame_.host, frame_.host).first->second;
   if (!host.is_new(frame_.time_ms)) {
     return frame_.time_ms;
   }
@@ -23,14 +26,14 @@ Result<int64_t> StreamEngine::observe(std::string_view bytes, int64_t now_ms) {
   });
 }
 
-void StreamEngine::close(HostStream& host) {
-  auto& of_period = shares_[host.open_end_ms()];
-  for (auto& [team, share] : host.close(sink_)) {
-    of_period[team].push_back(std::move(share));
+void EmbeddedEngine::close(HostMonitor& host) {
+  auto& of_period = parts_[host.open_end_ms()];
+  for (auto& [job_step, part] : host.close(sink_)) {
+    of_period[job_step].push_back(std::move(part));
   }
 }
 
-void StreamEngine::advance(int64_t until_ms) {
+void EmbeddedEngine::advance(int64_t until_ms) {
   const int64_t end_ms = until_ms / kPeriodMs * kPeriodMs;
   if (end_ms <= done_ms_) {
     return;
@@ -45,23 +48,23 @@ void StreamEngine::advance(int64_t until_ms) {
     }
   }
   std::erase_if(hosts_, [](const auto& entry) { return entry.second.wake_ms() == 0; });
-  for (; !shares_.empty() && shares_.begin()->first <= end_ms; shares_.erase(shares_.begin())) {
-    for (auto& [team, shares] : shares_.begin()->second) {
-      jobs_.try_emplace(team, team).first->second.observe(std::move(shares), shares_.begin()->first, sink_);
+  for (; !parts_.empty() && parts_.begin()->first <= end_ms; parts_.erase(parts_.begin())) {
+    for (auto& [job_step, parts] : parts_.begin()->second) {
+      jobs_.try_emplace(job_step, job_step).first->second.observe(std::move(parts), parts_.begin()->first, sink_);
     }
   }
-  for (auto& [team, job] : jobs_) {
+  for (auto& [job_step, job] : jobs_) {
     job.catch_up(end_ms, sink_);
   }
   std::erase_if(jobs_, [](const auto& entry) { return entry.second.wake_ms() == 0; });
 }
 
-size_t StreamEngine::saved_size() const {
+size_t EmbeddedEngine::saved_size() const {
   size_t size = 0;
   for (const auto& [name, host] : hosts_) {
     size += host.save().size();
   }
-  for (const auto& [team, job] : jobs_) {
+  for (const auto& [job_step, job] : jobs_) {
     size += job.save().size();
   }
   return size;

@@ -16,6 +16,7 @@ constexpr auto kSource = "the stream";
 
 Diagnoser make_diagnoser() { return Diagnoser({.source = kSource, .horizon = kWatchHorizon}); }
 
+// A flag that states of version 1 do not have.
 struct SinceVersion2 {
   bool& flag;
 
@@ -46,10 +47,14 @@ void FindingChanges::emit(Record record, int64_t time_ms, const RecordSink& sink
     return;
   }
   for (const auto& [key, severity] : now) {
-    record.opened.insert(record.opened.end(), emitted_.contains(key) ? 0 : 1, key);
+    if (!emitted_.contains(key)) {
+      record.opened.push_back(key);
+    }
   }
   for (const auto& [key, severity] : emitted_) {
-    record.resolved.insert(record.resolved.end(), now.contains(key) ? 0 : 1, key);
+    if (!now.contains(key)) {
+      record.resolved.push_back(key);
+    }
   }
   emitted_ = std::move(now);
   emitted_ms_ = time_ms;
@@ -57,20 +62,23 @@ void FindingChanges::emit(Record record, int64_t time_ms, const RecordSink& sink
   sink(record);
 }
 
-HostStream::HostStream(std::string host) : host_(std::move(host)), diagnoser_(make_diagnoser()) {}
+HostMonitor::HostMonitor(std::string host) : host_(std::move(host)), diagnoser_(make_diagnoser()) {}
 
-void HostStream::observe(const WireFrame& frame, const RecordSink& sink) {
+void HostMonitor::observe(const WireFrame& frame, const RecordSink& sink) {
   if (open_end_ms_ == 0) {
     catch_up(end_of_period(frame.time_ms) - kPeriodMs, sink);
     if (is_forgotten_) {
-      *this = HostStream(host_);
+      *this = HostMonitor(host_);
     }
     open_end_ms_ = end_of_period(frame.time_ms);
     faults_.clear();
     is_judged_ = false;
   }
-  const int64_t gap_ms = last_frame_ms_ < 0 ? 0 : frame.time_ms - last_frame_ms_;
-  // What held before a long silence says nothing of now.
+  int64_t gap_ms = 0;
+  if (last_frame_ms_ >= 0) {
+    gap_ms = frame.time_ms - last_frame_ms_;
+  }
+  // Readings from before a long silence say nothing about the present.
   if (seconds_of(gap_ms) > kWatchHorizon && spacing_ms_ > 0 && gap_ms > 4 * spacing_ms_) {
     diagnoser_.forget_readings();
   }
@@ -86,7 +94,7 @@ void HostStream::observe(const WireFrame& frame, const RecordSink& sink) {
   }
 }
 
-NodeState HostStream::state() {
+NodeState HostMonitor::state() {
   AgentReport report{.is_complete = is_judged_};
   for (const auto& [key, bytes] : faults_) {
     if (auto fault = decode_fault(bytes, host_)) {
@@ -99,7 +107,7 @@ NodeState HostStream::state() {
   return state;
 }
 
-std::map<std::string, Share> HostStream::close(const RecordSink& sink) {
+std::map<std::string, JobPart> HostMonitor::close(const RecordSink& sink) {
   done_ms_ = std::exchange(open_end_ms_, 0);
   diagnoser_.finish();
   const std::vector<Pace> paces = diagnoser_.take_paces();
@@ -112,10 +120,10 @@ std::map<std::string, Share> HostStream::close(const RecordSink& sink) {
   Record record{.state = state()};
   record.state.utilization = mean_utilization(paces);
   changes_.emit(std::move(record), done_ms_, sink);
-  return shares_of(paces);
+  return job_parts_of(paces);
 }
 
-int64_t HostStream::wake_ms() const {
+int64_t HostMonitor::wake_ms() const {
   if (is_forgotten_ || last_frame_ms_ < 0) {
     return 0;
   }
@@ -127,13 +135,13 @@ int64_t HostStream::wake_ms() const {
   return changes_.repeat_ms();
 }
 
-void HostStream::catch_up(int64_t until_ms, const RecordSink& sink) {
+void HostMonitor::catch_up(int64_t until_ms, const RecordSink& sink) {
   while (wake_ms() != 0 && wake_ms() <= until_ms) {
     done_ms_ = wake_ms();
     is_forgotten_ = done_ms_ - last_frame_ms_ >= kForgottenAfterMs;
-    Record record{.state = is_forgotten_ ? NodeState{.name = host_, .origin = origin_} : state(),
-                  .is_last = is_forgotten_};
+    Record record{.state = {.name = host_, .origin = origin_}, .is_last = is_forgotten_};
     if (!is_forgotten_) {
+      record.state = state();
       // Its faults may be why it fell silent, so they stay.
       std::erase_if(record.state.findings, is_matter_of_job);
       record.state.problem = "its last frame is of " + rfc3339(seconds_of(last_frame_ms_));
@@ -143,55 +151,60 @@ void HostStream::catch_up(int64_t until_ms, const RecordSink& sink) {
   }
 }
 
-std::string HostStream::save() const {
+std::string HostMonitor::save() const {
   return analysis::seal(diagnoser_.save(), changes_, origin_, faults_, last_frame_ms_, spacing_ms_, done_ms_,
                         is_judged_);
 }
 
-Status HostStream::load(std::string_view saved) {
-  std::string learnt;
-  return analysis::unseal(saved, learnt, changes_, origin_, faults_, last_frame_ms_, spacing_ms_, done_ms_,
+Status HostMonitor::load(std::string_view saved) {
+  std::string diagnoser_state;
+  return analysis::unseal(saved, diagnoser_state, changes_, origin_, faults_, last_frame_ms_, spacing_ms_, done_ms_,
                           SinceVersion2{is_judged_})
-      .and_then([&] { return diagnoser_.load(learnt); });
+      .and_then([&] { return diagnoser_.load(diagnoser_state); });
 }
 
-void JobStream::observe(std::vector<Share> shares, int64_t end_ms, const RecordSink& sink) {
+void JobMonitor::observe(std::vector<JobPart> parts, int64_t end_ms, const RecordSink& sink) {
   catch_up(end_ms - kPeriodMs, sink);
-  std::ranges::stable_sort(shares, {}, &Share::host);
-  const auto twice = std::ranges::unique(shares, {}, &Share::host);
-  shares.erase(twice.begin(), twice.end());
+  std::ranges::stable_sort(parts, {}, &JobPart::host);
+  const auto twice = std::ranges::unique(parts, {}, &JobPart::host);
+  parts.erase(twice.begin(), twice.end());
   if (!track_) {
     track_.emplace(kWatchHorizon);
   }
-  track_->observe(shares, seconds_of(end_ms));
+  track_->observe(parts, seconds_of(end_ms));
   done_ms_ = end_ms;
-  Record record = track_->conclude(team_, kSource);
+  Record record = track_->conclude(job_step_, kSource);
   // Most jobs never have a finding, and so no record.
   if (changes_.has_findings() || !record.state.findings.empty()) {
     changes_.emit(std::move(record), end_ms, sink);
   }
 }
 
-int64_t JobStream::wake_ms() const { return track_ ? end_of_period(std::llround(track_->ends_at() * 1000)) : 0; }
+int64_t JobMonitor::wake_ms() const {
+  if (!track_) {
+    return 0;
+  }
+  return end_of_period(std::llround(track_->ends_at() * 1000));
+}
 
-void JobStream::catch_up(int64_t until_ms, const RecordSink& sink) {
+void JobMonitor::catch_up(int64_t until_ms, const RecordSink& sink) {
   if (const int64_t due_ms = wake_ms(); due_ms != 0 && due_ms <= until_ms) {
     if (changes_.has_findings()) {
-      changes_.emit({true, {.name = team_}, {}, {}, true}, due_ms, sink);
+      changes_.emit({true, {.name = job_step_}, {}, {}, true}, due_ms, sink);
     }
-    *this = JobStream(team_);
+    *this = JobMonitor(job_step_);
   }
 }
 
-std::string JobStream::save() const { return analysis::seal(track_, changes_, done_ms_); }
+std::string JobMonitor::save() const { return analysis::seal(track_, changes_, done_ms_); }
 
-Status JobStream::load(std::string_view saved) { return analysis::unseal(saved, track_, changes_, done_ms_); }
+Status JobMonitor::load(std::string_view saved) { return analysis::unseal(saved, track_, changes_, done_ms_); }
 
-std::string encode_share(const Share& share) { return analysis::seal(share); }
+std::string encode_job_part(const JobPart& part) { return analysis::seal(part); }
 
-Result<Share> decode_share(std::string_view bytes) {
-  Share share;
-  return analysis::unseal(bytes, share).map([&] { return std::move(share); });
+Result<JobPart> decode_job_part(std::string_view bytes) {
+  JobPart part;
+  return analysis::unseal(bytes, part).map([&] { return std::move(part); });
 }
 
 }  // namespace gpusleuth::fleet

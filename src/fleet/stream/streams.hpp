@@ -1,6 +1,7 @@
 #pragma once
 
-// One host's and one job's part of a stream. Flink and the embedded engine both drive these.
+// The state that is kept for each host and each job while frames arrive. Flink and the embedded engine both drive
+// these classes. Times are Unix milliseconds. Savepoints hold what save() returns, so its layout must not change.
 
 #include "diagnosis/diagnoser.hpp"
 #include "fleet/jobs/job_track.hpp"
@@ -14,12 +15,15 @@ constexpr int64_t end_of_period(int64_t time_ms) { return ((time_ms / kPeriodMs)
 
 using RecordSink = std::function<void(const Record&)>;
 
-// Makes a record when the findings have changed, and every few minutes for readers that come later.
+// Decides which records are worth sending: one whenever the findings change, and one every five minutes for readers
+// that start later.
 class FindingChanges {
  public:
+  // Fills in the record's time and its opened and resolved keys, and sends it to `sink` if it is worth sending.
   void emit(Record record, int64_t time_ms, const RecordSink& sink);
 
   [[nodiscard]] bool has_findings() const { return !emitted_.empty(); }
+  // The time at which a record is due even if nothing has changed.
   [[nodiscard]] int64_t repeat_ms() const;
 
   template <class Archive>
@@ -32,32 +36,35 @@ class FindingChanges {
   int64_t emitted_ms_ = 0;
 };
 
-class HostStream {
+// Judges the frames of one host. For each period, call observe() with its frames in order, and then close().
+class HostMonitor {
  public:
-  explicit HostStream(std::string host);
+  explicit HostMonitor(std::string host);
 
-  // Whether a frame of that time is newer than all before. Others are to be passed over.
+  // Returns whether a frame of this time is newer than all before it. The caller must skip any other.
   [[nodiscard]] bool is_new(int64_t time_ms) const { return time_ms > last_frame_ms_ && time_ms >= done_ms_; }
 
-  // After decode_head(). It changes nothing that is judged, so a frame that is malformed leaves no trace.
+  // Decodes the rest of a frame after decode_head(). It changes only a cache, so a malformed frame leaves no trace.
   Status read_body(std::string_view bytes, WireFrame& frame) { return decode_body(bytes, frame, known_); }
 
-  // For a new frame that has been read. The period before must be closed.
+  // Adds a new, decoded frame. If it starts a new period, the previous one must have been closed.
   void observe(const WireFrame& frame, const RecordSink& sink);
 
-  // Judges the open period.
-  std::map<std::string, Share> close(const RecordSink& sink);
+  // Judges the open period, and returns the host's part in each job step.
+  std::map<std::string, JobPart> close(const RecordSink& sink);
 
-  // Says what is due up to then of a host that is silent.
+  // Sends the records that are due by `until_ms` while the host is silent: it is unreachable, and after a day
+  // forgotten.
   void catch_up(int64_t until_ms, const RecordSink& sink);
 
+  // The end of the open period, or 0 if none is open; and the end of the last period that was judged.
   [[nodiscard]] int64_t open_end_ms() const { return open_end_ms_; }
   [[nodiscard]] int64_t done_ms() const { return done_ms_; }
 
-  // 0 once it can be forgotten.
+  // When catch_up() next has something to send. It is 0 once the host can be forgotten.
   [[nodiscard]] int64_t wake_ms() const;
 
-  // Between periods.
+  // Call these only while no period is open. Loading fails for a damaged state, or one of a later release.
   [[nodiscard]] std::string save() const;
   Status load(std::string_view saved);
 
@@ -79,11 +86,12 @@ class HostStream {
   KnownEntities known_;
 };
 
-class JobStream {
+// Compares the nodes of one job step. The methods mean the same as those of HostMonitor.
+class JobMonitor {
  public:
-  explicit JobStream(std::string team) : team_(std::move(team)) {}
+  explicit JobMonitor(std::string job_step) : job_step_(std::move(job_step)) {}
 
-  void observe(std::vector<Share> shares, int64_t end_ms, const RecordSink& sink);
+  void observe(std::vector<JobPart> parts, int64_t end_ms, const RecordSink& sink);
   void catch_up(int64_t until_ms, const RecordSink& sink);
 
   [[nodiscard]] int64_t done_ms() const { return done_ms_; }
@@ -93,13 +101,14 @@ class JobStream {
   Status load(std::string_view saved);
 
  private:
-  std::string team_;
+  std::string job_step_;
   std::optional<JobTrack> track_;
   FindingChanges changes_;
   int64_t done_ms_ = 0;
 };
 
-std::string encode_share(const Share& share);
-Result<Share> decode_share(std::string_view bytes);
+// The bytes in which a part travels from a host's operator to its job's. Decoding fails if they are damaged.
+std::string encode_job_part(const JobPart& part);
+Result<JobPart> decode_job_part(std::string_view bytes);
 
 }  // namespace gpusleuth::fleet

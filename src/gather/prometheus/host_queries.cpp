@@ -62,9 +62,13 @@ std::string with_placeholder_filled(std::string_view matchers) {
   if (kind == "ECN") {
     return fmt::format(R"({}name=~"{}")", before, join(split_words(kReceivedEcnCounters), "|"));
   }
-  const std::string_view devices =
-      kind == "NIC" ? R"(device!~"lo|(veth|cali|lxc|docker|br|cni|tap|tun|vnet).*")" : R"(device!~"loop.*")";
-  return fmt::format("{}{}", before, kind.empty() ? "" : devices);
+  if (kind == "NIC") {
+    return fmt::format(R"({}device!~"lo|(veth|cali|lxc|docker|br|cni|tap|tun|vnet).*")", before);
+  }
+  if (kind == "DISK") {
+    return fmt::format(R"({}device!~"loop.*")", before);
+  }
+  return std::string(before);
 }
 
 }  // namespace
@@ -82,7 +86,11 @@ std::vector<HostQuery> host_queries(const std::set<std::string>& names, const st
       const auto [name, own] = cut(inside, " ");
       const std::string series = fmt::format("{}{{{}{}}}", name, matchers, with_placeholder_filled(own));
       promql += rest.substr(0, at);
-      promql += is_rate ? fmt::format("rate({}[{}s])", series, window) : series;
+      if (is_rate) {
+        promql += fmt::format("rate({}[{}s])", series, window);
+      } else {
+        promql += series;
+      }
       is_there = is_there && names.contains(std::string(name));
       rest = after;
     }

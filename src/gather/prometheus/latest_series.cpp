@@ -22,8 +22,10 @@ Result<std::map<std::string, LatestSeries>> read_latest_series(PrometheusRange& 
   // The GPUs' series come first, since only they name their host.
   for (const bool of_gpus : {true, false}) {
     for (const std::string& name : range.names()) {
-      const bool is_wanted = of_gpus ? lists_gpus(name) : AgentSeries::wants(name);
-      const auto reply = is_wanted ? range.api.instant(range.selector(name), time) : PrometheusReply();
+      if (const auto is_wanted = of_gpus ? lists_gpus : AgentSeries::wants; !is_wanted(name)) {
+        continue;
+      }
+      const auto reply = range.api.instant(range.selector(name), time);
       if (!reply) {
         return fail(reply.error());
       }

@@ -12,7 +12,7 @@ struct LatestSeries {
   std::set<std::string> gpus;  // by index
 };
 
-// By host. The range must have been started.
+// Asks for each host's GPUs and findings at the Unix time `time`. The range must have been started.
 Result<std::map<std::string, LatestSeries>> read_latest_series(PrometheusRange& range, double time);
 
 }  // namespace gpusleuth::gather

@@ -1,4 +1,4 @@
-// A fleet through Prometheus: its span as points, and what its agents say at the last moment.
+// Reads a fleet from Prometheus: the readings of the whole span, and the agents' findings at its end.
 
 #include <algorithm>
 
@@ -11,23 +11,23 @@
 namespace gpusleuth::gather {
 namespace {
 
-class Prometheus final : public Gatherer {
+class PrometheusGatherer final : public Gatherer {
  public:
-  Prometheus(PrometheusSettings settings, fleet::Observations& seen)
-      : until_(settings.until), range_(std::move(settings)), seen_(seen), survey_(seen) {
-    seen_.source = "Prometheus";
-    seen_.inputs = {{range_.api.shown(), {"prometheus"}}};
+  PrometheusGatherer(PrometheusSettings settings, fleet::Observations& fleet_state)
+      : until_(settings.until), range_(std::move(settings)), fleet_state_(fleet_state), diagnosers_(fleet_state) {
+    fleet_state_.source = "Prometheus";
+    fleet_state_.inputs = {{range_.api.shown(), {"prometheus"}}};
   }
 
   Status look() override {
-    if (seen_.is_watched) {
+    if (fleet_state_.is_watched) {
       until_ = settled_time();
     }
     const Status status = has_started_ ? range_.extend(until_) : range_.start(until_);
     has_started_ = has_started_ || status.has_value();
     Result<bool> more = status.map([] { return true; });
     while (more && *more) {
-      more = range_.read_step([&](const Point& point) { survey_.observe(point); });
+      more = range_.read_step([&](const Point& point) { diagnosers_.observe(point); });
     }
     if (!more) {
       return fail(more.error());
@@ -39,9 +39,9 @@ class Prometheus final : public Gatherer {
     judge(*latest);
     return range_.api.instant(range_.selector("up"), until_).and_then([&](const PrometheusReply& targets) -> Status {
       read_targets(targets);
-      seen_.notes = range_.notes();
+      fleet_state_.notes = range_.notes();
       note_departures();
-      if (seen_.nodes.empty()) {
+      if (fleet_state_.nodes.empty()) {
         return fail("{} has no readings of GPUs in that span", range_.api.shown());
       }
       return Status();
@@ -66,32 +66,31 @@ class Prometheus final : public Gatherer {
 
   void judge(const std::map<std::string, LatestSeries>& latest) {
     for (const auto& [host, series] : latest) {
-      Diagnoser& diagnoser = survey_.diagnoser_of(host);
+      Diagnoser& diagnoser = diagnosers_.diagnoser_of(host);
       diagnoser.set_agent_report(host, series.agent.report());
       if (!series.agent.has_released_gpus()) {
         diagnoser.set_listed_gpus(host, until_, series.gpus);
       }
     }
-    if (seen_.is_watched) {
-      survey_.close_period();
+    if (fleet_state_.is_watched) {
+      diagnosers_.close_period();
     } else {
-      survey_.finish();
+      diagnosers_.finish();
     }
     present_.clear();
     for (const auto& [host, series] : latest) {
-      fleet::NodeState& node = seen_.nodes[host];
+      fleet::NodeState& node = fleet_state_.nodes[host];
       node.origin = series.agent.origin();
       if (series.instance.empty()) {
         node.url = "";
       } else {
         node.url = fmt::format("http://{}/", series.instance);
       }
-      const bool stands_still =
-          seen_.is_watched && !series.gpus.empty() && node.time < until_ - (2 * longest_silence());
-      if (stands_still) {
+      const bool is_stale =
+          fleet_state_.is_watched && !series.gpus.empty() && node.time < until_ - (2 * longest_silence());
+      node.problem.clear();
+      if (is_stale) {
         node.problem = "Prometheus has no reading of it after " + rfc3339(node.time);
-      } else {
-        node.problem = "";
       }
       present_.insert(host);
     }
@@ -106,17 +105,22 @@ class Prometheus final : public Gatherer {
         continue;
       }
       const bool is_up = target.samples.front().second > 0;
-      const auto known = seen_.nodes.find(host);
-      const bool had_gpus = known != seen_.nodes.end() && !known->second.gpus.empty();
+      const auto known = fleet_state_.nodes.find(host);
+      const bool had_gpus = known != fleet_state_.nodes.end() && !known->second.gpus.empty();
       if (is_up && !had_gpus) {
         continue;
       }
-      fleet::NodeState& node = seen_.nodes[host];
+      fleet::NodeState& node = fleet_state_.nodes[host];
       node.name = host;
-      node.problem =
-          fmt::format("{} {}{}", is_up ? "no GPU is any longer in the scrape of" : "Prometheus cannot scrape",
-                      target.labels.first_of("instance"),
-                      is_known(node.time) ? "; its last reading is of " + rfc3339(node.time) : "");
+      const std::string instance = target.labels.first_of("instance");
+      if (is_up) {
+        node.problem = fmt::format("the scrape of {} no longer lists any GPU", instance);
+      } else {
+        node.problem = "Prometheus cannot scrape " + instance;
+      }
+      if (is_known(node.time)) {
+        node.problem += "; its last reading is from " + rfc3339(node.time);
+      }
       present_.insert(host);
     }
   }
@@ -124,36 +128,39 @@ class Prometheus final : public Gatherer {
   // A node that is no target any more was taken away, as an autoscaler does.
   void note_departures() {
     std::vector<std::string> gone;
-    for (auto& [name, node] : seen_.nodes) {
-      node.has_left = !present_.contains(name) && !(node.time >= until_ - longest_silence());
-      gone.insert(gone.end(), node.has_left ? 1 : 0, name);
+    for (auto& [name, node] : fleet_state_.nodes) {
+      const bool has_recent_reading = node.time >= until_ - longest_silence();
+      node.has_left = !present_.contains(name) && !has_recent_reading;
+      if (node.has_left) {
+        gone.push_back(name);
+      }
     }
-    if (!seen_.is_watched && !gone.empty()) {
-      seen_.notes.push_back(
-          fmt::format("the readings of {} end early, as of {}, which Prometheus no longer scrapes; what is said of "
-                      "such a node is of the time before",
+    if (!fleet_state_.is_watched && !gone.empty()) {
+      fleet_state_.notes.push_back(
+          fmt::format("the readings of {} end early, because Prometheus no longer scrapes them ({} is one); the "
+                      "findings on such a node describe the time before that",
                       counted(static_cast<double>(gone.size()), "node"), gone.front()));
       return;
     }
     for (const std::string& name : gone) {
-      seen_.forget(name);
-      survey_.forget(name);
+      fleet_state_.forget(name);
+      diagnosers_.forget(name);
     }
   }
 
   double until_;
   PrometheusRange range_;
-  fleet::Observations& seen_;
-  fleet::Survey survey_;
+  fleet::Observations& fleet_state_;
+  fleet::FleetDiagnoser diagnosers_;
   double hidden_seconds_ = 0;
   bool has_started_ = false;
-  std::set<std::string> present_;
+  std::set<std::string> present_;  // the hosts that are still targets at the end of the span
 };
 
 }  // namespace
 
-std::unique_ptr<Gatherer> from_prometheus(PrometheusSettings settings, fleet::Observations& seen) {
-  return std::make_unique<Prometheus>(std::move(settings), seen);
+std::unique_ptr<Gatherer> from_prometheus(PrometheusSettings settings, fleet::Observations& fleet_state) {
+  return std::make_unique<PrometheusGatherer>(std::move(settings), fleet_state);
 }
 
 }  // namespace gpusleuth::gather

@@ -37,7 +37,15 @@ Result<PrometheusReply> PrometheusApi::range(const std::string& query, double st
              true);
 }
 
-Result<PrometheusReply> PrometheusApi::understand(const HttpReply& reply) {
+Result<PrometheusReply> PrometheusApi::parse_reply(const Result<HttpReply>& outcome) {
+  if (!outcome) {
+    Error error{fmt::format("{}: {}", shown(), outcome.error().message)};
+    if (outcome.error().code == EFBIG) {
+      error.code = kTooMuch;
+    }
+    return fail(error);
+  }
+  const HttpReply& reply = *outcome;
   constexpr size_t kLongestQuote = 300;
   constexpr size_t kMostWarnings = 8;
   auto parsed = parse_prometheus_reply(reply.body);
@@ -50,33 +58,42 @@ Result<PrometheusReply> PrometheusApi::understand(const HttpReply& reply) {
     return parsed;
   }
   if (parsed && !parsed->error.empty()) {
-    const bool is_too_much = reply.status != 429 && asks_for_less(parsed->error);
-    return fail(
-        {fmt::format("{} says: {}", shown(), client_.without_credentials(parsed->error).substr(0, kLongestQuote)),
-         is_too_much ? kTooMuch : 0});
+    Error error{
+        fmt::format("{} says: {}", shown(), client_.without_credentials(parsed->error).substr(0, kLongestQuote))};
+    if (reply.status != 429 && asks_for_less(parsed->error)) {
+      error.code = kTooMuch;
+    }
+    return fail(error);
   }
   if (reply.status == 401 || reply.status == 403) {
     return fail("{} answers with status {}: pass a user and a password in the URL, or --token-file", shown(),
                 reply.status);
   }
-  return fail({fmt::format("{} answers with status {}, and not as Prometheus's API does{}", shown(), reply.status,
-                           reply.status < 500 ? "; the URL must be the one to which /api/v1/query is added" : ""),
-               reply.status == 504 ? kTooMuch : 0});
+  Error error{fmt::format("{} answers with status {}, and not as Prometheus's API does", shown(), reply.status)};
+  if (reply.status < 500) {
+    error.message += "; the URL must be the one to which /api/v1/query is added";
+  } else if (reply.status == 504) {
+    error.code = kTooMuch;
+  }
+  return fail(error);
+}
+
+Result<HttpReply> PrometheusApi::send(std::string_view route, const std::string& form, bool may_post) {
+  // Some proxies let only GET through, and all limit the length of a URL.
+  constexpr size_t kLongestUrl = 4000;
+  const std::string target = fmt::format("/api/v1/{}", route);
+  if (may_post && form.size() > kLongestUrl) {
+    return client_.post(target, "application/x-www-form-urlencoded", form);
+  }
+  return client_.get(fmt::format("{}?{}", target, form));
 }
 
 Result<PrometheusReply> PrometheusApi::ask(std::string_view route, const std::string& form, bool may_post) {
-  // Some proxies let only GET through, and none a URL of any length.
-  constexpr size_t kLongestUrl = 4000;
-  const std::string target = fmt::format("/api/v1/{}", route);
   for (size_t tries = 0;; ++tries) {
-    const auto reply = may_post && form.size() > kLongestUrl
-                           ? client_.post(target, "application/x-www-form-urlencoded", form)
-                           : client_.get(fmt::format("{}?{}", target, form));
-    const bool is_too_large = !reply && reply.error().code == EFBIG;
-    auto answer = reply ? understand(*reply)
-                        : fail({fmt::format("{}: {}", shown(), reply.error().message), is_too_large ? kTooMuch : 0});
-    const bool may_pass = !reply || reply->status == 429 || reply->status >= 500;
-    if (answer || !may_pass || answer.error().code == kTooMuch || tries == kPauses.size()) {
+    const auto reply = send(route, form, may_post);
+    auto answer = parse_reply(reply);
+    const bool may_be_temporary = !reply || reply->status == 429 || reply->status >= 500;
+    if (answer || !may_be_temporary || answer.error().code == kTooMuch || tries == kPauses.size()) {
       return answer;
     }
     log::debug("{}; trying again", answer.error().message);

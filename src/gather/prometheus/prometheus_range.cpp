@@ -25,17 +25,29 @@ double step_for(const PrometheusSettings& settings) {
       std::clamp(kFinest * std::ceil((settings.until - settings.since) / kEnoughSteps / kFinest), kFinest, kCoarsest));
 }
 
-// As a regular expression inside a string of PromQL.
+// Makes a regular expression that matches any of the texts, escaped for a string of PromQL.
 std::string any_of(const std::set<std::string>& texts) {
   std::string pattern;
   for (const std::string& text : texts) {
     for (const char c : text) {
       const bool is_plain = std::isalnum(static_cast<unsigned char>(c)) != 0 || static_cast<unsigned char>(c) > 127;
-      pattern += is_plain ? std::string(1, c) : fmt::format("\\\\x{:02x}", c);
+      if (is_plain) {
+        pattern += c;
+      } else {
+        pattern += fmt::format("\\\\x{:02x}", c);
+      }
     }
     pattern += '|';
   }
   return pattern.substr(0, pattern.size() - 1);
+}
+
+// Returns whether the series of this metric are enough to tell which GPUs there are, and whose they are.
+bool names_holders(const std::string& name) {
+  if (const std::optional<DcgmSignal> field = find_dcgm_signal(name)) {
+    return field->signal == Signal::gpu_util || field->signal == Signal::fb_used;
+  }
+  return fleet::is_of_gpu_points(name);
 }
 
 bool is_job(const Entity& gpu, const std::string& name) {
@@ -69,15 +81,15 @@ Status PrometheusRange::find_names(double since) {
   });
 }
 
-// So that the server sends only the targets that matter.
+// Finds the targets of the chosen host or job, and adds them to the matchers, so that the server sends no others.
 Status PrometheusRange::narrow_down() {
   std::set<std::string> hosts;
   std::set<std::string> instances;
   for (const std::string& name : names_) {
-    const std::optional<DcgmSignal> field = find_dcgm_signal(name);
-    const bool tells =
-        field ? field->signal == Signal::gpu_util || field->signal == Signal::fb_used : fleet::is_of_gpu_points(name);
-    const auto reply = tells ? api.series(selector(name), settings_.since, settings_.until) : PrometheusReply();
+    if (!names_holders(name)) {
+      continue;
+    }
+    const auto reply = api.series(selector(name), settings_.since, settings_.until);
     if (!reply) {
       return fail(reply.error());
     }
@@ -91,15 +103,17 @@ Status PrometheusRange::narrow_down() {
       }
     }
   }
-  if (hosts.empty()) {
-    return fail("{} has no GPU of {} in that span", api.shown(),
-                settings_.only_job.empty() ? "the host " + settings_.only_host : "the job " + settings_.only_job);
+  if (hosts.empty() && settings_.only_job.empty()) {
+    return fail("{} has no GPU of the host {} in that span", api.shown(), settings_.only_host);
   }
-  const auto others =
-      names_.contains("node_memory_MemAvailable_bytes") || names_.contains("node_cpu_seconds_total")
-          ? api.series(fmt::format(R"({{{}__name__=~"node_uname_info|node_memory_MemAvailable_bytes"}})", matchers_),
-                       settings_.since, settings_.until)
-          : PrometheusReply();
+  if (hosts.empty()) {
+    return fail("{} has no GPU of the job {} in that span", api.shown(), settings_.only_job);
+  }
+  Result<PrometheusReply> others;
+  if (names_.contains("node_memory_MemAvailable_bytes") || names_.contains("node_cpu_seconds_total")) {
+    others = api.series(fmt::format(R"({{{}__name__=~"node_uname_info|node_memory_MemAvailable_bytes"}})", matchers_),
+                        settings_.since, settings_.until);
+  }
   return others.map([&](const PrometheusReply& reply) {
     for (const PrometheusReply::Series& series : reply.series) {
       if (hosts.contains(targets.of_other(series.labels))) {
@@ -111,24 +125,29 @@ Status PrometheusRange::narrow_down() {
   });
 }
 
-// Their readings would be mixed into one node's. Two replicas or scrape jobs show the same GPU twice, which is
-// harmless.
-Status PrometheusRange::refuse_namesakes() {
+// Fails if two different nodes have one name, since their readings would be mixed. It is harmless if two replicas or
+// scrape jobs show the same GPU.
+Status PrometheusRange::refuse_duplicate_names() {
   std::map<std::tuple<std::string, std::string, std::string_view>, std::string> known;
   for (const std::string& name : names_) {
     const std::optional<DcgmSignal> field = find_dcgm_signal(name);
-    const bool tells = field && (field->signal == Signal::gpu_util || field->signal == Signal::gpu_temp);
-    const auto reply = tells ? api.instant(selector(name), settings_.until) : PrometheusReply();
+    if (!field || (field->signal != Signal::gpu_util && field->signal != Signal::gpu_temp)) {
+      continue;
+    }
+    const auto reply = api.instant(selector(name), settings_.until);
     if (!reply) {
       return fail(reply.error());
     }
     for (const PrometheusReply::Series& series : reply->series) {
       const std::string host = targets.of_gpu(series.labels);
       const std::string gpu = series.labels.first_of("gpu") + "." + series.labels.first_of("GPU_I_ID");
-      const std::string uuid = series.labels.first_of("UUID uuid");
-      const std::string mark = uuid.empty() ? series.labels.first_of("cluster") : uuid;
-      if (!mark.empty() &&
-          known.try_emplace({host, gpu, uuid.empty() ? "cluster" : "uuid"}, mark).first->second != mark) {
+      std::string_view label = "uuid";
+      std::string mark = series.labels.first_of("UUID uuid");
+      if (mark.empty()) {
+        label = "cluster";
+        mark = series.labels.first_of("cluster");
+      }
+      if (!mark.empty() && known.try_emplace({host, gpu, label}, mark).first->second != mark) {
         return fail(
             "two nodes are named {}. Choose one cluster with --select, or pass --host-label with a label that tells "
             "them apart, such as instance",
@@ -154,9 +173,14 @@ Status PrometheusRange::start(std::optional<double> until) {
   page_steps_ = next_step_ = 0;
   wanted_steps_ = kFirstSteps;
   most_steps_ = kMostSteps;
-  return find_names(settings_.since)
-      .and_then([&] { return settings_.only_host.empty() && settings_.only_job.empty() ? Status() : narrow_down(); })
-      .and_then([&] { return refuse_namesakes(); });
+  Status status = find_names(settings_.since);
+  if (status && (!settings_.only_host.empty() || !settings_.only_job.empty())) {
+    status = narrow_down();
+  }
+  if (!status) {
+    return status;
+  }
+  return refuse_duplicate_names();
 }
 
 Status PrometheusRange::extend(double until) {
@@ -191,9 +215,10 @@ Result<size_t> PrometheusRange::fetch_gpus(const std::string& name, size_t steps
       .map([&](const PrometheusReply& reply) {
         for (const PrometheusReply::Series& series : reply.series) {
           const std::string host = targets.of_gpu(series.labels);
-          auto binding =
-              only_hosts_.empty() || only_hosts_.contains(host) ? gpus_.bind(name, series.labels, host) : std::nullopt;
-          if (binding) {
+          if (!only_hosts_.empty() && !only_hosts_.contains(host)) {
+            continue;
+          }
+          if (auto binding = gpus_.bind(name, series.labels, host)) {
             columns_.push_back({.of_gpu = std::move(binding), .values = spread(series, steps)});
           }
         }
@@ -207,7 +232,10 @@ Result<size_t> PrometheusRange::fetch_hosts(Signal signal, const std::string& pr
     for (const PrometheusReply::Series& series : reply.series) {
       const std::string host = targets.of_other(series.labels);
       if (!host.empty() && (only_hosts_.empty() || only_hosts_.contains(host))) {
-        const std::string name = kind == EntityKind::disk ? series.labels.first_of("device") : "";
+        std::string name;
+        if (kind == EntityKind::disk) {
+          name = series.labels.first_of("device");
+        }
         Point& point = others_[{host, kind, name}];
         if (!point.entity) {
           point.entity = std::make_shared<const Entity>(Entity{kind, host, name});
@@ -232,8 +260,9 @@ Status PrometheusRange::fetch_page(size_t steps) {
       status = fetch_gpus(name, steps).map(count);
     }
   }
-  for (const HostQuery& query : series > 0 ? host_queries(names_, matchers_, step_) : std::vector<HostQuery>()) {
-    if (status) {
+  const bool has_gpus = series > 0;
+  for (const HostQuery& query : host_queries(names_, matchers_, step_)) {
+    if (status && has_gpus) {
       status = fetch_hosts(query.signal, query.promql, steps).map(count);
     }
   }
@@ -242,6 +271,7 @@ Status PrometheusRange::fetch_page(size_t steps) {
   return status;
 }
 
+// Fetches the next page, and halves it until the server accepts it. At the end of the span, `page_steps_` stays 0.
 Status PrometheusRange::read_page() {
   page_start_ += static_cast<double>(std::exchange(page_steps_, 0)) * step_;
   next_step_ = 0;
@@ -253,11 +283,11 @@ Status PrometheusRange::read_page() {
       page_steps_ = steps;
       break;
     }
-    if (fetched.error().code != kTooMuch || steps == 1) {
-      if (fetched.error().code == kTooMuch) {
-        return fail("{}. Even one step is too much; --select chooses a part of the fleet", fetched.error().message);
-      }
+    if (fetched.error().code != kTooMuch) {
       return fetched;
+    }
+    if (steps == 1) {
+      return fail("{}. Even one step is too much; use --select to choose a part of the fleet", fetched.error().message);
     }
     wanted_steps_ = most_steps_ = steps / 2;
   }
@@ -268,8 +298,13 @@ Status PrometheusRange::read_page() {
 }
 
 Result<bool> PrometheusRange::read_step(const PointSink& sink) {
-  if (const Status read = next_step_ == page_steps_ ? read_page() : Status(); !read || page_steps_ == 0) {
-    return read.map([] { return false; });
+  if (next_step_ == page_steps_) {
+    if (const Status read = read_page(); !read) {
+      return fail(read.error());
+    }
+  }
+  if (page_steps_ == 0) {
+    return false;
   }
   const size_t at = next_step_++;
   const double time = page_start_ + (static_cast<double>(at) * step_);
@@ -304,15 +339,16 @@ std::vector<std::string> PrometheusRange::notes() {
   constexpr double kCoarse = 60;
   std::vector<std::string> notes;
   if (step_ > kCoarse) {
-    notes.push_back(fmt::format("it took a sample every {}, so briefer trouble is missed; --step sets that",
-                                rough_duration(step_)));
+    notes.push_back(
+        fmt::format("the readings were sampled every {}, so shorter problems are missed; --step sets that interval",
+                    rough_duration(step_)));
   }
   if (!has_hosts_) {
     notes.emplace_back(
         "no series of node_exporter or gpusleuth could be matched to these nodes, so what a GPU waits for is not "
         "known; --host-label names a label that both have");
   }
-  for (const std::string& warning : api.take_warnings()) {
+  for (const std::string& warning : api.pop_warnings()) {
     notes.push_back("Prometheus warns, so readings may be missing: " + warning);
   }
   return notes;

@@ -12,26 +12,28 @@ namespace gpusleuth::gather {
 struct PrometheusSettings {
   Url url;
   HttpSettings http;
-  double since = 0;
+  double since = 0;  // Unix seconds
   double until = 0;
-  std::optional<double> step;
-  std::string matchers;  // PromQL's, without braces
-  std::string host_label;
+  std::optional<double> step;  // seconds; by default from 15 to 300, by the length of the span
+  std::string matchers;        // PromQL's, without braces
+  std::string host_label;      // the label that names a node; empty for the usual ones
   fleet::ChosenLabels labels;
-  std::string only_host;
-  std::string only_job;
-  std::function<void(double)> on_progress;
+  std::string only_host;                    // empty for all
+  std::string only_job;                     // empty for all
+  std::function<void(double)> on_progress;  // gets the fraction that is done, after each page
 };
 
-// A span of Prometheus's series as points, step by step. It asks for a page at a time, as large as the server allows.
+// Reads a span of Prometheus's series as points, step by step. It fetches many steps at a time, in pages as large as
+// the server allows. It is not thread-safe.
 class PrometheusRange {
  public:
   explicit PrometheusRange(PrometheusSettings settings);
 
-  // Finds out what there is, and goes to the start. It fails where there are no series of GPUs.
+  // Finds out which metrics the server has, and goes to the start of the span. With `until`, the span is first shifted
+  // to end then. It fails if there are no series of GPUs, or two nodes have one name.
   Status start(std::optional<double> until = {});
 
-  // For a fleet that is watched.
+  // Moves the end of the span on, for a fleet that is watched. At most the last hour is caught up.
   Status extend(double until);
 
   // Gives the points of one step. Returns false at the end.
@@ -41,15 +43,17 @@ class PrometheusRange {
   [[nodiscard]] double until() const { return settings_.until; }
   [[nodiscard]] double step() const { return step_; }
   [[nodiscard]] const std::set<std::string>& names() const { return names_; }
+  // The PromQL that selects a metric's series under the user's matchers.
   [[nodiscard]] std::string selector(std::string_view name) const;
 
-  // The step, what is missing, and the server's warnings.
+  // Notes for the report: a coarse step, missing series of hosts, and the server's warnings since the last call.
   std::vector<std::string> notes();
 
   PrometheusApi api;
   TargetNames targets;
 
  private:
+  // One series of the present page. It feeds either a GPU, or a signal of a host or disk.
   struct Column {
     std::optional<fleet::ExporterPoints::Binding> of_gpu;
     Point* other = nullptr;
@@ -59,7 +63,7 @@ class PrometheusRange {
 
   Status find_names(double since);
   Status narrow_down();
-  Status refuse_namesakes();
+  Status refuse_duplicate_names();
   Status read_page();
   Status fetch_page(size_t steps);
   Result<size_t> fetch_gpus(const std::string& name, size_t steps);
@@ -84,7 +88,7 @@ class PrometheusRange {
   std::deque<Column> columns_;
 };
 
-// The same for `analyze`.
+// Offers such a span as an input of `analyze`.
 std::unique_ptr<SeriesSource> open_prometheus(PrometheusSettings settings);
 
 }  // namespace gpusleuth::gather

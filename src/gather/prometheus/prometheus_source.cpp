@@ -5,9 +5,9 @@
 namespace gpusleuth::gather {
 namespace {
 
-class Source final : public SeriesSource {
+class PrometheusSource final : public SeriesSource {
  public:
-  explicit Source(PrometheusSettings settings)
+  explicit PrometheusSource(PrometheusSettings settings)
       : range_(std::move(settings)), input_{range_.api.shown(), {"prometheus"}} {}
 
   Status rewind() override {
@@ -19,11 +19,11 @@ class Source final : public SeriesSource {
   Result<Step> next(Point& point) override {
     while (waiting_.empty()) {
       const auto more = range_.read_step([&](const Point& read) { waiting_.push_back(read); });
-      if (!more || (!*more && gpus_.empty())) {
-        if (more) {
-          return fail("{} has no readings of these GPUs in that span", input_.path);
-        }
+      if (!more) {
         return fail(more.error());
+      }
+      if (!*more && gpus_.empty()) {
+        return fail("{} has no readings of these GPUs in that span", input_.path);
       }
       if (!*more) {
         input_.notes = range_.notes();
@@ -67,7 +67,7 @@ class Source final : public SeriesSource {
 }  // namespace
 
 std::unique_ptr<SeriesSource> open_prometheus(PrometheusSettings settings) {
-  return std::make_unique<Source>(std::move(settings));
+  return std::make_unique<PrometheusSource>(std::move(settings));
 }
 
 }  // namespace gpusleuth::gather

@@ -26,8 +26,10 @@ std::string short_name(const std::string& name) {
 }  // namespace
 
 std::string TargetNames::name_in(const SeriesLabels& labels) const {
-  const std::string chosen = labels.first_of(host_label_);
-  std::string name = chosen.empty() ? fleet::host_named_by(labels) : chosen;
+  std::string name = labels.first_of(host_label_);
+  if (name.empty()) {
+    name = fleet::host_named_by(labels);
+  }
   if (name.empty()) {
     name = address_of(labels);
   }
@@ -45,7 +47,9 @@ std::string TargetNames::of_gpu(const SeriesLabels& labels) {
     for (const std::string& alias : {host, short_name(host), address_of(labels), short_name(address_of(labels)),
                                      labels.first_of("kubernetes_node node node_name")}) {
       std::string& known = aliases_.try_emplace(alias, host).first->second;
-      known = known == host ? host : "";
+      if (known != host) {
+        known.clear();
+      }
     }
   }
   return host;
@@ -60,11 +64,15 @@ std::string TargetNames::of_other(const SeriesLabels& labels) const {
   if (const auto same = instances_.find(instance); same != instances_.end() && !instance.empty()) {
     return same->second;
   }
-  const auto own = own_names_.find(instance);
-  const std::string own_name = own == own_names_.end() ? "" : own->second;
-  // A node that has said its name is not known by its address, which it may share.
-  const std::string address =
-      own_name.empty() || !is_one_of(address_of(labels), "localhost 127.0.0.1 [::1]") ? address_of(labels) : "";
+  std::string own_name;
+  if (const auto own = own_names_.find(instance); own != own_names_.end()) {
+    own_name = own->second;
+  }
+  // Many nodes may share a loopback address, so it is not used for a node that has reported its name.
+  std::string address = address_of(labels);
+  if (!own_name.empty() && is_one_of(address, "localhost 127.0.0.1 [::1]")) {
+    address.clear();
+  }
   for (const std::string& alias : {labels.first_of(host_label_), fleet::host_named_by(labels), own_name,
                                    short_name(own_name), address, short_name(address)}) {
     if (const auto found = aliases_.find(alias); !alias.empty() && found != aliases_.end() && !found->second.empty()) {

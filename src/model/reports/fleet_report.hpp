@@ -2,6 +2,8 @@
 
 // What is known of many nodes at once.
 
+#include <set>
+
 #include "model/reports/node_view.hpp"
 
 namespace gpusleuth {
@@ -17,8 +19,9 @@ struct FleetNode {
 };
 
 struct FleetReport {
-  Report report;                 // its hosts stand in the order of their need of attention
-  std::vector<FleetNode> nodes;  // one for each of those
+  Report report;                   // its hosts stand in the order of their need of attention
+  std::vector<FleetNode> nodes;    // one for each of those
+  std::set<std::string> job_logs;  // the logs that name no node, by the name that their findings have as `host`
   std::string headline;
   std::string source;
   Origin::Kind origin = Origin::Kind::live;

@@ -11,10 +11,15 @@ namespace {
 
 using Line = std::array<std::string, 5>;
 
-constexpr std::string_view kNoMonths = "No GPU's time is on the bill.";
+constexpr std::string_view kNoMonths = "No GPU time has been billed.";
 
 // To the cent, however large it is.
-std::string money(double amount) { return is_known(amount) ? fmt::format("${:.2f}", amount) : "-"; }
+std::string money(double amount) {
+  if (!is_known(amount)) {
+    return "-";
+  }
+  return fmt::format("${:.2f}", amount);
+}
 
 Line line_of(const std::string& name, const CostRow& row) {
   return {printable(name), fmt::format("{:.2f}", row.gpu_hours), money(row.spent), money(row.wasted), money(row.free)};
@@ -22,9 +27,11 @@ Line line_of(const std::string& name, const CostRow& row) {
 
 // The heading comes first.
 std::vector<Line> lines_of(Month month, const MonthBill& bill, size_t most_names) {
-  std::vector<Line> lines{
-      {month_name(month) + (month == kUndated ? "" : " UTC"), "GPU-hours", "Spent", "Wasted", "Free"},
-      line_of("all", bill.total())};
+  std::string heading = month_name(month);
+  if (month != kUndated) {
+    heading += " UTC";
+  }
+  std::vector<Line> lines{{heading, "GPU-hours", "Spent", "Wasted", "Free"}, line_of("all", bill.total())};
   for (const auto& [group, names] : bill.groups) {
     for (const CostRow& row : first_rows(bill.rows(group), most_names)) {
       lines.push_back(line_of(fmt::format("{} {}", holder_in_words(group), row.name), row));
@@ -69,7 +76,8 @@ class BillPage : TextPage {
       draw_month(month, figures);
     }
     for (const auto& [lead, text] : remarks_on(bill)) {
-      paragraph(paint(fmt::format("{:{}}", lead, kBillIndent), lead == "Note" ? kBold : kYellow), kBillIndent, text);
+      const std::string_view colour = lead == "Note" ? kBold : kYellow;
+      paragraph(paint(fmt::format("{:{}}", lead, kBillIndent), colour), kBillIndent, text);
     }
     return std::move(out);
   }
@@ -83,9 +91,10 @@ class BillPage : TextPage {
     for (const Line& line : lines) {
       width = std::max(width, std::min(line[0].size(), kWidestName));
     }
+    std::string_view weight = kBold;  // of the heading alone
     for (const Line& line : lines) {
       out += paint(fmt::format("{:{}} {:>12} {:>12} {:>12} {:>12}", line[0], width, line[1], line[2], line[3], line[4]),
-                   &line == &lines.front() ? kBold : "");
+                   std::exchange(weight, ""));
       out += '\n';
     }
     paragraph("", 0, basis_of(bill), kFaint);
@@ -124,7 +133,10 @@ std::string bill_as_csv(const MonthlyBill& bill) {
     out += fmt::format("{},{},{},{},", month_name(month), csv_cell(group), csv_cell(row.name), name_of(row.kind));
     for (const double value :
          {row.gpu_hours, row.wasted_gpu_hours, row.free_gpu_hours, row.spent, row.wasted, row.free}) {
-      out += is_known(value) ? fmt::format("{:.6f},", value) : ",";
+      if (is_known(value)) {
+        out += fmt::format("{:.6f}", value);
+      }
+      out += ',';
     }
     out += fmt::format("{}\n", origin);
   };

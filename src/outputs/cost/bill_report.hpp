@@ -15,7 +15,7 @@ std::string bill_as_markdown(const MonthlyBill& bill);
 // that nobody takes a part for the whole.
 std::string bill_as_csv(const MonthlyBill& bill);
 
-// The month of that time and the one before, without users.
+// Adds the series for the month of the Unix time `time` and the month before. The rows of users are left out.
 void add_bill_samples(const MonthlyBill& bill, double time, Samples& samples);
 
 }  // namespace gpusleuth

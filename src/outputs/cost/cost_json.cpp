@@ -71,7 +71,7 @@ Json cost_tree(const Cost& cost, size_t most_rows) {
 
 Json node_cost_tree(const NodeView& view) {
   Uses so_far;
-  Uses present;  // an hour
+  Uses present;  // dollars an hour, as the GPUs are used now
   double covered = 0;
   std::vector<Cost::Price> prices;
   for (const NodeView::Card& card : view.gpus) {
@@ -98,12 +98,15 @@ Json node_cost_tree(const NodeView& view) {
     return uses_json(present, hours);
   };
   // A file often ends with its job, and that moment says nothing of the pace.
-  const bool is_replay = view.origin.kind == Origin::Kind::replay;
+  Json per_hour = uses_json(present);
+  if (view.origin.kind == Origin::Kind::replay) {
+    per_hour = at_mean_pace(1);
+  }
   Json json{{"currency", "USD"},
             {"forecast", kForecastBasis},
             {"prices", prices_tree(prices)},
             {"so_far", uses_json(so_far)},
-            {"per_hour", is_replay ? at_mean_pace(1) : uses_json(present)},
+            {"per_hour", std::move(per_hour)},
             {"per_month", at_mean_pace(Cost::kHoursPerMonth)},
             {"jobs", job_rows(view.jobs, so_far)}};
   put(json, "covered_seconds", covered);

@@ -46,15 +46,20 @@ bool is_worth_showing(const CostGroup& group) {
 std::string describe_prices_used(std::span<const Cost::Price> prices) {
   std::string text;
   for (const Cost::Price& price : prices) {
-    const std::string model = price.model.empty() ? "a GPU of no named model" : price.model;
-    if (is_known(price.per_hour)) {
-      text += fmt::format("{} ${:.2f} an hour for {}. ", price.given ? "At your" : "Assumes", price.per_hour, model);
-    } else {
+    std::string_view model = price.model;
+    if (model.empty()) {
+      model = "a GPU of no named model";
+    }
+    if (!is_known(price.per_hour)) {
       text += fmt::format("No price is known for {}. ", model);
+    } else if (price.given) {
+      text += fmt::format("At your ${:.2f} an hour for {}. ", price.per_hour, model);
+    } else {
+      text += fmt::format("Assumes ${:.2f} an hour for {}. ", price.per_hour, model);
     }
   }
   if (!std::ranges::all_of(prices, &Cost::Price::given)) {
-    text += "--price sets yours.";
+    text += "Use --price to set your own.";
   }
   return std::string(trim(text));
 }
@@ -62,7 +67,7 @@ std::string describe_prices_used(std::span<const Cost::Price> prices) {
 std::string cost_basis(const Cost& cost) {
   std::string text;
   if (is_known(cost.monthly_spent)) {
-    text = fmt::format("A month is 730 hours at the mean pace of the {} with readings. ",
+    text = fmt::format("The monthly forecast assumes 730 hours at the mean rate of the {} with readings. ",
                        rough_duration(cost.covered_seconds));
   }
   return std::string(trim(text + describe_prices_used(cost.prices)));

@@ -1,6 +1,6 @@
 #pragma once
 
-// What every report says of a bill alike.
+// The rows and sentences about cost that all reports share.
 
 #include "model/reports/analysis.hpp"
 

@@ -30,10 +30,16 @@ void append(std::string& out, const CsvRow& row, const FleetReport& fleet) {
            row.kind, row.name, row.rank, row.status, row.id, row.subject, row.job, row.summary, row.action}) {
     cells.push_back(csv_cell(text));
   }
-  const CostRow cost = row.cost != nullptr ? *row.cost : CostRow{.gpu_hours = kUnknown, .wasted_gpu_hours = kUnknown};
+  CostRow cost{.gpu_hours = kUnknown, .wasted_gpu_hours = kUnknown};
+  if (row.cost != nullptr) {
+    cost = *row.cost;
+  }
   for (const double value :
        {cost.gpu_hours, cost.wasted_gpu_hours, cost.spent, cost.wasted, cost.monthly_spent, cost.monthly_wasted}) {
-    cells.push_back(std::isfinite(value) ? fmt::format("{:.4f}", value) : "");
+    std::string& cell = cells.emplace_back();
+    if (std::isfinite(value)) {
+      cell = fmt::format("{:.4f}", value);
+    }
   }
   cells.emplace_back(Origin{fleet.origin}.kind_name());
   out += join(cells, ",") + "\n";
@@ -48,15 +54,17 @@ std::string fleet_as_csv(const FleetReport& fleet) {
   for (size_t at = 0; at < fleet.nodes.size(); ++at) {
     const FleetNode& node = fleet.nodes[at];
     const HostReport& host = fleet.report.hosts[at];
-    const bool is_only_away = !node.problem.empty() && host.verdict == Verdict::unknown;
-    append(out,
-           {.kind = "node",
-            .name = host.facts.host,
-            .rank = std::to_string(at + 1),
-            .status = is_only_away ? "unreachable" : name_of(host.verdict),
-            .job = join(node.jobs, "; "),
-            .summary = is_only_away ? node.problem : node.reason},
-           fleet);
+    CsvRow row{.kind = "node",
+               .name = host.facts.host,
+               .rank = std::to_string(at + 1),
+               .status = name_of(host.verdict),
+               .job = join(node.jobs, "; "),
+               .summary = node.reason};
+    if (!node.problem.empty() && host.verdict == Verdict::unknown) {
+      row.status = "unreachable";
+      row.summary = node.problem;
+    }
+    append(out, row, fleet);
   }
   for (const Finding& finding : fleet.report.findings) {
     append(out,
@@ -65,13 +73,11 @@ std::string fleet_as_csv(const FleetReport& fleet) {
            fleet);
   }
   const auto append_cost = [&](std::string_view kind, const CostRow& row) {
-    append(out,
-           {.kind = kind,
-            .name = row.name,
-            .status = name_of(row.kind),
-            .id = row.costliest ? std::string(info(*row.costliest).name) : "",
-            .cost = &row},
-           fleet);
+    CsvRow line{.kind = kind, .name = row.name, .status = name_of(row.kind), .cost = &row};
+    if (row.costliest) {
+      line.id = info(*row.costliest).name;
+    }
+    append(out, line, fleet);
   };
   if (!fleet.cost.prices.empty()) {
     append_cost("total", fleet.cost);

@@ -8,7 +8,7 @@
 namespace gpusleuth {
 namespace {
 
-// What is no longer known is absent.
+// Adds the series about nodes and findings, which are left out while the input is down.
 void add_present(const FleetReport& fleet, Samples& samples) {
   for (const Verdict verdict : {Verdict::healthy, Verdict::warning, Verdict::critical, Verdict::unknown}) {
     add(samples, Metric::fleet_nodes, std::ranges::count(fleet.report.hosts, verdict, &HostReport::verdict),
@@ -24,8 +24,12 @@ void add_present(const FleetReport& fleet, Samples& samples) {
   std::set<std::vector<std::string>> series;
   for (const Finding& finding : fleet.report.findings) {
     if (finding.ended.empty()) {
+      std::string code;
+      if (finding.code) {
+        code = std::to_string(*finding.code);
+      }
       series.insert({finding.host, std::string(info(finding.id).name), std::string(name_of(finding.severity)),
-                     finding.subject.label(), finding.code ? std::to_string(*finding.code) : "", finding.workload});
+                     finding.subject.label(), code, finding.workload});
     }
   }
   for (const std::vector<std::string>& labels : series) {
@@ -38,7 +42,9 @@ void add_present(const FleetReport& fleet, Samples& samples) {
 std::string fleet_as_metrics(const FleetReport& fleet, bool names_users) {
   Samples samples;
   add(samples, Metric::fleet_input_up, fleet.outage.empty() ? 1 : 0);
-  add(samples, Metric::fleet_time, is_known(fleet.end) ? std::optional(fleet.end) : std::nullopt);
+  if (is_known(fleet.end)) {
+    add(samples, Metric::fleet_time, fleet.end);
+  }
   if (fleet.origin != Origin::Kind::live) {
     add(samples, Metric::replay_info, 1, Origin{fleet.origin}.kind_name());
   }

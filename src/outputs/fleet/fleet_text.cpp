@@ -19,10 +19,20 @@ using Findings = std::vector<const Finding*>;
 using RankingRow = std::array<std::string, 7>;
 
 std::string fleet_title_of(const Finding& finding, bool with_host) {
-  std::vector<std::string> who{with_host ? finding.host : "", finding.subject.in_words()};
-  who.push_back(is_matter_of_job(finding) && finding.subject.kind != "workload" ? finding.workload : "");
+  std::vector<std::string> who;
+  if (with_host) {
+    who.push_back(finding.host);
+  }
+  who.push_back(finding.subject.in_words());
+  if (is_matter_of_job(finding) && finding.subject.kind != "workload") {
+    who.push_back(finding.workload);
+  }
   std::erase(who, "");
-  return fmt::format("{}{}{} [{}]", join(who, ", "), who.empty() ? "" : ": ", finding.summary, finding.full_id());
+  std::string title = fmt::format("{} [{}]", finding.summary, finding.full_id());
+  if (who.empty()) {
+    return title;
+  }
+  return join(who, ", ") + ": " + title;
 }
 
 std::string headline_with_nodes(const FleetReport& fleet) {
@@ -35,17 +45,22 @@ std::string headline_with_nodes(const FleetReport& fleet) {
 
 RankingRow cost_row(const std::string& name, const CostRow& row) {
   const auto money = [](double amount) { return is_known(amount) ? dollars(amount) : "-"; };
+  const int decimals = row.gpu_hours < 100 ? 1 : 0;
+  std::string cause;
+  if (row.costliest) {
+    cause = cut(info(*row.costliest).name, ".").second;
+  }
   return {printable(name),
-          fmt::format("{:.{}f}", row.gpu_hours, row.gpu_hours < 100 ? 1 : 0),
+          fmt::format("{:.{}f}", row.gpu_hours, decimals),
           money(row.spent),
           money(row.wasted),
           money(row.monthly_spent),
           money(row.monthly_wasted),
-          row.costliest ? std::string(cut(info(*row.costliest).name, ".").second) : ""};
+          cause};
 }
 
 std::vector<RankingRow> cost_rows(const Cost& cost, size_t most) {
-  std::vector<RankingRow> rows{{"", "GPU-hours", "Spent", "Wasted", "A month", "Its waste", "Mostly"},
+  std::vector<RankingRow> rows{{"", "GPU-hours", "Spent", "Wasted", "Spent/mo", "Wasted/mo", "Main cause"},
                                cost_row("all", cost)};
   for (const CostGroup& group : groups_of(cost)) {
     if (!is_worth_showing(group)) {
@@ -53,7 +68,11 @@ std::vector<RankingRow> cost_rows(const Cost& cost, size_t most) {
     }
     const std::string kind = fmt::format("{} ", holder_in_words(group.by));
     for (const CostRow& row : first_rows(group.rows, most)) {
-      rows.push_back(cost_row(row.name.starts_with(kind) ? row.name : kind + row.name, row));
+      std::string name = row.name;
+      if (!name.starts_with(kind)) {
+        name.insert(0, kind);
+      }
+      rows.push_back(cost_row(name, row));
     }
   }
   return rows;
@@ -75,8 +94,11 @@ class FleetPage : TextPage {
     Findings of_jobs;
     Findings others;
     for (const Finding& finding : fleet_.report.findings) {
-      if (finding.severity > Severity::info) {
-        (is_matter_of_job(finding) ? of_jobs : of_node[finding.host]).push_back(&finding);
+      const bool is_alarm = finding.severity > Severity::info;
+      if (is_alarm && (is_matter_of_job(finding) || fleet_.job_logs.contains(finding.host))) {
+        of_jobs.push_back(&finding);
+      } else if (is_alarm) {
+        of_node[finding.host].push_back(&finding);
       } else if (style.verbose ||
                  (finding.ended.empty() &&
                   is_one_of(info(finding.id).name, "fleet.drift gpu.low_clock gpu.hot cause.straggler"))) {
@@ -120,6 +142,13 @@ class FleetPage : TextPage {
     }
   }
 
+  std::string badge_of(Verdict verdict) {
+    if (verdict == Verdict::unknown) {
+      return "unknown  ";
+    }
+    return badge(verdict == Verdict::critical ? Severity::critical : Severity::warning);
+  }
+
   void draw_nodes(std::map<std::string_view, Findings>& of_node) {
     const size_t needy = static_cast<size_t>(std::ranges::count_if(
         fleet_.report.hosts, [](const HostReport& host) { return host.verdict != Verdict::healthy; }));
@@ -129,13 +158,12 @@ class FleetPage : TextPage {
     for (size_t at = 0; at < std::min(needy, most(12)); ++at) {
       const HostReport& host = fleet_.report.hosts[at];
       const Findings& findings = of_node[host.facts.host];
-      const std::string name = fmt::format("{}. {}", at + 1, host.facts.host.empty() ? "unnamed" : host.facts.host);
-      const std::string mark = host.verdict == Verdict::unknown
-                                   ? "unknown  "
-                                   : badge(host.verdict == Verdict::critical ? Severity::critical : Severity::warning);
-      paragraph(mark, kFleetIndent,
-                name + ": " +
-                    (findings.empty() ? "nothing of it could be judged" : fleet_title_of(*findings.front(), false)));
+      const std::string name = host.facts.host.empty() ? "unnamed" : host.facts.host;
+      std::string title = "nothing about it could be judged";
+      if (!findings.empty()) {
+        title = fleet_title_of(*findings.front(), false);
+      }
+      paragraph(badge_of(host.verdict), kFleetIndent, fmt::format("{}. {}: {}", at + 1, name, title));
       draw_findings_of_node(findings);
       if (const std::string& url = fleet_.nodes[at].url; !url.empty()) {
         state("Its page: " + url, kFaint);
@@ -150,8 +178,9 @@ class FleetPage : TextPage {
     for (const Finding* finding : findings) {
       const bool is_first = finding == findings.front();
       const bool has_line = is_first || style.verbose || is_node_that_holds_job_back(*finding);
-      rest[finding->full_id()] += has_line ? 0 : 1;
-      if (has_line && !is_first) {
+      if (!has_line) {
+        ++rest[finding->full_id()];
+      } else if (!is_first) {
         state(fleet_title_of(*finding, false));
       }
       if (style.verbose || is_first) {
@@ -160,7 +189,10 @@ class FleetPage : TextPage {
     }
     std::vector<std::string> names;
     for (const auto& [id, count] : rest) {
-      names.insert(names.end(), count > 0 ? 1 : 0, id + (count > 1 ? fmt::format(" ({})", count) : ""));
+      std::string& name = names.emplace_back(id);
+      if (count > 1) {
+        name += fmt::format(" ({})", count);
+      }
     }
     if (!names.empty()) {
       state("Also: " + join(names, ", "), kFaint);
@@ -185,15 +217,16 @@ class FleetPage : TextPage {
     if (!has_costs(fleet_.cost)) {
       return;
     }
-    const std::vector<RankingRow> rows = cost_rows(fleet_.cost, most(5));
+    std::vector<RankingRow> rows = cost_rows(fleet_.cost, most(5));
     const size_t width = std::min(
         std::ranges::max(rows, {}, [](const RankingRow& row) { return row[0].size(); })[0].size(), kWidestName);
     out += "\n";
+    rows.front()[0] = "Cost";
+    std::string_view weight = kBold;  // of the heading alone
     for (const RankingRow& row : rows) {
-      const bool is_head = &row == &rows.front();
-      std::string line = fmt::format("{:{}} {:>10} {:>10} {:>10} {:>10} {:>10}  {}", is_head ? "Cost" : row[0], width,
-                                     row[1], row[2], row[3], row[4], row[5], row[6]);
-      out += paint(line.erase(line.find_last_not_of(' ') + 1), is_head ? kBold : "") + "\n";
+      std::string line = fmt::format("{:{}} {:>10} {:>10} {:>10} {:>10} {:>10}  {}", row[0], width, row[1], row[2],
+                                     row[3], row[4], row[5], row[6]);
+      out += paint(line.erase(line.find_last_not_of(' ') + 1), std::exchange(weight, "")) + "\n";
     }
     paragraph("", 0, cost_basis(fleet_.cost), kFaint);
   }
@@ -224,9 +257,10 @@ std::string fleet_as_markdown(const FleetReport& fleet) {
   }
   if (has_costs(fleet.cost)) {
     out += "\n## Cost\n\n";
+    std::string_view rule = "|---|---|---|---|---|---|---|\n";  // follows the heading
     for (RankingRow& row : cost_rows(fleet.cost, SIZE_MAX)) {
       std::ranges::transform(row, row.begin(), escape_markdown);
-      out += fmt::format("| {} |\n{}", join(row, " | "), row[0].empty() ? "|---|---|---|---|---|---|---|\n" : "");
+      out += fmt::format("| {} |\n{}", join(row, " | "), std::exchange(rule, ""));
     }
     out += "\n" + escape_markdown(cost_basis(fleet.cost)) + "\n";
   }

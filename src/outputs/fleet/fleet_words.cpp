@@ -16,10 +16,19 @@ std::string scope_of(const FleetReport& fleet) {
   if (gpus > 0) {
     scope += " with " + counted(static_cast<double>(gpus), "GPU");
   }
+  if (!fleet.job_logs.empty()) {
+    const std::string logs = counted(static_cast<double>(fleet.job_logs.size()), "job log");
+    if (fleet.nodes.empty()) {
+      scope = logs;
+    } else {
+      scope += " and " + logs;
+    }
+  }
   scope += ", from " + fleet.source;
-  return scope + (is_known(fleet.end)
-                      ? fmt::format("; {} up to {}", rough_duration(fleet.end - fleet.start), rfc3339(fleet.end))
-                      : "");
+  if (is_known(fleet.end)) {
+    scope += fmt::format("; {} up to {}", rough_duration(fleet.end - fleet.start), rfc3339(fleet.end));
+  }
+  return scope;
 }
 
 std::string_view origin_in_words(const FleetReport& fleet) {
@@ -39,8 +48,10 @@ std::vector<std::string> notes_on(const FleetReport& fleet) {
       notes.push_back(fmt::format("{}: {}", input.path, shortfall_of(input)));
     }
   }
-  notes.insert(notes.end(), unread > kMostInputs ? 1 : 0,
-               fmt::format("{} more inputs were not read in full; the JSON report lists them", unread - kMostInputs));
+  if (unread > kMostInputs) {
+    notes.push_back(
+        fmt::format("{} more inputs were not read in full; the JSON report lists them", unread - kMostInputs));
+  }
   notes.insert(notes.end(), fleet.notes.begin(), fleet.notes.end());
   return notes;
 }

@@ -13,18 +13,21 @@ namespace gpusleuth {
 
 struct FleetReport;
 
-// The ones that ask an agent, and fleet --serve.
+// The page that polls an agent's API, and the one that polls `fleet --serve`.
 std::string_view live_page();
 std::string live_fleet_page();
 
+// The bodies of /api/v1/now, /api/v1/fleet, /api/v1/fleet?packed=1, /api/v1/series, and of any route's error.
 std::string view_as_json(const NodeView& view);
 std::string fleet_view_as_json(const FleetReport& fleet);
+std::string packed_fleet_view_as_json(const FleetReport& fleet);
 std::string timeline_as_json(const Timeline& timeline);
 std::string error_as_json(std::string_view message);
 
 // The flame graph and the timeline of an analysis, as views/page_data.hpp makes them. Null for none.
 using ProfileViews = const nlohmann::ordered_json*;
 
+// The body of /api/v1/doctor.
 std::string judged_paste_as_json(const Analysis& analysis, ProfileViews views = nullptr);
 
 // Each is the same page with its data inside, and needs nothing else.

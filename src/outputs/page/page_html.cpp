@@ -24,11 +24,15 @@ std::string replaced(std::string_view text, char special, std::string_view by) {
   return join(split(text, special), by);
 }
 
-// `text` is for viewers that run no script, as those of mail and tickets.
+// Embeds a report in the page. `text` is shown by viewers that run no scripts, such as those of mail and tickets.
 std::string page_with(const Json& report, std::span<const Timeline* const> timelines, const std::string& text) {
   std::vector<std::string> charts;
   for (const Timeline* timeline : timelines) {
-    charts.push_back(timeline != nullptr ? timeline_as_json(*timeline) : "null");
+    if (timeline != nullptr) {
+      charts.push_back(timeline_as_json(*timeline));
+    } else {
+      charts.emplace_back("null");
+    }
   }
   const std::string data = fmt::format(R"({{"version":"{}","saved":{},"timelines":[{}]}})", version(),
                                        compact_json(report), join(charts, ","));

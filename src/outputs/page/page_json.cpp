@@ -30,7 +30,9 @@ Json to_json(const NodeView::Process& process) {
   put(json, "user", process.names.user);
   put(json, "job", process.names.job);
   put(json, "memory_used", process.usage.memory_bytes.value_or(kUnknown) / kBytesPerMib);
-  put(json, "utilization", process.usage.utilization ? 100 * process.usage.utilization->front() : kUnknown);
+  if (process.usage.utilization) {
+    put(json, "utilization", 100 * process.usage.utilization->front());
+  }
   return json;
 }
 
@@ -43,10 +45,16 @@ Json to_json(const NodeView::Card& card) {
   put(json, "pci", gpu.trait(traits::kPci));
   put(json, "server", gpu.trait(traits::kServer));
   Json readings = readings_of(EntityKind::gpu, values);
-  const double total =
-      values.has(Signal::fb_total) ? values[Signal::fb_total] : values[Signal::fb_used] + values[Signal::fb_free];
+  double total = values[Signal::fb_total];
+  if (!is_known(total)) {
+    total = values[Signal::fb_used] + values[Signal::fb_free];
+  }
+  double unused = values[Signal::fb_free];
+  if (!is_known(unused)) {
+    unused = total - values[Signal::fb_used];
+  }
   put(readings, "memory_total", total);
-  put(readings, "memory_free", values.has(Signal::fb_free) ? values[Signal::fb_free] : total - values[Signal::fb_used]);
+  put(readings, "memory_free", unused);
   put(readings, "memory_temperature", values[Signal::memory_temp]);
   put(readings, "power_limit", values[Signal::power_limit]);
   put(readings, "clock_max", values[Signal::max_sm_clock]);
@@ -65,11 +73,15 @@ Json to_json(const NodeView::Card& card) {
 
 Json to_json(const Mark& mark) {
   const Finding& finding = mark.finding;
+  Json gpu;
+  if (finding.subject.gpu) {
+    gpu = *finding.subject.gpu;
+  }
   return {{"key", finding.key},
           {"id", finding.full_id()},
           {"severity", name_of(finding.severity)},
           {"subject", finding.subject.in_words()},
-          {"gpu", finding.subject.gpu ? Json(*finding.subject.gpu) : Json()},
+          {"gpu", gpu},
           {"summary", finding.summary},
           {"action", finding.action},
           {"evidence", finding_tree(finding)["evidence"]},
@@ -85,14 +97,16 @@ void append_column(std::string& out, std::span<const float> values, int decimals
   out += '[';
   for (const float value : values) {
     if (std::isfinite(value)) {
-      const double rounded = (std::round(value * scale) / scale) + 0.0;
+      const double rounded = (std::round(value * scale) / scale) + 0.0;  // adding 0 turns -0 into 0
       out.append(room.data(), std::to_chars(room.data(), room.data() + room.size(), rounded).ptr);
     } else {
       out += "null";
     }
     out += ',';
   }
-  out.resize(out.size() - (values.empty() ? 0 : 1));
+  if (!values.empty()) {
+    out.pop_back();
+  }
   out += ']';
 }
 
@@ -106,7 +120,10 @@ void append_track(std::string& out, const Timeline::Track& track) {
   out.back() = ',';
   out += R"("columns":{)";
   for (const auto& [key, values] : track.columns) {
-    out += fmt::format(R"({}"{}":)", out.back() == '{' ? "" : ",", key);
+    if (out.back() != '{') {
+      out += ',';
+    }
+    out += fmt::format(R"("{}":)", key);
     append_column(out, values, std::ranges::find(kCharted, key, &Charted::key)->decimals);
   }
   out += "}}";

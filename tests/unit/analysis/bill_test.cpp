@@ -18,7 +18,7 @@ constexpr double kMonthSeconds = Cost::kHoursPerMonth * 3600;
 
 Cost cost_of_fleet(const ReadLog& log, bool is_watched = false) {
   fleet::Observations seen(ReadLog::prices(), is_watched);
-  fleet::Survey survey(seen);
+  fleet::FleetDiagnoser survey(seen);
   for (const Point& point : log.points) {
     survey.observe(point);
   }
@@ -108,7 +108,7 @@ TEST(Bill, HasARowForFreeGpusAndForThoseWithoutAName) {
   EXPECT_THAT(spent_by(cost, 0), ElementsAre(Pair("(free)", 100), Pair("(no job)", 100), Pair("train", 100)));
   EXPECT_THAT(spent_by(cost, 1), ElementsAre(Pair("(free)", 100), Pair("ann", 100), Pair("bo", 30), Pair("cy", 70)));
   EXPECT_NEAR(cost.spent, 300, 1e-6);
-  EXPECT_THAT(cost_basis(cost), HasSubstr("730 hours at the mean pace of the 100 s with readings"));
+  EXPECT_THAT(cost_basis(cost), HasSubstr("730 hours at the mean rate of the 100 s with readings"));
 }
 
 TEST(Bill, ASplitGpuCostsItsPriceOnce) {
@@ -135,7 +135,7 @@ TEST(Bill, HostsThatFollowEachOtherAreOneHostsPace) {
 }
 
 TEST(Bill, AWatchKeepsTheCostOfForgottenJobsAndForecastsWithoutEarlierCosts) {
-  fleet::CostBook book(ReadLog::prices());
+  fleet::FleetBill book(ReadLog::prices());
   std::vector<EntitySummary> gpus{{.entity = {EntityKind::gpu, "n1", "0", "", "old"}, .is_held = true}};
   book.add_earlier(gpus.front(), 1000, kBillStart);
   book.add_present(gpus, 100, kBillStart + 100);

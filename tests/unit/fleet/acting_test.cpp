@@ -16,7 +16,7 @@ Finding finding(std::string_view id, Severity severity = Severity::critical, std
   return finding_named(id, severity, "n1", {.kind = "gpu", .gpu = 3}, code);
 }
 
-NodeState node_with_findings(std::vector<Finding> findings) {
+NodeStatus node_with_findings(std::vector<Finding> findings) {
   return {.check = {.findings = std::move(findings),
                     .checked_layers = {Layer::gpu},
                     .gpus = 8,
@@ -24,20 +24,20 @@ NodeState node_with_findings(std::vector<Finding> findings) {
           .unchanged_for = 1h};
 }
 
-Decision decide_one(const NodeState& node, double now = kControllerNow) {
+Decision decide_one(const NodeStatus& node, double now = kControllerNow) {
   return decide(std::array{node}, {}, now).front();
 }
 
 // After we took it out for this fault, and the fault has gone.
-NodeState repaired_from(const Finding& fault) {
-  NodeState node = node_with_findings({});
-  node.service = Service::out_by_us;
+NodeStatus repaired_from(const Finding& fault) {
+  NodeStatus node = node_with_findings({});
+  node.service = ServiceState::out_by_us;
   node.record = decide_one(node_with_findings({fault})).record;
   return node;
 }
 
 TEST(Acting, AFaultAndARepairMustEachHoldForAWhile) {
-  NodeState node = node_with_findings({finding("gpu.hang")});
+  NodeStatus node = node_with_findings({finding("gpu.hang")});
   node.unchanged_for = 29s;
   EXPECT_EQ(decide_one(node).action, Action::none);
   node.unchanged_for = 30s;
@@ -64,7 +64,7 @@ TEST(Acting, NoFindingOnAnApplicationTakesANodeOut) {
 TEST(Acting, ADriverGetsTimeToStartButBadMemoryGetsNone) {
   for (const auto& [id, action] :
        {std::pair("gpu.driver_error", Action::none), std::pair("gpu.row_remap_failed", Action::take_out)}) {
-    NodeState node = node_with_findings({finding(id)});
+    NodeStatus node = node_with_findings({finding(id)});
     node.check.boot_time = kControllerNow - 590;
     EXPECT_EQ(decide_one(node).action, action) << id;
     EXPECT_EQ(decide_one(node, kControllerNow + 20).action, Action::take_out) << id;
@@ -73,7 +73,7 @@ TEST(Acting, ADriverGetsTimeToStartButBadMemoryGetsNone) {
 
 TEST(Acting, TheLimitIsATenthRoundedDownAndOneAtLeast) {
   for (const auto& [count, most] : {std::pair(1U, 1), std::pair(9U, 1), std::pair(19U, 1), std::pair(20U, 2)}) {
-    std::vector<NodeState> nodes(count, node_with_findings({finding("gpu.hang")}));
+    std::vector<NodeStatus> nodes(count, node_with_findings({finding("gpu.hang")}));
     EXPECT_EQ(std::ranges::count(decide(nodes, {}, kControllerNow), Action::take_out, &Decision::action), most);
     nodes.back() = repaired_from(finding("gpu.hang"));
     EXPECT_EQ(std::ranges::count(decide(nodes, {}, kControllerNow), Action::take_out, &Decision::action), most - 1);
@@ -81,26 +81,26 @@ TEST(Acting, TheLimitIsATenthRoundedDownAndOneAtLeast) {
 }
 
 TEST(Acting, ACheckThatCouldNotHaveSeenTheFaultIsNoRepair) {
-  NodeState fewer = repaired_from(finding("gpu.fell_off_bus"));
+  NodeStatus fewer = repaired_from(finding("gpu.fell_off_bus"));
   fewer.check.gpus = 7;
-  NodeState silent = repaired_from(finding("gpu.hang"));
+  NodeStatus silent = repaired_from(finding("gpu.hang"));
   silent.check = {.problem = "its agent does not answer"};
-  for (const NodeState& node : {fewer, silent, repaired_from(finding("p2p.link_down")),
-                                repaired_from(finding("gpu.xid", Severity::critical, 119))}) {
+  for (const NodeStatus& node : {fewer, silent, repaired_from(finding("p2p.link_down")),
+                                 repaired_from(finding("gpu.xid", Severity::critical, 119))}) {
     EXPECT_EQ(decide_one(node).reason, Reason::not_checked) << node.record.fault;
   }
 }
 
 TEST(Acting, AnXidIsOverWhenTheAgentSaysSo) {
   Finding xid = finding("gpu.xid", Severity::critical, 119);
-  NodeState node = repaired_from(xid);
+  NodeStatus node = repaired_from(xid);
   xid.end("the GPU was reset");
   node.check.findings = {xid};
   EXPECT_EQ(decide_one(node).action, Action::put_back);
 }
 
 TEST(Acting, AFaultThatIsOnlyLessGraveAfterARebootIsNoRepair) {
-  NodeState node = repaired_from(finding("gpu.hot"));
+  NodeStatus node = repaired_from(finding("gpu.hot"));
   node.check.boot_time = kControllerNow + 60;
   node.check.findings = {finding("gpu.hot", Severity::warning)};
   EXPECT_EQ(decide_one(node).reason, Reason::not_checked);
@@ -109,7 +109,7 @@ TEST(Acting, AFaultThatIsOnlyLessGraveAfterARebootIsNoRepair) {
 }
 
 TEST(Acting, AnEventThatComesWhileTheNodeIsOutMustEndToo) {
-  NodeState node = repaired_from(finding("gpu.hang"));
+  NodeStatus node = repaired_from(finding("gpu.hang"));
   node.check.boot_time = kControllerNow + 60;
   node.check.findings = {finding("gpu.reset")};
   node.check.findings.front().evidence = {{"/dev/kmsg", 0, "amdgpu: GPU reset(2) failed"}};
@@ -124,7 +124,7 @@ TEST(Acting, AnEventThatComesWhileTheNodeIsOutMustEndToo) {
 }
 
 TEST(Acting, AnOverruledFaultDoesNotExcuseTheSameOnAnotherGpu) {
-  NodeState node = node_with_findings({finding("gpu.row_remap_failed")});
+  NodeStatus node = node_with_findings({finding("gpu.row_remap_failed")});
   node.record = decide_one(node).record;
   node.record = decide_one(node).record;
   EXPECT_EQ(decide_one(node).action, Action::none);
@@ -139,14 +139,14 @@ TEST(Acting, AGpuThatTheDriverDoesNotListIsCounted) {
 }
 
 TEST(Acting, OnlyFaultsWithinTheWindowKeepANodeOut) {
-  NodeState node = node_with_findings({finding("gpu.hang")});
+  NodeStatus node = node_with_findings({finding("gpu.hang")});
   node.record.times = {static_cast<int64_t>(kControllerNow) - 86000, static_cast<int64_t>(kControllerNow) - 100};
   EXPECT_EQ(decide_one(node).record.state, State::kept_out);
   EXPECT_EQ(decide_one(node, kControllerNow + 1000).record.state, State::out);
 }
 
 TEST(Acting, ANodeThatOthersPutBackIsTakenOutAgainAfterAReboot) {
-  NodeState node = node_with_findings({finding("gpu.hang"), finding("gpu.row_remap_failed")});
+  NodeStatus node = node_with_findings({finding("gpu.hang"), finding("gpu.row_remap_failed")});
   node.record = decide_one(node).record;
   node.record = decide_one(node).record;
   EXPECT_EQ(node.record.state, State::overruled);
@@ -159,8 +159,8 @@ TEST(Acting, ANodeThatOthersPutBackIsTakenOutAgainAfterAReboot) {
 
 TEST(Acting, AnOverruledFaultCountsAgainOnceItHasBeenGone) {
   const Finding xid = finding("gpu.xid", Severity::critical, 119);
-  NodeState node = repaired_from(xid);
-  node.service = Service::in;
+  NodeStatus node = repaired_from(xid);
+  node.service = ServiceState::in;
   node.record = decide_one(node).record;
   EXPECT_EQ(node.record.state, State::overruled);
   node.record = decide_one(node).record;
@@ -181,13 +181,13 @@ TEST(Acting, ARecordIsReadBackAndADamagedOneIsRefused) {
 TEST(NodeConditions, AChangingReadingWaitsForTheHeartbeatAndANewFaultDoesNot) {
   ClusterNode node;
   NodeCheck check = node_with_findings({finding("gpu.hot")}).check;
-  const NodeNews first = news_for(node, Service::in, check, {}, kControllerNow);
+  const NodeUpdate first = update_for(node, ServiceState::in, check, {}, kControllerNow);
   ASSERT_EQ(first.events.size(), 1U);
   node.conditions = first.conditions;
 
   check.findings.front().summary = "it is at 97 C";
-  EXPECT_TRUE(news_for(node, Service::in, check, {}, kControllerNow + 299).conditions.empty());
-  const NodeNews later = news_for(node, Service::in, check, {}, kControllerNow + 300);
+  EXPECT_TRUE(update_for(node, ServiceState::in, check, {}, kControllerNow + 299).conditions.empty());
+  const NodeUpdate later = update_for(node, ServiceState::in, check, {}, kControllerNow + 300);
   EXPECT_THAT(later.conditions.at("GPUFault").message, HasSubstr("97 C"));
   EXPECT_EQ(later.conditions.at("GPUFault").transition_time, first.conditions.at("GPUFault").transition_time);
   EXPECT_TRUE(later.events.empty());
@@ -195,14 +195,14 @@ TEST(NodeConditions, AChangingReadingWaitsForTheHeartbeatAndANewFaultDoesNot) {
   check.findings.push_back(finding("gpu.xid", Severity::critical, 79));
   check.findings.push_back(finding("gpu.fell_off_bus"));
   check.findings.back().caused_by = check.findings.at(1).key;
-  const NodeNews more = news_for(node, Service::in, check, {}, kControllerNow + 1);
+  const NodeUpdate more = update_for(node, ServiceState::in, check, {}, kControllerNow + 1);
   ASSERT_EQ(more.events.size(), 1U);
   EXPECT_EQ(more.events.front().reason, "GpuXid79");
   EXPECT_THAT(more.conditions.at("GPUFault").message, HasSubstr(". Also gpu.xid:79 on GPU 3: "));
 
   node.conditions["GPUFault"] = more.conditions.at("GPUFault");
   check.findings.resize(1);
-  EXPECT_THAT(news_for(node, Service::in, check, {}, kControllerNow + 2).conditions.at("GPUFault").message,
+  EXPECT_THAT(update_for(node, ServiceState::in, check, {}, kControllerNow + 2).conditions.at("GPUFault").message,
               testing::Not(HasSubstr("gpu.xid")));
 }
 

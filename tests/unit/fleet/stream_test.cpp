@@ -35,7 +35,7 @@ std::vector<WireFrame> eventful(unsigned seed, double seconds) {
 
 std::multiset<std::string> embedded(const std::vector<WireFrame>& frames, int64_t until_ms) {
   std::multiset<std::string> records;
-  StreamEngine engine([&](const Record& record) { records.insert(write_record(record)); });
+  EmbeddedEngine engine([&](const Record& record) { records.insert(write_record(record)); });
   for (const WireFrame& frame : frames) {
     EXPECT_TRUE(engine.observe(encode_frame(frame), until_ms));
   }
@@ -64,27 +64,27 @@ class ByKey {
  private:
   using Inputs = std::map<std::string, std::vector<std::string>>;
 
-  Inputs step(decltype(&advance_host) advance, std::map<std::string, Step>& states, Inputs inputs, int64_t end_ms,
+  Inputs step(decltype(&advance_host) advance, std::map<std::string, StepResult>& states, Inputs inputs, int64_t end_ms,
               bool wakes) {
     for (const auto& [key, last] : states) {
       if (wakes && last.wake_ms != 0 && last.wake_ms <= end_ms) {
         inputs.try_emplace(key);
       }
     }
-    Inputs shares;
+    Inputs parts;
     for (auto& [key, input] : inputs) {
       std::ranges::shuffle(input, random_);
-      const Step& made = states[key] =
+      const StepResult& made = states[key] =
           advance(key, states[key].state, std::vector<std::string_view>(input.begin(), input.end()), end_ms).value();
       std::ranges::for_each(made.records, [&](const auto& record) { records_.insert(record.value); });
-      std::ranges::for_each(made.shares, [&](const auto& share) { shares[share.key].push_back(share.value); });
+      std::ranges::for_each(made.parts, [&](const auto& part) { parts[part.key].push_back(part.value); });
     }
-    return shares;
+    return parts;
   }
 
   std::minstd_rand random_;
-  std::map<std::string, Step> hosts_;
-  std::map<std::string, Step> jobs_;
+  std::map<std::string, StepResult> hosts_;
+  std::map<std::string, StepResult> jobs_;
   std::multiset<std::string> records_;
 };
 
@@ -138,7 +138,8 @@ TEST(Stream, AnAgentsFaultsTravelAndOneOfALaterReleaseIsKept) {
   xid.key = "n0/gpu.xid:79@0000:3b:00.0";
   std::string bytes = encode_frame({"n0", kStartMs, Origin::Kind::live, {}, {xid}});
   const auto judged = [&] {
-    const Step step = advance_host("n0", "", std::array<std::string_view, 1>{bytes}, kStartMs + kPeriodMs).value();
+    const StepResult step =
+        advance_host("n0", "", std::array<std::string_view, 1>{bytes}, kStartMs + kPeriodMs).value();
     return read_record(step.records.at(0).value).value().state.findings.at(0);
   };
   EXPECT_EQ(judged().key, xid.key);
@@ -151,7 +152,7 @@ TEST(Stream, AnAgentsFaultsTravelAndOneOfALaterReleaseIsKept) {
 TEST(Stream, DamageIsRefusedAndNeverCrashes) {
   const std::string frame = encode_frame(eventful(1, 10).front());
   const std::array<std::string_view, 1> frames{frame};
-  const Step step = advance_host("n0", "", frames, kStartMs + kPeriodMs).value();
+  const StepResult step = advance_host("n0", "", frames, kStartMs + kPeriodMs).value();
   EXPECT_TRUE(advance_host("n0", step.state, frames, kStartMs + kPeriodMs).value().late);
   for (size_t at = 0; at < frame.size(); ++at) {
     std::string damaged = frame;
@@ -176,11 +177,12 @@ std::string stored(const char* name) { return read_file(fmt::format("{}/stream/{
 TEST(Stream, TheStatesAndFramesOfVersion1StillLoad) {
   const int64_t end_ms = kStartMs + 390'000;
   const std::string frame = stored("frame-1.bin");
-  const Step host = advance_host("n0", stored("host-1.bin"), std::array<std::string_view, 1>{frame}, end_ms).value();
-  const Step later = advance_host("n0", host.state, {}, host.wake_ms).value();
+  const StepResult host =
+      advance_host("n0", stored("host-1.bin"), std::array<std::string_view, 1>{frame}, end_ms).value();
+  const StepResult later = advance_host("n0", host.state, {}, host.wake_ms).value();
   EXPECT_THAT(later.records.at(0).value, HasSubstr(R"("resolved":["n0/cause.hang@job 1"])"));
-  const std::array<std::string_view, 1> shares{host.shares.at(0).value};
-  const Step job = advance_job("job 1", stored("job-1.bin"), shares, end_ms).value();
+  const std::array<std::string_view, 1> parts{host.parts.at(0).value};
+  const StepResult job = advance_job("job 1", stored("job-1.bin"), parts, end_ms).value();
   EXPECT_THAT(advance_job("job 1", job.state, {}, job.wake_ms).value().records.at(0).value,
               HasSubstr(R"("resolved":["n1/cause.hang@host#job 1"])"));
   EXPECT_EQ(read_record(stored("record-1.json")).value().state.findings.at(0).id, FindingId::cause_hang);
@@ -190,12 +192,13 @@ TEST(Stream, TheStatesAndFramesOfVersion1StillLoad) {
 TEST(Stream, TheStatesOfVersion2StillLoad) {
   const int64_t end_ms = kStartMs + 390'000;
   const std::string frame = stored("frame-1.bin");
-  const Step host = advance_host("n0", stored("host-2.bin"), std::array<std::string_view, 1>{frame}, end_ms).value();
-  const Step later = advance_host("n0", host.state, {}, host.wake_ms).value();
+  const StepResult host =
+      advance_host("n0", stored("host-2.bin"), std::array<std::string_view, 1>{frame}, end_ms).value();
+  const StepResult later = advance_host("n0", host.state, {}, host.wake_ms).value();
   EXPECT_THAT(later.records.at(0).value, HasSubstr(R"("resolved":["n0/cause.hang@job 1"])"));
   EXPECT_THAT(later.records.at(0).value, HasSubstr("DCGM_FI_DEV_ROW_REMAP_FAILURE is 1 at 2026-01-01T00:01:40Z"));
-  const std::array<std::string_view, 1> shares{host.shares.at(0).value};
-  const Step job = advance_job("job 1", stored("job-2.bin"), shares, end_ms).value();
+  const std::array<std::string_view, 1> parts{host.parts.at(0).value};
+  const StepResult job = advance_job("job 1", stored("job-2.bin"), parts, end_ms).value();
   EXPECT_THAT(advance_job("job 1", job.state, {}, job.wake_ms).value().records.at(0).value,
               HasSubstr(R"("resolved":["n1/cause.hang@host#job 1"])"));
 }

@@ -39,9 +39,16 @@ export function useCursor(
     return { share: clamped((event.clientX - left) / width), lane };
   };
   const share = cursor?.share ?? 0.5;
+  const move = (direction: number, far: boolean): void => {
+    if (far) {
+      show(panned(span, direction * 0.5));
+    } else {
+      setCursor({ share: clamped(share + direction * 0.01) });
+    }
+  };
   const keys: Partial<Record<string, (far: boolean) => void>> = {
-    ArrowLeft: (far) => (far ? show(panned(span, -0.5)) : setCursor({ share: clamped(share - 0.01) })),
-    ArrowRight: (far) => (far ? show(panned(span, 0.5)) : setCursor({ share: clamped(share + 0.01) })),
+    ArrowLeft: (far) => move(-1, far),
+    ArrowRight: (far) => move(1, far),
     "+": () => show(zoomed(span, 0.5, share, longest)),
     "=": () => show(zoomed(span, 0.5, share, longest)),
     "-": () => show(zoomed(span, 2, share, longest)),
@@ -59,7 +66,8 @@ export function useCursor(
         }
       },
       onPointerUp: (event) => {
-        const [from, to] = [cursor?.dragged ?? NaN, at(event).share];
+        const to = at(event).share;
+        const from = cursor?.dragged ?? to;
         if (Math.abs(to - from) >= SHORTEST_DRAG) {
           const start = span.from + Math.min(from, to) * (span.to - span.from);
           show(zoomed({ from: start, to: start + Math.abs(to - from) * (span.to - span.from) }, 1, 0.5, longest));
@@ -72,8 +80,8 @@ export function useCursor(
       onBlur: () => setCursor(undefined),
       onDblClick: () => show(),
       onKeyDown: (event) => {
-        const act = event.ctrlKey || event.metaKey || event.altKey ? undefined : keys[event.key];
-        if (act) {
+        const act = keys[event.key];
+        if (act && !event.ctrlKey && !event.metaKey && !event.altKey) {
           event.preventDefault();
           act(event.shiftKey);
         }

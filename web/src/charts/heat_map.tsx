@@ -1,11 +1,21 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Timeline } from "../api";
+import { classes } from "../classes";
 import { type Span, useNavigation } from "../place";
 import { themeColour } from "./colours";
-import type { Line } from "./lanes";
+import type { Line } from "./chart_list";
 
-export const rowHeight = (rows: number): number => (rows <= 8 ? 16 : rows <= 16 ? 12 : rows <= 64 ? 4 : 3);
+// In pixels. The more rows there are, the thinner each is.
+export function rowHeight(rows: number): number {
+  if (rows <= 8) {
+    return 16;
+  }
+  if (rows <= 16) {
+    return 12;
+  }
+  return rows <= 64 ? 4 : 3;
+}
 
 // 101 colours, from idle to busy.
 function ramp(): Uint8ClampedArray {
@@ -50,7 +60,7 @@ export function HeatMap({ lines, timeline, span, width, label, children }: Props
   }, [lines, timeline, span.from, span.to, width, theme]);
   const height = rowHeight(lines.length);
   return (
-    <div class={`heat ${height > 4 ? "ruled" : ""}`} style={{ "--row": `${height}px` }}>
+    <div class={classes("heat", height > 4 && "ruled")} style={{ "--row": `${height}px` }}>
       <canvas
         ref={canvas}
         width={width}

@@ -24,9 +24,29 @@ function asOne(first: Mark, group: Mark[]): Mark {
   const hosts = new Set(group.map((mark) => mark.host)).size;
   const end = Math.max(...group.map((mark) => mark.end));
   const holds = group.some((mark) => mark.holds);
-  return hosts > 1
-    ? { ...first, end, holds, host: undefined, subject: `${group.length} GPUs on ${hosts} hosts` }
-    : { ...first, end, holds, subject: `${group.length} GPUs` };
+  if (hosts > 1) {
+    return { ...first, end, holds, host: undefined, subject: `${group.length} GPUs on ${hosts} hosts` };
+  }
+  return { ...first, end, holds, subject: `${group.length} GPUs` };
+}
+
+// Where the rows run out, the marks of the lowest rank keep their names.
+function rank(mark: Mark): number {
+  if (mark.severity === "critical") {
+    return 0;
+  }
+  return isOfJob(mark.id) ? 2 : 1;
+}
+
+// Where a bar's name goes. All lengths are in pixels.
+function labelSide(left: number, right: number, labelWidth: number, width: number): "inside" | "before" | "after" {
+  if (right - left >= labelWidth) {
+    return "inside";
+  }
+  if (left >= labelWidth) {
+    return "before";
+  }
+  return right + labelWidth <= width ? "after" : "inside";
 }
 
 // Those of one id that begin together on several GPUs are drawn as one. Two on the same GPU never are.
@@ -53,8 +73,6 @@ function merged(marks: Mark[], span: Span): Mark[] {
 // Each is a bar from its start to its end, with its name before it where the bar is too short.
 export function Marks({ marks, span, width, zero, onChoose }: MarksProps): JSX.Element {
   const rows: [left: number, right: number][][] = [];
-  // Where the rows run out, the gravest keep their names.
-  const rank = (mark: Mark): number => (mark.severity === "critical" ? 0 : isOfJob(mark.id) ? 2 : 1);
   const placed = merged(marks, span)
     .sort((a, b) => rank(a) - rank(b) || a.start - b.start)
     .map((mark) => {
@@ -63,8 +81,7 @@ export function Marks({ marks, span, width, zero, onChoose }: MarksProps): JSX.E
       const labelWidth = 5.9 * label.length + 12;
       const left = Math.min(Math.max(shareOf(span, mark.start), 0) * width, width - 4);
       const right = Math.max(Math.min(shareOf(span, mark.end), 1) * width, left + 4);
-      const beside = left >= labelWidth ? "before" : right + labelWidth <= width ? "after" : "inside";
-      const side = right - left >= labelWidth ? "inside" : beside;
+      const side = labelSide(left, right, labelWidth, width);
       // On a narrow screen a name may fit nowhere, and then lies across its bar.
       const starts = {
         before: left - labelWidth,
@@ -73,10 +90,13 @@ export function Marks({ marks, span, width, zero, onChoose }: MarksProps): JSX.E
       };
       const [from, to] = [Math.min(left, starts[side]), Math.max(right, starts[side] + labelWidth)];
       const shift = side === "inside" ? starts.inside - left : 0;
-      const free = rows.findIndex((row) => row.every(([start, end]) => to + 4 <= start || from >= end + 4));
-      const row = free < 0 ? Math.min(rows.length, MOST_MARK_ROWS - 1) : free;
+      let row = rows.findIndex((taken) => taken.every(([start, end]) => to + 4 <= start || from >= end + 4));
+      if (row < 0) {
+        row = Math.min(rows.length, MOST_MARK_ROWS - 1);
+      }
       (rows[row] ??= []).push([from, to]);
-      return { mark, label: row === MOST_MARK_ROWS - 1 ? "" : label, left, right, side, shift, row };
+      // The last row takes all that fit nowhere else, so its marks have no names.
+      return { mark, label: row < MOST_MARK_ROWS - 1 && label, left, right, side, shift, row };
     });
   return (
     <div class="marks" style={{ height: `${rows.length * 18 + 4}px` }}>

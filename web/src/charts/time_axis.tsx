@@ -15,6 +15,9 @@ export interface Tick {
 
 // `zero` is for a log without dates.
 export function ticksOf(span: Span, width: number, zero?: number): Tick[] {
+  if (width === 0) {
+    return [];
+  }
   const least = ((span.to - span.from) * TICK_ROOM) / width;
   const step = STEPS.find((seconds) => seconds >= least) ?? Math.ceil(least / 86400) * 86400;
   const offsetAt = (time: number): number => new Date(time * 1000).getTimezoneOffset() * 60;
@@ -26,10 +29,17 @@ export function ticksOf(span: Span, width: number, zero?: number): Tick[] {
     even += step
   ) {
     // After summer time begins or ends, a day's tick is still at midnight.
-    const time = zero === undefined && step > 3600 ? even + offsetAt(even) - origin : even;
-    const text = clock(time, zero);
-    const isDay = zero === undefined && (step >= 86400 || text === "00:00:00");
-    ticks.push({ time, label: isDay ? day(time).slice(5) : step < 60 ? text : text.slice(0, -3) });
+    let time = even;
+    if (zero === undefined && step > 3600) {
+      time += offsetAt(even) - origin;
+    }
+    let label = clock(time, zero);
+    if (zero === undefined && (step >= 86400 || label === "00:00:00")) {
+      label = day(time).slice(5);
+    } else if (step >= 60) {
+      label = label.slice(0, -3);
+    }
+    ticks.push({ time, label });
   }
   return ticks;
 }
@@ -39,7 +49,10 @@ export function zoneOfAxis({ from, to }: Span, zero?: number): string {
   if (zero !== undefined) {
     return "Time into the log";
   }
-  return `${day(from)}, ${zone(from)}${zone(to) === zone(from) ? "" : `, later ${zone(to)}`}`;
+  if (zone(to) !== zone(from)) {
+    return `${day(from)}, ${zone(from)}, later ${zone(to)}`;
+  }
+  return `${day(from)}, ${zone(from)}`;
 }
 
 export function TimeAxis({ ticks, span }: { ticks: Tick[]; span: Span }): JSX.Element {

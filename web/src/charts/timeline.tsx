@@ -2,11 +2,12 @@
 import type { JSX } from "preact";
 import { useMemo, useRef } from "preact/hooks";
 import type { Column, Mark, Timeline, Track } from "../api";
+import { classes } from "../classes";
 import { dayAndClock, duration, known, mean } from "../format";
 import { toneOf } from "../health";
 import type { Span } from "../place";
 import { useCursor, zoomed } from "./cursor";
-import { type Lane, lanesOf, utilisationLane } from "./lanes";
+import { type Chart, chartsOf, utilisationChart } from "./chart_list";
 import { LineChart } from "./line_chart";
 import { Marks } from "./marks";
 import { leftOf, ticksOf, TimeAxis, zoneOfAxis } from "./time_axis";
@@ -15,51 +16,61 @@ import { useWidth } from "./width";
 
 const MOST_IN_TOOLTIP = 16;
 
-function withoutUnit(low: string, high: string): string {
+// "40 to 62 °C", or one value if the lowest and the highest look the same.
+function describeRange(values: number[], format: Chart["format"]): string {
+  if (values.length === 0) {
+    return format(undefined);
+  }
+  let low = format(Math.min(...values));
+  const high = format(Math.max(...values));
+  if (low === high) {
+    return high;
+  }
   const unit = /[^\d]*$/.exec(high)?.[0] ?? "";
-  return low.endsWith(unit) ? low.slice(0, low.length - unit.length) : low;
+  if (low.endsWith(unit)) {
+    low = low.slice(0, low.length - unit.length);
+  }
+  return `${low} to ${high}`;
 }
 
 function Legend({
-  lane,
+  chart,
   valueOf,
 }: {
-  lane: Lane;
+  chart: Chart;
   valueOf: (values: Column) => number | null | undefined;
 }): JSX.Element {
-  if (lane.lines.length > 3 || (lane.ofGpus && lane.lines.length > 2)) {
-    const values = known(lane.lines.map((line) => valueOf(line.values)));
-    const [low, high] = values.length ? [Math.min(...values), Math.max(...values)] : [];
-    return (
-      <span class="legend">
-        {lane.format(low) === lane.format(high)
-          ? lane.format(high)
-          : `${withoutUnit(lane.format(low), lane.format(high))} to ${lane.format(high)}`}
-      </span>
-    );
+  if (chart.lines.length > 3 || (chart.ofGpus && chart.lines.length > 2)) {
+    const values = known(chart.lines.map((line) => valueOf(line.values)));
+    return <span class="legend">{describeRange(values, chart.format)}</span>;
   }
   return (
     <>
-      {lane.lines.map((line) => (
+      {chart.lines.map((line) => (
         <span key={line.label} class="legend">
           <i class="swatch" style={{ background: line.colour }} /> {line.label}{" "}
-          <b>{lane.format(valueOf(line.values))}</b>
+          <b>{chart.format(valueOf(line.values))}</b>
         </span>
       ))}
     </>
   );
 }
 
-function Tooltip({ lane, index, share }: { lane: Lane; index: number; share: number }): JSX.Element {
-  const byValue = [...lane.lines].sort((a, b) => (b.values[index] ?? -1) - (a.values[index] ?? -1));
+function Tooltip({ chart, index, share }: { chart: Chart; index: number; share: number }): JSX.Element {
   const half = MOST_IN_TOOLTIP / 2;
-  const isCut = lane.lines.length > MOST_IN_TOOLTIP;
+  const isCut = chart.lines.length > MOST_IN_TOOLTIP;
+  let { lines } = chart;
+  if (isCut) {
+    const byValue = [...lines].sort((a, b) => (b.values[index] ?? -1) - (a.values[index] ?? -1));
+    lines = [...byValue.slice(0, half), ...byValue.slice(-half)];
+  }
   return (
-    <div class={`tooltip ${share > 0.6 ? "flipped" : ""}`} style={{ left: `${100 * share}%` }}>
+    <div class={classes("tooltip", share > 0.6 && "flipped")} style={{ left: `${100 * share}%` }}>
       {isCut && <span class="muted">The highest and lowest {half}</span>}
-      {(isCut ? [...byValue.slice(0, half), ...byValue.slice(-half)] : lane.lines).map((line) => (
+      {lines.map((line) => (
         <span key={line.label}>
-          <i class="swatch" style={{ background: line.colour }} /> {line.label} <b>{lane.format(line.values[index])}</b>
+          <i class="swatch" style={{ background: line.colour }} /> {line.label}{" "}
+          <b>{chart.format(line.values[index])}</b>
         </span>
       ))}
     </div>
@@ -80,32 +91,44 @@ export function TimelineCharts({ timeline, tracks, marks, span, follows, zero, s
   const area = useRef<HTMLDivElement>(null);
   const width = useWidth(area);
   const [cursor, handlers] = useCursor(area, span, show);
-  const heat = useMemo(() => utilisationLane(tracks), [tracks]);
-  const lanes = useMemo(() => lanesOf(tracks), [tracks]);
+  const heat = useMemo(() => utilisationChart(tracks), [tracks]);
+  const charts = useMemo(() => chartsOf(tracks), [tracks]);
   const times = useMemo(
     () => Array.from({ length: timeline.size }, (_, at) => timeline.start + (at + 0.5) * timeline.step),
     [timeline],
   );
   const latest = useMemo(() => {
-    const columns = lanes.flatMap((lane) => lane.lines.map((line) => line.values));
+    const columns = charts.flatMap((chart) => chart.lines.map((line) => line.values));
     return times.findLastIndex(
       (time, at) => time - timeline.step / 2 <= span.to && columns.some((values) => values[at] != null),
     );
-  }, [lanes, times, span.to]);
+  }, [charts, times, span.to]);
 
   const time = cursor && span.from + cursor.share * (span.to - span.from);
-  const index = time === undefined ? latest : Math.floor((time - timeline.start) / timeline.step);
+  let index = latest;
+  if (time !== undefined) {
+    index = Math.floor((time - timeline.start) / timeline.step);
+  }
   const [first, last] = [span.from, span.to].map((edge) =>
     Math.max(Math.round((edge - timeline.start) / timeline.step), 0),
   );
-  const valueOf = (values: Column): number | null | undefined =>
-    cursor || follows ? values[index] : mean(known(values.slice(first, last)));
-  const ticks = width ? ticksOf(span, width, zero) : [];
+  const valueOf = (values: Column): number | null | undefined => {
+    if (cursor || follows) {
+      return values[index];
+    }
+    return mean(known(values.slice(first, last)));
+  };
+  const ticks = ticksOf(span, width, zero);
   const shownMarks = marks.filter((mark) => mark.end >= span.from && mark.start <= span.to);
-  const tooltip = (lane: Lane, key = lane.title): JSX.Element | undefined =>
-    cursor?.lane === key && cursor.dragged === undefined ? (
-      <Tooltip lane={lane} index={index} share={cursor.share} />
-    ) : undefined;
+  const tooltip = (chart: Chart, key = chart.title): JSX.Element | false =>
+    cursor?.lane === key &&
+    cursor.dragged === undefined && <Tooltip chart={chart} index={index} share={cursor.share} />;
+  let legendTitle = `Means over ${duration(span.to - span.from)}`;
+  if (time !== undefined) {
+    legendTitle = dayAndClock(time, zero);
+  } else if (follows) {
+    legendTitle = "Latest values";
+  }
   const guides = (
     <>
       {ticks.map((tick) => (
@@ -127,7 +150,7 @@ export function TimelineCharts({ timeline, tracks, marks, span, follows, zero, s
     <>
       {timeline.problem && <p class="banner warn">{timeline.problem}</p>}
       <div
-        class={heat.lines.some(({ track }) => track.host !== tracks[0]?.host) ? "lanes of-hosts" : "lanes"}
+        class={classes("lanes", heat.lines.some(({ track }) => track.host !== tracks[0]?.host) && "of-hosts")}
         tabIndex={0}
         role="group"
         aria-label="Charts. The arrows move the cursor, and with Shift the time; plus and minus zoom, and 0 goes back."
@@ -135,13 +158,7 @@ export function TimelineCharts({ timeline, tracks, marks, span, follows, zero, s
         {...handlers}
       >
         <div class="lane">
-          <div class="lane-head when">
-            {time !== undefined
-              ? dayAndClock(time, zero)
-              : follows
-                ? "Latest values"
-                : `Means over ${duration(span.to - span.from)}`}
-          </div>
+          <div class="lane-head when">{legendTitle}</div>
           <TimeAxis ticks={ticks} span={span} />
         </div>
         {width > 0 && shownMarks.length > 0 && (
@@ -175,20 +192,20 @@ export function TimelineCharts({ timeline, tracks, marks, span, follows, zero, s
           </div>
         )}
         {width > 0 &&
-          lanes.map((lane) => (
-            <div key={lane.title} class="lane" data-lane={lane.title}>
+          charts.map((chart) => (
+            <div key={chart.title} class="lane" data-lane={chart.title}>
               <div class="lane-head">
-                <h3>{lane.title}</h3>
-                <Legend lane={lane} valueOf={valueOf} />
+                <h3>{chart.title}</h3>
+                <Legend chart={chart} valueOf={valueOf} />
               </div>
               <div class="lane-body">
                 {guides}
-                <LineChart lane={lane} times={times} span={span} width={width} />
-                {tooltip(lane)}
+                <LineChart chart={chart} times={times} span={span} width={width} />
+                {tooltip(chart)}
               </div>
             </div>
           ))}
-        {lanes.length === 0 && <p class="muted empty">There are no readings in this span.</p>}
+        {charts.length === 0 && <p class="muted empty">There are no readings in this span.</p>}
         <div class="lane">
           <div class="lane-head zone">{zoneOfAxis(span, zero)}</div>
           <TimeAxis ticks={ticks} span={span} />

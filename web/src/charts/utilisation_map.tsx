@@ -5,7 +5,7 @@ import { shortHost } from "../format";
 import { type Tone, toneOf, worst } from "../health";
 import type { Span } from "../place";
 import { HeatMap, rowHeight } from "./heat_map";
-import type { Line } from "./lanes";
+import type { Line } from "./chart_list";
 import { type RowName, RowNames } from "./row_names";
 import { shareOf } from "./time_axis";
 
@@ -14,7 +14,10 @@ const isOf = (mark: Mark, { track }: Line): boolean =>
 
 function toneOfLines(marks: Mark[], lines: Line[]): Tone | undefined {
   const own = marks.filter((mark) => lines.some((line) => isOf(mark, line)));
-  return own.length > 0 ? worst(own.map((mark) => toneOf(mark.severity))) : undefined;
+  if (own.length === 0) {
+    return undefined;
+  }
+  return worst(own.map((mark) => toneOf(mark.severity)));
 }
 
 // Of one host each GPU, and of several each host, at its first row.

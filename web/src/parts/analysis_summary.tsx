@@ -12,8 +12,12 @@ export function figuresOf(report: Analysis, job = "", isFiltered = false): Figur
   const { seconds, utilization, speed } = report;
   const ofJob = report.cost?.jobs?.find((row) => row.workload === job);
   const cost = ofJob ?? report.cost;
-  const ofAll = isFiltered ? " of all GPUs" : "";
-  const whose = ofJob ? ` of ${job}` : ofAll;
+  let whose = "";
+  if (ofJob) {
+    whose = ` of ${job}`;
+  } else if (isFiltered) {
+    whose = " of all GPUs";
+  }
   const figures: (Figure | false | undefined)[] = [
     { label: "Time", value: report.profile && seconds < 10 ? shortTime(1e9 * seconds) : duration(seconds) },
     utilization !== undefined && {
@@ -35,13 +39,19 @@ export function figuresOf(report: Analysis, job = "", isFiltered = false): Figur
     cost?.monthly_wasted !== undefined && {
       label: `Waste${whose} in a month`,
       value: dollars(cost.monthly_wasted),
-      note: "at the mean pace",
+      note: "at the mean rate",
     },
   ];
   return figures.filter((figure) => !!figure);
 }
 
-export function InSum({ report, isFiltered = false }: { report: Analysis; isFiltered?: boolean }): JSX.Element | null {
+export function Summary({
+  report,
+  isFiltered = false,
+}: {
+  report: Analysis;
+  isFiltered?: boolean;
+}): JSX.Element | null {
   const statements = report.statements.filter(([label]) => !IN_PROFILE_PANEL.includes(label));
   if (statements.length === 0) {
     return null;

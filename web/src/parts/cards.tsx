@@ -1,17 +1,21 @@
 import type { JSX } from "preact";
 import type { Finding, Gpu, Process } from "../api";
 import { gpuColour } from "../charts/colours";
-import { celsius, DASH, gibibytes, megahertz, number, percent, watts } from "../format";
-import { heatTone, isDown, memoryTone, toneOf, worst } from "../health";
+import { classes } from "../classes";
+import { celsius, gibibytes, megahertz, number, percent, watts } from "../format";
+import { heatTone, isDown, memoryTone, type Tone, toneOf, worst } from "../health";
 import { toggled, useNavigation } from "../place";
 import { Sign } from "./frame";
 
 const MOST_FULL_CARDS = 16;
 const MOST_PROCESSES = 3;
 
-function Tank({ gpu }: { gpu: Gpu }): JSX.Element {
+function MemoryGauge({ gpu }: { gpu: Gpu }): JSX.Element {
   const { memory_used: used, memory_total: total } = gpu.readings;
-  const share = used !== undefined && total ? Math.min(used / total, 1) : undefined;
+  let share: number | undefined;
+  if (used !== undefined && total) {
+    share = Math.min(used / total, 1);
+  }
   const label = `Memory: ${gibibytes(used)} of ${gibibytes(total)}`;
   return (
     <div class={`tank ${memoryTone(gpu)}`} role="img" aria-label={label} title={label}>
@@ -22,7 +26,7 @@ function Tank({ gpu }: { gpu: Gpu }): JSX.Element {
           </svg>
         </div>
       )}
-      <b>{share === undefined ? DASH : percent(100 * share)}</b>
+      <b>{percent(share && 100 * share)}</b>
       <small>{used === undefined ? "memory" : gibibytes(used)}</small>
     </div>
   );
@@ -50,7 +54,7 @@ function ProcessLine({ process }: { process: Process }): JSX.Element {
   );
 }
 
-function Tenants({ gpu }: { gpu: Gpu }): JSX.Element {
+function Holders({ gpu }: { gpu: Gpu }): JSX.Element {
   const { place, go } = useNavigation();
   const rest = gpu.processes.slice(MOST_PROCESSES);
   const list = (processes: Process[]): JSX.Element => (
@@ -84,10 +88,24 @@ function Tenants({ gpu }: { gpu: Gpu }): JSX.Element {
   );
 }
 
+function whyNoReadings(gpu: Gpu): string {
+  if (isDown(gpu)) {
+    return `Down: ${gpu.state.replaceAll("_", " ")}`;
+  }
+  return "No readings";
+}
+
+function toneOfState(gpu: Gpu): Tone {
+  if (isDown(gpu)) {
+    return "bad";
+  }
+  return gpu.state === "up" ? "good" : "none";
+}
+
 function Card({ gpu, findings, full }: { gpu: Gpu; findings: Finding[]; full: boolean }): JSX.Element {
   const { place, go } = useNavigation();
   const own = findings.filter((finding) => String(finding.gpu) === gpu.name).map((finding) => toneOf(finding.severity));
-  const tone = isDown(gpu) ? "bad" : worst([gpu.state === "up" ? "good" : "none", ...own]);
+  const tone = worst([toneOfState(gpu), ...own]);
   const is = gpu.readings;
   return (
     <article class={`card ${tone}`} data-gpu={gpu.name} style={{ "--own": gpuColour(gpu.name) }}>
@@ -104,13 +122,16 @@ function Card({ gpu, findings, full }: { gpu: Gpu; findings: Finding[]; full: bo
       </div>
       {gpu.state === "up" ? (
         <div class="card-body">
-          <Tank gpu={gpu} />
+          <MemoryGauge gpu={gpu} />
           <div class="meters">
             <Bar label="Util" value={is.utilization} />
             {full && <Bar label="SM" value={is.sm_active} />}
             {full && <Bar label="Tensor" value={is.tensor_active} />}
             <div class="vitals">
-              <span class={heatTone(is.temperature, gpu.model)} title={`Its memory: ${celsius(is.memory_temperature)}`}>
+              <span
+                class={heatTone(is.temperature, gpu.model)}
+                title={`Memory temperature: ${celsius(is.memory_temperature)}`}
+              >
                 {celsius(is.temperature)}
               </span>
               <span title={`Limit: ${watts(is.power_limit)}`}>{number(is.power, " W")}</span>
@@ -119,9 +140,9 @@ function Card({ gpu, findings, full }: { gpu: Gpu; findings: Finding[]; full: bo
           </div>
         </div>
       ) : (
-        <p class="card-body absent">{isDown(gpu) ? `Down: ${gpu.state.replaceAll("_", " ")}` : "No readings"}</p>
+        <p class="card-body absent">{whyNoReadings(gpu)}</p>
       )}
-      {full && (gpu.jobs.length > 0 || gpu.processes.length > 0) && <Tenants gpu={gpu} />}
+      {full && (gpu.jobs.length > 0 || gpu.processes.length > 0) && <Holders gpu={gpu} />}
     </article>
   );
 }
@@ -129,7 +150,7 @@ function Card({ gpu, findings, full }: { gpu: Gpu; findings: Finding[]; full: bo
 export function Cards({ gpus, findings }: { gpus: Gpu[]; findings: Finding[] }): JSX.Element {
   const full = gpus.length <= MOST_FULL_CARDS;
   return (
-    <section class={`cards ${full ? "" : "compact"} ${gpus.length <= 2 ? "few" : ""}`} aria-label="GPUs">
+    <section class={classes("cards", !full && "compact", gpus.length <= 2 && "few")} aria-label="GPUs">
       {gpus.map((gpu) => (
         <Card key={gpu.name} gpu={gpu} findings={findings} full={full} />
       ))}

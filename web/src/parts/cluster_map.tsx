@@ -4,6 +4,7 @@ import type { Fleet, FleetNode } from "../api";
 import { HeatMap } from "../charts/heat_map";
 import { RowNames } from "../charts/row_names";
 import { onlyHost } from "../choice";
+import { classes } from "../classes";
 import { inOrder, moment, number, percent, shortHost } from "../format";
 import { toneOf } from "../health";
 import { useNavigation } from "../place";
@@ -12,6 +13,7 @@ import { stateOf } from "./node_list";
 
 const MOST_TILES = 5000;
 const MOST_ROWS = 128;
+const SIGNS = { critical: "×", warning: "!", unknown: "?", healthy: "" };
 
 // Neighbours by name often share a rack. Where not all fit, those that need attention stay.
 const byName = (nodes: FleetNode[], most: number): FleetNode[] =>
@@ -21,27 +23,41 @@ function shade(utilization?: number): string | undefined {
   if (utilization === undefined) {
     return undefined;
   }
-  const [low, high, share] = utilization < 50 ? ["idle", "half", utilization] : ["half", "busy", utilization - 50];
-  return `color-mix(in srgb, var(--heat-${high}) ${Math.min(2 * share, 100)}%, var(--heat-${low}))`;
+  if (utilization < 50) {
+    return `color-mix(in srgb, var(--heat-half) ${2 * utilization}%, var(--heat-idle))`;
+  }
+  return `color-mix(in srgb, var(--heat-busy) ${Math.min(2 * (utilization - 50), 100)}%, var(--heat-half))`;
 }
 
 function Tiles({ nodes }: { nodes: FleetNode[] }): JSX.Element {
   const { go } = useNavigation();
-  return (
-    <div class={`tiles ${nodes.length > 400 ? "tiny" : ""}`}>
-      {byName(nodes, MOST_TILES).map((node) => (
+  const shown = useMemo(() => byName(nodes, MOST_TILES), [nodes]);
+  // The tiles are keyed by position, so that a new filter changes them in place.
+  const tiles = useMemo(
+    () =>
+      shown.map((node, at) => (
         <button
-          key={node.name}
-          class={node.verdict === "healthy" ? "" : `marked ${toneOf(node.verdict)}`}
+          key={at}
+          class={classes(node.verdict !== "healthy" && `marked ${toneOf(node.verdict)}`)}
           style={{ background: shade(node.utilization) }}
           title={`${node.name}, ${percent(node.utilization)} busy: ${stateOf(node)}`}
           aria-label={node.name}
           tabIndex={-1}
-          onClick={() => go({ host: onlyHost(node.name) })}
         >
-          {{ critical: "×", warning: "!", unknown: "?", healthy: "" }[node.verdict]}
+          {SIGNS[node.verdict]}
         </button>
-      ))}
+      )),
+    [shown],
+  );
+  const open = ({ target }: MouseEvent): void => {
+    const name = (target as Element).getAttribute("aria-label");
+    if (name !== null) {
+      go({ host: onlyHost(name) });
+    }
+  };
+  return (
+    <div class={classes("tiles", nodes.length > 400 && "tiny")} onClick={open}>
+      {tiles}
     </div>
   );
 }
@@ -70,7 +86,7 @@ function OverTime({ nodes, heat }: { nodes: FleetNode[]; heat: Fleet["heat"] }):
         <span>{moment(span.from)}</span>
         <span>{moment(span.to)}</span>
       </p>
-      {nodes.length > MOST_ROWS && <p class="muted small">The first {MOST_ROWS} by need of attention.</p>}
+      {nodes.length > MOST_ROWS && <p class="muted small">The {MOST_ROWS} nodes that most need attention are shown.</p>}
     </div>
   );
 }
@@ -87,7 +103,9 @@ export function ClusterMap({ nodes, heat }: { nodes: FleetNode[]; heat: Fleet["h
   return (
     <Panel title="Cluster" aside={legend}>
       <Tiles nodes={nodes} />
-      {nodes.length > MOST_TILES && <p class="muted small">The first {number(MOST_TILES)} by need of attention.</p>}
+      {nodes.length > MOST_TILES && (
+        <p class="muted small">The {number(MOST_TILES)} nodes that most need attention are shown.</p>
+      )}
       <OverTime nodes={nodes} heat={heat} />
     </Panel>
   );

@@ -5,14 +5,15 @@ import { Panel } from "./frame";
 
 const USES = [
   { key: "working", label: "Working", meaning: "Held by a job, and not known to be lost" },
-  { key: "wasted", label: "Wasted", meaning: "Held by a job that loses the time, or down" },
-  { key: "free", label: "Free", meaning: "Held by nothing" },
+  { key: "wasted", label: "Wasted", meaning: "Held by a job that makes no use of the time, or down" },
+  { key: "free", label: "Free", meaning: "Not held by any job" },
 ] as const;
 
 export function describePrice({ model = "a GPU of no named model", per_hour, assumed }: Price): string {
-  return per_hour === undefined
-    ? `No price is known for ${model}.`
-    : `${assumed ? "Assumes" : "At your"} ${dollars(per_hour)} an hour for ${model}.`;
+  if (per_hour === undefined) {
+    return `No price is known for ${model}.`;
+  }
+  return `${assumed ? "Assumes" : "At your"} ${dollars(per_hour)} an hour for ${model}.`;
 }
 
 type Job = Now["cost"]["jobs"][number];
@@ -57,7 +58,7 @@ function Jobs({ jobs }: { jobs: Job[] }): JSX.Element {
 
 export function Cost({ now }: { now: Now }): JSX.Element {
   const { prices, per_hour: hourly, per_month: monthly, so_far: soFar, covered_seconds: covered } = now.cost;
-  const pace = now.replay ? "the mean pace so far" : "the present pace";
+  const pace = now.replay ? "the mean rate so far" : "the present rate";
   const total = hourly.working + hourly.wasted + hourly.free;
   return (
     <Panel title="Cost" aside={total > 0 && <span class="muted">{dollars(total)} an hour, whole node</span>}>
@@ -74,7 +75,7 @@ export function Cost({ now }: { now: Now }): JSX.Element {
                 <td />
                 <th title="The time with readings since the start">In {duration(covered)}</th>
                 <th title={`At ${pace}`}>An hour</th>
-                <th title="At the mean pace so far, day and night">A month</th>
+                <th title="At the mean rate so far, day and night">A month</th>
               </tr>
             </thead>
             <tbody>
@@ -94,8 +95,9 @@ export function Cost({ now }: { now: Now }): JSX.Element {
       )}
       {now.cost.jobs.some((job) => job.kind === "named") && <Jobs jobs={now.cost.jobs} />}
       <p class="muted small">
-        {total > 0 && `A month is 730 hours at the mean pace of the ${duration(covered)} with readings. `}
-        {prices.map(describePrice).join(" ")} {prices.some((price) => price.assumed) && "--price sets yours."}
+        {total > 0 &&
+          `The monthly forecast assumes 730 hours at the mean rate of the ${duration(covered)} with readings. `}
+        {prices.map(describePrice).join(" ")} {prices.some((price) => price.assumed) && "Use --price to set your own."}
       </p>
     </Panel>
   );

@@ -40,7 +40,7 @@ function Entry({ mark, zero, open }: { mark: Mark; zero?: number; open: boolean 
         <details open={open}>
           <summary>Evidence</summary>
           {!!mark.evidence?.length && <Evidence lines={mark.evidence} />}
-          {mark.action && <p class="action">The advice then: {mark.action}</p>}
+          {mark.action && <p class="action">The advice at the time: {mark.action}</p>}
         </details>
       )}
     </li>
@@ -61,7 +61,7 @@ function List({ marks, zero }: { marks: Mark[]; zero?: number }): JSX.Element {
       </ul>
       {marks.length > shown.length && (
         <button class="more" onClick={() => setAsked(asked * 8)}>
-          More of {number(marks.length)}
+          Show more of the {number(marks.length)}
         </button>
       )}
     </>

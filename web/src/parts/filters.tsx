@@ -1,13 +1,16 @@
 import type { JSX } from "preact";
+import { useMemo } from "preact/hooks";
 import { gpuColour } from "../charts/colours";
-import { number } from "../format";
+import { inOrder, number } from "../format";
 import { toggled, useNavigation } from "../place";
 
 const MOST_CHIPS = 16;
 
 function GpuFilter({ gpus }: { gpus: string[] }): JSX.Element {
   const { place, go } = useNavigation();
-  const chips = [...new Set([...(gpus.length <= MOST_CHIPS ? gpus : []), ...place.gpus])];
+  const hasChipForEach = gpus.length <= MOST_CHIPS;
+  // Where there are too many, only the chosen ones have a chip, and a menu adds others.
+  const chips = [...new Set([...gpus.filter(() => hasChipForEach), ...place.gpus])];
   return (
     <>
       <span class="muted">GPU</span>
@@ -23,7 +26,7 @@ function GpuFilter({ gpus }: { gpus: string[] }): JSX.Element {
           {gpu}
         </button>
       ))}
-      {gpus.length > MOST_CHIPS && (
+      {!hasChipForEach && (
         <select
           aria-label="Add a GPU"
           value=""
@@ -53,9 +56,22 @@ export function Filters({ hosts, gpus, jobs }: Props): JSX.Element | null {
     gpus && place.gpus.length > 0 && `GPU ${place.gpus.join(", ")}`,
     jobs && place.job,
   ].filter(Boolean);
-  const allJobs = jobs ? [...new Set([...jobs, place.job])].filter(Boolean).sort() : [];
+  // A fleet has thousands. Preact skips elements that are the same objects as before.
+  const jobOptions = useMemo(() => {
+    if (!jobs) {
+      return [];
+    }
+    return [...new Set([...jobs, place.job])]
+      .filter(Boolean)
+      .sort(inOrder.compare)
+      .map((job) => (
+        <option key={job} value={job}>
+          {job}
+        </option>
+      ));
+  }, [jobs, place.job]);
   const hasHosts = hosts !== undefined && (hosts.all > 1 || place.host !== "");
-  if (!hasHosts && (gpus?.length ?? 0) < 2 && allJobs.length < 2 && chosen.length === 0) {
+  if (!hasHosts && (gpus?.length ?? 0) < 2 && jobOptions.length < 2 && chosen.length === 0) {
     return null;
   }
   return (
@@ -71,14 +87,10 @@ export function Filters({ hosts, gpus, jobs }: Props): JSX.Element | null {
           />
         )}
         {gpus && <GpuFilter gpus={gpus} />}
-        {allJobs.length > 0 && (
+        {jobOptions.length > 0 && (
           <select aria-label="Job" value={place.job} onChange={(event) => go({ job: event.currentTarget.value })}>
             <option value="">All jobs</option>
-            {allJobs.map((job) => (
-              <option key={job} value={job}>
-                {job}
-              </option>
-            ))}
+            {jobOptions}
           </select>
         )}
         {hosts && hosts.shown < hosts.all && (

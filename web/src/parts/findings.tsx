@@ -1,5 +1,6 @@
 import { Fragment, type JSX } from "preact";
-import type { Finding, Host } from "../api";
+import { useMemo } from "preact/hooks";
+import type { EvidenceLine, Finding, Host } from "../api";
 import { fullId, periodsOf, withoutAddress } from "../findings";
 import { counted, number, period, sentence, withLocalTimes } from "../format";
 import { toneOf } from "../health";
@@ -11,34 +12,95 @@ import { AgentLink, HostLink } from "./hosts";
 const MOST_SUBJECTS = 4;
 const MOST_EPISODES = 12;
 const MOST_SHOWN = 100;
+const LONGEST_CHAIN = 100;
 const GRAVITY = { critical: 0, warning: 1, info: 2 };
 
 // Findings that differ only in their subject, and what followed from them.
-interface Family {
+interface FindingGroup {
   first: Finding;
   alike: Finding[];
   consequences: Finding[];
+  gravity: number; // of its most severe member
 }
 
-function families(findings: Finding[]): Family[] {
-  const byKey = new Map(findings.map((finding) => [finding.key, finding]));
+// A fleet may have tens of thousands of findings, which are grouped again whenever the filter changes.
+const groupKeys = new WeakMap<Finding, string>();
+
+function groupKeyOf(finding: Finding): string {
+  let key = groupKeys.get(finding);
+  if (key === undefined) {
+    const { id, code, severity, summary, action, statements } = finding;
+    key = [id, code, severity, summary, action, statements].join("\n");
+    groupKeys.set(finding, key);
+  }
+  return key;
+}
+
+// The most severe first.
+function groupFindings(findings: Finding[]): FindingGroup[] {
+  const byKey = new Map<string, Finding>();
+  findings.forEach((finding) => byKey.set(finding.key, finding));
+  // The bound keeps a cycle of causes from hanging the page.
   const rootOf = (finding: Finding, steps = 0): Finding => {
     const cause = byKey.get(finding.caused_by ?? "");
-    return cause && steps < findings.length ? rootOf(cause, steps + 1) : finding;
+    if (!cause || steps >= LONGEST_CHAIN) {
+      return finding;
+    }
+    return rootOf(cause, steps + 1);
   };
-  const all = new Map<string, Family>();
+  const all = new Map<string, FindingGroup>();
   for (const finding of findings) {
     const root = rootOf(finding);
-    const likeness = JSON.stringify([root.id, root.code, root.severity, root.summary, root.action, root.statements]);
-    const family = all.get(likeness) ?? { first: root, alike: [], consequences: [] };
-    all.set(likeness, family);
-    (root === finding ? family.alike : family.consequences).push(finding);
+    let group = all.get(groupKeyOf(root));
+    if (!group) {
+      group = { first: root, alike: [], consequences: [], gravity: GRAVITY[root.severity] };
+      all.set(groupKeyOf(root), group);
+    }
+    group.gravity = Math.min(group.gravity, GRAVITY[finding.severity]);
+    if (root === finding) {
+      group.alike.push(finding);
+    } else {
+      group.consequences.push(finding);
+    }
   }
-  return [...all.values()].sort((a, b) => gravity(a) - gravity(b));
+  return [...all.values()].sort((a, b) => a.gravity - b.gravity);
 }
 
-const gravity = (family: Family): number =>
-  Math.min(...[family.first, ...family.consequences].map((finding) => GRAVITY[finding.severity]));
+// The first distinct lines. `withHost` makes each say which host it is from.
+function evidenceOf(members: Finding[], withHost: boolean): (EvidenceLine & { host?: string })[] {
+  const distinct = new Map<string, EvidenceLine & { host?: string }>();
+  for (const { evidence, host } of members) {
+    for (const line of evidence) {
+      const shown = withHost ? { ...line, host } : line;
+      distinct.set(JSON.stringify(shown), shown);
+      if (distinct.size >= MOST_SHOWN) {
+        return [...distinct.values()];
+      }
+    }
+  }
+  return [...distinct.values()];
+}
+
+// A line for each distinct consequence. It names its subject only if that is not one of the group's own.
+function describeConsequences({ alike, consequences }: FindingGroup, withHost: boolean): string[] {
+  if (consequences.length === 0) {
+    return [];
+  }
+  const placeOf = ({ host = "", subject }: Finding): string => `${host}\n${subject.text}`;
+  const ownPlaces = new Set(alike.map(placeOf));
+  const lines = new Set<string>();
+  for (const other of consequences) {
+    const isOwn = ownPlaces.has(placeOf(other));
+    const who = [withHost && other.host, other.subject.text].filter(Boolean).join(" ");
+    if (!isOwn && who) {
+      lines.add(`${who}: ${other.summary}`);
+    } else if (!isOwn || other.id !== "gpu.fell_off_bus") {
+      // The summary of Xid 79 already says that its GPU fell off the bus.
+      lines.add(other.summary);
+    }
+  }
+  return [...lines];
+}
 
 // Findings that name neither a host nor a subject are left out.
 function Subjects({ alike, withHost, most }: { alike: Finding[]; withHost: boolean; most: number }): JSX.Element {
@@ -60,7 +122,7 @@ function Subjects({ alike, withHost, most }: { alike: Finding[]; withHost: boole
           {named.length > 2 ? withoutAddress(subject.text) : subject.text}
         </Fragment>
       ))}
-      {named.length > most && ` and ${named.length - most} more`}
+      {named.length > most && ` and ${number(named.length - most)} more`}
     </>
   );
 }
@@ -108,43 +170,42 @@ function Reasoning({ finding }: { finding: Finding }): JSX.Element {
           <p key={advice}>{advice}</p>
         ))}
       {finding.gain_upper_bound && (
-        <p>Without this it would be at most {number(finding.gain_upper_bound, "", 1)} times as fast.</p>
+        <p>Without this problem the job would run at most {number(finding.gain_upper_bound, "", 1)} times as fast.</p>
       )}
       {finding.next_look && <p>Next: {finding.next_look}</p>}
     </>
   );
 }
 
-function Entry({ family, hosts, open }: { family: Family; hosts?: Host[]; open: boolean }): JSX.Element {
-  const { first, alike, consequences } = family;
-  const withHost = hosts !== undefined;
-  const members = [...alike, ...consequences];
-  const itsHosts = new Set(members.map((finding) => finding.host));
-  // Where the family spans hosts, each line says whose it is.
-  const hostOf = (finding: Finding): string | undefined => (itsHosts.size > 1 ? finding.host : undefined);
-  const evidence = members.flatMap((finding) => finding.evidence.map((line) => ({ ...line, host: hostOf(finding) })));
-  const distinct = [...new Map(evidence.map((line) => [JSON.stringify(line), line])).values()].slice(0, MOST_SHOWN);
-  const isOfThese = (other: Finding): boolean =>
-    alike.some((one) => one.subject.text === other.subject.text && one.host === other.host);
-  const follow = [
-    ...new Set(
-      consequences
-        // Xid 79 says so itself.
-        .filter((other) => !(other.id === "gpu.fell_off_bus" && isOfThese(other)))
-        .map((other) => {
-          const who = isOfThese(other) ? "" : [hostOf(other), other.subject.text].filter(Boolean).join(" ");
-          return who ? `${who}: ${other.summary}` : other.summary;
-        }),
-    ),
-  ];
-  const agents = hosts?.filter((host) => host.url && itsHosts.has(host.name)).slice(0, MOST_SUBJECTS) ?? [];
-  const recurs = alike.some((finding) => periodsOf(finding).length > 1);
-  const jobs = [...new Set(alike.map((one) => (one.subject.kind === "workload" ? undefined : one.workload)))].filter(
+interface EntryProps {
+  group: FindingGroup;
+  agents?: Map<string | undefined, Host>; // by name, the hosts that have a page; absent if there is only one host
+  open: boolean;
+}
+
+function Entry({ group, agents, open }: EntryProps): JSX.Element {
+  const { first, alike, consequences } = group;
+  const withHost = agents !== undefined;
+  const members = alike.concat(consequences);
+  const spansHosts = members.some((finding) => finding.host !== first.host);
+  const follow = describeConsequences(group, spansHosts);
+  const links = new Set<Host>();
+  for (const { host } of members) {
+    const agent = agents?.get(host);
+    if (agent && links.size < MOST_SUBJECTS) {
+      links.add(agent);
+    }
+  }
+  const recurs = alike.some(({ episodes = [] }) => episodes.length > 1);
+  const jobs = [...new Set(alike.filter((one) => one.subject.kind !== "workload").map((one) => one.workload))].filter(
     Boolean,
   );
   const when = [
     first.count > 1 && `${number(first.count)} times`,
-    ...(recurs ? [] : periodsOf(first).map((one) => period(one))),
+    !recurs &&
+      periodsOf(first)
+        .map((one) => period(one))
+        .join(),
     first.ended,
   ];
   return (
@@ -170,7 +231,7 @@ function Entry({ family, hosts, open }: { family: Family; hosts?: Host[]; open: 
       )}
       {follow.slice(0, MOST_SUBJECTS).map((text) => (
         <p key={text} class="muted">
-          Hence {withLocalTimes(text)}
+          As a result: {withLocalTimes(text)}
         </p>
       ))}
       {follow.length > MOST_SUBJECTS && (
@@ -179,9 +240,9 @@ function Entry({ family, hosts, open }: { family: Family; hosts?: Host[]; open: 
       <p class="action">
         <b>{first.remedy_text}</b> {first.action}
       </p>
-      {agents.length > 0 && (
+      {links.size > 0 && (
         <p class="agents">
-          {agents.map((host) => (
+          {[...links].map((host) => (
             <AgentLink key={host.name} host={host} />
           ))}
         </p>
@@ -193,7 +254,7 @@ function Entry({ family, hosts, open }: { family: Family; hosts?: Host[]; open: 
             On <Subjects alike={alike} withHost={withHost} most={MOST_SHOWN} />.
           </p>
         )}
-        <Evidence lines={distinct} />
+        <Evidence lines={evidenceOf(members, spansHosts)} />
         {when.some(Boolean) && <p class="muted">{withLocalTimes(sentence(when.filter(Boolean).join(", ")))}</p>}
         <Reasoning finding={first} />
       </details>
@@ -214,16 +275,20 @@ export function Findings({
   hosts?: Host[];
 }): JSX.Element {
   const { isPrinting } = useNavigation();
-  const all = families(findings);
-  const alarms = all.filter((family) => gravity(family) < GRAVITY.info);
-  const notes = all.filter((family) => !alarms.includes(family));
-  const list = (some: Family[]): JSX.Element => (
+  const all = useMemo(() => groupFindings(findings), [findings]);
+  const agents = useMemo(
+    () => hosts && new Map(hosts.filter((host) => host.url).map((host) => [host.name, host])),
+    [hosts],
+  );
+  const alarms = all.filter((group) => group.gravity < GRAVITY.info);
+  const notes = all.filter((group) => group.gravity === GRAVITY.info);
+  const list = (some: FindingGroup[]): JSX.Element => (
     <ul class="findings">
-      {some.slice(0, MOST_SHOWN).map((family) => (
-        <Entry key={family.first.key} family={family} hosts={hosts} open={open || isPrinting || family === alarms[0]} />
+      {some.slice(0, MOST_SHOWN).map((group) => (
+        <Entry key={group.first.key} group={group} agents={agents} open={open || isPrinting || group === alarms[0]} />
       ))}
       {some.length > MOST_SHOWN && (
-        <li class="muted">And {some.length - MOST_SHOWN} more, which the JSON report lists.</li>
+        <li class="muted">And {number(some.length - MOST_SHOWN)} more, which the JSON report lists.</li>
       )}
     </ul>
   );

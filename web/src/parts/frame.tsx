@@ -1,5 +1,7 @@
+// The building blocks of every view: the header, a panel, a sign of health, and a row of figures.
 import type { ComponentChildren, JSX } from "preact";
 import { useEffect } from "preact/hooks";
+import { classes } from "../classes";
 import type { Tone } from "../health";
 import { useNavigation } from "../place";
 
@@ -7,7 +9,7 @@ export function Header({ title, children }: { title: string; children?: Componen
   const { theme, go } = useNavigation();
   const other = theme === "dark" ? "light" : "dark";
   useEffect(() => {
-    document.title = title ? `${title} · gpusleuth` : "gpusleuth";
+    document.title = [title, "gpusleuth"].filter(Boolean).join(" · ");
   }, [title]);
   return (
     <header class="top">
@@ -73,15 +75,15 @@ export function Sign({ tone }: { tone: Tone }): JSX.Element {
 export interface Figure {
   label: string;
   value: string;
-  note?: string;
-  tone?: Tone;
+  note?: string | false;
+  tone?: Tone | false;
 }
 
 export function Figures({ figures }: { figures: Figure[] }): JSX.Element {
   return (
     <dl class="figures">
       {figures.map(({ label, value, note, tone }) => (
-        <div key={label} class={`figure ${tone ?? ""}`}>
+        <div key={label} class={classes("figure", tone)}>
           <dt>
             {label}
             {tone && <Sign tone={tone} />}

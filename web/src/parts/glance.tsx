@@ -1,34 +1,43 @@
+// The row of figures at the top of a node's page.
 import type { JSX } from "preact";
 import type { Finding, Gpu, Readings } from "../api";
 import { celsius, counted, gibibytes, known, mean, number, percent, rate, sum, watts } from "../format";
 import { heatTone, isDown, isWhole, memoryTone, type Tone, toneOfFindings, worst } from "../health";
 import { type Figure, Figures } from "./frame";
 
+function gpusUp(all: Gpu[], findings: Finding[]): Figure {
+  const gpus = all.filter(isWhole);
+  const up = gpus.filter((gpu) => gpu.state === "up").length;
+  const down = gpus.filter(isDown).length;
+  const missing = toneOfFindings(findings, ["gpu.missing", "gpu.fell_off_bus"]);
+  const figure = { label: "GPUs up", value: `${up} of ${gpus.length}` };
+  if (down > 0) {
+    return { ...figure, note: `${down} down`, tone: "bad" };
+  }
+  if (missing !== "none") {
+    return { ...figure, note: "others are missing", tone: missing };
+  }
+  const jobs = new Set(all.flatMap((gpu) => gpu.jobs)).size;
+  return { ...figure, note: jobs > 0 && counted(jobs, "job"), tone: up === gpus.length && up > 0 ? "good" : "none" };
+}
+
 export function GpuGlance({ gpus: all, findings }: { gpus: Gpu[]; findings: Finding[] }): JSX.Element {
   const gpus = all.filter(isWhole);
   // A dead GPU may go on repeating its last readings.
   const read = (key: string, from = gpus): number[] =>
     known(from.filter((gpu) => !isDown(gpu)).map((gpu) => gpu.readings[key]));
-  const up = gpus.filter((gpu) => gpu.state === "up").length;
-  const down = gpus.filter(isDown).length;
   const [hottest] = gpus
     .filter((gpu) => !isDown(gpu) && "temperature" in gpu.readings)
     .sort((a, b) => (b.readings.temperature ?? 0) - (a.readings.temperature ?? 0));
   const power = sum(read("power"));
   // The limits of only some GPUs would make the power of all look too high.
-  const limit = read("power_limit").length >= read("power").length ? sum(read("power_limit")) : undefined;
+  const limit = read("power_limit").length >= read("power").length && sum(read("power_limit"));
+  const isOverLimit = typeof limit === "number" && (power ?? 0) > 1.05 * limit;
   const total = sum(read("memory_total"));
   const ifKnown = (value: unknown, ...tones: Tone[]): Tone =>
     value === undefined ? "none" : worst(["good", ...tones]);
-  const jobs = new Set(all.flatMap((gpu) => gpu.jobs)).size;
-  const missing = toneOfFindings(findings, ["gpu.missing", "gpu.fell_off_bus"]);
   const figures: Figure[] = [
-    {
-      label: "GPUs up",
-      value: `${up} of ${gpus.length}`,
-      note: down ? `${down} down` : missing !== "none" ? "others are missing" : jobs ? counted(jobs, "job") : undefined,
-      tone: worst([down ? "bad" : up === gpus.length && up > 0 ? "good" : "none", missing]),
-    },
+    gpusUp(all, findings),
     {
       label: "Utilisation",
       value: percent(mean(read("utilization", all))),
@@ -53,18 +62,14 @@ export function GpuGlance({ gpus: all, findings }: { gpus: Gpu[]; findings: Find
     {
       label: "Total power",
       value: watts(power),
-      note: limit ? `of ${watts(limit)}` : undefined,
+      note: !!limit && `of ${watts(limit)}`,
       // Running at the limit is normal.
-      tone: ifKnown(
-        power,
-        (power ?? 0) > 1.05 * (limit ?? Infinity) ? "warn" : "good",
-        toneOfFindings(findings, ["gpu.hw_slowdown"]),
-      ),
+      tone: ifKnown(power, isOverLimit ? "warn" : "good", toneOfFindings(findings, ["gpu.hw_slowdown"])),
     },
     {
       label: "Free memory",
       value: gibibytes(sum(read("memory_free"))),
-      note: total ? `of ${gibibytes(total)}` : undefined,
+      note: !!total && `of ${gibibytes(total)}`,
       tone: ifKnown(total, ...gpus.map(memoryTone), toneOfFindings(findings, ["cause.leak"])),
     },
   ];
@@ -73,7 +78,7 @@ export function GpuGlance({ gpus: all, findings }: { gpus: Gpu[]; findings: Find
 
 export function HostGlance({ host }: { host: Readings }): JSX.Element {
   const figures: Figure[] = [
-    { label: "CPU", value: percent(host.cpu), note: host.cpus ? `of ${counted(host.cpus, "CPU")}` : undefined },
+    { label: "CPU", value: percent(host.cpu), note: !!host.cpus && `of ${counted(host.cpus, "CPU")}` },
     { label: "iowait", value: number(host.iowait, "%", 1) },
     { label: "Available memory", value: gibibytes(host.memory_available) },
     { label: "Network in", value: rate(host.network_in), note: `${rate(host.network_out)} out` },

@@ -1,5 +1,6 @@
 // Ways to reach one host among many.
 import { Fragment, type JSX } from "preact";
+import { useMemo } from "preact/hooks";
 import type { Host, Report } from "../api";
 import { onlyHost } from "../choice";
 import { number } from "../format";
@@ -35,8 +36,8 @@ export function AgentLink({ host }: { host?: Host }): JSX.Element | null {
 }
 
 // Those that are not healthy, gravest first.
-export function NeedyHosts({ hosts }: { hosts: Host[] }): JSX.Element | null {
-  const needy = byNeed(hosts).filter((host) => host.verdict !== "healthy");
+export function UnhealthyHosts({ hosts }: { hosts: Host[] }): JSX.Element | null {
+  const needy = useMemo(() => byNeed(hosts.filter((host) => host.verdict !== "healthy")), [hosts]);
   if (needy.length === 0) {
     return null;
   }
@@ -61,7 +62,7 @@ export function HostsLeftOut({ what, shown, all }: { what: string; shown: number
   }
   return (
     <p class="muted small">
-      {what} of {number(shown)} of {number(all)} hosts are shown, first those that need attention. The filter chooses
+      {what} of {number(shown)} of {number(all)} hosts are shown, first those that need attention. Use the filter to see
       others.
     </p>
   );

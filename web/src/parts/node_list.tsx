@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { FleetNode } from "../api";
+import { classes } from "../classes";
 import { number, percent, sentence, withLocalTimes } from "../format";
 import { toneOf } from "../health";
 import { useNavigation } from "../place";
@@ -9,13 +10,21 @@ import { AgentLink, HostLink } from "./hosts";
 
 const PAGE = 12;
 
-export const stateOf = (node: FleetNode): string =>
-  node.reachable || node.verdict !== "unknown" ? (node.reason ?? node.verdict) : `unreachable: ${node.problem ?? ""}`;
+// The node's most severe finding, why it is unreachable, or else its verdict.
+export function stateOf(node: FleetNode): string {
+  if (!node.reachable && node.verdict === "unknown") {
+    return `unreachable: ${node.problem ?? ""}`;
+  }
+  return node.reason ?? node.verdict;
+}
 
 export function NodeList({ nodes }: { nodes: FleetNode[] }): JSX.Element {
   const { isPrinting } = useNavigation();
   const [asked, setAsked] = useState(PAGE);
-  const most = isPrinting ? Math.max(asked, nodes.filter((node) => node.verdict !== "healthy").length) : asked;
+  let most = asked;
+  if (isPrinting) {
+    most = Math.max(asked, nodes.filter((node) => node.verdict !== "healthy").length);
+  }
   return (
     <Panel title="Nodes, by their need of attention">
       {nodes.length === 0 && <p class="muted">No node matches.</p>}
@@ -27,7 +36,7 @@ export function NodeList({ nodes }: { nodes: FleetNode[] }): JSX.Element {
               <th scope="row">
                 <Sign tone={toneOf(node.verdict)} /> <HostLink name={node.name} />
               </th>
-              <td class={node.reason ? "why" : "why muted"}>
+              <td class={classes("why", !node.reason && "muted")}>
                 {withLocalTimes(sentence(stateOf(node)))} <AgentLink host={node} />
               </td>
               <td class="muted jobs">{node.jobs?.join(", ")}</td>
@@ -41,7 +50,7 @@ export function NodeList({ nodes }: { nodes: FleetNode[] }): JSX.Element {
       {nodes.length > most && isPrinting && <p class="muted">The other {number(nodes.length - most)} are healthy.</p>}
       {nodes.length > most && !isPrinting && (
         <button class="more" onClick={() => setAsked(most * 8)}>
-          More of {number(nodes.length)}
+          Show more of the {number(nodes.length)}
         </button>
       )}
     </Panel>

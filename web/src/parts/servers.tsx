@@ -12,19 +12,25 @@ function latency(seconds?: number): string {
   if (seconds === undefined) {
     return DASH;
   }
-  return seconds < 1 ? number(1000 * seconds, " ms") : number(seconds, " s", 1);
+  if (seconds < 1) {
+    return number(1000 * seconds, " ms");
+  }
+  return number(seconds, " s", 1);
 }
 
 function energy(joules: number): string {
   const wattHours = joules / JOULES_PER_WATT_HOUR;
-  return wattHours < 1000 ? number(wattHours, " Wh") : number(wattHours / 1000, " kWh", 1);
+  if (wattHours < 1000) {
+    return number(wattHours, " Wh");
+  }
+  return number(wattHours / 1000, " kWh", 1);
 }
 
 function figuresOf(server: Server, findings: Finding[]): Figure[] {
   const { first_token_seconds: first, next_token_seconds: next, joules_per_million_tokens: joules } = server;
   const used = server.kv_cache_used;
-  const alarm = (...ids: string[]): Tone | undefined =>
-    findings.some((finding) => ids.includes(finding.id)) ? toneOfFindings(findings, ids) : undefined;
+  const alarm = (...ids: string[]): Tone | false =>
+    findings.some((finding) => ids.includes(finding.id)) && toneOfFindings(findings, ids);
   return [
     {
       label: "Tokens a second",
@@ -39,7 +45,7 @@ function figuresOf(server: Server, findings: Finding[]): Figure[] {
     },
     {
       label: "KV cache",
-      value: percent(used === undefined ? undefined : 100 * used),
+      value: percent(used && 100 * used),
       note: "in use",
       tone: alarm("serving.kv_pressure", "serving.kv_leak"),
     },
@@ -48,14 +54,17 @@ function figuresOf(server: Server, findings: Finding[]): Figure[] {
     {
       label: "A million tokens",
       value: dollars(server.dollars_per_million_tokens),
-      note: joules === undefined ? undefined : `and ${energy(joules)}`,
+      note: joules !== undefined && `and ${energy(joules)}`,
     },
   ];
 }
 
 function Details({ server }: { server: Server }): JSX.Element {
   const { gpus = [] } = server;
-  const place = gpus.length > 2 ? counted(gpus.length, "GPU") : gpus.map((name) => `GPU ${name}`).join(" and ");
+  let place = gpus.map((name) => `GPU ${name}`).join(" and ");
+  if (gpus.length > 2) {
+    place = counted(gpus.length, "GPU");
+  }
   return <span class="muted">{[server.model, server.workload, place].filter(Boolean).join(" · ")}</span>;
 }
 
@@ -84,8 +93,8 @@ export function Servers({ servers, findings }: { servers: Server[]; findings: Fi
       ))}
       {servers.some((server) => !server.problem) && (
         <p class="muted small">
-          Rates and median latencies are of the last minute. A million generated tokens bear the GPUs' whole cost and
-          energy of the last 10 minutes.
+          Rates and median latencies cover the last minute. The cost and energy of a million tokens are those of the
+          whole GPUs in the last 10 minutes, divided by the tokens generated.
         </p>
       )}
     </>

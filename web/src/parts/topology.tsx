@@ -10,6 +10,7 @@ const BOX = 70;
 const MOST_IN_A_ROW = 16;
 const Y = { cpu: 4, hub: 58, device: 128, links: 206, height: 30 };
 
+// Groups the items by a key, in the order in which the keys first occur.
 function runs<T>(items: T[], keyOf: (item: T) => unknown): T[][] {
   const groups = new Map<unknown, T[]>();
   items.forEach((item) => groups.set(keyOf(item), [...(groups.get(keyOf(item)) ?? []), item]));
@@ -18,17 +19,21 @@ function runs<T>(items: T[], keyOf: (item: T) => unknown): T[][] {
 
 const hubsOf = (devices: Device[]): Device[][] => runs(devices, (device) => device.switch ?? device.name);
 
+// Breaks the devices into rows, and keeps those of one PCIe switch together where they fit.
 function inRows(devices: Device[]): Device[][] {
   const rows: Device[][] = [];
   for (const hub of runs(devices, (device) => device.numa_node).flatMap(hubsOf)) {
-    hub.forEach((device, at) => {
+    // The first device of a switch needs room for all of them.
+    let needed = Math.min(hub.length, MOST_IN_A_ROW);
+    for (const device of hub) {
       const row = rows.at(-1);
-      if (row && row.length + (at === 0 ? Math.min(hub.length, MOST_IN_A_ROW) : 1) <= MOST_IN_A_ROW) {
+      if (row && row.length + needed <= MOST_IN_A_ROW) {
         row.push(device);
       } else {
         rows.push([device]);
       }
-    });
+      needed = 1;
+    }
   }
   return rows;
 }
@@ -54,6 +59,25 @@ function islands(devices: Device[]): Map<Device, number> {
   return island;
 }
 
+// The label of the CPU above these devices. A box over one device has no room for both words.
+function cpuLabelOf(devices: Device[]): string {
+  const numaNode = devices[0]?.numa_node;
+  if (!numaNode) {
+    return "CPU";
+  }
+  if (devices.length === 1) {
+    return `NUMA ${numaNode}`;
+  }
+  return `CPU, NUMA ${numaNode}`;
+}
+
+function deviceLabelOf({ gpu, name }: Device): string {
+  if (gpu !== undefined) {
+    return `GPU ${gpu}`;
+  }
+  return name.replace(/^0000:/, "").slice(0, 10);
+}
+
 interface RowProps {
   row: Device[];
   topology: Topology;
@@ -64,16 +88,20 @@ function Row({ row, topology, findings }: RowProps): JSX.Element {
   const x = (device?: Device): number => (row.findIndex((other) => other === device) + 0.5) * SLOT;
   const middle = (devices: Device[]): number => (x(devices[0]) + x(devices.at(-1))) / 2;
   const tone = (key?: string): string => toneOf(findings.get(key ?? "")?.severity);
-  const why = (key?: string): JSX.Element | undefined =>
-    key ? <title>{findings.get(key)?.summary}</title> : undefined;
+  const why = (key?: string): JSX.Element | false => !!key && <title>{findings.get(key)?.summary}</title>;
   const island = islands(topology.devices);
   const bars = runs(
     row.filter((device) => island.has(device)),
     (device) => island.get(device),
   );
   const overlaps = bars.some((bar, at) => at > 0 && x(bar[0]) < x(bars[at - 1]?.at(-1)));
-  const barY = (device?: Device): number =>
-    Y.links + (overlaps ? 26 * bars.findIndex((bar) => bar.some((other) => other === device)) : 0);
+  // Bars that would overlap are stacked.
+  const barY = (device?: Device): number => {
+    if (!overlaps) {
+      return Y.links;
+    }
+    return Y.links + 26 * bars.findIndex((bar) => bar.some((other) => other === device));
+  };
   const box = (devices: Device[], y: number, width: number, label: string, kind: string): JSX.Element => (
     <g key={`${kind}${devices[0]?.name ?? ""}`} class={kind}>
       <rect x={middle(devices) - width / 2} y={y} width={width} height={kind === "links" ? 20 : 26} rx="6" />
@@ -94,7 +122,7 @@ function Row({ row, topology, findings }: RowProps): JSX.Element {
       {why(fault)}
       <path d={`M${x(device)} ${from}V${to}`} />
       <text x={x(device)} y={part === "uplink" ? Y.device - 16 : Y.device + Y.height + 27}>
-        {label || (fault ? "fault" : "")}
+        {label || (fault && "fault")}
       </text>
     </g>
   );
@@ -108,13 +136,7 @@ function Row({ row, topology, findings }: RowProps): JSX.Element {
     >
       {topology.has_tree &&
         runs(row, (device) => device.numa_node).map((node) => [
-          box(
-            node,
-            Y.cpu,
-            node.length * SLOT - 14,
-            node[0]?.numa_node ? `${node.length > 1 ? "CPU, " : ""}NUMA ${node[0].numa_node}` : "CPU",
-            "cpu",
-          ),
+          box(node, Y.cpu, node.length * SLOT - 14, cpuLabelOf(node), "cpu"),
           ...hubsOf(node)
             .filter((hub) => hub[0]?.switch !== undefined)
             .map((hub) => [
@@ -148,10 +170,10 @@ function Row({ row, topology, findings }: RowProps): JSX.Element {
             class={`device ${device.gpu === undefined ? "nic" : "gpu"} ${tone(device.fault)}`}
             data-device={device.name}
           >
-            {why(device.fault) ?? <title>{device.name}</title>}
+            {why(device.fault) || <title>{device.name}</title>}
             <rect x={x(device) - BOX / 2} y={Y.device} width={BOX} height={Y.height} rx="6" />
             <text x={x(device)} y={Y.device + 19}>
-              {device.gpu === undefined ? device.name.replace(/^0000:/, "").slice(0, 10) : `GPU ${device.gpu}`}
+              {deviceLabelOf(device)}
             </text>
           </g>
         </g>
@@ -161,13 +183,11 @@ function Row({ row, topology, findings }: RowProps): JSX.Element {
         const isPartial = bar.some(
           (device) => device.peers.length > 0 && device.peers.length < size - 1 && !device.fault,
         );
-        return box(
-          bar,
-          barY(bar[0]),
-          x(bar.at(-1)) - x(bar[0]) + BOX,
-          topology.link_name + (isPartial ? ", not between all pairs" : ""),
-          "links",
-        );
+        let label = topology.link_name;
+        if (isPartial) {
+          label += ", not between all pairs";
+        }
+        return box(bar, barY(bar[0]), x(bar.at(-1)) - x(bar[0]) + BOX, label, "links");
       })}
     </svg>
   );

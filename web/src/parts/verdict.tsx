@@ -3,7 +3,7 @@ import type { Host, Layer, Report } from "../api";
 import { sentence, withLocalTimes } from "../format";
 import { toneOf } from "../health";
 import { Panel, Sign } from "./frame";
-import { NeedyHosts } from "./hosts";
+import { UnhealthyHosts } from "./hosts";
 
 const MOST_INPUTS = 16;
 
@@ -15,7 +15,7 @@ const details = (layer: Layer): string =>
     .filter(Boolean)
     .join(" ");
 
-function Ladder({ layers }: { layers: Layer[] }): JSX.Element {
+function LayerList({ layers }: { layers: Layer[] }): JSX.Element {
   return (
     <ol class="ladder" aria-label="Layers, from the bottom up">
       {layers.map((layer) => (
@@ -43,10 +43,10 @@ export function VerdictBar({ verdict, summary, note, layers, hosts }: VerdictPro
       <div class="words">
         <strong role="status">{sentence(verdict)}</strong>
         <p>{withLocalTimes(sentence(summary))}</p>
-        {hosts && <NeedyHosts hosts={hosts} />}
+        {hosts && <UnhealthyHosts hosts={hosts} />}
         {note && <p class="muted">{withLocalTimes(note)}</p>}
       </div>
-      {layers && <Ladder layers={layers} />}
+      {layers && <LayerList layers={layers} />}
     </section>
   );
 }

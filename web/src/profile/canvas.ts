@@ -39,13 +39,16 @@ export class Painter {
     if (room < FEWEST_LETTERS) {
       return;
     }
-    const label = labelOf(name);
+    let label = labelOf(name);
+    if (label.length > room) {
+      label = `${label.slice(0, room - 1)}…`;
+    }
     const { context } = this;
     context.fillStyle = this.textColour;
     if (isUsers) {
       context.font = `bold ${FONT}`;
     }
-    context.fillText(label.length > room ? `${label.slice(0, room - 1)}…` : label, left + PADDING, top + 11.5);
+    context.fillText(label, left + PADDING, top + 11.5);
     if (isUsers) {
       context.font = FONT;
     }

@@ -8,7 +8,7 @@ import { DIMMED, Painter, ROW_HEIGHT } from "./canvas";
 import type { FlameData } from "./data";
 import { type Box, type Frame, layOut, matchedTime, type Measure, readFrames, withoutLibraries } from "./flame_tree";
 import { Details, Key, Outline, runKey, type Search, SearchBox } from "./parts";
-import { matchesOf, shareInWords, shortTime } from "./words";
+import { matchesOf, formatShare, shortTime } from "./words";
 
 const NARROWEST_BOX = 1;
 const IDLE_MARK_HEIGHT = 4;
@@ -37,7 +37,7 @@ function draw(
 }
 
 function describe(frame: Frame, root: Frame): string {
-  const time = `${shortTime(frame.time)}, ${shareInWords(frame.time / root.time)} of the time.`;
+  const time = `${shortTime(frame.time)}, ${formatShare(frame.time / root.time)} of the time.`;
   // Without a GPU nothing is marked, nor is it in processes such as a loader's workers.
   if (root.idle === 0) {
     return time;
@@ -45,8 +45,11 @@ function describe(frame: Frame, root: Frame): string {
   if (frame.idle === 0) {
     return `${time} The GPU computed throughout.`;
   }
-  const ofAll = frame === root ? "" : `, which is ${shareInWords(frame.idle / root.idle)} of all such time`;
-  return `${time} The GPU did not compute for ${shareInWords(frame.idle / frame.time)} of it${ofAll}.`;
+  const idle = `${time} The GPU did not compute for ${formatShare(frame.idle / frame.time)} of it`;
+  if (frame === root) {
+    return `${idle}.`;
+  }
+  return `${idle}, which is ${formatShare(frame.idle / root.idle)} of all such time.`;
 }
 
 interface GraphProps {
@@ -102,7 +105,7 @@ function Graph({ data, root, measure, search }: GraphProps): JSX.Element {
           <Key kinds={data.has_gpu ? ["user", "library", "not computing"] : ["user", "library"]} />
           {matched !== undefined && (
             <b class="matched">
-              {matched > 0 ? `The search matches ${shareInWords(matched / root[measure])}.` : "Nothing matches."}
+              {matched > 0 ? `The search matches ${formatShare(matched / root[measure])}.` : "Nothing matches."}
             </b>
           )}
           {top !== root && (
@@ -140,7 +143,10 @@ export function FlameGraph({ data, search }: { data: FlameData; search: Search }
   const [onlyUsers, setOnlyUsers] = useState(false);
   const root = useMemo(() => {
     const whole = roots[chosen];
-    return whole && onlyUsers ? withoutLibraries(whole, data.names) : whole;
+    if (whole && onlyUsers) {
+      return withoutLibraries(whole, data.names);
+    }
+    return whole;
   }, [roots, chosen, onlyUsers]);
   const hasUsers = useMemo(() => data.names.some(([, isUsers]) => isUsers), [data]);
   const measure = onlyIdle ? "idle" : "time";
@@ -175,7 +181,8 @@ export function FlameGraph({ data, search }: { data: FlameData; search: Search }
       )}
       <p class="muted small">
         {data.is_sampled ? "From stacks that were sampled during the run." : "From the trace."} Times are summed over
-        the processes. {data.has_gpu && "A wide frame loses nothing while the GPU computes. "}Click a frame to zoom.
+        the processes. {data.has_gpu && "A wide frame costs no time as long as the GPU computes meanwhile. "}Click a
+        frame to zoom.
       </p>
     </Panel>
   );

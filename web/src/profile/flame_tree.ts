@@ -16,8 +16,7 @@ export type Measure = "time" | "idle";
 export function readFrames(data: FlameData): Frame[] {
   const frames: Frame[] = [];
   for (const reader = new NumberReader(data.nodes); !reader.isDone;) {
-    const number = reader.next();
-    const parent = number > 0 ? frames[number - 1] : undefined;
+    const parent = frames[reader.next() - 1]; // 0 stands for none
     const frame = { parent, name: reader.next(), time: reader.next(), idle: reader.next(), children: [] };
     parent?.children.push(frame);
     frames.push(frame);
@@ -34,11 +33,19 @@ export function readFrames(data: FlameData): Frame[] {
 // The same tree with only the user's frames, and the calls with which the stacks leave the user's code for good.
 export function withoutLibraries(root: Frame, names: FlameData["names"]): Frame {
   const isUsers = (frame: Frame): boolean => names[frame.name]?.[1] ?? false;
-  const nearestUsers = (frame: Frame): Frame[] => (isUsers(frame) ? [frame] : frame.children.flatMap(nearestUsers));
+  const nearestUsers = (frame: Frame): Frame[] => {
+    if (isUsers(frame)) {
+      return [frame];
+    }
+    return frame.children.flatMap(nearestUsers);
+  };
   const keptUnder = (frame: Frame): Frame[] =>
     frame.children.flatMap((child) => {
       const users = nearestUsers(child);
-      return users.length > 0 ? users : [{ ...child, children: [] }];
+      if (users.length > 0) {
+        return users;
+      }
+      return [{ ...child, children: [] }];
     });
   const join = (alike: Frame[], name: number, parent?: Frame): Frame => {
     const joined: Frame = { name, parent, children: [], time: 0, idle: 0 };

@@ -3,7 +3,7 @@ import type { ComponentChildren, JSX } from "preact";
 import type { CodeLocation, Profile } from "../api";
 import { sentence } from "../format";
 import { Panel } from "../parts/frame";
-import { shareInWords } from "./words";
+import { formatShare } from "./words";
 
 const MOST_LOSSES = 12;
 
@@ -34,7 +34,7 @@ function Shares({ title, rows }: { title: string; rows: Share[] }): JSX.Element 
             <td>
               <i style={{ width: `${100 * Math.min(share, 1)}%`, background: `var(${colour})` }} />
             </td>
-            <td>{shareInWords(share)}</td>
+            <td>{formatShare(share)}</td>
           </tr>
         ))}
       </tbody>
@@ -66,9 +66,10 @@ export function ProfileShares({
   profile: Profile;
   find?: (text: string) => void;
 }): JSX.Element | null {
-  const parts = PARTS.flatMap(({ key, ...rest }) =>
-    profile[key] === undefined ? [] : { ...rest, share: profile[key] },
-  );
+  const parts = PARTS.filter(({ key }) => key in profile).map(({ key, ...rest }) => ({
+    ...rest,
+    share: profile[key] ?? 0,
+  }));
   const classes = Object.entries(profile.kernel_classes).map(([name, share]) => ({
     label: sentence(name),
     share,
@@ -95,8 +96,8 @@ export function ProfileShares({
       </div>
       {profile.sampled && parts.length > 0 && (
         <p class="muted small">
-          The GPU's time and the classes are of the short timeline, in which the profiler makes gaps longer than they
-          are.
+          The GPU's time and the kernel classes come from the short recorded timeline, in which the profiler makes gaps
+          longer than they really are.
         </p>
       )}
     </Panel>

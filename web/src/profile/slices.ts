@@ -91,7 +91,10 @@ export class Row {
     if (this.startOf(at) > time) {
       at = this.firstEndingAfter(time - reach);
     }
-    return this.startOf(at) <= time + reach ? this.slice(at) : undefined;
+    if (this.startOf(at) > time + reach) {
+      return undefined;
+    }
+    return this.slice(at);
   }
 
   // With only the slices whose name matches.

@@ -7,13 +7,13 @@ import { useWidth } from "../charts/width";
 import { ZoomButtons } from "../charts/zoom_buttons";
 import { counted, number } from "../format";
 import { Panel } from "../parts/frame";
-import type { Span } from "../place";
+import { type Span, toggled } from "../place";
 import { ROW_HEIGHT } from "./canvas";
 import { type RankData, SLICE_KINDS, type SliceKind, type TimelineData, type TrackData } from "./data";
 import { Details, Key, Outline, runKey, type Search, SearchBox } from "./parts";
 import { rowsOf, type Slice } from "./slices";
 import { TrackCanvas } from "./track_canvas";
-import { matchesOf, shareInWords, shortTime, unitFor } from "./words";
+import { formatShare, matchesOf, shortTime, unitFor } from "./words";
 
 const RANKS_AT_A_TIME = 8;
 const MOST_OPEN_THREADS = 4;
@@ -48,29 +48,29 @@ function describe({ start, end, events, covered }: Slice, kind: SliceKind): stri
   if (events === 1) {
     return `${SLICE_KINDS[kind]}: ${time}.`;
   }
-  return `The longest of ${counted(events, "event")} that fill ${shareInWords(covered / (end - start))} of ${time}.`;
+  return `The longest of ${counted(events, "event")} that fill ${formatShare(covered / (end - start))} of ${time}.`;
 }
 
-interface Lane {
+interface TrackView {
   track: TrackData;
   title: string;
   isThread: boolean;
 }
 
-function lanesOf(ranks: RankData[], chosen: number): Lane[] {
-  const lanes = (rank: RankData, isThread: boolean): Lane[] =>
+function viewsOf(ranks: RankData[], chosen: number): TrackView[] {
+  const views = (rank: RankData, isThread: boolean): TrackView[] =>
     (isThread ? rank.threads : rank.gpu_tracks).map((track) => {
       const parts = [ranks.length > 1 && rank.title, track.owner, track.kind];
       return { track, isThread, title: parts.filter(Boolean).join(", ") };
     });
   const first = chosen - (chosen % RANKS_AT_A_TIME);
   return [
-    ...ranks.slice(first, first + RANKS_AT_A_TIME).flatMap((rank) => lanes(rank, false)),
-    ...ranks.slice(chosen, chosen + 1).flatMap((rank) => lanes(rank, true)),
+    ...ranks.slice(first, first + RANKS_AT_A_TIME).flatMap((rank) => views(rank, false)),
+    ...ranks.slice(chosen, chosen + 1).flatMap((rank) => views(rank, true)),
   ];
 }
 
-interface LanesProps {
+interface TrackListProps {
   data: TimelineData;
   rank: number; // its place in data.ranks
   span: Span;
@@ -78,11 +78,11 @@ interface LanesProps {
   search: string;
 }
 
-function Lanes({ data, rank, span, show, search }: LanesProps): JSX.Element {
+function TrackList({ data, rank, span, show, search }: TrackListProps): JSX.Element {
   const area = useRef<HTMLDivElement>(null);
   const width = useWidth(area);
-  const lanes = useMemo(() => lanesOf(data.ranks, rank), [data, rank]);
-  const [gpus, threads] = [lanes.filter((lane) => !lane.isThread), lanes.filter((lane) => lane.isThread)];
+  const views = useMemo(() => viewsOf(data.ranks, rank), [data, rank]);
+  const [gpus, threads] = [views.filter((view) => !view.isThread), views.filter((view) => view.isThread)];
   const [closed, setClosed] = useState(() =>
     threads.filter(
       ({ track }, at) => at >= MOST_OPEN_THREADS || (at > 0 && track.kind === "other thread" && track.rows.length > 1),
@@ -90,16 +90,16 @@ function Lanes({ data, rank, span, show, search }: LanesProps): JSX.Element {
   );
   const matches = useMemo(() => matchesOf(data.names, search), [data, search]);
   const [cursor, handlers] = useCursor(area, span, show, Infinity);
-  const rows = lanes
-    .filter((lane) => !closed.includes(lane))
-    .flatMap((lane) => lane.track.rows.map((_, row) => ({ lane, row })));
+  const rows = views
+    .filter((view) => !closed.includes(view))
+    .flatMap((view) => view.track.rows.map((_, row) => ({ view, row })));
   const [place, setPlace] = useState(0); // in `rows`
   const pointed = rows[place];
   const length = span.to - span.from;
   const slice =
     cursor &&
     pointed &&
-    rowsOf(pointed.lane.track)[pointed.row]?.near(span.from + cursor.share * length, (POINTER_REACH * length) / width);
+    rowsOf(pointed.view.track)[pointed.row]?.near(span.from + cursor.share * length, (POINTER_REACH * length) / width);
   const [name, kind] = (slice && data.names[slice.name]) ?? [];
 
   const keys = {
@@ -117,29 +117,29 @@ function Lanes({ data, rank, span, show, search }: LanesProps): JSX.Element {
       show(panned(span, (event.deltaX || event.deltaY) / width));
     }
   };
-  const draw = (lane: Lane, at: number): JSX.Element => {
-    const isOpen = !closed.includes(lane);
-    const toggle = (): void => setClosed(isOpen ? [...closed, lane] : closed.filter((other) => other !== lane));
+  const draw = (view: TrackView, at: number): JSX.Element => {
+    const isOpen = !closed.includes(view);
+    const toggle = (): void => setClosed(toggled(closed, view));
     const point = ({ offsetY }: PointerEvent): void =>
-      setPlace(rows.findIndex((one) => one.lane === lane && one.row === Math.floor(offsetY / ROW_HEIGHT)));
+      setPlace(rows.findIndex((one) => one.view === view && one.row === Math.floor(offsetY / ROW_HEIGHT)));
     return (
-      <div key={at} class="lane" data-lane={lane.title}>
-        <div class="lane-head" title={lane.title}>
-          {lane.isThread ? (
+      <div key={at} class="lane" data-lane={view.title}>
+        <div class="lane-head" title={view.title}>
+          {view.isThread ? (
             <button aria-expanded={isOpen} onClick={toggle}>
-              {lane.title}
+              {view.title}
             </button>
           ) : (
-            <bdi>{lane.title}</bdi>
+            <bdi>{view.title}</bdi>
           )}
         </div>
         {isOpen && (
           <div class="lane-body" onPointerMove={point} onPointerDown={point}>
-            <TrackCanvas track={lane.track} names={data.names} {...{ span, width, matches }} />
-            {cursor && pointed?.lane === lane && (
+            <TrackCanvas track={view.track} names={data.names} {...{ span, width, matches }} />
+            {cursor && pointed?.view === view && (
               <div class="row-line" style={{ top: (pointed.row + 1) * ROW_HEIGHT }} />
             )}
-            {slice && pointed.lane === lane && (
+            {slice && pointed.view === view && (
               <Outline row={pointed.row} left={shareOf(span, slice.start)} right={shareOf(span, slice.end)} />
             )}
           </div>
@@ -147,7 +147,7 @@ function Lanes({ data, rank, span, show, search }: LanesProps): JSX.Element {
       </div>
     );
   };
-  const doGpusStay = rows.filter(({ lane }) => !lane.isThread).length <= MOST_STAYING_ROWS;
+  const doGpusStay = rows.filter(({ view }) => !view.isThread).length <= MOST_STAYING_ROWS;
   const dragged = cursor?.dragged ?? cursor?.share ?? 0;
   return (
     <div
@@ -245,7 +245,7 @@ export function TraceTimeline({ data, search, suspect }: Props): JSX.Element {
         {chosen && <button onClick={() => show()}>First view</button>}
       </div>
       <Key kinds={kinds} />
-      <Lanes key={rank} {...{ data, rank, span, show }} search={search.text} />
+      <TrackList key={rank} {...{ data, rank, span, show }} search={search.text} />
       <p class="muted small">{notesOn(data, rank).join(" ")}</p>
     </Panel>
   );

@@ -13,10 +13,13 @@ export const unitFor = (nanoseconds: number): [size: number, name: string] =>
 export function shortTime(nanoseconds: number): string {
   const [size, unit] = unitFor(nanoseconds);
   const value = nanoseconds / size;
-  return number(value, unit, size === 1 ? 0 : Math.max(2 - Math.floor(Math.log10(value)), 0));
+  if (size === 1) {
+    return number(value, unit);
+  }
+  return number(value, unit, Math.max(2 - Math.floor(Math.log10(value)), 0));
 }
 
-export const shareInWords = (share: number): string => number(100 * share, "%", share > 0 && share < 0.0995 ? 1 : 0);
+export const formatShare = (share: number): string => number(100 * share, "%", share > 0 && share < 0.0995 ? 1 : 0);
 
 // What fits on a bar: "step train.py:88" for a frame, a built-in's own name, and a kernel's name without its usual start.
 export function labelOf(name: string): string {

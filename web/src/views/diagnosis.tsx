@@ -1,10 +1,10 @@
 import type { JSX } from "preact";
 import type { Analysis, Report } from "../api";
 import { hostMatcher } from "../choice";
-import { countAlarms, inPlaceOfFindings, noteOnHidden } from "../findings";
+import { countAlarms, textForNoFindings, noteOnHidden } from "../findings";
 import { counted } from "../format";
 import { byNeed } from "../health";
-import { figuresOf, InSum } from "../parts/analysis_summary";
+import { figuresOf, Summary } from "../parts/analysis_summary";
 import { Filters } from "../parts/filters";
 import { Findings } from "../parts/findings";
 import { Figures, Panel } from "../parts/frame";
@@ -44,7 +44,10 @@ function scopeOf(report: Report | Analysis): string {
     return `${report.scope}.`;
   }
   const healthy = report.hosts.filter((host) => host.verdict === "healthy").length;
-  return report.hosts.length > 1 ? `Healthy: ${healthy} of ${counted(report.hosts.length, "host")}.` : "";
+  if (report.hosts.length <= 1) {
+    return "";
+  }
+  return `Healthy: ${healthy} of ${counted(report.hosts.length, "host")}.`;
 }
 
 // A report of doctor, or of the paste box. It is an analysis as well where its input has readings over time.
@@ -55,7 +58,7 @@ export function Diagnosis({ report }: { report: Report | Analysis }): JSX.Elemen
   const chosen = report.hosts.filter((host) => matches(host.name));
   const findings = report.findings.filter((finding) => !finding.host || matches(finding.host));
   const hidden = countAlarms(report.findings) - countAlarms(findings);
-  const analysis = "scope" in report ? report : undefined;
+  const analysis = "scope" in report && report;
   return (
     <>
       <VerdictBar
@@ -68,9 +71,9 @@ export function Diagnosis({ report }: { report: Report | Analysis }): JSX.Elemen
       {analysis && <Figures figures={figuresOf(analysis)} />}
       {hosts && <Filters hosts={{ shown: chosen.length, all: hosts.length }} />}
       <div class="halves">
-        <Findings findings={findings} none={inPlaceOfFindings(report.verdict, hidden)} hosts={hosts} open />
+        <Findings findings={findings} none={textForNoFindings(report.verdict, hidden)} hosts={hosts} open />
         <div class="stack">
-          {analysis && <InSum report={analysis} isFiltered={chosen.length < report.hosts.length} />}
+          {analysis && <Summary report={analysis} isFiltered={chosen.length < report.hosts.length} />}
           <Checks report={report} />
         </div>
       </div>

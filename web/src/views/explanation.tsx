@@ -4,11 +4,11 @@ import { useMemo, useState } from "preact/hooks";
 import type { Analysis, Entity, Finding, Timeline, Track } from "../api";
 import { TimelineCharts } from "../charts/timeline";
 import { ZoomButtons } from "../charts/zoom_buttons";
-import { type Choice, choiceInReport, leavesFinding } from "../choice";
-import { countAlarms, inPlaceOfFindings, marksOf, noteOnHidden } from "../findings";
+import { type Choice, choiceInReport, keepsFinding } from "../choice";
+import { countAlarms, textForNoFindings, marksOf, noteOnHidden } from "../findings";
 import { inOrder } from "../format";
 import { byNeed } from "../health";
-import { figuresOf, InSum } from "../parts/analysis_summary";
+import { figuresOf, Summary } from "../parts/analysis_summary";
 import { Filters } from "../parts/filters";
 import { Findings } from "../parts/findings";
 import { Figures, Panel } from "../parts/frame";
@@ -50,9 +50,12 @@ function Charts({ report, timeline, choice, findings, isAlone }: ChartsProps): J
   const span = chosen ?? { from: timeline.start, to: timeline.start + timeline.size * timeline.step };
   const wanted = useMemo(
     () =>
-      timeline.tracks.filter(({ kind, name, host }) =>
-        kind === "gpu" ? choice.hasGpu(name, host) : choice.hasHost(host),
-      ),
+      timeline.tracks.filter(({ kind, name, host }) => {
+        if (kind === "gpu") {
+          return choice.hasGpu(name, host);
+        }
+        return choice.hasHost(host);
+      }),
     [timeline, choice],
   );
   const tracks = useMemo(() => fitting(wanted, report), [wanted, report]);
@@ -100,7 +103,7 @@ interface Props {
 export function Explanation({ report, timeline, isAlone }: Props): JSX.Element {
   const { place } = useNavigation();
   const choice = useMemo(() => choiceInReport(place, gpusOf(report)), [place, report]);
-  const findings = report.findings.filter((finding) => leavesFinding(choice, finding));
+  const findings = report.findings.filter((finding) => keepsFinding(choice, finding));
   const hidden = countAlarms(report.findings) - countAlarms(findings);
   const gpus = gpusOf(report).filter((gpu) => choice.hasGpu(gpu.name ?? "", gpu.host));
   const isFiltered = gpus.length < gpusOf(report).length;
@@ -117,8 +120,8 @@ export function Explanation({ report, timeline, isAlone }: Props): JSX.Element {
       {isAlone && <Figures figures={figuresOf(report, place.job, isFiltered)} />}
       <div class={isAlone ? "columns" : "stack"}>
         <div class="stack side">
-          <Findings findings={findings} none={inPlaceOfFindings(report.verdict, hidden)} hosts={hosts} open={isAlone} />
-          <InSum report={report} isFiltered={isFiltered} />
+          <Findings findings={findings} none={textForNoFindings(report.verdict, hidden)} hosts={hosts} open={isAlone} />
+          <Summary report={report} isFiltered={isFiltered} />
         </div>
         <div class="stack">
           {timeline && timeline.size > 0 && (

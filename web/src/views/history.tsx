@@ -1,10 +1,10 @@
 // The live page's charts, which follow the present until a span is chosen.
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { ask, type Now, type Timeline } from "../api";
+import { fetchJson, type Now, type Timeline } from "../api";
 import { TimelineCharts } from "../charts/timeline";
 import { ZoomButtons } from "../charts/zoom_buttons";
-import { choiceOnNode, leavesMark } from "../choice";
+import { choiceOnNode, keepsMark } from "../choice";
 import { Panel } from "../parts/frame";
 import { type Place, type Span, useNavigation } from "../place";
 import { type Polled, usePolling } from "../polling";
@@ -29,16 +29,23 @@ export function useHistory(now: Now): Polled<Timeline> {
   const span = spanOf(place, now);
   // Many lines are thin, and as many steps for each would only be slow.
   const steps = now.gpus.length > 16 ? 480 : 900;
+  // In seconds. A span that is over is not fetched again.
+  const pauseAfter = ({ step }: Timeline): number => {
+    if (span.to < now.time - 10 || now.replay?.ended) {
+      return Infinity;
+    }
+    return now.replay ? 1 : Math.max(step, 2);
+  };
   return usePolling(
     JSON.stringify([place.span, place.last, now.started, now.replay?.ended]),
-    () => ask<Timeline>(`series?from=${span.from}&to=${span.to}&steps=${steps}`, 30000),
-    ({ step }) => (span.to < now.time - 10 || now.replay?.ended ? Infinity : now.replay ? 1 : Math.max(step, 2)),
+    () => fetchJson<Timeline>(`series?from=${span.from}&to=${span.to}&steps=${steps}`, 30000),
+    pauseAfter,
   );
 }
 
 // On the job's GPUs: those that it has now, and those that it had in the span.
 export function gpusOfJob(job: string, now: Now, timeline?: Timeline): Set<string> {
-  const had = timeline?.tracks.filter((track) => track.jobs.some((stint) => stint.name === job)) ?? [];
+  const had = timeline?.tracks.filter((track) => track.jobs.some((run) => run.name === job)) ?? [];
   return new Set([...now.gpus.filter((gpu) => gpu.jobs.includes(job)), ...had].map((gpu) => gpu.name));
 }
 
@@ -53,19 +60,19 @@ export function History({ now, history }: { now: Now; history: Polled<Timeline> 
   );
   const wanted = spanOf(place, now);
   // While it follows the present, the axis moves only with new readings, or its end would show a gap.
-  const end =
-    timeline && !place.span && (place.last ?? !now.replay)
-      ? Math.min(timeline.start + timeline.size * timeline.step, wanted.to)
-      : wanted.to;
+  let end = wanted.to;
+  if (timeline && !place.span && (place.last ?? !now.replay)) {
+    end = Math.min(timeline.start + timeline.size * timeline.step, end);
+  }
   const span = { from: end - (wanted.to - wanted.from), to: end };
   const show = (chosen?: Span): void => go({ span: chosen });
-  const usual = place.span ? undefined : (place.last ?? (now.replay ? undefined : 900));
+  const isPressed = (seconds: number): boolean => !place.span && (place.last ?? (!now.replay && 900)) === seconds;
   const controls = (
     <div class="controls">
       <ZoomButtons span={span} show={show} />
       <div class="segments" role="group" aria-label="Time up to now">
         {Object.entries(RANGES).map(([label, seconds]) => (
-          <button key={label} aria-pressed={usual === seconds} onClick={() => go({ last: seconds, span: undefined })}>
+          <button key={label} aria-pressed={isPressed(seconds)} onClick={() => go({ last: seconds, span: undefined })}>
             {label}
           </button>
         ))}
@@ -89,7 +96,7 @@ export function History({ now, history }: { now: Now; history: Polled<Timeline> 
           follows={!place.span && !now.replay?.ended}
           show={show}
           zero={zeroOf(now)}
-          marks={now.marks.filter((mark) => leavesMark(choice, mark))}
+          marks={now.marks.filter((mark) => keepsMark(choice, mark))}
         />
       ) : (
         <p class="muted empty">Loading…</p>

@@ -1,9 +1,11 @@
 import type { JSX } from "preact";
 import { useRef } from "preact/hooks";
-import { ask, type Now } from "../api";
-import { choiceOnNode, leavesFinding, leavesMark } from "../choice";
-import { countAlarms, inPlaceOfFindings, isOfJob, noteOnHidden } from "../findings";
+import { fetchJson, type Now } from "../api";
+import { choiceOnNode, keepsFinding, keepsMark } from "../choice";
+import { classes } from "../classes";
+import { countAlarms, textForNoFindings, isOfJob, noteOnHidden } from "../findings";
 import { clock, counted, moment, number, zone } from "../format";
+import type { Tone } from "../health";
 import { LiveBill } from "../parts/bill";
 import { Cards } from "../parts/cards";
 import { Cost } from "../parts/cost";
@@ -39,7 +41,7 @@ function Origin({ now }: { now: Now }): JSX.Element | null {
     <p class="banner origin">
       <b>{ended ? "Replay ended." : "Replay."}</b> {file} at {moment(now.time, zeroOf(now))}
       {!ended && speed && speed !== 1 && `, ${number(speed, "", speed < 1 ? 2 : 0)} times as fast`}. The findings cover
-      all of it up to there.
+      the file up to that point.
     </p>
   );
 }
@@ -56,7 +58,7 @@ function Notices({ now }: { now: Now }): JSX.Element {
         </p>
       )}
       {drivers.some((source) => source.state === "released") && (
-        <p class="banner">The agent has let go of the GPUs, until it gets SIGUSR2.</p>
+        <p class="banner">The agent has released the GPUs, and reads them again when it gets SIGUSR2.</p>
       )}
     </>
   );
@@ -83,7 +85,7 @@ function Node({ now, isStale }: { now: Now; isStale: boolean }): JSX.Element {
   const all = report?.findings ?? [];
   const choice = choiceOnNode(place, gpusOfJob(place.job, now, history.value));
   const gpus = now.gpus.filter((gpu) => choice.hasGpu(gpu.name));
-  const findings = all.filter((finding) => leavesFinding(choice, finding));
+  const findings = all.filter((finding) => keepsFinding(choice, finding));
   const jobs = [
     ...now.gpus.flatMap((gpu) => gpu.jobs),
     ...(history.value?.tracks.flatMap((track) => track.jobs.map((job) => job.name)) ?? []),
@@ -91,9 +93,9 @@ function Node({ now, isStale }: { now: Now; isStale: boolean }): JSX.Element {
   const servers = report?.servers?.filter((server) => server.gpus?.some((gpu) => choice.hasGpu(gpu)) ?? true) ?? [];
   const hidden = countAlarms(all) - countAlarms(findings);
   const earlier = now.marks.filter(isEarlierFault).length;
-  const slowJobs = now.replay ? 0 : all.filter((finding) => isOfJob(finding.id) && finding.severity !== "info").length;
+  const slowJobs = all.filter((finding) => isOfJob(finding.id) && finding.severity !== "info").length;
   const notes = [
-    slowJobs > 0 && `${counted(slowJobs, "finding")} on jobs that lose time.`,
+    !now.replay && slowJobs > 0 && `${counted(slowJobs, "finding")} on jobs that lose time.`,
     earlier > 0 && `${counted(earlier, "earlier fault")}.`,
     noteOnHidden(hidden),
   ];
@@ -121,7 +123,7 @@ function Node({ now, isStale }: { now: Now; isStale: boolean }): JSX.Element {
           layers={report?.layers}
         />
       )}
-      <div class={isStale ? "stack stale" : "stack"}>
+      <div class={classes("stack", isStale && "stale")}>
         <Notices now={now} />
         {now.gpus.length > 0 ? (
           <GpuGlance gpus={now.gpus} findings={now.replay ? [] : all} />
@@ -133,9 +135,9 @@ function Node({ now, isStale }: { now: Now; isStale: boolean }): JSX.Element {
             <div class="stack">
               <Findings
                 findings={findings}
-                none={report ? inPlaceOfFindings(report.verdict, hidden) : "Nothing is judged yet."}
+                none={report ? textForNoFindings(report.verdict, hidden) : "Nothing is judged yet."}
               />
-              <EarlierFaults marks={now.marks.filter((mark) => leavesMark(choice, mark))} zero={zeroOf(now)} />
+              <EarlierFaults marks={now.marks.filter((mark) => keepsMark(choice, mark))} zero={zeroOf(now)} />
             </div>
             {now.gpus.length > 0 && <Cost now={now} />}
             {now.gpus.length > 0 && <LiveBill />}
@@ -164,46 +166,59 @@ function useHasStalled(now?: Now): boolean {
   return now?.origin === "live" && performance.now() - last.current.seen > STALLED_AFTER_MS;
 }
 
+function connectionText(now?: Now, error?: string): string {
+  if (error) {
+    return "Not connected";
+  }
+  if (!now) {
+    return "Connecting";
+  }
+  if (now.replay) {
+    return "Replay";
+  }
+  return `${now.origin === "live" ? "Live" : "Simulated"} ${clock(now.time)} ${zone(now.time)}`;
+}
+
+function connectionTone(now: Now | undefined, isStale: boolean): Tone {
+  if (isStale) {
+    return "bad";
+  }
+  return now?.origin === "live" ? "good" : "none";
+}
+
+// The page of one agent.
 export function LivePage(): JSX.Element {
   const { place } = useNavigation();
   const { value: now, error } = usePolling(
     "now",
-    () => ask<Now>("now", 5000),
+    () => fetchJson<Now>("now", 5000),
     () => 1,
   );
   const hasStalled = useHasStalled(now);
-  const state = error
-    ? "Not connected"
-    : !now
-      ? "Connecting"
-      : now.replay
-        ? "Replay"
-        : `${now.origin === "live" ? "Live" : "Simulated"} ${clock(now.time)} ${zone(now.time)}`;
+  const isStale = error !== undefined || hasStalled;
   return (
     <>
       <Header title={now?.host ?? ""}>
         <nav>
-          <a href={linkTo({ ...place, view: "node" })} aria-current={place.view === "node" ? "page" : undefined}>
+          <a href={linkTo({ ...place, view: "node" })} aria-current={place.view === "node" && "page"}>
             Node
           </a>
-          <a href={linkTo({ ...place, view: "paste" })} aria-current={place.view === "paste" ? "page" : undefined}>
+          <a href={linkTo({ ...place, view: "paste" })} aria-current={place.view === "paste" && "page"}>
             Paste output
           </a>
           <a href="./metrics">Metrics</a>
         </nav>
-        <span class={`connection ${error || hasStalled ? "bad" : now?.origin === "live" ? "good" : "none"}`}>
-          {state}
-        </span>
+        <span class={`connection ${connectionTone(now, isStale)}`}>{connectionText(now, error)}</span>
       </Header>
       <main class="stack">
-        {(error !== undefined || hasStalled) && (
+        {isStale && (
           <p class="banner bad" role="alert">
             <b>{error ? "The connection to the agent is lost." : "The agent has stopped taking readings."}</b> Trying
             again. <span class="muted">{error}</span>
           </p>
         )}
         {now && place.view === "node" && <Origin now={now} />}
-        {now && place.view === "node" && <Node now={now} isStale={error !== undefined || hasStalled} />}
+        {now && place.view === "node" && <Node now={now} isStale={isStale} />}
         <Paste hidden={place.view !== "paste"} />
       </main>
       <footer>gpusleuth {now?.version}</footer>

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useRef, useState } from "preact/hooks";
-import { type Analysis, ask, messageOf, Refusal, type Report } from "../api";
+import { type Analysis, fetchJson, messageOf, HttpError, type Report } from "../api";
 import { Panel } from "../parts/frame";
 import { Diagnosis } from "./diagnosis";
 
@@ -8,7 +8,7 @@ const TOO_LARGE = 413;
 const BUSY = 503;
 
 function explain(error: unknown): string {
-  if (!(error instanceof Refusal)) {
+  if (!(error instanceof HttpError)) {
     return `The agent did not answer: ${messageOf(error)}`;
   }
   switch (error.status) {
@@ -35,7 +35,7 @@ export function Paste({ hidden }: { hidden: boolean }): JSX.Element {
     const turn = ++asked.current;
     const settle = (outcome: typeof state): void => setState((old) => (turn === asked.current ? outcome : old));
     setState({ busy: true, file });
-    ask<Report | Analysis>("doctor", 60000, new Blob([content])).then(
+    fetchJson<Report | Analysis>("doctor", 60000, new Blob([content])).then(
       (report) => settle({ report, file }),
       (error: unknown) => settle({ error: explain(error), file }),
     );
@@ -74,9 +74,9 @@ export function Paste({ hidden }: { hidden: boolean }): JSX.Element {
     <div class="stack" hidden={hidden} onDragOver={onDrag} onDrop={onDrag}>
       <Panel title="Paste output">
         <p class="muted">
-          From any machine, in any mix: dmesg, nvidia-smi, amd-smi, lspci, ibstat, nccl-tests, NCCL logs, sar, tables of
-          readings and more. Or drop a file here, which may also be gzip, a bundle or a recording. It goes only to this
-          agent, which keeps none of it.
+          Paste output from any machine, in any mix: dmesg, nvidia-smi, amd-smi, lspci, ibstat, nccl-tests, NCCL logs,
+          sar, tables of readings and more. Or drop a file here, which may also be gzip, a bundle or a recording. It
+          goes only to this agent, which keeps none of it.
         </p>
         <textarea
           ref={box}

@@ -8,18 +8,25 @@ import { LiveFleet, SavedFleet } from "./fleet";
 
 const MOST_FILES = 3;
 
-const nameOf = (report: Analysis): string => {
-  const files = report.inputs.map((input) => input.path.split("/").at(-1));
-  const more = files.length > MOST_FILES ? ` and ${files.length - MOST_FILES} more` : "";
-  return report.command ?? files.slice(0, MOST_FILES).join(", ") + more;
-};
+// The job's command, or else the first of the files.
+function nameOf({ command, inputs }: Analysis): string {
+  let files = inputs
+    .slice(0, MOST_FILES)
+    .map((input) => input.path.split("/").at(-1))
+    .join(", ");
+  if (inputs.length > MOST_FILES) {
+    files += ` and ${inputs.length - MOST_FILES} more`;
+  }
+  return command ?? files;
+}
 
 function titleOf({ saved }: Saved): string {
   switch (saved.kind) {
     case "doctor":
-      return saved.report.hosts.length === 1 && saved.report.hosts[0]?.name
-        ? `Diagnosis of ${saved.report.hosts[0].name}`
-        : "Diagnosis";
+      if (saved.report.hosts.length === 1 && saved.report.hosts[0]?.name) {
+        return `Diagnosis of ${saved.report.hosts[0].name}`;
+      }
+      return "Diagnosis";
     case "analysis":
       return `Analysis of ${nameOf(saved.report)}`;
     case "fleet":
@@ -60,7 +67,7 @@ function Changes({ summary, rows }: { summary: string; rows: string[][] }): JSX.
 export function SavedPage({ data }: { data: Saved }): JSX.Element {
   const { saved, timelines } = data;
   if (saved.kind === "fleet") {
-    return saved.fleet ? <SavedFleet fleet={saved.fleet} /> : <LiveFleet />;
+    return saved.fleet ? <SavedFleet packed={saved.fleet} /> : <LiveFleet />;
   }
   return (
     <>

@@ -1,4 +1,4 @@
-// fleet/stream.hpp for Analyser.java. Each call returns one array, which that class unpacks. So nothing here holds a
+// The JNI side of Analyser.java. Each call returns one array, which that class unpacks. So nothing here holds a
 // Java class, which would keep a finished job's class loader alive, and no text meets JNI's modified UTF-8.
 
 #include <jni.h>
@@ -44,10 +44,10 @@ class Reply {
     put(head.time_ms);
   }
 
-  void put(const fleet::Step& step) {
+  void put(const fleet::StepResult& step) {
     put(step.state);
     put(step.records);
-    put(step.shares);
+    put(step.parts);
     put(step.wake_ms);
     put(step.late ? 1 : 0);
   }
@@ -100,8 +100,8 @@ jbyteArray answer(JNIEnv* env, const Call& call) {
   }
 }
 
-jbyteArray take_step(JNIEnv* env, decltype(fleet::advance_host)& advance, jbyteArray key, jbyteArray state,
-                     jobjectArray input, jlong end_ms) {
+jbyteArray run_period(JNIEnv* env, decltype(fleet::advance_host)& advance, jbyteArray key, jbyteArray state,
+                      jobjectArray input, jlong end_ms) {
   return answer(env, [&] {
     std::vector<std::string> copies;
     const jsize count = env->GetArrayLength(input);
@@ -129,13 +129,13 @@ JNIEXPORT jbyteArray JNICALL Java_gpusleuth_flink_Analyser_checkFrame(JNIEnv* en
 JNIEXPORT jbyteArray JNICALL Java_gpusleuth_flink_Analyser_advanceHost(JNIEnv* env, jclass, jbyteArray host,
                                                                        jbyteArray state, jobjectArray frames,
                                                                        jlong end_ms) {
-  return gpusleuth::take_step(env, gpusleuth::fleet::advance_host, host, state, frames, end_ms);
+  return gpusleuth::run_period(env, gpusleuth::fleet::advance_host, host, state, frames, end_ms);
 }
 
 JNIEXPORT jbyteArray JNICALL Java_gpusleuth_flink_Analyser_advanceJob(JNIEnv* env, jclass, jbyteArray job,
-                                                                      jbyteArray state, jobjectArray shares,
+                                                                      jbyteArray state, jobjectArray parts,
                                                                       jlong end_ms) {
-  return gpusleuth::take_step(env, gpusleuth::fleet::advance_job, job, state, shares, end_ms);
+  return gpusleuth::run_period(env, gpusleuth::fleet::advance_job, job, state, parts, end_ms);
 }
 }
 // NOLINTEND(readability-identifier-naming)

@@ -7,7 +7,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 
-/** The C++ analyser. src/fleet/stream.hpp says what the calls mean, and analyser_jni.cpp packs their results. */
+/** The C++ analyser. flink_calls.hpp says what the calls mean, and analyser_jni.cpp packs their results. */
 final class Analyser {
   static final Duration PERIOD = Duration.ofSeconds(30);
 
@@ -15,13 +15,13 @@ final class Analyser {
 
   record FrameHead(String host, long timeMs) {}
 
-  record Step(byte[] state, List<Keyed> records, List<Keyed> shares, long wakeMs, boolean late) {}
+  record StepResult(byte[] state, List<Keyed> records, List<Keyed> parts, long wakeMs, boolean late) {}
 
   /** The analyser cannot read the bytes that it was given. */
-  static final class Refusal extends Exception {
+  static final class BadInputException extends Exception {
     private static final long serialVersionUID = 1;
 
-    Refusal(String message) {
+    BadInputException(String message) {
       super(message, null, false, false);
     }
   }
@@ -30,22 +30,24 @@ final class Analyser {
     NativeLibrary.load();
   }
 
-  FrameHead check(byte[] frame) throws Refusal {
+  FrameHead check(byte[] frame) throws BadInputException {
     ByteBuffer reply = accepted(checkFrame(frame));
     return new FrameHead(text(reply), reply.getLong());
   }
 
-  Step advance(Level level, String key, byte[] state, byte[][] input, long endMs) throws Refusal {
+  StepResult advance(Level level, String key, byte[] state, byte[][] input, long endMs) throws BadInputException {
     byte[] name = key.getBytes(UTF_8);
-    ByteBuffer reply =
-        accepted(level == Level.HOST ? advanceHost(name, state, input, endMs) : advanceJob(name, state, input, endMs));
-    return new Step(bytes(reply), list(reply), list(reply), reply.getLong(), reply.getLong() != 0);
+    ByteBuffer reply = accepted(switch (level) {
+      case HOST -> advanceHost(name, state, input, endMs);
+      case JOB -> advanceJob(name, state, input, endMs);
+    });
+    return new StepResult(bytes(reply), list(reply), list(reply), reply.getLong(), reply.getLong() != 0);
   }
 
-  private static ByteBuffer accepted(byte[] packed) throws Refusal {
+  private static ByteBuffer accepted(byte[] packed) throws BadInputException {
     ByteBuffer reply = ByteBuffer.wrap(packed);
     if (reply.getLong() == 0) {
-      throw new Refusal(text(reply));
+      throw new BadInputException(text(reply));
     }
     return reply;
   }
@@ -72,5 +74,5 @@ final class Analyser {
 
   private static native byte[] advanceHost(byte[] host, byte[] state, byte[][] frames, long endMs);
 
-  private static native byte[] advanceJob(byte[] job, byte[] state, byte[][] shares, long endMs);
+  private static native byte[] advanceJob(byte[] job, byte[] state, byte[][] parts, long endMs);
 }

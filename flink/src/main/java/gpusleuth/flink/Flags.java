@@ -48,13 +48,21 @@ record Flags(Map<String, String> kafka, String framesTopic, String findingsTopic
       String[] parts = words[next++].split("=", 2);
       String flag = parts[0];
       boolean isOption = "--kafka-option".equals(flag);
+      if (!flag.startsWith("-")) {
+        throw usageError("argument " + next + " is not a flag");
+      }
       if (!isOption && !DEFAULTS.containsKey(flag)) {
-        throw bad(flag.startsWith("-") ? "there is no flag " + flag : "argument " + next + " is not a flag");
+        throw usageError("there is no flag " + flag);
       }
       if (parts.length == 1 && (next == words.length || words[next].startsWith("--"))) {
-        throw bad(flag + " needs a value");
+        throw usageError(flag + " needs a value");
       }
-      String value = parts.length == 2 ? parts[1] : words[next++];
+      String value;
+      if (parts.length == 2) {
+        value = parts[1];
+      } else {
+        value = words[next++];
+      }
       if (isOption) {
         addOption(value, options);
       } else {
@@ -68,16 +76,16 @@ record Flags(Map<String, String> kafka, String framesTopic, String findingsTopic
     Map<String, String> kafka = readFile(given.get("--kafka-config"));
     kafka.putAll(options);
     if (given.get("--kafka").isEmpty()) {
-      throw bad("--kafka is required");
+      throw usageError("--kafka is required");
     }
     kafka.put("bootstrap.servers", given.get("--kafka"));
     Flags flags = new Flags(kafka, topic(given, "--frames-topic"), topic(given, "--findings-topic"),
         topic(given, "--rejected-topic"), time(given, "--max-delay"), time(given, "--idle-timeout"));
     if (Set.copyOf(List.of(flags.framesTopic, flags.findingsTopic, flags.rejectedTopic)).size() < 3) {
-      throw bad("the three topics must differ");
+      throw usageError("the three topics must differ");
     }
     if (flags.idleTimeout.isZero()) {
-      throw bad("--idle-timeout must be more than 0");
+      throw usageError("--idle-timeout must be more than 0");
     }
     return flags;
   }
@@ -85,7 +93,7 @@ record Flags(Map<String, String> kafka, String framesTopic, String findingsTopic
   private static void addOption(String option, Map<String, String> options) {
     int equals = option.indexOf('=');
     if (equals < 1) {
-      throw bad("--kafka-option takes KEY=VALUE");
+      throw usageError("--kafka-option takes KEY=VALUE");
     }
     options.put(option.substring(0, equals), option.substring(equals + 1));
   }
@@ -99,7 +107,7 @@ record Flags(Map<String, String> kafka, String framesTopic, String findingsTopic
     try (Reader reader = Files.newBufferedReader(Path.of(path))) {
       properties.load(reader);
     } catch (IOException | IllegalArgumentException error) {
-      throw bad("--kafka-config: cannot read " + path + " (" + error.getClass().getSimpleName() + ")");
+      throw usageError("--kafka-config: cannot read " + path + " (" + error.getClass().getSimpleName() + ")");
     }
     properties.stringPropertyNames().forEach(key -> found.put(key, properties.getProperty(key)));
     return found;
@@ -108,7 +116,8 @@ record Flags(Map<String, String> kafka, String framesTopic, String findingsTopic
   private static String topic(Map<String, String> given, String flag) {
     String name = given.get(flag);
     if (!name.matches("[A-Za-z0-9._-]{1,249}")) {
-      throw bad(flag + ": a topic's name has letters, digits, '.', '_' and '-', and '" + name + "' is none");
+      throw usageError(flag + ": '" + name + "' is not a topic's name, which has only letters, digits, "
+          + "'.', '_' and '-'");
     }
     return name;
   }
@@ -116,13 +125,13 @@ record Flags(Map<String, String> kafka, String framesTopic, String findingsTopic
   private static Duration time(Map<String, String> given, String flag) {
     Matcher match = TIME.matcher(given.get(flag));
     if (!match.matches()) {
-      throw bad(flag + " takes a time such as 500ms, 15s or 2m, not '" + given.get(flag) + "'");
+      throw usageError(flag + " takes a time such as 500ms, 15s or 2m, not '" + given.get(flag) + "'");
     }
     return Duration.ofMillis(Long.parseLong(match.group(1)) * UNIT_MS.get(match.group(2)));
   }
 
   /** Of this type alone, `flink run` prints the message without a stack trace. */
-  private static ProgramParametrizationException bad(String message) {
+  private static ProgramParametrizationException usageError(String message) {
     return new ProgramParametrizationException("error: " + message + "\n" + USAGE);
   }
 }

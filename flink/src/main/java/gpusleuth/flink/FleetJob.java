@@ -10,7 +10,7 @@ import org.apache.flink.util.Collector;
 
 /** From frames to findings: first for each host, then for each job across its hosts. */
 public final class FleetJob {
-  // A savepoint cannot be restored with another. This one divides evenly by many parallelisms.
+  // A savepoint cannot be restored with another value. This one divides evenly by many parallelisms.
   private static final int MAX_PARALLELISM = 720;
   private static final long DEFAULT_CHECKPOINT_MS = 10_000;
 
@@ -25,13 +25,13 @@ public final class FleetJob {
     StreamExecutionEnvironment environment = environment();
 
     SingleOutputStreamOperator<Keyed> frames = environment
-        .fromSource(Topics.source(flags), FrameClock.strategy(flags.maxDelay(), flags.idleTimeout()), "frames")
+        .fromSource(Topics.source(flags), FrameWatermarks.strategy(flags.maxDelay(), flags.idleTimeout()), "frames")
         .uid("frames")
-        .process(new Sort())
+        .process(new SplitRejected())
         .uid("sort").name("sort out");
-    Stage hosts = Stage.of(Analyser.Level.HOST, frames);
-    Stage jobs = Stage.of(Analyser.Level.JOB,
-        hosts.shares().transform("shares", hosts.shares().getType(), new NeverIdle()).uid("shares"));
+    AnalysisOperators hosts = AnalysisOperators.of(Analyser.Level.HOST, frames);
+    AnalysisOperators jobs = AnalysisOperators.of(Analyser.Level.JOB,
+        hosts.parts().transform("shares", hosts.parts().getType(), new NeverIdle()).uid("shares"));
 
     hosts.records().union(jobs.records())
         .sinkTo(Topics.sink(flags, flags.findingsTopic(), "findings", Keyed::toKafka))
@@ -57,7 +57,7 @@ public final class FleetJob {
     return environment;
   }
 
-  private static final class Sort extends ProcessFunction<Arrival, Keyed> {
+  private static final class SplitRejected extends ProcessFunction<Arrival, Keyed> {
     private static final long serialVersionUID = 1;
 
     @Override

@@ -38,15 +38,18 @@ final class FrameReader implements KafkaRecordDeserializationSchema<Arrival> {
     Analyser.FrameHead head;
     try {
       head = analyser.check(input.value());
-    } catch (Analyser.Refusal refusal) {
-      return reject(input, "malformed", refusal.getMessage());
+    } catch (Analyser.BadInputException error) {
+      return reject(input, "malformed", error.getMessage());
     }
     long now = System.currentTimeMillis();
     if (head.timeMs() > now + MAX_AHEAD.toMillis()) {
       return reject(input, "future", "its time is " + Instant.ofEpochMilli(head.timeMs()));
     }
     // In a backlog our own clock is no limit, but the broker's is, where the topic has LogAppendTime.
-    long written = input.timestamp() > 0 ? Math.min(input.timestamp(), now) : now;
+    long written = now;
+    if (input.timestamp() > 0) {
+      written = Math.min(input.timestamp(), now);
+    }
     return new Arrival(new Keyed(head.host(), input.value()), head.timeMs(), Math.min(head.timeMs(), written), null);
   }
 

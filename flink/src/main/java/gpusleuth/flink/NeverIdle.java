@@ -7,7 +7,7 @@ import org.apache.flink.streaming.runtime.watermarkstatus.WatermarkStatus;
 
 /**
  * Passes on all but idleness. After the whole topic was silent, the first task to wake would otherwise close the jobs'
- * periods before the other tasks' shares came. None can stall the rest, since all get the same watermarks.
+ * periods before the other tasks' parts came. None can stall the rest, since all get the same watermarks.
  */
 final class NeverIdle extends AbstractStreamOperator<Keyed> implements OneInputStreamOperator<Keyed, Keyed> {
   private static final long serialVersionUID = 1;

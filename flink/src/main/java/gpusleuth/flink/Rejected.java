@@ -15,9 +15,10 @@ public record Rejected(byte[] key, byte[] value, String reason, String detail) {
   private static final int MAX_BYTES = 256 * 1024;
 
   static Rejected late(Analyser.Level level, Keyed input) {
-    String detail = level == Analyser.Level.HOST
-        ? "the frame came after its period was judged"
-        : "a host's share of this job came after the job's period was judged";
+    String detail = switch (level) {
+      case HOST -> "the frame came after its period was judged";
+      case JOB -> "a host's share of this job came after the job's period was judged";
+    };
     return new Rejected(input.key().getBytes(UTF_8), input.value(), "late", detail);
   }
 
@@ -28,6 +29,9 @@ public record Rejected(byte[] key, byte[] value, String reason, String detail) {
   }
 
   private static byte[] cut(byte[] bytes) {
-    return bytes == null || bytes.length <= MAX_BYTES ? bytes : Arrays.copyOf(bytes, MAX_BYTES);
+    if (bytes == null || bytes.length <= MAX_BYTES) {
+      return bytes;
+    }
+    return Arrays.copyOf(bytes, MAX_BYTES);
   }
 }

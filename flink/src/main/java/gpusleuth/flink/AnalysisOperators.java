@@ -14,27 +14,28 @@ import org.apache.flink.util.Collector;
 import org.apache.flink.util.OutputTag;
 
 /** The operators that judge all hosts, or all jobs. Savepoints know them by their uids. */
-record Stage(DataStream<Keyed> records, DataStream<Keyed> shares, DataStream<Rejected> rejected) {
+record AnalysisOperators(DataStream<Keyed> records, DataStream<Keyed> parts, DataStream<Rejected> rejected) {
   private static final OutputTag<Keyed> LATE = new OutputTag<>("late", TypeInformation.of(Keyed.class));
 
-  static Stage of(Analyser.Level level, DataStream<Keyed> input) {
+  static AnalysisOperators of(Analyser.Level level, DataStream<Keyed> input) {
     String name = level.name().toLowerCase(Locale.ROOT);
     SingleOutputStreamOperator<Period> periods = input.keyBy(Keyed::key)
         .window(TumblingEventTimeWindows.of(Analyser.PERIOD))
         .sideOutputLateData(LATE)
-        .apply(new Gather())
+        .apply(new CollectPeriod())
         .uid(name + "-periods").name(name + " periods");
     // The key stays the same, so the frames need not cross the network again.
     SingleOutputStreamOperator<Keyed> judged = DataStreamUtils.reinterpretAsKeyedStream(periods, Period::key)
-        .process(new Judge(level))
+        .process(new AnalysePeriod(level))
         .uid(name + "-analyser").name(name + " analyser");
     DataStream<Rejected> late = periods.getSideOutput(LATE)
         .map(keyed -> Rejected.late(level, keyed))
         .uid(name + "-late").name(name + " late");
-    return new Stage(judged, judged.getSideOutput(Judge.SHARES), late.union(judged.getSideOutput(Rejected.OUTPUT)));
+    return new AnalysisOperators(judged, judged.getSideOutput(AnalysePeriod.PARTS),
+        late.union(judged.getSideOutput(Rejected.OUTPUT)));
   }
 
-  private static final class Gather implements WindowFunction<Keyed, Period, String, TimeWindow> {
+  private static final class CollectPeriod implements WindowFunction<Keyed, Period, String, TimeWindow> {
     private static final long serialVersionUID = 1;
 
     @Override

@@ -1,5 +1,6 @@
 package gpusleuth.flink;
 
+import java.util.Objects;
 import org.apache.flink.api.common.functions.OpenContext;
 import org.apache.flink.api.common.state.ValueState;
 import org.apache.flink.api.common.state.ValueStateDescriptor;
@@ -10,9 +11,9 @@ import org.apache.flink.streaming.api.functions.KeyedProcessFunction;
 import org.apache.flink.util.Collector;
 import org.apache.flink.util.OutputTag;
 
-/** Takes one host or job through the analyser, period by period, and keeps its state and its wake-up. */
-final class Judge extends KeyedProcessFunction<String, Period, Keyed> {
-  static final OutputTag<Keyed> SHARES = new OutputTag<>("shares", TypeInformation.of(Keyed.class));
+/** Runs the analyser on each period of one host or job, and keeps its state and its timer in Flink. */
+final class AnalysePeriod extends KeyedProcessFunction<String, Period, Keyed> {
+  static final OutputTag<Keyed> PARTS = new OutputTag<>("shares", TypeInformation.of(Keyed.class));
 
   private static final long serialVersionUID = 1;
 
@@ -21,7 +22,7 @@ final class Judge extends KeyedProcessFunction<String, Period, Keyed> {
   private transient ValueState<byte[]> state;
   private transient ValueState<Long> timer;
 
-  Judge(Analyser.Level level) {
+  AnalysePeriod(Analyser.Level level) {
     this.level = level;
   }
 
@@ -44,13 +45,12 @@ final class Judge extends KeyedProcessFunction<String, Period, Keyed> {
   }
 
   private void advance(Period period, Context context, Collector<Keyed> out) throws Exception {
-    byte[] before = state.value();
-    Analyser.Step step;
+    byte[] before = Objects.requireNonNullElse(state.value(), new byte[0]);
+    Analyser.StepResult step;
     try {
-      step = analyser.advance(level, period.key(), before == null ? new byte[0] : before, period.input(),
-          period.endMs());
-    } catch (Analyser.Refusal refusal) {
-      throw new IllegalStateException("cannot go on from the saved state of " + period.key(), refusal);
+      step = analyser.advance(level, period.key(), before, period.input(), period.endMs());
+    } catch (Analyser.BadInputException error) {
+      throw new IllegalStateException("cannot continue from the saved state of " + period.key(), error);
     }
     // Flink forgets its watermark at a restart, so a window can open again that the analyser is done with.
     if (step.late()) {
@@ -66,10 +66,10 @@ final class Judge extends KeyedProcessFunction<String, Period, Keyed> {
     }
     setWakeUp(step.wakeMs(), context);
     step.records().forEach(out::collect);
-    step.shares().forEach(share -> context.output(SHARES, share));
+    step.parts().forEach(part -> context.output(PARTS, part));
   }
 
-  /** Like a window, the timer fires at its period's last millisecond. Shares take that time, and stay in the period. */
+  /** Like a window, the timer fires at its period's last millisecond. Parts take that time, and stay in the period. */
   private void setWakeUp(long wakeMs, Context context) throws Exception {
     Long pending = timer.value();
     if (pending != null) {

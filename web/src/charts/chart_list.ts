@@ -10,7 +10,7 @@ export interface Line {
   track: Track;
 }
 
-export interface Lane {
+export interface Chart {
   title: string;
   format: (value: number | null | undefined) => string;
   lines: Line[];
@@ -20,12 +20,12 @@ export interface Lane {
   unit?: number; // its ticks are round in this
 }
 
-interface Recipe extends Omit<Lane, "lines" | "ofGpus"> {
+interface ChartSpec extends Omit<Chart, "lines" | "ofGpus"> {
   kind: Track["kind"];
   keys: Record<string, string>; // with each one's label
 }
 
-const RECIPES: Recipe[] = [
+const CHART_SPECS: ChartSpec[] = [
   { title: "Temperature", kind: "gpu", keys: { temperature: "" }, format: celsius, floats: true },
   { title: "Host CPU", kind: "host", keys: { cpu: "busy", iowait: "iowait" }, format: percent, top: 100 },
   { title: "Job's CPUs", kind: "job", keys: { job_cores: "in use" }, format: (value) => number(value, "", 1) },
@@ -44,36 +44,49 @@ const RECIPES: Recipe[] = [
   { title: "SM clock", kind: "gpu", keys: { clock: "" }, format: megahertz },
 ];
 
-const UTILISATION: Recipe = { title: "Utilisation", kind: "gpu", keys: { utilization: "" }, format: percent, top: 100 };
+const UTILISATION: ChartSpec = {
+  title: "Utilisation",
+  kind: "gpu",
+  keys: { utilization: "" },
+  format: percent,
+  top: 100,
+};
 
-function cook(recipe: Recipe, tracks: Track[]): Lane {
+function makeChart(spec: ChartSpec, tracks: Track[]): Chart {
   const withHost = new Set(tracks.map((track) => track.host)).size > 1;
-  const ofGpus = recipe.kind === "gpu";
+  const ofGpus = spec.kind === "gpu";
   const lines = tracks
-    .filter((track) => track.kind === recipe.kind)
+    .filter((track) => track.kind === spec.kind)
     .flatMap((track) =>
-      Object.entries(recipe.keys).flatMap(([key, label], at) => {
+      Object.entries(spec.keys).flatMap(([key, label], at) => {
         const values = track.columns[key];
         const name = [withHost && track.host, ofGpus ? `GPU ${track.name}` : label].filter(Boolean).join(" ");
-        return values
-          ? [{ label: name, colour: ofGpus ? gpuColour(track.name) : lineColour([0, 2, 1][at] ?? 0), values, track }]
-          : [];
+        if (!values) {
+          return [];
+        }
+        const colour = ofGpus ? gpuColour(track.name) : lineColour([0, 2, 1][at] ?? 0);
+        return [{ label: name, colour, values, track }];
       }),
     );
-  return { ...recipe, lines, ofGpus };
+  return { ...spec, lines, ofGpus };
 }
 
 // A GPU without readings keeps its row, as a gap.
-export function utilisationLane(tracks: Track[]): Lane {
-  const hasAny = tracks.some((track) => track.columns.utilization);
-  return cook(
+export function utilisationChart(tracks: Track[]): Chart {
+  if (!tracks.some((track) => track.columns.utilization)) {
+    return makeChart(UTILISATION, []);
+  }
+  return makeChart(
     UTILISATION,
-    hasAny ? tracks.map((track) => ({ ...track, columns: { utilization: [], ...track.columns } })) : [],
+    tracks.map((track) => ({ ...track, columns: { utilization: [], ...track.columns } })),
   );
 }
 
-export function lanesOf(tracks: Track[]): Lane[] {
+export function chartsOf(tracks: Track[]): Chart[] {
   // With few GPUs a line says more than the heat map's few rows.
-  const recipes = utilisationLane(tracks).lines.length <= 2 ? [UTILISATION, ...RECIPES] : RECIPES;
-  return recipes.map((recipe) => cook(recipe, tracks)).filter((lane) => lane.lines.length > 0);
+  const specs = [...CHART_SPECS];
+  if (utilisationChart(tracks).lines.length <= 2) {
+    specs.unshift(UTILISATION);
+  }
+  return specs.map((spec) => makeChart(spec, tracks)).filter((chart) => chart.lines.length > 0);
 }
