@@ -59,6 +59,8 @@ EXPORT = [*ANALYZE, "--export", "out.csv"]
 BASELINE = ["doctor", "-", "--baseline", "input"]
 CONFIG = ["serve", "--once", "--root", ".", "--config-file", "input"]
 GROUP = b"watch_groups:\n"
+PICKLED_DUMP = b"\x80\x02}U\x09pg_config"
+JSON_DUMP = b'{"pg_status":{},"pg_config":'
 REFUSALS = {
     "a long line": (DOCTOR, lambda: b"a" * 9 * MIB, "line 1 is cut at 4 MiB"),
     "a long line of a log": (ANALYZE, lambda: TABLE + b"a" * 9 * MIB, "line 2 is longer than 4 MiB"),
@@ -69,6 +71,13 @@ REFUSALS = {
     "wide JSON": (DOCTOR, lambda: b'{"gpu":0' + numbered(b',"%d":0', 300_000) + b"}", "1024 keys"),
     "deep facts": (DOCTOR, lambda: b'{"gpusleuth_facts":' + b"[" * 20 * MIB, "64 levels"),
     "a deep baseline": (BASELINE, lambda: b"[" * 15 * MIB, "more than 64 levels"),
+    "a large dump": (DOCTOR, lambda: PICKLED_DUMP + b"N" * 129 * MIB, "dump of more than 128 MiB is not read"),
+    "a pickle's values": (DOCTOR, lambda: PICKLED_DUMP + b"N" * 9 * MIB, "more than 8388608 values"),
+    "a deep pickle": (DOCTOR, lambda: PICKLED_DUMP + b"N" + b"\x85" * MIB + b"s.", "more than 64 levels"),
+    "a pickle's expansion": (DOCTOR, lambda: PICKLED_DUMP + b"N" + b"2\x86" * 50 + b"s.", "repeats its own data"),
+    "a JSON dump's values": (DOCTOR, lambda: JSON_DUMP + b"[" + b"0," * 9 * MIB + b"0]}", "8388608 values"),
+    "a deep JSON dump": (DOCTOR, lambda: JSON_DUMP + b"[" * 20 * MIB + b"}", "more than 64 levels"),
+    "a dump's groups": (DOCTOR, lambda: JSON_DUMP + b"{" + numbered(b'"%d":0,', 5000) + b'"":0}}', "4096 process"),
     "hosts": (DOCTOR, lambda: numbered(b"n%d: x\n", 200_000), "more than 32768 hosts"),
     "hosts of a log": (EXPORT, lambda: numbered(b"n%d: # gpu pwr sm\n", 40_000), "more than 32768 hosts"),
     "devices": (DOCTOR, lambda: numbered(b"GPU: %d\n", 200_000), "split it by host"),
@@ -87,6 +96,22 @@ def test_past_a_limit_the_message_names_it(tmp_path, limit):
     status, said = capped(*arguments, folder=tmp_path)
     assert status == 3
     assert words in " ".join(said.split())
+
+
+CRASH = [b"Traceback (most recent call last):", b'  File "fit.py", line 5, in <module>', b"KeyError: 'label'"]
+
+
+def test_a_job_log_is_read_on_after_a_line_that_is_too_long(tmp_path):
+    (tmp_path / "input").write_bytes(b"step 1 loss 2\n" + b"CUDA " * 2 * MIB + b"\n" + b"\n".join(CRASH))
+    report = json.loads(capped(*DOCTOR, "--json", folder=tmp_path, mib=128)[1])
+    assert report["findings"][0]["summary"] == "KeyError: 'label'"
+    assert "line 2 is cut at 4 MiB" in json.dumps(report["inputs"])
+
+
+def test_a_job_log_may_have_more_processes_in_tracebacks_than_are_kept_apart(tmp_path):
+    (tmp_path / "input").write_bytes(b"".join(numbered(b"[rank%d]: " + line + b"\n", 20_000) for line in CRASH))
+    finding = json.loads(capped(*DOCTOR, "--json", folder=tmp_path, mib=128)[1])["findings"][0]
+    assert (finding["summary"], finding["location"]["line"]) == ("KeyError: 'label'", 5)
 
 
 def test_a_fleets_table_loses_no_gpu_as_jobs_come_and_go(tmp_path):

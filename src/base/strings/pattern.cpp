@@ -72,7 +72,10 @@ std::string Pattern::replace(std::string_view text,
     at = position_after(match, text);
     const auto* group = std::find_if_not(match.groups.begin() + 1, match.groups.end(),
                                          [](std::string_view found) { return found.empty(); });
-    const std::string_view part = group == match.groups.end() ? match[0] : *group;
+    std::string_view part = match[0];
+    if (group != match.groups.end()) {
+      part = *group;
+    }
     const auto start = static_cast<size_t>(part.data() - text.data());
     out.append(text.substr(copied, start - copied)).append(replacement(part));
     copied = start + part.size();

@@ -26,6 +26,7 @@ uint32_t hash_of(uint32_t gram) { return (gram * 0x9E3779B1U) >> (32 - kHashBits
 // One of eight bits, by a second hash, which rules out most grams that share the first by chance.
 uint8_t tag_of(uint32_t gram) { return static_cast<uint8_t>(1U << ((gram * 0x85EBCA6BU) >> 29U)); }
 
+// A rough rank of how often logs hold the character.
 int commonness(char c) {
   if (std::string_view("etaoinsrlp 0123456789.:,").find(c) != std::string_view::npos) {
     return 3;
@@ -80,20 +81,21 @@ bool PhraseFinder::visit_at(std::string_view text, size_t at, const Visitor& vis
 }
 
 void PhraseFinder::find_all(std::string_view text, const Visitor& visit) const {
-  constexpr size_t kBlock = 8 * kStride;
+  // Nearly all grams miss the filter, so eight of them are tested with one branch.
+  constexpr size_t kBatch = 8 * kStride;
   const uint8_t* filter = filter_.data();
-  for (size_t block = 0; block < text.size(); block += kBlock) {
-    if (block + kBlock + kGramSize <= text.size()) {
+  for (size_t batch = 0; batch < text.size(); batch += kBatch) {
+    if (batch + kBatch + kGramSize <= text.size()) {
       unsigned hits = 0;
 #pragma GCC unroll 8
-      for (size_t at = 0; at < kBlock; at += kStride) {
-        hits |= filter[hash_of(gram_at(text.data() + block + at))];
+      for (size_t at = 0; at < kBatch; at += kStride) {
+        hits |= filter[hash_of(gram_at(text.data() + batch + at))];
       }
       if (hits == 0) {
         continue;
       }
     }
-    for (size_t at = block; at < block + kBlock && at + kGramSize <= text.size(); at += kStride) {
+    for (size_t at = batch; at < batch + kBatch && at + kGramSize <= text.size(); at += kStride) {
       const uint32_t gram = gram_at(text.data() + at);
       if ((filter[hash_of(gram)] & tag_of(gram)) != 0 && !visit_at(text, at, visit)) {
         return;

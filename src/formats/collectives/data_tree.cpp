@@ -10,7 +10,7 @@ namespace {
 using Id = DataTree::Id;
 using Kind = DataTree::Kind;
 
-// The handler of nlohmann's SAX parser.
+// The handler of nlohmann's SAX parser. Each of its functions returns false to stop the parser.
 class JsonTreeBuilder {
  public:
   using Json = nlohmann::json;
@@ -35,7 +35,10 @@ class JsonTreeBuilder {
 
   Result<DataTree> read(std::string_view text) && {
     if (Json::sax_parse(text, this)) {
-      return tree_.set_root(values_.back(), SIZE_MAX).map([&] { return std::move(tree_); });
+      if (Status rooted = tree_.set_root(values_.back(), SIZE_MAX); !rooted) {
+        return fail(rooted.error());
+      }
+      return std::move(tree_);
     }
     if (damaged_at_) {
       return fail("the JSON is cut off or damaged at byte {}", *damaged_at_);
@@ -85,14 +88,26 @@ std::string_view DataTree::Value::text() const {
   return std::string_view(tree_->texts_).substr(static_cast<size_t>(node.value), node.size);
 }
 
-size_t DataTree::Value::size() const { return tree_->items_of(id_).size() / (kind() == Kind::map ? 2 : 1); }
+size_t DataTree::Value::size() const {
+  const size_t items = tree_->items_of(id_).size();
+  if (kind() == Kind::map) {
+    return items / 2;
+  }
+  return items;
+}
 
 DataTree::Value DataTree::Value::at(size_t index) const {
-  return {*tree_, tree_->items_of(id_)[kind() == Kind::map ? (2 * index) + 1 : index]};
+  if (kind() == Kind::map) {
+    index = (2 * index) + 1;
+  }
+  return {*tree_, tree_->items_of(id_)[index]};
 }
 
 DataTree::Value DataTree::Value::key_at(size_t index) const {
-  return {*tree_, kind() == Kind::map ? tree_->items_of(id_)[2 * index] : kNull};
+  if (kind() != Kind::map) {
+    return {*tree_, kNull};
+  }
+  return {*tree_, tree_->items_of(id_)[2 * index]};
 }
 
 DataTree::Value DataTree::Value::operator[](std::string_view key) const {

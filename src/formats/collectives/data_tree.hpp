@@ -11,7 +11,9 @@
 
 namespace gpusleuth {
 
-// Plain data from a pickle or from JSON. A value can be an item of several containers, and is stored once.
+// Plain data from a pickle or from JSON, so that one reader serves both. As in a pickle, a value can be an item of
+// several containers, and is stored only once. A tree is built with the add functions and set_root(), and then read
+// through root().
 class DataTree {
  public:
   using Id = uint32_t;
@@ -21,7 +23,9 @@ class DataTree {
   static constexpr size_t kMostValues = size_t{8} << 20U;
   static constexpr size_t kDeepest = 64;
 
-  // A view of one value, which lasts as long as the tree stays where it is. Asking for what it lacks gives null.
+  // A view of one value. It is valid until the tree is moved or destroyed. Asking for something that the value lacks is
+  // no
+  // error, and gives null, nothing or zero.
   class Value {
    public:
     Value(const DataTree& tree, Id id) : tree_(&tree), id_(id) {}
@@ -30,11 +34,12 @@ class DataTree {
     [[nodiscard]] std::optional<int64_t> integer() const;  // also of a text that is a whole number; true is 1
     [[nodiscard]] std::string_view text() const;           // empty for any other kind
 
-    // Of a list's items, or a map's values. `index` is less than size().
+    // These go through a list's items or a map's values. `index` must be less than size().
     [[nodiscard]] size_t size() const;
     [[nodiscard]] Value at(size_t index) const;
     [[nodiscard]] Value key_at(size_t index) const;  // of a map
 
+    // Finds a key by a linear search, which suits the small maps of a dump.
     Value operator[](std::string_view key) const;
 
    private:
@@ -50,9 +55,12 @@ class DataTree {
   void append(Id container, std::span<const Id> items);
 
   [[nodiscard]] Kind kind_of(Id id) const { return nodes_[id].kind; }
+
+  // Whoever builds the tree must stop once this is true.
   [[nodiscard]] bool is_overfull() const { return nodes_.size() > kMostValues; }
 
   // Fails if the data is too deep or contains itself, or if a walk through all of it takes more than `most_steps`.
+  // A step is one value or 64 bytes of text, and a shared value counts each time that it is reached.
   Status set_root(Id root, size_t most_steps);
   [[nodiscard]] Value root() const { return {*this, root_}; }
 

@@ -11,7 +11,8 @@ using State = FlightEntry::State;
 
 bool closes_batch(const FlightCall& call) { return call.operation.ends_with("coalesced"); }
 
-// A single call is a batch of one. Numbers fall where a group was destroyed and made again; only the last one counts.
+// A single call is a batch of one. The numbers start again where a group was destroyed and made anew, and only what
+// follows the last such point is kept.
 std::vector<Batch> split_into_batches(Batch entries) {
   std::vector<Batch> batches;
   size_t start = 0;
@@ -40,7 +41,7 @@ bool sends_in_batches(std::span<const Batch> batches, const FlightGroupStatus& s
 }
 
 // In a dump without finished entries, a batch is finished if its closing entry was made and is gone.
-bool has_lost_its_close(Batch batch, const FlightGroupStatus& status, bool group_sends_in_batches) {
+bool was_closed_and_finished(Batch batch, const FlightGroupStatus& status, bool group_sends_in_batches) {
   if (!status.lacks_finished_entries || closes_batch(batch.back())) {
     return false;
   }
@@ -52,13 +53,15 @@ bool has_lost_its_close(Batch batch, const FlightGroupStatus& status, bool group
 
 }  // namespace
 
-std::vector<FlightCall> settle_calls(Batch entries, const FlightGroupStatus& status) {
+std::vector<FlightCall> resolve_calls(Batch entries, const FlightGroupStatus& status) {
   const std::vector<Batch> batches = split_into_batches(entries);
   const bool group_sends_in_batches = sends_in_batches(batches, status);
   std::vector<FlightCall> calls;
   for (const Batch batch : batches) {
-    const State state =
-        has_lost_its_close(batch, status, group_sends_in_batches) ? State::finished : batch.back().state;
+    State state = batch.back().state;
+    if (was_closed_and_finished(batch, status, group_sends_in_batches)) {
+      state = State::finished;
+    }
     if (batch.front().kind == EntryKind::collective) {
       // The buffer may have lost the start of its oldest batch.
       const bool may_be_cut = batch.front().place == 0 && closes_batch(batch.back()) && state == State::finished;

@@ -7,13 +7,13 @@ namespace gpusleuth {
 
 // An entry of a dump, with only what is needed to decide its state and whether to keep it.
 struct FlightCall {
-  DataTree::Value entry;
-  std::string_view operation;  // "all_reduce", "send 0->1"
-  int64_t collective_number = 0;
-  int64_t transfer_number = 0;
+  DataTree::Value entry;          // this and `operation` are views into the dump's tree
+  std::string_view operation;     // "all_reduce", "send 0->1"
+  int64_t collective_number = 0;  // the group's collective_seq_id
+  int64_t transfer_number = 0;    // the group's p2p_seq_id
   FlightEntry::Kind kind{};
   FlightEntry::State state{};
-  size_t place = 0;                   // among all entries of the dump
+  size_t place = 0;                   // its index among all entries of the dump
   std::span<const FlightCall> parts;  // of a batch of collectives: the entries that have its sizes
 };
 
@@ -25,8 +25,8 @@ struct FlightGroupStatus {
 };
 
 // Turns one group's entries, oldest first, into one call for each collective, send and receive, with its true state.
-// PyTorch never updates the entries of a batch, but only one more that closes the batch.
-// The result points into `entries`.
-std::vector<FlightCall> settle_calls(std::span<const FlightCall> entries, const FlightGroupStatus& status);
+// PyTorch never updates the entries of a coalesced batch. It adds an entry that closes the batch, and updates only
+// that. The result points into `entries`.
+std::vector<FlightCall> resolve_calls(std::span<const FlightCall> entries, const FlightGroupStatus& status);
 
 }  // namespace gpusleuth

@@ -31,7 +31,7 @@ std::string quote_excerpt(std::string_view text) {
 // Counts and times are never negative, so that a damaged one cannot overflow in a sum.
 int64_t count_of(Value value) { return std::clamp<int64_t>(value.integer().value_or(0), 0, INT64_MAX / 2); }
 
-// A list, or the text "[0, 1]". Empty if any is not a rank.
+// Reads a list, or the text "[0, 1]". The result is empty if any item is not a rank.
 std::vector<unsigned> read_ranks(Value list) {
   std::vector<std::optional<int64_t>> numbers;
   numbers.reserve(list.size());
@@ -99,7 +99,7 @@ EntryKind kind_of_operation(std::string_view operation) {
   return EntryKind::collective;
 }
 
-// Of all `calls` together.
+// Sets the sizes, the number of elements and the type of the entry, from the inputs of all `calls` together.
 void read_inputs(std::span<const FlightCall> calls, FlightEntry& entry) {
   constexpr size_t kMostShown = 4;
   std::vector<std::string> shapes;
@@ -112,8 +112,10 @@ void read_inputs(std::span<const FlightCall> calls, FlightEntry& entry) {
         elements *= shape.emplace_back(count_of(inputs.at(input).at(axis)));
       }
       entry.elements += elements;
-      if (shapes.size() <= kMostShown) {
-        shapes.push_back(shapes.size() < kMostShown ? fmt::format("[{}]", join(shape, ", ")) : "...");
+      if (shapes.size() < kMostShown) {
+        shapes.push_back(fmt::format("[{}]", join(shape, ", ")));
+      } else if (shapes.size() == kMostShown) {
+        shapes.emplace_back("...");
       }
     }
   }
@@ -128,7 +130,11 @@ class DumpReader {
   DumpReader(std::string_view path, Value dump) : dump_(dump), record_{.source = std::string(path)} {}
 
   Result<FlightRecord> read() && {
-    const Value entries = dump_.kind() == DataTree::Kind::list ? dump_ : dump_["entries"];
+    // The oldest releases dump only the list of entries.
+    Value entries = dump_;
+    if (dump_.kind() != DataTree::Kind::list) {
+      entries = dump_["entries"];
+    }
     if (entries.kind() != DataTree::Kind::list && dump_["pg_config"].kind() != DataTree::Kind::map) {
       return fail("it is not a dump of PyTorch's flight recorder");
     }
@@ -143,7 +149,7 @@ class DumpReader {
   }
 
  private:
-  // False if there are too many groups.
+  // Sorts the entries by group. Returns false if there are too many groups.
   bool read_entries(Value entries) {
     constexpr double kLongestStep = 10;
     double last_seen_to_finish = 0;
@@ -184,11 +190,15 @@ class DumpReader {
     return calls_.size() <= kMostGroups;
   }
 
+  // Returns the index of the entry's group in the record, and adds the group if it is new.
   size_t find_group(Value entry, std::string_view backend) {
     const Value names = entry["process_group"];
-    const std::string_view name = names.size() > 0 ? names.at(0).text() : names.text();
+    std::string_view name = names.text();
+    if (names.size() > 0) {
+      name = names.at(0).text();
+    }
     const int64_t local_id = count_of(entry["pg_id"]);
-    const auto [known, is_new] = places_.try_emplace({local_id, name, backend}, record_.groups.size());
+    const auto [known, is_new] = group_indexes_.try_emplace({local_id, name, backend}, record_.groups.size());
     if (is_new) {
       FlightGroup group{.name = quote_excerpt(name), .backend = quote_excerpt(backend), .local_id = local_id};
       if (names.size() > 1 && names.at(1).text() != "undefined") {
@@ -209,8 +219,11 @@ class DumpReader {
   void read_memberships() {
     const Value config = dump_["pg_config"];
     for (size_t at = 0; at < config.size(); ++at) {
-      const Value about = config.at(at);
-      std::vector<unsigned> ranks = read_ranks(about.kind() == DataTree::Kind::map ? about["ranks"] : about);
+      Value listed = config.at(at);
+      if (listed.kind() == DataTree::Kind::map) {
+        listed = listed["ranks"];
+      }
+      std::vector<unsigned> ranks = read_ranks(listed);
       if (ranks.empty()) {
         continue;
       }
@@ -236,16 +249,23 @@ class DumpReader {
     }
   }
 
+  // Keeps each group's last finished calls and its first unfinished ones, in the order of the dump.
   void keep_entries() {
     std::map<size_t, FlightEntry> kept;
     for (size_t group = 0; group < calls_.size(); ++group) {
       FlightGroupStatus status = statuses_[record_.groups[group].local_id];
       status.lacks_finished_entries = !has_finished_entries_ && status.last_finished > 0;
-      const std::vector<FlightCall> calls = settle_calls(calls_[group], status);
+      const std::vector<FlightCall> calls = resolve_calls(calls_[group], status);
       auto finished_left = static_cast<size_t>(std::ranges::count(calls, State::finished, &FlightCall::state));
       size_t unfinished = 0;
       for (const FlightCall& call : calls) {
-        if (call.state == State::finished ? finished_left-- <= kKeptFinished : ++unfinished <= kKeptUnfinished) {
+        bool is_kept = false;
+        if (call.state == State::finished) {
+          is_kept = finished_left-- <= kKeptFinished;
+        } else {
+          is_kept = ++unfinished <= kKeptUnfinished;
+        }
+        if (is_kept) {
           kept.emplace(call.place, make_entry(call, group));
         }
       }
@@ -259,14 +279,20 @@ class DumpReader {
   FlightEntry make_entry(const FlightCall& call, size_t group) {
     const auto [operation, ends] = cut(call.operation, " ");
     FlightEntry entry{.group = group,
-                      .number = call.kind == EntryKind::collective || call.transfer_number == 0 ? call.collective_number
-                                                                                                : call.transfer_number,
+                      .number = call.collective_number,
                       .kind = call.kind,
                       .state = call.state,
                       .operation = quote_excerpt(operation),
                       .location = find_location(call.entry["frames"])};
-    read_inputs(call.parts.empty() ? std::span(&call, 1) : call.parts, entry);
+    if (call.parts.empty()) {
+      read_inputs({&call, 1}, entry);
+    } else {
+      read_inputs(call.parts, entry);
+    }
     if (call.kind != EntryKind::collective) {
+      if (call.transfer_number != 0) {
+        entry.number = call.transfer_number;
+      }
       // "send 0->1" and "recv 1<-0" give this rank and then its peer, as the group numbers them.
       const auto [own, peer] = cut(ends, call.kind == EntryKind::send ? "->" : "<-");
       entry.peer = global_rank(record_.groups[group], peer);
@@ -289,6 +315,7 @@ class DumpReader {
     return std::nullopt;
   }
 
+  // Returns the innermost frame in the user's own code, or null.
   std::shared_ptr<const CodeLocation> find_location(Value frames) {
     for (size_t at = 0; at < frames.size(); ++at) {
       const std::string_view file = frames.at(at)["filename"].text();
@@ -306,6 +333,7 @@ class DumpReader {
     return nullptr;
   }
 
+  // A send or a receive may have shown the rank. If not, the groups may leave only one, or the file's name gives it.
   void choose_rank() {
     if (!record_.rank && possible_ranks_ && possible_ranks_->size() == 1) {
       record_.rank = possible_ranks_->front();
@@ -319,8 +347,8 @@ class DumpReader {
 
   Value dump_;
   FlightRecord record_;
-  std::map<std::tuple<int64_t, std::string_view, std::string_view>, size_t> places_;  // of groups in the record
-  std::vector<std::vector<FlightCall>> calls_;                                        // by a group's place
+  std::map<std::tuple<int64_t, std::string_view, std::string_view>, size_t> group_indexes_;
+  std::vector<std::vector<FlightCall>> calls_;  // by a group's index
   bool has_finished_entries_ = false;
   std::map<std::string, std::vector<unsigned>> members_;  // by a group's name
   std::optional<std::vector<unsigned>> possible_ranks_;   // those that are in all groups, in rising order
@@ -364,7 +392,11 @@ Result<FlightRecord> parse_flight_dump(std::string_view path, std::string_view b
   if (bytes.size() > kLargestFlightDump) {
     return fail("a flight recorder's dump of more than {} MiB is not read", kLargestFlightDump >> 20U);
   }
-  return read_tree(bytes).and_then([&](const DataTree& tree) { return DumpReader(path, tree.root()).read(); });
+  const Result<DataTree> tree = read_tree(bytes);
+  if (!tree) {
+    return fail(tree.error());
+  }
+  return DumpReader(path, tree->root()).read();
 }
 
 }  // namespace gpusleuth

@@ -33,6 +33,7 @@ enum class Action : uint8_t {
   recall,
 };
 
+// As an opcode's `count`: all items above the last MARK.
 constexpr uint8_t kToMark = 255;
 
 struct Opcode {
@@ -114,7 +115,7 @@ constexpr std::array<Opcode, 256> kOpcodeOfByte = [] {
   return table;
 }();
 
-// Of at most 8 bytes.
+// Reads an unsigned little-endian integer of at most 8 bytes.
 uint64_t read_pickled_integer(std::string_view bytes) {
   uint64_t value = 0;
   for (size_t at = 0; at < bytes.size(); ++at) {
@@ -123,12 +124,14 @@ uint64_t read_pickled_integer(std::string_view bytes) {
   return value;
 }
 
+// Runs the part of Python's pickle machine that builds plain data.
 class PickleReader {
  public:
   explicit PickleReader(std::string_view bytes) : size_(bytes.size()), rest_(bytes) {}
 
   Result<DataTree> read() && {
-    // A frame of a stack is 2 bytes where it is repeated, and takes about 10 steps.
+    // These bound how far shared values may expand. In a real dump a repeated stack frame takes 2 bytes and about 10
+    // steps.
     constexpr size_t kMostStepsPerByte = 32;
     constexpr size_t kFreeSteps = size_t{1} << 20U;
     for (std::string_view code; advance(1, code);) {
@@ -139,9 +142,10 @@ class PickleReader {
                     opcode.name, place);
       }
       if (opcode.action == Action::stop && !stack_.empty()) {
-        return tree_.set_root(stack_.back(), kFreeSteps + (kMostStepsPerByte * size_)).map([&] {
-          return std::move(tree_);
-        });
+        if (Status rooted = tree_.set_root(stack_.back(), kFreeSteps + (kMostStepsPerByte * size_)); !rooted) {
+          return fail(rooted.error());
+        }
+        return std::move(tree_);
       }
       std::string_view argument;
       if (!advance(opcode.width, argument) ||
@@ -272,7 +276,7 @@ class PickleReader {
   DataTree tree_;
   std::vector<Id> stack_;
   std::vector<size_t> marks_;  // places in `stack_`
-  std::vector<Id> memo_;
+  std::vector<Id> memo_;       // the values that later opcodes can refer to, by index
 };
 
 }  // namespace

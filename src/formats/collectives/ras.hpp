@@ -9,17 +9,18 @@
 // What NCCL's RAS answers to STATUS and VERBOSE STATUS. The layouts are those of NCCL's ras/client_support.cc.
 namespace gpusleuth {
 
-// NCCL counts 5 kinds of collective.
+// The most kinds of collective whose counts are kept for one communicator. NCCL counts 5.
 inline constexpr size_t kMostRasOperations = 16;
 
-// One whole answer, in text or JSON, with or without the "OK" of commands before it. `source` is what evidence calls
-// it. Fails if it holds no report, as when RAS answers with an error.
+// Reads one whole answer, in text or JSON, with or without the "OK" of earlier commands before it. `source` is its name
+// in evidence. Fails if it holds no report, as when RAS answers with an error.
 Result<RasReport> parse_ras_answer(std::string_view source, std::string_view answer);
 
 // Whether a JSON document looks like RAS's.
 bool is_ras_json(std::string_view document);
 
-// Also mends the comma that NCCL 2.28 leaves out. Evidence cites `first_line`. Fails if the document is damaged.
+// Reads an answer in JSON, even with the comma missing that NCCL 2.28 leaves out. All evidence cites `first_line`.
+// Fails if the document is damaged.
 Result<RasReport> parse_ras_json(std::string_view source, size_t first_line, std::string_view document);
 
 // Reads the text, which may hold several reports or only a part of one, line by line.
@@ -28,11 +29,13 @@ class RasTextParser {
   // `text` has no blanks at either end. Returns whether the line belongs to a report.
   bool parse_line(std::string_view text, std::string_view source, size_t number);
 
-  // The reports that got as far as their communicators. Call it once.
+  // Returns the reports that got as far as their table of communicators. Call it once, after the last line.
   std::vector<RasReport> finish();
 
  private:
+  // The part of a report that the last line was in.
   enum class Part : uint8_t { outside, summary, totals, table, faults };
+  // What the list under the last heading is about.
   enum class List : uint8_t { none, unresponsive, dead, counts, statuses, errors };
 
   RasReport& report() { return reports_.back(); }
@@ -43,7 +46,7 @@ class RasTextParser {
   bool parse_summary(std::string_view text);
   bool parse_fault(std::string_view text);
   bool parse_rank(std::string_view text);
-  RasRankSet* find_set(std::string_view claim);
+  RasRankSet* find_set(std::string_view statement);
   [[nodiscard]] Evidence cite(std::string_view text) const;
 
   std::vector<RasReport> reports_;
@@ -51,11 +54,11 @@ class RasTextParser {
   size_t number_ = 0;
   Part part_ = Part::outside;
   List list_ = List::none;
-  std::map<unsigned, unsigned> sizes_;    // of communicators, by their group in the table
-  std::map<std::string, size_t> places_;  // of communicators in the report, by their label
-  size_t communicator_ = 0;
-  std::string operation_;
-  std::string claim_;  // what was last said of several ranks, such as "have status INIT"
+  std::map<unsigned, unsigned> sizes_;     // of communicators, by their group in the table
+  std::map<std::string, size_t> indexes_;  // indexes of communicators in the report, by their label
+  size_t communicator_ = 0;                // the index of the one under whose heading the lines stand
+  std::string operation_;                  // whose counts are being listed
+  std::string statement_;                  // what was last said of several ranks, such as "have status INIT"
 };
 
 }  // namespace gpusleuth

@@ -13,7 +13,7 @@ namespace {
 
 using Value = DataTree::Value;
 
-// Of ncclResult_t.
+// Values of ncclResult_t.
 constexpr int64_t kSuccess = 0;
 constexpr int64_t kInProgress = 7;
 
@@ -22,6 +22,7 @@ std::string short_text(Value value) {
   return mask_secrets(value.text().substr(0, kLongest));
 }
 
+// Returns 0 for anything but a number from 0 to below `limit`.
 unsigned small_number(Value value, unsigned limit) {
   const int64_t number = value.integer().value_or(0);
   if (number >= 0 && number < limit) {
@@ -38,6 +39,7 @@ RasProcess process_of(Value rank) {
   return process;
 }
 
+// Returns the word that RAS's text has for this status.
 std::string status_of(Value status) {
   if (status["abort_flag"].integer() == 1) {
     return "ABORT";
@@ -132,9 +134,9 @@ class JsonReportReader {
     if (!is_dead && listed["status"]["unresponsive"].integer() != 1) {
       add_rank(communicator.statuses["NOCOMM"], rank);
     } else if (lost_.insert(process).second) {
-      report_.lost.push_back({process, is_dead,
-                              cite(fmt::format("process {} on {} is {}", process.pid, process.host,
-                                               is_dead ? "considered dead" : "unresponsive"))});
+      const std::string_view state = is_dead ? "considered dead" : "unresponsive";
+      report_.lost.push_back(
+          {process, is_dead, cite(fmt::format("process {} on {} is {}", process.pid, process.host, state))});
     }
   }
 
@@ -152,8 +154,11 @@ bool is_ras_json(std::string_view document) {
 Result<RasReport> parse_ras_json(std::string_view source, size_t first_line, std::string_view document) {
   static const Pattern lacks_comma(R"re("nvml_dev": *-?\d+(\s+)"status")re");
   const std::string mended = lacks_comma.replace(document, [](std::string_view /*blanks*/) { return ","; });
-  return read_json_tree(mended).map(
-      [&](const DataTree& tree) { return JsonReportReader(source, first_line).read(tree.root()); });
+  const Result<DataTree> tree = read_json_tree(mended);
+  if (!tree) {
+    return fail(tree.error());
+  }
+  return JsonReportReader(source, first_line).read(tree->root());
 }
 
 }  // namespace gpusleuth

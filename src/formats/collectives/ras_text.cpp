@@ -8,7 +8,7 @@
 namespace gpusleuth {
 namespace {
 
-// One with a bug in 2.27 prints ranks and sizes in the billions.
+// Drops a rank or a size that no job can have. A bug in NCCL 2.27 makes it print some in the billions.
 std::optional<unsigned> within_job(std::optional<unsigned> number) {
   if (number < kMostJobRanks) {
     return number;
@@ -44,7 +44,7 @@ void RasTextParser::begin_report() {
   part_ = Part::summary;
   list_ = List::none;
   sizes_.clear();
-  places_.clear();
+  indexes_.clear();
 }
 
 // The lines that only RAS prints. People paste a report from any of them on.
@@ -67,8 +67,8 @@ bool RasTextParser::parse_heading(std::string_view text) {
     report().is_cut = true;
     return true;
   }
-  const Match heading = text.starts_with('#') ? of_communicator.find(text) : Match();
-  const Match losses = contains(text, " job proc") ? lost.find(text) : Match();
+  const Match heading = of_communicator.find_with_hint(text, "#");
+  const Match losses = lost.find_with_hint(text, " job proc");
   if (!heading && !losses) {
     return false;
   }
@@ -82,13 +82,13 @@ bool RasTextParser::parse_heading(std::string_view text) {
     report().lost_counts.push_back(cite(text));
     return true;
   }
-  const auto [place, is_new] = places_.try_emplace(std::string(cut(text, ")").first), report().communicators.size());
+  const auto [place, is_new] = indexes_.try_emplace(std::string(cut(text, ")").first), report().communicators.size());
   if (is_new) {
     report().communicators.push_back({.hash = heading.text(2), .size = sizes_[heading.whole(1).value_or(0)]});
   }
   communicator_ = place->second;
   list_ = text.ends_with("ERROR") ? List::errors : List::statuses;
-  claim_.clear();
+  statement_.clear();
   return true;
 }
 
@@ -141,14 +141,14 @@ bool RasTextParser::parse_fault(std::string_view text) {
   if (const Match match = differ.find(text)) {
     operation_ = match.text(1);
     list_ = operation_.empty() ? List::statuses : List::counts;
-    claim_.clear();
+    statement_.clear();
     return true;
   }
   if (const Match match = several.find(text)) {
-    claim_ = match.text(2);
+    statement_ = match.text(2);
     if (list_ == List::errors) {
       communicator().errors.push_back(cite(text));
-    } else if (RasRankSet* set = find_set(claim_)) {
+    } else if (RasRankSet* set = find_set(statement_)) {
       *set = {.size = within_job(match.whole(1)).value_or(0), .from = cite(text)};
     }
     return true;
@@ -178,7 +178,7 @@ bool RasTextParser::parse_rank(std::string_view text) {
     if (is_alone) {
       communicator().errors.push_back(cite(text));
     }
-  } else if (RasRankSet* set = find_set(is_alone ? match[2] : claim_)) {
+  } else if (RasRankSet* set = find_set(first_nonempty({match[2], statement_}))) {
     if (is_alone) {
       *set = {.size = 1, .from = cite(text)};
     }
@@ -187,17 +187,17 @@ bool RasTextParser::parse_rank(std::string_view text) {
   return true;
 }
 
-// Null if the words give neither a count nor a status.
-RasRankSet* RasTextParser::find_set(std::string_view claim) {
+// Returns the set of ranks of which the statement holds, or null if it gives neither a count nor a status.
+RasRankSet* RasTextParser::find_set(std::string_view statement) {
   if (list_ == List::statuses) {
-    const std::string_view status = cut(claim, " status ").second;
+    const std::string_view status = cut(statement, " status ").second;
     if (!is_one_of(status, "NOCOMM UNKNOWN INIT RUNNING FINALIZE ABORT")) {
       return nullptr;
     }
     return &communicator().statuses[std::string(status)];
   }
-  std::optional<uint64_t> count = parse_number<uint64_t>(cut(claim, "up to operation ").second);
-  if (contains(claim, "not launched any")) {
+  std::optional<uint64_t> count = parse_number<uint64_t>(cut(statement, "up to operation ").second);
+  if (contains(statement, "not launched any")) {
     count = 0;
   }
   auto& counts = communicator().counts;

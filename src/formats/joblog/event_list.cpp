@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "formats/paste/parser.hpp"
 
 namespace gpusleuth::joblog {
 namespace {
@@ -13,11 +14,16 @@ constexpr size_t kMostRanksOfEvents = 65536;
 constexpr size_t kFarthestRepeat = 16;
 constexpr size_t kMostWorkBetweenRepeats = 2;
 
+// Exceptions are the same if their names are, since their messages hold values that differ from rank to rank.
+bool is_same_failure(const LogEvent& known, const LogEvent& event) {
+  if (event.signature == nullptr || event.has_role(LogSignature::Role::exception)) {
+    return cut(known.message, ":").first == cut(event.message, ":").first;
+  }
+  return known.value == event.value;
+}
+
 bool is_repeat(const LogEvent& known, const LogEvent& event) {
-  const bool is_same_failure = event.signature == nullptr || event.has_role(LogSignature::Role::exception)
-                                   ? cut(known.message, ":").first == cut(event.message, ":").first
-                                   : known.value == event.value;
-  return is_same_failure && known.signature == event.signature && known.signal == event.signal &&
+  return known.signature == event.signature && known.signal == event.signal && is_same_failure(known, event) &&
          known.location == event.location && known.is_exception == event.is_exception && !known.was_handled &&
          known.job == event.job &&
          (known.certainty == LogEvent::Certainty::warning) == (event.certainty == LogEvent::Certainty::warning);
@@ -44,7 +50,7 @@ void merge(LogEvent& known, const LogEvent& repeat) {
 
 }  // namespace
 
-EventList::Number EventList::add(LogEvent event) {
+EventList::Number EventList::add(LogEvent&& event) {
   for (size_t back = 1; back <= std::min(kFarthestRepeat, events_.size()); ++back) {
     const size_t at = events_.size() - back;
     if (events_[at].has_role(LogSignature::Role::restart) ||
@@ -63,11 +69,16 @@ EventList::Number EventList::add(LogEvent event) {
     drop_second_quarter(events_);
     drop_second_quarter(numbers_);
   }
+  event.from = paste::Line{event.message, source_, event.from.line}.evidence();
   events_.push_back(std::move(event));
   return numbers_.emplace_back(next_number_++);
 }
 
 LogEvent* EventList::find(Number number) {
+  // Nearly always it is one of the latest events, whose numbers have no gaps.
+  if (const size_t age = next_number_ - number; age <= std::min(numbers_.size(), kMostEvents / 2)) {
+    return &events_[events_.size() - age];
+  }
   const auto place = std::ranges::lower_bound(numbers_, number);
   if (place == numbers_.end() || *place != number) {
     return nullptr;

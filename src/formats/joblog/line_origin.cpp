@@ -16,8 +16,11 @@ bool strip_rank(JobLine& line) {
   }
   Match match = rank.find(line.text);
   if (match) {
-    line.rank = match.whole(1);
-  } else if (match = local_rank.find(line.text); !match) {
+    line.rank_text = match[1];
+  } else {
+    match = local_rank.find(line.text);
+  }
+  if (!match) {
     return false;
   }
   line.process = trim(match[0]);
@@ -29,14 +32,14 @@ bool strip_rank(JobLine& line) {
 bool strip_actor(JobLine& line) {
   static const Pattern actor(R"(^\((?:[^()]|\([^()]*\)){0,80}?pid=\d+(?:, ip=([\w.:]+))?\) ?|^\(raylet[^)]*\) )");
   static const Pattern rank(R"((?:rank=|_TP|_DP)(\d+) pid)");
-  const Match match = line.text.starts_with('(') ? actor.find(line.text) : Match();
+  const Match match = actor.find_with_hint(line.text, "(");
   if (!match) {
     return false;
   }
   line.process = trim(match[0]);
   line.host = match[1];
   if (contains(match[0], "Worker")) {
-    line.rank = rank.find(match[0]).whole(1);
+    line.rank_text = rank.find(match[0])[1];
   }
   line.text.remove_prefix(match[0].size());
   return true;
@@ -54,11 +57,12 @@ bool strip_logger(JobLine& line) {
   if (!match) {
     return false;
   }
+  // These groups hold the first letter of a level.
   for (const size_t level : {1U, 2U, 3U, 4U, 6U}) {
     line.is_warning = line.is_warning || (!match[level].empty() && contains("WID", match[level]));
   }
   if (!match[5].empty()) {
-    line.rank = match.whole(5);
+    line.rank_text = match[5];
   }
   line.text.remove_prefix(match[0].size());
   return true;

@@ -11,7 +11,7 @@ namespace {
 
 using ReportState = StackReport::State;
 
-// In the order of the states. A collective's name follows the first.
+// In the order of StackReport::State. The first is followed by the name of a collective.
 constexpr std::array<std::string_view, 8> kStateWords{"in",      "waiting", "asleep", "busy",
                                                       "blocked", "stopped", "ended",  "going on"};
 constexpr std::string_view kCaller = " <- ";
@@ -25,20 +25,24 @@ std::string write_numbers(std::span<const unsigned> numbers) {
     while (length < numbers.size() && numbers[length] == numbers[length - 1] + 1) {
       ++length;
     }
-    runs.push_back(length == 1 ? std::to_string(numbers[0]) : fmt::format("{}-{}", numbers[0], numbers[length - 1]));
+    if (length == 1) {
+      runs.push_back(std::to_string(numbers[0]));
+    } else {
+      runs.push_back(fmt::format("{}-{}", numbers[0], numbers[length - 1]));
+    }
     numbers = numbers.subspan(length);
   }
   return join(runs, ",");
 }
 
-// Empty for a list that is damaged, or longer than one host's can be.
+// Reads "0,2-3". The result is empty for a list that is damaged, or is longer than one host's can be.
 std::vector<unsigned> parse_numbers(std::string_view text) {
   constexpr size_t kMostOnOneHost = 1024;
   std::vector<unsigned> numbers;
   for (const std::string_view run : split(text, ',')) {
     const auto [from, to] = cut(run, "-");
     const auto first = parse_number<unsigned>(from);
-    const auto last = to.empty() ? first : parse_number<unsigned>(to);
+    const auto last = parse_number<unsigned>(first_nonempty({to, from}));
     if (!first || last < first || numbers.size() + (*last - *first) >= kMostOnOneHost ||
         (!numbers.empty() && *first <= numbers.back())) {
       return {};
@@ -52,11 +56,16 @@ std::vector<unsigned> parse_numbers(std::string_view text) {
 
 std::string write_subject(const StackReport& report) {
   const bool is_one = report.size() == 1;
-  std::vector<unsigned> pids = report.pids;
-  std::ranges::sort(pids);
-  std::string words = report.ranks.empty()
-                          ? fmt::format("{} {}", is_one ? "process" : "processes", write_numbers(pids))
-                          : fmt::format("{} {}", is_one ? "rank" : "ranks", write_numbers(report.ranks));
+  std::string words;
+  if (report.ranks.empty()) {
+    std::vector<unsigned> pids = report.pids;
+    std::ranges::sort(pids);
+    words = is_one ? "process " : "processes ";
+    words += write_numbers(pids);
+  } else {
+    words = is_one ? "rank " : "ranks ";
+    words += write_numbers(report.ranks);
+  }
   if (report.world_size > 0) {
     words += fmt::format(" of {}", report.world_size);
   }
@@ -72,8 +81,9 @@ std::string write_line(const StackReport& report) {
   if (report.state != ReportState::went_on) {
     line += fmt::format(" for {:.0f} s", report.seconds);
   }
+  std::string_view separator = ", at ";
   for (const CodeLocation& frame : report.frames) {
-    line += &frame == report.frames.data() ? ", at " : kCaller;
+    line += std::exchange(separator, kCaller);
     line += frame.in_words();
   }
   if (!report.source_line.empty()) {
@@ -110,12 +120,17 @@ std::optional<StackReport> parse_stack_line(std::string_view line) {
   static const Pattern form(
       R"(^(\S+Z) (\S*): (rank|process)(?:e?s)? ([\d,-]*\d)(?: of (\d+))?, (?:in (\w+)|(going on|[a-z]+))(?: for (\d+) s)?(?:, at (.*))?$)");
   const std::string_view text = cut(line, kOwnLinePrefix).second;
-  const Match match = text.empty() || text.size() > kLongestLine ? Match() : form.find(text);
+  if (text.empty() || text.size() > kLongestLine) {
+    return std::nullopt;
+  }
+  const Match match = form.find(text);
   if (!match) {
     return std::nullopt;
   }
-  const auto* word =
-      match[7].empty() ? kStateWords.begin() : std::find(kStateWords.begin() + 1, kStateWords.end(), match[7]);
+  const auto* word = kStateWords.begin();
+  if (!match[7].empty()) {
+    word = std::find(kStateWords.begin() + 1, kStateWords.end(), match[7]);
+  }
   const std::optional<double> time = parse_timestamp(match[1]);
   std::vector<unsigned> numbers = parse_numbers(match[4]);
   if (word == kStateWords.end() || !time || numbers.empty()) {
@@ -131,7 +146,11 @@ std::optional<StackReport> parse_stack_line(std::string_view line) {
                      .frames = parse_frames(frames),
                      .source_line = std::string(source),
                      .from = {.text = std::string(cut(text, " ").second)}};
-  (match[3] == "rank" ? report.ranks : report.pids) = std::move(numbers);
+  if (match[3] == "rank") {
+    report.ranks = std::move(numbers);
+  } else {
+    report.pids = std::move(numbers);
+  }
   return report;
 }
 

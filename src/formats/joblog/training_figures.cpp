@@ -7,9 +7,9 @@
 namespace gpusleuth::joblog {
 namespace {
 
-// A running mean in brackets is steadier than the one step before it.
+// Reads a match of kFigure. Where a running mean follows in brackets, it is used, since it is steadier.
 std::optional<double> seconds_in(const Match& match) {
-  const std::optional<double> figure = match[3].empty() ? match.number(1) : match.number(3);
+  const auto figure = parse_number<double>(first_nonempty({match[3], match[1]}));
   if (figure && match[2] == "ms") {
     return *figure / 1000;
   }
@@ -48,7 +48,8 @@ void TrainingFigures::parse_loss(const paste::Line& line) {
   if (!match || of_validation.find(line.text.substr(0, static_cast<size_t>(match[1].data() - line.text.data())))) {
     return;
   }
-  const bool is_bad = match[1].back() > '9' || (match.number(1) == 0 && bad_gradient.find(line.text));
+  const bool is_nan_or_inf = match[1].back() > '9';
+  const bool is_bad = is_nan_or_inf || (match.number(1) == 0 && bad_gradient.find(line.text));
   if (!is_bad) {
     loss_ = {line.evidence()};
   } else if (!is_before_first_step.find(line.text) && loss_.bad_lines++ == 0) {
@@ -66,7 +67,10 @@ void TrainingFigures::parse_times(const paste::Line& line) {
   // Evaluation is lighter than training, and an epoch's first step waits for the workers to start.
   static const Pattern untypical(R"((?i)\b(?:test|val|valid|validation|eval|evaluation)\b|[\[ (] *0+/\d)");
   const std::optional<double> waited = seconds_in(data.find(line.text));
-  const std::optional<double> whole = waited ? seconds_in(step.find(line.text)) : std::nullopt;
+  if (!waited) {
+    return;
+  }
+  const std::optional<double> whole = seconds_in(step.find(line.text));
   if (!whole || *whole <= 0 || *waited > *whole || untypical.find(line.text)) {
     return;
   }

@@ -8,14 +8,18 @@
 namespace gpusleuth::paste {
 namespace {
 
-// A host has one answer to each of these, so a second would overwrite the first. Logs and tests add up.
+// A host has only one listing in each of these formats, so a second would overwrite the first. Logs and tests add up.
 constexpr std::string_view kListings =
     "nvidia-smi nvidia-smi-q nvidia-smi-xml nvidia-smi-topo nvidia-smi-topo-p2p nvlink-status nvlink-errors "
     "rocm-smi-json gpustat top free "
     "amd-smi-json dcgm-exporter ibstat ibv_devinfo rdma-link numactl gpusleuth-bundle";
 
 std::string folder_of(const std::string& path) {
-  return path.substr(0, path.rfind('/') == std::string::npos ? 0 : path.rfind('/'));
+  const size_t slash = path.rfind('/');
+  if (slash == std::string::npos) {
+    return "";
+  }
+  return path.substr(0, slash);
 }
 
 // AMD's tools and lspci give several listings under one format's name, so those are known by what they hold.
@@ -33,8 +37,9 @@ std::vector<std::string> listings_in(const ParsedFile& parsed, const Facts& fact
   return listings;
 }
 
-// The name under which each file's unnamed part goes; empty for the common host.
-std::vector<std::string> name_apart(const std::vector<ParsedFile>& files) {
+// Returns, for each file, the name that its output gets if that names no host. It is empty if nothing shows that the
+// file is of another host than the rest.
+std::vector<std::string> stand_in_names(const std::vector<ParsedFile>& files) {
   std::map<std::string, std::vector<size_t>> files_with;
   for (size_t at = 0; at < files.size(); ++at) {
     if (const auto unnamed = files[at].hosts.find(""); unnamed != files[at].hosts.end()) {
@@ -45,28 +50,30 @@ std::vector<std::string> name_apart(const std::vector<ParsedFile>& files) {
   }
   std::vector<std::string> names(files.size());
   std::set<std::string> host_folders;
-  for (const auto& [listing, places] : files_with) {
+  for (const auto& [listing, indexes] : files_with) {
     std::map<std::string, size_t> in_folder;
-    for (const size_t at : places) {
+    for (const size_t at : indexes) {
       ++in_folder[folder_of(files[at].input.path)];
     }
-    for (const size_t at : places) {
+    for (const size_t at : indexes) {
       const std::string folder = folder_of(files[at].input.path);
       if (in_folder[folder] > 1) {
         names[at] = files[at].input.path;
-      } else if (places.size() > 1) {
+      } else if (indexes.size() > 1) {
         host_folders.insert(folder);
       }
     }
   }
   for (size_t at = 0; at < files.size(); ++at) {
     const std::string folder = folder_of(files[at].input.path);
-    names[at] = names[at].empty() && host_folders.contains(folder) ? folder : names[at];
+    if (names[at].empty() && host_folders.contains(folder)) {
+      names[at] = folder;
+    }
   }
   return names;
 }
 
-void rename(ParsedFile& parsed, const std::string& from, const std::string& to) {
+void rename_host(ParsedFile& parsed, const std::string& from, const std::string& to) {
   Facts facts = std::move(parsed.hosts.extract(from).mapped());
   facts.host = to;
   parsed.hosts[to].absorb(std::move(facts));
@@ -82,7 +89,7 @@ void keep_bundles_apart(std::vector<ParsedFile>& files) {
   }
   for (const auto& [host, bundles] : by_host) {
     for (size_t at = 0; bundles.size() > 1 && at < bundles.size(); ++at) {
-      rename(*bundles[at], host, fmt::format("{} ({})", host, bundles[at]->input.path));
+      rename_host(*bundles[at], host, fmt::format("{} ({})", host, bundles[at]->input.path));
     }
   }
 }
@@ -95,7 +102,8 @@ std::set<std::string> hosts_tested_in(const ParsedFile& parsed) {
   return hosts;
 }
 
-void hand_out_tests(ParsedFile& parsed) {
+// Moves each test that ran on one host to that host.
+void distribute_tests(ParsedFile& parsed) {
   std::vector<CollectiveTest> tests = std::exchange(parsed.hosts[""].collective_tests, {});
   for (size_t at = 0; at < tests.size(); ++at) {
     const std::string& host = parsed.tested_hosts[at];
@@ -106,7 +114,8 @@ void hand_out_tests(ParsedFile& parsed) {
   }
 }
 
-// A test names its host, but often a container's. So that counts only where it tells tests from each other.
+// A collective test names its host, but that is often a container's name. So it is used only if the tests name at
+// least two hosts.
 void keep_tests_apart(std::vector<ParsedFile>& files) {
   std::set<std::string> all;
   for (const ParsedFile& parsed : files) {
@@ -115,13 +124,13 @@ void keep_tests_apart(std::vector<ParsedFile>& files) {
   if (all.size() < 2) {
     return;
   }
-  const std::vector<std::string> apart = name_apart(files);
+  const std::vector<std::string> stand_ins = stand_in_names(files);
   for (size_t at = 0; at < files.size(); ++at) {
     const std::set<std::string> own = hosts_tested_in(files[at]);
     if (own.size() > 1) {
-      hand_out_tests(files[at]);
-    } else if (own.size() == 1 && apart[at].empty()) {
-      rename(files[at], "", *own.begin());
+      distribute_tests(files[at]);
+    } else if (own.size() == 1 && stand_ins[at].empty()) {
+      rename_host(files[at], "", *own.begin());
     }
   }
 }
@@ -131,21 +140,26 @@ void keep_tests_apart(std::vector<ParsedFile>& files) {
 std::vector<Facts> group_by_host(std::vector<ParsedFile> files) {
   keep_bundles_apart(files);
   keep_tests_apart(files);
-  const std::vector<std::string> apart = name_apart(files);
-  std::map<std::string, std::set<std::string>> named_in;  // by the name of a group of files
+  const std::vector<std::string> stand_ins = stand_in_names(files);
+  std::map<std::string, std::set<std::string>> named_in;  // the hosts that files name, by those files' stand-in name
   for (size_t at = 0; at < files.size(); ++at) {
     for (const auto& [name, facts] : files[at].hosts) {
       if (!name.empty()) {
-        named_in[apart[at]].insert(name);
+        named_in[stand_ins[at]].insert(name);
       }
     }
   }
   std::map<std::string, Facts> hosts;
   for (size_t at = 0; at < files.size(); ++at) {
     for (auto& [name, facts] : files[at].hosts) {
-      const std::set<std::string>& named = named_in[apart[at]];
-      const std::string fallback = named.size() == 1 ? *named.begin() : apart[at];
-      facts.host = name.empty() ? fallback : name;
+      const std::set<std::string>& named = named_in[stand_ins[at]];
+      if (!name.empty()) {
+        facts.host = name;
+      } else if (named.size() == 1) {
+        facts.host = *named.begin();
+      } else {
+        facts.host = stand_ins[at];
+      }
       Facts& host = hosts[facts.host];
       host.absorb(std::move(facts));
     }

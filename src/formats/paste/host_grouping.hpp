@@ -6,8 +6,10 @@
 
 namespace gpusleuth::paste {
 
-// Joins what several files say of one host. Output that names no host goes to the only one that is named, if there is
-// one. Two such files with the same kind of listing are two hosts, named by their folders or else by their paths.
+// Joins what several files say of each host, and returns the hosts in the order of their names.
+// Output that names no host goes to the only host that the other output names, if there is just one. But two such files
+// with the same kind of listing, such as nvidia-smi's table, must be of two hosts. Those are named after their folders,
+// or after their paths if they share a folder.
 std::vector<Facts> group_by_host(std::vector<ParsedFile> files);
 
 }  // namespace gpusleuth::paste

@@ -9,7 +9,7 @@
 #include "formats/paste/gpu/amd_items.hpp"
 #include "formats/paste/network/copy_tests.hpp"
 #include "formats/paste/network/ras_output.hpp"
-#include "formats/paste/parser.hpp"
+#include "formats/paste/parser_factories.hpp"
 #include "formats/text/json_nesting.hpp"
 
 namespace gpusleuth::paste {
@@ -27,11 +27,12 @@ std::string as_text(const OrderedJson& json) {
   return "";
 }
 
+// Collects the lines of a document until its brackets close, and then looks at which tool wrote it.
 class JsonParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     constexpr size_t kLargestDocument = size_t{16} << 20U;
     // An ordered object looks through all its keys for each new one.
     constexpr size_t kMostKeys = 1024;
@@ -43,21 +44,22 @@ class JsonParser final : public Parser {
       finish();
     }
     if (document_.empty() && !opens) {
-      return Claim::no;
+      return Recognition::none;
     }
     source_ = line.source;
     line_starts_.emplace_back(document_.size(), line.number);
     document_.append(text).append("\n");
     nesting_.follow(text);
     if (nesting_.is_too_deep() || nesting_.most_keys() > kMostKeys) {
-      section().note(fmt::format("the JSON from line {} is not read: it has more than {} levels, or {} keys in one",
-                                 line_starts_.front().second, JsonNesting::kDeepest, kMostKeys));
+      section().note(fmt::format(
+          "the JSON from line {} is not read, because it has more than {} levels, or more than {} keys in one object",
+          line_starts_.front().second, JsonNesting::kDeepest, kMostKeys));
       reset();
     } else if (!nesting_.is_open()) {
       const bool known = read_document();
       if (!known && line_starts_.size() == 1) {
         reset();
-        return Claim::no;
+        return Recognition::none;
       }
       if (known) {
         reset();
@@ -65,7 +67,7 @@ class JsonParser final : public Parser {
         finish();
       }
     }
-    return Claim::yes;
+    return Recognition::certain;
   }
 
   void finish() override {
@@ -84,7 +86,8 @@ class JsonParser final : public Parser {
     cursor_ = 0;
   }
 
-  // Readers go through a document in its order, so the next place of a word is the one that is meant.
+  // Returns evidence with the line on which `word` next stands. The JSON library keeps no positions, but a document is
+  // read in its own order, so the next occurrence is the one that is meant.
   Evidence cite(std::string_view word, std::string text) {
     constexpr size_t kFarthest = 65536;
     const size_t found = std::string_view(document_).substr(cursor_, kFarthest).find(word);
@@ -95,6 +98,7 @@ class JsonParser final : public Parser {
     return {std::string(source_), std::prev(after)->second, std::move(text)};
   }
 
+  // Returns whether the document is of a known tool.
   bool read_document() {
     if (read_ras_document(section(), source_, line_starts_.front().second, document_)) {
       return true;
@@ -103,12 +107,14 @@ class JsonParser final : public Parser {
       return false;
     }
     const OrderedJson json = OrderedJson::parse(document_, nullptr, false);
-    const OrderedJson& diagnostic =
-        member(json, json.contains("DCGM Diagnostic") ? "DCGM Diagnostic" : "DCGM GPU Diagnostic");
+    for (const char* key : {"DCGM Diagnostic", "DCGM GPU Diagnostic"}) {
+      if (const OrderedJson& diagnostic = member(json, key); !diagnostic.is_null()) {
+        read_diagnostic(json, diagnostic);
+        return true;
+      }
+    }
     const OrderedJson& amd_gpus = json.is_array() ? json : member(json, "gpu_data");
-    if (!diagnostic.is_null()) {
-      read_diagnostic(json, diagnostic);
-    } else if (json.contains("nvbandwidth")) {
+    if (json.contains("nvbandwidth")) {
       read_nvbandwidth(member(json, "nvbandwidth"));
     } else if (amd_gpus.is_array() && !amd_gpus.empty() && member(amd_gpus.front(), "gpu").is_number()) {
       read_amd_smi(amd_gpus);
@@ -161,12 +167,14 @@ class JsonParser final : public Parser {
     static const Pattern device(R"(^\d+: (.*?)(?: \([0-9a-fA-F:]+\).*)?$)");
     Facts& facts = section().facts("nvbandwidth-json");
     const OrderedJson& devices = member(json, "GPU Device list");
-    const std::string first = devices.is_array() && !devices.empty() ? as_text(devices.front()) : "";
+    std::string model;
+    if (devices.is_array() && !devices.empty()) {
+      model = device.find(as_text(devices.front())).text(1);
+    }
     for (const OrderedJson& test : member(json, "testcases")) {
       const std::string name = as_text(member(test, "name"));
       const auto path = nvbandwidth_path(name);
-      CopyTest copy{path.value_or(CopyTest::Path::host), name, device.find(first).text(1),
-                    static_cast<unsigned>(devices.size())};
+      CopyTest copy{path.value_or(CopyTest::Path::host), name, model, static_cast<unsigned>(devices.size())};
       unsigned row = 0;
       for (const OrderedJson& cells : member(test, "bandwidth_matrix")) {
         unsigned column = 0;
@@ -190,8 +198,8 @@ class JsonParser final : public Parser {
   bool read_rocm_smi(const OrderedJson& json) {
     bool found = false;
     for (const auto& [card, items] : json.items()) {
-      const auto index = card.starts_with("card") ? parse_number<unsigned>(card.substr(4)) : std::nullopt;
-      if (!index || !items.is_object()) {
+      const auto index = parse_number<unsigned>(cut(card, "card").second);
+      if (!card.starts_with("card") || !index || !items.is_object()) {
         continue;
       }
       GpuFacts gpu{.vendor = Vendor::amd, .index = index, .listed = cite(card, card)};
@@ -222,9 +230,10 @@ class JsonParser final : public Parser {
       return;
     }
     for (const auto& [key, value] : items.items()) {
-      const std::string text = value.contains("value") ? fmt::format("{} {}", as_text(member(value, "value")),
-                                                                     as_text(member(value, "unit")))
-                                                       : as_text(value);
+      std::string text = as_text(value);
+      if (value.contains("value")) {
+        text = fmt::format("{} {}", as_text(member(value, "value")), as_text(member(value, "unit")));
+      }
       if (text.empty()) {
         read_amd_items(upper_case(key), value, gpu);
       } else {
@@ -237,11 +246,11 @@ class JsonParser final : public Parser {
   std::string_view source_;
   std::vector<std::pair<size_t, size_t>> line_starts_;  // offset and line number
   JsonNesting nesting_;
-  size_t cursor_ = 0;
+  size_t cursor_ = 0;  // the offset of the last word that cite() found
 };
 
 }  // namespace
 
-std::unique_ptr<Parser> make_json_parser(Section& section) { return std::make_unique<JsonParser>(section); }
+std::unique_ptr<Parser> make_json_parser(OutputSection& section) { return std::make_unique<JsonParser>(section); }
 
 }  // namespace gpusleuth::paste

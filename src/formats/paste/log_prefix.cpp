@@ -1,6 +1,8 @@
 #include "formats/paste/log_prefix.hpp"
 
 #include <algorithm>
+#include <array>
+#include <string>
 
 #include "base/strings/timestamp.hpp"
 #include "base/text.hpp"
@@ -10,9 +12,9 @@
 namespace gpusleuth::paste {
 namespace {
 
-// A 9 in the shape stands for a digit, and a question mark for anything.
-bool has_shape(std::string_view text, std::string_view shape) {
-  return text.size() >= shape.size() && std::equal(shape.begin(), shape.end(), text.begin(), [](char want, char c) {
+// In `form`, a 9 stands for any digit and a question mark for any character.
+bool starts_like(std::string_view text, std::string_view form) {
+  return text.size() >= form.size() && std::equal(form.begin(), form.end(), text.begin(), [](char want, char c) {
            if (want == '9') {
              return is_digit(c);
            }
@@ -21,11 +23,15 @@ bool has_shape(std::string_view text, std::string_view shape) {
 }
 
 // dmesg -x: "kern  :warn  : ".
-bool has_facility(std::string_view line) { return has_shape(line, "??????:??????: "); }
+bool has_facility(std::string_view line) { return starts_like(line, "??????:??????: "); }
 
-// What stands in "[  12.345678]", "[Sun Feb 23 16:24:18 2025]" or "[Oct27 19:03]"; else nothing.
+// Returns what stands inside "[  12.345678]", "[Sun Feb 23 16:24:18 2025]" or "[Oct27 19:03]" at the start of the line,
+// or nothing.
 std::string_view bracketed_time(std::string_view line) {
-  const size_t end = line.starts_with('[') ? line.substr(0, 48).find(']') : std::string_view::npos;
+  if (!line.starts_with('[')) {
+    return {};
+  }
+  const size_t end = line.substr(0, 48).find(']');
   if (end == std::string_view::npos || end < 6 || !is_digit(line[end - 1]) || line.substr(end + 1, 1) > " ") {
     return {};
   }
@@ -33,92 +39,125 @@ std::string_view bracketed_time(std::string_view line) {
   if (contains(inside, ".") || contains(inside, ":")) {
     return inside;
   }
-  return std::string_view();
+  return {};
 }
 
-// An uptime, or the date of dmesg -T or -H. The times that programs' loggers put in brackets look otherwise.
-bool is_time_of_dmesg(std::string_view inside) {
-  const std::vector<std::string_view> words = split_words(inside);
-  if (!contains(inside, ":")) {
-    return words.size() == 1;
-  }
-  return !is_digit(inside[0]) && (words.size() == 5 || (words.size() <= 3 && words.back().size() == 5));
-}
-
+// Returns 0 for anything but the English abbreviation of a month. These dates are read here and not by a library,
+// because a line whose month is in another language, or whose year is missing, must still be recognised.
 int month_number(std::string_view name) {
   constexpr std::string_view kMonths = "JanFebMarAprMayJunJulAugSepOctNovDec";
-  const size_t at = name.size() == 3 ? kMonths.find(name) : std::string_view::npos;
-  if (at == std::string_view::npos || at % 3 != 0) {
+  const size_t at = kMonths.find(name);
+  if (name.size() != 3 || at == std::string_view::npos || at % 3 != 0) {
     return 0;
   }
   return static_cast<int>(at / 3) + 1;
 }
 
-// A month in another language gives no time, and the line still counts.
-std::optional<double> civil(int year, std::string_view month, std::string_view day, std::string_view clock) {
+// `clock` starts with "19:03:12". Returns Unix seconds, or nothing if there is no such date.
+std::optional<double> local_time_of(int year, std::string_view month, std::string_view day, std::string_view clock) {
   const auto whole = [](std::string_view digits) { return parse_number<int>(digits).value_or(0); };
-  if (!has_shape(clock, "99:99:99")) {
+  if (!starts_like(clock, "99:99:99")) {
     return std::nullopt;
   }
   return to_unix_seconds({year, month_number(month), whole(day), whole(clock.substr(0, 2)), whole(clock.substr(3, 2)),
                           static_cast<double>(whole(clock.substr(6, 2)))});
 }
 
-void read_bracket(std::string_view inside, Moment& moment) {
+// Reads the result of bracketed_time(). Returns whether it has one of dmesg's forms: an uptime, or the date of -T or
+// -H. The times that programs' loggers put in brackets look different.
+bool read_bracketed_time(std::string_view inside, Moment& moment) {
   if (!contains(inside, ":")) {
-    if (contains(inside, "+")) {
-      moment.uptime = std::nullopt;
-    } else {
-      moment.uptime = parse_number<double>(inside);
-    }
-    return;
+    // With a plus sign it is the time since the line before.
+    moment.uptime = parse_number<double>(inside);
+    return !contains(trim(inside), " ");
   }
-  const auto words = split_words(inside);
-  const auto time = words.size() == 5 ? civil(parse_number<int>(words[4]).value_or(0), words[1], words[2], words[3])
-                                      : parse_timestamp(inside);
+  // One more than dmesg -T prints, to show whether there are too many.
+  std::array<std::string_view, 6> words;
+  std::string_view rest = inside;
+  std::ranges::generate(words, [&] { return consume_word(rest); });
+  const auto count = static_cast<size_t>(std::ranges::find(words, "") - words.begin());
+  std::optional<double> time;
+  if (count == 5) {
+    time = local_time_of(parse_number<int>(words[4]).value_or(0), words[1], words[2], words[3]);
+  } else {
+    time = parse_timestamp(inside);
+  }
   if (time) {
     moment.time = time;
   }
+  return !is_digit(inside[0]) && (count == 5 || (count <= 3 && words.at(count - 1).size() == 5));
 }
 
-// "Oct 27 19:03:12". Returns the rest of the line.
+// Each read_*_date function returns the rest of the line, or nothing if the line does not start with its form of date.
+
+// "Oct 27 19:03:12".
 std::optional<std::string_view> read_syslog_date(std::string_view line, double now, Moment& moment) {
   constexpr double kSecondsPerYear = 31556952;
   constexpr double kZoneSlack = 86400;
   const std::string_view month = consume_word(line);
   const std::string_view day = consume_word(line);
   const std::string_view clock = consume_word(line);
-  if (day.size() > 2 || !has_shape(day, "9") || !has_shape(clock, "99:99:99")) {
+  if (day.size() > 2 || !starts_like(day, "9") || !starts_like(clock, "99:99:99")) {
     return std::nullopt;
   }
   const int latest_year = 1971 + static_cast<int>(now / kSecondsPerYear);
   for (int year = latest_year; year > latest_year - 6 && !moment.time; --year) {
-    const auto time = civil(year, month, day, clock);
-    moment.time = time <= now + kZoneSlack ? time : std::nullopt;
+    // Looking up the time zone is slow, so a year that is clearly too late is ruled out without it.
+    const double roughly_month_start = (year - 1970 + ((month_number(month) - 1) / 12.0)) * kSecondsPerYear;
+    if (roughly_month_start > now + (7 * kZoneSlack)) {
+      continue;
+    }
+    const std::optional<double> time = local_time_of(year, month, day, clock);
+    if (time && *time <= now + kZoneSlack) {
+      moment.time = time;
+    }
   }
   moment.year_guessed = true;
   return line;
 }
 
-// One word, or journalctl's "Mon 2025-07-14 07:39:14 UTC". Returns the rest of the line.
+// parse_timestamp() for "2025-07-14T07:39:14,123456+00:00". A flood of messages has many lines to a second, so the last
+// result is kept.
+std::optional<double> parse_iso_timestamp(std::string_view text) {
+  static thread_local std::string last_second;
+  static thread_local std::string last_zone;
+  static thread_local std::optional<double> last_time;
+  const std::string_view second = text.substr(0, 19);
+  std::string_view zone = text.substr(second.size());
+  if (starts_like(zone, ".9") || starts_like(zone, ",9")) {
+    zone = {std::find_if_not(zone.begin() + 1, zone.end(), is_digit), zone.end()};
+  }
+  if (second != last_second || zone != last_zone) {
+    last_second = second;
+    last_zone = zone;
+    last_time = parse_timestamp(text);
+  }
+  return last_time;
+}
+
+// An ISO date in one word, or journalctl's "Mon 2025-07-14 07:39:14 UTC".
 std::optional<std::string_view> read_iso_date(std::string_view line, Moment& moment) {
-  if (has_shape(line, "??? 9999-99-99 99:99:99 ")) {
+  if (starts_like(line, "??? 9999-99-99 99:99:99 ")) {
     std::string_view rest = line.substr(24);
-    moment.time = parse_timestamp(line.substr(4, consume_word(rest) == "UTC" ? 23 : 19));
+    const bool is_utc = consume_word(rest) == "UTC";
+    moment.time = parse_iso_timestamp(line.substr(4, is_utc ? 23 : 19));
     return rest;
   }
-  if (!has_shape(line, "9999-99-99?99:99:99")) {
+  if (!starts_like(line, "9999-99-99?99:99:99")) {
     return std::nullopt;
   }
   const size_t end = std::min(line.find(' ', 19), line.size());
-  moment.time = parse_timestamp(line.substr(0, end));
+  moment.time = parse_iso_timestamp(line.substr(0, end));
   return line.substr(end);
 }
 
-// As a spreadsheet or a log viewer writes it. One whose day could be its month gives no time.
+// A date as a spreadsheet or a log viewer writes it. If its day and month could be swapped, it gives no time.
 std::optional<std::string_view> read_other_date(std::string_view line, Moment& moment) {
+  if (line.starts_with('[') || !contains(line.substr(0, 120), " kernel:")) {
+    return std::nullopt;
+  }
   std::string_view rest = line;
-  const auto stamp = contains(line.substr(0, 120), " kernel:") ? series::consume_stamp(rest) : std::nullopt;
+  const auto stamp = series::consume_stamp(rest);
   if (stamp && stamp->day && series::order_of_date(line) != series::DateOrder::either) {
     moment.time = series::Timeline().place(*stamp);
   }
@@ -128,7 +167,11 @@ std::optional<std::string_view> read_other_date(std::string_view line, Moment& m
   return rest;
 }
 
+// "6,1234,5678901,-;message".
 bool is_kmsg(std::string_view line) {
+  if (line.empty() || !is_digit(line[0])) {
+    return false;
+  }
   const size_t end = line.find_first_not_of("0123456789,");
   return end != std::string_view::npos && end >= 6 && line[end - 1] == ',' && contains(line.substr(end, 40), ";");
 }
@@ -139,29 +182,33 @@ bool has_log_prefix(std::string_view line) {
   if (line.starts_with('[')) {
     return !bracketed_time(line).empty() && !line.starts_with("[pod/");
   }
-  if (has_shape(line, "9999-99-99T99:99:99")) {
+  if (starts_like(line, "9999-99-99T99:99:99")) {
     // dmesg's own has a comma. Syslog's has six decimals or none, and a container's has nine.
     return line.size() > 27 && (line[19] != '.' || !is_digit(line[26]));
   }
-  return has_shape(line, "??? ?9 99:99:99") || has_shape(line, "<9>") || has_facility(line) || is_kmsg(line);
+  return starts_like(line, "??? ?9 99:99:99") || starts_like(line, "<9>") || has_facility(line) || is_kmsg(line);
 }
 
 LogPrefix parse_log_prefix(std::string_view line, double now) {
   LogPrefix prefix;
-  if (const auto record = is_kmsg(line) ? parse_kmsg_record(line) : std::nullopt) {
-    return {{.uptime = record->uptime}, {}, record->message, true};
+  if (is_kmsg(line)) {
+    if (const auto record = parse_kmsg_record(line)) {
+      return {{.uptime = record->uptime}, {}, record->message, true};
+    }
   }
-  if (has_shape(line, "<9>") || (has_facility(line) && line.starts_with("kern"))) {
+  if (starts_like(line, "<9>") || (has_facility(line) && line.starts_with("kern"))) {
     line.remove_prefix(line[0] == '<' ? 3 : 15);
     prefix.is_kernel = true;
   }
-  prefix.is_kernel = prefix.is_kernel || has_shape(line, "9999-99-99T99:99:99,");
-  if (!has_shape(line, "[9") && !has_shape(line, "[ ")) {
+  prefix.is_kernel = prefix.is_kernel || starts_like(line, "9999-99-99T99:99:99,");
+  if (!starts_like(line, "[9") && !starts_like(line, "[ ")) {
     auto rest = read_iso_date(line, prefix.moment);
     if (!rest) {
       rest = read_syslog_date(line, now, prefix.moment);
     }
-    rest = rest || line.starts_with('[') ? rest : read_other_date(line, prefix.moment);
+    if (!rest) {
+      rest = read_other_date(line, prefix.moment);
+    }
     line = rest.value_or(line);
   }
   line = trim(line);
@@ -169,17 +216,24 @@ LogPrefix parse_log_prefix(std::string_view line, double now) {
   // An uptime may stand before "HOST kernel:", after it, or alone.
   for (int turn = 0; turn < 2; ++turn) {
     if (const std::string_view inside = bracketed_time(line); !inside.empty()) {
-      read_bracket(inside, prefix.moment);
-      prefix.is_kernel = prefix.is_kernel || is_time_of_dmesg(inside);
+      if (read_bracketed_time(inside, prefix.moment)) {
+        prefix.is_kernel = true;
+      }
       line = trim(line.substr(inside.size() + 2));
     }
     std::string_view after = line;
     const std::string_view first = consume_word(after);
-    if (first == "kernel:" || consume_word(after) == "kernel:") {
-      prefix.host = first == "kernel:" || first.ends_with(':') ? prefix.host : first;
-      prefix.is_kernel = true;
-      line = trim(after);
+    if (first != "kernel:" && consume_word(after) != "kernel:") {
+      if (!line.starts_with('[')) {
+        break;
+      }
+      continue;
     }
+    if (!first.ends_with(':')) {
+      prefix.host = first;
+    }
+    prefix.is_kernel = true;
+    line = trim(after);
   }
   prefix.message = line;
   return prefix;

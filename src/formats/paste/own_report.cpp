@@ -4,7 +4,7 @@
 
 namespace gpusleuth::paste {
 
-bool OwnReport::owns(std::string_view line) {
+bool OwnReportFilter::is_report_line(std::string_view line) {
   // Below the headline, the text of every line starts in one column, after a label or none.
   constexpr size_t kColumn = 9;
   static const Pattern headline("^(?:WARNING  |CRITICAL  )(?:your code|this node|your code or this node): ");

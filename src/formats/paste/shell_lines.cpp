@@ -28,7 +28,7 @@ bool is_device_name(std::string_view name) {
   return form.find(name).found;
 }
 
-// With a capital it needs a hyphen, since tools print "GPU0: " and "NIC1: " themselves.
+// A name that starts with a capital must have a hyphen, since tools print "GPU0: " and "NIC1: " themselves.
 bool looks_like_host(std::string_view name) {
   static const Pattern form(R"(^(?:[a-z][a-z0-9.-]*\d[a-z0-9.-]*|\d+\.\d+\.\d+\.\d+|[A-Z][A-Za-z0-9]*-[\w.-]*\d)$)");
   static const Pattern uuid(R"(^(?:GPU|MIG)-[0-9a-fA-Fx]{8})");
@@ -37,12 +37,12 @@ bool looks_like_host(std::string_view name) {
 
 bool lists_host(std::string_view command, std::string_view name) {
   static const Pattern list(R"(\b(?:pdsh|clush) .*?-w ?["']?([\w.,-]+))");
-  const std::string_view hosts = contains_any(command, "pdsh|clush") ? list.find(command)[1] : "";
+  const std::string_view hosts = list.find_with_hint(command, "sh ")[1];
   return !hosts.empty() && std::ranges::count(split(hosts, ','), name) > 0;
 }
 
-// Each of these takes its prefix off the text, and says whether there was one.
-bool take_host(Carried& line, std::string_view command) {
+// Each strip_ function removes one kind of prefix from the text, and returns whether there was one.
+bool strip_host(Carried& line, std::string_view command) {
   const std::string_view text = line.text;
   const size_t colon = text.substr(0, 80).find_first_of(": ");
   if (colon == text.npos || text[colon] != ':' || (colon + 1 < text.size() && text[colon + 1] != ' ')) {
@@ -57,7 +57,7 @@ bool take_host(Carried& line, std::string_view command) {
   return true;
 }
 
-bool take_task(Carried& line) {
+bool strip_task(Carried& line) {
   static const Pattern task(
       R"(^(?: {0,4}(\d{1,5}):(?: |$)| *\[\d+,(\d+)\] ?<std(?:out|err)>:|\[(\d{1,5})\](?: |$)|\[pod/([^\]/]+)[^\]]*\](?: |$)))");
   static const Pattern numactl_row(R"(^ *\d+:(?: +\d{2,3})* +10(?: +\d{2,3})* *$)");
@@ -67,7 +67,7 @@ bool take_task(Carried& line) {
   if (!line.task.empty() || mark == text.npos || !contains(":,]p", text.substr(mark, 1))) {
     return false;
   }
-  // Or every row of a table would be tried.
+  // mpirun's prefix has a comma inside brackets. This keeps the rows of a CSV table from the slower patterns.
   if (text[mark] == ',' && !contains(text.substr(0, mark), "[")) {
     return false;
   }
@@ -81,11 +81,13 @@ bool take_task(Carried& line) {
 }
 
 // kubectl logs --timestamps prints nine decimals. A container runtime's own files may drop the zeros at their end.
-bool take_container_time(Carried& line) {
+bool strip_container_time(Carried& line) {
   static const Pattern stamp(
       R"(^(\d{4}-\d\d-\d\dT[\d:]{8}(\.\d{1,9})?(?:Z|[+-][\d:]{5}))( std(?:out|err) [FP])?(?: |$))");
-  const Match match =
-      line.time.empty() && line.text.size() >= 28 && line.text[10] == 'T' ? stamp.find(line.text) : Match();
+  if (!line.time.empty() || line.text.size() < 28 || line.text[10] != 'T') {
+    return false;
+  }
+  const Match match = stamp.find(line.text);
   if (!match || (match[2].size() <= 7 && match[3].empty())) {
     return false;
   }
@@ -111,7 +113,11 @@ std::string_view plain_text(std::string_view raw, std::string& buffer) {
     return raw;
   }
   buffer = escapes.replace(raw, [](std::string_view found) {
-    return std::string(found == "\xc2\xa0" || found == "\xe2\x80\x87" || found == "\xe2\x80\xaf" ? " " : "");
+    const bool is_non_breaking_blank = found == "\xc2\xa0" || found == "\xe2\x80\x87" || found == "\xe2\x80\xaf";
+    if (is_non_breaking_blank) {
+      return std::string(" ");
+    }
+    return std::string();
   });
   return buffer;
 }
@@ -131,7 +137,7 @@ std::optional<std::string> docker_log_text(std::string_view line) {
 }
 
 std::string_view unquoted(std::string_view line) {
-  // Three are Python's prompt.
+  // ">>>" is Python's prompt.
   while (line.starts_with('>') && !line.starts_with(">>>")) {
     line.remove_prefix(line.starts_with("> ") ? 2 : 1);
   }
@@ -139,15 +145,21 @@ std::string_view unquoted(std::string_view line) {
 }
 
 Carried unwrap_carriers(std::string_view line, std::string_view command) {
-  Carried carried{unquoted(line)};
-  while (take_task(carried) || take_container_time(carried) || take_host(carried, command)) {
+  Carried relayed{unquoted(line)};
+  while (strip_task(relayed) || strip_container_time(relayed) || strip_host(relayed, command)) {
   }
-  return carried;
+  return relayed;
 }
 
 std::string short_host_name(std::string_view host) {
-  const std::string_view name = host.find_first_not_of("0123456789.") == host.npos ? host : cut(host, ".").first;
-  return std::string(name == "localhost" ? "" : name);
+  const bool is_address = host.find_first_not_of("0123456789.") == host.npos;
+  if (!is_address) {
+    host = cut(host, ".").first;
+  }
+  if (host == "localhost") {
+    return "";
+  }
+  return std::string(host);
 }
 
 std::string name_of_task(std::string_view task) {
@@ -162,27 +174,35 @@ bool HostBanner::parse_line(std::string_view line) {
   static const Pattern hosts(R"(^([\w.,\[\]-]{1,200})(?: \(\d+\))?$)");
   static const Pattern outcome(
       R"(^([\w.-]{1,200}) \| (?:CHANGED|SUCCESS|FAILED) \| rc=\d+ >>$|^[\d:]{8} \[(?:SUCCESS|FAILURE)\] (?:\S+@)?([\w.-]{1,200}))");
-  if (const Match match = line.ends_with(">>") || contains(line.substr(0, 10), " [") ? outcome.find(line) : Match()) {
-    name_ = match.text(1) + match.text(2);
-    after_rule_ = false;
-    return closed_ = true;
+  if (line.ends_with(">>") || contains(line.substr(0, 10), " [")) {
+    if (const Match match = outcome.find(line)) {
+      name_ = match.text(1) + match.text(2);
+      after_rule_ = false;
+      closed_ = true;
+      return true;
+    }
   }
   const bool is_rule = (line.size() == 15 || line.size() == 16) && line.find_first_not_of('-') == line.npos;
   closed_ = is_rule && !closed_ && !name_.empty();
-  if (!closed_) {
-    name_ = after_rule_ && !is_rule ? hosts.find(line)[1] : "";
+  if (after_rule_ && !is_rule) {
+    name_ = hosts.find(line)[1];
+  } else if (!closed_) {
+    name_.clear();
   }
   after_rule_ = is_rule && !closed_;
   return !name_.empty();
 }
 
 std::string_view Prompt::remote_host() const {
-  // A host alone opens a shell, whose own prompt names it.
+  // ssh without a command opens a shell, whose own prompt then names the host.
   static const Pattern ssh(
       R"(^(?:sudo +)?ssh(?: +-[46AaCfgKkNnqTtvXxY]+| +-[bcEeFIiJLlmOoPpRS] *\S+)* +(?:\S+@)?(\w[\w.-]*) +\S)");
   static const Pattern exec(
       R"(^kubectl(?: +-n +\S+| +--\S+=\S+)* +exec(?: +-[it]+| +-[nc] +\S+| +--\S+=\S+)* +(?:pod/)?(\w[\w.-]*) .*-- +\S)");
-  return (command.starts_with("kubectl") ? exec : ssh).find(command)[1];
+  if (command.starts_with("kubectl")) {
+    return exec.find(command)[1];
+  }
+  return ssh.find(command)[1];
 }
 
 std::optional<Prompt> parse_prompt(std::string_view line) {
@@ -191,11 +211,12 @@ std::optional<Prompt> parse_prompt(std::string_view line) {
   static const Pattern bare(
       R"(^(?:\([^)]*\) *)*(?:\$|>>>|In \[\d+\]:|(?:ba|z)?sh-[\d.]+[$#]|\xe2\x9d\xaf|PS [^>]*>|[~/][^ ]* ?[$#])(?: +(.*))?$)");
   static const Pattern in_container(R"(^(?:sudo )?(?:docker|podman|nerdctl|kubectl) (?:run|exec) .* nvidia-smi)");
+  // nvidia-bug-report.sh separates its parts with a row of underscores, and names each log file that it copies.
   if (line.starts_with("________") || is_fence(line) || (line.starts_with("/var/log/") && line.ends_with(':'))) {
     return Prompt{};
   }
   if (line.find_first_of("$#%>:\xe2") != std::string_view::npos) {
-    if (const Match match = contains(line, "@") ? user_at_host.find(line) : Match()) {
+    if (const Match match = user_at_host.find_with_hint(line, "@")) {
       return Prompt{match[1], match[2]};
     }
     if (const Match match = bare.find(line)) {
@@ -208,11 +229,15 @@ std::optional<Prompt> parse_prompt(std::string_view line) {
   // These marks have other uses, so a known program must follow.
   const bool marked =
       line.starts_with("# ") || line.starts_with("+ ") || line.starts_with("% ") || line.starts_with('!');
-  const std::string_view command = marked ? trim(line.substr(1)) : line;
+  std::string_view command = line;
+  if (marked) {
+    command = trim(line.substr(1));
+  }
   const std::string_view program = program_of(command);
   if (marked && (is_one_of(program, kTools) || is_one_of(program, kShellWords) || program.ends_with("_perf"))) {
     return Prompt{{}, command};
   }
+  // Without any prompt, the line must be a known tool with arguments that look like its own.
   const std::string_view arguments = trim(cut(command, " ").second);
   const bool plausible = arguments.empty() || arguments.starts_with('-') || arguments.starts_with("| ") ||
                          is_one_of(cut(arguments, " ").first, "nvlink topo diag link metric monitor xgmi");

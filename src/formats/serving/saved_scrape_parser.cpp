@@ -1,8 +1,8 @@
 // A saved answer of an inference server's /metrics.
 
 #include "base/text.hpp"
+#include "formats/paste/parser_factories.hpp"
 #include "formats/serving/server_metrics.hpp"
-#include "formats/serving/server_output.hpp"
 
 namespace gpusleuth::paste {
 namespace {
@@ -11,13 +11,14 @@ class SavedScrapeParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     if (!server_of_series(line.text)) {
       // Python's client and the web framework add series of their own.
-      return loose_if(is_one_of(cut(line.text, "_").first, "python process http") && read_sample(line.text, sample_));
+      return possible_if(is_one_of(cut(line.text, "_").first, "python process http") &&
+                         read_sample(line.text, sample_));
     }
     if (!read_sample(line.text, sample_)) {
-      return Claim::no;
+      return Recognition::none;
     }
     const std::string_view series = line.text.substr(0, line.text.rfind(' '));
     if (first_series_.empty()) {
@@ -25,7 +26,7 @@ class SavedScrapeParser final : public Parser {
       source_ = line.source;
       first_line_ = line.number;
     } else if (series == first_series_) {
-      section().note("of several scrapes of a server, the last is judged");
+      section().note("it holds several scrapes of a server, and only the last is judged");
       scrape_ = {};
       first_line_ = line.number;
     }
@@ -34,7 +35,7 @@ class SavedScrapeParser final : public Parser {
     if (scrape_.sum(&EngineScrape::preemptions) > std::fmax(preemptions, 0)) {
       preemption_line_ = line.evidence();
     }
-    return Claim::yes;
+    return Recognition::certain;
   }
 
   void finish() override {
@@ -67,7 +68,7 @@ class SavedScrapeParser final : public Parser {
 
 }  // namespace
 
-std::unique_ptr<Parser> make_server_scrape_parser(Section& section) {
+std::unique_ptr<Parser> make_server_scrape_parser(OutputSection& section) {
   return std::make_unique<SavedScrapeParser>(section);
 }
 

@@ -1,7 +1,8 @@
-// The periodic lines of an inference server's log.
+// The logs of vLLM and SGLang: their periodic lines, and those on preemptions, leaks and settings.
 
 #include "base/strings/pattern.hpp"
 #include "formats/joblog/line_origin.hpp"
+#include "formats/paste/parser_factories.hpp"
 #include "formats/serving/server_output.hpp"
 #include "formats/serving/server_settings.hpp"
 #include "model/reports/analysis.hpp"
@@ -12,7 +13,7 @@ namespace {
 constexpr size_t kMostEnginesInLog = 256;
 constexpr size_t kMostReadings = 16384;
 
-// The number that follows the label.
+// Returns the number that follows the label, or kUnknown if there is none or it is negative.
 double number_after(std::string_view text, std::string_view label) {
   const double number = leading_number(cut(text, label).second).value_or(kUnknown);
   if (number >= 0) {
@@ -21,6 +22,9 @@ double number_after(std::string_view text, std::string_view label) {
   return kUnknown;
 }
 
+// The same for a count that the line leaves out when it is 0.
+double count_after(std::string_view text, std::string_view label) { return std::fmax(number_after(text, label), 0); }
+
 std::optional<ServerReading> parse_vllm_line(std::string_view text) {
   if (!contains(cut(text, "KV cache usage: ").second, "%")) {
     return std::nullopt;
@@ -28,11 +32,11 @@ std::optional<ServerReading> parse_vllm_line(std::string_view text) {
   ServerReading reading{.running = number_after(text, "Running: "),
                         .waiting = std::fmax(number_after(text, "Waiting: "), number_after(text, "Pending: ")),
                         .kv_used = number_after(text, "KV cache usage: ") / 100,
-                        .preemptions = std::fmax(number_after(text, "Preemptions: "), 0),
+                        .preemptions = count_after(text, "Preemptions: "),
                         .generated_per_second = number_after(text, "generation throughput: "),
                         .prompt_per_second = number_after(text, "prompt throughput: ")};
-  reading.waiting += std::fmax(number_after(text, "Swapped: "), 0) - std::fmax(number_after(text, "Deferred: "), 0);
-  if (!is_known(reading.running + reading.waiting + reading.kv_used)) {
+  reading.waiting += count_after(text, "Swapped: ") - count_after(text, "Deferred: ");
+  if (!is_known(reading.running) || !is_known(reading.waiting) || !is_known(reading.kv_used)) {
     return std::nullopt;
   }
   return reading;
@@ -48,26 +52,30 @@ std::optional<ServerReading> parse_sglang_line(std::string_view text) {
                         .waiting = number_after(text, "#queue-req: "),
                         .generated_per_second = number_after(text, "gen throughput (token/s): ")};
   // The line counts the requests that this batch starts apart from those that already run.
-  reading.running += std::fmax(number_after(text, "#new-seq: "), 0);
+  reading.running += count_after(text, "#new-seq: ");
   for (const Match& match : pool.find_all(text)) {
     if (match[1].empty()) {
       reading.kv_used = std::fmax(reading.kv_used, match.number(2).value_or(kUnknown));
     }
   }
-  if (!is_known(reading.running + reading.waiting)) {
+  if (!is_known(reading.running) || !is_known(reading.waiting)) {
     return std::nullopt;
   }
   return reading;
 }
 
-// The time of day, since vLLM prints no year.
+// Returns the seconds since midnight, or kUnknown. Only pauses between lines matter, and vLLM prints no year, so the
+// date is not parsed.
 double seconds_of_day(std::string_view text) {
   static const Pattern clock(R"((\d\d):(\d\d):(\d\d))");
   const Match match = clock.find(text);
-  return (3600 * match.number(1).value_or(kUnknown)) + (60 * match.number(2).value_or(0)) + match.number(3).value_or(0);
+  if (!match) {
+    return kUnknown;
+  }
+  return (3600 * match.number(1).value_or(0)) + (60 * match.number(2).value_or(0)) + match.number(3).value_or(0);
 }
 
-// From its figures on, since a report has no room for the whole line.
+// Quotes the line from its figures on, since a report has no room for all of it.
 Evidence evidence_of(Line line) {
   static const Pattern start("Running: |#running-req|#new-seq|Sequence group|KV cache pool|Decode out of");
   if (const Match match = start.find(line.text)) {
@@ -76,7 +84,8 @@ Evidence evidence_of(Line line) {
   return line.evidence();
 }
 
-// One reading for two that follow each other.
+// Makes one reading of two that follow each other. It has the later one's figures, and the time and preemptions of
+// both.
 void join_into(ServerReading& earlier, ServerReading later) {
   later.seconds += earlier.seconds;
   later.preemptions += earlier.preemptions;
@@ -85,8 +94,8 @@ void join_into(ServerReading& earlier, ServerReading later) {
 
 struct Engine {
   std::vector<ServerReading> readings;
-  size_t lines_in_last = 0;
-  double time_of_day = kUnknown;
+  size_t lines_in_last = 0;       // how many lines the last reading stands for
+  double time_of_day = kUnknown;  // of its last line, in seconds
   bool has_periodic_lines = false;
 };
 
@@ -121,10 +130,10 @@ class ServerLogParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     const std::string_view text = line.text;
     if (!contains_any(text, kServerLogPhrases)) {
-      return Claim::no;
+      return Recognition::none;
     }
     if (const auto of_vllm = parse_vllm_line(text)) {
       add_periodic_line(ServerKind::vllm, *of_vllm, line);
@@ -134,17 +143,26 @@ class ServerLogParser final : public Parser {
       add_preemptions(ServerKind::vllm, number_after(text, "total_num_cumulative_preemption="), line);
     } else if (contains(text, "#retracted_reqs: ") && !contains(text, "Testing retraction")) {
       add_preemptions(ServerKind::sglang, number_after(text, "#retracted_reqs: "), line);
-    } else if (tells_of_leak(text)) {
+    } else if (reports_leak(text)) {
       note_server(ServerKind::sglang, line);
       log_.leak_message = line.evidence();
     } else {
+      note_if_cut(text);
       read_server_settings(text, log_.settings);
-      return Claim::no;
+      return Recognition::none;
     }
-    return Claim::yes;
+    return Recognition::certain;
   }
 
   void finish() override {
+    if (!log_.kind && server_of_cut_lines_) {
+      const std::string_view text =
+          "the server's lines are cut off before their figures on the queue and the KV cache; pass the log with whole "
+          "lines";
+      section()
+          .facts(fmt::format("{}-log", name_of(*server_of_cut_lines_)))
+          .gaps.push_back(Gap::mishap(Layer::app, std::string(text)));
+    }
     if (!log_.kind) {
       return;
     }
@@ -162,10 +180,19 @@ class ServerLogParser final : public Parser {
   }
 
  private:
-  // Not the line of source that a traceback quotes.
-  static bool tells_of_leak(std::string_view text) {
+  // This is false for the line of source that a traceback quotes, in which the words stand in quotes.
+  static bool reports_leak(std::string_view text) {
     static const Pattern leak(R"((?:^|[^"])\b\w*pool[\w-]* (?:memory )?leak detected!)");
     return leak.find(text).found;
+  }
+
+  // For a line that was not readable as a periodic one. Those are long, and a pager or a terminal may have cut them.
+  // The digit tells them from the server's source code, which a traceback may quote.
+  void note_if_cut(std::string_view text) {
+    static const Pattern start(R"((Avg prompt throughput): \d|Decode batch.*#running-req: \d)");
+    if (const Match match = start.find(text)) {
+      server_of_cut_lines_ = match[1].empty() ? ServerKind::sglang : ServerKind::vllm;
+    }
   }
 
   void note_server(ServerKind kind, const Line& line) {
@@ -173,7 +200,7 @@ class ServerLogParser final : public Parser {
     log_.name = line.source;
   }
 
-  // Null beyond the limit.
+  // Returns the engine that printed the line, or null if there are too many engines.
   Engine* engine_of(std::string_view text) {
     static const Pattern number(R"(Engine \d+|\b(?:DP|TP|PP)\d+(?: [A-Z_]+\d+)*\])");
     const std::string name = fmt::format("{} {}", joblog::strip_prefixes(text).process, number.find(text)[0]);
@@ -206,7 +233,10 @@ class ServerLogParser final : public Parser {
       constexpr double kBetweenLines = 50;
       count = std::min(count, kBetweenLines);
     }
-    ServerReading reading = engine->readings.empty() ? ServerReading() : engine->readings.back();
+    ServerReading reading;
+    if (!engine->readings.empty()) {
+      reading = engine->readings.back();
+    }
     reading.preemptions = count;
     add_reading(*engine, std::move(reading), line);
   }
@@ -218,7 +248,10 @@ class ServerLogParser final : public Parser {
     const double usual_pause = log_.kind == ServerKind::vllm ? 5 : 0.5;
     const double time = seconds_of_day(line.text);
     const double pause = std::fmod(time - std::exchange(engine.time_of_day, time) + kDay, kDay);
-    reading.seconds = pause <= kLongestPause ? pause : usual_pause;
+    reading.seconds = usual_pause;
+    if (is_known(pause) && pause <= kLongestPause) {
+      reading.seconds = pause;
+    }
     reading.from = evidence_of(line);
     if (!engine.readings.empty() && engine.lines_in_last < lines_per_reading_) {
       join_into(engine.readings.back(), std::move(reading));
@@ -232,6 +265,7 @@ class ServerLogParser final : public Parser {
     }
   }
 
+  // Keeps memory bounded in a long log, by joining each two readings into one.
   void halve_readings() {
     lines_per_reading_ *= 2;
     reading_count_ = 0;
@@ -250,6 +284,7 @@ class ServerLogParser final : public Parser {
   }
 
   ServerLog log_{ServerLog::Origin::log};
+  std::optional<ServerKind> server_of_cut_lines_;
   std::map<std::string, Engine> engines_;
   size_t reading_count_ = 0;
   size_t lines_per_reading_ = 1;
@@ -257,6 +292,8 @@ class ServerLogParser final : public Parser {
 
 }  // namespace
 
-std::unique_ptr<Parser> make_server_log_parser(Section& section) { return std::make_unique<ServerLogParser>(section); }
+std::unique_ptr<Parser> make_server_log_parser(OutputSection& section) {
+  return std::make_unique<ServerLogParser>(section);
+}
 
 }  // namespace gpusleuth::paste

@@ -7,12 +7,13 @@
 
 namespace gpusleuth {
 
-// Whose series a name or a line starts with, if it is a server's.
+// Returns the server to which a series belongs, from its name or its whole line. It is absent for any other series.
 std::optional<ServerKind> server_of_series(std::string_view name);
 
-// Passes over a series that no rule and no figure needs.
+// Adds the sample to the scrape, unless no rule and no figure needs its series.
 void add_server_sample(const ScrapedSample& sample, ServerScrape& scrape);
 
+// Reads a whole answer of /metrics. Damaged lines are ignored. The result has no `kind` if the text has no such series.
 ServerScrape parse_server_scrape(std::string_view text);
 
 }  // namespace gpusleuth

@@ -6,8 +6,8 @@
 
 namespace gpusleuth {
 
-// Sets those that the text names: a command line with blanks between its words, the line in which a server logs its
-// arguments, or a series with them as labels. Nothing else of the text is kept.
+// Updates the settings that the text names, and keeps nothing else of it. The text can be a command line with blanks
+// between its words, the line in which a server logs its arguments, or a series that has them as labels.
 void read_server_settings(std::string_view text, ServerSettings& settings);
 
 // What a process's command line says, if it starts a server that listens for requests.
@@ -19,7 +19,8 @@ struct ServerCommand {
   ServerSettings settings;
 };
 
-// From /proc/PID/cmdline. Absent for any other program, such as one that uses vLLM as a library.
+// `arguments` is the content of /proc/PID/cmdline. The result is absent for any other program, such as one that uses
+// vLLM as a library.
 std::optional<ServerCommand> parse_server_command(std::string_view arguments);
 
 }  // namespace gpusleuth

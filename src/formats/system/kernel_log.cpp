@@ -10,6 +10,7 @@
 namespace gpusleuth {
 namespace {
 
+// A text in a driver's message, and the Event::detail and Event::variant that it stands for.
 struct Phrase {
   std::string_view text;
   std::string_view event;  // empty for a line that continues an event, or only looks like one
@@ -119,12 +120,12 @@ constexpr auto kRecoveryPhrases = std::to_array<Phrase>({
 // The last PCI address in the text, with or without its function.
 std::optional<PciAddress> last_address(std::string_view text) {
   constexpr size_t kShortest = std::string_view("0000:00:00").size();
-  const auto is_digit = [](char c) {
+  const auto is_hex_digit = [](char c) {
     return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f') || (c >= 'A' && c <= 'F');
   };
-  const auto is_part = [&](char c) { return c == ':' || c == '.' || is_digit(c); };
+  const auto is_part = [&](char c) { return c == ':' || c == '.' || is_hex_digit(c); };
   std::optional<PciAddress> found;
-  for (const auto* start = std::ranges::find_if(text, is_digit); start != text.end();) {
+  for (const auto* start = std::ranges::find_if(text, is_hex_digit); start != text.end();) {
     const auto* end = std::find_if_not(start, text.end(), is_part);
     if (const std::string_view word(start, end); word.size() >= kShortest) {
       const auto address = PciAddress::parse(word.substr(0, word.find_last_not_of(":.") + 1));
@@ -132,7 +133,7 @@ std::optional<PciAddress> last_address(std::string_view text) {
         found = address;
       }
     }
-    start = std::find_if(end, text.end(), is_digit);
+    start = std::find_if(end, text.end(), is_hex_digit);
   }
   return found;
 }
@@ -158,6 +159,7 @@ std::string_view nvlink5_variant(std::string_view text) {
   return xid_variants::kUnstated;
 }
 
+// Reads what follows the code: the process, and for some codes a variant.
 void read_xid_text(Event& event, std::string_view text) {
   text = trim(text);
   if (text.starts_with("pid=")) {
@@ -165,17 +167,20 @@ void read_xid_text(Event& event, std::string_view text) {
     event.pid = parse_number<unsigned>(pid);
     if (event.pid && rest.starts_with("name=")) {
       event.process = cut(rest.substr(5), ",").first;
-    } else {
-      event.process = "";
     }
   }
   if (event.code == 45) {
     std::string_view cause = cut(text, "caused by previous Xid ").second;
     cause = consume_word(cause);
-    event.variant = parse_number<unsigned>(cause) ? cause : "";
+    if (parse_number<unsigned>(cause)) {
+      event.variant = cause;
+    }
   } else if (event.code == 154) {
     const auto action = parse_number<unsigned>(cut(cut(text, " to 0x").second, " (").first, 16);
-    event.variant = action ? std::to_string(*action) : xid_variants::kUnstated;
+    event.variant = xid_variants::kUnstated;
+    if (action) {
+      event.variant = std::to_string(*action);
+    }
   } else if (is_nvlink5_xid(event.code)) {
     event.variant = nvlink5_variant(text);
   }
@@ -191,7 +196,9 @@ std::optional<Event> parse_coded(EventKind kind, std::string_view text) {
     return std::nullopt;
   }
   Event event{kind, last_address(device), *code};
-  event.instance = parse_number<unsigned>(cut(cut(device, "GPU-I:").second, " ").first);
+  if (const std::string_view instance = cut(device, "GPU-I:").second; !instance.empty()) {
+    event.instance = parse_number<unsigned>(cut(instance, " ").first);
+  }
   if (kind == EventKind::sxid) {
     const std::string_view word = trim(cut(rest, ",").first);
     if (word.starts_with("Severity ") || word.starts_with("Data {")) {
@@ -199,8 +206,10 @@ std::optional<Event> parse_coded(EventKind kind, std::string_view text) {
     }
     if (word == "Fatal") {
       event.detail = "fatal";
+    } else if (word == "Non-fatal") {
+      event.detail = "non_fatal";
     } else {
-      event.detail = (word == "Non-fatal" ? "non_fatal" : "unknown");
+      event.detail = "unknown";
     }
   } else {
     read_xid_text(event, rest);
@@ -241,17 +250,22 @@ std::optional<Event> parse_pci_message(std::string_view line) {
   }
   // Where the firmware handles AER first, this line stands in place of that one.
   if (const auto [before, rest] = cut(line, "aer_status: "); !rest.empty() && last_address(before)) {
-    return Event{EventKind::aer, last_address(before), 0,
-                 must_be_uncorrectable(unmasked_aer_errors(line)) ? "non_fatal" : "unknown"};
+    const bool is_uncorrectable = must_be_uncorrectable(unmasked_aer_errors(line));
+    return Event{EventKind::aer, last_address(before), 0, is_uncorrectable ? "non_fatal" : "unknown"};
   }
   if (const auto [before, rest] = cut(line, " AER: "); !rest.empty()) {
     if (contains(rest, " error ") && contains(rest, " received")) {
-      const auto source = last_address(rest);
-      const std::string_view severity = aer_severity(rest.substr(rest.starts_with("Multiple ") ? 9 : 0));
-      return Event{.kind = EventKind::aer,
-                   .pci = source ? source : last_address(before),
-                   .detail = std::string(severity),
-                   .variant = kEcho};
+      // The line is logged by the root port, and usually names the device that had the error.
+      std::optional<PciAddress> device = last_address(rest);
+      if (!device) {
+        device = last_address(before);
+      }
+      std::string_view severity = rest;
+      if (severity.starts_with("Multiple ")) {
+        severity = cut(severity, " ").second;
+      }
+      return Event{
+          .kind = EventKind::aer, .pci = device, .detail = std::string(aer_severity(severity)), .variant = kEcho};
     }
     if (rest.starts_with("can't recover") && contains(before, "nvidia 0")) {
       return Event{.kind = EventKind::nvidia_driver,
@@ -312,8 +326,8 @@ std::optional<Event> with_throttle_reason(Event event, std::string_view line) {
 bool read_amd_process(std::string_view line, Event& event) {
   constexpr std::string_view kLabel = "rocess ";
   const size_t end = std::min(line.find(" pid "), line.find(" tid "));
-  const size_t label = end == std::string_view::npos ? end : line.substr(0, end).rfind(kLabel);
-  if (label == std::string_view::npos) {
+  const size_t label = line.substr(0, end).rfind(kLabel);
+  if (end == std::string_view::npos || label == std::string_view::npos) {
     return false;
   }
   std::string_view rest = line.substr(end + std::string_view(" pid ").size());
@@ -337,6 +351,28 @@ std::optional<Event> parse_queue_reset(std::string_view line) {
   return event;
 }
 
+// What NVIDIA's driver reports other than as an Xid: a fault, or a problem of the set-up.
+std::optional<Event> parse_nvidia_message(std::string_view line) {
+  if (auto fault = parse_phrase(EventKind::nvidia_driver, kNvidiaPhrases, line)) {
+    return fault;
+  }
+  return parse_setup_phrase(EventKind::nvidia_driver, line);
+}
+
+// A fault, a problem of the set-up, or the reset of a queue.
+std::optional<Event> parse_amd_message(std::string_view line) {
+  if (auto fault = parse_phrase(EventKind::amd_driver, kAmdPhrases, line)) {
+    if (fault->detail == "thermal_throttle") {
+      return with_throttle_reason(*fault, line);
+    }
+    return fault;
+  }
+  if (auto setup = parse_setup_phrase(EventKind::amd_driver, line)) {
+    return setup;
+  }
+  return parse_queue_reset(line);
+}
+
 }  // namespace
 
 bool only_looks_like_a_fault(std::string_view line) {
@@ -354,29 +390,19 @@ std::optional<Event> parse_kernel_message(std::string_view line) {
       return parse_coded(EventKind::xid, rest);
     }
   }
-  if (auto event = parse_pci_message(line)) {
+  if (auto of_pci = parse_pci_message(line)) {
+    return of_pci;
+  }
+  std::optional<Event> event;
+  if (contains(line, "NVRM:")) {
+    event = parse_nvidia_message(line);
+  } else if (contains_any(line, "amdgpu|kfd kfd: ")) {
+    event = parse_amd_message(line);
+  } else {
+    return std::nullopt;
+  }
+  if (event || contains(line, "fail")) {
     return event;
-  }
-  const bool nvidia = contains(line, "NVRM:");
-  if (!nvidia && !contains_any(line, "amdgpu|kfd kfd: ")) {
-    return std::nullopt;
-  }
-  const auto fault = nvidia ? parse_phrase(EventKind::nvidia_driver, kNvidiaPhrases, line)
-                            : parse_phrase(EventKind::amd_driver, kAmdPhrases, line);
-  if (fault) {
-    if (fault->detail == "thermal_throttle") {
-      return with_throttle_reason(*fault, line);
-    }
-    return fault;
-  }
-  if (auto setup = parse_setup_phrase(nvidia ? EventKind::nvidia_driver : EventKind::amd_driver, line)) {
-    return setup;
-  }
-  if (auto reset = nvidia ? std::nullopt : parse_queue_reset(line)) {
-    return reset;
-  }
-  if (contains(line, "fail")) {
-    return std::nullopt;
   }
   return parse_phrase(EventKind::recovery, kRecoveryPhrases, line);
 }
@@ -418,8 +444,10 @@ std::optional<Event> KernelMessages::follow_firmware_aer(std::string_view line) 
   if (const std::string_view item = trim(cut(line, "}[Hardware Error]:").second); !item.empty()) {
     if (item.starts_with("Error ") && item.ends_with("type: fatal")) {
       record_severity_ = "fatal";
+    } else if (item.starts_with("Error ") && item.ends_with("type: recoverable")) {
+      record_severity_ = "non_fatal";
     } else if (item.starts_with("Error ")) {
-      record_severity_ = item.ends_with("type: recoverable") ? "non_fatal" : "";
+      record_severity_ = "";
     } else if (item.starts_with("device_id: ") && !record_severity_.empty()) {
       return Event{.kind = EventKind::aer,
                    .pci = last_address(item),
@@ -429,12 +457,15 @@ std::optional<Event> KernelMessages::follow_firmware_aer(std::string_view line) 
     return std::nullopt;
   }
   const auto fatal_errors = aer_register(line, "aer_uncor_severity");
-  const auto device = fatal_errors ? last_address(line) : std::nullopt;
+  if (!fatal_errors) {
+    return std::nullopt;
+  }
+  const auto device = last_address(line);
   if (!device) {
     return std::nullopt;
   }
   const uint32_t errors = std::exchange(aer_errors_, 0);
-  if ((errors & fatal_errors.value_or(0)) != 0) {
+  if ((errors & *fatal_errors) != 0) {
     return Event{EventKind::aer, device, 0, "fatal"};
   }
   if (must_be_uncorrectable(errors)) {
@@ -462,7 +493,9 @@ std::optional<Event> KernelMessages::parse(std::string_view line) {
   }
   // "for process NAME pid N", on the fault's own line or the next.
   if (last_amd_fault_ && contains(line, "amdgpu") && read_amd_process(line, *last_amd_fault_)) {
-    last_amd_fault_->weight = event ? event->weight : 0;
+    if (!event) {
+      last_amd_fault_->weight = 0;
+    }
     return std::exchange(last_amd_fault_, std::nullopt);
   }
   return event;

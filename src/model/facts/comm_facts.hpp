@@ -149,13 +149,6 @@ struct NcclLog {
   struct Tally {
     double count = 0;
     Evidence from;
-
-    void note(const Evidence& line) {
-      if (count == 0) {
-        from = line;
-      }
-      ++count;
-    }
   };
   // What one rank said when a collective of one process group timed out.
   struct Stall {

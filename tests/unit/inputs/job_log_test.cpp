@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/strings/phrase_finder.hpp"
+#include "base/strings/shape_cache.hpp"
 #include "doctor_support.hpp"
 #include "formats/joblog/signature_match.hpp"
 #include "formats/paste/host_grouping.hpp"
@@ -85,6 +86,29 @@ TEST(PhraseFinder, FindsWhatAPlainSearchFinds) {
     }
     EXPECT_EQ(found, expected) << text;
   }
+}
+
+TEST(ShapeCache, TellsTextsApartByEverythingButTheirDigits) {
+  for (size_t size = 1; size < 50; ++size) {
+    const std::string text(size, '4');
+    std::set<uint64_t> hashes{hash_shape(text), hash_shape(text + "4")};
+    for (size_t at = 0; at < size; ++at) {
+      std::string other = text;
+      for (const char digit : {'0', '9'}) {
+        other[at] = digit;
+        EXPECT_EQ(hash_shape(other), hash_shape(text));
+      }
+      for (const char neighbour : {'/', ':', '\xb4'}) {
+        other[at] = neighbour;
+        EXPECT_TRUE(hashes.insert(hash_shape(other)).second) << other;
+      }
+    }
+  }
+  ShapeCache<std::string> first_of_shape;
+  const auto copy = [](std::string_view text) { return std::string(text); };
+  EXPECT_EQ(first_of_shape.get("rank 12", copy), "rank 12");
+  EXPECT_EQ(first_of_shape.get("rank 34", copy), "rank 12");
+  EXPECT_EQ(first_of_shape.get("rank 5", copy), "rank 5");
 }
 
 TEST(LogSignatures, AreWellFormedAndNoneIsHiddenByAnEarlierOne) {
@@ -366,6 +390,80 @@ TEST(LongLogs, GiveWhatShortOnesGive) {
     EXPECT_EQ(cause.evidence.at(0).line, lines + 8);
     EXPECT_EQ(cause_in(bars + "\nstep 1 loss nan\nstep 2 loss nan\nstep 3 loss nan\n").id, FindingId::job_nan);
   }
+}
+
+// More than half a megabyte from 64 ranks on 8 hosts, so that all of the reader's shortcuts are in use.
+constexpr int kNcclRounds = 3000;
+
+std::string nccl_info(std::string_view prefix = "") {
+  std::string text;
+  for (int round = 0; round < kNcclRounds; ++round) {
+    text += fmt::format(
+        "{0}n{1}:7:8 [0] NCCL INFO Channel 00/0 : {2}[0] -> 9[1] [send] via NET/IB/0/GDRDMA\n"
+        "{0}n{1}:7:8 [0] NCCL INFO AllReduce: opCount {3:x} sendbuff 0x7f{3:x}00 count 8 [nranks=64]\n"
+        "{0}n{1}:7:8 [0] NCCL INFO comm 0x55{3:x} rank {2} nranks 64 cudaDev 0 - Init COMPLETE\n",
+        prefix, round % 64 / 8, round % 64, round);
+  }
+  return text;
+}
+
+TEST(LongLogs, OfNcclCountEveryChannelAndFindWhatComesLast) {
+  for (const std::string_view prefix : {"", " 3: "}) {
+    const std::string last = fmt::format(
+        "{0}n0:7:8 [0] NCCL INFO Channel 00/0 : 1[0] -> 9[1] [send] via NET/Socket/0\n"
+        "{0}n0:7:8 [0] NCCL INFO NCCL_IB_DISABLE set by environment to 1\n"
+        "{0}n0:7:8 [0] NCCL INFO NET/IB : No device found.\n",
+        prefix);
+    const Facts facts = read_files({{"job.log", nccl_info(prefix) + last}}).at(0);
+    const NcclLog& log = facts.nccl_logs.at(0);
+    EXPECT_EQ(log.transports.at("NET/IB/GDRDMA").count, kNcclRounds);
+    EXPECT_EQ(log.transports.at("NET/Socket").from.line, (3U * kNcclRounds) + 1);
+    EXPECT_EQ(log.messages.at(nccl_messages::kNoRdmaDevice).count, 1);
+    EXPECT_EQ(log.hosts.at(63), "n7");
+    EXPECT_EQ(facts.app.variables.at("NCCL_IB_DISABLE").value, "1");
+  }
+}
+
+TEST(LongLogs, OfNcclAreNoSignThatTheJobWentOn) {
+  EXPECT_EQ(cause_in(steps(3) + "CUDA error: out of memory\n" + nccl_info()).id, FindingId::job_gpu_oom);
+}
+
+TEST(LongLogs, GiveEveryRankThatFailedAndMaskEverySecret) {
+  constexpr unsigned kRanks = 3000;
+  std::string text;
+  for (unsigned rank = 0; rank < kRanks; ++rank) {
+    text += crash("KeyError: 1", fmt::format("[rank{}]: ", rank));
+  }
+  const Facts facts = read_files({{"job.log", text + "OSError: token=1234567\nEOFError: token=7654321\n"}}).at(0);
+  const std::vector<LogEvent>& events = facts.jobs.logs.at(0)->events;
+  EXPECT_EQ(events.at(0).ranks.size(), kRanks);
+  EXPECT_EQ(events.at(0).count, kRanks);
+  EXPECT_EQ(events.back().message, "EOFError: token=***");
+}
+
+TEST(LongLogs, StillGiveTheOutputOfAToolAfterAnError) {
+  const std::string df = "Filesystem Size Used Avail Use% Mounted on\nshm 64M 64M 0 100% /dev/shm\n";
+  const Facts facts = read_files({{"job.log", steps(40000) + crash("KeyError: 1") + df}}).at(0);
+  EXPECT_EQ(value_of(facts.app.shm_bytes), 64 << 20);
+}
+
+TEST(JobLogs, OfAServerWhoseLinesWereCutAreNotHealthy) {
+  for (const std::string line :
+       {"INFO 03-02 10:00:00 [loggers.py:257] Engine 000: Avg prompt throughput: 1500.0 tokens/s, Running: 18 re\n",
+        "[2026-03-02 10:00:00 TP0] Decode batch. #running-req: 18, #token: 9000, gen throughput (token/s): 9\n"}) {
+    const std::string report = report_as_json(judge_files({{"server.log", line + line + line}}));
+    EXPECT_THAT(report, HasSubstr("pass the log with whole lines"));
+    EXPECT_THAT(report, testing::ContainsRegex(R"("verdict": ?"unknown")"));
+  }
+}
+
+TEST(JobLogs, TellLinesApartWhoseMeaningIsInTheirDigits) {
+  const auto log_of = [](const std::string& text) { return *read_files({{"job.log", text}}).at(0).jobs.logs.at(0); };
+  const std::string request = "10.0.0.1 - \"POST /v1 HTTP/1.1\" ";
+  EXPECT_EQ(log_of(request + "500\n" + request + "200\n" + request + "200\n" + request + "503\n").end.work_lines, 2U);
+  const JobLog log = log_of("Exit Status: 0\nExit Status: 1\n");
+  EXPECT_TRUE(log.events.at(0).has_role(LogSignature::Role::finish));
+  EXPECT_EQ(log.events.at(1).exit_status, 1);
 }
 
 TEST(LongLogs, KeepABoundedNumberOfEvents) {

@@ -12,7 +12,7 @@ struct Item {
   std::string_view heading;  // empty for any
   std::string_view key;
   Field field;
-  double factor = 1;
+  double factor = 1;  // from the tool's unit to the field's
 };
 
 constexpr double kPerMib = 1 / kBytesPerMib;
@@ -59,19 +59,31 @@ constexpr auto kAmdItems = std::to_array<Item>({
     {"", "SLOWDOWN_VRAM_TEMPERATURE", Field::memory_max_temp},
 });
 
-bool apply_plain(std::span<const Item> items, std::string_view heading, std::string_view key, std::string_view value,
-                 const Evidence& from, GpuFacts& gpu) {
+bool apply_listed_item(std::span<const Item> items, std::string_view heading, std::string_view key,
+                       std::string_view value, const Evidence& from, GpuFacts& gpu) {
   const auto item = std::ranges::find_if(items, [&](const Item& known) {
     return known.key == key && (known.heading.empty() || known.heading == heading);
   });
   if (item != items.end()) {
-    const double unit = value.ends_with(" GB") ? 1024 : 1;
-    gpu.set(item->field, scaled(leading_number(value), item->factor * unit), from);
+    double factor = item->factor;
+    if (value.ends_with(" GB")) {
+      factor *= 1024;
+    }
+    gpu.set(item->field, scaled(leading_number(value), factor), from);
   }
   return item != items.end();
 }
 
-void count(GpuFacts& gpu, ErrorCount::Kind kind, std::string name, std::string_view value, const Evidence& from) {
+// Returns an empty text where the tool has no value.
+std::string_view identifier_in(std::string_view value) {
+  if (value == "N/A") {
+    return {};
+  }
+  return value;
+}
+
+void add_error_count(GpuFacts& gpu, ErrorCount::Kind kind, std::string name, std::string_view value,
+                     const Evidence& from) {
   if (const auto total = leading_number(value)) {
     note_count(gpu.errors, {kind, std::move(name), *total, from});
   }
@@ -84,8 +96,11 @@ bool apply_ecc_block(std::string_view block, std::string_view key, std::string_v
     return false;
   }
   if (block == "XGMI_WAFL") {
-    count(gpu, corrected ? ErrorCount::Kind::link_corrected : ErrorCount::Kind::link_recovery,
-          corrected ? "corrected xGMI errors" : "uncorrectable xGMI errors", value, from);
+    if (corrected) {
+      add_error_count(gpu, ErrorCount::Kind::link_corrected, "corrected xGMI errors", value, from);
+    } else {
+      add_error_count(gpu, ErrorCount::Kind::link_recovery, "uncorrectable xGMI errors", value, from);
+    }
     return true;
   }
   // A total may have come first, so the largest block stands in for their sum.
@@ -102,7 +117,10 @@ bool apply_throttling(std::string_view key, std::string_view value, const Eviden
   if (!status && !key.ends_with("THERMAL_VIOLATION_ACTIVITY")) {
     return false;
   }
-  const auto share = status ? std::optional(value == "ACTIVE" ? 1.0 : 0.0) : divided(leading_number(value), 100);
+  std::optional<double> share = divided(leading_number(value), 100);
+  if (status) {
+    share = static_cast<double>(value == "ACTIVE");
+  }
   if (share > gpu.get(Detail::thermal_share)) {
     gpu.set(Detail::thermal_share, share, from);
   }
@@ -140,9 +158,10 @@ bool apply_rocm_smi_item(std::string_view key, std::string_view value, const Evi
     gpu.set(Field::sm_clock, leading_number(cut(value, "(").second), from);
   } else if (key == "PCI Bus") {
     gpu.pci = PciAddress::parse(value);
-  } else if (key == "Unique ID" || key == "Serial Number") {
-    std::string& name = key == "Unique ID" ? gpu.uuid : gpu.serial;
-    name = value == "N/A" ? "" : value;
+  } else if (key == "Unique ID") {
+    gpu.uuid = identifier_in(value);
+  } else if (key == "Serial Number") {
+    gpu.serial = identifier_in(value);
   } else if (lower_case(key) == "card series") {
     if (value != "N/A") {
       gpu.model = value;
@@ -152,9 +171,9 @@ bool apply_rocm_smi_item(std::string_view key, std::string_view value, const Evi
       gpu.model = amd_model_name(value);
     }
   } else if (key == "PCIe Replay Count") {
-    count(gpu, ErrorCount::Kind::pcie_replay, "PCIe replays", value, from);
+    add_error_count(gpu, ErrorCount::Kind::pcie_replay, "PCIe replays", value, from);
   } else {
-    return apply_plain(kRocmItems, "", key, value, from, gpu);
+    return apply_listed_item(kRocmItems, "", key, value, from, gpu);
   }
   return true;
 }
@@ -171,16 +190,18 @@ bool apply_amd_smi_item(std::string_view heading, std::string_view key, std::str
   } else if (key == "MARKET_NAME") {
     gpu.model = value;
   } else if (key == "ASIC_SERIAL") {
-    gpu.serial = value == "N/A" ? "" : value;
+    gpu.serial = identifier_in(value);
   } else if (key == "REPLAY_COUNT" || key == "PCIE_REPLAY") {
-    count(gpu, ErrorCount::Kind::pcie_replay, "PCIe replays", value, from);
-  } else if (key == "MAX_PCIE_SPEED" || (key == "SPEED" && heading == "PCIE")) {
-    gpu.set(key == "SPEED" ? Field::pcie_gen : Field::pcie_max_gen, pcie_generation(leading_number(value)), from);
+    add_error_count(gpu, ErrorCount::Kind::pcie_replay, "PCIe replays", value, from);
+  } else if (key == "MAX_PCIE_SPEED") {
+    gpu.set(Field::pcie_max_gen, pcie_generation(leading_number(value)), from);
+  } else if (key == "SPEED" && heading == "PCIE") {
+    gpu.set(Field::pcie_gen, pcie_generation(leading_number(value)), from);
   } else if (key == "BAD_PAGE_THRESHOLD_EXCEEDED") {
-    gpu.set(Field::remap_failed, lower_case(value) == "true" ? 1 : 0, from);
+    gpu.set(Field::remap_failed, static_cast<double>(lower_case(value) == "true"), from);
   } else {
-    return apply_plain(kAmdItems, heading, key, value, from, gpu) || apply_ecc_block(heading, key, value, from, gpu) ||
-           apply_throttling(key, value, from, gpu);
+    return apply_listed_item(kAmdItems, heading, key, value, from, gpu) ||
+           apply_ecc_block(heading, key, value, from, gpu) || apply_throttling(key, value, from, gpu);
   }
   return true;
 }

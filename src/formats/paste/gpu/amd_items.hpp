@@ -4,20 +4,21 @@
 
 #include "model/facts/facts.hpp"
 
-// The items of AMD's two tools, which their text and their JSON share.
+// The items that rocm-smi and amd-smi print, which are the same in their text and in their JSON.
 namespace gpusleuth::paste {
 
-// As in "Temperature (Sensor junction) (C)". Returns whether the item is one that a rule needs.
+// Stores an item of rocm-smi, whose keys look like "Temperature (Sensor junction) (C)". Returns false for an item that
+// no rule needs.
 bool apply_rocm_smi_item(std::string_view key, std::string_view value, const Evidence& from, GpuFacts& gpu);
 
-// `heading` is the nearest above the key. Both are in upper case.
+// The same for amd-smi. `heading` is the nearest one above the key, and both are in upper case.
 bool apply_amd_smi_item(std::string_view heading, std::string_view key, std::string_view value, const Evidence& from,
                         GpuFacts& gpu);
 
-// Junction stands in for edge, which MI300 lacks.
+// Also uses it as the GPU's temperature if that is not known, since MI300 has no edge sensor.
 void set_junction_temperature(GpuFacts& gpu, std::optional<double> celsius, const Evidence& from);
 
-// The name for a PCI device id such as "0x74a1"; empty if it is not known.
+// Returns the model that has a PCI device id such as "0x74a1", or an empty string if the id is not known.
 std::string amd_model_name(std::string_view device_id);
 
 }  // namespace gpusleuth::paste

@@ -4,74 +4,61 @@
 
 #include "base/strings/pattern.hpp"
 #include "formats/paste/gpu/amd_items.hpp"
-#include "formats/paste/parser.hpp"
-#include "model/facts/usage_snapshot.hpp"
+#include "formats/paste/gpu/amd_parser.hpp"
+#include "formats/paste/parser_factories.hpp"
 
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kAmdSmiFormat = "amd-smi";
-
-class AmdSmiParser final : public Parser {
+class AmdSmiParser final : public AmdToolParser {
  public:
-  using Parser::Parser;
+  explicit AmdSmiParser(OutputSection& output) : AmdToolParser(output, "amd-smi") {}
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     const std::string_view text = line.text;
     if (text.starts_with('|')) {
       if (read_summary(line)) {
-        return Claim::yes;
+        return Recognition::certain;
       }
-      return loose_if(line.continues);
+      return possible_if(line.continues);
     }
-    if (const auto index = text.starts_with("GPU: ") ? parse_number<unsigned>(text.substr(5)) : std::nullopt) {
-      current_ = index;
+    if (const auto index = parse_number<unsigned>(cut(text, "GPU: ").second); index && text.starts_with("GPU: ")) {
+      select_gpu(index);
       heading_.clear();
-      gpu(line);
-      return Claim::yes;
+      selected_gpu(line);
+      return Recognition::certain;
     }
     if (read_monitor_header(text) || read_links(line) || (line.continues && read_monitor_row(line))) {
-      return Claim::yes;
+      return Recognition::certain;
     }
     if (line.continues) {
       return read_item(line);
     }
-    return Claim::no;
-  }
-
-  void finish() override {
-    if (!snapshot_.gpus.empty()) {
-      add_usage_snapshot(section().facts(kAmdSmiFormat), std::exchange(snapshot_, {}));
-    }
+    return Recognition::none;
   }
 
  private:
-  GpuFacts& gpu(const Line& line) {
-    GpuFacts& known = section().facts(kAmdSmiFormat).add(GpuFacts{.vendor = Vendor::amd, .index = current_});
-    known.listed = known.listed.value_or(line.evidence());
-    return known;
-  }
-
-  Claim read_item(const Line& line) {
+  Recognition read_item(const Line& line) {
     static const Pattern item(R"(^([A-Z][A-Z0-9_ ]*):(?: +(.*))?$)");
     const Match match = item.find(line.text);
-    if (!match || !current_) {
-      return loose_if(match || contains(line.text, "bdf"));
+    if (!match || !has_selected_gpu()) {
+      return possible_if(match || contains(line.text, "bdf"));
     }
     if (match[2].empty()) {
       heading_ = match[1];
-      return Claim::loose;
+      return Recognition::possible;
     }
     if (heading_ == "DRIVER" && match[1] == "VERSION") {
-      section().facts(kAmdSmiFormat).driver_version = {match.text(2), line.evidence()};
-      return Claim::yes;
+      host_facts().driver_version = {match.text(2), line.evidence()};
+      return Recognition::certain;
     }
-    if (apply_amd_smi_item(heading_, match[1], match[2], line.evidence(), gpu(line))) {
-      return Claim::yes;
+    if (apply_amd_smi_item(heading_, match[1], match[2], line.evidence(), selected_gpu(line))) {
+      return Recognition::certain;
     }
-    return Claim::loose;
+    return Recognition::possible;
   }
 
+  // The table that amd-smi prints without arguments has two rows for each GPU.
   bool read_summary(const Line& line) {
     static const Pattern driver(R"(amdgpu version: *(\d[\d.]*))");
     static const Pattern first(
@@ -79,7 +66,7 @@ class AmdSmiParser final : public Parser {
     static const Pattern second(R"(^\| *(\d+) +\S+ +\S+ +\S+ *\| *(?:(\d+) %|N/A) .*?(?:(\d+)/(\d+) MB)? *\|$)");
     const Evidence from = line.evidence();
     if (contains(line.text, "AMD-SMI ")) {
-      Facts& facts = section().facts(kAmdSmiFormat);
+      Facts& facts = host_facts();
       if (const Match match = driver.find(line.text)) {
         facts.driver_version = {match.text(1), from};
       }
@@ -89,16 +76,15 @@ class AmdSmiParser final : public Parser {
       summary_->set(Field::ecc_dbe_volatile, top.number(4), from);
       summary_->set(Field::power, top.number(5), from);
       summary_->set(Field::power_limit, top.number(6), from);
-    } else if (const Match bottom = summary_ ? second.find(line.text) : Match(); bottom && summary_) {
+    } else if (const Match bottom = second.find(line.text); bottom && summary_) {
       summary_->index = bottom.whole(1);
       summary_->set(Field::gpu_util, bottom.number(2), from);
       summary_->set(Field::fb_used, bottom.number(3), from);
       summary_->set(Field::fb_total, bottom.number(4), from);
       // A further partition has its socket's address with another function.
       GpuFacts whole = std::exchange(summary_, std::nullopt).value_or(GpuFacts());
-      if (Facts& facts = section().facts(kAmdSmiFormat);
-          !whole.pci || whole.pci->function == 0 || facts.gpu_at(whole.pci) == nullptr) {
-        snapshot_.set(facts.add(std::move(whole)));
+      if (Facts& facts = host_facts(); !whole.pci || whole.pci->function == 0 || facts.gpu_at(whole.pci) == nullptr) {
+        snapshot().set(facts.add(std::move(whole)));
       }
     } else {
       return false;
@@ -113,15 +99,17 @@ class AmdSmiParser final : public Parser {
     }
     const auto words = split_words(text);
     columns_.assign(words.begin(), words.end());
-    section().facts(kAmdSmiFormat);
+    host_facts();
     return true;
   }
 
   bool read_monitor_row(const Line& line) {
     static const Pattern cell(R"(N/A|[\d.]+(?:/ *[\d.]+)?(?: (?:W|\S{0,2}C|%|MHz|[MG]B|Mb/s))?)");
-    const std::vector<Match> cells =
-        columns_.empty() || line.text[0] > '9' ? std::vector<Match>() : cell.find_all(line.text);
-    if (cells.empty() || cells.size() != columns_.size()) {
+    if (columns_.empty() || line.text[0] > '9') {
+      return false;
+    }
+    const std::vector<Match> cells = cell.find_all(line.text);
+    if (cells.size() != columns_.size()) {
       return false;
     }
     const auto value = [&](std::string_view column) -> std::optional<unsigned> {
@@ -131,12 +119,13 @@ class AmdSmiParser final : public Parser {
       }
       return std::nullopt;
     };
+    // The row of a further partition repeats its GPU's readings.
     if (value("XCP") > 0) {
       return true;
     }
-    current_ = value("GPU");
-    GpuFacts& known = gpu(line);
-    // The next round of --watch must replace a temperature that only stood in.
+    select_gpu(value("GPU"));
+    GpuFacts& known = selected_gpu(line);
+    // The junction's temperature may have stood in for the GPU's, and the next round of --watch must replace it.
     known.readings.erase(Field::gpu_temp);
     for (size_t at = 0; at < cells.size(); ++at) {
       // A clock without its unit was cut, perhaps inside the number.
@@ -144,40 +133,38 @@ class AmdSmiParser final : public Parser {
         apply_amd_smi_item("MONITOR", columns_[at], cells[at][0], line.evidence(), known);
       }
     }
-    snapshot_.set(known);
+    snapshot().set(known);
     return true;
   }
 
   // "GPU0 0000:08:00.0 U U D X": up, down, disabled.
   bool read_links(const Line& line) {
     static const Pattern row(R"(^GPU(\d+)\s+([0-9a-f]{4}:[0-9a-f:.]+)((?:\s+(?:[UDX]|SELF|N/A))+)$)");
-    const Match match = line.text.starts_with("GPU") ? row.find(line.text) : Match();
+    const Match match = row.find_with_hint(line.text, "GPU");
     if (!match) {
       return false;
     }
-    current_ = match.whole(1);
-    GpuFacts& known = gpu(line);
+    select_gpu(match.whole(1));
+    GpuFacts& known = selected_gpu(line);
     known.pci = PciAddress::parse(match[2]);
     known.links.clear();
     unsigned link = 0;
     for (const std::string_view state : split_words(match[3])) {
       if (state == "U" || state == "D") {
-        known.links[link] = {state == "U" ? 1.0 : 0.0, line.evidence()};
+        known.links[link] = {static_cast<double>(state == "U"), line.evidence()};
       }
       ++link;
     }
     return true;
   }
 
-  UsageSnapshot snapshot_;
-  std::optional<unsigned> current_;
   std::string heading_;
-  std::vector<std::string> columns_;
-  std::optional<GpuFacts> summary_;
+  std::vector<std::string> columns_;  // of `monitor`
+  std::optional<GpuFacts> summary_;   // from a GPU's first row, until its second comes
 };
 
 }  // namespace
 
-std::unique_ptr<Parser> make_amd_smi_parser(Section& section) { return std::make_unique<AmdSmiParser>(section); }
+std::unique_ptr<Parser> make_amd_smi_parser(OutputSection& section) { return std::make_unique<AmdSmiParser>(section); }
 
 }  // namespace gpusleuth::paste

@@ -1,25 +1,23 @@
 // gpustat, with any of its options.
 
 #include "base/strings/pattern.hpp"
-#include "formats/paste/host/usage_tables.hpp"
+#include "formats/paste/parser_factories.hpp"
 #include "model/facts/usage_snapshot.hpp"
 
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kGpustatFormat = "gpustat";
-
 class GpustatParser final : public Parser {
  public:
-  using Parser::Parser;
+  explicit GpustatParser(OutputSection& output) : Parser(output, "gpustat") {}
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     static const Pattern row(
         R"(^\[(\d{1,3})\] ([^|]*?) *\| *(\d+|\?+) ?[^\d\s|,]{0,4}C,([^|]*)\| *(\S+) */ *(\S+) MB(.*))");
     static const Pattern heading(R"(^\S+ +\w{3} \w{3} +\d+ \d\d:\d\d:\d\d \d{4}(?: +[\d.]+)?$)");
-    const Match match = line.text.starts_with('[') && contains(line.text, " MB") ? row.find(line.text) : Match();
+    const Match match = row.find_with_hint(line.text, " MB");
     if (!match) {
-      return loose_if(contains(section().command(), "gpustat") && heading.find(line.text));
+      return possible_if(contains(section().command(), "gpustat") && heading.find(line.text));
     }
     const Evidence from = line.evidence();
     GpuFacts gpu{.index = match.whole(1), .listed = from};
@@ -34,13 +32,13 @@ class GpustatParser final : public Parser {
     gpu.set(Field::fb_total, match.number(6), from);
     read_load(match[4], from, gpu);
     snapshot_.set(gpu).programs = {match.text(7)};
-    section().facts(kGpustatFormat).add(std::move(gpu));
-    return Claim::yes;
+    host_facts().add(std::move(gpu));
+    return Recognition::certain;
   }
 
   void finish() override {
     if (!snapshot_.gpus.empty()) {
-      add_usage_snapshot(section().facts(kGpustatFormat), std::exchange(snapshot_, {}));
+      add_usage_snapshot(host_facts(), std::exchange(snapshot_, {}));
     }
   }
 
@@ -60,6 +58,6 @@ class GpustatParser final : public Parser {
 
 }  // namespace
 
-std::unique_ptr<Parser> make_gpustat_parser(Section& section) { return std::make_unique<GpustatParser>(section); }
+std::unique_ptr<Parser> make_gpustat_parser(OutputSection& section) { return std::make_unique<GpustatParser>(section); }
 
 }  // namespace gpusleuth::paste

@@ -5,7 +5,7 @@
 #include "base/text.hpp"
 #include "formats/metrics/dcgmi.hpp"
 #include "formats/metrics/prometheus_text.hpp"
-#include "formats/paste/parser.hpp"
+#include "formats/paste/parser_factories.hpp"
 #include "model/hardware/gpu_models.hpp"
 #include "model/hardware/xid.hpp"
 #include "model/readings/counter.hpp"
@@ -18,14 +18,14 @@ class ScrapeParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     const std::string_view text = line.text;
     if (text.starts_with("# HELP ") || text.starts_with("# TYPE ")) {
-      return Claim::loose;
+      return Recognition::possible;
     }
     const bool own = text.starts_with("gpusleuth_");
     if (!(own || text.starts_with("DCGM_") || text.starts_with("dcgm_")) || !read_sample(text, sample_)) {
-      return Claim::no;
+      return Recognition::none;
     }
     const std::string named_host = sample_.labels.first_of("Hostname hostname");
     if (!named_host.empty()) {
@@ -37,12 +37,12 @@ class ScrapeParser final : public Parser {
     } else {
       read_field(sample_.name, sample_.labels, sample_.value, line);
     }
-    return Claim::yes;
+    return Recognition::certain;
   }
 
   void finish() override {
     for (auto& [host, events] : events_) {
-      // Our own counter knows every Xid; the gauge knows the last.
+      // Our own counter has every Xid and the gauge only the last, so the gauge counts only without the counter.
       const bool counted = std::ranges::any_of(events, [](const RepeatedEvent& e) { return e.variant != kGauge; });
       std::erase_if(events, [&](const RepeatedEvent& event) {
         return (counted && event.variant == kGauge) || (event.last.time && event.last.time < section().file().since);
@@ -58,6 +58,7 @@ class ScrapeParser final : public Parser {
   }
 
  private:
+  // Until finish(), the variant of an Xid that comes from dcgm-exporter's series.
   static constexpr std::string_view kGauge = "gauge";
 
   struct AgentFinding {
@@ -67,10 +68,14 @@ class ScrapeParser final : public Parser {
     std::optional<PciAddress> pci;
   };
 
-  // The agent has read the lines, and knows which events are over and which were not fatal.
+  // The agent has read the kernel's lines, and knows which events are over and which were not fatal. Returns whether it
+  // still has a finding for the event, and gives the event the variant that leads to the same severity.
   bool agrees_with_agent(RepeatedEvent& event) const {
     const bool coded = event.kind == EventKind::xid || event.kind == EventKind::sxid;
-    const std::string code = coded ? std::to_string(event.code) : "";
+    std::string code;
+    if (coded) {
+      code = std::to_string(event.code);
+    }
     const auto is_about_it = [&](const AgentFinding& finding) {
       return finding.code == code && (!finding.pci || !event.pci || finding.pci->slot() == event.pci->slot()) &&
              (event.detail != "hang" || finding.id == info(FindingId::gpu_hang).name);
@@ -111,14 +116,8 @@ class ScrapeParser final : public Parser {
                    .pci = PciAddress::parse(labels.first_of("pci_bus_id")),
                    .uuid = labels.first_of("UUID uuid"),
                    .model = labels.first_of("modelName model model_name")};
-    if (named.uuid.empty() || named.uuid.starts_with("GPU-")) {
-      named.vendor = Vendor::nvidia;
-    } else {
-      named.vendor = Vendor::amd;
-    }
-    if (is_amd_model(named.model)) {
-      named.vendor = Vendor::amd;
-    }
+    const bool is_nvidia = (named.uuid.empty() || named.uuid.starts_with("GPU-")) && !is_amd_model(named.model);
+    named.vendor = is_nvidia ? Vendor::nvidia : Vendor::amd;
     Facts& facts = section().facts(format_, host_);
     if (const GpuFacts* known = facts.gpu_at(named.pci)) {
       named.vendor = known->vendor;
@@ -132,7 +131,10 @@ class ScrapeParser final : public Parser {
 
   void read_field(std::string_view name, const SeriesLabels& labels, double value, const Line& line) {
     const auto counter = counter_named(name);
-    const Field* field = counter ? std::get_if<Field>(&counter->source) : nullptr;
+    const Field* field = nullptr;
+    if (counter) {
+      field = std::get_if<Field>(&counter->source);
+    }
     if (const auto code = parse_number<unsigned>(labels.first_of("xid"));
         code > 0U && value > 0 && name.starts_with("DCGM_EXP_XID_ERRORS")) {
       const GpuFacts& known = gpu(labels, line);
@@ -202,12 +204,10 @@ class ScrapeParser final : public Parser {
       } else {
         event.kind = EventKind::nvidia_driver;
       }
-    } else if (metric == Metric::nvswitch_sxid_errors || metric == Metric::pcie_aer_errors) {
-      if (metric == Metric::pcie_aer_errors) {
-        event.kind = EventKind::aer;
-      } else {
-        event.kind = EventKind::sxid;
-      }
+    } else if (metric == Metric::pcie_aer_errors) {
+      event.kind = EventKind::aer;
+    } else if (metric == Metric::nvswitch_sxid_errors) {
+      event.kind = EventKind::sxid;
     } else if (metric != Metric::gpu_xid_errors) {
       return false;
     }
@@ -226,7 +226,7 @@ class ScrapeParser final : public Parser {
   }
 
   std::vector<AgentFinding> findings_;
-  bool agent_judges_ = false;
+  bool agent_judges_ = false;  // the scrape is of an agent that publishes its findings
   ScrapedSample sample_;
   std::string host_;
   std::string_view format_;
@@ -235,6 +235,6 @@ class ScrapeParser final : public Parser {
 
 }  // namespace
 
-std::unique_ptr<Parser> make_scrape_parser(Section& section) { return std::make_unique<ScrapeParser>(section); }
+std::unique_ptr<Parser> make_scrape_parser(OutputSection& section) { return std::make_unique<ScrapeParser>(section); }
 
 }  // namespace gpusleuth::paste

@@ -1,7 +1,7 @@
 // What nvidia-smi, rocm-smi and amd-smi print in place of their output.
 
 #include "base/strings/pattern.hpp"
-#include "formats/paste/parser.hpp"
+#include "formats/paste/parser_factories.hpp"
 #include "model/facts/setup_message.hpp"
 
 namespace gpusleuth::paste {
@@ -9,14 +9,14 @@ namespace {
 
 using ProblemKind = DriverProblem::Kind;
 
-struct Failure {
+struct ToolError {
   std::string_view phrases;  // separated by bars
   Vendor vendor;
   ProblemKind kind;
 };
 
 // The first match counts.
-constexpr auto kFailures = std::to_array<Failure>({
+constexpr auto kToolErrors = std::to_array<ToolError>({
     {"Driver/library version mismatch|nvml error: driver/library version mismatch", Vendor::nvidia,
      ProblemKind::mismatch},
     {"couldn't communicate with the NVIDIA driver|NVIDIA-SMI has failed|NVML: Driver Not Loaded|"
@@ -36,7 +36,7 @@ class SmiErrorParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     static const Pattern no_handle(
         R"((?i)device handle for gpu ?(?:(\d+): )?([0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.\d)?)");
     if (contains(line.text, "device handle for")) {
@@ -44,26 +44,27 @@ class SmiErrorParser final : public Parser {
       GpuFacts gpu{.index = match.whole(1), .pci = PciAddress::parse(match[2]), .has_no_handle = true};
       gpu.trouble = {contains(line.text, "GPU is lost") ? GpuState::lost : GpuState::missing, line.evidence()};
       section().facts("nvidia-smi").add(std::move(gpu));
-      return Claim::yes;
+      return Recognition::certain;
     }
     if (read_gpu_warning(line)) {
-      return Claim::yes;
+      return Recognition::certain;
     }
-    for (const Failure& failure : kFailures) {
-      if (contains_any(line.text, failure.phrases)) {
-        Facts& facts = section().facts(failure.vendor == Vendor::amd ? "rocm-smi" : "nvidia-smi");
+    for (const ToolError& error : kToolErrors) {
+      if (contains_any(line.text, error.phrases)) {
+        const std::string_view format = error.vendor == Vendor::amd ? "rocm-smi" : "nvidia-smi";
+        Facts& facts = section().facts(format);
         if (contains_any(line.text, "Insufficient Permissions|blocked by the operating system")) {
-          facts.gaps.push_back({Layer::gpu, "nvidia-smi may not open the GPUs: " + line.evidence().text});
+          facts.gaps.push_back({Layer::gpu, "nvidia-smi is not allowed to open the GPUs: " + line.evidence().text});
         } else {
-          facts.add(DriverProblem{failure.kind, line.evidence(), failure.vendor});
+          facts.add(DriverProblem{error.kind, line.evidence(), error.vendor});
         }
-        if (failure.kind == ProblemKind::unknown_error && contains_any(section().command(), kContainerCommands)) {
+        if (error.kind == ProblemKind::unknown_error && contains_any(section().command(), kContainerCommands)) {
           add_setup_message(facts, {SetupFault::container_lost_gpus, {}, line.evidence()});
         }
-        return Claim::yes;
+        return Recognition::certain;
       }
     }
-    return loose_if(line.continues && line.text.starts_with("NVML library version"));
+    return possible_if(line.continues && line.text.starts_with("NVML library version"));
   }
 
  private:
@@ -86,6 +87,8 @@ class SmiErrorParser final : public Parser {
 
 }  // namespace
 
-std::unique_ptr<Parser> make_smi_error_parser(Section& section) { return std::make_unique<SmiErrorParser>(section); }
+std::unique_ptr<Parser> make_smi_error_parser(OutputSection& section) {
+  return std::make_unique<SmiErrorParser>(section);
+}
 
 }  // namespace gpusleuth::paste

@@ -91,18 +91,29 @@ std::optional<double> to_number(std::string_view value) {
   if (is_among(value, "No|Not Active|Disabled")) {
     return 0;
   }
-  return leading_number(value.starts_with('P') ? value.substr(1) : value);
+  // A performance state, such as P0.
+  if (value.starts_with('P')) {
+    value.remove_prefix(1);
+  }
+  return leading_number(value);
 }
 
 // One item gives "Unknown Error" on some sound GPUs; their temperature never does.
 void apply_failure(const SmiKey& key, std::string_view value, const Evidence& from, GpuFacts& gpu) {
-  if (!gpu.trouble && (value != "Unknown Error" || (key.use == set && key.field == Field::gpu_temp))) {
-    const GpuState not_lost = contains(value, "reset") ? GpuState::reset_required : GpuState::failing;
-    gpu.trouble = {contains(value, "lost") ? GpuState::lost : not_lost, from};
+  const bool is_temperature = key.use == set && key.field == Field::gpu_temp;
+  if (gpu.trouble || (value == "Unknown Error" && !is_temperature)) {
+    return;
+  }
+  if (contains(value, "lost")) {
+    gpu.trouble = {GpuState::lost, from};
+  } else if (contains(value, "reset")) {
+    gpu.trouble = {GpuState::reset_required, from};
+  } else {
+    gpu.trouble = {GpuState::failing, from};
   }
 }
 
-// As Detail::fabric_health counts it. A recovery in progress costs bandwidth, and may pass.
+// Returns 0 for healthy, 1 for degraded and 2 for unhealthy. A recovery in progress costs bandwidth, and may pass.
 std::optional<double> to_fabric_health(std::string_view key, std::string_view value) {
   if (is_among(value, "Healthy|Full|False|None")) {
     return 0;
@@ -128,7 +139,7 @@ void apply_special(std::string_view key, std::string_view value, const Evidence&
   } else if (key == "Serial Number") {
     gpu.serial = value;
   } else if (key == "VBIOS Version") {
-    gpu.firmware = value == "N/A" ? "" : value;
+    gpu.firmware = value;
   } else if (key == "Virtualization Mode") {
     facts.virtual_machine = facts.virtual_machine || value == "Pass-Through" || value == "VGPU";
   } else if (key == "Replays Since Reset") {
@@ -145,8 +156,27 @@ void apply_special(std::string_view key, std::string_view value, const Evidence&
       gpu.set(Detail::recovery_action, static_cast<double>(action - kActions.begin()), from);
     }
   } else if (value != "Not Supported" && gpu.get(Detail::fabric_ready) != 0) {
-    gpu.set(Detail::fabric_ready, value == "Completed" || value == "Success" ? 1 : 0, from);
+    // The fabric's State and Status, which must both be good.
+    gpu.set(Detail::fabric_ready, static_cast<double>(value == "Completed" || value == "Success"), from);
   }
+}
+
+// For an item that shares its field with others. The field's evidence is the last item that was not zero.
+void accumulate_item(const SmiKey& key, double number, const Evidence& from, GpuFacts& gpu) {
+  const Field field = key.use == clock_event ? Field::clock_events : key.field;
+  const std::optional<double> before = gpu.get(field);
+  if (number <= 0 && before) {
+    return;
+  }
+  if (key.use == sum) {
+    gpu.set(field, before.value_or(0) + number, from);
+    return;
+  }
+  auto bits = static_cast<unsigned>(before.value_or(0));
+  if (number > 0) {
+    bits |= 1U << key.bit;
+  }
+  gpu.set(field, bits, from);
 }
 
 }  // namespace
@@ -185,19 +215,14 @@ void apply_smi_value(const SmiKey& key, std::string_view value, const Evidence& 
   if (!number || (key.use == clock_event && !value.ends_with("Active"))) {
     return;
   }
-  const Field field = key.use == clock_event ? Field::clock_events : key.field;
-  const auto before = gpu.get(field);
   if (key.use == set) {
-    gpu.set(field, number, from);
+    gpu.set(key.field, number, from);
   } else if (key.use == detail) {
     if (*number != 0 || !gpu.get(key.detail) || key.detail == Detail::temp_margin) {
       gpu.set(key.detail, number, from);
     }
-  } else if (*number > 0 || !before) {
-    // The evidence is the last item that was not zero.
-    const unsigned mask =
-        static_cast<unsigned>(key.use == sum ? 0 : before.value_or(0)) | ((*number > 0 ? 1U : 0U) << key.bit);
-    gpu.set(field, key.use == sum ? before.value_or(0) + *number : mask, from);
+  } else {
+    accumulate_item(key, *number, from, gpu);
   }
 }
 
@@ -205,7 +230,9 @@ void add_smi_gpus(std::vector<GpuFacts> gpus, std::optional<double> attached, Fa
   const bool complete = attached == static_cast<double>(gpus.size());
   unsigned index = 0;
   for (GpuFacts& gpu : gpus) {
-    gpu.index = complete ? std::optional(index++) : std::nullopt;
+    if (complete) {
+      gpu.index = index++;
+    }
     facts.add(std::move(gpu));
   }
 }

@@ -8,15 +8,16 @@
 // The items of nvidia-smi -q, which its text and its XML name differently.
 namespace gpusleuth::paste {
 
+// One item, and where its value goes.
 struct SmiKey {
   enum class Use : uint8_t {
-    set,
-    sum,   // several items add up to the field
-    flag,  // one of several that can each make it 1
-    clock_event,
-    detail,
+    set,            // the value is that of `field`
+    sum,            // several items add up to the field
+    flag,           // one of several that can each make it 1
+    clock_event,    // it sets `bit` of Field::clock_events
+    detail,         // the value is that of `detail`
     fabric_health,  // one of several items, of which the worst counts
-    special,
+    special,        // it has code of its own
   };
 
   std::string_view headings;  // the nearest heading above it, with alternatives between bars; empty for any
@@ -30,12 +31,15 @@ struct SmiKey {
 
 std::span<const SmiKey> smi_keys();
 
-// Null for an item that no rule needs.
+// Finds an item of the text by the nearest heading above it. Returns null for an item that no rule needs.
 const SmiKey* find_smi_key(std::string_view heading, std::string_view key);
 
+// Stores an item's value, in `gpu` or, if it is about the host, in `facts`. A driver's error in place of the value
+// marks the GPU as in trouble.
 void apply_smi_value(const SmiKey& key, std::string_view value, const Evidence& from, GpuFacts& gpu, Facts& facts);
 
-// The order is that of the indexes only where all are there.
+// Adds the GPUs in the order in which nvidia-smi listed them. That order gives their indexes only if the list is
+// complete, which `attached`, the value of "Attached GPUs", shows.
 void add_smi_gpus(std::vector<GpuFacts> gpus, std::optional<double> attached, Facts& facts);
 
 }  // namespace gpusleuth::paste

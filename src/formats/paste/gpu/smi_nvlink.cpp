@@ -1,7 +1,7 @@
 // nvidia-smi -L, and nvlink -s and -e, which name each GPU in the same way.
 
 #include "base/strings/pattern.hpp"
-#include "formats/paste/parser.hpp"
+#include "formats/paste/parser_factories.hpp"
 
 namespace gpusleuth::paste {
 namespace {
@@ -21,28 +21,32 @@ class NvlinkParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     static const Pattern named(R"(^GPU (\d+): (.+?) \(UUID: ([^)]*)(\)?))");
     const std::string_view text = line.text;
-    if (const Match match = text.starts_with("GPU ") ? named.find(text) : Match()) {
+    if (const Match match = named.find_with_hint(text, "(UUID: ")) {
       finish();
-      current_ = {.index = match.whole(1), .uuid = match[4].empty() ? "" : match.text(3), .model = match.text(2)};
+      current_ = {.index = match.whole(1), .model = match.text(2)};
+      // Without its closing bracket the UUID was cut.
+      if (!match[4].empty()) {
+        current_->uuid = match[3];
+      }
       current_->listed = line.evidence();
       format_ = "nvidia-smi-L";
-      return Claim::yes;
+      return Recognition::certain;
     }
     if (current_ && text.starts_with("MIG ") && contains(text, "Device")) {
       current_->set(Detail::instances, current_->get(Detail::instances).value_or(0) + 1, line.evidence());
-      return Claim::yes;
+      return Recognition::certain;
     }
     if (contains(text, "all links are in")) {
       gpu("nvlink-status").no_active_link = line.evidence();
-      return Claim::yes;
+      return Recognition::certain;
     }
     if (text.starts_with("Link ")) {
       return read_link(line);
     }
-    return Claim::no;
+    return Recognition::none;
   }
 
   void finish() override {
@@ -52,6 +56,7 @@ class NvlinkParser final : public Parser {
   }
 
  private:
+  // Returns the current GPU. The lines under its name show which of the formats this is.
   GpuFacts& gpu(std::string_view format) {
     format_ = format;
     if (current_) {
@@ -60,21 +65,21 @@ class NvlinkParser final : public Parser {
     return current_.emplace();
   }
 
-  Claim read_link(const Line& line) {
+  Recognition read_link(const Line& line) {
     static const Pattern state(R"(^Link (\d{1,2}): (?:([\d.]+) GB/s|<in[aA]ctive>)$)");
     static const Pattern counter(R"(^Link (\d{1,2}): (.+): (\d+)$)");
     if (const Match match = state.find(line.text)) {
       gpu("nvlink-status").links[match.whole(1).value_or(0)] = {match.number(2).value_or(0), line.evidence()};
-      return Claim::yes;
+      return Recognition::certain;
     }
     const Match match = counter.find(line.text);
     const auto kind = kind_of(match[2]);
     if (!kind) {
-      return loose_if(line.continues);
+      return possible_if(line.continues);
     }
     const std::string name = fmt::format("link {} {}", match[1], match[2]);
     note_count(gpu("nvlink-errors").errors, {*kind, name, match.number(3).value_or(0), line.evidence()});
-    return Claim::yes;
+    return Recognition::certain;
   }
 
   std::optional<GpuFacts> current_;
@@ -83,6 +88,6 @@ class NvlinkParser final : public Parser {
 
 }  // namespace
 
-std::unique_ptr<Parser> make_nvlink_parser(Section& section) { return std::make_unique<NvlinkParser>(section); }
+std::unique_ptr<Parser> make_nvlink_parser(OutputSection& section) { return std::make_unique<NvlinkParser>(section); }
 
 }  // namespace gpusleuth::paste

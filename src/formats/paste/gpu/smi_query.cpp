@@ -2,34 +2,32 @@
 
 #include "base/strings/pattern.hpp"
 #include "formats/paste/gpu/smi_keys.hpp"
-#include "formats/paste/parser.hpp"
+#include "formats/paste/parser_factories.hpp"
 
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kSmiQueryFormat = "nvidia-smi-q";
-
-// Each of these can start a fragment.
+// Only nvidia-smi prints these headings, so a paste may begin at any of them.
 constexpr std::string_view kOwnHeadings =
     "|ECC Errors|Volatile|Aggregate|Remapped Rows|Retired Pages|GPU Link Info|PCIe Generation|Link Width|"
     "Clocks Event Reasons|Clocks Throttle Reasons|FB Memory Usage|GPU Power Readings|Fabric|MIG Mode|";
 
 class SmiQueryParser final : public Parser {
  public:
-  using Parser::Parser;
+  explicit SmiQueryParser(OutputSection& output) : Parser(output, "nvidia-smi-q") {}
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     static const Pattern gpu_line(R"(^GPU ([0-9A-Fa-f]{4,8}:[0-9A-Fa-f]{2}:[0-9A-Fa-f]{2}\.\d)$)");
     const std::string_view text = line.text;
     if (contains(text, "=NVSMI LOG=")) {
       finish();
-      section().facts(kSmiQueryFormat);
-      return Claim::yes;
+      host_facts();
+      return Recognition::certain;
     }
-    if (const Match match = text.starts_with("GPU ") ? gpu_line.find(text) : Match()) {
-      section().facts(kSmiQueryFormat);
+    if (const Match match = gpu_line.find_with_hint(text, "GPU ")) {
+      host_facts();
       start_gpu({.pci = PciAddress::parse(match[1]), .listed = line.evidence()});
-      return Claim::yes;
+      return Recognition::certain;
     }
     const size_t colon = std::min(text.find(" :"), text.find(": "));
     if (colon == std::string_view::npos) {
@@ -40,7 +38,7 @@ class SmiQueryParser final : public Parser {
 
   void finish() override {
     if (!gpus_.empty()) {
-      add_smi_gpus(std::exchange(gpus_, {}), std::exchange(attached_, {}), section().facts(kSmiQueryFormat));
+      add_smi_gpus(std::exchange(gpus_, {}), std::exchange(attached_, {}), host_facts());
     }
   }
 
@@ -56,44 +54,49 @@ class SmiQueryParser final : public Parser {
     seen_.clear();
   }
 
-  Claim read_heading(const Line& line) {
+  Recognition read_heading(const Line& line) {
     constexpr size_t kLongestHeading = 48;
     const std::string_view text = line.text;
     const bool own = text.size() <= kLongestHeading && contains(kOwnHeadings, fmt::format("|{}|", text));
     if (!own &&
         (!line.continues || text.size() > kLongestHeading || text[0] < 'A' || text[0] > 'z' || text[0] == '[')) {
-      return Claim::no;
+      return Recognition::none;
     }
     // A MIG device has memory and ECC items of its own, up to the GPU's accounting mode.
     in_mig_device_ = in_mig_device_ || text == "MIG Device";
     if (text == "Volatile" || text == "Aggregate") {
-      span_ = text;
+      ecc_period_ = text;
     }
     if (text == "Single Bit" || text == "Double Bit") {
-      heading_ = fmt::format("{} {}", span_, text);
+      heading_ = fmt::format("{} {}", ecc_period_, text);
     } else {
       heading_ = text;
     }
     if (own) {
-      return Claim::yes;
+      return Recognition::certain;
     }
-    return Claim::loose;
+    return Recognition::possible;
   }
 
-  Claim read_item(std::string_view key, std::string_view value, const Line& line) {
+  Recognition read_item(std::string_view key, std::string_view value, const Line& line) {
     if (read_host_item(key, value, line)) {
-      return Claim::yes;
+      return Recognition::certain;
     }
     in_mig_device_ = in_mig_device_ && key != "Accounting Mode";
-    const SmiKey* known = key.empty() ? nullptr : find_smi_key(line.continues ? heading_ : "", key);
+    const SmiKey* known = nullptr;
+    if (line.continues && !key.empty()) {
+      known = find_smi_key(heading_, key);
+    } else if (!key.empty()) {
+      known = find_smi_key("", key);
+    }
     // Other tools have a product name and a serial number too.
     if (known == nullptr || (!line.continues && (key == "Product Name" || key == "Serial Number"))) {
-      return loose_if(line.continues);
+      return possible_if(line.continues);
     }
     if (in_mig_device_) {
-      return Claim::yes;
+      return Recognition::certain;
     }
-    Facts& facts = section().facts(kSmiQueryFormat);
+    Facts& facts = host_facts();
     // Through grep the GPUs' own lines are gone, and the next GPU shows by an item that comes again.
     const std::string item = fmt::format("{}/{}", heading_, key);
     if (gpus_.empty() || (!gpus_.back().pci && seen_.contains(item))) {
@@ -107,7 +110,7 @@ class SmiQueryParser final : public Parser {
     if (!gpu.pci && gpus_.size() > 1) {
       attached_ = static_cast<double>(gpus_.size());
     }
-    return Claim::yes;
+    return Recognition::certain;
   }
 
   bool read_host_item(std::string_view key, std::string_view value, const Line& line) {
@@ -116,13 +119,13 @@ class SmiQueryParser final : public Parser {
       return false;
     }
     if (key == "Driver Version" || key == "KMD Version") {
-      section().facts(kSmiQueryFormat).driver_version = {std::string(cut(value, " ").first), line.evidence()};
+      host_facts().driver_version = {std::string(cut(value, " ").first), line.evidence()};
     } else if (key == "CUDA Version" || key == "CUDA UMD Version") {
-      section().facts(kSmiQueryFormat).driver_cuda = {std::string(cut(value, " ").first), line.evidence()};
+      host_facts().driver_cuda = {std::string(cut(value, " ").first), line.evidence()};
     } else if (key == "Attached GPUs") {
       finish();
       attached_ = leading_number(value);
-      section().facts(kSmiQueryFormat).attached_gpus = {attached_.value_or(0), line.evidence()};
+      host_facts().attached_gpus = {attached_.value_or(0), line.evidence()};
     } else {
       return false;
     }
@@ -132,13 +135,15 @@ class SmiQueryParser final : public Parser {
   std::vector<GpuFacts> gpus_;
   std::optional<double> attached_;
   std::string heading_;
-  std::string span_;
-  std::set<std::string> seen_;
+  std::string ecc_period_;      // "Volatile" or "Aggregate", whichever came last
+  std::set<std::string> seen_;  // the items of the current GPU
   bool in_mig_device_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Parser> make_smi_query_parser(Section& section) { return std::make_unique<SmiQueryParser>(section); }
+std::unique_ptr<Parser> make_smi_query_parser(OutputSection& section) {
+  return std::make_unique<SmiQueryParser>(section);
+}
 
 }  // namespace gpusleuth::paste

@@ -3,54 +3,53 @@
 #include <algorithm>
 
 #include "base/strings/pattern.hpp"
-#include "formats/paste/parser.hpp"
+#include "formats/paste/parser_factories.hpp"
 #include "model/facts/usage_snapshot.hpp"
 
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kSmiTableFormat = "nvidia-smi";
-
 class SmiTableParser final : public Parser {
  public:
-  using Parser::Parser;
+  explicit SmiTableParser(OutputSection& output) : Parser(output, "nvidia-smi") {}
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     static const Pattern date(R"(^\w{3} \w{3} +\d+ \d\d:\d\d:\d\d \d{4}$)");
     if (!line.text.starts_with('|')) {
-      return loose_if(line.text.size() == 24 && date.find(line.text));
+      return possible_if(line.text.size() == 24 && date.find(line.text));
     }
     const bool known = read_header(line) || read_first_row(line) || read_second_row(line) ||
                        (line.continues && read_mig_or_process(line));
     // A row that is cut or wrapped gives its whole cells now, and is offered again with its rest.
     if (known && line.text.ends_with('|')) {
-      return Claim::yes;
+      return Recognition::certain;
     }
-    return loose_if(known || line.continues);
+    return possible_if(known || line.continues);
   }
 
   void finish() override {
     // Ranks that one launcher starts have one name, and process ids close together.
     constexpr unsigned kLaunchSpread = 64;
     std::ranges::sort(processes_, {}, [](const Process& p) { return std::pair(p.name, p.user.pid); });
-    for (size_t at = 0; at < processes_.size(); ++at) {
-      Process& process = processes_[at];
-      const Process* before = at > 0 ? &processes_[at - 1] : nullptr;
-      const bool same_job =
-          before != nullptr && before->name == process.name && process.user.pid - before->user.pid <= kLaunchSpread;
-      if (same_job) {
+    const Process* before = nullptr;
+    for (Process& process : processes_) {
+      if (before != nullptr && before->name == process.name && process.user.pid - before->user.pid <= kLaunchSpread) {
         process.user.job = before->user.job;
       } else {
         process.user.job = fmt::format("{} {}", process.name, process.user.pid);
       }
-      auto& users = section().facts(kSmiTableFormat).add(GpuFacts{.index = process.gpu}).users;
-      (users ? *users : users.emplace()).push_back(process.user);
+      auto& users = host_facts().add(GpuFacts{.index = process.gpu}).users;
+      if (!users) {
+        users.emplace();
+      }
+      users->push_back(process.user);
       if (snapshot_.gpus.contains(process.gpu)) {
         snapshot_.gpus[process.gpu].programs.push_back(process.name);
       }
+      before = &process;
     }
     if (!snapshot_.gpus.empty()) {
-      add_usage_snapshot(section().facts(kSmiTableFormat), std::exchange(snapshot_, {}));
+      add_usage_snapshot(host_facts(), std::exchange(snapshot_, {}));
     }
   }
 
@@ -67,7 +66,7 @@ class SmiTableParser final : public Parser {
     if (!contains(line.text, "NVIDIA-SMI ")) {
       return false;
     }
-    Facts& facts = section().facts(kSmiTableFormat);
+    Facts& facts = host_facts();
     if (const Match match = driver.find(line.text)) {
       facts.driver_version = {match.text(1), line.evidence()};
     }
@@ -79,6 +78,7 @@ class SmiTableParser final : public Parser {
     return true;
   }
 
+  // Each GPU has two rows: the first has its name and address, and the second its readings.
   bool read_first_row(const Line& line) {
     static const Pattern row(
         R"(^\| *(\d+) +(.*?) +(?:On|Off|N/A|ERR!|WDDM|TCC|MCDM)\*? *\| *([0-9A-Fa-f]+:[0-9A-Fa-f:.]+|N/A|ERR!) +\S+ *\|(?: *(\S+) *\|)?)");
@@ -93,7 +93,7 @@ class SmiTableParser final : public Parser {
     if (match[2] == "ERR!" || match[4] == "ERR!") {
       gpu.trouble = {GpuState::failing, line.evidence()};
     }
-    GpuFacts& known = section().facts(kSmiTableFormat).add(std::move(gpu));
+    GpuFacts& known = host_facts().add(std::move(gpu));
     // The table cuts a long name short.
     if (match[2] != "ERR!" && (known.model.empty() || !contains(match[2], "..."))) {
       known.model = match[2];
@@ -122,7 +122,7 @@ class SmiTableParser final : public Parser {
       gpu.trouble = {GpuState::failing, from};
     }
     snapshot_.set(gpu);
-    section().facts(kSmiTableFormat).add(std::move(gpu));
+    host_facts().add(std::move(gpu));
     return true;
   }
 
@@ -133,9 +133,9 @@ class SmiTableParser final : public Parser {
     static const Pattern process(R"(^\| *(\d+) +(?:\S+ +\S+ +)?(\d+) +(?:C|M\+C) +(.*?) +(?:\d+MiB|N/A) *\|$)");
     static const Pattern graphics(R"(^\| *(\d+) +(?:\S+ +\S+ +)?\d+ +(?:C\+)?G +.* (?:(\d+)MiB|N/A) *\|$)");
     if (current_ && mig_on.find(line.text)) {
-      section().facts(kSmiTableFormat).add(current_.value_or(GpuFacts())).set(Field::mig_mode, 1, line.evidence());
+      host_facts().add(current_.value_or(GpuFacts())).set(Field::mig_mode, 1, line.evidence());
     } else if (const Match device = mig_device.find(line.text)) {
-      GpuFacts& gpu = section().facts(kSmiTableFormat).add(GpuFacts{.index = device.whole(1)});
+      GpuFacts& gpu = host_facts().add(GpuFacts{.index = device.whole(1)});
       gpu.set(Detail::instances, ++mig_devices_[device.whole(1)], line.evidence());
     } else if (const Match user = process.find(line.text); user && processes_.size() < kMostProcesses) {
       processes_.push_back(
@@ -152,13 +152,15 @@ class SmiTableParser final : public Parser {
   }
 
   UsageSnapshot snapshot_;
-  std::optional<GpuFacts> current_;  // its names alone
-  std::map<std::optional<unsigned>, double> mig_devices_;
+  std::optional<GpuFacts> current_;                        // only the index and the address, from the GPU's first row
+  std::map<std::optional<unsigned>, double> mig_devices_;  // their number, by GPU
   std::vector<Process> processes_;
 };
 
 }  // namespace
 
-std::unique_ptr<Parser> make_smi_table_parser(Section& section) { return std::make_unique<SmiTableParser>(section); }
+std::unique_ptr<Parser> make_smi_table_parser(OutputSection& section) {
+  return std::make_unique<SmiTableParser>(section);
+}
 
 }  // namespace gpusleuth::paste

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/strings/pattern.hpp"
-#include "formats/paste/parser.hpp"
+#include "formats/paste/parser_factories.hpp"
 
 namespace gpusleuth::paste {
 namespace {
@@ -19,15 +19,15 @@ class SmiTopologyParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     static const Pattern nic_name(R"(^(NIC\d+): (\S+)$)");
     static const Pattern legend(R"(^(?:(?:NIC )?Legend:|[A-Z#]+ += .*)$)");
     if (!line.continues && !line.text.starts_with("GPU")) {
-      return Claim::no;
+      return Recognition::none;
     }
     const std::vector<std::string_view> words = split_words(line.text);
     if (read_row(words, line) || read_header(words)) {
-      return Claim::yes;
+      return Recognition::certain;
     }
     if (const Match nic = nic_name.find(line.text)) {
       std::ranges::replace(matrix_.columns, nic.text(1), nic.text(2));
@@ -36,9 +36,9 @@ class SmiTopologyParser final : public Parser {
           row.name = nic.text(2);
         }
       }
-      return Claim::yes;
+      return Recognition::certain;
     }
-    return loose_if(line.continues && legend.find(line.text));
+    return possible_if(line.continues && legend.find(line.text));
   }
 
   void finish() override {
@@ -53,7 +53,7 @@ class SmiTopologyParser final : public Parser {
       return std::ranges::any_of(row.cells, [](const std::string& cell) { return cell.starts_with("NV"); });
     };
     if (access) {
-      // Sound boards lack atomics, and P2P over PCIe.
+      // Healthy boards can lack atomics, and P2P over PCIe, so those two matrices are not judged.
       if (!contains(command, "-p2p a") && !contains(command, "-p2p p")) {
         facts.peer_access = std::move(matrix);
       }
@@ -85,10 +85,9 @@ class SmiTopologyParser final : public Parser {
     if (row.cells.size() < matrix_.columns.size()) {
       return false;
     }
+    // The CPU affinity and the NUMA node follow the cells.
     if (words.end() - end >= 2 && parse_number<unsigned>(end[1])) {
       row.numa_node = end[1];
-    } else {
-      row.numa_node = "";
     }
     matrix_.rows.push_back(std::move(row));
     return true;
@@ -99,7 +98,7 @@ class SmiTopologyParser final : public Parser {
 
 }  // namespace
 
-std::unique_ptr<Parser> make_smi_topology_parser(Section& section) {
+std::unique_ptr<Parser> make_smi_topology_parser(OutputSection& section) {
   return std::make_unique<SmiTopologyParser>(section);
 }
 

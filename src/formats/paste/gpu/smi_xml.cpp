@@ -6,28 +6,26 @@
 
 #include "base/text.hpp"
 #include "formats/paste/gpu/smi_keys.hpp"
-#include "formats/paste/parser.hpp"
+#include "formats/paste/parser_factories.hpp"
 
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kSmiXmlFormat = "nvidia-smi-xml";
-
 class SmiXmlParser final : public Parser {
  public:
-  using Parser::Parser;
+  explicit SmiXmlParser(OutputSection& output) : Parser(output, "nvidia-smi-xml") {}
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     constexpr size_t kLargestDocument = size_t{16} << 20U;
     const std::string_view text = line.text;
     if (document_.empty() && !text.starts_with("<gpu id=") &&
         !(text.starts_with('<') && contains(text, "<nvidia_smi_log>"))) {
-      return loose_if(text.starts_with("<?xml") || text.starts_with("<!DOCTYPE nvidia_smi_log"));
+      return possible_if(text.starts_with("<?xml") || text.starts_with("<!DOCTYPE nvidia_smi_log"));
     }
     if (!text.starts_with('<')) {
-      return loose_if(line.continues);
+      return possible_if(line.continues);
     }
-    // These lists are most of the document.
+    // These lists are most of the document, and no rule needs them.
     if (!text.starts_with("<supported_graphics_clock>")) {
       source_ = line.source;
       line_starts_.emplace_back(document_.size(), line.number);
@@ -36,7 +34,7 @@ class SmiXmlParser final : public Parser {
     if (contains(text, "</nvidia_smi_log>") || document_.size() > kLargestDocument) {
       finish();
     }
-    return Claim::yes;
+    return Recognition::certain;
   }
 
   void finish() override {
@@ -46,10 +44,14 @@ class SmiXmlParser final : public Parser {
     // What came before an error is kept.
     pugi::xml_document document;
     if (!document.load_buffer(document_.data(), document_.size(), pugi::parse_default | pugi::parse_fragment)) {
-      section().note("nvidia-smi's XML is cut or damaged, and is read up to there");
+      section().note("nvidia-smi's XML is cut or damaged, so only the part before the damage was read");
     }
-    const pugi::xml_node log = document.child("nvidia_smi_log");
-    read_log(log.empty() ? document.root() : log, section().facts(kSmiXmlFormat));
+    pugi::xml_node log = document.child("nvidia_smi_log");
+    // A paste may begin at a <gpu>.
+    if (log.empty()) {
+      log = document.root();
+    }
+    read_log(log, host_facts());
     document_.clear();
     line_starts_.clear();
   }
@@ -111,6 +113,6 @@ class SmiXmlParser final : public Parser {
 
 }  // namespace
 
-std::unique_ptr<Parser> make_smi_xml_parser(Section& section) { return std::make_unique<SmiXmlParser>(section); }
+std::unique_ptr<Parser> make_smi_xml_parser(OutputSection& section) { return std::make_unique<SmiXmlParser>(section); }
 
 }  // namespace gpusleuth::paste

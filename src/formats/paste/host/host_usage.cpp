@@ -1,9 +1,9 @@
-// top and free, of procps old and new.
+// The output of top and free, in old and new releases of procps.
 
 #include <algorithm>
 
 #include "base/strings/pattern.hpp"
-#include "formats/paste/host/usage_tables.hpp"
+#include "formats/paste/parser_factories.hpp"
 #include "model/facts/usage_snapshot.hpp"
 
 namespace gpusleuth::paste {
@@ -12,6 +12,7 @@ namespace {
 // Numbers by the word that names each.
 using Figures = std::map<std::string, double, std::less<>>;
 
+// The leading number, whose decimal mark may be a comma.
 std::optional<double> decimal(std::string_view text) {
   std::string digits(text);
   std::ranges::replace(digits, ',', '.');
@@ -60,7 +61,11 @@ Figures figures_in(std::string_view text) {
   Figures figures;
   for (const Match& match : item.find_all(text)) {
     const bool lost_a_digit = match[3] == "+" && match[2].empty();
-    figures[match.text(4)] = decimal(match[1]).value_or(0) * (lost_a_digit ? 10 : 1);
+    double number = decimal(match[1]).value_or(0);
+    if (lost_a_digit) {
+      number *= 10;
+    }
+    figures[match.text(4)] = number;
   }
   return figures;
 }
@@ -69,20 +74,20 @@ class TopParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     static const Pattern summary(
         R"(^(?:(top) - [\d:]{8} up |(Tasks|Threads): +\d+ total, |%?(Cpu)(?:\(s\)|\d+) *: *[\d.,]+[ %]us,|)"
         R"((?:[KMGT]iB )?(Mem|Swap) ?: *[\d.,]+[kM+]? ?total,))");
     constexpr size_t kLongestLine = 1024;
     if (line.text.size() > kLongestLine) {
-      return Claim::no;
+      return Recognition::none;
     }
-    const Match match = contains_any(line.text, "total,|us,|top - ") ? summary.find(line.text) : Match();
+    Match match;
+    if (contains_any(line.text, "total,|us,|top - ")) {
+      match = summary.find(line.text);
+    }
     if (!match) {
-      if (read_columns(line.text) || (line.continues && read_process(line))) {
-        return Claim::yes;
-      }
-      return Claim::no;
+      return certain_if(read_columns(line.text) || (line.continues && read_process(line)));
     }
     section().facts("top");
     // In batch mode one screen follows another, and the last counts.
@@ -98,7 +103,7 @@ class TopParser final : public Parser {
     } else if (match[4] == "Swap") {
       read_swap(line);
     }
-    return Claim::yes;
+    return Recognition::certain;
   }
 
   void finish() override {
@@ -108,7 +113,7 @@ class TopParser final : public Parser {
   }
 
  private:
-  // All CPUs have one line, or each has its own.
+  // top prints one line for all CPUs, or one for each.
   void read_cpus(const Line& line) {
     const Figures times = figures_in(line.text);
     if (contains(line.text, "(s)")) {
@@ -121,7 +126,7 @@ class TopParser final : public Parser {
     host_->io_wait = {cpus_["wait"] / lines, line.evidence()};
   }
 
-  // The last figure of the swap's line is about the memory.
+  // The last figure on the swap's line is about the host's memory, and not about swap.
   void read_swap(const Line& line) {
     const Figures swap = figures_in(line.text);
     if (swap.contains("avail")) {
@@ -178,25 +183,25 @@ class FreeParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     static const Pattern header(R"(^total +used +free +shared(?: +(?:buff/cache|buffers|cached?|available)){2,3}$)");
     const std::string_view text = line.text;
     if (text.starts_with("total ") && header.find(text)) {
       const auto words = split_words(text);
       columns_.assign(words.begin(), words.end());
       section().facts("free");
-      return Claim::yes;
+      return Recognition::certain;
     }
     if (line.continues && text.starts_with("Mem:")) {
       memory_ = read_row(text);
       set_memory(host_.emplace(), memory_, line.evidence());
-      return Claim::yes;
+      return Recognition::certain;
     }
     if (line.continues && host_ && text.starts_with("Swap:")) {
       set_swap(*host_, memory_, read_row(text), line.evidence());
-      return Claim::yes;
+      return Recognition::certain;
     }
-    return loose_if(line.continues && (text.starts_with("-/+ buffers") || text.starts_with("Total:")));
+    return possible_if(line.continues && (text.starts_with("-/+ buffers") || text.starts_with("Total:")));
   }
 
   void finish() override {
@@ -214,7 +219,10 @@ class FreeParser final : public Parser {
     for (const std::string& column : columns_) {
       const std::string_view word = consume_word(text);
       const size_t unit = word.find_first_of(kUnits);
-      const size_t power = unit == std::string_view::npos ? 0 : kUnits.find(word[unit]);
+      size_t power = 0;
+      if (unit != std::string_view::npos) {
+        power = kUnits.find(word[unit]);
+      }
       if (const auto number = decimal(word)) {
         row[column] = *number * std::pow(1024.0, static_cast<double>(power));
       }
@@ -229,8 +237,8 @@ class FreeParser final : public Parser {
 
 }  // namespace
 
-std::unique_ptr<Parser> make_top_parser(Section& section) { return std::make_unique<TopParser>(section); }
+std::unique_ptr<Parser> make_top_parser(OutputSection& section) { return std::make_unique<TopParser>(section); }
 
-std::unique_ptr<Parser> make_free_parser(Section& section) { return std::make_unique<FreeParser>(section); }
+std::unique_ptr<Parser> make_free_parser(OutputSection& section) { return std::make_unique<FreeParser>(section); }
 
 }  // namespace gpusleuth::paste

@@ -1,18 +1,17 @@
-// Kernel logs, in every prefix style.
+// Kernel logs, as dmesg, syslog, the journal and /dev/kmsg give them.
 
 #include <cstring>
 
 #include "base/strings/pattern.hpp"
+#include "base/strings/secrets.hpp"
 #include "formats/paste/host/setup_messages.hpp"
 #include "formats/paste/log_prefix.hpp"
-#include "formats/paste/parser.hpp"
+#include "formats/paste/parser_factories.hpp"
 #include "formats/paste/shell_lines.hpp"
 #include "formats/system/kernel_log.hpp"
 
 namespace gpusleuth::paste {
 namespace {
-
-constexpr std::string_view kKernelLogFormat = "kernel-log";
 
 // Whether a line could hold NV, Xid, amdgpu, kfd, Error, aer_, AER, probe, gres, Kill, NCCL, KV or #queue, by one pair
 // of letters from each. This runs on every byte of a log, sixteen at a time.
@@ -39,11 +38,20 @@ bool may_matter(std::string_view line) {
   return (halves[0] | halves[1]) != 0;
 }
 
-bool names_a_fault(std::string_view line) {
+// Whether the line comes from a GPU's driver, or reports a PCIe error.
+bool is_about_gpu_or_pcie(std::string_view line) {
   return contains(line, "NVRM") || contains(line, "Xid (") || contains(line, "amdgpu") ||
          contains(line, "PCIe Bus Error") || contains(line, "}[Hardware Error]") || contains(line, " aer_") ||
          contains(line, " AER: ") || contains(line, "kfd kfd: ") ||
          (contains(line, "probe ") && contains(line, "nvidia"));
+}
+
+// Whether the line is certainly the kernel's, even without a prefix. Other tools name amdgpu too.
+bool is_bare_kernel_message(std::string_view text) {
+  return contains_any(
+             text,
+             "NVRM:|Xid (|PCIe Bus Error|amdgpu 0|kfd kfd: |amdgpu: |[amdgpu]]|: AER: |: aer_|}[Hardware Error]") ||
+         text.starts_with("nvidia");
 }
 
 // A syslog holds the lines of Fabric Manager, Slurm and modprobe among the kernel's.
@@ -54,72 +62,65 @@ bool is_of_a_service(std::string_view line) {
 
 class KernelLogParser final : public Parser {
  public:
-  using Parser::Parser;
+  explicit KernelLogParser(OutputSection& output) : Parser(output, "kernel-log") {}
 
-  bool skim(const Line& raw) override {
+  // Accepts the two kinds of line of which a log can have millions: those that cannot matter, and Xids.
+  bool parse_raw_line(const Line& raw) override {
     const std::string_view text = raw.text;
     // "[2026-01-04 04:28:20]" is a program's logger, in a job's output that also quotes the kernel.
     if (!has_log_prefix(text) || (text.starts_with("[20") && text[5] == '-')) {
       return false;
     }
-    if (may_matter(text) &&
-        (names_a_fault(text) || contains_any(text, "NCCL|Kill|KV cache|#queue-req") || is_of_a_service(text))) {
-      // A prefix that starts with a digit may be a container's, which must come off first.
-      return text[0] > '9' && contains(text, "NVRM: Xid") && is_plain(text) &&
-             parse_line({trim(text), raw.source, raw.number}) == Claim::yes;
+    // An Xid is often followed by another, and then the quick test would only add time.
+    if (pending_matters_ || may_matter(text)) {
+      if (contains(text, "NVRM: Xid")) {
+        return parse_raw_xid(raw);
+      }
+      if (is_about_gpu_or_pcie(text) || contains_any(text, "NCCL|Kill|KV cache|#queue-req") || is_of_a_service(text)) {
+        return false;
+      }
     }
     if (!saw_gpu_driver_ && contains(text, "nvidia")) {
       return false;
     }
-    interpret();
-    // It is kept in case a wrap has split the very word that would have mattered.
-    held_.hold(text.substr(0, text.size() - (text.ends_with('\r') ? 1 : 0)), raw);
+    read_pending_line();
+    // It is held in case a wrap has split the very word that would have mattered.
+    std::string_view held = text;
+    if (held.ends_with('\r')) {
+      held.remove_suffix(1);
+    }
+    pending_.hold(held, raw);
     return true;
   }
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     const std::string_view text = line.text;
-    const bool matters = names_a_fault(text);
+    const bool matters = is_about_gpu_or_pcie(text);
     if (!matters && (contains(text, "NCCL") || !(has_log_prefix(text) || contains(text, "kernel: ")))) {
-      return loose_if(line.continues && (text.starts_with("SUBSYSTEM=") || text.starts_with("DEVICE=")));
+      // /dev/kmsg puts these under a message.
+      return possible_if(line.continues && (text.starts_with("SUBSYSTEM=") || text.starts_with("DEVICE=")));
     }
     const LogPrefix prefix = parse_log_prefix(text, section().file().now);
-    // Other tools name amdgpu too.
-    const bool bare_message = contains(text, "NVRM:") || contains(text, "Xid (") || contains(text, "PCIe Bus Error") ||
-                              contains(text, "amdgpu 0") || contains(text, "kfd kfd: ") || contains(text, "amdgpu: ") ||
-                              contains(text, "[amdgpu]]") || contains(text, ": AER: ") || contains(text, ": aer_") ||
-                              contains(text, "}[Hardware Error]") || text.starts_with("nvidia");
-    if (!prefix.is_kernel && !bare_message) {
-      return loose_if(has_log_prefix(text) && line.continues);
+    if (!prefix.is_kernel && !is_bare_kernel_message(text)) {
+      return possible_if(has_log_prefix(text) && line.continues);
     }
-    interpret();
-    if (!prefix.host.empty()) {
-      host_ = prefix.host;
-    }
-    Facts& facts = section().facts(kKernelLogFormat, host_);
-    if (!facts.kernel_log && contains_any(text, "NVRM|nvidia|amdgpu")) {
-      facts.kernel_log = line.evidence();
-      saw_gpu_driver_ = true;
-    }
-    held_.hold(text, line);
-    held_prefix_ = prefix.moment;
-    held_matters_ = matters;
-    return Claim::yes;
+    hold(line, prefix, matters);
+    return Recognition::certain;
   }
 
   bool extend(std::string_view rest) override {
-    if (!held_.extend(rest)) {
+    if (!pending_.extend(rest)) {
       return false;
     }
-    held_prefix_ = parse_log_prefix(held_.line().text, section().file().now).moment;
-    held_matters_ = true;
+    pending_moment_ = parse_log_prefix(pending_.line().text, section().file().now).moment;
+    pending_matters_ = true;
     return true;
   }
 
   void finish() override {
-    interpret();
+    read_pending_line();
     for (const auto& [host, log] : logs_) {
-      section().facts(kKernelLogFormat, host).add(log.tally.events());
+      host_facts(host).add(log.tally.events());
     }
   }
 
@@ -129,17 +130,57 @@ class KernelLogParser final : public Parser {
     EventTally tally;
   };
 
-  void interpret() {
-    if (!std::exchange(held_matters_, false)) {
+  // The line may hold a secret. Only the few lines that are quoted are masked, in hold() and by EventTally.
+  bool parse_raw_xid(const Line& raw) {
+    if (!is_plain(raw.text)) {
+      return false;
+    }
+    const Line line{trim(raw.text), raw.source, raw.number};
+    const LogPrefix prefix = parse_log_prefix(line.text, section().file().now);
+    // Anything else before the message may be a container's prefix, or a host's, which the Reader must remove first.
+    if (!prefix.is_kernel && !prefix.message.starts_with("NVRM: Xid")) {
+      return false;
+    }
+    hold(line, prefix, true);
+    return true;
+  }
+
+  // Reads the line that was held, and holds this one in its place.
+  void hold(const Line& line, const LogPrefix& prefix, bool matters) {
+    read_pending_line();
+    if (!prefix.host.empty() && prefix.host != host_) {
+      host_ = prefix.host;
+      host_has_driver_line_ = false;
+    }
+    if (!host_has_driver_line_) {
+      Facts& facts = host_facts(host_);
+      if (!facts.kernel_log && contains_any(line.text, "NVRM|nvidia|amdgpu")) {
+        facts.kernel_log = line.evidence();
+        facts.kernel_log->text = mask_secrets(facts.kernel_log->text);
+      }
+      host_has_driver_line_ = facts.kernel_log.has_value();
+      saw_gpu_driver_ = saw_gpu_driver_ || host_has_driver_line_;
+    }
+    pending_.hold(line.text, line);
+    pending_moment_ = prefix.moment;
+    pending_matters_ = matters;
+  }
+
+  void read_pending_line() {
+    if (!std::exchange(pending_matters_, false)) {
       return;
     }
-    const Line line = held_.line();
+    const Line line = pending_.line();
+    const std::string& spaced = pending_.spaced();
+    const bool was_wrapped = !spaced.empty();
     HostLog& log = logs_[host_];
-    if (!held_.spaced().empty() && (only_looks_like_a_fault(line.text) || only_looks_like_a_fault(held_.spaced()))) {
+    if (was_wrapped && (only_looks_like_a_fault(line.text) || only_looks_like_a_fault(spaced))) {
       return;
     }
-    auto event = log.messages.parse(line.text);
-    event = event || held_.spaced().empty() ? event : log.messages.parse(held_.spaced());
+    std::optional<Event> event = log.messages.parse(line.text);
+    if (!event && was_wrapped) {
+      event = log.messages.parse(spaced);
+    }
     if (!event || event->kind == EventKind::recovery) {
       read_identity(line);
     }
@@ -147,46 +188,58 @@ class KernelLogParser final : public Parser {
       // Code 0 stands for one that is cut off.
       event = Event{.kind = EventKind::xid};
     }
-    // The later lines of one message have no prefix.
-    if (held_prefix_.time || held_prefix_.uptime) {
-      moment_ = held_prefix_;
+    // The later lines of one message have no prefix, and keep the time of its first.
+    if (pending_moment_.time || pending_moment_.uptime) {
+      moment_ = pending_moment_;
     }
     moment_.line = line.number;
-    const auto since = section().file().since;
-    if (event && since && !moment_.time) {
-      section().note("--since cannot judge lines without a date, so they count");
-    }
-    if (event && !(since && moment_.time && moment_.time < since)) {
-      constexpr size_t kLongestQuote = 400;
-      log.tally.observe(*event, moment_, line.source, line.text.substr(0, kLongestQuote));
+    if (event) {
+      count_event(*event, line, log.tally);
     }
   }
 
+  void count_event(const Event& event, const Line& line, EventTally& tally) {
+    constexpr size_t kLongestQuote = 400;
+    if (const std::optional<double> since = section().file().since) {
+      if (!moment_.time) {
+        section().note("--since cannot be applied to lines without a date, so all of those count");
+      } else if (moment_.time < since) {
+        return;
+      }
+    }
+    tally.observe(event, moment_, line.source, line.text.substr(0, kLongestQuote));
+  }
+
+  // Reads a GPU's UUID, or the driver's version.
   void read_identity(const Line& line) {
     static const Pattern named(R"(GPU at PCI:([0-9a-fA-F:]+): (GPU-[0-9a-f-]{36}))");
     static const Pattern loaded(R"(Kernel Module (?:for \S+)? +(\d+\.[\d.]+) )");
-    if (const Match gpu = contains(line.text, "GPU at PCI") ? named.find(line.text) : Match()) {
+    if (const Match gpu = named.find_with_hint(line.text, "GPU at PCI")) {
       // The address alone identifies it here: a log may be older than a GPU's replacement.
-      GpuFacts& known = section().facts(kKernelLogFormat, host_).add(GpuFacts{.pci = PciAddress::parse(gpu[1])});
+      GpuFacts& known = host_facts(host_).add(GpuFacts{.pci = PciAddress::parse(gpu[1])});
       known.uuid = gpu[2];
-    } else if (const Match driver = contains(line.text, "Kernel Module") ? loaded.find(line.text) : Match()) {
-      Facts& facts = section().facts(kKernelLogFormat, host_);
+    } else if (const Match driver = loaded.find_with_hint(line.text, "Kernel Module")) {
+      Facts& facts = host_facts(host_);
       facts.driver_version = {driver.text(1), line.evidence()};
       facts.open_kernel_module = contains(line.text, "Open Kernel");
     }
   }
 
-  std::map<std::string, HostLog> logs_;
-  std::string host_;
-  HeldLine held_;
-  Moment held_prefix_;
-  bool held_matters_ = false;
-  Moment moment_;
-  bool saw_gpu_driver_ = false;
+  std::map<std::string, HostLog> logs_;  // by host
+  std::string host_;                     // the last that a prefix named
+  Moment moment_;                        // of the last message that was read
+  bool saw_gpu_driver_ = false;          // on any host
+  bool host_has_driver_line_ = false;    // Facts::kernel_log is set for `host_`
+
+  PendingLine pending_;
+  Moment pending_moment_;
+  bool pending_matters_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Parser> make_kernel_log_parser(Section& section) { return std::make_unique<KernelLogParser>(section); }
+std::unique_ptr<Parser> make_kernel_log_parser(OutputSection& section) {
+  return std::make_unique<KernelLogParser>(section);
+}
 
 }  // namespace gpusleuth::paste

@@ -3,33 +3,31 @@
 #include <algorithm>
 
 #include "base/strings/pattern.hpp"
-#include "formats/paste/host/setup_messages.hpp"
+#include "formats/paste/parser_factories.hpp"
 #include "model/facts/setup_message.hpp"
 
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kKubernetesNodeFormat = "kubectl";
-
 class KubernetesNodeParser final : public Parser {
  public:
-  using Parser::Parser;
+  explicit KubernetesNodeParser(OutputSection& output) : Parser(output, "kubectl") {}
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     static const Pattern name(R"(^(?:Name:|kubernetes\.io/hostname[=:]) *([\w.-]{1,253})$)");
     const std::string_view text = line.text;
-    if (const Match match = text.starts_with("Name:") || text.starts_with("kube") ? name.find(text) : Match()) {
+    if (const Match match = name.find(text)) {
       finish();
       node_ = match[1];
-      return loose_if(line.continues);
+      return possible_if(line.continues);
     }
     if (text.ends_with(':') && !contains(text, ": ")) {
       return read_heading(text, line.continues);
     }
     if (contains(text, ".com/") && read_count(line)) {
-      return Claim::yes;
+      return Recognition::certain;
     }
-    return loose_if(line.continues && contains(text, ":"));
+    return possible_if(line.continues && contains(text, ":"));
   }
 
   void finish() override {
@@ -45,9 +43,9 @@ class KubernetesNodeParser final : public Parser {
       from.text = fmt::format("{}: capacity {}, allocatable {}", name, resource.capacity->value, allocatable);
       // After a change to MIG or time slicing the old resource stays, with none allocatable.
       if (!offers_any) {
-        add_setup_message(section().facts(kKubernetesNodeFormat, node_), {SetupFault::none_allocatable, {}, from});
+        add_setup_message(host_facts(node_), {SetupFault::none_allocatable, {}, from});
       } else if (allocatable > 0 && allocatable < resource.capacity->value) {
-        add_setup_message(section().facts(kKubernetesNodeFormat, node_),
+        add_setup_message(host_facts(node_),
                           {SetupFault::fewer_allocatable,
                            {fmt::format("{}", allocatable), fmt::format("{}", resource.capacity->value)},
                            from});
@@ -63,18 +61,19 @@ class KubernetesNodeParser final : public Parser {
     std::optional<Number> allocatable;
   };
 
-  Claim read_heading(std::string_view text, bool continues) {
+  Recognition read_heading(std::string_view text, bool continues) {
     if (is_one_of(text, "Capacity: capacity:")) {
       list_ = List::capacity;
     } else if (is_one_of(text, "Allocatable: allocatable:")) {
       list_ = List::allocatable;
     } else {
       list_ = List::other;
-      return loose_if(continues);
+      return possible_if(continues);
     }
-    return Claim::loose;
+    return Recognition::possible;
   }
 
+  // Reads a line such as "nvidia.com/gpu: 8".
   bool read_count(const Line& line) {
     constexpr size_t kMostResources = 64;
     static const Pattern count(R"re(^((?:nvidia|amd)\.com/(?:gpu|gpu\.shared|mig-[\w.]{1,32})): +"?(\d{1,6})"?$)re");
@@ -96,18 +95,18 @@ class KubernetesNodeParser final : public Parser {
     } else {
       resource.allocatable = number;
     }
-    section().facts(kKubernetesNodeFormat, node_);
+    host_facts(node_);
     return true;
   }
 
   std::string node_;
-  List list_ = List::none;
+  List list_ = List::none;  // that the last heading opened
   std::map<std::string, Resource> resources_;
 };
 
 }  // namespace
 
-std::unique_ptr<Parser> make_kubernetes_node_parser(Section& section) {
+std::unique_ptr<Parser> make_kubernetes_node_parser(OutputSection& section) {
   return std::make_unique<KubernetesNodeParser>(section);
 }
 

@@ -2,27 +2,25 @@
 
 #include "base/strings/pattern.hpp"
 #include "formats/paste/host/pci_names.hpp"
-#include "formats/paste/parser.hpp"
+#include "formats/paste/parser_factories.hpp"
 
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kLspciTreeFormat = "lspci-tree";
-
 class LspciTreeParser final : public Parser {
  public:
-  using Parser::Parser;
+  explicit LspciTreeParser(OutputSection& output) : Parser(output, "lspci-tree") {}
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     static const Pattern start(R"(^[-+\\| ]*-\[[0-9a-f]{4}:[0-9a-f]{2}\]-)");
     static const Pattern branch(R"(^[| ]*[+\\]-(?:\[|[0-9a-f]{2}\.[0-7]))");
     static const Pattern step(
         R"(\[([0-9a-f]{4}):([0-9a-f]{2})\]|([0-9a-f]{2})\.([0-7])(?:-\[([0-9a-f]{2})(?:-[0-9a-f]{2})?\]|\s+(.*))?)");
     const std::string_view text = line.text;
     if (!contains("-+\\|", text.substr(0, 1)) || !(start.find(text) || (line.continues && branch.find(text)))) {
-      return Claim::no;
+      return Recognition::none;
     }
-    Facts& facts = section().facts(kLspciTreeFormat);
+    Facts& facts = host_facts();
     if (text.starts_with('-')) {
       margin_ = line.indent;
     }
@@ -36,7 +34,7 @@ class LspciTreeParser final : public Parser {
         add_device(match, column, line, facts);
       }
     }
-    return Claim::yes;
+    return Recognition::certain;
   }
 
  private:
@@ -50,11 +48,16 @@ class LspciTreeParser final : public Parser {
   void add_device(const Match& match, size_t column, const Line& line, Facts& facts) {
     const Bus bus = buses_.back();
     const PciAddress address{bus.domain, bus.number, match.whole(3, 16).value_or(0), match.whole(4).value_or(0)};
-    PciDevice device = describe_pci_device(address, match[5].empty() ? "" : "PCI bridge", match[6]);
+    const bool is_bridge = !match[5].empty();
+    std::string_view device_class;
+    if (is_bridge) {
+      device_class = "PCI bridge";
+    }
+    PciDevice device = describe_pci_device(address, device_class, match[6]);
     device.parent = bus.bridge;
     device.from = line.evidence();
     facts.virtual_machine = facts.virtual_machine || is_emulated_device(match[6]);
-    if (!match[5].empty()) {
+    if (is_bridge) {
       buses_.push_back({column, bus.domain, match.whole(5, 16).value_or(0), address});
     }
     if (device.role != PciDevice::Role::other || facts.pci.contains(address)) {
@@ -62,12 +65,14 @@ class LspciTreeParser final : public Parser {
     }
   }
 
-  std::vector<Bus> buses_;
-  size_t margin_ = 0;
+  std::vector<Bus> buses_;  // from the root to the current branch
+  size_t margin_ = 0;       // the indentation of the tree's first line
 };
 
 }  // namespace
 
-std::unique_ptr<Parser> make_lspci_tree_parser(Section& section) { return std::make_unique<LspciTreeParser>(section); }
+std::unique_ptr<Parser> make_lspci_tree_parser(OutputSection& section) {
+  return std::make_unique<LspciTreeParser>(section);
+}
 
 }  // namespace gpusleuth::paste

@@ -5,6 +5,7 @@
 namespace gpusleuth::paste {
 namespace {
 
+// Returns the PCI vendor id, or 0 for a vendor that no rule needs.
 unsigned vendor_of(std::string_view name) {
   if (contains_any(name, "NVIDIA|10de:")) {
     return 0x10de;
@@ -18,6 +19,7 @@ unsigned vendor_of(std::string_view name) {
   return 0;
 }
 
+// Returns the PCI class code. With -n, lspci prints that in place of words.
 unsigned class_of(std::string_view words) {
   constexpr auto kClasses = std::to_array<std::pair<std::string_view, unsigned>>({
       {"PCI bridge", 0x0604},
@@ -38,7 +40,8 @@ unsigned class_of(std::string_view words) {
   return parse_number<unsigned>(words, 16).value_or(0);
 }
 
-// A GPU is function 0, and its sound and USB follow. A tree cannot tell an NVSwitch that the id list lacks.
+// A GPU is function 0, and its sound and USB devices follow. An NVSwitch that lspci cannot name passes for a GPU,
+// unless its device id is listed here.
 unsigned guess_class(PciAddress address, std::string_view name) {
   const unsigned vendor = vendor_of(name);
   if (vendor == 0x10de && contains_any(name, "NVSwitch|1ac2|1af1|22a3")) {
@@ -59,10 +62,15 @@ PciDevice describe_pci_device(PciAddress address, std::string_view device_class,
   static const Pattern id(R"((?:\[[0-9a-f]{4}:|Device |^[0-9a-f]{4}:)([0-9a-f]{4})\b)");
   static const Pattern bracketed(R"(\[([^\]:/]{5,})\])");
   name = cut(cut(name, " (rev ").first, " (prog-if").first;
-  PciDevice device{
-      address, role_of(vendor_of(name), device_class.empty() ? guess_class(address, name) : class_of(device_class))};
-  const Match model = bracketed.find(name);
-  device.name = device.is_gpu() && model ? model[1] : name;
+  unsigned class_number = class_of(device_class);
+  if (device_class.empty()) {
+    class_number = guess_class(address, name);
+  }
+  PciDevice device{address, role_of(vendor_of(name), class_number)};
+  device.name = name;
+  if (const Match model = bracketed.find(name); model && device.is_gpu()) {
+    device.name = model[1];
+  }
   device.device_id = id.find(name)[1];
   return device;
 }

@@ -4,25 +4,39 @@
 #include <deque>
 
 #include "base/strings/pattern.hpp"
-#include "formats/paste/parser.hpp"
+#include "formats/paste/parser_factories.hpp"
 
 namespace gpusleuth::paste {
 namespace {
 
+// What a command can ask PyTorch.
 enum class Question : uint8_t { version, cuda, available, count };
+
+Question question_named(std::string_view name) {
+  if (name == "__version__") {
+    return Question::version;
+  }
+  if (name == "version.cuda") {
+    return Question::cuda;
+  }
+  if (name == "is_available") {
+    return Question::available;
+  }
+  return Question::count;
+}
 
 class PytorchParser final : public Parser {
  public:
-  explicit PytorchParser(Section& owner) : Parser(owner) {
+  explicit PytorchParser(OutputSection& owner) : Parser(owner, "pytorch") {
     static const Pattern question(R"(__version__|version\.cuda|is_available|device_count)");
     if (contains(owner.command(), "torch")) {
       for (const Match& match : question.find_all(owner.command())) {
-        asked_.push_back(static_cast<Question>(std::string_view("_vid").find(match[0][0])));
+        asked_.push_back(question_named(match[0]));
       }
     }
   }
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     static const Pattern version(
         R"((?i)(?:^|(?:py)?torch(?:[. _]+version_*)?[ :=]+)'?(\d+\.\d+\.\d+\w*(?:\.dev\d+)?\+(?:cu\d+|rocm[\d.]+|cpu))|^(?:py)?torch[. _]+version_*[ :=]+(\d+\.\d+\S*))");
     static const Pattern cuda(
@@ -39,22 +53,24 @@ class PytorchParser final : public Parser {
          {std::pair(&version, Question::version), std::pair(&cuda, Question::cuda),
           std::pair(&available, Question::available), std::pair(&count, Question::count)}) {
       // A bare version may be the first of several answers on its line.
-      const Match match =
-          question == Question::version && !asked_.empty() && text[0] <= '9' ? Match() : pattern->find(text);
-      if (match && answer(question, match[1].empty() ? match[2] : match[1], line)) {
+      if (question == Question::version && !asked_.empty() && text[0] <= '9') {
+        continue;
+      }
+      const Match match = pattern->find(text);
+      if (match && answer(question, first_nonempty({match[1], match[2]}), line)) {
         std::erase(asked_, question);
         known = true;
       }
     }
     if (known) {
-      return Claim::yes;
+      return Recognition::certain;
     }
     return read_bare(line);
   }
 
  private:
   // The answers come in the order of the questions, perhaps among labels of the user's own.
-  Claim read_bare(const Line& line) {
+  Recognition read_bare(const Line& line) {
     constexpr size_t kLongestAnswer = 100;
     bool known = false;
     if (!asked_.empty() && line.text.size() <= kLongestAnswer && !contains_any(line.text, "Warning|Error|File \"")) {
@@ -67,53 +83,81 @@ class PytorchParser final : public Parser {
         }
       }
     }
-    if (known) {
-      return Claim::yes;
-    }
-    return Claim::no;
+    return certain_if(known);
   }
 
-  // Returns whether the word can be an answer to the question.
+  // This and the functions below it return whether the word can be an answer to the question, and store it if so.
   bool answer(Question question, std::string_view word, const Line& line) {
+    switch (question) {
+      case Question::version:
+        return read_version(word, line);
+      case Question::cuda:
+        return read_cuda_version(word, line);
+      case Question::available:
+        return read_availability(word, line);
+      case Question::count:
+        return read_device_count(word, line);
+    }
+    return false;
+  }
+
+  bool read_version(std::string_view word, const Line& line) {
     static const Pattern build(R"(^\d+\.\d+\.\d+[^+]*(?:\+(?:cu(\d+)(\d)|(cpu))?)?)");
-    static const Pattern release(R"(^(?:\d+\.\d+|None)$)");
-    const auto app = [&]() -> AppFacts& { return section().facts("pytorch").app; };
-    if (const Match match = question == Question::version ? build.find(word) : Match()) {
-      app().torch_version = {std::string(word), line.evidence()};
-      if (!match[1].empty() || !match[3].empty()) {
-        app().torch_cuda = {match[3].empty() ? fmt::format("{}.{}", match[1], match[2]) : "none", line.evidence()};
-      }
-    } else if (question == Question::cuda && release.find(word)) {
-      // A ROCm build says None too.
-      if (word != "None") {
-        app().torch_cuda = {std::string(word), line.evidence()};
-      }
-    } else if (question == Question::available && (word == "True" || word == "False")) {
-      if (AppFacts& known = app(); word == "False") {
-        known.torch_devices = {0, line.evidence()};
-        unavailable_ = true;
-      }
-    } else if (const auto count = question == Question::count ? parse_number<unsigned>(word) : std::nullopt) {
-      // It counts through NVML, and so can count GPUs that it cannot use.
-      Evidence from = line.evidence();
-      if (line.text == word) {
-        from.text = "torch.cuda.device_count(): " + from.text;
-      }
-      if (!unavailable_) {
-        app().torch_devices = {static_cast<double>(*count), from};
-      }
-    } else {
+    const Match match = build.find(word);
+    if (!match) {
       return false;
+    }
+    AppFacts& app = host_facts().app;
+    app.torch_version = {std::string(word), line.evidence()};
+    if (!match[1].empty()) {
+      app.torch_cuda = {fmt::format("{}.{}", match[1], match[2]), line.evidence()};
+    } else if (!match[3].empty()) {
+      app.torch_cuda = {"none", line.evidence()};
     }
     return true;
   }
 
-  std::deque<Question> asked_;
-  bool unavailable_ = false;
+  bool read_cuda_version(std::string_view word, const Line& line) {
+    static const Pattern release(R"(^\d+\.\d+$)");
+    if (release.find(word)) {
+      host_facts().app.torch_cuda = {std::string(word), line.evidence()};
+      return true;
+    }
+    // A build for ROCm says None too, so this does not show a build without GPU support.
+    return word == "None";
+  }
+
+  bool read_availability(std::string_view word, const Line& line) {
+    if (word != "True" && word != "False") {
+      return false;
+    }
+    AppFacts& app = host_facts().app;
+    if (word == "False") {
+      app.torch_devices = {0, line.evidence()};
+      unavailable_ = true;
+    }
+    return true;
+  }
+
+  bool read_device_count(std::string_view word, const Line& line) {
+    const auto count = parse_number<unsigned>(word);
+    // PyTorch counts through NVML, and so can count GPUs that it cannot use.
+    if (count && !unavailable_) {
+      Evidence from = line.evidence();
+      if (line.text == word) {
+        from.text = "torch.cuda.device_count(): " + from.text;
+      }
+      host_facts().app.torch_devices = {static_cast<double>(*count), from};
+    }
+    return count.has_value();
+  }
+
+  std::deque<Question> asked_;  // what the command asks and no line has answered yet, in its order
+  bool unavailable_ = false;    // is_available() has said False
 };
 
 }  // namespace
 
-std::unique_ptr<Parser> make_pytorch_parser(Section& section) { return std::make_unique<PytorchParser>(section); }
+std::unique_ptr<Parser> make_pytorch_parser(OutputSection& section) { return std::make_unique<PytorchParser>(section); }
 
 }  // namespace gpusleuth::paste

@@ -1,4 +1,4 @@
-// The lines in which tools and services tell of a fault in a node's set-up.
+// The lines in which tools and services report a fault in a node's set-up. To add one, add a row to kSignatures.
 
 #include "formats/paste/host/setup_messages.hpp"
 
@@ -146,7 +146,10 @@ bool has_any_signature(std::string_view text) {
       if (token.starts_with('{')) {
         return "*";
       }
-      return std::string(token == "(" ? "(?:" : token);
+      if (token == "(") {
+        return "(?:";
+      }
+      return std::string(token);
     });
   }());
   return any.find(text).found;
@@ -168,7 +171,7 @@ std::optional<Recognised> recognise_cuda_error(std::string_view text) {
       return Recognised{"cuda-tool", error.fault, without_values};
     }
   }
-  // The unknown error tells of the set-up only if the very first call gives it. 30 is its old number.
+  // The unknown error points to the set-up only if the very first call gives it. 30 is its old number.
   if (match[1] == "999" || match[1] == "30" || match[6] == "unknown error") {
     return Recognised{"cuda-tool", cuda_cannot_start, without_values};
   }
@@ -198,7 +201,7 @@ std::optional<Recognised> recognise(std::string_view text) {
 
 bool is_setup_message(std::string_view text) { return recognise(text).has_value(); }
 
-bool read_setup_message(Section& section, const Line& line) {
+bool read_setup_message(OutputSection& section, const Line& line) {
   constexpr size_t kLongestPreamble = 40;
   static const Pattern uuid(R"((?:Device=|unhealthy: )((?:GPU|MIG)-[\w-]{1,48}))");
   static const Pattern syslog_host(R"(^(?:\S+ +\d+ [\d:]{8}|\d{4}-\S+) ([\w.-]{1,253}) [\w.-]+\[\d+\]: )");

@@ -8,10 +8,6 @@ namespace gpusleuth::paste {
 bool is_setup_message(std::string_view text);
 
 // Adds such a line to the section's facts, and returns whether it was one. The line may be another format's as well.
-bool read_setup_message(Section& section, const Line& line);
-
-// kubectl's description of nodes, and what Slurm says of their GPUs.
-std::unique_ptr<Parser> make_kubernetes_node_parser(Section& section);
-std::unique_ptr<Parser> make_slurm_node_parser(Section& section);
+bool read_setup_message(OutputSection& section, const Line& line);
 
 }  // namespace gpusleuth::paste

@@ -1,34 +1,32 @@
 // Why Slurm has drained a node, from scontrol show node, sinfo -R or slurmctld's log.
 
 #include "base/strings/pattern.hpp"
-#include "formats/paste/host/setup_messages.hpp"
+#include "formats/paste/parser_factories.hpp"
 #include "model/facts/setup_message.hpp"
 
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kSlurmNodeFormat = "slurm";
-
 class SlurmNodeParser final : public Parser {
  public:
-  using Parser::Parser;
+  explicit SlurmNodeParser(OutputSection& output) : Parser(output, "slurm") {}
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     static const Pattern shown(R"(^NodeName=([\w.-]{1,253}) (?:Arch|CoresPerSocket)=)");
     static const Pattern header(R"(^REASON +USER +TIMESTAMP .*NODELIST$)");
     const std::string_view text = line.text;
-    const Match node = text.starts_with("NodeName=") ? shown.find(text) : Match();
+    const Match node = shown.find_with_hint(text, "NodeName=");
     if (node) {
       node_ = node[1];
-      section().facts(kSlurmNodeFormat, node_);
+      host_facts(node_);
     }
     if ((contains(text, "gres/gpu") && read_reason(line)) || node) {
-      return Claim::yes;
+      return Recognition::certain;
     }
     if (text.starts_with("REASON ") && header.find(text)) {
-      return Claim::loose;
+      return Recognition::possible;
     }
-    return loose_if(line.continues && contains(text, "="));
+    return possible_if(line.continues && contains(text, "="));
   }
 
  private:
@@ -49,7 +47,7 @@ class SlurmNodeParser final : public Parser {
     } else {
       return false;
     }
-    add_setup_message(section().facts(kSlurmNodeFormat, node_in(line.text)), std::move(message));
+    add_setup_message(host_facts(node_in(line.text)), std::move(message));
     return true;
   }
 
@@ -65,11 +63,13 @@ class SlurmNodeParser final : public Parser {
     return node_;
   }
 
-  std::string node_;
+  std::string node_;  // the last that scontrol showed
 };
 
 }  // namespace
 
-std::unique_ptr<Parser> make_slurm_node_parser(Section& section) { return std::make_unique<SlurmNodeParser>(section); }
+std::unique_ptr<Parser> make_slurm_node_parser(OutputSection& section) {
+  return std::make_unique<SlurmNodeParser>(section);
+}
 
 }  // namespace gpusleuth::paste

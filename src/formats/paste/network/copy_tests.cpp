@@ -5,11 +5,12 @@
 #include <algorithm>
 
 #include "base/strings/pattern.hpp"
-#include "formats/paste/parser.hpp"
+#include "formats/paste/parser_factories.hpp"
 
 namespace gpusleuth::paste {
 namespace {
 
+// The names of the two formats. The first tool is one of CUDA's samples.
 constexpr std::string_view kSample = "p2pBandwidthLatencyTest";
 constexpr std::string_view kNvbandwidth = "nvbandwidth";
 constexpr size_t kMostGpusInMatrix = 128;
@@ -18,20 +19,20 @@ class CopyTestParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     if (line.text.starts_with("Invalid value when checking the pattern")) {
       section()
           .facts(kNvbandwidth)
           .copy_faults.push_back({.kind = CopyFault::Kind::corrupt,
                                   .from = line.evidence(),
                                   .between_gpus = !test_ || test_->path != CopyTest::Path::host});
-      return Claim::yes;
+      return Recognition::certain;
     }
     if (read_heading(line) || read_device(line) || (line.continues && read_row(line))) {
-      return Claim::yes;
+      return Recognition::certain;
     }
-    return loose_if(line.continues &&
-                    contains_any(line.text, "NOTE|ersion|memcpy|SUM |So you can|tuning|D\\D|GPU |CPU |Waiv"));
+    return possible_if(line.continues &&
+                       contains_any(line.text, "NOTE|ersion|memcpy|SUM |So you can|tuning|D\\D|GPU |CPU |Waiv"));
   }
 
   void finish() override {
@@ -41,21 +42,30 @@ class CopyTestParser final : public Parser {
     in_connectivity_ = false;
     columns_.clear();
     if (!no_access_.empty()) {
-      Matrix matrix;
-      for (const auto& [pair, from] : no_access_) {
-        matrix.rows.resize(std::max<size_t>(matrix.rows.size(), std::max(gpus_, pair.first + 1)));
-        Matrix::Row& row = matrix.rows[pair.first];
-        row.cells.resize(std::max<size_t>(row.cells.size(), std::max(gpus_, pair.second + 1)), "OK");
-        row.cells[pair.second] = "NS";
-        row.cells[std::min<size_t>(pair.first, row.cells.size() - 1)] = pair.first < row.cells.size() ? "X" : "NS";
-        row.name = fmt::format("GPU{}", pair.first);
-        row.from = from;
-      }
-      section().facts(format_).peer_access = std::move(matrix);
+      section().facts(format_).peer_access = access_matrix();
     }
   }
 
  private:
+  // Which GPU can reach which, in the cells of nvidia-smi topo -p2p.
+  [[nodiscard]] Matrix access_matrix() const {
+    Matrix matrix;
+    for (const auto& [pair, from] : no_access_) {
+      const auto [source, target] = pair;
+      matrix.rows.resize(std::max<size_t>(matrix.rows.size(), std::max(gpus_, source + 1)));
+      Matrix::Row& row = matrix.rows[source];
+      row.cells.resize(std::max<size_t>(row.cells.size(), std::max(gpus_, target + 1)), "OK");
+      row.cells[target] = "NS";
+      if (source < row.cells.size()) {
+        row.cells[source] = "X";
+      }
+      row.name = fmt::format("GPU{}", source);
+      row.from = from;
+    }
+    return matrix;
+  }
+
+  // Without a path, the matrix that follows is read past but not kept.
   void start(std::string_view format, std::optional<CopyTest::Path> path, std::string_view name) {
     finish();
     format_ = format;
@@ -73,13 +83,14 @@ class CopyTestParser final : public Parser {
       no_access_.clear();
       gpus_ = 0;
     } else if (text.starts_with("Unidirectional P2P=")) {
-      start(kSample, contains(text, "P2P=Enabled") ? CopyTest::Path::peer : CopyTest::Path::peer_through_host,
-            contains(text, "Reads") ? "reads" : "writes");
+      using enum CopyTest::Path;
+      const CopyTest::Path path = contains(text, "P2P=Enabled") ? peer : peer_through_host;
+      start(kSample, path, contains(text, "Reads") ? "reads" : "writes");
     } else if (text.starts_with("Bidirectional P2P=") || text.starts_with("P2P=") ||
                text == "P2P Connectivity Matrix") {
       start(kSample, std::nullopt, "");
       in_connectivity_ = contains(text, "Connectivity");
-    } else if (const Match match = text.starts_with("Running ") ? running.find(text) : Match()) {
+    } else if (const Match match = running.find_with_hint(text, "Running ")) {
       start(kNvbandwidth, nvbandwidth_path(match[1]), match[1]);
       if (contains(text, "bidirectional")) {
         section().note("only copies in one direction are judged");
@@ -99,12 +110,14 @@ class CopyTestParser final : public Parser {
     }
     if (const Match pair = access.find(line.text)) {
       if (!pair[2].empty()) {
-        deny(pair.whole(1).value_or(0), pair.whole(3).value_or(0), line);
+        add_no_access(pair.whole(1).value_or(0), pair.whole(3).value_or(0), line);
       }
       return true;
     }
     Match match = sample.find(line.text);
-    match = match || !line.continues ? match : nvbandwidth.find(line.text);
+    if (!match && line.continues) {
+      match = nvbandwidth.find(line.text);
+    }
     if (const auto index = match.whole(1); index && *index < kMostGpusInMatrix) {
       gpus_ = std::max(gpus_, *index + 1);
       model_ = match[2];
@@ -112,23 +125,27 @@ class CopyTestParser final : public Parser {
     return match.found;
   }
 
-  void deny(unsigned from, unsigned to, const Line& line) {
+  void add_no_access(unsigned from, unsigned to, const Line& line) {
     if (from < kMostGpusInMatrix && to < kMostGpusInMatrix) {
       no_access_.try_emplace({from, to}, line.evidence());
     }
   }
 
   bool read_row(const Line& line) {
-    std::vector<std::string_view> words = split_words(line.text);
+    const std::vector<std::string_view> words = split_words(line.text);
     const auto is_value = [](std::string_view word) { return word == "N/A" || parse_number<double>(word); };
     const auto to_index = [](std::string_view word) { return parse_number<unsigned>(word).value_or(0); };
     const bool titled = is_one_of(words[0], "D\\D GPU CPU");
-    if (words.size() > kMostGpusInMatrix || !std::all_of(words.begin() + (titled ? 1 : 0), words.end(), is_value)) {
+    std::span<const std::string_view> values = words;
+    if (titled) {
+      values = values.subspan(1);
+    }
+    if (words.size() > kMostGpusInMatrix || !std::ranges::all_of(values, is_value)) {
       return false;
     }
     if (titled || columns_.empty()) {
       columns_.clear();
-      std::transform(words.begin() + (titled ? 1 : 0), words.end(), std::back_inserter(columns_), to_index);
+      std::ranges::transform(values, std::back_inserter(columns_), to_index);
       return true;
     }
     const auto row = parse_number<unsigned>(words[0]);
@@ -144,14 +161,14 @@ class CopyTestParser final : public Parser {
       return false;
     }
     for (size_t at = 0; at < columns_.size(); ++at) {
-      take_cell(*row, columns_[at], parse_number<double>(words[at + 1]), line);
+      add_cell(*row, columns_[at], parse_number<double>(words[at + 1]), line);
     }
     return true;
   }
 
-  void take_cell(unsigned row, unsigned column, std::optional<double> value, const Line& line) {
+  void add_cell(unsigned row, unsigned column, std::optional<double> value, const Line& line) {
     if (in_connectivity_ && value == 0 && row != column) {
-      deny(row, column, line);
+      add_no_access(row, column, line);
     }
     if (!test_ || !value || test_->cells.size() >= kMostGpusInMatrix * kMostGpusInMatrix) {
       return;
@@ -166,10 +183,10 @@ class CopyTestParser final : public Parser {
   std::string_view format_ = kSample;
   std::string model_;
   unsigned gpus_ = 0;
-  std::map<std::pair<unsigned, unsigned>, Evidence> no_access_;
+  std::map<std::pair<unsigned, unsigned>, Evidence> no_access_;  // pairs of GPUs without peer access
   std::optional<CopyTest> test_;
-  std::vector<unsigned> columns_;
-  bool in_connectivity_ = false;
+  std::vector<unsigned> columns_;  // the GPU of each column
+  bool in_connectivity_ = false;   // the matrix shows peer access, and not bandwidth
 };
 
 }  // namespace
@@ -184,6 +201,8 @@ std::optional<CopyTest::Path> nvbandwidth_path(std::string_view test) {
   return CopyTest::Path::peer;
 }
 
-std::unique_ptr<Parser> make_copy_test_parser(Section& section) { return std::make_unique<CopyTestParser>(section); }
+std::unique_ptr<Parser> make_copy_test_parser(OutputSection& section) {
+  return std::make_unique<CopyTestParser>(section);
+}
 
 }  // namespace gpusleuth::paste

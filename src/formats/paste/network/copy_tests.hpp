@@ -7,7 +7,8 @@
 
 namespace gpusleuth::paste {
 
-// Absent for a test that loads several paths at once or measures latency: those have no figure to be held against.
+// Returns the path that one of nvbandwidth's tests measures. It returns nothing for a test that loads several paths at
+// once or measures latency, since there is no expected figure to compare those with.
 std::optional<CopyTest::Path> nvbandwidth_path(std::string_view test);
 
 }  // namespace gpusleuth::paste

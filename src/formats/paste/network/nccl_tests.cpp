@@ -3,21 +3,21 @@
 #include <algorithm>
 
 #include "base/strings/pattern.hpp"
-#include "formats/paste/parser.hpp"
+#include "formats/paste/parser_factories.hpp"
 
 namespace gpusleuth::paste {
 namespace {
 
-// busbw is algbw times a factor that only the collective and the number of ranks decide.
+// busbw is algbw times a factor that depends only on the collective and the number of ranks n: 2(n-1)/n for all_reduce,
+// and (n-1)/n or 1 for the others. This fills in what the test lacks of the two.
 void infer_from_factor(CollectiveTest& test, double factor, std::string_view reduction) {
   constexpr double kSlack = 0.004;
   const bool doubled = factor > 1 + (5 * kSlack);
   if (!test.ranks && std::abs(factor - 1) > 5 * kSlack) {
-    const double ranks = std::round(1 / (1 - (factor / (doubled ? 2 : 1))));
+    const double share = doubled ? factor / 2 : factor;
+    const double ranks = std::round(1 / (1 - share));
     if (ranks >= 2 && ranks <= 100000) {
       test.ranks = static_cast<unsigned>(ranks);
-    } else {
-      test.ranks = std::nullopt;
     }
   }
   if (test.collective.empty() && doubled) {
@@ -53,20 +53,26 @@ class RankLines {
     const unsigned ranks = std::max(*ranks_.rbegin() + 1, gpus_per_process);
     const auto hosts = static_cast<unsigned>(groups_by_host_.size());
     test.ranks = ranks;
-    test.hosts = ranks == 1 ? 1 : hosts;
+    test.hosts = hosts;
+    if (ranks == 1) {
+      test.hosts = 1;
+    }
     if (hosts_by_group_.size() == 1) {
       return;
     }
     // NCCL_TESTS_SPLIT has made groups, which run at once. The table gives the bandwidth of one.
     const bool is_complete = ranks_.size() == ranks;
-    const auto groups =
-        is_complete ? static_cast<unsigned>(hosts_by_group_.size()) : hosts_by_group_.rbegin()->first + 1;
+    auto groups = static_cast<unsigned>(hosts_by_group_.size());
+    if (!is_complete) {
+      groups = hosts_by_group_.rbegin()->first + 1;
+    }
     const unsigned ranks_in_group = std::max(ranks / groups, 1U);
     const bool share_hosts =
         std::ranges::any_of(groups_by_host_, [](const auto& host) { return host.second.size() > 1; });
-    const unsigned hosts_of_group = is_complete || !share_hosts
-                                        ? static_cast<unsigned>(hosts_by_group_.begin()->second.size())
-                                        : std::min(ranks_in_group, hosts);
+    auto hosts_of_group = static_cast<unsigned>(hosts_by_group_.begin()->second.size());
+    if (!is_complete && share_hosts) {
+      hosts_of_group = std::min(ranks_in_group, hosts);
+    }
     test.ranks = ranks_in_group;
     test.hosts = hosts_of_group;
     if (share_hosts) {
@@ -97,7 +103,7 @@ bool counts_wrong_values(std::string_view word) {
   return parse_number<double>(word) >= 1 && !(word.size() == 5 && contains(word, "e+"));
 }
 
-// The columns for out of place, or those for in place.
+// One half of a row: the results out of place, or those in place. Bandwidths are in GB/s.
 struct Results {
   double algbw = 0;
   double busbw = 0;
@@ -108,27 +114,27 @@ class NcclTestsParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     const std::string_view text = line.text;
     if (text.starts_with('#')) {
       if (read_comment(line)) {
-        return Claim::yes;
+        return Recognition::certain;
       }
-      return loose_if(line.continues || test_);
+      return possible_if(line.continues || test_);
     }
     if (text.starts_with("rccl-tests: ")) {
       format_ = "rccl-tests";
-      return Claim::loose;
+      return Recognition::possible;
     }
     if (contains(text, "Test NCCL failure") || contains(text, "Test CUDA failure") ||
         text.starts_with("Test timeout")) {
       test().failure = test().failure.value_or(line.evidence());
-      return Claim::yes;
+      return Recognition::certain;
     }
-    if (text[0] >= '0' && text[0] <= '9' && read_row(line)) {
-      return Claim::yes;
+    if (is_digit(text[0]) && read_row(line)) {
+      return Recognition::certain;
     }
-    return loose_if(test_ && contains(text, "Test failure"));
+    return possible_if(test_ && contains(text, "Test failure"));
   }
 
   void finish() override {
@@ -152,7 +158,10 @@ class NcclTestsParser final : public Parser {
       infer_from_factor(done, *factor_, reduction_);
     }
     if (!done.rows.empty() || done.failure || done.wrong) {
-      const std::string host = done.hosts == 1U ? ranks_.sole_host() : "";
+      std::string host;
+      if (done.hosts == 1U) {
+        host = ranks_.sole_host();
+      }
       section().add_collective_test(format_, std::move(done), host);
     }
     test_.reset();
@@ -164,6 +173,7 @@ class NcclTestsParser final : public Parser {
   }
 
  private:
+  // The current test, which is started if there is none.
   CollectiveTest& test() {
     static const Pattern program(R"((\w+)_perf\b)");
     if (!test_) {
@@ -235,9 +245,15 @@ class NcclTestsParser final : public Parser {
     if (!time || !algbw || !busbw || *busbw > (*algbw * 2.1) + 0.05) {
       return std::nullopt;
     }
-    const bool fits = shows_cpu_time_ ? contains(words[1], ".") || *algbw >= 1000
-                                      : std::abs((*bytes_ / *time / 1000) - *algbw) <= (*algbw * 0.1) + 0.02;
-    const std::string_view errors = words.size() > 3 ? words[3] : "";
+    // The time is in microseconds, and algbw in GB/s.
+    bool fits = std::abs((*bytes_ / *time / 1000) - *algbw) <= (*algbw * 0.1) + 0.02;
+    if (shows_cpu_time_) {
+      fits = contains(words[1], ".") || *algbw >= 1000;
+    }
+    std::string_view errors;
+    if (words.size() > 3) {
+      errors = words[3];
+    }
     // No count has decimals, so these are other columns, which fit by chance.
     if (!fits || (contains(errors, ".") && !contains(errors, "e"))) {
       return std::nullopt;
@@ -286,15 +302,17 @@ class NcclTestsParser final : public Parser {
   RankLines ranks_;
   bool shows_cpu_time_ = false;  // with -C 1, in place of the time that the bandwidths follow from
   unsigned gpus_per_process_ = 0;
-  std::optional<double> bytes_;
+  std::optional<double> bytes_;  // the size of the row whose results are awaited
   std::string reduction_;
   double best_algbw_ = 0;
-  std::optional<double> factor_;
-  bool ended_ = false;
+  std::optional<double> factor_;  // busbw over algbw, in the fastest row
+  bool ended_ = false;            // the table's closing lines have been seen
 };
 
 }  // namespace
 
-std::unique_ptr<Parser> make_nccl_tests_parser(Section& section) { return std::make_unique<NcclTestsParser>(section); }
+std::unique_ptr<Parser> make_nccl_tests_parser(OutputSection& section) {
+  return std::make_unique<NcclTestsParser>(section);
+}
 
 }  // namespace gpusleuth::paste

@@ -1,23 +1,21 @@
 // ib_write_bw, and perftest's other bandwidth tests.
 
 #include "base/strings/pattern.hpp"
-#include "formats/paste/parser.hpp"
+#include "formats/paste/parser_factories.hpp"
 
 namespace gpusleuth::paste {
 namespace {
 
-constexpr std::string_view kPerftestFormat = "ib_write_bw";
-
 class PerftestParser final : public Parser {
  public:
-  using Parser::Parser;
+  explicit PerftestParser(OutputSection& output) : Parser(output, "ib_write_bw") {}
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     const std::string_view text = line.text;
     if (text.ends_with("BW Test")) {
       finish();
       test().bidirectional = test().bidirectional || contains(text, "Bidirectional");
-      return Claim::yes;
+      return Recognition::certain;
     }
     // These come before the heading or after it, by version.
     if (contains_any(text, "initializing CUDA|cuMemAlloc|allocated GPU buffer|Using ROCm Device|Picking device No")) {
@@ -25,42 +23,45 @@ class PerftestParser final : public Parser {
         finish();
       }
       gpu_memory_ = true;
-      return Claim::yes;
+      return Recognition::certain;
     }
     if (contains(text, "BW average[")) {
       // The tool's MB/sec is MiB/s.
-      to_gigabits_ = contains(text, "[Gb/sec]") ? 1 : 8 * kBytesPerMib / 1e9;
+      constexpr double kGigabitsPerMib = 8 * kBytesPerMib / 1e9;
+      to_gigabits_ = contains(text, "[Gb/sec]") ? 1 : kGigabitsPerMib;
       test();
-      return Claim::yes;
+      return Recognition::certain;
     }
     if (contains_any(text, "Completion with error|Couldn't allocate MR|failed to create mr")) {
       if (!test().failure) {
         test().failure = line.evidence();
         test().failed_in_transfer = contains(text, "Completion with error");
       }
-      return Claim::yes;
+      return Recognition::certain;
     }
     if (test_ && (read_setting(text, test()) || read_row(line, test()))) {
-      return Claim::yes;
+      return Recognition::certain;
     }
-    return loose_if(contains_any(text, "Waiting for client|BW peak won't") || (line.continues && contains(text, ": ")));
+    return possible_if(contains_any(text, "Waiting for client|BW peak won't") ||
+                       (line.continues && contains(text, ": ")));
   }
 
   void finish() override {
     if (RdmaTest done = std::exchange(test_, std::nullopt).value_or(RdmaTest()); done.best || done.failure) {
       done.gpu_memory = done.gpu_memory || std::exchange(gpu_memory_, false);
-      section().facts(kPerftestFormat).rdma_tests.push_back(std::move(done));
+      host_facts().rdma_tests.push_back(std::move(done));
     }
     to_gigabits_.reset();
     addresses_.clear();
   }
 
  private:
+  // The current test, which is started if there is none.
   RdmaTest& test() {
     static const Pattern device(R"((?:-d|--ib-dev)[ =](\S+))");
     const std::string& command = section().command();
     if (!test_) {
-      section().facts(kPerftestFormat);
+      host_facts();
       test_ = {.device = device.find(command).text(1),
                .bidirectional = contains_any(command, " -b| --bidirectional"),
                .gpu_memory = contains_any(command, "--use_cuda|--use_rocm")};
@@ -79,7 +80,7 @@ class PerftestParser final : public Parser {
     } else if (const Match end = address.find(text)) {
       // RoCE has no LIDs.
       if (end[1] != "0000" && addresses_.size() < 8) {
-        addresses_.emplace(end[1].empty() ? end[2] : end[1]);
+        addresses_.emplace(first_nonempty({end[1], end[2]}));
       }
       test.loopback = addresses_.size() == 1;
     } else {
@@ -104,13 +105,15 @@ class PerftestParser final : public Parser {
   }
 
   std::optional<RdmaTest> test_;
-  std::optional<double> to_gigabits_;
-  std::set<std::string> addresses_;
+  std::optional<double> to_gigabits_;  // the factor from the table's unit to Gb/s
+  std::set<std::string> addresses_;    // of the two ends; there is only one in a loopback test
   bool gpu_memory_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Parser> make_perftest_parser(Section& section) { return std::make_unique<PerftestParser>(section); }
+std::unique_ptr<Parser> make_perftest_parser(OutputSection& section) {
+  return std::make_unique<PerftestParser>(section);
+}
 
 }  // namespace gpusleuth::paste

@@ -1,11 +1,14 @@
+// Saved answers of NCCL's RAS. formats/collectives has the parsers, and this file stores their reports.
+
 #include "formats/paste/network/ras_output.hpp"
 
 #include "formats/collectives/ras.hpp"
+#include "formats/paste/parser_factories.hpp"
 
 namespace gpusleuth::paste {
 namespace {
 
-void add_report(Section& section, std::string_view format, RasReport report) {
+void add_report(OutputSection& section, std::string_view format, RasReport report) {
   Facts& facts = section.facts(format);
   if (report.is_cut) {
     facts.gaps.push_back(
@@ -19,12 +22,12 @@ class RasParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     if (text_.parse_line(line.text, line.source, line.number)) {
-      return Claim::yes;
+      return Recognition::certain;
     }
     // Its answer to SET FORMAT or TIMEOUT.
-    return loose_if(line.text == "OK");
+    return possible_if(line.text == "OK");
   }
 
   void finish() override {
@@ -39,12 +42,17 @@ class RasParser final : public Parser {
 
 }  // namespace
 
-std::unique_ptr<Parser> make_ras_parser(Section& section) { return std::make_unique<RasParser>(section); }
+std::unique_ptr<Parser> make_ras_parser(OutputSection& section) { return std::make_unique<RasParser>(section); }
 
-bool read_ras_document(Section& section, std::string_view source, size_t line, std::string_view document) {
-  return is_ras_json(document) && parse_ras_json(source, line, document).map([&](RasReport report) {
-    add_report(section, "nccl-ras-json", std::move(report));
-  });
+bool read_ras_document(OutputSection& section, std::string_view source, size_t line, std::string_view document) {
+  if (!is_ras_json(document)) {
+    return false;
+  }
+  Result<RasReport> report = parse_ras_json(source, line, document);
+  if (report) {
+    add_report(section, "nccl-ras-json", std::move(*report));
+  }
+  return report.has_value();
 }
 
 }  // namespace gpusleuth::paste

@@ -1,15 +1,26 @@
 // ibstat, ibstatus, ibv_devinfo, ibv_devices, rdma link and ibdev2netdev.
 
 #include "base/strings/pattern.hpp"
-#include "formats/paste/parser.hpp"
+#include "formats/paste/parser_factories.hpp"
 
 namespace gpusleuth::paste {
 namespace {
 
+std::string_view without_leading(std::string_view text, std::string_view prefix) {
+  if (text.starts_with(prefix)) {
+    text.remove_prefix(prefix.size());
+  }
+  return text;
+}
+
 // "PORT_ACTIVE (4)", "4: ACTIVE", "Active" and "LINK_UP" each become one upper-case word.
 std::string state_word(std::string_view text) {
-  text = trim(contains(text, ":") ? cut(text, ":").second : cut(text, " (").first);
-  std::string word = upper_case(text.starts_with("PORT_") ? text.substr(5) : text);
+  if (contains(text, ":")) {
+    text = trim(cut(text, ":").second);
+  } else {
+    text = trim(cut(text, " (").first);
+  }
+  std::string word = upper_case(without_leading(text, "PORT_"));
   std::erase(word, '_');
   if (word == "INITIALIZING") {
     return "INIT";
@@ -17,25 +28,33 @@ std::string state_word(std::string_view text) {
   return word;
 }
 
+// ibv_devinfo prints "port: 1", and ibstat "Port 1:". `key` is in lower case.
+std::optional<unsigned> port_number(std::string_view key, std::string_view value) {
+  if (key == "port") {
+    return parse_number<unsigned>(value);
+  }
+  return parse_number<unsigned>(cut(key, "port ").second);
+}
+
 class RdmaPortsParser final : public Parser {
  public:
   using Parser::Parser;
 
-  Claim parse_line(const Line& line) override {
+  Recognition parse_line(const Line& line) override {
     if (read_one_line_port(line) || read_device(line)) {
-      return Claim::yes;
+      return Recognition::certain;
     }
     if (line.text.starts_with("ibpanic:") || line.text.starts_with("ibwarn:")) {
       section().note("ibstat stopped at an error, so it may have left ports out: " + line.evidence().text);
-      return Claim::loose;
+      return Recognition::possible;
     }
     if (!line.continues || !card_) {
-      return Claim::no;
+      return Recognition::none;
     }
     if (read_item(line, *card_)) {
-      return Claim::yes;
+      return Recognition::certain;
     }
-    return loose_if(contains(line.text, ":"));
+    return possible_if(contains(line.text, ":"));
   }
 
   void finish() override {
@@ -50,6 +69,7 @@ class RdmaPortsParser final : public Parser {
   }
 
  private:
+  // Reads the formats that have one line for each port: rdma link, ibdev2netdev and ibv_devices.
   bool read_one_line_port(const Line& line) {
     static const Pattern rdma_link(
         R"(^(?:link |\d+/\d+: )?(\w+)/(\d+):? .*?state (\w+) physical_state (\w+)(?: netdev (\S+))?)");
@@ -57,7 +77,7 @@ class RdmaPortsParser final : public Parser {
         R"(^(?:([0-9a-f]{4}:[0-9a-f:.]+) )?(\w+) (?:.* )?port (\d+) (?:\((\w+) *\) )?==> (\S+) \((\w+)\))");
     static const Pattern listed(R"(^(\w+)\s+[0-9a-f]{16}$)");
     const std::string_view text = line.text;
-    if (const Match link = contains(text, "physical_state") ? rdma_link.find(text) : Match()) {
+    if (const Match link = rdma_link.find_with_hint(text, "physical_state")) {
       section()
           .facts("rdma-link")
           .add(RdmaPort{.device = link.text(1),
@@ -66,9 +86,7 @@ class RdmaPortsParser final : public Parser {
                         .physical_state = state_word(link[4]),
                         .netdev = link.text(5),
                         .from = line.evidence()});
-    } else if (const Match map = contains(text, "==>") ? netdev.find(text) : Match()) {
-      // Up and Down are the interface's. An InfiniBand port works while its IP interface is down.
-      const std::string_view state = map[6] == "Up" ? "ACTIVE" : (map[5].starts_with("ib") ? "" : "DOWN");
+    } else if (const Match map = netdev.find_with_hint(text, "==>")) {
       RdmaPort& port = section()
                            .facts("ibdev2netdev")
                            .add(RdmaPort{.device = map.text(2),
@@ -78,14 +96,17 @@ class RdmaPortsParser final : public Parser {
                                          .from = line.evidence()});
       if (!map[4].empty()) {
         port.state = state_word(map[4]);
-      } else if (port.state.empty()) {
-        port.state = std::string(state);
+      } else if (port.state.empty() && map[6] == "Up") {
+        port.state = "ACTIVE";
+      } else if (port.state.empty() && !map[5].starts_with("ib")) {
+        // Up and Down describe the IP interface, and an InfiniBand port works even while that is down.
+        port.state = "DOWN";
       }
     } else if (text.starts_with("device") && text.ends_with("node GUID")) {
       finish();
       card_.reset();
       section().facts("ibv_devices");
-    } else if (const Match device = line.continues && !card_ ? listed.find(text) : Match()) {
+    } else if (const Match device = listed.find(text); device && line.continues && !card_) {
       section().facts("ibv_devices").add(RdmaPort{.device = device.text(1), .from = line.evidence()});
     } else {
       return false;
@@ -93,17 +114,20 @@ class RdmaPortsParser final : public Parser {
     return true;
   }
 
+  // Reads the first line of a device in ibstat, ibv_devinfo or ibstatus.
   bool read_device(const Line& line) {
     static const Pattern start(R"(^(?:CA:? '([^']+)'|hca_id:\s*(\S+)|Infiniband device '([^']+)' port (\d+) status))");
-    const Match match = contains("ChI", line.text.substr(0, 1)) ? start.find(line.text) : Match();
+    const Match match = start.find(line.text);
     if (!match) {
       return false;
     }
     finish();
-    if (match[2].empty()) {
-      format_ = (match[1].empty() ? "ibstatus" : "ibstat");
-    } else {
+    if (!match[1].empty()) {
+      format_ = "ibstat";
+    } else if (!match[2].empty()) {
       format_ = "ibv_devinfo";
+    } else {
+      format_ = "ibstatus";
     }
     section().facts(format_);
     card_ = RdmaPort{.device = match.text(1) + match.text(2) + match.text(3), .port = match.whole(4).value_or(1)};
@@ -115,15 +139,17 @@ class RdmaPortsParser final : public Parser {
     const std::string key = lower_case(trim(written_key));
     const std::string_view value = trim(written_value);
     if (key == "ca type" || key == "vendor_part_id") {
-      card.type = value.starts_with("MT") ? value.substr(2) : value;
+      card.type = without_leading(value, "MT");
     } else if (key == "system image guid" || key == "sys_image_guid") {
-      card.card = value.starts_with("0x") ? value.substr(2) : value;
+      card.card = without_leading(value, "0x");
       std::erase(card.card, ':');
-    } else if (const auto number = parse_number<unsigned>(key == "port" ? value : cut(key, "port ").second)) {
+    } else if (const auto number = port_number(key, value)) {
       finish();
       card.port = *number;
+    } else if (port_) {
+      return read_port_item(key, value, line, *port_);
     } else {
-      return read_port_item(key, value, line, port_ ? *port_ : card);
+      return read_port_item(key, value, line, card);
     }
     return true;
   }
@@ -142,7 +168,11 @@ class RdmaPortsParser final : public Parser {
     } else if (key == "active_width") {
       lanes_ = leading_number(value);
     } else if (key == "rate" || (key == "active_speed" && lanes_)) {
-      port.rate = scaled(leading_number(value), key == "rate" ? 1 : lanes_.value_or(1));
+      port.rate = leading_number(value);
+      // ibv_devinfo gives the speed of one lane.
+      if (key == "active_speed") {
+        port.rate = scaled(port.rate, lanes_.value_or(1));
+      }
       port.rate_from = {std::string(line.source), line.number,
                         fmt::format("{}: {}", port.name(), line.evidence().text)};
     } else {
@@ -159,6 +189,8 @@ class RdmaPortsParser final : public Parser {
 
 }  // namespace
 
-std::unique_ptr<Parser> make_rdma_ports_parser(Section& section) { return std::make_unique<RdmaPortsParser>(section); }
+std::unique_ptr<Parser> make_rdma_ports_parser(OutputSection& section) {
+  return std::make_unique<RdmaPortsParser>(section);
+}
 
 }  // namespace gpusleuth::paste
