@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from kernel_log import measure
+from large_logs import measure
 from rig import TOP, rig
 
 BINARY = str(TOP / "build/gpusleuth")

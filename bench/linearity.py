@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from awkward_inputs import AWKWARD_CASES
 from rig import TOP
 
 BINARY = str(TOP / "build/gpusleuth")
@@ -73,6 +74,7 @@ CASES: list[tuple[str, str, Callable[[Path, int], None], int]] = [
     ("doctor", "nccl-tests outputs", slow_collectives, 500),
     ("doctor", "hosts in one paste", pdsh_paste, 1000),
     ("doctor", "Xid lines", long_log, 50_000),
+    *AWKWARD_CASES,
     ("analyze", "ticks of one host", long_table, 10_000),
     ("analyze", "hosts in one table", fleet_table, 250),
     ("analyze", "tables", tables, 100),
