@@ -130,8 +130,8 @@ job_count() {
 
 configure_preset() {
   mkdir -p build
-  if ! cmake --preset "$1" >build/configure.log 2>&1; then
-    cat build/configure.log >&2
+  if ! cmake --preset "$1" >"build/configure-$1.log" 2>&1; then
+    cat "build/configure-$1.log" >&2
     die "CMake could not configure the $1 build"
   fi
 }
