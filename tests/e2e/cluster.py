@@ -3,6 +3,7 @@
 import http.server
 import json
 import os
+import socket
 import ssl
 import subprocess
 import threading
@@ -62,7 +63,12 @@ class Kubelet:
 
     def start(self):
         self.process = subprocess.Popen([KUBELET, self.socket, self.script])
-        wait_for(self.socket.exists)
+        wait_for(self.is_listening)
+
+    def is_listening(self):
+        """The socket's file appears a moment before it accepts connections."""
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(str(self.socket)) == 0
 
     def stop(self):
         self.process.kill()
