@@ -154,7 +154,8 @@ Failure with_hint_on_order(const Error& error, std::span<const std::string> type
   }
   for (const std::string& word : typed) {
     if (std::ranges::count(commands, word, &Command::name) > 0) {
-      return fail("the command must come before its flags, as in gpusleuth {} {}", word, cut(typed.front(), "=").first);
+      return fail("{}; the command must come before its flags, as in gpusleuth {} {}", error.message, word,
+                  cut(typed.front(), "=").first);
     }
   }
   return fail(error);

@@ -30,7 +30,7 @@ bool is_on_full_disk(int stream) {
   return fstatvfs(stream, &disk) == 0 && disk.f_blocks > 0 && disk.f_bavail == 0;
 }
 
-// Relays through a pseudo-terminal, so that the job still sees a terminal. On failure, `channel.jobs` stays closed.
+// Relays through a pseudo-terminal, so that the job still sees a terminal. On failure, `channel.job_end` stays closed.
 void open_terminal(int stream, RelayedStream& channel) {
   Fd master(posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
   if (!master || unlockpt(master.get()) != 0) {

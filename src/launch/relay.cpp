@@ -17,8 +17,8 @@
 namespace gpusleuth {
 namespace {
 
-// A change of a terminal's mode does not wake poll(), so we check for one this often.
-constexpr int kTerminalCheckMilliseconds = 50;
+// Neither a change of a terminal's mode nor a growing file wakes poll(), so we check for those this often.
+constexpr int kPollMilliseconds = 50;
 
 // Other tasks may write to the same pipe, which keeps a write in one piece only up to PIPE_BUF. So we cut a longer
 // write at a line end, and their lines cannot land in the middle of ours.
@@ -61,11 +61,14 @@ class Relay {
       channel.job_end = Fd();
       fcntl(channel.relay_end.get(), F_SETFL, O_NONBLOCK);
       if (channel.terminal) {
-        timeout_ms_ = kTerminalCheckMilliseconds;
+        timeout_ms_ = kPollMilliseconds;
       }
     }
     if (steps != nullptr) {
       counting_.emplace(*steps, output.channels, std::move(output.files), shared.steps);
+      if (counting_->needs_polling()) {
+        timeout_ms_ = kPollMilliseconds;
+      }
     }
     channels_ = std::move(output.channels);
   }
@@ -100,6 +103,9 @@ class Relay {
       const Round round = copy_once(job_runs.get(), timeout_ms_);
       if (round.job_has_ended) {
         return;
+      }
+      if (counting_ && counting_->needs_polling()) {
+        counting_->notify(0);
       }
       if (round.bytes < kEnoughBytes && Clock::now() - start < kPause) {
         std::this_thread::sleep_for(kPause);
@@ -151,7 +157,7 @@ class Relay {
     }
     channel.copy.append(bytes);
     if (counting_ && !bytes.empty()) {
-      counting_->notify();
+      counting_->notify(bytes.size());
     }
     // Once our end is closed, the job's next write fails as it would on the real stream.
     if (reader_has_gone || !output || !write_all(channel, bytes)) {

@@ -21,16 +21,20 @@ StepCountingThread::StepCountingThread(const Pattern& pattern, std::span<const R
   }
 }
 
-void StepCountingThread::notify() {
-  const std::lock_guard lock(mutex_);
+void StepCountingThread::notify(size_t bytes) {
+  std::unique_lock lock(mutex_);
   if (is_finished_) {
     return;
   }
   if (!thread_.joinable()) {
     count_new_output();
-  } else if (!std::exchange(has_output_, true)) {
+    return;
+  }
+  if (uncounted_bytes_ == 0) {
     changed_.notify_one();
   }
+  uncounted_bytes_ += bytes;
+  changed_.wait(lock, [&] { return uncounted_bytes_ <= OutputRing::kCapacity / 2; });
 }
 
 void StepCountingThread::finish() {
@@ -57,15 +61,18 @@ void StepCountingThread::run() {
   constexpr Duration kRest = 2ms;
   const Duration longest_wait = files_.empty() ? 1h : kFilePeriod;
   while (true) {
-    {
-      std::unique_lock lock(mutex_);
-      changed_.wait_for(lock, longest_wait, [&] { return has_output_ || is_finished_; });
-      if (is_finished_) {
-        return;
-      }
-      has_output_ = false;
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, longest_wait, [&] { return uncounted_bytes_ > 0 || is_finished_; });
+    if (is_finished_) {
+      return;
     }
+    const size_t bytes = uncounted_bytes_;
+    lock.unlock();
     count_new_output();
+    lock.lock();
+    uncounted_bytes_ -= bytes;
+    lock.unlock();
+    changed_.notify_one();
     std::this_thread::sleep_for(kRest);
   }
 }

@@ -13,9 +13,9 @@
 
 namespace gpusleuth {
 
-// Counts a job's steps on a thread of its own, so that the job never waits for the user's regular expression. If the
-// job prints faster than the thread can match, the thread skips to the newest output. Steps that have numbers are still
-// all counted then, but steps that are counted by their matches are not.
+// Counts a job's steps on a thread of its own, so that the job need not wait for the user's regular expression. Only if
+// the thread falls so far behind that a ring would lose output does notify() wait for it, so every relayed line counts.
+// Of a file that grows faster than the thread can read, only the newest output counts.
 // Call the methods from one thread.
 class StepCountingThread {
  public:
@@ -26,8 +26,10 @@ class StepCountingThread {
   StepCountingThread& operator=(const StepCountingThread&) = delete;
   ~StepCountingThread() { finish(); }
 
-  // Says that a ring has new output. If the system gave us no thread, this call does the counting.
-  void notify();
+  // Says that so many bytes were added to a ring. If the system gave us no thread, this call does the counting.
+  void notify(size_t bytes);
+  // Whether notify() must be called regularly, because there are files to read and no thread to do it.
+  [[nodiscard]] bool needs_polling() const { return !thread_.joinable() && !files_.empty(); }
   // Counts what is left, unfinished lines included, and ends the thread. Later output is not counted.
   void finish();
 
@@ -49,9 +51,9 @@ class StepCountingThread {
   std::string buffer_;
   std::atomic<double>& steps_;
 
-  std::mutex mutex_;  // guards the two flags
+  std::mutex mutex_;  // guards the two members below the condition
   std::condition_variable changed_;
-  bool has_output_ = false;
+  size_t uncounted_bytes_ = 0;  // in all rings together
   bool is_finished_ = false;
   std::thread thread_;
 };

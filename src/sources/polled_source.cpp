@@ -48,9 +48,9 @@ struct PolledSources::Reader {
   ReadSchedule schedule;
   PollFunction poll;
   ReadTimer timer;
-  bool is_busy = false;                    // it is queued or running
-  bool is_awaited = false;                 // it is busy since the latest begin()
-  std::optional<TimePoint> running_since;  // absent while it is only queued
+  bool is_busy = false;     // it is queued or running
+  bool is_awaited = false;  // it is busy since the latest begin()
+  TimePoint queued_at;      // of the latest read
   Poll latest;
   SourceStatus status;
 };
@@ -77,7 +77,6 @@ struct PolledSources::Shared {
     Reader& reader = *queue.front();
     queue.pop_front();
     const TimePoint start = Clock::now();
-    reader.running_since = start;
     lock.unlock();
 
     Poll result;
@@ -88,7 +87,6 @@ struct PolledSources::Shared {
 
     lock.lock();
     reader.store(std::move(result), outcome, Clock::now() - start, cpu.lap());
-    reader.running_since.reset();
     reader.is_busy = false;
     reader.is_awaited = false;
     if (!has_awaited_reads()) {
@@ -141,6 +139,7 @@ void PolledSources::begin(TimePoint tick) {
     }
     reader.timer.started(tick, period);
     reader.is_busy = true;
+    reader.queued_at = began_;
     shared_->queue.push_back(&reader);
   }
   if (shared_->queue.empty()) {
@@ -161,8 +160,8 @@ void PolledSources::wait(TimePoint deadline) {
   const auto has_finished = [&] { return !shared_->has_awaited_reads(); };
   shared_->progress.wait_until(lock, std::min(deadline, began_ + kLongestQueueTime), has_finished);
   start_workers(shared_->queue.size());
-  // By then every read that still runs is overdue, and contribute() reports it.
-  shared_->progress.wait_until(lock, std::min(deadline, Clock::now() + timeout_), has_finished);
+  // By then every read that has not finished is overdue, and contribute() reports it.
+  shared_->progress.wait_until(lock, std::min(deadline, began_ + timeout_), has_finished);
 }
 
 void PolledSources::contribute(Frame& frame) {
@@ -171,7 +170,7 @@ void PolledSources::contribute(Frame& frame) {
   for (Reader& reader : shared_->readers) {
     Poll& latest = reader.latest;
     SourceStatus& status = frame.sources.emplace_back(reader.status);
-    if (const Duration running = now - reader.running_since.value_or(now); running >= timeout_) {
+    if (const Duration running = now - reader.queued_at; reader.is_busy && running >= timeout_) {
       status.set_down("a read has not returned", source_errors::kNoAnswer);
       status.seconds = to_seconds(running);
     } else {

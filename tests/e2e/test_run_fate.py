@@ -99,8 +99,8 @@ def test_run_does_not_end_before_a_slow_reader_has_the_output(node):
         assert (len(run.stdout.read()), run.wait()) == (100000, 0)
 
 
-@pytest.mark.parametrize("place", ["pipe", "terminal"])
-def test_a_flood_arrives_whole_and_in_order_and_its_steps_are_counted(node, place):
+@pytest.mark.parametrize(("place", "pattern"), [("pipe", r"step (\d+)"), ("pipe", r"s\w+ "), ("terminal", r"step (\d+)")])
+def test_a_flood_arrives_whole_and_in_order_and_its_steps_are_counted(node, place, pattern):
     """It is several times what the step counter may fall behind."""
     lines = 1_000_000
     reading, writing = os.pipe() if place == "pipe" else pty.openpty()
@@ -108,7 +108,7 @@ def test_a_flood_arrives_whole_and_in_order_and_its_steps_are_counted(node, plac
         tty.setraw(writing)
     report = node.folder / "report.json"
     job = f"echo step 1; sleep 0.2; seq -f 'step %.0f' 2 {lines}"
-    command = [BINARY, "run", *STEPS, "--report", report, "--", "sh", "-c", job]
+    command = [BINARY, "run", "--progress-regex", pattern, "--report", report, "--", "sh", "-c", job]
     received = bytearray()
     with subprocess.Popen(command, env=node.env, stdout=writing, stderr=subprocess.DEVNULL) as run:
         os.close(writing)

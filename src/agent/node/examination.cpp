@@ -181,7 +181,7 @@ Result<std::string> fetch_scrape(const HostPort& agent, Duration timeout) {
     return fail("does not answer");
   }
   if (reply->status != 200) {
-    return fail("does not serve /metrics");
+    return fail("answers /metrics with status {}", reply->status);
   }
   return std::move(reply->body);
 }

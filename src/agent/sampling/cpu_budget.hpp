@@ -6,7 +6,8 @@
 namespace gpusleuth {
 
 // As shares of one core.
-inline constexpr double kDefaultCpuBudget = 0.01;
+inline constexpr double kDefaultCpuBudget = 0.01;  // of `run`, `top` and `doctor`, which someone is waiting for
+inline constexpr double kAgentCpuBudget = 0.0025;  // of `serve`, which runs all the time
 inline constexpr double kCpuCeiling = 0.1;
 
 // What one group of fields costs to read, and how often it should be read.

@@ -1,6 +1,7 @@
 #include "agent/sampling/sampler.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "agent/sampling/source_list.hpp"
@@ -55,7 +56,9 @@ void Sampler::read(TimePoint tick, TimePoint deadline) {
   for (const auto& source : sources_) {
     source->begin(tick);
   }
-  for (const auto& source : sources_) {
+  // The host's sources are last in the list. Waiting for them starts more threads if one hangs, and that must not be
+  // put off by a GPU that hangs too.
+  for (const auto& source : std::views::reverse(sources_)) {
     source->wait(deadline);
   }
 }

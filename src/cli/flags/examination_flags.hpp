@@ -15,7 +15,7 @@ inline constexpr Flag kDataDirFlag{"data-dir", "", "GPUSLEUTH_DATA_DIR", "DIR", 
 inline constexpr Flag kSinceFlag{"since", "", "", "TIME", "Leave out events before this time, such as 2h or 3d ago, or 2025-07-14T08:00"};
 inline constexpr Flag kUntilFlag{"until", "", "", "TIME", "Stop at this time, given as for --since"};
 inline constexpr Flag kPidFlag{"pid", "", "", "PID", "Check the environment variables, limits and CUDA libraries of this process instead of this shell's"};
-inline constexpr Flag kPythonFlag{"python", "", "", "PROGRAM", "Check the PyTorch of this Python interpreter, however long it takes to load"};
+inline constexpr Flag kPythonFlag{"python", "", "", "PROGRAM", "Check the PyTorch of this Python interpreter, and wait up to --timeout for it to load"};
 inline constexpr Flag kAgentFlag{"agent", "", "GPUSLEUTH_AGENT", "HOST:PORT", "This node's agent, which is asked for Xids if the kernel log cannot be read. Default: 127.0.0.1:9400"};
 // clang-format on
 

@@ -13,12 +13,11 @@ Result<Flag> find_flag(std::span<const Flag> flags, std::string_view name, std::
   if (flag != flags.end()) {
     return *flag;
   }
-  std::vector<std::string> names;
-  std::ranges::transform(flags, std::back_inserter(names),
-                         [](const Flag& known) { return fmt::format("--{}", known.name); });
-  const std::vector<std::string_view> candidates(names.begin(), names.end());
-  if (const std::string guess = suggestion(fmt::format("--{}", name), candidates); !guess.empty()) {
-    return fail("unknown flag {}{}", written, guess);
+  std::vector<std::string_view> names;
+  std::ranges::transform(flags, std::back_inserter(names), &Flag::name);
+  if (std::string guess = suggestion(name, names); !guess.empty()) {
+    // The suggested name is its last word.
+    return fail("unknown flag {}{}", written, guess.insert(guess.rfind(' ') + 1, "--"));
   }
   return fail("unknown flag {}; --help lists the flags", written);
 }

@@ -49,7 +49,7 @@ constexpr auto kFlags = std::to_array<Flag>({
     kDataDirFlag,
     {"history-size", "", "GPUSLEUTH_HISTORY_SIZE", "MIB", "The largest size of the history under --data-dir; 0 turns the history off. Default: 256"},
     {"history-days", "", "GPUSLEUTH_HISTORY_DAYS", "DAYS", "How many days of history to keep at most. Default: 14"},
-    {"cpu-budget", "", "GPUSLEUTH_CPU_BUDGET", "PERCENT", "The percentage of one CPU core that sampling aims to stay under. Default: 1"},
+    {"cpu-budget", "", "GPUSLEUTH_CPU_BUDGET", "PERCENT", "The percentage of one CPU core that sampling aims to stay under. Default: 0.25"},
     {"hang-timeout", "", "GPUSLEUTH_HANG_TIMEOUT", "DURATION", "How long a driver call may take before it counts as hung. Default: just under two collection intervals, between 500ms and 10s"},
     kDcgmiProfilingFlag,
     {"cgroup", "", "GPUSLEUTH_CGROUP", "PATH", "A cgroup to report, such as /kubepods.slice; may be repeated. Default: the agent's own", works, "", true},

@@ -16,7 +16,7 @@ namespace gpusleuth {
 
 // Everything that the flags, the environment and the configuration file say about `serve`.
 struct ServeSettings {
-  SamplingSettings sampling;
+  SamplingSettings sampling{.cpu_budget = kAgentCpuBudget};
   ScrapeSettings scrape;
   HostPort address{"", 9400};
   bool systemd_socket = false;

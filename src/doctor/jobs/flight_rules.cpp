@@ -29,7 +29,7 @@ constexpr auto kWordings = std::to_array<Wording>({
     {"fell behind on the GPU, and never reached", "a call that other ranks have finished", kLookAtGpu},
     {"queued but never started", "its oldest unfinished call", kLookAtGpu},
     {"stopped calling collectives before the others did, and never finished", "its last call", kLookAtGpu},
-    {"left no dump, while every other rank has joined", "",
+    {"left no dump, and no other rank is missing from", "",
      "If that rank's dump is on another node, pass it too. If there is none, the rank had died or frozen: read the end "
      "of its output, and run gpusleuth doctor on its node."},
 });

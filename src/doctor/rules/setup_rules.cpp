@@ -244,7 +244,9 @@ Finding describe_fault(const HostCheck& node, const SeenFault& seen) {
     if (about.name.starts_with("module_") && has_loaded_since(node.facts, seen.message)) {
       downgrade_to_info(
           finding, about.remedy,
-          "The driver has loaded since then, so nothing is needed now. If this happens again: " + finding.action);
+          "The driver is loaded, so this may be over. If it concerns a kernel or a driver that is not running yet, or "
+          "if it happens again: " +
+              finding.action);
     }
     return finding;
   }

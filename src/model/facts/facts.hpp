@@ -110,7 +110,8 @@ struct JobFacts {
 };
 
 // All that is known of one host. Parsers and live sources fill it in, and the rules in doctor/ read nothing else.
-// What is absent or empty is not known; it never means zero or healthy. Bundles store the members under their names, so
+// Unless a member says otherwise, what is absent or empty is not known. On a live node, an empty list of devices means
+// that there are none. Bundles store the members under their names, so
 // a new member also needs a place in facts_json.cpp.
 struct Facts {
   std::string host;               // empty if the input does not name it

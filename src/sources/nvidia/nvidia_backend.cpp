@@ -128,7 +128,7 @@ std::vector<GroupPlan> nvidia_groups() {
       {Group::processes, {1s, 2s}},      // 0.1 ms
       {Group::pcie_traffic, {1s, 3s}},   // 1.8 ms, and only without GPM
       {Group::process_load, {1s, 10s}},  // 2.6 ms
-      {Group::links, {5s, 10s}},         // 1.4 ms with 18 links
+      {Group::links, {5s, 10s}},         // not measured, since that H100 had no links
       {Group::counters, {0s, 30s}},      // 1.2 ms
       {Group::limits, {5s, 30s}},        // 0.9 ms
       {Group::energy, {5s, 30s}},        // 3.7 to 4.7 ms
