@@ -79,7 +79,7 @@ void Controller::log_decision(const ScheduledNode& node, const NodeCheck& check,
   } else if (decision.action == Action::put_back) {
     line = fmt::format("{} {} {}: {}", node.name, verb, terms.put_back, decision.explanation);
   } else if (decision.reason == Reason::confirming_fault) {
-    line = fmt::format("{} has a fault, and will be {} if the fault lasts: {}", node.name, terms.taken_out,
+    line = fmt::format("{} has a fault, which must last before it can be {}: {}", node.name, terms.taken_out,
                        decision.explanation);
   } else if (decision.explanation.empty() && !check.problem.empty()) {
     line = fmt::format("{} is not checked: {}.", node.name, check.problem);

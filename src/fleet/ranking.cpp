@@ -189,16 +189,51 @@ void add_node_counts(const FleetReport& fleet, std::vector<std::string>& parts) 
   }
 }
 
-std::string headline_of(const FleetReport& fleet) {
-  std::set<std::string_view> failed_logs;
-  std::set<std::string_view> slow_jobs;
-  for (const Finding& finding : fleet.report.findings) {
-    if (finding.severity == Severity::info) {
+// What the job logs among the inputs show. A log's findings may name a node as their host, so they are told by key.
+struct JobLogResults {
+  size_t failed = 0;
+  size_t unknown = 0;
+  std::set<std::string> finding_keys;
+};
+
+JobLogResults judge_job_logs(const Observations& fleet_state, std::span<const doctor::IgnoreRule> ignored) {
+  JobLogResults results;
+  for (const auto& [name, log] : fleet_state.nodes) {
+    if (!log.is_job_log) {
       continue;
     }
-    if (fleet.job_logs.contains(finding.host)) {
-      failed_logs.insert(finding.host);
-    } else if ((is_matter_of_job(finding) || is_node_that_holds_job_back(finding)) && finding.caused_by.empty()) {
+    std::vector<Finding> findings = log.findings;
+    doctor::link_and_ignore(findings, ignored);
+    std::ranges::transform(findings, std::inserter(results.finding_keys, results.finding_keys.end()), &Finding::key);
+    if (std::ranges::any_of(findings, [](const Finding& finding) { return finding.severity > Severity::info; })) {
+      ++results.failed;
+    } else if (log.is_partly_read || (log.host && log.host->verdict == Verdict::unknown)) {
+      ++results.unknown;
+    }
+  }
+  return results;
+}
+
+// Appends the parts of the headline that count job logs.
+void add_log_counts(size_t logs, const JobLogResults& results, std::vector<std::string>& parts) {
+  const auto of_logs = [](size_t count) { return counted(static_cast<double>(count), "job log"); };
+  if (results.failed > 0) {
+    parts.push_back(fmt::format("a problem was found in {} of {}", results.failed, of_logs(logs)));
+  } else if (logs > results.unknown) {
+    parts.push_back("no problem was found in " + of_logs(logs - results.unknown));
+  }
+  if (results.unknown > 0) {
+    parts.push_back(of_logs(results.unknown) + " could not be judged");
+  }
+}
+
+std::string headline_of(const FleetReport& fleet, const JobLogResults& logs) {
+  std::set<std::string_view> slow_jobs;
+  for (const Finding& finding : fleet.report.findings) {
+    if (finding.severity == Severity::info || logs.finding_keys.contains(finding.key)) {
+      continue;
+    }
+    if ((is_matter_of_job(finding) || is_node_that_holds_job_back(finding)) && finding.caused_by.empty()) {
       slow_jobs.insert(finding.workload.empty() ? finding.host : finding.workload);
     }
   }
@@ -206,12 +241,7 @@ std::string headline_of(const FleetReport& fleet) {
   if (!fleet.nodes.empty() || fleet.job_logs.empty()) {
     add_node_counts(fleet, parts);
   }
-  const std::string logs = counted(static_cast<double>(fleet.job_logs.size()), "job log");
-  if (!failed_logs.empty()) {
-    parts.push_back(fmt::format("a problem was found in {} of {}", failed_logs.size(), logs));
-  } else if (!fleet.job_logs.empty()) {
-    parts.push_back("no problem was found in " + logs);
-  }
+  add_log_counts(fleet.job_logs.size(), logs, parts);
   if (!slow_jobs.empty()) {
     const std::string_view verb = slow_jobs.size() == 1 ? "loses" : "lose";
     parts.push_back(fmt::format("{} {} time", counted(static_cast<double>(slow_jobs.size()), "job"), verb));
@@ -361,7 +391,7 @@ FleetReport report_on(const Observations& fleet_state, std::span<const doctor::I
   } else {
     fleet.cost.months = bill_of_readings(fleet_state, fleet);
   }
-  fleet.headline = headline_of(fleet);
+  fleet.headline = headline_of(fleet, judge_job_logs(fleet_state, ignored));
   return fleet;
 }
 

@@ -234,6 +234,18 @@ def test_job_logs_are_not_counted_as_nodes(node, tmp_path):
     assert "1 node and 1 job log, from" in node.run("fleet", logs).stdout.replace(" with 1 GPU", "")
 
 
+def test_a_job_log_that_names_a_host_or_ends_in_doubt_is_not_called_clean(node, tmp_path):
+    failure = 'Traceback (most recent call last):\n  File "train.py", line 3, in <module>\n    step()\n'
+    failure += "KeyError: 'label'\n"
+    summary = "Root Cause (first observed failure):\n[0]:\n  host      : node7\n  rank      : 0 (local_rank: 0)\n"
+    (tmp_path / "named.log").write_text(failure + summary + "  exitcode  : 1 (pid: 7)\n")
+    assert fleet(node, tmp_path / "named.log")["summary"] == "a problem was found in 1 of 1 job log"
+
+    steps = "".join(f"step {step} loss 2.5\n" for step in range(200))
+    (tmp_path / "went-on.log").write_text(failure + steps)
+    assert fleet(node, tmp_path / "went-on.log")["summary"] == "1 job log could not be judged"
+
+
 def test_a_first_gpu_that_is_down_leaves_no_gap_in_the_heat_map(node, tmp_path):
     def plot(host, index, _second):
         return made_up_fleet.TRAINING | {"xid": 79 if (host, index) == (1, 0) else 0}
