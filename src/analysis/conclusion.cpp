@@ -17,22 +17,23 @@ struct Totals {
   Means<HostValues> others;
   bool names_jobs = false;
   size_t used_gpus = 0;
+  std::set<std::string> notes;  // that several hosts may have, and that the report gives once
 };
 
 void add_to_totals(const JobPeriod& period, const EntitySummary& summary, Totals& totals) {
-  const Ledger& ledger = period.ledger;
+  const TimeBreakdown& breakdown = period.breakdown;
   const GpuTrack& track = *period.track;
   const double held = summary.held_seconds;
   if (held <= 0) {
     return;
   }
-  for (const auto& [path, tally] : ledger.tallies) {
+  for (const auto& [path, tally] : breakdown.tallies) {
     totals.gpus.add(tally.values);
     totals.measures.add(tally.measures);
   }
   totals.held_seconds += held;
-  totals.startup_seconds += ledger.startup_seconds;
-  totals.judged_seconds += ledger.judged_seconds();
+  totals.startup_seconds += breakdown.startup_seconds;
+  totals.judged_seconds += breakdown.judged_seconds();
   totals.names_jobs = totals.names_jobs || !track.entity->workload.empty();
   ++totals.used_gpus;
 }
@@ -54,10 +55,10 @@ void summarise_job(const HostTrack& host, Analysis& analysis) {
   }
 }
 
-void summarise(const Draft& draft, Totals& totals) {
-  Analysis& analysis = draft.analysis;
-  HostReport& host = analysis.report.hosts.emplace_back(HostReport{.facts = {.host = draft.host}});
-  for (const JobPeriod& period : draft.periods) {
+void summarise(const HostReporter& reporter, Totals& totals) {
+  Analysis& analysis = reporter.analysis;
+  HostReport& host = analysis.report.hosts.emplace_back(HostReport{.facts = {.host = reporter.host}});
+  for (const JobPeriod& period : reporter.periods) {
     const GpuTrack& track = *period.track;
     const EntitySummary& summary = analysis.entities.emplace_back(sum_up(period));
     add_to_totals(period, summary, totals);
@@ -66,76 +67,92 @@ void summarise(const Draft& draft, Totals& totals) {
       host.facts.gpus.push_back(
           {.index = subject.gpu, .pci = subject.pci, .uuid = subject.uuid, .model = track.entity->model});
     }
-    if (track.windows.last.has(Signal::gpu_temp) && track.windows.whole_seconds > 0 && !draft.is_too_short) {
+    if (track.windows.last.has(Signal::gpu_temp) && track.windows.whole_seconds > 0 && !reporter.is_too_short) {
       host.ladder[Layer::gpu].checked = {"readings over time"};
     }
   }
-  for (const auto& [key, other] : draft.track.others) {
+  for (const auto& [key, other] : reporter.track.others) {
     analysis.entities.push_back({*other.entity, other.windows.whole_seconds, other.windows.whole.get().to_values()});
     totals.others.add(other.windows.whole);
   }
-  const double host_seconds = draft.host_alone.judged_seconds();
+  const double host_seconds = reporter.host_alone.judged_seconds();
   totals.judged_seconds += host_seconds;
-  if (host_seconds > 0 || draft.has_gpu_time()) {
+  if (host_seconds > 0 || reporter.has_gpu_time()) {
     host.ladder[Layer::app].checked = {"where the time goes"};
   }
-  summarise_job(draft.track, analysis);
-  if (!draft.note.empty() && std::ranges::count(analysis.notes, draft.note) == 0) {
-    analysis.notes.push_back(draft.note);
+  summarise_job(reporter.track, analysis);
+  if (!reporter.note.empty() && totals.notes.insert(reporter.note).second) {
+    analysis.notes.push_back(reporter.note);
   }
-  if (draft.track.forgotten > 0) {
+  if (reporter.track.forgotten > 0) {
     analysis.notes.push_back(
-        fmt::format("the earliest {} jobs on a GPU are left out; analyse a shorter span", draft.track.forgotten));
+        fmt::format("the earliest {} jobs on a GPU are left out; analyse a shorter span", reporter.track.forgotten));
   }
 }
 
-void say_what_to_record(const Totals& totals, Analysis& analysis) {
+void suggest_what_to_record(const Totals& totals, Analysis& analysis) {
   const Values gpu = totals.gpus.get();
   const HostValues host = totals.others.get();
   const auto took = [&](FindingId id) {
     return std::ranges::any_of(analysis.causes,
                                [&](const Cause& cause) { return cause.id == id && cause.share >= 0.1; });
   };
-  const auto wish = [&](bool wanted, std::string_view text) {
-    analysis.to_record.insert(analysis.to_record.end(), wanted ? 1 : 0, std::string(text));
-  };
+  std::vector<std::string>& to_record = analysis.to_record;
+  const bool has_job_readings = host.has(Signal::job_cores);
   const bool starved = took(FindingId::cause_starved);
-  wish(totals.used_gpus == 0 && !host.has(Signal::job_cores),
-       "the GPUs, with gpusleuth run, or nvidia-smi dmon -s pumt -o DT beside this");
-  wish(took(FindingId::cause_busy),
-       "SM, tensor and memory activity: gpusleuth run has them from Hopper on, and with --dcgmi-profiling from Volta "
-       "(dcgmi dmon -e 1002,1004,1005)");
-  wish(starved && !host.has(Signal::job_cores),
-       host.has(Signal::cpu_busy)
-           ? "the job's own threads, with gpusleuth run: one busy loader hides in the mean of all CPUs"
-           : "the host, with gpusleuth run, or sar -u -r -d -n DEV 1 beside this");
-  wish(starved && !gpu.has(Signal::pcie_rx_bytes),
-       "PCIe traffic (nvidia-smi dmon -s t), to tell copies from other waits");
-  wish(took(FindingId::cause_underfilled) && !gpu.has(Signal::nvlink_tx_bytes) && totals.used_gpus > 1,
-       "NVLink traffic (dcgmi dmon -e 1011,1012), to tell small kernels from collectives");
-  wish(totals.used_gpus > 1 && !totals.names_jobs,
-       "which GPUs share a job (--workload, or a workload column), to find stragglers");
-  wish(host.has(Signal::job_cores) && !is_known(analysis.steps),
-       "the job's steps, with --progress-regex, since utilisation is no speed");
+  if (totals.used_gpus == 0 && !has_job_readings) {
+    to_record.emplace_back(
+        "the GPUs, with gpusleuth run, or by running nvidia-smi dmon -s pumt -o DT at the same time");
+  }
+  if (took(FindingId::cause_busy)) {
+    to_record.emplace_back(
+        "SM, tensor and memory activity (gpusleuth run records them on Hopper and later, and with "
+        "--dcgmi-profiling on Volta and later, as does dcgmi dmon -e 1002,1004,1005)");
+  }
+  if (starved && !has_job_readings) {
+    if (host.has(Signal::cpu_busy)) {
+      to_record.emplace_back(
+          "the job's own threads, with gpusleuth run, since one busy thread does not show in the mean of all CPUs");
+    } else {
+      to_record.emplace_back("the host, with gpusleuth run, or by running sar -u -r -d -n DEV 1 at the same time");
+    }
+  }
+  if (starved && !gpu.has(Signal::pcie_rx_bytes)) {
+    to_record.emplace_back("PCIe traffic (nvidia-smi dmon -s t), to tell copies from other waits");
+  }
+  if (took(FindingId::cause_underfilled) && !gpu.has(Signal::nvlink_tx_bytes) && totals.used_gpus > 1) {
+    to_record.emplace_back("NVLink traffic (dcgmi dmon -e 1011,1012), to tell small kernels from collectives");
+  }
+  if (totals.used_gpus > 1 && !totals.names_jobs) {
+    to_record.emplace_back("which GPUs share a job (--workload, or a workload column), to find stragglers");
+  }
+  if (has_job_readings && !is_known(analysis.steps)) {
+    to_record.emplace_back(
+        "the job's steps, with --progress-regex, since utilisation does not show how fast a job runs");
+  }
 }
 
 }  // namespace
 
 Subject subject_of(const Entity& gpu) {
   const auto index = parse_number<unsigned>(gpu.name);
-  return {"gpu", PciAddress::parse(gpu.trait(traits::kPci)), index ? gpu.trait(traits::kUuid) : gpu.name, gpu.model,
-          index};
+  // A log may name a GPU by its UUID in place of an index.
+  const std::string uuid = index ? gpu.trait(traits::kUuid) : gpu.name;
+  return {"gpu", PciAddress::parse(gpu.trait(traits::kPci)), uuid, gpu.model, index};
 }
 
-Finding& Draft::report(FindingId id, Severity severity, Subject subject, std::string summary,
-                       const std::vector<std::string>& evidence, double first, double last) const {
+Finding& HostReporter::report(FindingId id, Severity severity, Subject subject, std::string summary,
+                              const std::vector<std::string>& evidence, double first, double last) const {
   Finding finding{id, severity,        std::move(subject),           std::move(summary),
                   {}, info(id).remedy, std::string(info(id).action), info(id).layer};
   for (const std::string& text : evidence) {
     finding.evidence.push_back({settings.source, 0, text});
   }
   finding.host = host;
-  finding.key = fmt::format("{}{}{}@{}", host, host.empty() ? "" : "/", info(id).name, finding.subject.label());
+  finding.key = fmt::format("{}@{}", info(id).name, finding.subject.label());
+  if (!host.empty()) {
+    finding.key.insert(0, host + "/");
+  }
   if (settings.dated) {
     finding.first = {.time = first};
     finding.last = {.time = last};
@@ -150,7 +167,14 @@ std::string describe_time(const Settings& settings, double start, double time) {
   return rough_duration(std::max(time - start, 0.0)) + " into the log";
 }
 
-std::string Draft::at(double time) const { return describe_time(settings, analysis.start, time); }
+std::string HostReporter::at(double time) const { return describe_time(settings, analysis.start, time); }
+
+Entity HostReporter::recorded_job() const {
+  if (const EntityPointer job = track.job()) {
+    return *job;
+  }
+  return {};
+}
 
 Analysis conclude(const Hosts& hosts, const Settings& settings, double first, double last) {
   Analysis analysis{.start = first, .seconds = std::fmax(last - first, 0)};
@@ -161,25 +185,30 @@ Analysis conclude(const Hosts& hosts, const Settings& settings, double first, do
   }
   analysis.entities.reserve(summaries);
   Totals totals;
+  bool has_hang = false;
   for (const auto& [name, host] : hosts) {
-    const Draft draft{settle(host, settings), settings, name, host, analysis};
-    report_faults(draft);
-    report_job_end(draft);
-    report_causes(draft);
-    report_trends(draft);
-    summarise(draft, totals);
+    const HostReporter reporter{classify_time(host, settings),  settings, name, host, analysis,
+                                analysis.report.findings.size()};
+    report_faults(reporter);
+    report_job_end(reporter);
+    report_causes(reporter);
+    has_hang = has_hang || std::ranges::count(reporter.own_findings(), FindingId::cause_hang, &Finding::id) > 0;
+    report_trends(reporter, has_hang);
+    summarise(reporter, totals);
   }
-  analysis.start = settings.dated ? first : kUnknown;
+  if (!settings.dated) {
+    analysis.start = kUnknown;
+  }
   analysis.judged_seconds = totals.judged_seconds;
   analysis.utilization = totals.measures.get()[Measure::util];
   if (totals.held_seconds > 0) {
     analysis.startup_share = totals.startup_seconds / totals.held_seconds;
   }
-  // What has faded is no bill.
+  // On a watched node the older time has faded, so its sums would make a wrong bill.
   if (settings.timed && !settings.horizon) {
     analysis.cost = cost_of(analysis.entities, settings.prices);
   }
-  say_what_to_record(totals, analysis);
+  suggest_what_to_record(totals, analysis);
   return analysis;
 }
 

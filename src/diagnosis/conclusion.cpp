@@ -1,4 +1,6 @@
-// From a Diagnoser's state to its report: the findings of all rules as one list, and the verdict.
+// Turns a Diagnoser's state into its report: the findings of all rules as one list, and the verdict.
+
+#include <unordered_map>
 
 #include "base/strings/timestamp.hpp"
 #include "base/text.hpp"
@@ -35,12 +37,14 @@ void shift_times(Finding& finding, double seconds) {
   }
 }
 
+// Adds what doctor's rules have found in the readings of a host's GPUs.
 void add_state_findings(const State& state, const std::string& host, const HostHealth& health, HostPart& part) {
-  const auto tracks = state.learnt.tracks.find(host);
-  if (tracks == state.learnt.tracks.end() || state.has_live_facts(host)) {
+  const auto tracks = state.history.tracks.find(host);
+  if (tracks == state.history.tracks.end() || state.has_live_facts(host)) {
     return;
   }
-  // A job's own readings come without the slots' widths and the machine's past, which doctor has on the same node.
+  // A job's recording lacks the widths of the PCIe slots and the age of the error counters. So the links and the
+  // counters' totals are left to doctor, which knows those on the same node.
   const bool is_of_one_job = tracks->second.job() != nullptr;
   const bool shows_only_a_start = is_of_one_job && part.report.ladder[Layer::gpu].checked.empty();
   for (const auto& [name, gpu] : health.gpus) {
@@ -51,11 +55,14 @@ void add_state_findings(const State& state, const std::string& host, const HostH
     if (!shows_only_a_start) {
       gpu.note_checked(part.report.ladder);
     }
-    for (Finding& finding : gpu.findings({state.settings, state.learnt.first}, *track->second.entity, !is_of_one_job)) {
+    for (Finding& finding :
+         gpu.findings({state.settings, state.history.first}, *track->second.entity, !is_of_one_job)) {
       if (is_of_one_job && is_one_of(info(finding.id).name, "pcie.width_degraded pcie.speed_degraded")) {
         continue;
       }
-      // An Xid may leave the gauge while its remedy is still due. Only a GPU that answers again shows more.
+      // An Xid may leave the gauge while its remedy is still due, so that is no recovery. The exception is Xid 79,
+      // whose
+      // episode ends only when the GPU answers again.
       if (finding.id != FindingId::gpu_xid || finding.code == 79U) {
         note_recovery(finding);
       }
@@ -64,6 +71,7 @@ void add_state_findings(const State& state, const std::string& host, const HostH
   }
 }
 
+// Reports the GPUs that a host used to list and no longer does.
 void add_missing_gpus(const State& state, const std::string& host, const HostHealth& health, HostPart& part) {
   std::vector<std::string> missing;
   double last_seen = kUnknown;
@@ -73,10 +81,10 @@ void add_missing_gpus(const State& state, const std::string& host, const HostHea
       last_seen = std::fmax(last_seen, time);
     }
   }
-  const auto tells_of_loss = [](const Finding& known) {
+  const auto reports_loss = [](const Finding& known) {
     return known.severity > Severity::info && known.id == FindingId::gpu_missing;
   };
-  if (missing.empty() || std::ranges::any_of(part.findings, tells_of_loss)) {
+  if (missing.empty() || std::ranges::any_of(part.findings, reports_loss)) {
     return;
   }
   part.findings.push_back(make_finding(
@@ -84,13 +92,13 @@ void add_missing_gpus(const State& state, const std::string& host, const HostHea
       fmt::format("it had {}, and now lists {}", counted(static_cast<double>(health.last_listed.size()), "GPU"),
                   health.last_listed.size() - missing.size()),
       {state.settings.source, 0,
-       fmt::format("the last reading of GPU {} is of {}", join(missing, ", "), rfc3339(last_seen))}));
+       fmt::format("the last reading of GPU {} is from {}", join(missing, ", "), rfc3339(last_seen))}));
   part.findings.back().advise(
       Remedy::inspect,
       "Run gpusleuth doctor on the node: its driver may not have loaded, or the GPUs may be off the bus.");
 }
 
-// The findings of the rules over time, and what they have checked.
+// Moves the findings of the rules over time, and what those have checked, into the hosts' parts.
 void add_findings_over_time(const State& state, Analysis& analysis, HostParts& parts) {
   if (state.is_watched() && analysis.seconds < kShortestWatch) {
     analysis.report.findings.clear();
@@ -124,8 +132,9 @@ void add_findings_over_time(const State& state, Analysis& analysis, HostParts& p
   analysis.start += state.clock_steps;
 }
 
-// The finding from facts that tells a recorded failure again, as when a job's log is read beside its recording.
-const Finding* find_retelling(std::span<const Finding> recorded, std::span<const Finding> of_facts) {
+// Returns the finding from facts that reports the same failure as a recorded one, as when a job's log is read beside
+// its recording. Null if there is none.
+const Finding* find_same_failure(std::span<const Finding> recorded, std::span<const Finding> of_facts) {
   const auto found = std::ranges::find_if(of_facts, [&](const Finding& fresh) {
     return fresh.severity > Severity::info && std::ranges::any_of(recorded, [&](const Finding& old) {
              return old.caused_by.empty() && old.is_about_job() &&
@@ -138,18 +147,19 @@ const Finding* find_retelling(std::span<const Finding> recorded, std::span<const
   return &*found;
 }
 
-// Call it after the rules over time, which tell of a job's exit status.
+// Adds what `run` found while the job ran, unless the facts show the same. Call it after the rules over time, which
+// report a job's exit status.
 void add_job_findings(const State& state, std::span<const Finding> of_facts, HostParts& parts) {
   for (const auto& [host, recorded] : state.job_findings) {
-    const Finding* retelling = find_retelling(recorded, of_facts);
-    if (retelling == nullptr) {
+    const Finding* same_failure = find_same_failure(recorded, of_facts);
+    if (same_failure == nullptr) {
       std::ranges::copy(recorded, std::back_inserter(parts[host].findings));
       continue;
     }
     // The job may have failed here because of a rank on another host.
     for (Finding& finding : parts[host].findings) {
-      if (finding.id == FindingId::job_failed && retelling->host != host) {
-        finding.caused_by = retelling->key;
+      if (finding.id == FindingId::job_failed && same_failure->host != host) {
+        finding.caused_by = same_failure->key;
       }
     }
   }
@@ -161,7 +171,8 @@ struct ProfiledJob {
   std::vector<HostParts::value_type*> hosts;
 };
 
-// Each recording says which job it is of. Traces do not, so they are of one job: that of the first recording, if any.
+// Each recording says which job it belongs to. Traces do not, so they all count as one job: that of the first
+// recording, if there is one.
 std::map<std::string, ProfiledJob> group_profiles(const State& state, HostParts& parts) {
   std::map<std::string, ProfiledJob> jobs;
   for (const auto& [host, profiles] : state.recorded_profiles) {
@@ -171,7 +182,10 @@ std::map<std::string, ProfiledJob> group_profiles(const State& state, HostParts&
   }
   for (auto& entry : parts) {
     if (const SharedList<Profile>& traces = entry.second.report.facts.jobs.profiles; !traces.empty()) {
-      ProfiledJob& job = jobs.empty() ? jobs[""] : jobs.begin()->second;
+      if (jobs.empty()) {
+        jobs.try_emplace("");
+      }
+      ProfiledJob& job = jobs.begin()->second;
       std::ranges::copy(traces, std::back_inserter(job.profiles));
       if (std::ranges::count(job.hosts, &entry) == 0) {
         job.hosts.push_back(&entry);
@@ -183,19 +197,20 @@ std::map<std::string, ProfiledJob> group_profiles(const State& state, HostParts&
 
 void add_profile_findings(const State& state, Analysis& analysis, HostParts& parts) {
   std::shared_ptr<const ProfileSummary> first_summary;
+  CauseEditor causes(analysis.causes);
+  bool has_sampled_stacks = false;
   for (const auto& [name, job] : group_profiles(state, parts)) {
     auto& [host, part] = *job.hosts.front();
     std::vector<Finding> findings = state.job_rules.judge_profiles(job.profiles, host, analysis);
     for (HostParts::value_type* entry : job.hosts) {
-      merge_with_readings(findings, entry->second.findings, analysis);
+      merge_with_readings(findings, entry->second.findings, analysis.profile.get(), causes);
     }
     std::ranges::move(findings, std::back_inserter(part.findings));
     const auto summary = std::exchange(analysis.profile, nullptr);
     Rung& rung = part.report.ladder[Layer::app];
     if (summary && summary->sampled) {
-      // Readings alone cannot tell a job that computes on the CPU from one that still imports.
       rung.checked.emplace_back("where the time goes in sampled stacks");
-      std::erase(analysis.notes, analysis::kOnlyStartNote);
+      has_sampled_stacks = true;
     }
     if (summary && summary->seconds > 0) {
       rung.checked.emplace_back("where the time goes in a trace");
@@ -207,9 +222,15 @@ void add_profile_findings(const State& state, Analysis& analysis, HostParts& par
       first_summary = summary;
     }
   }
+  causes.erase_removed();
+  // Readings alone cannot tell a job that computes on the CPU from one that still imports, but stacks can.
+  if (has_sampled_stacks) {
+    std::erase(analysis.notes, analysis::kOnlyStartNote);
+  }
   analysis.profile = std::move(first_summary);
 }
 
+// Runs the remaining rules, and sorts all findings by host. `analysis` has the results of the rules over time.
 HostParts gather_findings(const State& state, std::vector<Facts> facts, Analysis& analysis) {
   HostParts parts;
   Report of_facts;
@@ -221,20 +242,26 @@ HostParts gather_findings(const State& state, std::vector<Facts> facts, Analysis
     HostPart& part = parts[host.facts.host];
     part.report = std::move(host);
   }
-  const std::vector<Finding> retellings = state.job_findings.empty() ? std::vector<Finding>() : of_facts.findings;
+  std::vector<Finding> found_in_facts;
+  if (!state.job_findings.empty()) {
+    found_in_facts = of_facts.findings;
+  }
   for (Finding& finding : of_facts.findings) {
     // A cause from facts is a hint from one snapshot, and readings over time know better.
-    if (finding.is_cause() && analysis.seconds > 0 && state.learnt.tracks.contains(finding.host)) {
+    if (finding.is_cause() && analysis.seconds > 0 && state.history.tracks.contains(finding.host)) {
       continue;
     }
     // A job's log can name a host of which nothing else is known.
-    const auto part = parts.find(finding.host);
-    (part == parts.end() ? parts.begin() : part)->second.findings.push_back(std::move(finding));
+    auto part = parts.find(finding.host);
+    if (part == parts.end()) {
+      part = parts.begin();
+    }
+    part->second.findings.push_back(std::move(finding));
   }
   add_findings_over_time(state, analysis, parts);
-  add_job_findings(state, retellings, parts);
+  add_job_findings(state, found_in_facts, parts);
   add_profile_findings(state, analysis, parts);
-  for (const auto& [host, health] : state.learnt.health) {
+  for (const auto& [host, health] : state.history.health) {
     add_state_findings(state, host, health, parts[host]);
   }
   for (const auto& [host, findings] : state.limit_findings) {
@@ -244,7 +271,7 @@ HostParts gather_findings(const State& state, std::vector<Facts> facts, Analysis
     std::ranges::for_each(report.findings, note_recovery);
     defer_to_agent(parts[host].findings, host, report, state.is_watched());
   }
-  for (const auto& [host, health] : state.learnt.health) {
+  for (const auto& [host, health] : state.history.health) {
     add_missing_gpus(state, host, health, parts[host]);
   }
   return parts;
@@ -252,27 +279,33 @@ HostParts gather_findings(const State& state, std::vector<Facts> facts, Analysis
 
 // Faults stay as doctor has ordered them. The causes follow, by the time that they took.
 void put_causes_last(Analysis& analysis) {
-  std::map<std::string_view, double> seconds;
   std::ranges::stable_sort(analysis.causes, std::greater(), &Cause::seconds);
+  std::unordered_map<std::string_view, double> seconds;
   for (const Cause& cause : analysis.causes) {
     seconds[cause.key] = cause.seconds;
   }
   const auto causes = std::ranges::stable_partition(analysis.report.findings,
                                                     [](const Finding& finding) { return !finding.is_cause(); });
-  std::ranges::stable_sort(causes, std::greater(), [&](const Finding& finding) -> double {
-    const auto found = seconds.find(finding.key);
-    if (found == seconds.end()) {
-      return 0;
-    }
-    return found->second;
-  });
+
+  // A finding is costly to look up and to move, and there may be one for each of many jobs. So pointers are sorted.
+  std::vector<std::pair<double, Finding*>> order;
+  for (Finding& finding : causes) {
+    order.emplace_back(seconds[finding.key], &finding);
+  }
+  std::ranges::stable_sort(order, std::greater(), [](const auto& entry) { return entry.first; });
+  std::vector<Finding> sorted;
+  sorted.reserve(order.size());
+  for (const auto& [time, finding] : order) {
+    sorted.push_back(std::move(*finding));
+  }
+  std::ranges::move(sorted, causes.begin());
 }
 
 }  // namespace
 
 Analysis conclude(const State& state, std::vector<Facts> facts) {
-  const bool has_facts = !facts.empty() || state.learnt.tracks.empty();
-  Analysis analysis = analysis::conclude(state.learnt.tracks, state.settings, state.learnt.first, state.learnt.last);
+  const bool has_facts = !facts.empty() || state.history.tracks.empty();
+  Analysis analysis = analysis::conclude(state.history.tracks, state.settings, state.history.first, state.history.last);
   HostParts parts = gather_findings(state, std::move(facts), analysis);
   Report& report = analysis.report = {.inputs = state.inputs};
   for (auto& [host, part] : parts) {

@@ -13,8 +13,8 @@ diagnosis::JobRules job_rules() { return {doctor::judge_jobs, analysis::report_p
 
 std::vector<EntitySummary> sum_up_periods(const diagnosis::State& state, bool current) {
   std::vector<EntitySummary> periods;
-  for (const auto& [name, host] : state.learnt.tracks) {
-    for (const analysis::JobPeriod& period : analysis::settle(host, state.settings).periods) {
+  for (const auto& [name, host] : state.history.tracks) {
+    for (const analysis::JobPeriod& period : analysis::classify_time(host, state.settings).periods) {
       if (period.is_current == current) {
         periods.push_back(analysis::sum_up(period));
       }
@@ -32,16 +32,16 @@ Diagnoser& Diagnoser::operator=(Diagnoser&& other) noexcept = default;
 Diagnoser::~Diagnoser() = default;
 
 void Diagnoser::observe(const Point& point) {
-  diagnosis::Learnt& learnt = state_->learnt;
+  diagnosis::ReadingHistory& history = state_->history;
   const Entity& entity = *point.entity;
   // A job's first and last points mark its start and its end, even without readings.
   if (point.values.has_any() || entity.kind == EntityKind::job) {
-    learnt.first = std::fmin(learnt.first, point.time);
-    learnt.last = std::fmax(learnt.last, point.time);
+    history.first = std::fmin(history.first, point.time);
+    history.last = std::fmax(history.last, point.time);
   }
   diagnosis::LatestHost& host = state_->latest_host;
   if (host.track == nullptr || host.track->first != entity.host) {
-    host = {&*learnt.tracks.try_emplace(entity.host, state_->settings.horizon).first};
+    host = {&*history.tracks.try_emplace(entity.host, state_->settings.horizon).first};
   }
   // The host's track bounds the number of GPUs.
   analysis::GpuTrack* gpu = host.track->second.observe(point);
@@ -49,11 +49,11 @@ void Diagnoser::observe(const Point& point) {
     return;
   }
   if (host.health == nullptr) {
-    host.health = &learnt.health[entity.host];
+    host.health = &history.health[entity.host];
   }
   diagnosis::GpuStateTrack& health = host.health->gpus[entity.name];
   prefetch(&health, sizeof health);
-  health.observe({state_->settings, learnt.first}, point);
+  health.observe({state_->settings, history.first}, point);
   gpu->is_down = !health.down_reason().empty();
 }
 
@@ -103,7 +103,9 @@ void Diagnoser::set_agent_report(const std::string& host, std::optional<AgentRep
 void Diagnoser::set_limit_findings(const std::string& host, std::vector<Finding> findings) {
   for (Finding& finding : findings) {
     finding.host = host;
-    finding.key.insert(0, host.empty() ? "" : host + "/");
+    if (!host.empty()) {
+      finding.key.insert(0, host + "/");
+    }
   }
   state_->limit_findings[host] = std::move(findings);
 }
@@ -111,7 +113,7 @@ void Diagnoser::set_limit_findings(const std::string& host, std::vector<Finding>
 void Diagnoser::set_listed_gpus(const std::string& host, double time, const std::set<std::string>& names) {
   // After this, a GPU is taken to have been removed on purpose.
   constexpr double kMissedSeconds = 7 * 86400;
-  diagnosis::HostHealth& health = state_->learnt.health[host];
+  diagnosis::HostHealth& health = state_->history.health[host];
   for (const auto& [name, gpu] : health.gpus) {
     health.last_listed.try_emplace(name, gpu.last_time());
   }
@@ -136,14 +138,14 @@ void Diagnoser::set_inputs(std::vector<Input> inputs) {
 void Diagnoser::note_clock_step(double seconds) { state_->clock_steps += seconds; }
 
 void Diagnoser::finish() {
-  for (auto& [name, host] : state_->learnt.tracks) {
+  for (auto& [name, host] : state_->history.tracks) {
     host.close_window();
   }
   // A watched host's track drops the GPUs that have been silent for long.
-  for (auto& [name, health] : state_->learnt.health) {
-    const auto host = state_->learnt.tracks.find(name);
+  for (auto& [name, health] : state_->history.health) {
+    const auto host = state_->history.tracks.find(name);
     std::erase_if(health.gpus, [&](const auto& entry) {
-      return host == state_->learnt.tracks.end() || !host->second.gpus.contains(entry.first);
+      return host == state_->history.tracks.end() || !host->second.gpus.contains(entry.first);
     });
   }
 }
@@ -169,7 +171,7 @@ Analysis Diagnoser::conclude_finally() && {
 
 std::set<std::string> Diagnoser::hosts_with_readings() const {
   std::set<std::string> names;
-  for (const auto& [name, track] : state_->learnt.tracks) {
+  for (const auto& [name, track] : state_->history.tracks) {
     names.insert(names.end(), name);
   }
   return names;
@@ -177,24 +179,24 @@ std::set<std::string> Diagnoser::hosts_with_readings() const {
 
 std::optional<Analysis> Diagnoser::conclude_ended_jobs() {
   constexpr size_t kWorthIt = 8;
-  diagnosis::Learnt& learnt = state_->learnt;
+  diagnosis::ReadingHistory& history = state_->history;
   analysis::Hosts ended;
-  for (auto& [name, host] : learnt.tracks) {
+  for (auto& [name, host] : history.tracks) {
     if (host.finished.size() >= kWorthIt) {
-      ended.emplace(name, host.take_ended_jobs());
+      ended.emplace(name, host.extract_ended_jobs());
     }
   }
   std::erase_if(ended, [](const auto& entry) { return entry.second.finished.empty(); });
   if (ended.empty()) {
     return std::nullopt;
   }
-  return analysis::conclude(ended, state_->settings, learnt.first, learnt.last);
+  return analysis::conclude(ended, state_->settings, history.first, history.last);
 }
 
 std::vector<EntitySummary> Diagnoser::present_periods() const { return sum_up_periods(*state_, true); }
 
 std::vector<EntitySummary> Diagnoser::remove_ended_periods() {
-  analysis::Hosts& hosts = state_->learnt.tracks;
+  analysis::Hosts& hosts = state_->history.tracks;
   if (std::ranges::all_of(hosts, [](const auto& entry) { return entry.second.finished.empty(); })) {
     return {};
   }
@@ -207,9 +209,9 @@ std::vector<EntitySummary> Diagnoser::remove_ended_periods() {
 
 std::vector<Pace> Diagnoser::take_paces() {
   std::vector<Pace> paces;
-  for (auto& [name, host] : state_->learnt.tracks) {
+  for (auto& [name, host] : state_->history.tracks) {
     for (auto& [index, gpu] : host.gpus) {
-      if (Pace pace = gpu.take_pace(); pace.samples > 0) {
+      if (Pace pace = gpu.collect_pace(); pace.samples > 0) {
         paces.push_back(std::move(pace));
       }
     }
@@ -218,15 +220,15 @@ std::vector<Pace> Diagnoser::take_paces() {
 }
 
 std::string_view Diagnoser::down_reason(const Entity& gpu) const {
-  const diagnosis::Learnt& learnt = state_->learnt;
-  const auto health = learnt.health.find(gpu.host);
-  if (health == learnt.health.end() || !health->second.gpus.contains(gpu.name)) {
+  const diagnosis::ReadingHistory& history = state_->history;
+  const auto health = history.health.find(gpu.host);
+  if (health == history.health.end() || !health->second.gpus.contains(gpu.name)) {
     return "";
   }
   if (const std::string_view reason = health->second.gpus.at(gpu.name).down_reason(); !reason.empty()) {
     return reason;
   }
-  const auto& tracks = learnt.tracks.at(gpu.host).gpus;
+  const auto& tracks = history.tracks.at(gpu.host).gpus;
   if (tracks.contains(gpu.name) && tracks.at(gpu.name).frozen.episodes.active) {
     return "frozen";
   }
@@ -234,20 +236,20 @@ std::string_view Diagnoser::down_reason(const Entity& gpu) const {
 }
 
 void Diagnoser::forget_readings() {
-  diagnosis::Learnt& learnt = state_->learnt;
+  diagnosis::ReadingHistory& history = state_->history;
   state_->latest_host = {};
-  learnt = {.health = std::move(learnt.health)};
-  for (auto& [host, health] : learnt.health) {
+  history = {.health = std::move(history.health)};
+  for (auto& [host, health] : history.health) {
     health.gpus.clear();
   }
 }
 
-std::string Diagnoser::save() const { return diagnosis::save(state_->learnt); }
+std::string Diagnoser::save() const { return diagnosis::save(state_->history); }
 
 Status Diagnoser::load(std::string_view saved) {
-  return diagnosis::load(saved).map([&](diagnosis::Learnt learnt) {
+  return diagnosis::load(saved).map([&](diagnosis::ReadingHistory history) {
     state_->latest_host = {};
-    state_->learnt = std::move(learnt);
+    state_->history = std::move(history);
   });
 }
 

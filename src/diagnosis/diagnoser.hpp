@@ -15,9 +15,10 @@ namespace diagnosis {
 struct State;
 }
 
-// The one judge. It is given what is known of a host: readings over time, facts, and what the host's own agent has
-// found. At any moment it can say what all that shows: it runs doctor's rules and the rules over time, tells each fault
-// once, links the causes and gives the verdict. Given several hosts, it keeps them apart and reports on all.
+// Makes every report. It is given what is known of a host: readings over time, facts, and what the host's own agent has
+// found. At any moment it can say what all that shows. It runs doctor's rules and the rules over time, reports each
+// fault once, links causes to their effects and gives the verdict. Given several hosts, it keeps them apart and reports
+// on all.
 //
 // It does no I/O, is for one thread, and its state is bounded for each GPU.
 class Diagnoser {
@@ -31,33 +32,38 @@ class Diagnoser {
   Diagnoser& operator=(Diagnoser&& other) noexcept;
   ~Diagnoser();
 
-  // Points come in order of time.
+  // Each host's points must come in order of time.
   void observe(const Point& point);
 
   // Each of the next six replaces what the call before it said of that host.
 
-  // `network` is that of the whole fleet, for a Diagnoser that has only a part of it.
+  // Each of the next six functions replaces what its previous call said of that host.
+  //
+  // Sets the facts of `facts.host`. `network` is that of the whole fleet, for a Diagnoser that has only a part of it.
   void set_facts(Facts facts, std::shared_ptr<const doctor::Fabric> network = nullptr);
+  // Sets what the host's own agent has found, which takes the place of our findings on the node's faults.
   void set_agent_report(const std::string& host, std::optional<AgentReport> report);
-  // Those of the user's own limits, with keys that lack the host.
+  // Sets the violations of the user's own limits. Their keys must not include the host.
   void set_limit_findings(const std::string& host, std::vector<Finding> findings);
-  // What the rules found in a job's output and stacks while it ran. Those that name no host become this one's. They
-  // give way to facts that show the same failure.
+  // Sets what the rules found in a job's output and stacks while it ran. Findings that name no host become this host's.
+  // They give way to facts that show the same failure.
   void set_job_findings(const std::string& host, std::vector<Finding> findings);
-  // The stacks that `run` has sampled, and its timelines.
+  // Sets the stacks that `run` has sampled, and its timelines.
   void set_job_profiles(const std::string& host, SharedList<Profile> profiles);
   // The host has answered at `time`, with GPUs of these names and no others. Those that it had before are missing.
   void set_listed_gpus(const std::string& host, double time, const std::set<std::string>& names);
 
-  // What was read, for the report. Where a part was dropped, the verdict is never "healthy".
+  // Lists what was read, for the report. Where a part was dropped, the verdict is never "healthy".
   void set_inputs(std::vector<Input> inputs);
 
-  // The points' times lack so many more seconds by which the machine's clock was set ahead. Reports add them.
+  // Notes that the machine's clock was set ahead by `seconds`, while the points' times go on as before. Reports add the
+  // sum of these steps to their times.
   void note_clock_step(double seconds);
 
   // Judges the last window too, however short it is.
   void finish();
 
+  // Returns the report on all that it has been given, without the window that is still open.
   [[nodiscard]] Analysis conclude() const;
 
   // finish() and conclude() in one, for a Diagnoser that is done. It spares a copy of the facts.
@@ -65,33 +71,36 @@ class Diagnoser {
 
   [[nodiscard]] std::set<std::string> hosts_with_readings() const;
 
-  // The causes and costs of the jobs that have left their node, which are then forgotten. Nothing while there are only
-  // a few.
+  // Returns the causes and costs of the jobs that have left their node, and forgets those jobs. Absent while there are
+  // only a few of them.
   std::optional<Analysis> conclude_ended_jobs();
 
-  // For a bill, and far cheaper than conclude(): each GPU's time with its present job, up to the last closed window.
+  // Returns each GPU's time with its present job, up to the last closed window. It is for a bill, and far cheaper than
+  // conclude().
   [[nodiscard]] std::vector<EntitySummary> present_periods() const;
-  // The same of the jobs before, which are then forgotten.
+  // Returns the same for the GPUs' earlier jobs, and forgets those.
   std::vector<EntitySummary> remove_ended_periods();
 
-  // Of each GPU that has had a sample since the last call.
+  // Returns the means since the last call, for each GPU that has had a sample since then.
   std::vector<Pace> take_paces();
 
-  // Empty while the GPU works; else why it does not, as one of kGpuStateNames or "frozen".
+  // Returns why the GPU does not work, as one of kGpuStateNames or "frozen". It is empty while the GPU works. The view
+  // is valid until the next point.
   [[nodiscard]] std::string_view down_reason(const Entity& gpu) const;
 
-  // After a long silence. Only which GPUs each host has is kept.
+  // Forgets all that the points have shown, except which GPUs each host has. Call it after a long silence.
   void forget_readings();
 
-  // What it has learnt from points. Every later release loads what this one saves.
+  // Returns what the points have shown as bytes, without the facts and the settings. Every later release can load them.
   [[nodiscard]] std::string save() const;
+  // Replaces that part of the state. Fails, and changes nothing, for bytes that are damaged or from a newer release.
   Status load(std::string_view saved);
 
  private:
   std::unique_ptr<diagnosis::State> state_;
 };
 
-// For hosts of which only facts are known, as after a look at a live node.
+// Returns the report on hosts of which only facts are known, as after `doctor` has examined a live node.
 Report diagnose_facts(std::vector<Facts> hosts, std::vector<doctor::IgnoreRule> ignored = {});
 
 // A watched node's first windows would decide alone, so its rules over time wait for this many seconds of readings.

@@ -47,11 +47,14 @@ bool EpisodeLog::continue_or_begin(const Finding& finding, double time) {
     *earlier = mark_of(finding, {std::min(earlier->episode.start, time), time});
     return has_changed;
   }
-  // One that returns still names its first time, which has a mark already.
+  // A finding that returns still names its first time, which an earlier episode covers. So the new episode starts with
+  // its latest event, or else now.
   double start = time_or(finding.first, time);
   if (earlier != marks_.rend() && start <= earlier->episode.end) {
-    const double latest_event = finding.past ? time_or(finding.last, time) : time;
-    start = latest_event > earlier->episode.end ? latest_event : time;
+    start = time;
+    if (const double latest_event = time_or(finding.last, time); finding.past && latest_event > earlier->episode.end) {
+      start = latest_event;
+    }
   }
   marks_.push_back(mark_of(finding, {std::min(start, time), time}));
   return true;
@@ -91,7 +94,7 @@ std::vector<Mark> EpisodeLog::update(std::span<const Finding> findings, double t
     }
   }
   std::ranges::stable_sort(marks_, {}, [](const Mark& mark) { return mark.episode.start; });
-  // What jobs wasted goes before the node's faults do, and what has ended before what holds.
+  // Drop episodes that have ended before those that hold, and among them jobs' waste before the node's faults.
   while (marks_.size() > kMostMarks) {
     marks_.erase(std::ranges::min_element(
         marks_, {}, [](const Mark& mark) { return std::pair(mark.episode.holds, !mark.finding.is_about_job()); }));

@@ -6,29 +6,31 @@
 
 namespace gpusleuth {
 
-// When each of a node's latest warnings and critical findings began and ended. A consequence is left to its cause.
+// Keeps when each of a node's latest warnings and critical findings began and ended. A finding that follows from
+// another gets no episode of its own. Times are Unix seconds. It is for one thread.
 class EpisodeLog {
  public:
-  // Goes on from what the history holds. An episode that was open then continues if the next update still has it.
+  // Adds the episodes that the stored history holds. One that was open then continues if the next update still has it.
   void restore(std::vector<Mark> earlier);
 
-  // `findings` are a whole report's at that time. One that has episodes of its own, as in a replay, keeps those.
-  // Returns the marks that a history should write anew: those that began, ended or changed, and now and then those that
-  // last.
+  // `findings` are those of a whole report at `time`. With `uses_own_episodes`, as in a replay, a finding that has
+  // episodes keeps those. Returns the episodes that the history should write again: those that began, ended or changed,
+  // and once a minute those that go on.
   std::vector<Mark> update(std::span<const Finding> findings, double time, bool uses_own_episodes);
 
   // Oldest first.
   [[nodiscard]] const std::vector<Mark>& marks() const { return marks_; }
 
  private:
-  // Returns whether its mark is new or has another severity.
+  // Returns whether the finding's episode is new or has another severity.
   bool continue_or_begin(const Finding& finding, double time);
 
   std::vector<Mark> marks_;
   std::optional<double> written_at_;  // absent before the first update
 };
 
-// The reverse: a finding for each key, with its episodes. It is worded as in the gravest, and of those the latest.
+// Turns episodes back into findings, one for each key. Each is worded as in its gravest episode, and of equals the
+// latest.
 std::vector<Finding> findings_of(std::span<const Mark> marks);
 
 }  // namespace gpusleuth

@@ -17,7 +17,7 @@ bool is_same_fault(const Finding& one, const Finding& other) {
 
 bool holds(const Finding& finding) { return finding.episodes.empty() || finding.episodes.back().holds; }
 
-// Those that overlap become one.
+// Returns the episodes of both lists by their start. Those that overlap become one.
 std::vector<Episode> join_episodes(std::vector<Episode> all, const std::vector<Episode>& more) {
   all.insert(all.end(), more.begin(), more.end());
   std::ranges::sort(all, {}, &Episode::start);
@@ -44,6 +44,7 @@ void add_times(Finding& known, const Finding& other) {
   }
 }
 
+// Whether the finding says that a GPU has stopped working altogether.
 bool is_death(const Finding& finding) {
   return finding.code == 79U ||
          is_one_of(info(finding.id).name, "gpu.fell_off_bus gpu.frozen gpu.missing gpu.hang gpu.driver_error");
@@ -73,28 +74,32 @@ void defer_to_agent(std::vector<Finding>& findings, const std::string& host, con
                     bool is_watched) {
   // Over a span, the readings say more of jobs than the agent, which looks at the last minutes.
   const bool takes_jobs = report.covers_jobs && is_watched;
-  const auto is_agents_matter = [&](const Finding& finding) {
+  const auto is_judged_by_agent = [&](const Finding& finding) {
     // No reading of a GPU shows how an inference server fares.
     return takes_jobs || finding.subject.kind == kServerSubject || !(finding.is_about_job() || finding.is_cause());
   };
+  // Our own findings that stay come first.
   const auto replaced = std::ranges::stable_partition(findings, [&](const Finding& own) {
     const bool is_of_now = is_watched || (!own.episodes.empty() && own.episodes.back().holds);
     const bool was_judged = !own.episodes.empty() && own.episodes.front().start >= report.since;
-    return !report.is_complete || !is_agents_matter(own) || (own.severity == Severity::info && !is_watched) ||
+    return !report.is_complete || !is_judged_by_agent(own) || (own.severity == Severity::info && !is_watched) ||
            !(is_of_now || was_judged);
   });
   const std::vector<Finding> own(std::make_move_iterator(replaced.begin()), std::make_move_iterator(replaced.end()));
   findings.erase(replaced.begin(), replaced.end());
 
   for (Finding said : report.findings) {
-    if (!is_agents_matter(said)) {
+    if (!is_judged_by_agent(said)) {
       continue;
     }
     const std::string key(key_on_host(said));
     said.host = host;
-    said.key = host.empty() ? key : fmt::format("{}/{}", host, key);
+    said.key = key;
+    if (!host.empty()) {
+      said.key.insert(0, host + "/");
+    }
     said.caused_by.clear();
-    // A series in Prometheus has no words of its own. The readings have them, where they show the same.
+    // A finding that comes as a series in Prometheus has no text. Where we found the same, ours supplies it.
     const auto same = std::ranges::find_if(own, [&](const Finding& one) {
       return one.id == said.id && one.code == said.code && one.severity == said.severity &&
              one.subject.is_same_as(said.subject);

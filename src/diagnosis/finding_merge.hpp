@@ -6,12 +6,12 @@
 
 namespace gpusleuth::diagnosis {
 
-// Adds the finding, or joins it with one of the same id, code and subject. The graver speaks, and of equals the one
-// that was there first. The other adds its evidence and its times.
+// Adds the finding, or joins it with one of the same id, code and subject. The result is worded as the graver of the
+// two, and of equals as the one that was there first. The other adds its evidence and its times.
 void merge_finding(std::vector<Finding>& findings, Finding other);
 
-// Replaces the node's faults that were found in its readings, as far as its agent has judged the same time.
-// `is_watched` says that the findings are all of the present.
+// Replaces the faults that we found in a node's readings with those that its agent has found, as far as the agent has
+// judged the same time. `is_watched` says that all findings are about the present.
 void defer_to_agent(std::vector<Finding>& findings, const std::string& host, const AgentReport& report,
                     bool is_watched);
 

@@ -42,7 +42,8 @@ Subject subject_of(const Entity& gpu) {
   return subject;
 }
 
-// The number may come from a saved state.
+// Returns the error counter with that number. A saved state may hold any number, so a wrong one gives a harmless
+// signal.
 Signal counter_numbered(int number) {
   const std::optional<Signal> signal = signal_numbered(static_cast<uint32_t>(number));
   if (signal && doctor::is_judged(*signal)) {
@@ -76,7 +77,7 @@ bool GpuStateTrack::note_entity(const EntityPointer& gpu) {
 }
 
 bool GpuStateTrack::note_states(const Values& values) {
-  bool has_news = false;
+  bool must_judge = false;
   for (size_t place = kAveragedSignals; place < kSignals.size(); ++place) {
     const auto signal = static_cast<Signal>(place);
     const double value = values[signal];
@@ -86,12 +87,14 @@ bool GpuStateTrack::note_states(const Values& values) {
     const bool is_first = !is_known(std::exchange(latest_.at(signal), value));
     if (is_flag(signal)) {
       const double normal = signal == Signal::fabric_ready ? 1 : 0;
-      has_news = has_news || !is_first || value != normal;
+      must_judge = must_judge || !is_first || value != normal;
     } else if (value > 0 && !error_counter_name(signal).empty()) {
-      counters_.try_emplace(info(signal).number, Counter{is_first ? value : 0});
+      // What a counter held at its first reading has not grown while we watched.
+      const double base = is_first ? value : 0;
+      counters_.try_emplace(info(signal).number, Counter{base});
     }
   }
-  return has_news;
+  return must_judge;
 }
 
 // The gauge holds the last code, so a repeat shows only after another code or a 0. Our own points hold a code only
@@ -114,7 +117,7 @@ bool GpuStateTrack::note_xid(const Values& values) {
   return xid_ != before || was_lost != changes_since_loss_.has_value();
 }
 
-void GpuStateTrack::note_vital_signs(double time, const Values& values) {
+void GpuStateTrack::note_key_readings(double time, const Values& values) {
   for (const Signal signal : kVitalSigns) {
     if (values.has(signal)) {
       latest_.at(signal) = values[signal];
@@ -122,10 +125,13 @@ void GpuStateTrack::note_vital_signs(double time, const Values& values) {
   }
   // AMD has no bit for the thermal slowdown, only the nanoseconds spent in it.
   if (const double slowed = values[Signal::thermal_violation];
-      sensors_ != doctor::Sensors::nvidia && is_known(slowed) && !(time <= violation_time_)) {
+      sensors_ != doctor::Sensors::nvidia && is_known(slowed) && is_unknown_or_below(violation_time_, time)) {
     const double share =
         (slowed - std::exchange(latest_[Signal::thermal_violation], slowed)) / 1e9 / (time - violation_time_);
-    thermal_share_ = share >= 0 ? std::min(share, 1.0) : kUnknown;
+    thermal_share_ = kUnknown;
+    if (share >= 0) {
+      thermal_share_ = std::min(share, 1.0);
+    }
     violation_time_ = time;
   }
 }
@@ -135,80 +141,108 @@ bool GpuStateTrack::note_conditions(double time, const Values& values, double& s
   if (!now.any() && streaks_.empty()) {
     return false;
   }
-  bool has_news = false;
+  bool must_judge = false;
   for (const ConditionInfo& about : kConditions) {
     const auto known = streaks_.find(about.condition);
     if (now.has(about.condition) && values.has(about.reading)) {
       Streak& streak = streaks_.try_emplace(about.condition, Streak{time}).first->second;
       streak.misses = 0;
       if (!streak.counts && ++streak.readings >= kAgreeingReadings && time - streak.since >= kAgreeingSeconds) {
-        streak.counts = has_news = true;
+        streak.counts = must_judge = true;
         start = std::min(start, streak.since);
       }
     } else if (!now.has(about.condition) && known != streaks_.end() &&
                (!known->second.counts || ++known->second.misses >= kAgreeingReadings)) {
-      has_news = has_news || known->second.counts;
+      must_judge = must_judge || known->second.counts;
       streaks_.erase(known);
     }
   }
-  return has_news;
+  return must_judge;
 }
 
+// Ends the span over which the error counters' growth is taken, and begins the next.
 bool GpuStateTrack::close_counting(double time) {
-  bool has_news = counted_seconds_ == 0 && !counters_.empty();
+  bool must_judge = counted_seconds_ == 0 && !counters_.empty();
   for (auto& [number, counter] : counters_) {
     const double total = latest_.at(counter_numbered(number));
     // One that fell was cleared.
     const double growth = std::max(total - counter.base, 0.0);
-    has_news = has_news || growth > 0 || counter.growth > 0;
+    must_judge = must_judge || growth > 0 || counter.growth > 0;
     counter = {total, growth};
   }
   counted_seconds_ = time - std::exchange(counted_from_, time);
-  return has_news;
+  return must_judge;
 }
 
-void GpuStateTrack::observe(const Context& context, const Point& point) {
+void GpuStateTrack::observe(const InputInfo& input, const Point& point) {
   const double time = last_time_ = point.time;
   // After the clock was set back, the counting starts anew.
   counted_from_ = std::fmin(counted_from_, time);
   first_time_ = std::fmin(first_time_, time);
   double start = time;
-  bool has_news = note_entity(point.entity);
-  has_news = note_states(point.values) || has_news;
-  has_news = note_xid(point.values) || has_news;
-  note_vital_signs(time, point.values);
-  has_news = note_conditions(time, point.values, start) || has_news;
+  bool must_judge = note_entity(point.entity);
+  must_judge = note_states(point.values) || must_judge;
+  must_judge = note_xid(point.values) || must_judge;
+  note_key_readings(time, point.values);
+  must_judge = note_conditions(time, point.values, start) || must_judge;
   if (time - counted_from_ >= kCountingSeconds) {
-    has_news = close_counting(time) || has_news;
+    must_judge = close_counting(time) || must_judge;
   }
-  if (has_news) {
-    judge(context, *point.entity, start);
+  if (must_judge) {
+    judge(input, *point.entity, start);
   }
   if (std::ranges::none_of(streaks_, [](const auto& entry) { return entry.second.misses > 0; })) {
     last_steady_time_ = time;
   }
 }
 
-Facts GpuStateTrack::facts_of(const Context& context, const Entity& gpu, double time) const {
-  const std::string when = analysis::describe_time(context.settings, context.start, time);
-  const auto cite = [&](std::string text) { return Evidence{context.settings.source, 0, std::move(text)}; };
+// Adds the Xid that the gauge holds, and Xid 79 for as long as the GPU is off the bus.
+void GpuStateTrack::add_xids(const InputInfo& input, const Subject& subject, double time, Facts& facts) const {
+  std::set<unsigned> codes{xid_};
+  if (changes_since_loss_) {
+    codes.insert(kFellOffBus);
+  }
+  codes.erase(0);
+  const std::string_view verb = time == first_time_ ? "already holds" : "turns to";
+  for (const unsigned code : codes) {
+    const std::string text = fmt::format("DCGM_FI_DEV_XID_ERRORS {} {} {}", verb, code,
+                                         analysis::describe_time(input.settings, input.start, time));
+    facts.events.push_back({.kind = EventKind::xid,
+                            .pci = subject.pci,
+                            .code = code,
+                            .count = 1,
+                            .evidence = {{input.settings.source, 0, text}},
+                            .gpu = subject.gpu});
+  }
+}
+
+// Returns the latest readings as the facts that a scrape at `time` would give.
+Facts GpuStateTrack::facts_of(const InputInfo& input, const Entity& gpu, double time) const {
+  const std::string when = analysis::describe_time(input.settings, input.start, time);
+  const auto cite = [&](std::string text) { return Evidence{input.settings.source, 0, std::move(text)}; };
   const Subject subject = subject_of(gpu);
   Facts facts{.host = gpu.host};
-  GpuFacts& own = facts.gpus.emplace_back(GpuFacts{is_amd_model(gpu.model) ? Vendor::amd : Vendor::nvidia, subject.gpu,
-                                                   subject.pci, subject.uuid, gpu.model});
+  const Vendor vendor = is_amd_model(gpu.model) ? Vendor::amd : Vendor::nvidia;
+  GpuFacts& own = facts.gpus.emplace_back(GpuFacts{vendor, subject.gpu, subject.pci, subject.uuid, gpu.model});
   own.listed = cite("");
   // The rules are not shown what has not yet held for long enough.
   Values shown = latest_.to_values();
   for (const auto& [condition, streak] : streaks_) {
-    if (const ConditionInfo& about = kConditions.at(static_cast<size_t>(condition)); !streak.counts) {
-      shown[about.reading] = about.bit == 0 ? kUnknown : doctor::clock_events_of(shown) & ~about.bit;
+    if (streak.counts) {
+      continue;
+    }
+    const ConditionInfo& about = kConditions.at(static_cast<size_t>(condition));
+    if (about.bit == 0) {
+      shown[about.reading] = kUnknown;
+    } else {
+      shown[about.reading] = doctor::clock_events_of(shown) & ~about.bit;
     }
   }
   for (const SignalInfo& about : kSignals) {
     if (shown.has(about.signal)) {
-      take_signal(own, about.signal, shown[about.signal],
-                  cite(fmt::format("{} is {}{}{} {}", about.name, shown[about.signal], about.unit.empty() ? "" : " ",
-                                   about.unit, when)));
+      take_signal(
+          own, about.signal, shown[about.signal],
+          cite(fmt::format("{} is {} {}", about.name, format_with_unit(shown[about.signal], about.unit), when)));
     }
   }
   if (shown.has(Signal::thermal_violation) && is_known(thermal_share_)) {
@@ -219,18 +253,7 @@ Facts GpuStateTrack::facts_of(const Context& context, const Entity& gpu, double 
     own.trouble = {gpu_state_named(trouble_),
                    cite(fmt::format("the driver's state for it is '{}' {}", trouble_, when))};
   }
-  for (const unsigned code : std::set{xid_, changes_since_loss_ ? kFellOffBus : 0}) {
-    if (code != 0) {
-      const std::string text = fmt::format("DCGM_FI_DEV_XID_ERRORS {} {} {}",
-                                           time == first_time_ ? "already holds" : "turns to", code, when);
-      facts.events.push_back({.kind = EventKind::xid,
-                              .pci = subject.pci,
-                              .code = code,
-                              .count = 1,
-                              .evidence = {cite(text)},
-                              .gpu = subject.gpu});
-    }
-  }
+  add_xids(input, subject, time, facts);
   for (const auto& [number, counter] : counters_) {
     const Signal signal = counter_numbered(number);
     const auto count = std::ranges::find(own.errors, error_counter_name(signal), &ErrorCount::name);
@@ -251,8 +274,12 @@ void GpuStateTrack::add_finding(Finding found, double start, bool is_watched) {
     *known = found;
   }
   const bool begins = known->episodes.empty() || !last_episode_holds(*known);
-  const double count = std::max(found.count, known->count + (begins && !known->episodes.empty() ? 1 : 0));
-  // A report on a span tells of the worst time, and one on a watched node of the present.
+  double count = known->count;
+  if (begins && !known->episodes.empty()) {
+    ++count;
+  }
+  count = std::max(found.count, count);
+  // A report on a span is worded as at the worst time, and one on a watched node as at present.
   if (found.severity > known->severity || (is_watched && (begins || found.severity != known->severity))) {
     found.episodes = std::move(known->episodes);
     *known = std::move(found);
@@ -263,11 +290,13 @@ void GpuStateTrack::add_finding(Finding found, double start, bool is_watched) {
   }
 }
 
-void GpuStateTrack::judge(const Context& context, const Entity& gpu, double start) {
-  const std::optional<double> horizon = context.settings.horizon;
+// Runs doctor's rules on the latest readings. A finding that is new begins an episode at `start`, and one that is gone
+// ends its episode.
+void GpuStateTrack::judge(const InputInfo& input, const Entity& gpu, double start) {
+  const std::optional<double> horizon = input.settings.horizon;
   // The rules will not find a condition that is about to end, so it ends now.
   std::erase_if(streaks_, [](const auto& entry) { return entry.second.misses > 0; });
-  std::vector<Finding> found = doctor::apply_rules({facts_of(context, gpu, last_time_)}).findings;
+  std::vector<Finding> found = doctor::apply_rules({facts_of(input, gpu, last_time_)}).findings;
   for (Finding& finding : found) {
     if (finding.subject.kind == "gpu") {
       finding.subject = subject_of(gpu);
@@ -292,17 +321,17 @@ void GpuStateTrack::judge(const Context& context, const Entity& gpu, double star
   });
 }
 
-std::vector<Finding> GpuStateTrack::findings(const Context& context, const Entity& gpu, bool by_totals) const {
+std::vector<Finding> GpuStateTrack::findings(const InputInfo& input, const Entity& gpu, bool by_totals) const {
   if (findings_.empty() && streaks_.empty() && counters_.empty()) {
     return {};
   }
   // What has held in every reading counts, however few they are, as it would in a scrape.
   GpuStateTrack closed = *this;
   double start = last_time_;
-  bool has_news = false;
+  bool must_judge = false;
   for (auto& [condition, streak] : closed.streaks_) {
     if (!streak.counts && streak.since - first_time_ < 1) {
-      streak.counts = has_news = true;
+      streak.counts = must_judge = true;
       start = streak.since;
     }
   }
@@ -310,14 +339,14 @@ std::vector<Finding> GpuStateTrack::findings(const Context& context, const Entit
     return latest_.at(counter_numbered(entry.first)) > entry.second.base;
   };
   if (std::ranges::any_of(counters_, has_grown)) {
-    has_news = closed.close_counting(last_time_) || has_news;
+    must_judge = closed.close_counting(last_time_) || must_judge;
   }
   if (by_totals && counted_seconds_ == 0 && !counters_.empty()) {
     closed.counted_seconds_ = kUnknown;
-    has_news = true;
+    must_judge = true;
   }
-  if (has_news) {
-    closed.judge(context, gpu, start);
+  if (must_judge) {
+    closed.judge(input, gpu, start);
   }
 
   std::vector<Finding> all = std::move(closed.findings_);
@@ -326,13 +355,15 @@ std::vector<Finding> GpuStateTrack::findings(const Context& context, const Entit
     if (latest.holds) {
       latest.end = std::fmax(latest.start, last_steady_time_);
     }
-    if (context.settings.dated) {
+    if (input.settings.dated) {
       finding.first = {.time = finding.episodes.front().start};
-      finding.last = {.time = finding.id == FindingId::gpu_xid ? latest.start : latest.end};
+      // An Xid happens once, however long the gauge holds it.
+      const double last = finding.id == FindingId::gpu_xid ? latest.start : latest.end;
+      finding.last = {.time = last};
     }
   }
   // A link's errors come in bursts, so they count for a while after the last, as they do in the agent.
-  if (const std::optional<double> horizon = context.settings.horizon) {
+  if (const std::optional<double> horizon = input.settings.horizon) {
     std::erase_if(all, [&](const Finding& finding) {
       return !last_episode_holds(finding) &&
              !(is_of_error_counter(finding) && last_time_ - finding.episodes.back().end <= *horizon);

@@ -8,27 +8,27 @@
 
 namespace gpusleuth::diagnosis {
 
-// Holds one GPU's readings over time against doctor's rules, so that a table, a recording and a Prometheus range get
-// the findings of a scrape, each with its episodes. The rules run only when something that they judge has changed.
+// Applies doctor's rules to one GPU's readings over time, so that a table, a recording and a Prometheus range get the
+// same findings as a scrape, each with its episodes. The rules run only when something that they judge has changed.
 class GpuStateTrack {
  public:
-  // What the evidence needs. `start` is the time of the input's first point.
-  struct Context {
+  // What the evidence needs to know of the input. `start` is the Unix time of its first point.
+  struct InputInfo {
     const analysis::Settings& settings;
     double start;
   };
 
   // Points come in order of time. One may hold only the readings that are new.
-  void observe(const Context& context, const Point& point);
+  void observe(const InputInfo& input, const Point& point);
 
-  // For a node that is watched, those that hold now; else all. An error counter is judged by its growth. Where too
-  // little time has passed to see that, `by_totals` judges it as a scrape's would be.
-  [[nodiscard]] std::vector<Finding> findings(const Context& context, const Entity& gpu, bool by_totals) const;
+  // Returns all findings, or on a watched node those that hold now. An error counter is judged by its growth. Where too
+  // little time has passed to see that, `by_totals` has its total judged, as in a single scrape.
+  [[nodiscard]] std::vector<Finding> findings(const InputInfo& input, const Entity& gpu, bool by_totals) const;
 
-  // Adds what its readings have let the rules check.
+  // Adds to the layers' results what the rules could check with this GPU's readings.
   void note_checked(Ladder& ladder) const;
 
-  // Empty while it works; else why it does not, as one of kGpuStateNames.
+  // Returns why the GPU does not work, as one of kGpuStateNames. It is empty while the GPU works.
   [[nodiscard]] std::string_view down_reason() const;
 
   [[nodiscard]] double last_time() const { return last_time_; }
@@ -44,8 +44,8 @@ class GpuStateTrack {
   struct Streak {
     double since = 0;
     unsigned readings = 0;
-    unsigned misses = 0;  // in a row, since it counts
-    bool counts = false;
+    unsigned misses = 0;  // readings in a row without it, once it counts
+    bool counts = false;  // it has held for long enough to be reported
 
     template <class Archive>
     void serialize(Archive& archive) {
@@ -69,25 +69,27 @@ class GpuStateTrack {
   bool note_states(const Values& values);
   bool note_xid(const Values& values);
   bool close_counting(double time);
-  // It lowers `start` to the beginning of a condition that counts from now on.
+  // This one also lowers `start` to the beginning of a condition that counts from now on.
   bool note_conditions(double time, const Values& values, double& start);
 
-  void note_vital_signs(double time, const Values& values);
-  [[nodiscard]] Facts facts_of(const Context& context, const Entity& gpu, double time) const;
-  void judge(const Context& context, const Entity& gpu, double start);
+  void note_key_readings(double time, const Values& values);
+  [[nodiscard]] Facts facts_of(const InputInfo& input, const Entity& gpu, double time) const;
+  void add_xids(const InputInfo& input, const Subject& subject, double time, Facts& facts) const;
+  void judge(const InputInfo& input, const Entity& gpu, double start);
   void add_finding(Finding found, double start, bool is_watched);
 
-  doctor::JudgedValues latest_;
+  doctor::JudgedValues latest_;  // the last known value of each signal
   double first_time_ = kUnknown;
   double last_time_ = kUnknown;
   double last_steady_time_ = kUnknown;  // when all open findings were last seen to hold
-  std::string trouble_;
+  std::string trouble_;                 // traits::kTrouble of the last point
   std::map<doctor::Condition, Streak> streaks_;
   double thermal_share_ = kUnknown;
   double violation_time_ = kUnknown;
-  unsigned xid_ = 0;                            // what the gauge holds
-  std::optional<unsigned> changes_since_loss_;  // of its readings; absent unless it is off the bus
-  std::map<int, Counter> counters_;             // by the signal's number
+  unsigned xid_ = 0;  // what the gauge holds
+  std::optional<unsigned>
+      changes_since_loss_;           // how often its readings have moved since Xid 79; absent unless it is off the bus
+  std::map<int, Counter> counters_;  // by the signal's number
   double counted_from_ = kUnknown;
   double counted_seconds_ = 0;
   std::vector<Finding> findings_;

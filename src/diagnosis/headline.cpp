@@ -5,21 +5,25 @@
 #include <algorithm>
 
 #include "analysis/serving/served_gpus.hpp"
+#include "base/text.hpp"
 #include "model/profiles/profile_summary.hpp"
 
 namespace gpusleuth::diagnosis {
 namespace {
 
 std::string describe_alarm(const Analysis& analysis, const Finding& finding) {
-  std::string place = analysis.report.hosts.size() > 1 ? finding.host : "";
+  std::vector<std::string> place;
+  if (analysis.report.hosts.size() > 1 && !finding.host.empty()) {
+    place.push_back(finding.host);
+  }
   const bool is_of_job = finding.subject.kind == "workload" && (finding.is_about_job() || finding.is_cause());
   if (const std::string subject = finding.subject.in_words(); !is_of_job && !subject.empty()) {
-    place += (place.empty() ? "" : ", ") + subject;
+    place.push_back(subject);
   }
   if (place.empty()) {
     return finding.summary;
   }
-  return fmt::format("{}: {}", place, finding.summary);
+  return fmt::format("{}: {}", join(place, ", "), finding.summary);
 }
 
 Blame blame_for(const Analysis& analysis, const Finding& finding) {
@@ -38,11 +42,12 @@ Blame blame_for(const Analysis& analysis, const Finding& finding) {
   return Blame::node;
 }
 
+// Returns the headline of a report without warnings.
 std::string describe_quiet_report(const Analysis& analysis) {
   const Report& report = analysis.report;
   if (const auto input = std::ranges::find(report.inputs, true, &Input::is_incomplete); input != report.inputs.end()) {
     if (!input->formats.empty() && report.hosts.empty()) {
-      return fmt::format("nothing of {} could be judged", input->path);
+      return fmt::format("nothing in {} could be judged", input->path);
     }
     if (input->formats.empty()) {
       return fmt::format("{} is not output that gpusleuth knows", input->path);
@@ -54,7 +59,7 @@ std::string describe_quiet_report(const Analysis& analysis) {
       return describe_alarm(analysis, *hint);
     }
     if (analysis.profile && report.verdict == Verdict::healthy) {
-      return "no one thing in the trace loses much time";
+      return "the trace shows no large loss of time";
     }
     if (report.verdict == Verdict::healthy) {
       return "no fault in what was checked";
@@ -68,7 +73,7 @@ std::string describe_quiet_report(const Analysis& analysis) {
     const bool has_gpus = std::ranges::any_of(
         analysis.entities, [](const EntitySummary& summary) { return summary.entity.kind == EntityKind::gpu; });
     if (analysis.profile && analysis.profile->sampled && !has_gpus) {
-      return "no one place in the program loses much time; no GPU was recorded";
+      return "no single place in the program loses much time; no GPU was recorded";
     }
     if (has_gpus) {
       return "no GPU shows any work or any fault";
@@ -78,14 +83,15 @@ std::string describe_quiet_report(const Analysis& analysis) {
   const auto main = std::ranges::find_if(report.findings, &Finding::is_cause);
   if (main == report.findings.end() &&
       std::ranges::any_of(analysis.entities, [](const EntitySummary& summary) { return is_served(summary.entity); })) {
-    return "no fault; an inference server's waits for requests are not judged";
+    return "no fault was found; an inference server's waits for requests do not count as lost time";
   }
   if (main == report.findings.end()) {
-    return "nothing loses time";
+    return "no loss of time was found";
   }
   return main->summary;
 }
 
+// The same for a watched node.
 std::string describe_quiet_node(const Report& report) {
   if (report.verdict == Verdict::healthy) {
     return "no fault in what the agent can check";
@@ -114,14 +120,14 @@ void write_headline(Analysis& analysis, bool is_watched) {
     return std::tuple(finding.severity, finding.caused_by.empty(), finding.id != FindingId::job_slowdown);
   });
   if (first != report.findings.end() && first->severity > Severity::info) {
-    analysis.blame = is_watched ? Blame::nobody : blame_for(analysis, *first);
-    analysis.headline = describe_alarm(analysis, *first);
-  } else {
-    if (is_watched) {
-      analysis.headline = describe_quiet_node(report);
-    } else {
-      analysis.headline = describe_quiet_report(analysis);
+    if (!is_watched) {
+      analysis.blame = blame_for(analysis, *first);
     }
+    analysis.headline = describe_alarm(analysis, *first);
+  } else if (is_watched) {
+    analysis.headline = describe_quiet_node(report);
+  } else {
+    analysis.headline = describe_quiet_report(analysis);
   }
 }
 

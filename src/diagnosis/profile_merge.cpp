@@ -10,27 +10,24 @@ namespace {
 
 using Id = FindingId;
 
-Cause* find_cause(Analysis& analysis, const Finding& finding) {
-  const auto found = std::ranges::find(analysis.causes, finding.key, &Cause::key);
-  if (found == analysis.causes.end()) {
-    return nullptr;
+void erase_with_causes(std::vector<Finding>& findings, const std::vector<std::string>& keys, CauseEditor& causes) {
+  std::erase_if(findings, [&](const Finding& finding) { return std::ranges::count(keys, finding.key) > 0; });
+  for (const std::string& key : keys) {
+    causes.remove(key);
   }
-  return &*found;
 }
 
-void erase_with_causes(std::vector<Finding>& findings, const std::vector<std::string>& keys, Analysis& analysis) {
-  const auto is_listed = [&](const auto& one) { return std::ranges::count(keys, one.key) > 0; };
-  std::erase_if(findings, is_listed);
-  std::erase_if(analysis.causes, is_listed);
-}
-
-// The readings' finding keeps its sizes, and gets the profile's evidence and its more exact advice.
-void tell_once(std::vector<Finding>& of_profiles, std::vector<Finding>& of_readings, Analysis& analysis) {
+// Where both have found the same cause, the readings' finding keeps its sizes, and gets the profile's evidence and its
+// more exact advice.
+void merge_same_causes(std::vector<Finding>& of_profiles, std::vector<Finding>& of_readings, CauseEditor& causes) {
   std::vector<std::string> told;
   for (const Finding& exact : of_profiles) {
     const auto known = std::ranges::find(of_readings, exact.id, &Finding::id);
-    const Cause* exact_cause = find_cause(analysis, exact);
-    Cause* cause = known == of_readings.end() ? nullptr : find_cause(analysis, *known);
+    const Cause* exact_cause = causes.find(exact);
+    if (known == of_readings.end()) {
+      continue;
+    }
+    Cause* cause = causes.find(*known);
     if (cause == nullptr || exact_cause == nullptr || known->key == exact.key) {
       continue;
     }
@@ -41,7 +38,7 @@ void tell_once(std::vector<Finding>& of_profiles, std::vector<Finding>& of_readi
     cause->advice = exact_cause->advice;
     told.push_back(exact.key);
   }
-  erase_with_causes(of_profiles, told, analysis);
+  erase_with_causes(of_profiles, told, causes);
 }
 
 bool is_wait_for_host(const Finding& finding) {
@@ -55,10 +52,12 @@ bool limits_the_loader(const Finding& finding, const Cause& cause) {
   return finding.severity > Severity::info && (cause.blame == Blame::node || finding.id == Id::cause_storage_bound);
 }
 
-void put_behind(Finding& leader, std::vector<Finding>& of_readings, Analysis& analysis) {
-  Cause* leading = find_cause(analysis, leader);
+// Makes the readings' waits for the host into consequences of the `code.` finding that leads, with its advice. Where
+// the node limits a data loader, the advice goes the other way.
+void subordinate_to(Finding& leader, std::vector<Finding>& of_readings, CauseEditor& causes) {
+  Cause* leading = causes.find(leader);
   for (Finding& finding : of_readings) {
-    Cause* cause = find_cause(analysis, finding);
+    Cause* cause = causes.find(finding);
     if (leading == nullptr || cause == nullptr || !is_wait_for_host(finding)) {
       continue;
     }
@@ -78,30 +77,49 @@ void put_behind(Finding& leader, std::vector<Finding>& of_readings, Analysis& an
 }
 
 // A job that trains on the CPU is meant to keep it busy.
-void excuse_busy_cpus(std::vector<Finding>& of_readings, Analysis& analysis) {
+void excuse_busy_cpus(std::vector<Finding>& of_readings, CauseEditor& causes) {
   std::vector<std::string> excused;
   for (const Finding& finding : of_readings) {
-    const Cause* cause = find_cause(analysis, finding);
+    const Cause* cause = causes.find(finding);
     if (finding.id == Id::cause_cpu_bound && cause != nullptr && cause->blame != Blame::node) {
       excused.push_back(finding.key);
     }
   }
-  erase_with_causes(of_readings, excused, analysis);
+  erase_with_causes(of_readings, excused, causes);
 }
 
 }  // namespace
 
-void merge_with_readings(std::vector<Finding>& of_profiles, std::vector<Finding>& of_readings, Analysis& analysis) {
+Cause* CauseEditor::find(const Finding& finding) {
+  for (; indexed_ < causes_.size(); ++indexed_) {
+    indexes_.emplace(causes_[indexed_].key, indexed_);
+  }
+  const auto found = indexes_.find(finding.key);
+  if (found == indexes_.end() || removed_.contains(finding.key)) {
+    return nullptr;
+  }
+  return &causes_[found->second];
+}
+
+void CauseEditor::erase_removed() {
+  std::erase_if(causes_, [&](const Cause& cause) { return removed_.contains(cause.key); });
+  indexes_.clear();
+  indexed_ = 0;
+  removed_.clear();
+}
+
+void merge_with_readings(std::vector<Finding>& of_profiles, std::vector<Finding>& of_readings,
+                         const ProfileSummary* profile, CauseEditor& causes) {
   constexpr double kMostlyComputing = 0.75;
-  tell_once(of_profiles, of_readings, analysis);
+  merge_same_causes(of_profiles, of_readings, causes);
   const auto leader = std::ranges::find_if(
       of_profiles, [](const Finding& finding) { return !finding.is_cause() && finding.severity > Severity::info; });
   if (leader != of_profiles.end()) {
-    put_behind(*leader, of_readings, analysis);
-  } else if (analysis.profile) {
-    const auto& sampled = analysis.profile->sampled;
+    subordinate_to(*leader, of_readings, causes);
+  } else if (profile != nullptr) {
+    const auto& sampled = profile->sampled;
     if (sampled && !sampled->has_gpus && sampled->busy_share >= kMostlyComputing) {
-      excuse_busy_cpus(of_readings, analysis);
+      excuse_busy_cpus(of_readings, causes);
     }
   }
 }

@@ -11,15 +11,17 @@ constexpr double kLongestStep = 10;
 RunningBill::RunningBill(const Prices& prices, double billed_until)
     : diagnoser_({}), ended_jobs_(prices), billed_until_(billed_until) {}
 
-// A GPU's first reading stands for no time, so it is given twice.
+// Bills the time since the earlier run. A GPU's first reading stands for no time, so a copy of it is observed first,
+// with an earlier time.
 void RunningBill::bridge_restart(const Point& point) {
   const double step = point.time - billed_until_;
   if (step > 0 && point.time - first_time_ < kLongestStep && bridged_.insert(point.entity->name).second) {
-    diagnoser_.observe({point.time - (step <= kLongestStep ? step : kUsualStep), point.entity, point.values});
+    const double billed = step <= kLongestStep ? step : kUsualStep;
+    diagnoser_.observe({point.time - billed, point.entity, point.values});
   }
 }
 
-// The months between the two have no bill at all.
+// Counts a gap between two readings in the months of its two ends. The months between those have no bill at all.
 void RunningBill::note_gap(double from, double to) {
   if (to - from <= kLongestStep) {
     return;

@@ -5,8 +5,8 @@
 
 namespace gpusleuth {
 
-// A node's bill while its readings come in. It judges them as `fleet` judges a recording of them: with nothing fading,
-// unlike the Diagnoser that watches the node. It does no I/O, and is for one thread.
+// Keeps a node's bill while its readings come in. It judges them as `fleet` judges a recording of them, so nothing
+// fades, unlike in the Diagnoser that watches the node. It does no I/O, and is for one thread.
 class RunningBill {
  public:
   struct Sums {
@@ -14,14 +14,14 @@ class RunningBill {
     std::map<Month, MonthBill> months;
   };
 
-  // `billed_until` is the last reading of an earlier run, or kUnknown. The time since is billed as any step between two
-  // readings is: in full up to 10 s, and as one usual step beyond that.
+  // `billed_until` is the Unix time of an earlier run's last reading, or kUnknown. The time since then is billed like
+  // any step between two readings: in full up to 10 s, and as one usual step beyond that.
   RunningBill(const Prices& prices, double billed_until);
 
   // Points come in order of time.
   void observe(const Point& point);
 
-  // The sums of this run, with all points so far. Call it between two ticks.
+  // Returns the sums of this run, with all points so far. Call it between two ticks.
   [[nodiscard]] Sums sum_up();
 
  private:
@@ -33,8 +33,8 @@ class RunningBill {
   double billed_until_;
   double first_time_ = kUnknown;
   double last_time_ = kUnknown;
-  std::map<Month, double> unread_seconds_;
-  std::set<std::string> bridged_;  // GPUs
+  std::map<Month, double> unread_seconds_;  // in gaps between the readings
+  std::set<std::string> bridged_;           // the GPUs whose time since `billed_until_` has been billed
 };
 
 }  // namespace gpusleuth

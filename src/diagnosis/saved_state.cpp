@@ -8,11 +8,15 @@ namespace gpusleuth::analysis {
 
 // A finding of GpuStateTrack. Ids and kinds are saved by name, since their order may change.
 // NOLINTBEGIN(misc-use-internal-linkage): cereal finds these by their arguments
-void save(Packer& archive, const Finding& finding) {
+void save(StateWriter& archive, const Finding& finding) {
   const Subject& subject = finding.subject;
-  archive(std::string(info(finding.id).name), std::string(subject.kind), subject.pci ? subject.pci->kernel_form() : "",
-          subject.uuid, subject.name, subject.gpu, finding.severity, finding.summary, finding.remedy, finding.action,
-          finding.code, finding.variant, finding.key, finding.host, finding.count, finding.past, finding.episodes);
+  std::string pci;
+  if (subject.pci) {
+    pci = subject.pci->kernel_form();
+  }
+  archive(std::string(info(finding.id).name), std::string(subject.kind), pci, subject.uuid, subject.name, subject.gpu,
+          finding.severity, finding.summary, finding.remedy, finding.action, finding.code, finding.variant, finding.key,
+          finding.host, finding.count, finding.past, finding.episodes);
   std::vector<std::pair<std::string, std::string>> evidence;
   evidence.reserve(finding.evidence.size());
   for (const Evidence& line : finding.evidence) {
@@ -21,7 +25,7 @@ void save(Packer& archive, const Finding& finding) {
   archive(evidence);
 }
 
-void load(Unpacker& archive, Finding& finding) {
+void load(StateReader& archive, Finding& finding) {
   std::string id;
   std::string kind;
   std::string pci;
@@ -30,8 +34,8 @@ void load(Unpacker& archive, Finding& finding) {
   archive(id, kind, pci, subject.uuid, subject.name, subject.gpu, finding.severity, finding.summary, finding.remedy,
           finding.action, finding.code, finding.variant, finding.key, finding.host, finding.count, finding.past,
           finding.episodes, evidence);
-  Unpacker::expect(!finding.episodes.empty() && finding.severity <= Severity::critical &&
-                   finding.remedy <= Remedy::replace);
+  StateReader::expect(!finding.episodes.empty() && finding.severity <= Severity::critical &&
+                      finding.remedy <= Remedy::replace);
   finding.id = find_finding(id).value_or(FindingId::fleet_other);
   finding.layer = info(finding.id).layer;
   subject.kind = subject_kind(kind);
@@ -46,11 +50,11 @@ void load(Unpacker& archive, Finding& finding) {
 
 namespace gpusleuth::diagnosis {
 
-std::string save(const Learnt& learnt) { return analysis::seal(learnt); }
+std::string save(const ReadingHistory& history) { return analysis::seal(history); }
 
-Result<Learnt> load(std::string_view saved) {
-  Learnt learnt;
-  return analysis::unseal(saved, learnt).map([&] { return std::move(learnt); });
+Result<ReadingHistory> load(std::string_view saved) {
+  ReadingHistory history;
+  return analysis::unseal(saved, history).map([&] { return std::move(history); });
 }
 
 }  // namespace gpusleuth::diagnosis

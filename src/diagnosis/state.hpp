@@ -12,7 +12,7 @@ namespace gpusleuth::diagnosis {
 // A host's GPUs, by name, as doctor's rules see them.
 struct HostHealth {
   analysis::ByGpuName<GpuStateTrack> gpus;
-  std::map<std::string, double> last_listed;  // when each whole GPU was
+  std::map<std::string, double> last_listed;  // by a whole GPU's name: the Unix time at which the host last listed it
   double listed_at = kUnknown;                // the time of the latest list
 
   template <class Archive>
@@ -21,10 +21,10 @@ struct HostHealth {
   }
 };
 
-// What the points have shown.
-struct Learnt {
+// What the points have shown. This is the part of the state that is saved.
+struct ReadingHistory {
   analysis::Hosts tracks;
-  double first = kUnknown;
+  double first = kUnknown;  // Unix times of the first and the last point
   double last = kUnknown;
   std::map<std::string, HostHealth> health;
 
@@ -37,7 +37,7 @@ struct Learnt {
   }
 };
 
-// Where the host of the latest point is kept. A host's points mostly come together, and a fleet has many hosts.
+// Caches the lookup of the latest point's host. A host's points mostly come together, and a fleet has many hosts.
 struct LatestHost {
   analysis::Hosts::value_type* track = nullptr;
   HostHealth* health = nullptr;  // null until one of its GPUs has needed it
@@ -53,8 +53,8 @@ struct JobRules {
 struct State {
   analysis::Settings settings;
   std::vector<doctor::IgnoreRule> ignored;
-  Learnt learnt;
-  LatestHost latest_host;  // points into `learnt`, so it is reset when that is replaced
+  ReadingHistory history;
+  LatestHost latest_host;  // points into `history`, so it is reset when that is replaced
 
   // By host.
   std::map<std::string, Facts> facts;
@@ -66,7 +66,7 @@ struct State {
   std::shared_ptr<const doctor::Fabric> network;
   JobRules job_rules;  // set if there are facts or profiles
   std::vector<Input> inputs;
-  double clock_steps = 0;
+  double clock_steps = 0;  // the sum of Diagnoser::note_clock_step(), in seconds
 
   [[nodiscard]] bool is_watched() const { return settings.horizon.has_value(); }
 
@@ -74,10 +74,11 @@ struct State {
   [[nodiscard]] bool has_live_facts(const std::string& host) const { return is_watched() && facts.contains(host); }
 };
 
-std::string save(const Learnt& learnt);
-Result<Learnt> load(std::string_view saved);
+// These two are Diagnoser::save() and Diagnoser::load().
+std::string save(const ReadingHistory& history);
+Result<ReadingHistory> load(std::string_view saved);
 
-// `facts` are the state's own, which the report takes over.
+// Makes the report. `facts` are those of the state, moved or copied, since the report keeps them.
 Analysis conclude(const State& state, std::vector<Facts> facts);
 
 }  // namespace gpusleuth::diagnosis

@@ -75,7 +75,7 @@ Json describe_job(const Alignment& job, const std::map<const GpuTimeline*, unsig
   return head;
 }
 
-// Perfetto's processes and threads, which all get different numbers.
+// Writes the events of the file. It gives each of Perfetto's processes and threads a number of its own.
 class EventList {
  public:
   struct Track {
@@ -120,6 +120,7 @@ class EventList {
   unsigned last_number_ = 0;
 };
 
+// Writes the GPUs and threads of one profile.
 class ProfileWriter {
  public:
   // `processes_before` counts those of the profiles that have been written.
@@ -148,7 +149,7 @@ class ProfileWriter {
     }
   }
 
-  // After the GPUs.
+  // Call it after write_gpu() for all GPUs, which notes the calls that get an arrow.
   void write_threads() {
     std::map<uint32_t, unsigned> processes;
     for (size_t place = 0; place < part_.profile->threads.size(); ++place) {

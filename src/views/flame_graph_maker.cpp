@@ -14,7 +14,7 @@ namespace {
 using analysis::HostView;
 using GpuSet = std::set<size_t>;  // places in Profile::gpus
 
-// How long some GPUs did not compute, up to any time.
+// Says for how long a set of GPUs did not compute, from their first activity up to any time.
 class IdleTime {
  public:
   IdleTime(const HostView& host, const GpuSet& gpus) {
@@ -65,6 +65,7 @@ class IdleTime {
   std::vector<Step> steps_;
 };
 
+// Sums the host's spans of several timelines into one flame graph.
 class FlameGraphMaker {
  public:
   // The page and the exports keep the order of the roots.

@@ -6,6 +6,7 @@
 
 namespace gpusleuth::views {
 
+// A span of a thread, or a piece of one, with the number of spans around it.
 struct NestedSpan {
   HostSpan span;
   uint32_t depth = 0;  // from 0, for the outermost

@@ -24,7 +24,7 @@ std::vector<double> totals_of(const FlameGraph& graph) {
   return totals;
 }
 
-// At most `count` of the totals are larger than this.
+// Returns the size up to which nodes are left out, so that at most `count` remain.
 double largest_left_out(std::vector<double> totals, size_t count) {
   if (totals.size() <= count) {
     return 0;
@@ -71,7 +71,11 @@ Json flame_data(FlameGraph graph, size_t most_frames) {
       names.push_back(Json::array({graph.names[node.name].text, graph.names[node.name].is_users}));
     }
     node_numbers[at] = ++count;
-    append_number(nodes, node.parent == FlameGraph::kNoParent ? 0 : node_numbers[node.parent]);
+    uint32_t parent = 0;
+    if (node.parent != FlameGraph::kNoParent) {
+      parent = node_numbers[node.parent];
+    }
+    append_number(nodes, parent);
     append_number(nodes, *name_numbers[node.name]);
     append_number(nodes, in_nanoseconds(node.seconds));
     append_number(nodes, in_nanoseconds(node.idle_seconds));

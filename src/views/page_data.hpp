@@ -8,15 +8,16 @@
 
 namespace gpusleuth::views {
 
+// Bounds on the size of the data, so that a browser can still draw it.
 struct PageLimits {
   size_t frames = 200'000;    // in the flame graph; past it, the smallest count as their callers' own time
   size_t slices = 3'000'000;  // in the timeline; past it, short events that follow each other become one slice
 };
 
-// An object with "flame" and "timeline". Each is left out if there is nothing to show.
+// Returns an object with the keys "flame" and "timeline". Each is left out if there is nothing to show.
 nlohmann::ordered_json page_data(const ProfileSummary& summary, const PageLimits& limits = {});
 
-// Its parts. Each is null if there is nothing to show.
+// These return the two parts. Each is null if there is nothing to show.
 nlohmann::ordered_json flame_data(FlameGraph graph, size_t most_frames);
 nlohmann::ordered_json timeline_data(const ProfileSummary& summary, size_t most_slices);
 

@@ -13,7 +13,7 @@ using Json = nlohmann::ordered_json;
 
 int64_t in_microseconds(double seconds) { return std::llround(seconds * 1e6); }
 
-// The places of its names, from the root's on.
+// Returns the names from the root down to a node, as indexes into FlameGraph::names.
 std::vector<uint32_t> stack_of(const FlameGraph& graph, const FlameGraph::Node& innermost) {
   std::vector<uint32_t> stack{innermost.name};
   for (uint32_t node = innermost.parent; node != FlameGraph::kNoParent; node = graph.nodes[node].parent) {
@@ -23,7 +23,7 @@ std::vector<uint32_t> stack_of(const FlameGraph& graph, const FlameGraph::Node& 
   return stack;
 }
 
-// The format has no way to quote.
+// The folded format has no way to quote, so the characters that it gives a meaning are replaced.
 std::string folded_name(const FlameGraph::Name& name) {
   std::string text(trim(printable(name.text)));
   std::ranges::replace(text, ';', ',');
@@ -76,7 +76,10 @@ void write_folded_stacks(const FlameGraph& graph, const TextSink& sink) {
       frames.emplace_back(names[name]);
     }
     const std::string stack = join(frames, ";");
-    const int64_t idle = graph.has_gpu ? in_microseconds(node.idle_seconds) : 0;
+    int64_t idle = 0;
+    if (graph.has_gpu) {
+      idle = in_microseconds(node.idle_seconds);
+    }
     if (all > idle) {
       sink(fmt::format("{} {}\n", stack, all - idle));
     }

@@ -1,3 +1,5 @@
+// Lays a job's profiles out as rows of slices, and encodes those for the page's timeline.
+
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -202,7 +204,8 @@ size_t count_runs(const std::vector<Track>& tracks, Nanoseconds grain) {
   return runs;
 }
 
-// 0 if all slices fit as they are.
+// Returns the length below which slices are merged, so that at most `most_slices` remain. It is 0 if all fit as they
+// are.
 Nanoseconds choose_grain(const Layout& layout, size_t most_slices) {
   constexpr Nanoseconds kFinest = 1000;
   Nanoseconds grain = 0;
@@ -218,7 +221,7 @@ Nanoseconds choose_grain(const Layout& layout, size_t most_slices) {
   return grain;
 }
 
-// Lists only the names that its rows use.
+// Encodes tracks for the page, and collects the names that their rows use.
 class TrackEncoder {
  public:
   TrackEncoder(const Layout& layout, Nanoseconds grain)

@@ -104,8 +104,7 @@ GpuWork work_of(const analysis::HostView& host, const GpuActivity& activity) {
   if (activity.kind > GpuActivity::Kind::memset) {
     return GpuWork::copy;
   }
-  const bool is_collective = host.meaning(activity.name).kernel_class == analysis::KernelClass::collective;
-  if (is_collective) {
+  if (host.meaning(activity.name).kernel_class == analysis::KernelClass::collective) {
     return GpuWork::collective;
   }
   return GpuWork::compute;

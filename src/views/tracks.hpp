@@ -12,6 +12,7 @@ namespace gpusleuth::views {
 
 using Profiles = std::span<const std::shared_ptr<const Profile>>;
 
+// A span of time. A default one is empty, and takes on the first that it includes.
 struct Interval {
   Nanoseconds start = INT64_MAX;
   Nanoseconds end = 0;
@@ -42,15 +43,16 @@ struct Alignment {
   bool shares_clock = false;  // else they do not overlap in time, and each starts at 0
 };
 
-// It points into the profiles. Those without events are left out.
+// Puts the profiles on one clock, and leaves out those without events. The result points into them.
 Alignment align(Profiles profiles);
 
+// The kinds of activity that get tracks of their own.
 enum class GpuWork : uint8_t { compute, collective, copy };
 inline constexpr auto kGpuWorkNames = std::to_array<std::string_view>({"compute", "collectives", "copies"});
 
 GpuWork work_of(const analysis::HostView& host, const GpuActivity& activity);
 
-// For each activity, its row among those of the same work: the first in which it overlaps no other.
+// Returns for each activity its row among those of the same GpuWork: the first in which it overlaps no other.
 std::vector<uint32_t> rows_of(const analysis::HostView& host, const GpuTimeline& gpu);
 
 // When the GPU computes, in rising order and without overlaps.
@@ -61,7 +63,7 @@ enum class ThreadRole : uint8_t { sampled, main, autograd, other };
 inline constexpr auto kThreadRoleNames =
     std::to_array<std::string_view>({"sampled stacks", "main thread", "autograd thread", "other thread"});
 
-// `thread` is a place in Profile::threads.
+// `thread` is an index into Profile::threads.
 ThreadRole role_of(const analysis::HostView& host, size_t thread);
 
 }  // namespace gpusleuth::views

@@ -75,7 +75,7 @@ def test_a_pipe_is_read_and_a_log_without_times_has_no_cost():
         ("competing_reader", "storage_bound", ["this node", "it competes with python"]),
         ("busy_loader", "cpu_bound", ["one busy thread"]),
         ("cpu_quota", "cpu_bound", ["a CPU quota"]),
-        ("memory_pressure", "memory_pressure", ["at its memory limit"]),
+        ("memory_pressure", "memory_pressure", ["reached its memory limit"]),
     ],
 )
 def test_a_real_workload_shows_its_cause_and_its_fixed_twin_none(node, name, cause, words):

@@ -172,7 +172,7 @@ def test_saved_bills_are_read_as_people_save_them_and_bad_requests_are_refused(n
 
     (tmp_path / "bill-n2-2026-01.json").write_text(FIXTURE.read_text()[:200])
     for arguments, complaint in [
-        (["--bill", tmp_path], "not a whole bill"),
+        (["--bill", tmp_path], "not a complete bill"),
         (["--month", "January", FIXTURE], "not a month such as"),
         (["--bill", FIXTURE, "--prometheus", "127.0.0.1:1"], "not to readings"),
         (["--bill", "--serve", FIXTURE], "cannot be combined with --serve"),

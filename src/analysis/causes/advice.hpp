@@ -1,18 +1,18 @@
 #pragma once
 
-#include "analysis/causes/ledger.hpp"
+#include "analysis/causes/time_breakdown.hpp"
 
 namespace gpusleuth::analysis {
 
-// What a cause's windows looked like.
-struct Situation {
-  std::string_view leaf;
+// The means over the windows that had one cause, from which its advice and evidence are chosen.
+struct CauseDetails {
+  std::string_view leaf;  // Leaf::name, or "host_leak" for a leak of host memory
   Values means;
   Entity job;  // empty where there is none, like `disk`
   Entity disk;
   Measures measures;
 
-  // In bytes, at the device; unknown where most reads there are not the job's.
+  // Returns the mean size of the disk's reads in bytes. It is kUnknown where most of those are not the job's.
   [[nodiscard]] double read_size() const {
     const bool others_read = means[Signal::job_read_bytes] < 0.5 * means[Signal::disk_read_bytes];
     if (means[Signal::disk_reads] >= 1 && !others_read) {
@@ -29,13 +29,14 @@ struct Situation {
   }
 };
 
-// Sets the advice and the next look, and may say more exactly whose matter it is.
-void advise(const Situation& situation, Cause& cause);
+// Sets the advice and the next command for `cause.id`. Where the blame is `either`, it may narrow that to the code or
+// the node.
+void advise(const CauseDetails& details, Cause& cause);
 
-// The figures behind a cause, a line each.
-std::vector<std::string> evidence_for(FindingId cause, const Situation& situation);
+// Returns the figures behind a cause as lines of text. Figures that were not recorded are left out.
+std::vector<std::string> evidence_for(FindingId cause, const CauseDetails& details);
 
-// As Markdown.
+// Returns the tables of all advice as Markdown.
 std::string describe_advice();
 
 }  // namespace gpusleuth::analysis

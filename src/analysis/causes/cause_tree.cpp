@@ -14,10 +14,12 @@ struct Question {
   char test;  // '>' for at least, '<' for under
   double threshold;
   std::string_view unit;  // "share" prints as a percentage, and "fact" as yes or no
-  std::string_view yes;
+  std::string_view yes;   // the next question or a leaf, by name
   std::string_view no;
   std::string_view unknown{};  // as for no, if empty
   uint32_t since = 1;          // the first version of the saved state that has it
+
+  [[nodiscard]] constexpr std::string_view if_unknown() const { return unknown.empty() ? no : unknown; }
 };
 
 // The first is the root. docs/analyser.md says how the thresholds were chosen. Saved states hold paths through it. So
@@ -27,12 +29,12 @@ constexpr auto kQuestions = std::to_array<Question>({
     {"slowed?",     "time slowed by heat or the power brake",   Measure::slowed,            '>', 0.5,  "share", "throttled",       "held?"},
     {"held?",       "time lost to a slower GPU of the job",     Measure::held_back,         '>', 0.1,  "share", "straggler",       "busy?"},
     {"busy?",       "utilisation",                              Measure::util,              '>', kBusyUtil, "%", "spinning?",      "copying?"},
-    {"spinning?",   "kernels spin without working",         Measure::spinning,          '>', 0.5,  "fact",  "hang",            "dram_full?"},
+    {"spinning?",   "kernels spin without working",             Measure::spinning,          '>', 0.5,  "fact",  "hang",            "dram_full?"},
     {"dram_full?",  "memory bandwidth in use",                  Measure::dram,              '>', 0.8,  "share", "memory",          "dram_high?"},
     {"dram_high?",  "memory bandwidth in use",                  Measure::dram,              '>', 0.6,  "share", "no_maths?",       "sms_wait?"},
     {"no_maths?",   "tensor activity",                          Measure::tensor,            '<', 0.15, "share", "memory",          "sms_wait?"},
     {"sms_wait?",   "SM activity",                              Measure::sm,                '<', 0.7,  "share", "paused?",         "singles?",   "tensor_proof?"},
-    {"paused?",     "time in which PFC pauses a RoCE port",     Measure::rdma_paused,       '>', kTellingPauseShare, "share", "congestion", "talking?", "", 4},
+    {"paused?",     "time in which PFC pauses a RoCE port",     Measure::rdma_paused,       '>', kSignificantPauseShare, "share", "congestion", "talking?", "", 4},
     {"talking?",    "traffic with other GPUs",                  Measure::link_rate,         '>', 5,    " GB/s", "communication",   "streaming?"},
     {"streaming?",  "PCIe link in use",                         Measure::pcie_load,         '>', 0.4,  "share", "transfer",        "few_sms?"},
     {"few_sms?",    "SM activity",                              Measure::sm,                '<', 0.5,  "share", "underfilled",     "little_maths?"},
@@ -62,7 +64,7 @@ constexpr auto kQuestions = std::to_array<Question>({
 constexpr auto kLeaves = std::to_array<Leaf>({
     {"throttled",     Id::cause_throttled,       Blame::node,   Loss::clock,     "heat or the power brake holds its clock down"},
     {"straggler",     Id::cause_straggler,       Blame::either, Loss::held_back, "it holds the job's other GPUs back"},
-    {"hang",          Id::cause_hang,            Blame::either, Loss::all,       "the job hangs while it looks fully busy"},
+    {"hang",          Id::cause_hang,            Blame::either, Loss::all,       "the job hangs while its GPUs look fully busy"},
     {"memory",        Id::cause_memory_bound,    Blame::code,   Loss::none,      "the GPU's memory bandwidth is the limit"},
     {"communication", Id::cause_comm_bound,      Blame::code,   Loss::empty_sms, "the GPUs wait in communication"},
     {"congestion",    Id::cause_comm_bound,      Blame::node,   Loss::empty_sms, "the GPUs wait in communication over a congested RoCE network"},
@@ -73,8 +75,9 @@ constexpr auto kLeaves = std::to_array<Leaf>({
     {"fp32",          Id::cause_tensor_unused,   Blame::code,   Loss::none,      "the GPU computes in FP32, and hardly uses its tensor cores"},
     {"gaps",          Id::cause_compute_bound,   Blame::nobody, Loss::waiting,   "the GPU computes, with short waits for the host"},
     {"compute",       Id::cause_compute_bound,   Blame::nobody, Loss::none,      "the GPU's arithmetic is the limit"},
-    {"busy",          Id::cause_busy,            Blame::nobody, Loss::none,      "the GPU is busy, and these fields cannot say how well"},
-    {"memory_limit",  Id::cause_memory_pressure, Blame::node,   Loss::waiting,   "the job pages at its memory limit"},
+    {"busy",          Id::cause_busy,            Blame::nobody, Loss::none,      "the GPU is busy",
+     "the readings lack SM or tensor activity, so we cannot tell whether its work is efficient"},
+    {"memory_limit",  Id::cause_memory_pressure, Blame::node,   Loss::waiting,   "the job is paging because it has reached its memory limit"},
     {"host_memory",   Id::cause_memory_pressure, Blame::node,   Loss::waiting,   "the host is short of memory"},
     {"quota",         Id::cause_cpu_bound,       Blame::node,   Loss::waiting,   "a CPU quota holds the job back"},
     {"network",       Id::cause_network_bound,   Blame::node,   Loss::waiting,   "a network link is full"},
@@ -97,13 +100,31 @@ constexpr size_t place_of(std::string_view name) {
   return kQuestions.size() + static_cast<size_t>(&kLeaves.at(leaf) - kLeaves.data());
 }
 
+// An answer is an index into kAnswers, and into a question's row of kNext.
 constexpr std::string_view kAnswers = "yn?";
+constexpr size_t kYes = 0;
+constexpr size_t kNo = 1;
+constexpr size_t kNotRecorded = 2;
+
+size_t answer_to(const Question& question, const Measures& measures) {
+  const double value = measures[question.measure];
+  if (!is_known(value)) {
+    return kNotRecorded;
+  }
+  const bool asks_for_at_least = question.test == '>';
+  if (asks_for_at_least == (value >= question.threshold)) {
+    return kYes;
+  }
+  return kNo;
+}
+
+// For each question and answer, the place_of() what comes next.
 
 constexpr auto kNext = [] {
   std::array<std::array<size_t, 3>, kQuestions.size()> next{};
   for (size_t at = 0; at < kQuestions.size(); ++at) {
     const Question& q = kQuestions.at(at);
-    next.at(at) = {place_of(q.yes), place_of(q.no), place_of(q.unknown.empty() ? q.no : q.unknown)};
+    next.at(at) = {place_of(q.yes), place_of(q.no), place_of(q.if_unknown())};
   }
   return next;
 }();
@@ -125,18 +146,17 @@ std::string describe_question(const Question& q) {
   if (q.unit == "fact") {
     return std::string(q.what);
   }
-  return fmt::format("{} {} {}", q.what, q.test == '>' ? "at least" : "under", format_threshold(q.threshold, q.unit));
+  const std::string_view comparison = q.test == '>' ? "at least" : "under";
+  return fmt::format("{} {} {}", q.what, comparison, format_threshold(q.threshold, q.unit));
 }
 
 }  // namespace
 
-Path decide(const Measures& measures) {
-  Path path;
+TreePath walk_tree(const Measures& measures) {
+  TreePath path;
   size_t at = 0;
   while (at < kQuestions.size()) {
-    const Question& q = kQuestions.at(at);
-    const double value = measures[q.measure];
-    const size_t answer = !is_known(value) ? 2 : ((q.test == '>') == (value >= q.threshold) ? 0 : 1);
+    const size_t answer = answer_to(kQuestions.at(at), measures);
     path.answers += kAnswers[answer];
     at = kNext.at(at).at(answer);
   }
@@ -144,8 +164,8 @@ Path decide(const Measures& measures) {
   return path;
 }
 
-std::optional<Path> follow(std::string_view answers, uint32_t version) {
-  Path path;
+std::optional<TreePath> restore_path(std::string_view answers, uint32_t version) {
+  TreePath path;
   size_t at = 0;
   while (at < kQuestions.size()) {
     char answer = '?';
@@ -179,26 +199,41 @@ const Leaf& leaf_named(std::string_view name) { return kLeaves.at(place_of(name)
 double lost_share(const Leaf& leaf, const Measures& measures) {
   // Well-tuned training reaches about this SM activity.
   constexpr double kFullSms = 0.9;
-  const std::array losses{0.0,
-                          1 - (measures[Measure::util] / 100),
-                          1 - (measures[Measure::sm] / kFullSms),
-                          measures[Measure::clock_loss],
-                          measures[Measure::held_back],
-                          1.0};
-  const double loss = losses.at(static_cast<size_t>(leaf.loss));
+  double loss = 0;
+  switch (leaf.loss) {
+    case Loss::none:
+      break;
+    case Loss::waiting:
+      loss = 1 - (measures[Measure::util] / 100);
+      break;
+    case Loss::empty_sms:
+      loss = 1 - (measures[Measure::sm] / kFullSms);
+      break;
+    case Loss::clock:
+      loss = measures[Measure::clock_loss];
+      break;
+    case Loss::held_back:
+      loss = measures[Measure::held_back];
+      break;
+    case Loss::all:
+      loss = 1;
+      break;
+  }
   if (is_known(loss)) {
     return std::clamp(loss, 0.0, 1.0);
   }
   return 0;
 }
 
-std::vector<TreeStep> retrace(const Path& path, const Measures& means) {
+std::vector<TreeStep> explain_path(const TreePath& path, const Measures& means) {
   std::vector<TreeStep> steps;
   size_t at = 0;
   for (const char answer : path.answers) {
     const Question& q = kQuestions.at(at);
-    steps.push_back(
-        {describe_question(q), answer == '?' ? "" : format_threshold(means[q.measure], q.unit), answer == 'y'});
+    TreeStep& step = steps.emplace_back(TreeStep{.question = describe_question(q), .yes = answer == 'y'});
+    if (answer != '?') {
+      step.measured = format_threshold(means[q.measure], q.unit);
+    }
     at = kNext.at(at).at(kAnswers.find(answer));
   }
   return steps;
@@ -214,14 +249,17 @@ std::string describe_tree() {
   std::string out = "| | Question | Yes | No | Not recorded |\n|---|---|---|---|---|\n";
   for (const Question& q : kQuestions) {
     out += fmt::format("| {} | {} | {} | {} | {} |\n", link(q.name), describe_question(q), link(q.yes), link(q.no),
-                       link(q.unknown.empty() ? q.no : q.unknown));
+                       link(q.if_unknown()));
   }
   constexpr std::array kLosses{"not measured",          "100% less the utilisation", "SM activity short of 90%",
                                "the clock's shortfall", "the gap to the slow GPU",   "all"};
-  out += "\n| End | Finding | Meaning | Whose matter | Time lost |\n|---|---|---|---|---|\n";
+  out += "\n| End | Finding | Meaning | Blame | Time lost |\n|---|---|---|---|---|\n";
   for (const Leaf& leaf : kLeaves) {
-    out += fmt::format("| **{}** | {} | {} | {} | {} |\n", leaf.name,
-                       leaf.cause ? fmt::format("`{}`", info(*leaf.cause).name) : "", leaf.words, name_of(leaf.blame),
+    std::string finding;
+    if (leaf.cause) {
+      finding = fmt::format("`{}`", info(*leaf.cause).name);
+    }
+    out += fmt::format("| **{}** | {} | {} | {} | {} |\n", leaf.name, finding, leaf.words, name_of(leaf.blame),
                        kLosses.at(static_cast<size_t>(leaf.loss)));
   }
   return out;

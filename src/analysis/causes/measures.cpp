@@ -13,8 +13,10 @@ double pcie_capacity(const GpuValues& values, std::string_view model) {
   if (values[Signal::pcie_gen] >= 3 && values[Signal::pcie_width] >= 1) {
     return kPerGen3Lane * std::exp2(values[Signal::pcie_gen] - 3) * values[Signal::pcie_width];
   }
-  const double known = describe_model(model).host_copy;
-  return (known > 0 ? known : 20) * 1e9;
+  if (const double gigabytes = describe_model(model).host_copy; gigabytes > 0) {
+    return gigabytes * 1e9;
+  }
+  return 20e9;
 }
 
 void measure_gpu(const GpuValues& values, const HostValues& host, std::string_view model, Measures& out) {
@@ -46,37 +48,47 @@ void measure_gpu(const GpuValues& values, const HostValues& host, std::string_vi
 void measure_host(const HostValues& values, Measures& out) {
   constexpr double kFewFaults = 5;
   const double faults = values[Signal::job_major_faults];
-  if (values.has(Signal::job_limit_hits)) {
-    out[Measure::paging] = values[Signal::job_limit_hits] > 0 ? faults : 0;
+  if (values[Signal::job_limit_hits] > 0) {
+    out[Measure::paging] = faults;
+  } else if (values.has(Signal::job_limit_hits)) {
+    out[Measure::paging] = 0;
   }
-  if (!(faults < kFewFaults)) {
+  if (is_unknown_or_at_least(faults, kFewFaults)) {
     out[Measure::memory_stall] = values[Signal::memory_pressure];
     out[Measure::swap_in] = values[Signal::swap_in];
   }
-  const bool job_wants_cpu = !(values[Signal::job_busiest_thread] < 0.5 && values[Signal::job_cores] < 1);
+  const bool job_needs_little_cpu = values[Signal::job_busiest_thread] < 0.5 && values[Signal::job_cores] < 1;
   out[Measure::throttled_periods] = values[Signal::job_throttled];
   out[Measure::network_load] = values[Signal::network_load];
   out[Measure::job_io_wait] = values[Signal::job_io_wait];
   out[Measure::io_pressure] = values[Signal::io_pressure];
   out[Measure::iowait] = values[Signal::cpu_iowait];
   out[Measure::disk_latency] = latency_under_load(values);
-  out[Measure::cpu_load] = std::fmax(values[Signal::job_cores] / values[Signal::job_allowed_cores],
-                                     job_wants_cpu ? values[Signal::cpu_busy] : kUnknown);
+  out[Measure::cpu_load] = values[Signal::job_cores] / values[Signal::job_allowed_cores];
+  if (!job_needs_little_cpu) {
+    out[Measure::cpu_load] = std::fmax(out[Measure::cpu_load], values[Signal::cpu_busy]);
+  }
 }
 
-// Needs the GPU's measures.
+// Works out what may explain the time in which the GPU waits. Call it after measure_gpu().
 void measure_waiting(const GpuValues& values, const HostValues& host, Measures& out) {
-  // The driver stages such a copy through a buffer of its own, on the calling thread, whatever the link could carry.
+  // The speed of a copy from pageable memory, in bytes per second. The driver passes it through a buffer of its own, on
+  // the calling thread, so a faster link does not help.
   constexpr double kPageableBytes = 10e9;
   constexpr double kFewestBytes = 2e9;
   const double busy = out[Measure::util] / 100;
   const double thread = host[Signal::job_busiest_thread];
   // A thread spins while it waits for the GPU, so as much of its time as the GPU was busy proves nothing.
-  out[Measure::busiest_thread] = busy < 1 && is_known(thread) ? std::max(thread - busy, 0.0) / (1 - busy) : thread;
+  out[Measure::busiest_thread] = thread;
+  if (busy < 1 && is_known(thread)) {
+    out[Measure::busiest_thread] = std::max(thread - busy, 0.0) / (1 - busy);
+  }
   const double bytes = std::fmax(values[Signal::pcie_rx_bytes], values[Signal::pcie_tx_bytes]);
   if (is_known(bytes) && busy < 1) {
-    const bool may_be_staged = bytes >= kFewestBytes && !(thread < 0.5);
-    out[Measure::slow_copies] = may_be_staged ? std::min(bytes / kPageableBytes / (1 - busy), 1.0) : 0;
+    out[Measure::slow_copies] = 0;
+    if (bytes >= kFewestBytes && is_unknown_or_at_least(thread, 0.5)) {
+      out[Measure::slow_copies] = std::min(bytes / kPageableBytes / (1 - busy), 1.0);
+    }
   }
 }
 
@@ -97,16 +109,16 @@ double utilization_of(const GpuValues& gpu) {
 bool is_unheld(const GpuValues& gpu) {
   // The driver keeps a little for itself, and a screen takes some.
   constexpr double kUnheldMib = 256;
-  return gpu[Signal::fb_used] < kUnheldMib && !(utilization_of(gpu) >= kQuietUtil);
+  return gpu[Signal::fb_used] < kUnheldMib && is_unknown_or_below(utilization_of(gpu), kQuietUtil);
 }
 
 double latency_under_load(const HostValues& disk) {
   constexpr double kStalled = 1000;
-  if (!(disk[Signal::disk_busy] >= 0.8)) {
-    if (disk.has(Signal::disk_busy)) {
-      return 0;
-    }
+  if (!disk.has(Signal::disk_busy)) {
     return kUnknown;
+  }
+  if (disk[Signal::disk_busy] < 0.8) {
+    return 0;
   }
   if (!disk.has(Signal::disk_latency) && disk[Signal::disk_queue] >= 1) {
     return kStalled;
@@ -114,7 +126,7 @@ double latency_under_load(const HostValues& disk) {
   return disk[Signal::disk_latency];
 }
 
-Measures measure(const GpuValues& gpu, const HostValues& host, std::string_view gpu_model) {
+Measures compute_measures(const GpuValues& gpu, const HostValues& host, std::string_view gpu_model) {
   Measures out;
   measure_gpu(gpu, host, gpu_model, out);
   measure_host(host, out);
@@ -123,7 +135,9 @@ Measures measure(const GpuValues& gpu, const HostValues& host, std::string_view 
   constexpr double kAbsurd = 1e15;
   for (size_t at = 0; at < static_cast<size_t>(Measure::count); ++at) {
     double& value = out[static_cast<Measure>(at)];
-    value = std::abs(value) < kAbsurd ? value : kUnknown;
+    if (std::abs(value) >= kAbsurd) {
+      value = kUnknown;
+    }
   }
   return out;
 }

@@ -18,7 +18,7 @@ double reading(const GpuValues& values, size_t at) {
 
 }  // namespace
 
-void Group::add(const GpuValues& values) {
+void PeerGroup::add(const GpuValues& values) {
   constexpr size_t kUsualSize = 8;
   for (size_t at = 0; at < kCompared.size(); ++at) {
     if (const double value = reading(values, at); is_known(value)) {
@@ -29,15 +29,27 @@ void Group::add(const GpuValues& values) {
   }
 }
 
-GpuValues Group::medians_without(const GpuValues* member) const {
+GpuValues PeerGroup::medians_without(const GpuValues* member) const {
   GpuValues medians;
   for (size_t at = 0; at < kCompared.size(); ++at) {
     const std::vector<double>& sorted = sorted_.at(at);
-    const double own = member != nullptr ? reading(*member, at) : kUnknown;
-    if (const size_t count = sorted.size() - (is_known(own) ? 1 : 0); count > 0) {
-      const size_t middle = (count - 1) / 2;
-      medians.at(kCompared.at(at)) = sorted[own <= sorted[middle] ? middle + 1 : middle];
+    double own = kUnknown;
+    if (member != nullptr) {
+      own = reading(*member, at);
     }
+    size_t count = sorted.size();
+    if (is_known(own)) {
+      --count;
+    }
+    if (count == 0) {
+      continue;
+    }
+    // The member's own value is still in the list, so step over it.
+    size_t middle = (count - 1) / 2;
+    if (own <= sorted[middle]) {
+      ++middle;
+    }
+    medians.at(kCompared.at(at)) = sorted[middle];
   }
   return medians;
 }
@@ -52,10 +64,11 @@ double gap_to_others(const GpuValues& own, bool is_slowed, const GpuValues& othe
   if (parties < 3 || util < kQuietUtil || usual < kQuietUtil) {
     return 0;
   }
-  // It computes while the others spin; it waits for its data while they spin; it computes while they sleep.
+  // It computes while the others spin.
   if (usual >= kBusyUtil && own[Signal::sm_active] >= others[Signal::sm_active] + 0.2) {
     return 1 - (others[Signal::sm_active] / own[Signal::sm_active]);
   }
+  // It waits for its data while they spin, or it computes while they sleep.
   if ((usual >= 90 && util <= usual - 25) || util >= usual + 25) {
     return std::abs(util - usual) / 100;
   }

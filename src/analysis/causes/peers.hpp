@@ -1,6 +1,6 @@
 #pragma once
 
-// One GPU held against others.
+// Compares one GPU with others.
 
 #include <vector>
 
@@ -8,20 +8,21 @@
 
 namespace gpusleuth::analysis {
 
-// Some GPUs' readings, sorted once so that each can be held against the median of the others.
-class Group {
+// The readings of some GPUs, sorted once so that each can be compared with the median of the others. It keeps the
+// utilisation, SM activity, temperature, clock and power.
+class PeerGroup {
  public:
   void add(const GpuValues& values);
 
-  // `member` is null, or has been added.
+  // Returns the medians of all but `member`, which is null or has been added. Other signals are unknown.
   [[nodiscard]] GpuValues medians_without(const GpuValues* member) const;
 
  private:
   std::array<std::vector<double>, 5> sorted_;
 };
 
-// The share of the others' time that a GPU costs them, if it looks like the one that they wait for. `parties` are the
-// GPUs or the nodes that are compared, its own among them.
+// If a GPU looks like the one that the others wait for, returns the share of their time that it costs them, and else 0.
+// `others` are their medians. `parties` counts the GPUs or nodes that are compared, this one included.
 double gap_to_others(const GpuValues& own, bool is_slowed, const GpuValues& others, size_t parties);
 
 }  // namespace gpusleuth::analysis

@@ -12,11 +12,11 @@ namespace {
 
 constexpr double kRoundingError = 1e-9;  // in GPU-hours
 
-// Without a price, no part of a cost is known to be nothing.
+// Returns the $0 for a part of a cost. Without a price, even that is unknown.
 double zero_if_known(double dollars) { return is_known(dollars) ? 0 : kUnknown; }
 
-// Time without a utilisation is not judged, and is taken to be like the rest. Where there is no rest, the job's name
-// and the memory tell.
+// Returns the share of a period in which a job held the GPU. Time without a utilisation is not judged, and is taken to
+// be like the rest. If there is no rest, the job's name and the GPU's memory decide.
 double held_share_of(const EntitySummary& period, const MonthEnd& sums) {
   if (const double judged = sums.held_seconds + sums.free_seconds; judged > 0) {
     return sums.held_seconds / judged;
@@ -27,7 +27,7 @@ double held_share_of(const EntitySummary& period, const MonthEnd& sums) {
   return 1;
 }
 
-// Of an instance, in seconds of a whole GPU.
+// Returns the part of a whole GPU that the entity is: less than 1 for a MIG instance.
 double gpu_share_of(const Entity& entity) {
   if (is_mig_instance(entity)) {
     return mig_share(cut(entity.model, " ").second, entity.trait(traits::kParentModel));
@@ -35,13 +35,16 @@ double gpu_share_of(const Entity& entity) {
   return 1;
 }
 
-// In seconds of a whole GPU. The instances of a split GPU say what is held, but for the time in which it was whole or
-// dead.
+// Splits a period by month, in seconds of a whole GPU. For a GPU that `is_split` by MIG, its instances say what is
+// held, so only the time in which it was whole or dead counts as held here.
 std::vector<analysis::MonthPart> month_parts_of(const EntitySummary& period, bool is_split) {
   std::vector<analysis::MonthPart> running_sums;
   const auto add = [&](const MonthEnd& sums) {
     const double seconds = sums.seconds * gpu_share_of(period.entity);
-    const double held = is_split ? std::min(sums.held_seconds, seconds) : seconds * held_share_of(period, sums);
+    double held = seconds * held_share_of(period, sums);
+    if (is_split) {
+      held = std::min(sums.held_seconds, seconds);
+    }
     running_sums.push_back({sums.month, seconds, held, held * sums.lost_share});
   };
   std::ranges::for_each(period.month_ends, add);
@@ -58,17 +61,42 @@ CostRow held_figures(double seconds, double lost_seconds, const Cost::Price& pri
           .free = zero_if_known(dollars)};
 }
 
-// Where a log has the utilisation of a whole GPU beside that of its instances, only one of them may be billed.
-bool is_billed_through_its_gpu(const EntitySummary& instance, std::span<const EntitySummary> periods) {
-  const std::string parent = mig_parent_of(instance.entity);
-  return std::ranges::any_of(periods, [&](const EntitySummary& other) {
-    const bool is_whole_gpu = other.entity.kind == EntityKind::gpu && !is_mig_instance(other.entity);
-    return is_whole_gpu && (parent.empty() || (other.entity.name == parent && other.used &&
-                                               other.held_seconds > other.seconds - (instance.seconds / 2)));
-  });
-}
+// Where a log has the utilisation of a whole GPU beside that of its instances, only one of the two may be billed. This
+// says which, for the periods of one host. It points into them.
+class WholeGpus {
+ public:
+  explicit WholeGpus(std::span<const EntitySummary> periods) {
+    const auto unheld_seconds = [](const EntitySummary& period) { return period.seconds - period.held_seconds; };
+    for (const EntitySummary& period : periods) {
+      if (period.entity.kind != EntityKind::gpu || is_mig_instance(period.entity)) {
+        continue;
+      }
+      has_any_ = true;
+      if (period.used) {
+        const EntitySummary*& best = most_held_[period.entity.name];
+        if (best == nullptr || unheld_seconds(period) < unheld_seconds(*best)) {
+          best = &period;
+        }
+      }
+    }
+  }
 
-// Readings from one time to another, which fill that share of it.
+  // Whether the instance's time is billed as that of its GPU.
+  [[nodiscard]] bool cover(const EntitySummary& instance) const {
+    const std::string parent = mig_parent_of(instance.entity);
+    if (parent.empty()) {
+      return has_any_;
+    }
+    const auto gpu = most_held_.find(parent);
+    return gpu != most_held_.end() && gpu->second->held_seconds > gpu->second->seconds - (instance.seconds / 2);
+  }
+
+ private:
+  bool has_any_ = false;
+  std::map<std::string_view, const EntitySummary*> most_held_;  // by name: the period with the least unheld time
+};
+
+// A span of time, of which readings cover the share `density`.
 struct Stretch {
   double from = 0;
   double to = 0;
@@ -77,7 +105,7 @@ struct Stretch {
   bool operator==(const Stretch&) const = default;
 };
 
-// Each moment counts by the densest stretch that holds it.
+// Returns the seconds that the stretches cover together. Where they overlap, the densest counts.
 double length_of(const std::vector<Stretch>& stretches) {
   std::vector<std::tuple<double, bool, double>> edges;  // the time, whether a stretch ends there, and its density
   for (const Stretch& stretch : stretches) {
@@ -129,10 +157,15 @@ CostRow Bill::Gpu::free() const {
   return sum;
 }
 
+// Returns the whole GPU that the entity is, or is an instance of. It is added and priced when first seen.
 Bill::Gpu& Bill::gpu_of(const Entity& entity) {
-  const bool is_instance = is_mig_instance(entity);
-  const std::string model = is_instance ? entity.trait(traits::kParentModel) : entity.model;
-  const auto [place, is_new] = gpus_[entity.host].try_emplace(is_instance ? mig_parent_of(entity) : entity.name);
+  std::string model = entity.model;
+  std::string name = entity.name;
+  if (is_mig_instance(entity)) {
+    model = entity.trait(traits::kParentModel);
+    name = mig_parent_of(entity);
+  }
+  const auto [place, is_new] = gpus_[entity.host].try_emplace(name);
   Gpu& gpu = place->second;
   if (is_new || (!model.empty() && model != gpu.price.model)) {
     gpu.price = price_of(model, prices_);
@@ -141,8 +174,8 @@ Bill::Gpu& Bill::gpu_of(const Entity& entity) {
   return gpu;
 }
 
-CostRow Bill::book_held(const EntitySummary& period, const Gpu& gpu, double seconds, bool is_earlier) {
-  if (!(seconds > 0)) {
+CostRow Bill::add_held_time(const EntitySummary& period, const Gpu& gpu, double seconds, bool is_earlier) {
+  if (!is_known(seconds) || seconds <= 0) {
     return {};
   }
   Account entry{held_figures(seconds, seconds * period.lost_share, gpu.price)};
@@ -153,20 +186,20 @@ CostRow Bill::book_held(const EntitySummary& period, const Gpu& gpu, double seco
     entry.losses[*period.costliest] = entry.all.wasted_gpu_hours;
   }
   entry.seen = period.covered_to;
-  book_holders(period.entity, entry);
+  add_to_owners(period.entity, entry);
   held_.add(entry);
   return entry.all;
 }
 
-void Bill::book_holders(const Entity& gpu, const Account& entry) {
+void Bill::add_to_owners(const Entity& gpu, const Account& entry) {
   const auto share_out = [&](const std::string& key, Accounts& accounts) {
-    const std::vector<std::string_view> holders = holders_of(gpu, key);
-    const double share = 1 / static_cast<double>(holders.size());
+    const std::vector<std::string_view> owners = owners_of(gpu, key);
+    const double share = 1 / static_cast<double>(owners.size());
     Account part{part_of(entry.all, share), part_of(entry.earlier, share), entry.losses, entry.seen};
     for (auto& [cause, hours] : part.losses) {
       hours *= share;
     }
-    for (const std::string_view name : holders) {
+    for (const std::string_view name : owners) {
       accounts[std::string(name)].add(part);
     }
   };
@@ -184,7 +217,7 @@ void Bill::book_holders(const Entity& gpu, const Account& entry) {
   }
 }
 
-// A label that has not been seen yet names none of the time so far.
+// For a label that has not been seen yet, all time so far belongs to the unknown owner.
 Bill::Accounts Bill::accounts_by_label(const std::string& key) const {
   if (const auto found = labels_.find(key); found != labels_.end()) {
     return found->second;
@@ -192,7 +225,7 @@ Bill::Accounts Bill::accounts_by_label(const std::string& key) const {
   if (held_.all.gpu_hours > 0) {
     return Accounts{{"", held_}};
   }
-  return Accounts();
+  return {};
 }
 
 void Bill::add_period(const EntitySummary& period, Gpu& gpu, bool is_split) {
@@ -201,7 +234,7 @@ void Bill::add_period(const EntitySummary& period, Gpu& gpu, bool is_split) {
   gpu.to = std::fmax(gpu.to, period.covered_to);
   double held_seconds = 0;
   for (const analysis::MonthPart& part : month_parts_of(period, is_split)) {
-    if (!(part.seconds > 0)) {
+    if (!is_known(part.seconds) || part.seconds <= 0) {
       continue;
     }
     if (part.held_seconds > 0) {
@@ -220,7 +253,7 @@ void Bill::add_period(const EntitySummary& period, Gpu& gpu, bool is_split) {
       free.split_seconds += rest;
     }
   }
-  gpu.held.add(book_held(period, gpu, held_seconds, false));
+  gpu.held.add(add_held_time(period, gpu, held_seconds, false));
 }
 
 void Bill::add(std::span<const EntitySummary> periods) {
@@ -230,17 +263,19 @@ void Bill::add(std::span<const EntitySummary> periods) {
       split.insert(mig_parent_of(period.entity));
     }
   }
+  const WholeGpus whole_gpus(periods);
   for (const EntitySummary& period : periods) {
     const Entity& entity = period.entity;
     const bool is_instance = is_mig_instance(entity);
-    if (entity.kind == EntityKind::gpu && period.seconds > 0 &&
-        !(is_instance && is_billed_through_its_gpu(period, periods))) {
+    if (entity.kind == EntityKind::gpu && period.seconds > 0 && !(is_instance && whole_gpus.cover(period))) {
       add_period(period, gpu_of(entity), !is_instance && split.contains(entity.name));
     }
   }
 }
 
-void Bill::add_earlier(const EntitySummary& gpu, double seconds) { book_held(gpu, gpu_of(gpu.entity), seconds, true); }
+void Bill::add_earlier(const EntitySummary& gpu, double seconds) {
+  add_held_time(gpu, gpu_of(gpu.entity), seconds, true);
+}
 
 void Bill::merge_jobs_before(double time) {
   Accounts& jobs = groups_.front();
@@ -287,7 +322,10 @@ Bill::Account Bill::free_account() const {
 
 Cost Bill::sum_up(const Bill& pace) const {
   const double covered = pace.covered_seconds();
-  const double spans_in_month = covered > 0 ? Cost::kHoursPerMonth * 3600 / covered : kUnknown;
+  double spans_in_month = kUnknown;
+  if (covered > 0) {
+    spans_in_month = Cost::kHoursPerMonth * 3600 / covered;
+  }
   const auto row_of = [&](CostRow::Kind kind, std::string name, const Account& account, const Account& paced) {
     constexpr double kSmallestLoss = 0.02;
     CostRow row = account.all;
@@ -302,7 +340,10 @@ Cost Bill::sum_up(const Bill& pace) const {
     return row;
   };
   const Account free = free_account();
-  const Account paced_free = &pace == this ? free : pace.free_account();
+  Account paced_free = free;
+  if (&pace != this) {
+    paced_free = pace.free_account();
+  }
   Account total = held_;
   total.add(free);
   Account paced_total = pace.held_;

@@ -10,7 +10,8 @@
 
 namespace gpusleuth {
 
-// Each second of a GPU is booked once in the total, and once in each group of rows.
+// Sums up the hours and dollars of GPUs. Each second of a GPU counts once in the total, and once in each group of rows.
+// It is for one thread.
 class Bill {
  public:
   // Gives the name under which a GPU's job is listed.
@@ -19,39 +20,41 @@ class Bill {
   explicit Bill(Prices prices, JobNamer name_job = &Entity::workload)
       : prices_(std::move(prices)), name_job_(std::move(name_job)) {}
 
-  // Books the periods of one host's GPUs. A host's may come in several calls. Other entities are passed over.
+  // Adds the periods of one host's GPUs, which may come in several calls. Other kinds of entity are skipped.
   void add(std::span<const EntitySummary> periods);
 
-  // Books time in which a GPU was held before the readings began. It is no part of the forecast.
+  // Adds time in which a GPU was held before the readings began. It is left out of the monthly forecast.
   void add_earlier(const EntitySummary& gpu, double seconds);
 
-  // The jobs that were last seen before then are merged into the row of the others.
+  // Merges the jobs that were last seen before that Unix time into the row "(others)".
   void merge_jobs_before(double time);
 
   // The length of the time that has readings, without its gaps.
   [[nodiscard]] double covered_seconds() const;
 
-  // Every row's month is at its mean pace over the covered time: of this bill, or of the one that is given.
+  // Returns the bill's rows. Their monthly forecasts come from this bill, or else from `pace`, such as one of only the
+  // recent past.
   [[nodiscard]] Cost sum_up() const { return sum_up(*this); }
   [[nodiscard]] Cost sum_up(const Bill& pace) const;
 
-  // What a whole GPU has cost, with its instances. Nothing for one that was never booked.
+  // Returns what a whole GPU has cost, with its instances. Absent for one that was never added.
   [[nodiscard]] std::optional<CostRow> of_gpu(const std::string& host, const std::string& name) const;
 
-  // The same time by calendar month, but for that of add_earlier().
+  // Returns the same time by calendar month, without that of add_earlier().
   [[nodiscard]] std::map<Month, MonthBill> months() const;
 
  private:
+  // The sums behind one row.
   struct Account {
     CostRow all;
     CostRow earlier;                     // the part of it that is no part of the forecast
     std::map<FindingId, double> losses;  // in GPU-hours
-    double seen = 0;
+    double seen = 0;                     // Unix time of its last reading
 
     void add(const Account& other);
   };
 
-  // A GPU's free time is worked out last, since its MIG instances may be booked before or after it.
+  // A GPU's free time is worked out last, since its MIG instances may be added before or after it.
   struct FreeTime {
     double seconds = 0;
     double split_seconds = 0;          // in which it was split, and known whole
@@ -65,7 +68,7 @@ class Bill {
     CostRow held;
     std::map<Month, FreeTime> free_time;            // for each month in which it was read
     std::map<std::string, double> sampled_seconds;  // by the name of the GPU or of an instance
-    double from = kUnknown;
+    double from = kUnknown;                         // Unix times of its first and last readings
     double to = kUnknown;
 
     [[nodiscard]] CostRow free(const FreeTime& time) const;
@@ -76,8 +79,8 @@ class Bill {
 
   void add_period(const EntitySummary& period, Gpu& gpu, bool is_split);
   Gpu& gpu_of(const Entity& entity);
-  CostRow book_held(const EntitySummary& period, const Gpu& gpu, double seconds, bool is_earlier);
-  void book_holders(const Entity& gpu, const Account& entry);
+  CostRow add_held_time(const EntitySummary& period, const Gpu& gpu, double seconds, bool is_earlier);
+  void add_to_owners(const Entity& gpu, const Account& entry);
   [[nodiscard]] Accounts accounts_by_label(const std::string& key) const;
   [[nodiscard]] Account free_account() const;
 

@@ -11,7 +11,8 @@ namespace gpusleuth {
 
 namespace {
 
-// A MIG instance's is by its compute slices, as in every bill. AMD's partitions are of one size.
+// Returns the instance's part of its GPU. A MIG instance counts by its compute slices, as in every bill. AMD's
+// partitions are all of one size.
 double instance_share_of(const Gpu& gpu, const GpuInstance& instance) {
   if (gpu.identity.vendor == Vendor::nvidia) {
     return mig_share(instance.profile, gpu.identity[Attribute::model]);
@@ -19,21 +20,26 @@ double instance_share_of(const Gpu& gpu, const GpuInstance& instance) {
   return 1 / static_cast<double>(gpu.instances.size());
 }
 
-// Of the whole GPU. Those who share split it by the memory that they hold.
-double instance_share_of(const Gpu& gpu, const Tenant& tenant) {
-  const auto instance = std::ranges::find(gpu.instances, tenant.instance, &GpuInstance::id);
-  const double part = instance != gpu.instances.end() ? instance_share_of(gpu, *instance) : 1;
+// Returns the tenant's part of the whole GPU. Tenants of the same instance split it by the memory that they hold, or
+// evenly if that is not known.
+double tenant_share_of(const Gpu& gpu, const Tenant& tenant) {
+  double part = 1;
+  if (const auto instance = std::ranges::find(gpu.instances, tenant.instance, &GpuInstance::id);
+      instance != gpu.instances.end()) {
+    part = instance_share_of(gpu, *instance);
+  }
   double sharers = 0;
   double memory = 0;
   for (const Tenant& other : gpu.tenants) {
     if (other.instance == tenant.instance) {
       ++sharers;
-    }
-    if (other.instance == tenant.instance) {
       memory += usage_of(gpu, other).memory_bytes.value_or(kUnknown);
     }
   }
-  return part * (memory > 0 ? usage_of(gpu, tenant).memory_bytes.value_or(0) / memory : 1 / sharers);
+  if (memory > 0) {
+    return part * (usage_of(gpu, tenant).memory_bytes.value_or(0) / memory);
+  }
+  return part * (1 / sharers);
 }
 
 }  // namespace
@@ -46,7 +52,7 @@ double CostMeter::loss_of(const std::string& gpu) const {
   return found->second;
 }
 
-void CostMeter::take_instances(const Gpu& gpu, Account& account) const {
+void CostMeter::update_instances(const Gpu& gpu, Account& account) const {
   account.is_split = gpu.identity.vendor == Vendor::nvidia && !gpu.instances.empty();
   double held = 0;
   double lost = 0;
@@ -59,7 +65,10 @@ void CostMeter::take_instances(const Gpu& gpu, Account& account) const {
   }
   if (account.is_split) {
     account.spending.held_share = std::min(held, 1.0);
-    account.spending.lost_share = held > 0 ? lost / held : 0;
+    account.spending.lost_share = 0;
+    if (held > 0) {
+      account.spending.lost_share = lost / held;
+    }
   }
 }
 
@@ -68,15 +77,19 @@ void CostMeter::share_out(const Gpu& gpu, Account& account, double time) {
   std::vector<JobSpending> weights;
   JobSpending all;
   for (const Tenant& tenant : gpu.tenants) {
-    const bool is_mig = tenant.instance && gpu.identity.vendor == Vendor::nvidia;
-    const double loss = is_mig ? loss_of(fmt::format("{}.{}", name, *tenant.instance)) : account.spending.lost_share;
-    const double share = instance_share_of(gpu, tenant);
-    const double lost = is_down(gpu.state) ? share : share * loss;
+    double loss = account.spending.lost_share;
+    if (is_down(gpu.state)) {
+      loss = 1;
+    } else if (tenant.instance && gpu.identity.vendor == Vendor::nvidia) {
+      loss = loss_of(fmt::format("{}.{}", name, *tenant.instance));
+    }
+    const double share = tenant_share_of(gpu, tenant);
+    const double lost = share * loss;
     weights.push_back({share - lost, lost});
     all.working += share - lost;
     all.wasted += lost;
   }
-  // What processes hold that are no job's stays unshared.
+  // The part that processes of no known job hold is billed to no job.
   const GpuSpending& now = account.spending;
   constexpr double kTiny = 1e-12;
   all.working = std::max({all.working, now.held_share * (1 - now.lost_share), kTiny});
@@ -95,16 +108,22 @@ void CostMeter::observe(const Frame& frame) {
   constexpr double kKeptSeconds = 60;
   constexpr size_t kMostJobs = 1024;
   for (const Gpu& gpu : frame.gpus) {
-    const auto account = gpu.index ? accounts_.find(std::to_string(*gpu.index)) : accounts_.end();
+    if (!gpu.index) {
+      continue;
+    }
+    const auto account = accounts_.find(std::to_string(*gpu.index));
     if (account == accounts_.end()) {
       continue;
     }
     if (is_known(account->second.spending.price.per_hour)) {
       share_out(gpu, account->second, frame.time);
     }
-    take_instances(gpu, account->second);
+    update_instances(gpu, account->second);
   }
-  const double kept = jobs_.size() < kMostJobs ? kKeptSeconds : 0;
+  double kept = kKeptSeconds;
+  if (jobs_.size() >= kMostJobs) {
+    kept = 0;
+  }
   std::erase_if(jobs_, [&](const auto& job) { return std::abs(frame.time - job.second.seen) > kept; });
 }
 

@@ -14,7 +14,7 @@ struct MonthPart {
 
 // Turns the running sums at each month's end, the last of which are the whole, into what each month has added.
 //
-// The analyser may change its mind on the minutes before a month's end, as when a pause turns out to be a job's start.
+// The analyser may revise its view of the minutes before a month's end, as when a pause turns out to be a job's start.
 // The later view then corrects the earlier month, so that no part is negative and the parts sum to the whole.
 std::vector<MonthPart> split_by_month(std::vector<MonthPart> running_sums);
 

@@ -5,7 +5,7 @@
 namespace gpusleuth::analysis {
 namespace {
 
-// What its dead time is put down to.
+// Returns the finding that explains the time in which the GPU was dead.
 FindingId death_of(const GpuTrack& track) {
   if (track.frozen.episodes.count > 0) {
     return FindingId::gpu_frozen;
@@ -20,13 +20,15 @@ FindingId death_of(const GpuTrack& track) {
 }  // namespace
 
 EntitySummary sum_up(const JobPeriod& period) {
-  const Ledger& ledger = period.ledger;
+  const TimeBreakdown& breakdown = period.breakdown;
   const GpuTrack& track = *period.track;
   EntitySummary summary{*track.entity, track.windows.whole_seconds, track.windows.whole.get().to_values(),
-                        !ledger.tallies.empty()};
-  summary.held_seconds = ledger.judged_seconds() + ledger.startup_seconds + ledger.dead_seconds;
-  summary.free_seconds = ledger.unused_seconds;
-  summary.joules = summary.held_seconds > 0 ? track.joules : kUnknown;
+                        !breakdown.tallies.empty()};
+  summary.held_seconds = breakdown.judged_seconds() + breakdown.startup_seconds + breakdown.dead_seconds;
+  summary.free_seconds = breakdown.unused_seconds;
+  if (summary.held_seconds > 0) {
+    summary.joules = track.joules;
+  }
   summary.covered_from = track.windows.clock().covered_from();
   summary.covered_to = track.windows.clock().covered_to();
   // A GPU that is down is paid for after its readings end.
@@ -40,10 +42,10 @@ EntitySummary sum_up(const JobPeriod& period) {
   summary.is_current = period.is_current;
   summary.is_held = period.is_current &&
                     (!track.entity->workload.empty() || (summary.held_seconds > 0 && !is_unheld(track.windows.last)));
-  double lost = ledger.dead_seconds;
+  double lost = breakdown.dead_seconds;
   std::map<FindingId, double> losses{{death_of(track), lost}};
   CompactValueMeans busy;
-  for (const auto& [path, tally] : ledger.tallies) {
+  for (const auto& [path, tally] : breakdown.tallies) {
     lost += tally.lost_seconds;
     losses[path.leaf->cause.value_or(FindingId::cause_busy)] += tally.lost_seconds;
     if (tally.measures.get()[Measure::util] >= kBusyUtil) {

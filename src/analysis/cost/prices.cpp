@@ -20,7 +20,13 @@ constexpr auto kTable = std::to_array<std::pair<std::string_view, double>>({
 bool is_priced_as(const std::string& model, const std::string& part) {
   const bool is_whole_name =
       std::ranges::any_of(kTable, [&](const auto& entry) { return is_model(entry.first, part); });
-  return part.empty() || is_model(model, is_whole_name ? part : part + "*");
+  if (part.empty()) {
+    return true;
+  }
+  if (is_whole_name) {
+    return is_model(model, part);
+  }
+  return is_model(model, part + "*");
 }
 
 }  // namespace
@@ -29,8 +35,15 @@ Result<Prices> parse_prices(std::string_view text) {
   Prices prices;
   size_t for_all = 0;
   for (const std::string_view entry : split(text, ',')) {
-    const auto [model, amount] = contains(entry, "=") ? cut(entry, "=") : std::pair(std::string_view(), entry);
-    const auto price = parse_number<double>(trim(amount).starts_with('$') ? trim(amount).substr(1) : amount);
+    std::string_view model;
+    std::string_view amount = entry;
+    if (contains(entry, "=")) {
+      std::tie(model, amount) = cut(entry, "=");
+    }
+    if (trim(amount).starts_with('$')) {
+      amount = trim(amount).substr(1);
+    }
+    const auto price = parse_number<double>(amount);
     if (trim(model).empty()) {
       ++for_all;
     }
@@ -50,7 +63,10 @@ Cost::Price price_of(const std::string& model, const Prices& own) {
     }
   }
   const auto* known = std::ranges::find_if(kTable, [&](const auto& entry) { return is_model(model, entry.first); });
-  return {model, known == kTable.end() ? kUnknown : known->second};
+  if (known == kTable.end()) {
+    return {model};
+  }
+  return {model, known->second};
 }
 
 std::string describe_prices() {

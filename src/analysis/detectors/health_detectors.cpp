@@ -4,15 +4,19 @@
 
 namespace gpusleuth::analysis {
 
-VitalSigns VitalSigns::of(const GpuValues& values) {
+KeyReadings KeyReadings::of(const GpuValues& values) {
   return {values[Signal::gpu_temp], values[Signal::sm_clock], values[Signal::power], utilization_of(values)};
 }
 
 void Episodes::extend(double since, double time) {
   if (!std::exchange(active, true)) {
     ++count;
-    // What showed it may reach back into the episode before.
-    begin_episode(list, list.empty() ? since : std::max(since, list.back().end));
+    // `since` may reach back into the episode before.
+    double start = since;
+    if (!list.empty()) {
+      start = std::max(since, list.back().end);
+    }
+    begin_episode(list, start);
   }
   first = std::fmin(first, since);
   last = list.back().end = time;
@@ -32,9 +36,12 @@ void FrozenDetector::observe(double time, const GpuValues& sample) {
   constexpr double kShortestSpan = 120;
   constexpr double kFewestToLearnFrom = 20;
   constexpr double kChance = 1e-5;
-  // No comparison with kUnknown holds, so a field that may be missing gets a stand-in.
-  // The profiling fields are not in every sample, which would look like a change.
-  const double util = sample.has(Signal::gpu_util) ? sample[Signal::gpu_util] : utilization_of(sample);
+  // The profiling fields are not in every sample, which would look like a change. So NVML's utilisation is preferred.
+  double util = sample[Signal::gpu_util];
+  if (!is_known(util)) {
+    util = utilization_of(sample);
+  }
+  // kUnknown is not equal to itself, so the two fields that may be missing become -1.
   const std::array now{sample[Signal::power], sample[Signal::gpu_temp], std::fmax(sample[Signal::sm_clock], -1),
                        std::fmax(util, -1)};
   if (!is_known(now[0]) && !is_known(now[1])) {
@@ -62,10 +69,11 @@ void FrozenDetector::observe(double time, const GpuValues& sample) {
   const bool improbable =
       busy && busy_samples_ >= kFewestToLearnFrom && std::pow(std::max(repeat_rate_, 0.02), repeats_) < kChance;
   if (repeats_ >= kFewestRepeats && time - since_ >= kShortestSpan && (energy_has_moved_ || improbable)) {
-    episodes.seconds += time - (episodes.active ? last_time_ : since_);
+    const double counted_until = episodes.active ? last_time_ : since_;
+    episodes.seconds += time - counted_until;
     episodes.extend(since_, time);
     last_time_ = time;
-    episodes.example = VitalSigns::of(sample);
+    episodes.example = KeyReadings::of(sample);
   }
 }
 
@@ -79,14 +87,14 @@ void FrozenDetector::skip(double seconds) {
 void HeatDetector::observe(double time, double seconds, const GpuValues& own, const GpuValues& peer) {
   constexpr double kWarm = 70;
   constexpr double kHot = 80;
-  constexpr double kPowerCapAlone = 4;
+  constexpr double kPowerCapAlone = 4;  // the clock events with only that bit set
   // Sound GPUs of one node differ by up to 15 degrees, with their place in the air flow.
   constexpr double kAbovePeers = 20;
   constexpr double kShortestSpan = 60;
   const double temperature = own[Signal::gpu_temp];
   const double clock = own[Signal::sm_clock];
   const double power = own[Signal::power];
-  if (!(utilization_of(own) >= kBusyUtil) || !is_known(temperature)) {
+  if (is_unknown_or_below(utilization_of(own), kBusyUtil) || !is_known(temperature)) {
     episodes.active = episodes.active && temperature >= kWarm;
     return;
   }
@@ -118,8 +126,8 @@ void HeatDetector::observe(double time, double seconds, const GpuValues& own, co
     // The best example is the hottest that has other GPUs beside it.
     if (std::pair(peer.has(Signal::gpu_temp), temperature) >=
         std::pair(is_known(peer_example.temperature), std::fmax(episodes.example.temperature, 0))) {
-      episodes.example = VitalSigns::of(own);
-      peer_example = VitalSigns::of(peer);
+      episodes.example = KeyReadings::of(own);
+      peer_example = KeyReadings::of(peer);
     }
   } else if (recent_.count() <= 2) {
     episodes.active = false;

@@ -10,16 +10,16 @@
 
 namespace gpusleuth::analysis {
 
-// The few readings by which a finding over time is shown.
-struct VitalSigns {
+// The few readings that a finding over time shows as evidence: degrees Celsius, MHz, watts and percent.
+struct KeyReadings {
   double temperature = kUnknown;
   double clock = kUnknown;
   double power = kUnknown;
   double utilization = kUnknown;
 
-  static VitalSigns of(const GpuValues& values);
+  static KeyReadings of(const GpuValues& values);
 
-  // Version 1 kept all readings.
+  // They are saved as a whole Values, since version 1 kept all readings.
   template <class Archive>
   void serialize(Archive& archive) {
     Values values;
@@ -32,15 +32,15 @@ struct VitalSigns {
   }
 };
 
-// All the times that one thing was seen.
+// All the times that a detector saw its fault. Times are Unix seconds.
 struct Episodes {
   double count = 0;
   double first = kUnknown;
   double last = kUnknown;
-  double seconds = 0;
-  bool active = false;
-  VitalSigns example;
-  std::vector<Episode> list;
+  double seconds = 0;   // summed over the episodes
+  bool active = false;  // an episode is going on
+  KeyReadings example;
+  std::vector<Episode> list;  // the first and the latest of the `count` episodes
 
   template <class Archive>
   void serialize(Archive& archive) {
@@ -52,19 +52,22 @@ struct Episodes {
     }
   }
 
-  // It has held from `since` to `time`. That begins an episode, unless one is going on.
+  // Notes that the fault has held from `since` to `time`. That begins an episode, unless one is going on.
   void extend(double since, double time);
 
-  // `list`, of which only the last may still hold.
+  // Returns `list`, with the last episode marked as holding if it is still going on.
   [[nodiscard]] std::vector<Episode> all() const;
 };
 
-// An exporter goes on repeating a dead GPU's last values, often at 100% busy.
+// Notices readings that have stopped changing. An exporter goes on repeating a dead GPU's last values, often at 100%
+// busy. Repeats count only where chance cannot explain them: the energy counter has stopped too, or this GPU's busy
+// samples seldom repeat.
 class FrozenDetector {
  public:
   void observe(double time, const GpuValues& sample);
 
-  // Before a sample whose time has leapt, in either direction. The leap may be the clock's, and so shows no standstill.
+  // Call it before a sample whose time has jumped by `seconds`, in either direction. The clock may have been set, so
+  // that time does not count as frozen.
   void skip(double seconds);
 
   template <class Archive>
@@ -82,7 +85,7 @@ class FrozenDetector {
   double repeats_ = 0;
   double last_time_ = 0;
   double busy_samples_ = 0;
-  double repeat_rate_ = 0;  // of a busy GPU's samples, those that repeat the one before by chance
+  double repeat_rate_ = 0;  // the share of a busy GPU's samples that repeat the one before by chance
 };
 
 // What version 1 of the saved state holds of a GPU's Xids. A stream never reported them, so loading passes over it.
@@ -100,11 +103,11 @@ struct SavedXids {
   }
 };
 
-// A busy GPU that is hot and slow, beside others at like load or beside its own past. One that is above its limit is
-// for doctor's rule to find.
+// Notices a busy GPU that is hotter and slower than others at a similar load, or than it was before. A GPU that is
+// above its temperature limit is left to doctor's rule.
 class HeatDetector {
  public:
-  // `peer` holds the medians of the other busy GPUs of its model.
+  // Call it for each window. `peer` holds the medians of the other busy GPUs of its model.
   void observe(double time, double seconds, const GpuValues& own, const GpuValues& peer);
 
   template <class Archive>
@@ -116,15 +119,15 @@ class HeatDetector {
     archive(suspect_since_, own_best_clock_, power_at_best_, best_clock_);
   }
 
-  // The highest clock that it, or a GPU like it, has kept under load.
+  // Returns the highest clock in MHz that it, or a GPU of its model, has kept under load.
   [[nodiscard]] double best_clock() const { return best_clock_; }
   [[nodiscard]] bool is_slowed_now() const { return episodes.active && recent_[0]; }
 
   Episodes episodes;
-  VitalSigns peer_example;
+  KeyReadings peer_example;
 
  private:
-  std::bitset<10> recent_;  // busy windows, the newest first
+  std::bitset<10> recent_;  // whether it looked suspect in each of the last busy windows, the newest first
   double suspect_since_ = kUnknown;
   double own_best_clock_ = kUnknown;
   double power_at_best_ = kUnknown;

@@ -5,14 +5,14 @@
 namespace gpusleuth::analysis {
 
 void DropDetector::observe(double time, double seconds, double level) {
-  constexpr double kBlockSeconds = 30;
+  constexpr double kBucketSeconds = 30;
   if (!is_known(level) || seconds <= 0) {
     return;
   }
   open_.start = std::fmin(open_.start, time - seconds);
   open_.level += level * seconds;
   open_seconds_ += seconds;
-  if (open_seconds_ >= kBlockSeconds) {
+  if (open_seconds_ >= kBucketSeconds) {
     open_.level /= std::exchange(open_seconds_, 0);
     recent_.push_back(std::exchange(open_, {}));
     judge(time);
@@ -28,13 +28,15 @@ void DropDetector::judge(double now) {
   constexpr double kNoise = 4.5;
   now_ = now;
   if (recent_.size() > kRecent) {
-    usual_.insert(usual_.end(), drop_ ? 0 : 1, recent_.front().level);
+    if (!drop_) {
+      usual_.push_back(recent_.front().level);
+    }
     recent_.erase(recent_.begin());
   }
   if (usual_.size() > kMostUsual) {
     usual_.erase(usual_.begin());
   }
-  // It is not low if it is near the median or above, which counting shows without sorting.
+  // A shortcut for the usual case. Counting shows without a sort that the newest level is near the median or above.
   const auto is_near = [&](double usual) { return recent_.back().level >= kLowShare * usual; };
   if (usual_.size() < kFewestUsual ||
       (!drop_ && 2 * static_cast<size_t>(std::ranges::count_if(usual_, is_near)) >= usual_.size())) {
@@ -45,7 +47,7 @@ void DropDetector::judge(double now) {
   std::ranges::transform(levels, levels.begin(), [&](double level) { return std::abs(level - base); });
   const double limit = std::min(kLowShare * base, base - (kNoise * median_of(levels)));
   levels.clear();
-  std::ranges::transform(recent_, std::back_inserter(levels), &Block::level);
+  std::ranges::transform(recent_, std::back_inserter(levels), &Bucket::level);
   const auto low = static_cast<size_t>(std::ranges::count_if(levels, [&](double level) { return level < limit; }));
   if (drop_ && std::ranges::all_of(std::span(levels).last(3), [&](double level) { return level >= limit; })) {
     longest_dip_ = std::max(longest_dip_, now - drop_->onset);
@@ -65,12 +67,12 @@ std::optional<Drop> DropDetector::lasting() const {
 }
 
 void LeakDetector::observe(double time, double used_mib, double total_mib, double load) {
-  constexpr size_t kMostBlocks = 120;
+  constexpr size_t kMostBuckets = 120;
   if (!is_known(used_mib)) {
     return;
   }
   // Half of the memory freed is another job, or a restart.
-  if (!blocks_.empty() && used_mib < blocks_.back().floor / 2) {
+  if (!buckets_.empty() && used_mib < buckets_.back().floor / 2) {
     std::optional<Leak> ended = leak();
     const bool was_full = ended && (ended->ran_out || ended->to_mib >= 0.9 * total_mib_);
     *this = {};
@@ -84,22 +86,22 @@ void LeakDetector::observe(double time, double used_mib, double total_mib, doubl
   if (!is_known(load)) {
     load = 0;
   }
-  if (blocks_.empty() || time - blocks_.back().start >= block_seconds_) {
-    if (blocks_.size() == kMostBlocks) {
-      for (size_t at = 0; at < kMostBlocks / 2; ++at) {
-        const Block first = blocks_[2 * at];
-        const Block second = blocks_[(2 * at) + 1];
-        blocks_[at] = {first.start, std::min(first.floor, second.floor), (first.load + second.load) / 2};
+  if (buckets_.empty() || time - buckets_.back().start >= bucket_seconds_) {
+    if (buckets_.size() == kMostBuckets) {
+      for (size_t at = 0; at < kMostBuckets / 2; ++at) {
+        const Bucket first = buckets_[2 * at];
+        const Bucket second = buckets_[(2 * at) + 1];
+        buckets_[at] = {first.start, std::min(first.floor, second.floor), (first.load + second.load) / 2};
       }
-      blocks_.resize(kMostBlocks / 2);
-      block_seconds_ = (time - blocks_.front().start) / static_cast<double>(blocks_.size());
+      buckets_.resize(kMostBuckets / 2);
+      bucket_seconds_ = (time - buckets_.front().start) / static_cast<double>(buckets_.size());
     }
-    blocks_.push_back({time, used_mib, load});
-    in_block_ = 0;
+    buckets_.push_back({time, used_mib, load});
+    in_bucket_ = 0;
   }
-  Block& block = blocks_.back();
-  block.floor = std::min(block.floor, used_mib);
-  block.load += (load - block.load) / ++in_block_;
+  Bucket& bucket = buckets_.back();
+  bucket.floor = std::min(bucket.floor, used_mib);
+  bucket.load += (load - bucket.load) / ++in_bucket_;
 }
 
 std::optional<Leak> LeakDetector::leak() const {
@@ -107,19 +109,19 @@ std::optional<Leak> LeakDetector::leak() const {
   constexpr size_t kParts = 6;
   constexpr double kShortestSpan = 120;
   constexpr double kSmallestGrowthMib = 256;
-  const size_t size = blocks_.size() / kParts;
-  if (size < 3 || last_time_ - blocks_.front().start < kShortestSpan) {
+  const size_t size = buckets_.size() / kParts;
+  if (size < 3 || last_time_ - buckets_.front().start < kShortestSpan) {
     return ran_out_;
   }
-  std::array<Block, kParts> parts{};
+  std::array<Bucket, kParts> parts{};
   for (size_t at = 0; at < kParts; ++at) {
-    const auto part = std::span(blocks_).last((kParts - at) * size).first(size);
-    parts.at(at) = {part.front().start, std::ranges::min(part, {}, &Block::floor).floor, 0};
+    const auto part = std::span(buckets_).last((kParts - at) * size).first(size);
+    parts.at(at) = {part.front().start, std::ranges::min(part, {}, &Bucket::floor).floor, 0};
     std::ranges::for_each(part,
-                          [&](const Block& block) { parts.at(at).load += block.load / static_cast<double>(size); });
+                          [&](const Bucket& bucket) { parts.at(at).load += bucket.load / static_cast<double>(size); });
   }
-  const Block& first = parts[1];
-  const Block& last = parts.back();
+  const Bucket& first = parts[1];
+  const Bucket& last = parts.back();
   const double growth = last.floor - first.floor;
   // A cache that fills grows ever more slowly, and memory that follows the traffic grows with the load.
   for (size_t at = 2; at < kParts; ++at) {
@@ -131,7 +133,7 @@ std::optional<Leak> LeakDetector::leak() const {
     return ran_out_;
   }
   const double slope = growth / (last.start - first.start);
-  const double now = blocks_.back().floor;
+  const double now = buckets_.back().floor;
   return Leak{first.start, last_time_, first.floor, now, slope, (total_mib_ - std::fmin(now, total_mib_)) / slope};
 }
 

@@ -15,9 +15,10 @@ using State = StackReport::State;
 
 // A longer step between two samples means that we were stopped ourselves, and saw nothing.
 constexpr double kLongestStep = 3;
+// A hang must last this many times as long as the job's longest pause so far.
 constexpr double kPauseFactor = 3;
-// For a job that has shown no steady steps yet, and for a phase.
-constexpr double kPatientLimit = 600;
+// The limit in seconds for a job that has shown no steady steps yet, and for a phase such as a checkpoint.
+constexpr double kLongLimit = 600;
 // Watchdogs, launchers and experiment trackers stay below these.
 constexpr double kWorkingCores = 0.1;
 constexpr double kWorkingBytesPerSecond = 200e3;
@@ -29,23 +30,25 @@ bool works(const ProcessSample& process) {
   return process.cores >= kWorkingCores || (process.main_cores >= 0.5 && process.cores > 0);
 }
 
-// A rank that waits for a GPU spins on its CPU, at whatever line next needs that GPU. So ranks that are busy at no
-// telling line wait too, if there is a spinning GPU for each of them.
+// Returns the state of each rank. One that waits for a GPU spins on its CPU, at whatever line next needs that GPU. So
+// ranks that look busy count as waiting too, if there is a spinning GPU for each of them.
 std::vector<State> find_states(const JobRanks& job, size_t spinning_gpus) {
   std::vector<State> states;
   for (const Rank& rank : job.ranks) {
     const ProcessSample& process = *rank.process;
-    const bool computes = works(process) && !rank.doing.is_in_waiting_loop;
+    const bool computes = works(process) && !rank.activity.is_in_waiting_loop;
     if (process.state == 'T') {
       states.push_back(State::stopped);
-    } else if (rank.doing.wait == FrameRole::collective) {
+    } else if (rank.activity.wait == FrameRole::collective) {
       states.push_back(State::in_collective);
-    } else if (rank.doing.wait == FrameRole::device && (spinning_gpus > 0 || !computes)) {
+    } else if (rank.activity.wait == FrameRole::device && (spinning_gpus > 0 || !computes)) {
       states.push_back(State::waiting);
     } else if (process.state == 'D') {
       states.push_back(State::on_disk);
+    } else if (works(process)) {
+      states.push_back(State::busy);
     } else {
-      states.push_back(works(process) ? State::busy : State::asleep);
+      states.push_back(State::asleep);
     }
   }
   const auto may_spin = [](State state) { return is_waiting(state) || state == State::busy; };
@@ -55,16 +58,17 @@ std::vector<State> find_states(const JobRanks& job, size_t spinning_gpus) {
   return states;
 }
 
+// Whether a rank uses its CPU for something other than waiting.
 bool shows_life(const Rank& rank, State state, bool a_gpu_spins) {
   const ProcessSample& process = *rank.process;
   // Beside a GPU that spins, NCCL's threads spin as well.
   if (is_waiting(state) && a_gpu_spins) {
     return false;
   }
-  if (rank.doing.wait == FrameRole::own_threads) {
+  if (rank.activity.wait == FrameRole::own_threads) {
     return true;
   }
-  if (state == State::in_collective || rank.doing.is_in_waiting_loop || rank.doing.wait == FrameRole::poll) {
+  if (state == State::in_collective || rank.activity.is_in_waiting_loop || rank.activity.wait == FrameRole::poll) {
     return process.cores - process.main_cores >= kWorkingCores;
   }
   return process.main_cores > 0 || works(process);
@@ -118,18 +122,24 @@ bool HangDetector::has_stepped(const JobSample& sample) const {
 }
 
 double HangDetector::limit() const {
-  return given_limit_.value_or(
-      std::max(has_steady_steps() ? kDefaultLimit : kPatientLimit, kPauseFactor * longest_pause_));
+  const double least = has_steady_steps() ? kDefaultLimit : kLongLimit;
+  return given_limit_.value_or(std::max(least, kPauseFactor * longest_pause_));
 }
 
 HangDetector::GpuCount HangDetector::count_gpus(const JobSample& sample) const {
-  GpuCount count{.unknown = sample.has_unseen_gpu ? 1U : 0U};
+  GpuCount count;
+  if (sample.has_unseen_gpu) {
+    ++count.unknown;
+  }
   for (const Point& gpu : sample.gpus) {
     const double utilization = utilization_of(gpu.values);
-    const auto past = gpus_.find(gpu.entity->name);
+    GpuHistory past;
+    if (const auto known = gpus_.find(gpu.entity->name); known != gpus_.end()) {
+      past = known->second;
+    }
     if (!is_known(utilization)) {
       ++count.unknown;
-    } else if (looks_like_spin(gpu.values, past == gpus_.end() ? GpuPast() : past->second, gpu.entity->model)) {
+    } else if (looks_like_spin(gpu.values, past, gpu.entity->model)) {
       ++count.spinning;
     } else if (utilization >= 1) {
       ++count.working;
@@ -153,12 +163,12 @@ bool HangDetector::follow_stacks(const JobRanks& job) {
     const unsigned pid = pids.emplace_back(rank.process->pid);
     Stack& last = latest[pid] = std::move(last_stacks_[pid]);
     for (const Stack& stack : rank.process->stacks) {
-      if (is_same_place(stack, last, rank.doing.is_in_waiting_loop)) {
+      if (is_same_place(stack, last, rank.activity.is_in_waiting_loop)) {
         continue;
       }
       has_moved = true;
       last = stack;
-      if (!has_steady_steps() && rank.doing.phase == FrameRole::none &&
+      if (!has_steady_steps() && rank.activity.phase == FrameRole::none &&
           !seen_stacks_.insert(hash_of(stack) + pid).second) {
         ++returns_to_a_stack_;
       }
@@ -183,84 +193,89 @@ bool HangDetector::follow_io(const JobSample& sample, double seconds) {
   return recent_io_bytes_ >= enough;
 }
 
-void HangDetector::look_at(const JobSample& sample, double seconds, Look& look) {
-  look.gpus = count_gpus(sample);
-  look.has_stepped = has_stepped(sample);
-  look.has_moved = look.gpus.working > 0;
+void HangDetector::evaluate(const JobSample& sample, double seconds, Observation& seen) {
+  seen.gpus = count_gpus(sample);
+  seen.has_stepped = has_stepped(sample);
+  seen.has_moved = seen.gpus.working > 0;
   if (sample.processes.empty()) {
-    look.has_progress = look.has_life = true;
+    seen.has_progress = seen.has_life = true;
     return;
   }
-  look.job = find_ranks(sample.processes);
-  look.states = find_states(look.job, look.gpus.spinning);
-  look.has_moved = follow_stacks(look.job) || look.has_moved;
+  seen.job = find_ranks(sample.processes);
+  seen.states = find_states(seen.job, seen.gpus.spinning);
+  seen.has_moved = follow_stacks(seen.job) || seen.has_moved;
 
   std::set<unsigned> ranks;
-  for (size_t at = 0; at < look.job.ranks.size(); ++at) {
-    const Rank& rank = look.job.ranks[at];
+  for (size_t at = 0; at < seen.job.ranks.size(); ++at) {
+    const Rank& rank = seen.job.ranks[at];
     ranks.insert(rank.process->pid);
-    look.has_life = look.has_life || shows_life(rank, look.states[at], look.gpus.spinning > 0);
-    if (rank.doing.phase != FrameRole::none) {
-      look.in_phase = &rank;
+    seen.has_life = seen.has_life || shows_life(rank, seen.states[at], seen.gpus.spinning > 0);
+    if (rank.activity.phase != FrameRole::none) {
+      seen.in_phase = &rank;
     }
     // A launcher without ranks waits for the other nodes, at its start or its end.
-    if (rank.doing.is_launcher &&
+    if (rank.activity.is_launcher &&
         std::ranges::count(sample.processes, rank.process->pid, &ProcessSample::parent) == 0) {
-      look.is_held = true;
+      seen.is_held = true;
     }
   }
-  look.has_life = look.has_life || std::ranges::any_of(sample.processes, [&](const ProcessSample& process) {
+  seen.has_life = seen.has_life || std::ranges::any_of(sample.processes, [&](const ProcessSample& process) {
                     return !ranks.contains(process.pid) && works(process);
                   });
   // Where steps are counted, what only a background thread prints is no progress.
-  const bool output_counts = sample.has_printed && (steps_ == 0 || look.has_life);
-  look.has_progress = follow_io(sample, seconds) || look.has_stepped || look.has_moved || output_counts;
-  look.has_life = look.has_life || look.has_progress;
-  if (look.in_phase != nullptr && is_deadlock(look.job, look.states)) {
-    look.in_phase = nullptr;
+  const bool output_counts = sample.has_printed && (steps_ == 0 || seen.has_life);
+  seen.has_progress = follow_io(sample, seconds) || seen.has_stepped || seen.has_moved || output_counts;
+  seen.has_life = seen.has_life || seen.has_progress;
+  if (seen.in_phase != nullptr && is_deadlock(seen.job, seen.states)) {
+    seen.in_phase = nullptr;
   }
-  look.is_held = look.is_held || look.in_phase != nullptr || is_held_by_a_person(sample, look.job);
+  seen.is_held = seen.is_held || seen.in_phase != nullptr || is_held_by_a_person(sample, seen.job);
 }
 
-void HangDetector::advance_clocks(const Look& look, double seconds) {
-  if (look.has_progress && has_steady_steps()) {
+void HangDetector::advance_clocks(const Observation& seen, double seconds) {
+  if (seen.has_progress && has_steady_steps()) {
     longest_pause_ = std::max(longest_pause_, seconds_without_progress_);
   }
-  const auto advance = [&](double& clock, bool starts_anew) { clock = starts_anew ? 0 : clock + seconds; };
-  advance(seconds_without_progress_, look.has_progress || look.is_held);
-  advance(seconds_without_life_, look.has_life || look.is_held);
-  advance(lifeless_phase_seconds_, look.has_life || look.in_phase == nullptr);
-  if (look.gpus.working > 0) {
+  const auto advance = [&](double& clock, bool starts_anew) {
+    clock += seconds;
+    if (starts_anew) {
+      clock = 0;
+    }
+  };
+  advance(seconds_without_progress_, seen.has_progress || seen.is_held);
+  advance(seconds_without_life_, seen.has_life || seen.is_held);
+  advance(lifeless_phase_seconds_, seen.has_life || seen.in_phase == nullptr);
+  if (seen.gpus.working > 0) {
     gpu_work_seconds_ += seconds;
   }
 }
 
 // Ranks that die of a timeout move too, but not for long.
-void HangDetector::note_recovery(const Look& look, double time) {
+void HangDetector::note_recovery(const Observation& seen, double time) {
   constexpr double kLongestDeath = 5;
-  const bool is_at_work = look.has_moved || (look.has_progress && look.has_life && look.gpus.spinning == 0 &&
-                                             std::ranges::none_of(look.states, is_waiting));
-  if (look.job.ranks.size() < ranks_at_standstill_) {
+  const bool is_at_work = seen.has_moved || (seen.has_progress && seen.has_life && seen.gpus.spinning == 0 &&
+                                             std::ranges::none_of(seen.states, is_waiting));
+  if (seen.job.ranks.size() < ranks_at_standstill_) {
     first_move_since_.reset();
-  } else if (look.has_stepped || (is_at_work && time - first_move_since_.value_or(time) >= kLongestDeath)) {
+  } else if (seen.has_stepped || (is_at_work && time - first_move_since_.value_or(time) >= kLongestDeath)) {
     stood_still_ = false;
-  } else if (look.has_moved && !first_move_since_) {
+  } else if (seen.has_moved && !first_move_since_) {
     first_move_since_ = time;
   }
 }
 
-// Empty if the standstill is a hang beyond doubt.
-std::string HangDetector::find_doubt(const JobSample& sample, const Look& look) const {
-  const JobRanks& job = look.job;
+// Returns a sentence on why the standstill may not be a hang. It is empty if there is no doubt.
+std::string HangDetector::find_doubt(const JobSample& sample, const Observation& seen) const {
+  const JobRanks& job = seen.job;
   const bool has_stacks =
       std::ranges::none_of(job.ranks, [](const Rank& rank) { return rank.process->stacks.empty(); });
-  const bool is_alone = job.ranks.size() == 1 && job.world_size == 0 && look.states.front() != State::in_collective;
-  const bool all_wait = job.ended.empty() && std::ranges::all_of(look.states, is_waiting);
+  const bool is_alone = job.ranks.size() == 1 && job.world_size == 0 && seen.states.front() != State::in_collective;
+  const bool all_wait = job.ended.empty() && std::ranges::all_of(seen.states, is_waiting);
   if (!job.is_whole_job() && !is_alone && (all_wait || (!has_stacks && job.has_ranks_elsewhere()))) {
     return "The ranks here seem to wait for ranks elsewhere, which may be at work. Pass the output of all nodes to "
            "gpusleuth doctor.";
   }
-  if (look.gpus.unknown > 0) {
+  if (seen.gpus.unknown > 0) {
     return "It may be working on a GPU of which there are no readings.";
   }
   // A user who says what a step is and how long it may take has left no doubt.
@@ -279,31 +294,31 @@ std::string HangDetector::find_doubt(const JobSample& sample, const Look& look) 
   return "";
 }
 
-std::optional<Standstill> HangDetector::judge(const JobSample& sample, const Look& look) const {
-  if (look.in_phase != nullptr && look.in_phase->doing.phase < FrameRole::serving &&
-      lifeless_phase_seconds_ >= std::max(limit(), kPatientLimit)) {
-    const Stack& stack = look.in_phase->process->stacks.back();
+std::optional<Standstill> HangDetector::judge(const JobSample& sample, const Observation& seen) const {
+  if (seen.in_phase != nullptr && seen.in_phase->activity.phase < FrameRole::serving &&
+      lifeless_phase_seconds_ >= std::max(limit(), kLongLimit)) {
+    const Stack& stack = seen.in_phase->process->stacks.back();
     return Standstill{
         Standstill::Kind::long_phase, lifeless_phase_seconds_,
-        fmt::format("It is in {}, which may take any time, at {}.", phase_in_words(look.in_phase->doing.phase),
+        fmt::format("It is in {}, which may take any time, at {}.", phase_in_words(seen.in_phase->activity.phase),
                     innermost_user_frame(stack).value_or(stack.front()).in_words())};
   }
   if (seconds_without_progress_ < limit()) {
     return std::nullopt;
   }
-  Standstill standstill{Standstill::Kind::hang, seconds_without_progress_, find_doubt(sample, look)};
+  Standstill standstill{Standstill::Kind::hang, seconds_without_progress_, find_doubt(sample, seen)};
   if (!standstill.doubt.empty()) {
-    // A quiet job is worth a word only if it has stopped working, or if other ranks may be waiting for it.
+    // A doubtful standstill is reported only if it has stopped working, or if other ranks may be waiting for it.
     const bool has_stopped_working = seconds_without_life_ >= limit() && (given_limit_ || has_steady_steps());
     const bool is_only_a_client =
-        look.job.world_size == 0 && std::ranges::any_of(sample.processes, &ProcessSample::is_client);
+        seen.job.world_size == 0 && std::ranges::any_of(sample.processes, &ProcessSample::is_client);
     if (is_only_a_client ||
-        (!has_stopped_working && !look.job.has_ranks_elsewhere() && std::ranges::none_of(look.states, is_waiting))) {
+        (!has_stopped_working && !seen.job.has_ranks_elsewhere() && std::ranges::none_of(seen.states, is_waiting))) {
       return std::nullopt;
     }
     standstill.kind = Standstill::Kind::doubtful;
   }
-  standstill.stacks = group_by_stack(look.job, look.states);
+  standstill.stacks = group_by_stack(seen.job, seen.states);
   for (StackReport& report : standstill.stacks) {
     report.time = sample.time;
     report.seconds = standstill.seconds;
@@ -314,21 +329,21 @@ std::optional<Standstill> HangDetector::judge(const JobSample& sample, const Loo
 std::optional<Standstill> HangDetector::observe(const JobSample& sample) {
   const double seconds = std::min(sample.time - last_time_.value_or(sample.time), kLongestStep);
   last_time_ = sample.time;
-  Look look;
-  look_at(sample, seconds, look);
-  advance_clocks(look, seconds);
+  Observation seen;
+  evaluate(sample, seconds, seen);
+  advance_clocks(seen, seconds);
   steps_ = sample.steps.value_or(0);
   step_lines_ = sample.step_lines;
   for (const Point& gpu : sample.gpus) {
     gpus_[gpu.entity->name].add(gpu.values);
   }
   if (stood_still_) {
-    note_recovery(look, sample.time);
+    note_recovery(seen, sample.time);
   }
-  std::optional<Standstill> standstill = judge(sample, look);
+  std::optional<Standstill> standstill = judge(sample, seen);
   if (standstill) {
     stood_still_ = true;
-    ranks_at_standstill_ = look.job.ranks.size();
+    ranks_at_standstill_ = seen.job.ranks.size();
     first_move_since_.reset();
   }
   return standstill;

@@ -15,6 +15,7 @@
 
 namespace gpusleuth::analysis {
 
+// A job that has made no progress for a long time.
 struct Standstill {
   enum class Kind : uint8_t {
     long_phase,  // the job is in a phase that may take any time, and shows no life
@@ -23,11 +24,12 @@ struct Standstill {
   };
 
   Kind kind{};
-  double seconds = 0;
+  double seconds = 0;               // for how long
   std::string doubt;                // for the first two kinds, a whole sentence on why it is not called a hang
   std::vector<StackReport> stacks;  // without a host; empty for a long phase
 };
 
+// Follows one job. It does no I/O, and is for one thread.
 class HangDetector {
  public:
   // Seconds without progress that make a hang, unless the job's own pauses are longer.
@@ -36,10 +38,11 @@ class HangDetector {
   // `limit` is the user's, in seconds. It is used as it is, and from the job's start.
   explicit HangDetector(std::optional<double> limit) : given_limit_(limit) {}
 
-  // Whether the rest of the sample leaves a doubt, so that its processes are worth reading.
+  // Whether the caller should fill in the sample's processes before observe(). Reading them is costly, and needless
+  // while steps or GPUs show that the job works.
   [[nodiscard]] bool needs_processes(const JobSample& sample) const;
 
-  // Samples come in order of time. Gives the standstill that holds at this one.
+  // Samples must come in order of time. Returns the standstill that holds at this sample, if any.
   std::optional<Standstill> observe(const JobSample& sample);
 
   // Whether the job has been working again since the last standstill. What a dying job prints and does is not enough.
@@ -56,16 +59,16 @@ class HangDetector {
   };
 
   // What one sample shows.
-  struct Look {
+  struct Observation {
     JobRanks job;
     GpuCount gpus;
     std::vector<StackReport::State> states;  // of job.ranks
-    bool has_stepped = false;
-    bool has_moved = false;  // a rank's stack, or a GPU
+    bool has_stepped = false;                // it has printed a new step
+    bool has_moved = false;                  // a rank's stack has changed, or a GPU works
     bool has_progress = false;
     bool has_life = false;
-    bool is_held = false;  // by a person or a phase
-    const Rank* in_phase = nullptr;
+    bool is_held = false;            // by a person, or by a phase that may take any time
+    const Rank* in_phase = nullptr;  // a rank that is in such a phase, if any
   };
 
   [[nodiscard]] bool has_steady_steps() const;
@@ -74,17 +77,17 @@ class HangDetector {
   [[nodiscard]] GpuCount count_gpus(const JobSample& sample) const;
   bool follow_stacks(const JobRanks& job);
   bool follow_io(const JobSample& sample, double seconds);
-  void look_at(const JobSample& sample, double seconds, Look& look);
-  void advance_clocks(const Look& look, double seconds);
-  void note_recovery(const Look& look, double time);
-  [[nodiscard]] std::string find_doubt(const JobSample& sample, const Look& look) const;
-  [[nodiscard]] std::optional<Standstill> judge(const JobSample& sample, const Look& look) const;
+  void evaluate(const JobSample& sample, double seconds, Observation& seen);
+  void advance_clocks(const Observation& seen, double seconds);
+  void note_recovery(const Observation& seen, double time);
+  [[nodiscard]] std::string find_doubt(const JobSample& sample, const Observation& seen) const;
+  [[nodiscard]] std::optional<Standstill> judge(const JobSample& sample, const Observation& seen) const;
 
   std::optional<double> given_limit_;
   std::optional<double> last_time_;
   double steps_ = 0;
   size_t step_lines_ = 0;
-  std::map<std::string, GpuPast> gpus_;  // by name
+  std::map<std::string, GpuHistory> gpus_;  // by name
   double recent_io_bytes_ = 0;
   std::map<unsigned, Stack> last_stacks_;  // by pid
   std::vector<unsigned> rank_pids_;
@@ -101,7 +104,7 @@ class HangDetector {
 
   bool stood_still_ = false;
   size_t ranks_at_standstill_ = 0;
-  std::optional<double> first_move_since_;  // the time of the first since the standstill
+  std::optional<double> first_move_since_;  // Unix time of the first move since the standstill
 };
 
 }  // namespace gpusleuth::analysis

@@ -26,7 +26,7 @@ struct RankVariables {
 
 using Stack = std::vector<CodeLocation>;  // the innermost frame first
 
-// Amounts are of the time since the last sample, and 0 for a process that is new.
+// One process of the job. Amounts cover the time since the last sample, and are 0 for a process that is new.
 struct ProcessSample {
   unsigned pid = 0;
   unsigned parent = 0;
@@ -44,13 +44,14 @@ struct ProcessSample {
   std::shared_ptr<const std::string> source;  // the file of the latest stack's innermost frame; may be null
 };
 
+// The whole job at one time.
 struct JobSample {
-  double time = 0;  // Unix seconds
-  unsigned root = 0;
-  bool has_printed = false;
-  size_t step_lines = 0;        // lines so far that look like a training's steps
-  std::optional<double> steps;  // so far, by --progress-regex
-  std::vector<Point> gpus;
+  double time = 0;                       // Unix seconds
+  unsigned root = 0;                     // the pid of the job's first process
+  bool has_printed = false;              // since the last sample
+  size_t step_lines = 0;                 // lines so far that look like a training's steps
+  std::optional<double> steps;           // so far, by --progress-regex
+  std::vector<Point> gpus;               // the latest readings of its GPUs
   bool has_unseen_gpu = false;           // the job may be working on a GPU of which there are no readings
   std::vector<ProcessSample> processes;  // empty where HangDetector::needs_processes() says no
 };

@@ -21,34 +21,36 @@ constexpr auto kLaunchers = std::to_array<VariableNames>({
     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "", ""},
 });
 
-Doing find_doing(const ProcessSample& process) {
-  Doing doing;
+RankActivity find_activity(const ProcessSample& process) {
+  RankActivity activity;
   if (process.stacks.empty() || process.stacks.back().empty()) {
-    return doing;
+    return activity;
   }
   const Stack& stack = process.stacks.back();
   if (const unsigned line = stack.front().line; process.source && line > 0) {
     const std::vector<std::string_view> source = split_lines(*process.source);
-    doing.source_line = line <= source.size() ? trim(source[line - 1]) : "";
-    doing.is_in_waiting_loop = is_in_waiting_loop(source, line);
+    if (line <= source.size()) {
+      activity.source_line = trim(source[line - 1]);
+    }
+    activity.is_in_waiting_loop = is_in_waiting_loop(source, line);
   }
   // Outer frames overwrite inner ones: all_gather_object() is what the user called, and it calls all_gather().
   for (const CodeLocation& frame : stack) {
-    const FrameRole role = role_of(frame, &frame == stack.data(), doing.source_line);
+    const FrameRole role = role_of(frame, &frame == stack.data(), activity.source_line);
     if (role == FrameRole::launcher) {
-      doing.is_launcher = true;
+      activity.is_launcher = true;
     } else if (role == FrameRole::helper) {
-      doing.is_helper = true;
+      activity.is_helper = true;
     } else if (is_phase(role)) {
-      doing.phase = role;
+      activity.phase = role;
     } else if (role == FrameRole::collective) {
-      doing.wait = role;
-      doing.collective = frame.function;
-    } else if (doing.wait == FrameRole::none) {
-      doing.wait = role;
+      activity.wait = role;
+      activity.collective = frame.function;
+    } else if (activity.wait == FrameRole::none) {
+      activity.wait = role;
     }
   }
-  return doing;
+  return activity;
 }
 
 // The processes that may be ranks, and which of them descend from which.
@@ -60,7 +62,7 @@ class Candidates {
     for (const ProcessSample& process : processes) {
       parents[process.pid] = process.parent;
       if (process.state != 'Z' && (process.is_python || !has_python)) {
-        if (Rank rank{&process, process.variables.rank, find_doing(process)}; !rank.doing.is_helper) {
+        if (Rank rank{&process, process.variables.rank, find_activity(process)}; !rank.activity.is_helper) {
           all_.emplace(process.pid, std::move(rank));
         }
       }
@@ -71,7 +73,10 @@ class Candidates {
       for (size_t steps = 0; steps < parents.size() && parents.contains(above) && !all_.contains(above); ++steps) {
         above = parents[above];
       }
-      below_[all_.contains(above) ? above : 0].push_back(pid);
+      if (!all_.contains(above)) {
+        above = 0;
+      }
+      below_[above].push_back(pid);
     }
   }
 
@@ -90,7 +95,7 @@ class Candidates {
     std::vector<unsigned> other_ranks;
     std::ranges::copy_if(children, std::back_inserter(other_ranks),
                          [&](unsigned pid) { return all_.at(pid).process->variables != process.variables; });
-    const bool only_launches = (rank.doing.is_launcher || !process.is_python) && !children.empty();
+    const bool only_launches = (rank.activity.is_launcher || !process.is_python) && !children.empty();
     // Lightning's first process starts the others, and is a rank itself.
     const bool is_first_rank = !other_ranks.empty() && std::ranges::all_of(other_ranks, [&](unsigned pid) {
       const RankVariables& variables = all_.at(pid).process->variables;
@@ -99,7 +104,8 @@ class Candidates {
     if (!only_launches && (other_ranks.empty() || is_first_rank)) {
       found.push_back(std::move(rank));
     }
-    for (const unsigned pid : only_launches ? children : other_ranks) {
+    const std::vector<unsigned>& next = only_launches ? children : other_ranks;
+    for (const unsigned pid : next) {
       collect(all_.at(pid), found);
     }
   }
@@ -121,6 +127,7 @@ void number_by_local_rank(std::vector<Rank>& ranks) {
   }
 }
 
+// Returns the ranks that belong on this host by one rank's variables, and are not `present`.
 std::vector<unsigned> find_ended(const RankVariables& variables, const std::set<unsigned>& present) {
   constexpr unsigned kMostOnOneHost = 1024;
   std::vector<unsigned> ended;

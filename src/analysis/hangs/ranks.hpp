@@ -9,30 +9,31 @@
 
 namespace gpusleuth::analysis {
 
-// From the text of /proc/PID/environ. It knows torchrun, DeepSpeed, Lightning, MPI and srun.
+// Reads a process's rank from the text of /proc/PID/environ. It knows torchrun, DeepSpeed, Lightning, MPI and srun.
 RankVariables read_rank_variables(std::string_view environment);
 
-// The value of a variable in such a text; empty if it is not set.
+// Returns the value of a variable in such a text, as a view into it. It is empty if the variable is not set.
 std::string_view find_variable(std::string_view environment, std::string_view name);
 
 // What a process's latest stack shows.
-struct Doing {
-  FrameRole phase = FrameRole::none;
-  FrameRole wait = FrameRole::none;
+struct RankActivity {
+  FrameRole phase = FrameRole::none;  // such as a checkpoint or a compilation
+  FrameRole wait = FrameRole::none;   // what it waits for
   bool is_launcher = false;
-  bool is_helper = false;
+  bool is_helper = false;   // such as a loader's worker, which is no rank
   std::string collective;   // its name, if `wait` is one
   std::string source_line;  // of the innermost frame
   bool is_in_waiting_loop = false;
 };
 
+// A process that does the job's own work.
 struct Rank {
   const ProcessSample* process = nullptr;
   std::optional<unsigned> number;  // global; either all of a job's ranks have one, or none has
-  Doing doing;
+  RankActivity activity;
 };
 
-// A job of one process has one rank. So has a launcher that has started nothing yet.
+// The ranks of a job on this host. A job of one process has one rank. So has a launcher that has started nothing yet.
 struct JobRanks {
   std::vector<Rank> ranks;
   std::vector<unsigned> ended;  // ranks that belong on this host, and have no process any more
@@ -42,7 +43,7 @@ struct JobRanks {
   [[nodiscard]] bool has_ranks_elsewhere() const { return world_size > 1 && !is_whole_job(); }
 };
 
-// The result points into `processes`.
+// Picks the ranks from a job's processes, leaving out launchers and helpers. The result points into `processes`.
 JobRanks find_ranks(std::span<const ProcessSample> processes);
 
 }  // namespace gpusleuth::analysis

@@ -39,13 +39,13 @@ StackReport make_stack_report(const Rank& rank, StackReport::State state) {
   constexpr size_t kLongestLine = 120;
   StackReport report{.state = state};
   if (state == StackReport::State::in_collective) {
-    report.collective = rank.doing.collective;
+    report.collective = rank.activity.collective;
   }
   if (!rank.process->stacks.empty()) {
     report.frames = select_frames(rank.process->stacks.back());
   }
   if (!report.frames.empty() && is_user_code(report.frames.front().file)) {
-    report.source_line = mask_secrets(rank.doing.source_line).substr(0, kLongestLine);
+    report.source_line = mask_secrets(rank.activity.source_line).substr(0, kLongestLine);
   }
   return report;
 }

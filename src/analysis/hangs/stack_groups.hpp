@@ -5,8 +5,8 @@
 
 namespace gpusleuth::analysis {
 
-// One report for each set of ranks that are in the same state at the same place, those that do not wait first. `states`
-// are those of job.ranks. The reports lack their time, host and seconds.
+// Returns one report for each set of ranks that are in the same state at the same place. Those that do not wait come
+// first. `states` are those of job.ranks. The caller fills in the reports' time, host and seconds.
 std::vector<StackReport> group_by_stack(const JobRanks& job, std::span<const StackReport::State> states);
 
 }  // namespace gpusleuth::analysis

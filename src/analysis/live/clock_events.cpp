@@ -7,7 +7,9 @@ namespace {
 
 void count_bits(std::span<double> counts, unsigned mask, double step) {
   for (size_t bit = 0; bit < counts.size(); ++bit) {
-    counts[bit] += ((mask >> bit) & 1U) != 0 ? step : 0;
+    if (((mask >> bit) & 1U) != 0) {
+      counts[bit] += step;
+    }
   }
 }
 

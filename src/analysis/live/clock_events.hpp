@@ -7,14 +7,16 @@
 
 namespace gpusleuth {
 
-// dcgm-exporter's DCGM_EXP_CLOCK_EVENTS_COUNT and _TOTAL.
+// Counts the reasons that hold the GPUs' clocks down, for dcgm-exporter's DCGM_EXP_CLOCK_EVENTS_COUNT and _TOTAL.
 class ClockEventCounter {
  public:
   explicit ClockEventCounter(Duration window) : window_(window) {}
 
-  // Onsets are counted on every frame. The window counts one frame of each collect interval, as upstream's does.
+  // Call it for every frame. The total counts each time that an event begins. The count in the window takes only the
+  // frames that end a collect interval, as dcgm-exporter's does.
   void observe(const Frame& frame, bool ends_interval);
 
+  // Adds both series to the frame's GPUs.
   void annotate(Frame& frame) const;
 
  private:

@@ -15,7 +15,6 @@ constexpr size_t kMostTallies = 4096;
 // increase() misses the event that a series starts with, so the Xids that most often end in a drain start at 0.
 constexpr std::array<unsigned, 8> kGravestXids{48, 64, 74, 79, 94, 95, 119, 120};
 
-// An Xid names no PCI function, while a GPU passed to a virtual machine can have one.
 std::optional<PciAddress> without_function(std::optional<PciAddress> pci) {
   if (pci) {
     pci->function = 0;
@@ -23,10 +22,20 @@ std::optional<PciAddress> without_function(std::optional<PciAddress> pci) {
   return pci;
 }
 
+// An Xid names no PCI function, while a GPU passed to a virtual machine can have one.
+std::optional<PciAddress> address_in_events(EventKind kind, std::optional<PciAddress> pci) {
+  if (kind == EventKind::xid) {
+    return without_function(pci);
+  }
+  return pci;
+}
+
+// Returns the GPU that an event names, and adds it to the frame if the driver does not list it. Null while the driver
+// is still starting.
 Gpu* find_gpu(Frame& frame, EventKind kind, const std::optional<PciAddress>& pci) {
   const Vendor vendor = kind == EventKind::amd_driver ? Vendor::amd : Vendor::nvidia;
   const auto found = std::ranges::find_if(frame.gpus, [&](const Gpu& gpu) {
-    const auto own = kind == EventKind::xid ? without_function(gpu.identity.pci) : gpu.identity.pci;
+    const auto own = address_in_events(kind, gpu.identity.pci);
     return gpu.identity.vendor == vendor && own == pci && (pci || !gpu.index);
   });
   if (found != frame.gpus.end()) {
@@ -88,13 +97,14 @@ bool EventLedger::count(const Event& event, TimePoint tick) {
   if (event.kind == EventKind::recovery || event.weight == 0 || event.variant == kEcho) {
     return false;
   }
-  // Counting makes a GPU of whatever an event names, which is wrong for a card that is left out on purpose.
+  // A counted event adds the card that it names to the frame's GPUs, which is wrong for one that is left out on
+  // purpose.
   if (const SetupFaultInfo* setup = find_setup_fault(event.detail);
       setup != nullptr && (setup->role != SetupFaultInfo::Role::stops_driver || !event.pci)) {
     return false;
   }
   const bool is_xid = event.kind == EventKind::xid;
-  const auto pci = is_xid ? without_function(event.pci) : event.pci;
+  const auto pci = address_in_events(event.kind, event.pci);
   const Key key{event.kind, pci, event.code, event.detail};
   if (tallies_.size() >= kMostTallies && !tallies_.contains(key)) {
     return false;
@@ -125,7 +135,10 @@ bool EventLedger::count(const Event& event, TimePoint tick) {
 void EventLedger::annotate(Frame& frame) {
   for (const auto& [key, tally] : tallies_) {
     const auto& [kind, pci, code, detail] = key;
-    const std::string address = pci ? pci->nvml_form() : "";
+    std::string address;
+    if (pci) {
+      address = pci->nvml_form();
+    }
     if (kind == EventKind::sxid) {
       add(frame.samples, Metric::nvswitch_sxid_errors, tally.count, address, std::to_string(code), detail);
     } else if (kind == EventKind::aer) {
@@ -133,8 +146,8 @@ void EventLedger::annotate(Frame& frame) {
     } else if (Gpu* gpu = find_gpu(frame, kind, pci); gpu != nullptr && kind == EventKind::xid) {
       annotate_xid(*gpu, code, tally);
     } else if (gpu != nullptr) {
-      add(gpu->samples, Metric::gpu_driver_events, tally.count, kind == EventKind::amd_driver ? "amdgpu" : "nvidia",
-          detail);
+      const std::string_view driver = kind == EventKind::amd_driver ? "amdgpu" : "nvidia";
+      add(gpu->samples, Metric::gpu_driver_events, tally.count, driver, detail);
     }
   }
   for (Gpu& gpu : frame.gpus) {

@@ -13,12 +13,13 @@ namespace gpusleuth {
 // Counts the events of one host. An Xid that both NVML and the kernel log report counts once.
 class EventLedger {
  public:
-  // An Xid from before the agent started always counts in our own series. It sets dcgm-exporter's only with
-  // `backlog_is_recent`: there a restart clears the last Xid, and alerts written for it rely on that.
+  // `xid_window` is the span of DCGM_EXP_XID_ERRORS_COUNT. An Xid from before the agent started always counts in our
+  // own series. It sets dcgm-exporter's last Xid only with `backlog_is_recent`, because a restart of dcgm-exporter
+  // clears that gauge, and alerts that were written for it rely on this.
   EventLedger(Duration xid_window, bool backlog_is_recent)
       : window_(xid_window), backlog_is_recent_(backlog_is_recent) {}
 
-  // Returns whether the frame brought a new Xid.
+  // Counts the frame's events. Returns whether there was a new Xid among them.
   bool observe(const Frame& frame);
 
   // Adds the counts to the frame. A GPU that only the kernel log names is added to it as well.
@@ -27,7 +28,7 @@ class EventLedger {
  private:
   using Key = std::tuple<EventKind, std::optional<PciAddress>, unsigned, std::string>;
 
-  // Counts by the tick on which they came.
+  // A count of events that remembers on which tick each came, so that old ones can be dropped.
   class Recent {
    public:
     void add(TimePoint tick);
@@ -41,11 +42,11 @@ class EventLedger {
   };
 
   struct Tally {
-    double count = 0;
+    double count = 0;  // with those from before the agent started
     double since_start = 0;
     double last_time = 0;
     Recent in_window;
-    Recent awaiting_twin;  // reported by `awaiting_origin` alone so far
+    Recent awaiting_twin;  // Xids that only `awaiting_origin` has reported so far
     EventOrigin awaiting_origin = EventOrigin::kernel_log;
   };
 
@@ -54,6 +55,7 @@ class EventLedger {
     uint64_t order = 0;
   };
 
+  // Returns whether the event was counted.
   bool count(const Event& event, TimePoint tick);
   void annotate_xid(Gpu& gpu, unsigned code, const Tally& tally) const;
   void set_last_xid(Gpu& gpu) const;

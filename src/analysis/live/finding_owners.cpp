@@ -9,7 +9,8 @@
 namespace gpusleuth {
 namespace {
 
-// A job is named a moment after it starts, and its end is seen before the rules next run.
+// By how many seconds an event may lie before and after the time in which a job was seen. A job is named a moment after
+// it starts, and its end is seen before the rules next run.
 constexpr double kEarly = 3;
 constexpr double kLate = 15;
 
@@ -23,23 +24,43 @@ void FindingOwners::observe(const Frame& frame) {
       std::ranges::for_each(tenant.pids, [&](uint32_t pid) { processes_[pid] = {tenant.workload, now_, now_}; });
     }
     // Of several MIG instances, a finding does not say which it concerns.
-    const auto instance = gpu.tenants.size() == 1 ? gpu.tenants.front().instance : std::nullopt;
+    std::optional<unsigned> instance;
+    if (gpu.tenants.size() == 1) {
+      instance = gpu.tenants.front().instance;
+    }
     if (const std::string workload = workload_of(gpu, instance); gpu.index && !workload.empty()) {
-      Holder& holder = holders_[*gpu.index];
-      holder = {workload, holder.workload == workload ? std::min(holder.since, now_) : now_, now_};
+      Owner& owner = gpu_owners_[*gpu.index];
+      if (owner.workload != workload) {
+        owner = {workload, now_};
+      }
+      owner.since = std::min(owner.since, now_);
+      owner.until = now_;
     }
   }
 }
 
-std::string FindingOwners::owner_of_event(const Finding& finding, const Holder& holder) const {
-  const double time = finding.last ? finding.last->time.value_or(now_) : now_;
-  const auto process = finding.pid ? processes_.find(*finding.pid) : processes_.end();
-  if (process != processes_.end() && now_ - time <= kLate) {
-    return process->second.workload;
+FindingOwners::Owner FindingOwners::latest_owner(const Subject& subject) const {
+  if (!subject.gpu || !gpu_owners_.contains(*subject.gpu)) {
+    return {};
   }
-  // A process that we never saw, after the job's end, is the next job's.
-  if (time >= holder.since - kEarly && time <= holder.until + (finding.pid ? 0 : kLate)) {
-    return holder.workload;
+  return gpu_owners_.at(*subject.gpu);
+}
+
+std::string FindingOwners::owner_of_event(const Finding& finding, const Owner& owner) const {
+  double time = now_;
+  if (finding.last) {
+    time = finding.last->time.value_or(now_);
+  }
+  double until = owner.until + kLate;
+  if (finding.pid) {
+    if (const auto process = processes_.find(*finding.pid); process != processes_.end() && now_ - time <= kLate) {
+      return process->second.workload;
+    }
+    // A process that we never saw, after the job's end, is the next job's.
+    until = owner.until;
+  }
+  if (time >= owner.since - kEarly && time <= until) {
+    return owner.workload;
   }
   return "";
 }
@@ -50,18 +71,20 @@ void FindingOwners::name(std::span<Finding> findings) {
     if (finding.subject.kind == kServerSubject) {
       continue;
     }
-    const auto found = finding.subject.gpu ? holders_.find(*finding.subject.gpu) : holders_.end();
-    const Holder holder = found != holders_.end() ? found->second : Holder();
+    const Owner owner = latest_owner(finding.subject);
     if (finding.subject.kind == "workload") {
       finding.workload = finding.subject.name;
     } else if (!finding.past) {
-      finding.workload = holder.until == now_ ? holder.workload : "";
+      finding.workload.clear();
+      if (owner.until == now_) {
+        finding.workload = owner.workload;
+      }
     } else {
       const Event& before = events_[finding.key];
       if (before.count == finding.count) {
         finding.workload = before.workload;
       } else {
-        finding.workload = owner_of_event(finding, holder);
+        finding.workload = owner_of_event(finding, owner);
       }
       events[finding.key] = {finding.count, finding.workload};
     }

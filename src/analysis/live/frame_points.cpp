@@ -8,6 +8,7 @@
 #include "model/hardware/mig.hpp"
 #include "model/readings/ecn_counters.hpp"
 #include "model/readings/gpu_readings.hpp"
+#include "model/reports/analysis.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -31,11 +32,16 @@ struct HostRates {
   std::array<double, 2> rdma{kUnknown, kUnknown};
 };
 
-void accumulate(double& sum, double more) {
-  if (is_known(more)) {
-    sum = std::fmax(sum, 0) + more;
+// Returns the first of a sample's labels, or an empty view if it has none.
+std::string_view first_label_of(const Sample& sample) {
+  if (sample.labels.empty()) {
+    return {};
   }
+  return sample.labels.front();
 }
+
+// Returns the index of a direction in the arrays of HostRates.
+size_t direction_index(std::string_view direction) { return direction == "receive" ? 0 : 1; }
 
 std::string disk_type(const Sample& info) {
   const std::string& transport = info.labels.at(3);
@@ -55,7 +61,8 @@ std::string disk_type(const Sample& info) {
   return "SSD";
 }
 
-void take_level(const Sample& sample, HostRates& host) {
+// Adds a sample that is no counter: a size, a speed or a description.
+void add_level(const Sample& sample, HostRates& host) {
   switch (sample.metric) {
     case Metric::host_cpus:
       host.values[Signal::cpus] = sample.value;
@@ -74,7 +81,11 @@ void take_level(const Sample& sample, HostRates& host) {
     case Metric::disk_mount_info: {
       constexpr size_t kLongestList = 100;
       std::string& mounts = host.disks[sample.labels.at(0)].entity.traits[traits::kMounts];
-      mounts += mounts.size() > kLongestList ? "" : (mounts.empty() ? "" : ", ") + sample.labels.at(2);
+      if (mounts.empty()) {
+        mounts = sample.labels.at(2);
+      } else if (mounts.size() <= kLongestList) {
+        mounts += ", " + sample.labels.at(2);
+      }
       break;
     }
     default:
@@ -82,7 +93,7 @@ void take_level(const Sample& sample, HostRates& host) {
   }
 }
 
-void take_disk_rate(const Sample& sample, double rate, DiskRates& disk) {
+void add_disk_rate(const Sample& sample, double rate, DiskRates& disk) {
   const std::string_view operation = sample.labels.back();
   disk.was_read = true;
   switch (sample.metric) {
@@ -109,14 +120,16 @@ void take_disk_rate(const Sample& sample, double rate, DiskRates& disk) {
       disk.values[Signal::disk_queue] = rate;
       break;
     default:
-      if (operation != "discard") {
-        disk.values[operation == "read" ? Signal::disk_read_bytes : Signal::disk_write_bytes] = rate;
+      if (operation == "read") {
+        disk.values[Signal::disk_read_bytes] = rate;
+      } else if (operation != "discard") {
+        disk.values[Signal::disk_write_bytes] = rate;
       }
   }
 }
 
-void take_rate(const Sample& sample, double rate, HostRates& host) {
-  const std::string_view first = sample.labels.empty() ? std::string_view() : sample.labels.front();
+void add_rate(const Sample& sample, double rate, HostRates& host) {
+  const std::string_view first = first_label_of(sample);
   switch (sample.metric) {
     case Metric::host_cpu_seconds:
       host.cpu_seconds += rate;
@@ -129,7 +142,8 @@ void take_rate(const Sample& sample, double rate, HostRates& host) {
       break;
     case Metric::host_pressure_seconds:
       if (first != "cpu" && sample.labels.at(1) == "some") {
-        host.values[first == "io" ? Signal::io_pressure : Signal::memory_pressure] = std::min(rate, 1.0);
+        const Signal signal = first == "io" ? Signal::io_pressure : Signal::memory_pressure;
+        host.values[signal] = std::min(rate, 1.0);
       }
       break;
     case Metric::host_swapped_in:
@@ -141,14 +155,14 @@ void take_rate(const Sample& sample, double rate, HostRates& host) {
     case Metric::network_bytes:
       if (is_known(rate)) {
         auto& rates = host.interfaces.try_emplace(first, std::array{kUnknown, kUnknown}).first->second;
-        rates.at(sample.labels.at(1) == "receive" ? 0 : 1) = first == "lo" ? 0 : rate;
+        rates.at(direction_index(sample.labels.at(1))) = first == "lo" ? 0 : rate;
       }
       break;
     case Metric::rdma_port_bytes:
-      accumulate(host.rdma.at(sample.labels.at(2) == "receive" ? 0 : 1), rate);
+      add_known(host.rdma.at(direction_index(sample.labels.at(2))), rate);
       break;
     case Metric::rdma_port_pauses:
-      accumulate(host.values[Signal::rdma_pauses], rate);
+      add_known(host.values[Signal::rdma_pauses], rate);
       break;
     case Metric::rdma_port_paused:
       if (sample.labels.at(3) == "receive" && is_known(rate)) {
@@ -157,15 +171,16 @@ void take_rate(const Sample& sample, double rate, HostRates& host) {
       break;
     case Metric::rdma_port_congestion:
       if (is_one_of(sample.labels.at(2), kReceivedEcnCounters)) {
-        accumulate(host.values[Signal::rdma_ecn_marks], rate);
+        add_known(host.values[Signal::rdma_ecn_marks], rate);
       }
       break;
     default:
-      take_disk_rate(sample, rate, host.disks[first]);
+      add_disk_rate(sample, rate, host.disks[first]);
   }
 }
 
-bool is_counter_of_ours(Metric metric) {
+// Whether the metric is a counter from which a signal is made.
+bool gives_rate(Metric metric) {
   using enum Metric;
   constexpr std::array kCounters{host_cpu_seconds,    host_pressure_seconds, host_swapped_in,    host_major_faults,
                                  network_bytes,       rdma_port_bytes,       disk_operations,    disk_bytes,
@@ -219,16 +234,59 @@ std::map<std::string, HolderTraits> jobs_of(const Gpu& gpu, std::optional<unsign
 }
 
 std::optional<Signal> signal_in(const Sample& sample) {
-  return signal_of_sample(sample.metric, sample.labels.empty() ? "" : sample.labels.front());
+  return signal_of_sample(sample.metric, first_label_of(sample));
+}
+
+// Returns the Xid that this frame's events give the GPU, or 0. A point has room for one. That is the first, except that
+// any other replaces Xid 45, which only follows from another, and Xid 79 replaces all.
+unsigned new_xid_of(const Gpu& gpu, const std::vector<Event>& events) {
+  unsigned code = 0;
+  for (const Event& event : events) {
+    const bool its_own = event.pci && gpu.identity.pci && event.pci->slot() == gpu.identity.pci->slot();
+    if (event.kind == EventKind::xid && its_own && !event.before_start && event.variant != "nonfatal" &&
+        (code == 0 || code == 45 || event.code == 79)) {
+      code = event.code;
+    }
+  }
+  return code;
+}
+
+// Adds who uses the GPU or that instance of it. A `workload` that is not empty replaces the tenants' names.
+Entity with_tenants(Entity entity, const Gpu& gpu, std::optional<unsigned> instance, const std::string& workload) {
+  entity.workload = workload;
+  if (workload.empty()) {
+    entity.workload = workload_of(gpu, instance);
+  }
+  if (const std::string team = team_of(gpu, instance); !team.empty()) {
+    entity.traits[traits::kTeam] = team;
+  }
+  set_holder_traits(entity, jobs_of(gpu, instance));
+  entity.traits[traits::kServer] = server_kind_on(gpu, instance);
+  std::erase_if(entity.traits, [](const auto& trait) { return trait.second.empty(); });
+  return entity;
+}
+
+Entity whole_gpu_entity(const Gpu& gpu, unsigned index) {
+  Entity entity{EntityKind::gpu, "", std::to_string(index), gpu.identity[Attribute::model]};
+  entity.traits = {{traits::kUuid, gpu.identity[Attribute::uuid]},
+                   {traits::kDriver, gpu.identity[Attribute::driver_version]},
+                   {traits::kFirmware, gpu.identity[Attribute::vbios_version]}};
+  if (gpu.identity.pci) {
+    entity.traits[traits::kPci] = gpu.identity.pci->kernel_form();
+  }
+  if (is_down(gpu.state)) {
+    entity.traits[traits::kTrouble] = name_of(gpu.state);
+  }
+  return entity;
 }
 
 }  // namespace
 
-EntityPointer FramePoints::same_as_before(Entity entity) {
+EntityPointer FramePoints::intern(Entity entity) {
   constexpr size_t kMostEntities = 4096;
   if (entities_.size() > kMostEntities) {
     entities_.clear();
-    given_.clear();
+    emitted_.clear();
     busy_disks_.clear();
   }
   entity.host = host_;
@@ -239,20 +297,21 @@ EntityPointer FramePoints::same_as_before(Entity entity) {
   return known;
 }
 
-void FramePoints::give_what_is_new(Point point, const ReadTimes& read_times, const Samples& samples,
-                                   const PointSink& sink) {
+void FramePoints::emit_new_readings(Point point, const ReadTimes& read_times, const Samples& samples,
+                                    const PointSink& sink) {
   // With room for the next point to be late.
   constexpr double kLongestSilence = 55;
-  Given& given = given_[point.entity->name];
+  Emitted& emitted = emitted_[point.entity->name];
   bool has_old = false;
-  bool has_new = std::exchange(given.entity, point.entity) != point.entity || point.values[Signal::last_xid] > 0;
+  bool has_new = std::exchange(emitted.entity, point.entity) != point.entity || point.values[Signal::last_xid] > 0;
   const auto keep_if_new = [&](Signal signal, std::optional<TimePoint> read_at) {
     if (!point.values.has(signal) || signal == Signal::last_xid) {
       return;
     }
-    const bool is_new = !read_at || std::exchange(given.read_at.at(static_cast<size_t>(signal)), *read_at) != *read_at;
-    if (is_new || (is_lasting(signal) && std::abs(point.time - given.times[signal]) >= kLongestSilence)) {
-      given.times[signal] = point.time;
+    const bool is_new =
+        !read_at || std::exchange(emitted.read_at.at(static_cast<size_t>(signal)), *read_at) != *read_at;
+    if (is_new || (is_lasting(signal) && std::abs(point.time - emitted.times[signal]) >= kLongestSilence)) {
+      emitted.times[signal] = point.time;
       has_new = true;
     } else {
       point.values[signal] = kUnknown;
@@ -280,62 +339,35 @@ void FramePoints::take_gpu(const std::vector<Event>& events, const Gpu& gpu, con
   if (!gpu.index || gpu.state == GpuState::unknown) {
     return;
   }
-  Entity entity{EntityKind::gpu, "", std::to_string(*gpu.index), gpu.identity[Attribute::model],
-                workload.empty() ? workload_of(gpu) : workload};
-  entity.traits = {{traits::kPci, gpu.identity.pci ? gpu.identity.pci->kernel_form() : ""},
-                   {traits::kUuid, gpu.identity[Attribute::uuid]},
-                   {traits::kDriver, gpu.identity[Attribute::driver_version]},
-                   {traits::kFirmware, gpu.identity[Attribute::vbios_version]}};
-  const auto with_team = [&](Entity part, std::optional<unsigned> instance) {
-    if (const std::string team = team_of(gpu, instance); !team.empty()) {
-      part.traits[traits::kTeam] = team;
-    }
-    set_holder_traits(part, jobs_of(gpu, instance));
-    part.traits[traits::kServer] = server_kind_on(gpu, instance);
-    std::erase_if(part.traits, [](const auto& trait) { return trait.second.empty(); });
-    return same_as_before(part);
-  };
-  if (is_down(gpu.state)) {
-    entity.traits[traits::kTrouble] = name_of(gpu.state);
-  }
-  Point point{time, with_team(entity, {}), values_of(gpu.readings)};
+  Point point{time, intern(with_tenants(whole_gpu_entity(gpu, *gpu.index), gpu, std::nullopt, workload)),
+              values_of(gpu.readings)};
   for (const Sample& sample : gpu.samples) {
     if (const auto signal = signal_in(sample)) {
       point.values[*signal] = sample.value;
     }
   }
   // A code stands in one sample only, so that a repeat shows.
-  point.values[Signal::last_xid] = 0;
-  for (const Event& event : events) {
-    const bool its_own = event.pci && gpu.identity.pci && event.pci->slot() == gpu.identity.pci->slot();
-    const bool is_first = point.values[Signal::last_xid] == 0 || point.values[Signal::last_xid] == 45;
-    if (event.kind == EventKind::xid && its_own && !event.before_start && event.variant != "nonfatal" &&
-        (is_first || event.code == 79)) {
-      point.values[Signal::last_xid] = event.code;
-    }
-  }
+  point.values[Signal::last_xid] = new_xid_of(gpu, events);
   const bool is_split = gpu.identity.vendor == Vendor::nvidia && !gpu.instances.empty();
   if (is_split) {
     point.values[Signal::gpu_util] = point.values[Signal::graphics_active] = point.values[Signal::sm_active] = kUnknown;
   }
-  give_what_is_new(std::move(point), gpu.read_times, gpu.samples, sink);
+  emit_new_readings(std::move(point), gpu.read_times, gpu.samples, sink);
   for (const GpuInstance& instance : gpu.instances) {
     if (is_split && (instances == nullptr || instances->contains(instance.id))) {
-      give_what_is_new({time,
-                        with_team({EntityKind::gpu,
-                                   "",
-                                   fmt::format("{}.{}", *gpu.index, instance.id),
-                                   "MIG " + instance.profile,
-                                   workload.empty() ? workload_of(gpu, instance.id) : workload,
-                                   {{traits::kParentModel, entity.model}}},
-                                  instance.id),
-                        values_of(instance.readings)},
-                       instance.read_times, {}, sink);
+      Entity part{.kind = EntityKind::gpu,
+                  .name = fmt::format("{}.{}", *gpu.index, instance.id),
+                  .model = "MIG " + instance.profile,
+                  .traits = {{traits::kParentModel, gpu.identity[Attribute::model]}}};
+      emit_new_readings(
+          {time, intern(with_tenants(std::move(part), gpu, instance.id, workload)), values_of(instance.readings)},
+          instance.read_times, {}, sink);
     }
   }
 }
 
-// What only describes a device is needed for each of its points, however old it is.
+// Whether a sample that is no counter belongs in the next point. A reading does only once. A description of a device
+// always does, however old it is.
 bool FramePoints::is_new_level(const Sample& sample) {
   const bool is_reading = sample.metric == Metric::host_cpus || sample.metric == Metric::host_memory_available;
   return !is_reading || !sample.read_at ||
@@ -350,17 +382,18 @@ void FramePoints::take_host(const Frame& frame, double time, const PointSink& si
   Samples counters;
   size_t next = 0;
   for (const Sample& sample : frame.samples) {
-    if (!is_counter_of_ours(sample.metric)) {
+    if (!gives_rate(sample.metric)) {
       if (is_new_level(sample)) {
-        take_level(sample, host);
+        add_level(sample, host);
       }
       continue;
     }
     // The order is that of the previous frame, unless a device has come or gone.
     const auto is_it = [&](const Sample& old) { return old.metric == sample.metric && old.labels == sample.labels; };
-    const auto old = next < counters_.size() && is_it(counters_[next])
-                         ? counters_.begin() + static_cast<ptrdiff_t>(next)
-                         : std::ranges::find_if(counters_, is_it);
+    auto old = counters_.begin() + static_cast<ptrdiff_t>(next);
+    if (old == counters_.end() || !is_it(*old)) {
+      old = std::ranges::find_if(counters_, is_it);
+    }
     counters.push_back(sample);
     if (old == counters_.end()) {
       continue;
@@ -368,28 +401,30 @@ void FramePoints::take_host(const Frame& frame, double time, const PointSink& si
     next = static_cast<size_t>(old - counters_.begin()) + 1;
     const double span = to_seconds(sample.read_at.value_or(frame.tick) - old->read_at.value_or(counted_at_));
     if (span > 0) {
-      take_rate(sample, growth_of(sample, old->value) / span, host);
+      add_rate(sample, growth_of(sample, old->value) / span, host);
     }
   }
   counters_ = std::move(counters);
   counted_at_ = frame.tick;
   add_host_totals(host);
   if (host.values.has_any()) {
-    sink({time, same_as_before({EntityKind::host}), host.values});
+    sink({time, intern({EntityKind::host}), host.values});
   }
   for (auto& [name, disk] : host.disks) {
     if (!disk.was_read || name.starts_with("loop")) {
       continue;
     }
-    // A disk at rest is written down once, and then left out.
+    // A disk that has become idle gets one more point, and is then left out.
     if (disk.requests > 0 || disk.values[Signal::disk_busy] > 0) {
       busy_disks_.emplace(name);
     } else if (busy_disks_.erase(std::string(name)) == 0) {
       continue;
     }
-    disk.values[Signal::disk_latency] = disk.requests > 0 ? 1000 * disk.waited_seconds / disk.requests : kUnknown;
+    if (disk.requests > 0) {
+      disk.values[Signal::disk_latency] = 1000 * disk.waited_seconds / disk.requests;
+    }
     disk.entity.name = name;
-    sink({time, same_as_before(std::move(disk.entity)), disk.values});
+    sink({time, intern(std::move(disk.entity)), disk.values});
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include "model/billing/tenant_usage.hpp"
+#include "model/readings/gpu_readings.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -23,26 +24,32 @@ bool is_member(const WatchGroup& group, const Gpu& gpu) {
 }
 
 std::string amount(Field field, double value) {
-  const std::string_view unit = info(field).unit == "0 to 1" ? "" : info(field).unit;
-  return fmt::format("{}{}{}", std::round(value * 1000) / 1000, unit.empty() ? "" : " ", unit);
+  std::string_view unit = info(field).unit;
+  if (unit == "0 to 1") {
+    unit = {};
+  }
+  return format_with_unit(std::round(value * 1000) / 1000, unit);
 }
 
 Violation make_violation(const WatchGroup& group, const WatchGroup::Limit& limit, const Gpu& gpu, double value,
                          double since) {
-  const bool is_high = value > limit.max.value_or(value);
-  const double bound = is_high ? limit.max.value_or(0) : limit.min.value_or(0);
+  std::string_view side = "below";
+  double bound = limit.min.value_or(0);
+  if (limit.max && value > *limit.max) {
+    side = "above";
+    bound = *limit.max;
+  }
   const FindingInfo& about = info(FindingId::gpu_limit);
   const std::string_view field = info(limit.field).name;
-  Finding finding{about.id,
-                  group.severity,
-                  gpu_subject(gpu),
-                  fmt::format("{} is {} the limit of {} in watch group '{}'", field, is_high ? "above" : "below",
-                              amount(limit.field, bound), group.name),
-                  {{gpu.identity.vendor == Vendor::amd ? "amdgpu" : "NVML", 0,
-                    fmt::format("{} = {}", field, amount(limit.field, value))}},
-                  about.remedy,
-                  std::string(about.action),
-                  about.layer};
+  Finding finding{
+      about.id,
+      group.severity,
+      gpu_subject(gpu),
+      fmt::format("{} is {} the limit of {} in watch group '{}'", field, side, amount(limit.field, bound), group.name),
+      {{evidence_source_of(gpu), 0, fmt::format("{} = {}", field, amount(limit.field, value))}},
+      about.remedy,
+      std::string(about.action),
+      about.layer};
   finding.key = fmt::format("{}@{}#{}/{}", about.name, finding.subject.label(), group.name, field);
   finding.first = {.time = since};
   finding.workload = workload_of(gpu, std::nullopt);
@@ -85,7 +92,11 @@ void GroupWatch::set_groups(const std::vector<WatchGroup>& groups) {
       watched.group.origin = group.origin;
       return watched.group == group;
     });
-    groups_.push_back(same != old.end() ? std::exchange(*same, {}) : Watched{group});
+    if (same != old.end()) {
+      groups_.push_back(std::exchange(*same, {}));
+    } else {
+      groups_.push_back({group});
+    }
     const auto edited = std::ranges::find_if(old, [&](const Watched& watched) {
       return watched.group.name == group.name && watched.group.gpus == group.gpus;
     });
@@ -96,7 +107,9 @@ void GroupWatch::set_groups(const std::vector<WatchGroup>& groups) {
   for (const Watched& watched : old) {
     for (const auto& [index, member] : watched.members) {
       for (const auto& [field, check] : member.checks) {
-        dropped_.insert(dropped_.end(), check.violation ? 1 : 0, check.violation.value_or(Violation()));
+        if (check.violation) {
+          dropped_.push_back(*check.violation);
+        }
       }
     }
   }
@@ -116,29 +129,39 @@ void GroupWatch::check_limit(const WatchGroup& group, const WatchGroup::Limit& l
   if (broken && check.violation) {
     check.violation = make_violation(group, limit, gpu, *value, check.violation->finding.first->time.value_or(0));
   }
-  if (!check.turned_at || frame.tick - *check.turned_at < (broken ? group.fires_after : group.clears_after)) {
+  const Duration delay = broken ? group.fires_after : group.clears_after;
+  if (!check.turned_at || frame.tick - *check.turned_at < delay) {
     return;
   }
   const double since = frame.time - to_seconds(frame.tick - *std::exchange(check.turned_at, std::nullopt));
-  Violation& change =
-      outcome.changes.emplace_back(broken ? make_violation(group, limit, gpu, *value, since) : *check.violation);
-  change.holds = broken;
-  change.value = *value;
-  change.time = frame.time;
-  check.violation = broken ? std::optional(change) : std::nullopt;
+  if (broken) {
+    check.violation = make_violation(group, limit, gpu, *value, since);
+  }
+  if (check.violation) {
+    check.violation->holds = broken;
+    check.violation->value = *value;
+    check.violation->time = frame.time;
+    outcome.changes.push_back(*check.violation);
+  }
+  if (!broken) {
+    check.violation.reset();
+  }
 }
 
-void GroupWatch::look(Watched& watched, const Frame& frame, Outcome& outcome) {
+void GroupWatch::check_group(Watched& watched, const Frame& frame, Outcome& outcome) {
   const WatchGroup& group = watched.group;
   for (const Gpu& gpu : frame.gpus) {
     if (!is_member(group, gpu)) {
       continue;
     }
     Member& member = watched.members[gpu.index.value_or(0)];
-    // As the DCGM series show them.
+    // Cut the readings to whole numbers where the DCGM series do, so that a limit sees what the user sees.
     for (const FieldInfo& about : kFields) {
-      const auto value = gpu.readings.get(about.field);
-      member.readings.set(about.field, value && !about.is(FieldInfo::kFraction) ? std::trunc(*value) : value);
+      auto value = gpu.readings.get(about.field);
+      if (value && !about.is(FieldInfo::kFraction)) {
+        value = std::trunc(*value);
+      }
+      member.readings.set(about.field, value);
     }
     for (const WatchGroup::Limit& limit : group.limits) {
       if (member.readings.has(limit.field)) {
@@ -162,9 +185,10 @@ GroupWatch::Outcome GroupWatch::observe(const Frame& frame) {
     }
     const WatchGroup& group = watched.group;
     watched.started = watched.started.value_or(frame.tick);
+    // The next whole multiple of the interval since the start. The millisecond allows for a tick that comes early.
     watched.due =
         *watched.started + ((((frame.tick + 1ms - *watched.started) / group.interval) + 1) * group.interval) - 1ms;
-    look(watched, frame, outcome);
+    check_group(watched, frame, outcome);
     for (const auto& [index, member] : watched.members) {
       std::ranges::copy_if(group.fields, std::inserter(watched.seen, watched.seen.end()),
                            [&readings = member.readings](Field field) { return readings.has(field); });
@@ -181,11 +205,10 @@ void GroupWatch::add_samples(Frame& frame) const {
   for (const Watched& watched : groups_) {
     const WatchGroup& group = watched.group;
     for (Gpu& gpu : frame.gpus) {
-      const auto found = gpu.index ? watched.members.find(*gpu.index) : watched.members.end();
-      if (found == watched.members.end() || gpu.state != GpuState::up) {
+      if (!gpu.index || gpu.state != GpuState::up || !watched.members.contains(*gpu.index)) {
         continue;
       }
-      const Member& member = found->second;
+      const Member& member = watched.members.at(*gpu.index);
       for (const Field field : group.fields) {
         add(gpu.samples, Metric::watch_value, member.readings.get(field), group.name, info(field).name);
       }
@@ -194,7 +217,8 @@ void GroupWatch::add_samples(Frame& frame) const {
         add(gpu.samples, Metric::watch_limit, limit.min, group.name, field, "min");
         add(gpu.samples, Metric::watch_limit, limit.max, group.name, field, "max");
         if (member.readings.has(limit.field)) {
-          add(gpu.samples, Metric::watch_violation, member.checks.at(limit.field).violation ? 1 : 0, group.name, field);
+          const bool is_broken = member.checks.at(limit.field).violation.has_value();
+          add(gpu.samples, Metric::watch_violation, static_cast<double>(is_broken), group.name, field);
         }
       }
     }

@@ -10,20 +10,20 @@ using Id = FindingId;
 constexpr double kWarn = 10;
 constexpr double kFail = 20;
 
-// What DCGM calls a finding.
-struct Code {
+// The error code that DCGM would give for one of our findings.
+struct DcgmCode {
   std::string_view watch;
   std::string_view name;
   double status;
   Id id;
-  Severity from = Severity::warning;
-  std::string_view variant{};      // if given, the finding must have it
-  std::optional<Field> reading{};  // if given, it must be above 0
+  Severity from = Severity::warning;  // the least that the finding must have
+  std::string_view variant{};         // if given, the finding must have it
+  std::optional<Field> reading{};     // if given, it must be above 0
 };
 
 // Of a watch's rows, the first that fits counts.
 // clang-format off
-constexpr auto kCodes = std::to_array<Code>({
+constexpr auto kCodes = std::to_array<DcgmCode>({
     {"MEM",     "DCGM_FR_ROW_REMAP_FAILURE",        kFail, Id::gpu_row_remap_failed, Severity::critical},
     {"MEM",     "DCGM_FR_SRAM_THRESHOLD",           kFail, Id::gpu_ecc_uncorrectable, Severity::warning, "sram"},
     {"MEM",     "DCGM_FR_VOLATILE_DBE_DETECTED",    kFail, Id::gpu_ecc_uncorrectable},
@@ -37,16 +37,16 @@ constexpr auto kCodes = std::to_array<Code>({
 });
 // clang-format on
 
-bool shows(const Finding& finding, const Code& code, const Gpu& gpu) {
+bool shows(const Finding& finding, const DcgmCode& code, const Gpu& gpu) {
   return finding.id == code.id && finding.severity >= code.from && finding.ended.empty() &&
          (code.variant.empty() || finding.variant == code.variant) &&
          (!code.reading || gpu.readings.get(*code.reading) > 0) &&
          finding.subject.is_same_as({"gpu", gpu.identity.pci, gpu.identity[Attribute::uuid], "", gpu.index});
 }
 
-// Without a finding, it passes if the GPU has one of `readings`.
+// Adds the status of one subsystem. Without a finding it passes, provided that the GPU has one of `readings`.
 void add_watch(Gpu& gpu, const Report& report, std::string_view watch, std::initializer_list<Field> readings) {
-  const auto* code = std::ranges::find_if(kCodes, [&](const Code& row) {
+  const auto* code = std::ranges::find_if(kCodes, [&](const DcgmCode& row) {
     return row.watch == watch &&
            std::ranges::any_of(report.findings, [&](const Finding& finding) { return shows(finding, row, gpu); });
   });
@@ -58,13 +58,13 @@ void add_watch(Gpu& gpu, const Report& report, std::string_view watch, std::init
 }
 
 void add_overall_watch(Gpu& gpu) {
-  std::string_view code = "DCGM_FR_OK";
   if (gpu.state == GpuState::lost || gpu.state == GpuState::missing) {
-    code = "DCGM_FR_FALLEN_OFF_BUS";
+    add(gpu.samples, Metric::exp_health_status, kFail, "DCGM_FR_FALLEN_OFF_BUS", "ALL");
   } else if (is_down(gpu.state)) {
-    code = "DCGM_FR_NVML_API";
+    add(gpu.samples, Metric::exp_health_status, kFail, "DCGM_FR_NVML_API", "ALL");
+  } else {
+    add(gpu.samples, Metric::exp_health_status, 0, "DCGM_FR_OK", "ALL");
   }
-  add(gpu.samples, Metric::exp_health_status, is_down(gpu.state) ? kFail : 0, code, "ALL");
 }
 
 }  // namespace

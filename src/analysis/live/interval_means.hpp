@@ -12,7 +12,9 @@ namespace gpusleuth {
 // same figure as the mean of the frames in it.
 class IntervalMeans {
  public:
+  // Adds a frame to the open interval.
   void observe(const Frame& frame);
+  // Call it at the end of each collect interval.
   void close_interval();
 
   // Replaces those readings by their means over the last closed interval. One that is absent now stays absent.

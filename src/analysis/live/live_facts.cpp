@@ -10,26 +10,25 @@
 namespace gpusleuth {
 namespace {
 
-constexpr size_t kAgreeingLooks = 3;
+constexpr size_t kAgreeingSnapshots = 3;
 // Longer than most checkpoints, in which one rank works and the others wait.
 constexpr Duration kIdleSpan = 5min;
 
-std::string source_of(const Gpu& gpu) { return gpu.identity.vendor == Vendor::amd ? "amdgpu" : "NVML"; }
-
 Evidence cite(const Gpu& gpu, Field field, double value) {
   const FieldInfo& about = info(field);
-  std::string text = fmt::format("{} = {}{}{}", about.name, value, about.unit.empty() ? "" : " ", about.unit);
+  std::string text = fmt::format("{} = {}", about.name, format_with_unit(value, about.unit));
   for (size_t bit = 0; field == Field::clock_events && bit < kClockEventNames.size(); ++bit) {
     if ((static_cast<uint64_t>(value) >> bit & 1U) != 0) {
       text += fmt::format(" {}", kClockEventNames.at(bit));
     }
   }
-  return {source_of(gpu), 0, std::move(text)};
+  return {evidence_source_of(gpu), 0, std::move(text)};
 }
 
-void take_driver_state(const SourceStatus& source, Facts& facts) {
+void add_driver_state(const SourceStatus& source, Facts& facts) {
   using Kind = DriverProblem::Kind;
-  const Evidence from{source.name == "amd" ? "amdgpu" : "NVML", 0, source.detail};
+  const std::string origin = source.name == "amd" ? "amdgpu" : "NVML";
+  const Evidence from{origin, 0, source.detail};
   if (source.state == SourceState::up && !source.detail.empty()) {
     facts.gaps.push_back({Layer::gpu, source.detail});
   }
@@ -54,9 +53,9 @@ void take_driver_state(const SourceStatus& source, Facts& facts) {
   }
 }
 
-// Whether a line of the kernel log tells what NVML has reported. NVML's only event besides an Xid says that the GPU has
-// become unavailable, and leaves out the Xid for which it did.
-bool tells_the_same(const RepeatedEvent& logged, const RepeatedEvent& from_nvml) {
+// Whether a line of the kernel log reports the same event as NVML did. NVML's only event besides an Xid says that the
+// GPU has become unavailable, and leaves out the Xid that made it so.
+bool is_same_event(const RepeatedEvent& logged, const RepeatedEvent& from_nvml) {
   constexpr std::array kXidsOfAnUnavailableGpu{79U, 119U, 120U};
   if (logged.kind != EventKind::xid || logged.pci != from_nvml.pci) {
     return false;
@@ -67,6 +66,7 @@ bool tells_the_same(const RepeatedEvent& logged, const RepeatedEvent& from_nvml)
   return std::ranges::count(kXidsOfAnUnavailableGpu, logged.code) > 0;
 }
 
+// AMD's GPUs in one xGMI hive are all linked to each other.
 void link_hives(const Frame& frame, Facts& facts) {
   for (size_t at = 0; at < frame.gpus.size(); ++at) {
     const std::string& hive = frame.gpus[at].identity[Attribute::xgmi_hive];
@@ -86,9 +86,12 @@ void LiveFacts::take_events(const Frame& frame) {
     from_nvml_.shift(frame.clock_step);
   }
   for (const Event& event : frame.events) {
-    // It may have been dated just before the step.
+    // An event that was dated just before the clock was set must move with the clock.
     const double age = frame.time - event.time;
-    const double time = event.time + (std::abs(age - frame.clock_step) < std::abs(age) ? frame.clock_step : 0);
+    double time = event.time;
+    if (std::abs(age - frame.clock_step) < std::abs(age)) {
+      time += frame.clock_step;
+    }
     const Moment moment{time, event.uptime, false, ++events_seen_};
     if (since_ && event.time < *since_) {
       continue;
@@ -97,22 +100,30 @@ void LiveFacts::take_events(const Frame& frame) {
       from_log_.observe(event, moment, "/dev/kmsg", event.text);
     } else {
       Event xid = event;
-      xid.pci = event.pci ? std::optional(event.pci->slot()) : std::nullopt;
-      from_nvml_.observe(
-          xid, moment, "NVML",
-          event.kind == EventKind::xid ? fmt::format("Xid {}", event.code) : "event: GPU " + event.detail);
+      if (event.pci) {
+        xid.pci = event.pci->slot();
+      }
+      std::string text = "event: GPU " + event.detail;
+      if (event.kind == EventKind::xid) {
+        text = fmt::format("Xid {}", event.code);
+      }
+      from_nvml_.observe(xid, moment, "NVML", text);
     }
   }
 }
 
+// Returns the least alarming value that the field has had in the last few snapshots.
 std::optional<double> LiveFacts::steady(const Gpu& gpu, Field field) const {
   constexpr std::array kWorseIfHigh{Field::gpu_util, Field::gpu_temp, Field::memory_temp};
   constexpr std::array kWorseIfLow{Field::sm_clock, Field::pcie_gen, Field::pcie_width, Field::power};
   auto value = gpu.readings.get(field);
-  for (size_t back = 1; value && back < std::min(looks_.size(), kAgreeingLooks); ++back) {
-    const auto& earlier = looks_[looks_.size() - 1 - back].readings;
+  for (size_t back = 1; value && back < std::min(snapshots_.size(), kAgreeingSnapshots); ++back) {
+    const auto& earlier = snapshots_[snapshots_.size() - 1 - back].readings;
     const auto found = earlier.find(gpu.identity.pci);
-    const double before = found == earlier.end() ? *value : found->second.get(field).value_or(*value);
+    double before = *value;
+    if (found != earlier.end()) {
+      before = found->second.get(field).value_or(before);
+    }
     if (field == Field::clock_events) {
       value = clock_event_mask(gpu.readings) & static_cast<unsigned>(std::fmod(*value, 512)) &
               static_cast<unsigned>(std::fmod(before, 512));
@@ -127,7 +138,7 @@ std::optional<double> LiveFacts::steady(const Gpu& gpu, Field field) const {
 
 GpuFacts LiveFacts::describe(const Gpu& gpu) const {
   const GpuIdentity& identity = gpu.identity;
-  const std::string source = source_of(gpu);
+  const std::string source = evidence_source_of(gpu);
   GpuFacts facts{identity.vendor,
                  gpu.index,
                  identity.pci,
@@ -142,7 +153,10 @@ GpuFacts LiveFacts::describe(const Gpu& gpu) const {
     facts.trouble = {gpu.state, {source, 0, gpu.problem}};
   }
   for (const FieldInfo& about : kFields) {
-    if (const auto value = is_judged(about.field) ? steady(gpu, about.field) : std::nullopt) {
+    if (!is_judged(about.field)) {
+      continue;
+    }
+    if (const auto value = steady(gpu, about.field)) {
       take_reading(facts, about.field, *value, cite(gpu, about.field, *value));
     }
   }
@@ -164,21 +178,22 @@ GpuFacts LiveFacts::describe(const Gpu& gpu) const {
     }
   }
   std::optional<double> peak;
-  for (const Look& look : looks_) {
-    const auto found = look.readings.find(identity.pci);
-    if (found != look.readings.end()) {
+  for (const Snapshot& snapshot : snapshots_) {
+    const auto found = snapshot.readings.find(identity.pci);
+    if (found != snapshot.readings.end()) {
       peak = std::max(peak, found->second.get(Field::gpu_util));
     }
   }
   facts.set(Detail::peak_util, peak, {source});
 
   // AMD has no bit for the thermal slowdown, only the time spent in it.
-  const Look& before = looks_[looks_.size() - std::min(looks_.size(), kAgreeingLooks)];
+  const Snapshot& before = snapshots_[snapshots_.size() - std::min(snapshots_.size(), kAgreeingSnapshots)];
   const auto found = before.readings.find(identity.pci);
   const auto slowed = gpu.readings.get(Field::thermal_violation);
-  if (identity.vendor == Vendor::amd && slowed && found != before.readings.end() && before.tick < looks_.back().tick) {
+  if (identity.vendor == Vendor::amd && slowed && found != before.readings.end() &&
+      before.tick < snapshots_.back().tick) {
     const double share = (*slowed - found->second.get(Field::thermal_violation).value_or(*slowed)) / 1e9 /
-                         to_seconds(looks_.back().tick - before.tick);
+                         to_seconds(snapshots_.back().tick - before.tick);
     facts.set(Detail::thermal_share, std::clamp(share, 0.0, 1.0),
               {source, 0, fmt::format("slowed by heat for {:.0f}% of the time", share * 100)});
   }
@@ -186,19 +201,20 @@ GpuFacts LiveFacts::describe(const Gpu& gpu) const {
 }
 
 Facts LiveFacts::look(const Frame& frame) {
-  // Of older looks only the peak of the utilisation is needed, so they are folded together.
-  if (looks_.size() > kAgreeingLooks &&
-      looks_[looks_.size() - kAgreeingLooks].tick - looks_[looks_.size() - kAgreeingLooks - 1].tick < kIdleSpan / 5) {
-    const auto newer = looks_.end() - kAgreeingLooks;
+  // Of older snapshots only the peak of the utilisation is needed, so they are folded together.
+  if (snapshots_.size() > kAgreeingSnapshots && snapshots_[snapshots_.size() - kAgreeingSnapshots].tick -
+                                                        snapshots_[snapshots_.size() - kAgreeingSnapshots - 1].tick <
+                                                    kIdleSpan / 5) {
+    const auto newer = snapshots_.end() - kAgreeingSnapshots;
     for (auto& [pci, readings] : (newer - 1)->readings) {
       readings.set(Field::gpu_util, std::max(readings.get(Field::gpu_util), newer->readings[pci].get(Field::gpu_util)));
     }
-    looks_.erase(newer);
+    snapshots_.erase(newer);
   }
-  while (looks_.size() > kAgreeingLooks && frame.tick - looks_.front().tick > kIdleSpan) {
-    looks_.pop_front();
+  while (snapshots_.size() > kAgreeingSnapshots && frame.tick - snapshots_.front().tick > kIdleSpan) {
+    snapshots_.pop_front();
   }
-  Look& newest = looks_.emplace_back(Look{frame.tick});
+  Snapshot& newest = snapshots_.emplace_back(Snapshot{frame.tick});
   for (const Gpu& gpu : frame.gpus) {
     newest.readings[gpu.identity.pci] = gpu.readings;
   }
@@ -207,18 +223,18 @@ Facts LiveFacts::look(const Frame& frame) {
   for (const Gpu& gpu : frame.gpus) {
     facts.gpus.push_back(describe(gpu));
     if (const std::string& version = gpu.identity[Attribute::driver_version]; !version.empty()) {
-      facts.driver_version = {version, {source_of(gpu), 0, "driver " + version}};
+      facts.driver_version = {version, {evidence_source_of(gpu), 0, "driver " + version}};
     }
     if (const auto number = gpu.readings.get(Field::cuda_driver_version)) {
       const std::string version =
           fmt::format("{:.0f}.{:.0f}", std::floor(*number / 1000), std::floor(std::fmod(*number, 1000) / 10));
-      facts.driver_cuda = {version, {source_of(gpu), 0, "the driver runs CUDA up to " + version}};
+      facts.driver_cuda = {version, {evidence_source_of(gpu), 0, "the driver runs CUDA up to " + version}};
     }
   }
   link_hives(frame, facts);
   for (const SourceStatus& source : frame.sources) {
     if (source.name == name_of(Vendor::nvidia) || source.name == name_of(Vendor::amd)) {
-      take_driver_state(source, facts);
+      add_driver_state(source, facts);
     } else if (source.name == "kernel_log" && source.state == SourceState::up) {
       facts.kernel_log = {"/dev/kmsg"};
     }
@@ -226,8 +242,7 @@ Facts LiveFacts::look(const Frame& frame) {
   facts.events = from_log_.events();
   // The log's line says more, so NVML's report counts only where the log has none.
   for (const RepeatedEvent& event : from_nvml_.events()) {
-    if (std::ranges::none_of(facts.events,
-                             [&](const RepeatedEvent& logged) { return tells_the_same(logged, event); })) {
+    if (std::ranges::none_of(facts.events, [&](const RepeatedEvent& logged) { return is_same_event(logged, event); })) {
       facts.events.push_back(event);
     }
   }

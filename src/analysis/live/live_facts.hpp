@@ -8,20 +8,22 @@
 
 namespace gpusleuth {
 
-// Turns one host's frames into facts. A reading counts against a GPU only if several looks agree, since clocks and
-// links change from one millisecond to the next.
+// Turns one host's frames into facts. A reading counts against a GPU only if several frames agree, since clocks and
+// links change from one millisecond to the next. It is for one thread.
 class LiveFacts {
  public:
+  // Events before the Unix time `since` are ignored.
   explicit LiveFacts(std::optional<double> since = std::nullopt) : since_(since) {}
 
-  // For every frame, so that no event is lost.
+  // Call it for every frame, so that no event is lost.
   void take_events(const Frame& frame);
 
-  // Takes another look.
+  // Returns the facts as of this frame, with all events so far. Each reading is the least alarming of those in the
+  // frames of the last three calls.
   Facts look(const Frame& frame);
 
  private:
-  struct Look {
+  struct Snapshot {
     TimePoint tick;
     std::map<std::optional<PciAddress>, Readings> readings;
   };
@@ -33,7 +35,7 @@ class LiveFacts {
   EventTally from_log_;
   EventTally from_nvml_;
   size_t events_seen_ = 0;
-  std::deque<Look> looks_;
+  std::deque<Snapshot> snapshots_;  // the oldest first
 };
 
 }  // namespace gpusleuth

@@ -8,7 +8,7 @@
 namespace gpusleuth {
 namespace {
 
-// Each is several series.
+// Each tenant makes several series, so their number is bounded.
 constexpr size_t kMostTenants = 64;
 constexpr auto kJob = "hpc_job";
 
@@ -16,8 +16,11 @@ constexpr auto kJob = "hpc_job";
 const GpuInstance* find_placed_instance(const DeviceName& device, const Gpu& gpu) {
   std::vector<const GpuInstance*> fitting;
   for (const GpuInstance& instance : gpu.instances) {
-    const bool knows_place = instance.first_slice && device.first_slice;
-    if (knows_place ? instance.first_slice == device.first_slice : instance.profile == device.mig_profile) {
+    bool fits = instance.profile == device.mig_profile;
+    if (instance.first_slice && device.first_slice) {
+      fits = instance.first_slice == device.first_slice;
+    }
+    if (fits) {
       fitting.push_back(&instance);
     }
   }
@@ -27,7 +30,8 @@ const GpuInstance* find_placed_instance(const DeviceName& device, const Gpu& gpu
   return fitting.front();
 }
 
-// Whether the device is this GPU or a part of it, and then which part.
+// Absent unless the device is this GPU or a part of it. The inner value is then the instance, or absent for the whole
+// GPU.
 std::optional<std::optional<unsigned>> locate(const DeviceName& device, const Gpu& gpu) {
   const GpuIdentity& identity = gpu.identity;
   const bool is_nvidia = identity.vendor == Vendor::nvidia;
@@ -60,13 +64,13 @@ std::optional<std::optional<unsigned>> locate(const DeviceName& device, const Gp
   return device.instance.value_or(0);
 }
 
-Tenant pod_tenant(const PodName& pod, const std::string& container, const Holdings& holdings) {
+Tenant pod_tenant(const PodName& pod, const std::string& container, const Holdings& sources) {
   Tenant tenant{.workload = fmt::format("{}/{}", pod.space, pod.pod),
                 .labels = {{"namespace", pod.space}, {"pod", pod.pod}, {"container", container}}};
-  if (const auto details = holdings.pods.find(pod); details != holdings.pods.end()) {
+  if (const auto details = sources.pods.find(pod); details != sources.pods.end()) {
     tenant.pod_labels = details->second.labels;
     tenant.billed_to = details->second.billed_to;
-    if (holdings.shows_pod_uid) {
+    if (sources.shows_pod_uid) {
       tenant.labels["pod_uid"] = details->second.uid;
     }
   }
@@ -78,22 +82,25 @@ bool is_container(const Tenant& tenant, const PodName& pod, const std::string& c
          (container.empty() || tenant.label("container") == container);
 }
 
-// Returns whether several pods may rightly hold one device.
-bool add_claims(Gpu& gpu, const Holdings& holdings) {
+// Adds the containers to which the kubelet has given the GPU. Returns whether several pods may rightly hold one device.
+bool add_claims(Gpu& gpu, const Holdings& sources) {
   bool is_shareable = false;
-  for (const PodClaim& claim : holdings.claims) {
-    const auto part = claim.device.gpu.empty() ? std::nullopt : locate(claim.device, gpu);
+  for (const PodClaim& claim : sources.claims) {
+    if (claim.device.gpu.empty()) {
+      continue;
+    }
+    const auto part = locate(claim.device, gpu);
     // A container may ask for several slices of one GPU.
     if (!part || std::ranges::any_of(gpu.tenants, [&](const Tenant& known) {
           return known.instance == *part && is_container(known, claim.pod, claim.container);
         })) {
       continue;
     }
-    Tenant& tenant = gpu.tenants.emplace_back(pod_tenant(claim.pod, claim.container, holdings));
+    Tenant& tenant = gpu.tenants.emplace_back(pod_tenant(claim.pod, claim.container, sources));
     tenant.instance = *part;
     tenant.is_claimed = true;
     tenant.labels.insert(claim.dra_labels.begin(), claim.dra_labels.end());
-    tenant.is_copied = holdings.virtual_gpus && (!claim.device.share.empty() || !claim.dra_labels.empty());
+    tenant.is_copied = sources.virtual_gpus && (!claim.device.share.empty() || !claim.dra_labels.empty());
     if (tenant.is_copied && !claim.device.share.empty()) {
       tenant.labels["vgpu"] = claim.device.share;
     }
@@ -102,10 +109,12 @@ bool add_claims(Gpu& gpu, const Holdings& holdings) {
   return is_shareable;
 }
 
-ProcessOwner owner_of(uint32_t pid, const Holdings& holdings) {
-  const auto found = holdings.owners.find(pid);
-  ProcessOwner owner = found != holdings.owners.end() ? found->second : ProcessOwner();
-  for (const auto& [name, details] : holdings.pods) {
+ProcessOwner owner_of(uint32_t pid, const Holdings& sources) {
+  ProcessOwner owner;
+  if (const auto found = sources.owners.find(pid); found != sources.owners.end()) {
+    owner = found->second;
+  }
+  for (const auto& [name, details] : sources.pods) {
     if (owner.pod.pod.empty() && !owner.pod_uid.empty() && details.uid == owner.pod_uid) {
       const auto container = details.containers.find(owner.container_id);
       owner.pod = name;
@@ -124,20 +133,21 @@ void name_job(Tenant& tenant, const std::string& job) {
   tenant.workload = "job " + job;
 }
 
-bool may_belong(const ProcessOwner& owner, const Tenant& claimant, const Holdings& holdings) {
+// Whether a process may belong to the only container that has claimed its GPU.
+bool may_belong(const ProcessOwner& owner, const Tenant& claimant, const Holdings& sources) {
   if (!owner.is_known || !owner.pod.pod.empty()) {
     return true;
   }
-  const auto pod = holdings.pods.find({claimant.label("namespace"), claimant.label("pod")});
+  const auto pod = sources.pods.find({claimant.label("namespace"), claimant.label("pod")});
   // A static pod's cgroup has a hash in place of its UID.
-  const bool is_another = pod != holdings.pods.end() && !pod->second.uid.empty() && contains(owner.pod_uid, "-") &&
+  const bool is_another = pod != sources.pods.end() && !pod->second.uid.empty() && contains(owner.pod_uid, "-") &&
                           pod->second.uid != owner.pod_uid;
   return !owner.pod_uid.empty() && !is_another;
 }
 
 // What a process would be, if it were a tenant by itself; without a workload where it belongs to nothing.
 Tenant tenant_of(const ProcessOwner& owner, const std::vector<Tenant>& claimed, const GpuProcess& process,
-                 const Holdings& holdings) {
+                 const Holdings& sources) {
   std::vector<const Tenant*> candidates;
   for (const Tenant& tenant : claimed) {
     if ((!tenant.instance || tenant.instance == process.instance) &&
@@ -146,10 +156,10 @@ Tenant tenant_of(const ProcessOwner& owner, const std::vector<Tenant>& claimed, 
     }
   }
   Tenant tenant{process.instance};
-  if (candidates.size() == 1 && may_belong(owner, *candidates.front(), holdings)) {
+  if (candidates.size() == 1 && may_belong(owner, *candidates.front(), sources)) {
     tenant = *candidates.front();
-  } else if (!owner.pod.pod.empty() && holdings.names_pods && candidates.empty()) {
-    tenant = pod_tenant(owner.pod, owner.container, holdings);
+  } else if (!owner.pod.pod.empty() && sources.names_pods && candidates.empty()) {
+    tenant = pod_tenant(owner.pod, owner.container, sources);
     tenant.instance = process.instance;
   } else if (owner.pod_uid.empty() && !owner.container.empty()) {
     tenant.workload = tenant.labels["container"] = owner.container;
@@ -162,20 +172,32 @@ Tenant tenant_of(const ProcessOwner& owner, const std::vector<Tenant>& claimed, 
   return tenant;
 }
 
-void add_processes(Gpu& gpu, const Holdings& holdings) {
+// Returns the GPU's processes, or none if they are not known.
+std::span<const GpuProcess> known_processes(const Gpu& gpu) {
+  if (!gpu.processes) {
+    return {};
+  }
+  return *gpu.processes;
+}
+
+// Adds each process to its tenant, which may be a new one.
+void add_processes(Gpu& gpu, const Holdings& sources) {
   const std::vector<Tenant> claimed = gpu.tenants;
-  for (const GpuProcess& process : gpu.processes ? std::span(*gpu.processes) : std::span<GpuProcess>()) {
-    Tenant own = tenant_of(owner_of(process.pid, holdings), claimed, process, holdings);
+  for (const GpuProcess& process : known_processes(gpu)) {
+    Tenant own = tenant_of(owner_of(process.pid, sources), claimed, process, sources);
     // Slurm may run inside a pod, whose first job then takes the pod's place.
     const auto known = std::ranges::find_if(gpu.tenants, [&](const Tenant& tenant) {
       LabelMap labels = tenant.labels;
-      labels.insert(own.labels.find(kJob),
-                    own.labels.contains(kJob) ? std::next(own.labels.find(kJob)) : own.labels.end());
+      if (const auto job = own.labels.find(kJob); job != own.labels.end()) {
+        labels.insert(*job);
+      }
       return tenant.instance == own.instance && labels == own.labels;
     });
     if (known != gpu.tenants.end()) {
       // A job's helpers may run as root.
-      own.user = known->user.empty() || is_one_of(known->user, "root") ? own.user : known->user;
+      if (!known->user.empty() && !is_one_of(known->user, "root")) {
+        own.user = known->user;
+      }
       own.steps.merge(known->steps);
       own.pids = std::move(known->pids);
       own.pids.push_back(process.pid);
@@ -197,7 +219,8 @@ void drop_ended_pods(Gpu& gpu) {
   });
 }
 
-// The folder's word for a job may differ from its cgroup's. Two plain numbers are two jobs, as after a failed epilog.
+// Whether `job` may be the mapping folder's name for the tenant's own job, which can differ from its cgroup's. Two
+// plain numbers are two jobs, as after a failed epilog.
 bool may_be_called(const Tenant& tenant, const std::string& job) {
   return !parse_number<uint64_t>(tenant.label(kJob)) || !parse_number<uint64_t>(job);
 }
@@ -216,7 +239,7 @@ void add_mapped_job(Gpu& gpu, const MappedJob& line, bool is_only_line) {
   }
   Tenant& tenant = gpu.tenants.emplace_back(Tenant{line.instance});
   name_job(tenant, line.job);
-  for (const GpuProcess& process : gpu.processes ? std::span(*gpu.processes) : std::span<GpuProcess>()) {
+  for (const GpuProcess& process : known_processes(gpu)) {
     if (is_only_line && here == 0 && (!line.instance || process.instance == line.instance)) {
       tenant.pids.push_back(process.pid);
     }
@@ -235,16 +258,17 @@ void add_mapped_jobs(Gpu& gpu, std::span<const MappedJob> mapped) {
   }
 }
 
-// A GPU that is down shows no processes or instances, and one between a Slurm job's steps no processes.
-void keep_earlier(Gpu& gpu, const Holdings& holdings, std::span<const Tenant> earlier) {
+// Keeps the tenants of the frame before that are still alive. A GPU that is down shows no processes or instances, and
+// between a Slurm job's steps a GPU shows no processes.
+void keep_earlier(Gpu& gpu, const Holdings& sources, std::span<const Tenant> earlier) {
   const bool shows_nothing = gpu.state != GpuState::up;
   const std::vector<Tenant> present = gpu.tenants;
   for (const Tenant& tenant : earlier) {
-    const bool is_claimed = tenant.is_claimed && std::ranges::any_of(holdings.claims, [&](const PodClaim& claim) {
+    const bool is_claimed = tenant.is_claimed && std::ranges::any_of(sources.claims, [&](const PodClaim& claim) {
                               return is_container(tenant, claim.pod, claim.container);
                             });
     const bool lives = std::ranges::any_of(tenant.pids, [&](uint32_t pid) {
-      const ProcessOwner owner = owner_of(pid, holdings);
+      const ProcessOwner owner = owner_of(pid, sources);
       if (shows_nothing) {
         return owner.is_known;
       }
@@ -255,34 +279,38 @@ void keep_earlier(Gpu& gpu, const Holdings& holdings, std::span<const Tenant> ea
     });
     const bool has_its_part =
         !tenant.instance || std::ranges::count(gpu.instances, *tenant.instance, &GpuInstance::id) > 0;
-    if (!is_replaced && (shows_nothing ? is_claimed || lives : lives && has_its_part)) {
+    bool stays = lives && has_its_part;
+    if (shows_nothing) {
+      stays = is_claimed || lives;
+    }
+    if (stays && !is_replaced) {
       gpu.tenants.push_back(tenant);
     }
   }
 }
 
 // The API server forgets a pod before the kubelet does, and may be away for a while.
-void keep_cost_labels(Tenant& tenant, const Holdings& holdings, std::span<const Tenant> earlier) {
-  const auto pod = holdings.pods.find({tenant.label("namespace"), tenant.label("pod")});
+void keep_cost_labels(Tenant& tenant, const Holdings& sources, std::span<const Tenant> earlier) {
+  const auto pod = sources.pods.find({tenant.label("namespace"), tenant.label("pod")});
   const auto before = std::ranges::find(earlier, tenant.workload, &Tenant::workload);
-  if (before != earlier.end() && (pod == holdings.pods.end() || pod->second.uid.empty())) {
+  if (before != earlier.end() && (pod == sources.pods.end() || pod->second.uid.empty())) {
     tenant.billed_to = before->billed_to;
   }
 }
 
 }  // namespace
 
-void assign_tenants(Gpu& gpu, const Holdings& holdings, std::span<const Tenant> earlier) {
-  const bool is_shareable = add_claims(gpu, holdings);
-  add_processes(gpu, holdings);
+void assign_tenants(Gpu& gpu, const Holdings& sources, std::span<const Tenant> earlier) {
+  const bool is_shareable = add_claims(gpu, sources);
+  add_processes(gpu, sources);
   if (!is_shareable) {
     drop_ended_pods(gpu);
   }
-  keep_earlier(gpu, holdings, earlier);
-  add_mapped_jobs(gpu, holdings.mapped);
+  keep_earlier(gpu, sources, earlier);
+  add_mapped_jobs(gpu, sources.mapped);
   gpu.tenants.resize(std::min(gpu.tenants.size(), kMostTenants));
   for (Tenant& tenant : gpu.tenants) {
-    keep_cost_labels(tenant, holdings, earlier);
+    keep_cost_labels(tenant, sources, earlier);
   }
 }
 

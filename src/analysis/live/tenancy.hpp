@@ -6,18 +6,19 @@
 
 namespace gpusleuth {
 
-// All that says whose the GPUs are.
+// All that the agent knows of who uses the GPUs. It only refers to the caller's data.
 struct Holdings {
-  const std::map<uint32_t, ProcessOwner>& owners;
+  const std::map<uint32_t, ProcessOwner>& owners;  // by process id
   std::span<const PodClaim> claims;
   const std::map<PodName, PodDetails>& pods;
   std::span<const MappedJob> mapped;
-  bool names_pods = false;
-  bool shows_pod_uid = false;
-  bool virtual_gpus = false;
+  bool names_pods = false;     // Kubernetes is on, so a process's pod is a tenant even without a claim
+  bool shows_pod_uid = false;  // add the label pod_uid
+  bool virtual_gpus = false;   // treat time slices as dcgm-exporter's virtual GPUs
 };
 
-// `earlier` are its tenants of the frame before.
-void assign_tenants(Gpu& gpu, const Holdings& holdings, std::span<const Tenant> earlier = {});
+// Fills in `gpu.tenants`, which must be empty, from the kubelet's claims, the GPU's processes and the job mapping
+// folder. `earlier` are its tenants of the frame before, which stay while the GPU cannot show its processes.
+void assign_tenants(Gpu& gpu, const Holdings& sources, std::span<const Tenant> earlier = {});
 
 }  // namespace gpusleuth

@@ -1,4 +1,11 @@
-// What the frames and the source lines of sampled stacks show. The first row that matches counts.
+// What a sampled stack is doing where it is in none of the phases of host_phases.inc: launching kernels, waiting for
+// the GPU, copying, or working on the host. The first row that matches counts.
+//
+// Only sampled stacks need this, since a trace has spans for all of it. The two tables are matched separately, and a
+// stack has both a phase and an activity. Add a row to host_phases.inc if the time in a frame belongs to one `code.`
+// finding whatever the frame calls, and here if it only helps to tell how the main thread spends a step.
+// model/jobs/frame_roles.inc serves another purpose: it tells whether a job that stands still hangs.
+//
 // FRAME(activity, an expression in RE2's syntax that is searched for in "file(line): function")
 // LINE(activity, the same for the text of a stack's innermost line)
 // clang-format off

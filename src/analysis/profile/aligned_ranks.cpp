@@ -14,7 +14,7 @@ struct FirstCollective {
 };
 
 FirstCollective find_first_collective(const TimeAccount& account) {
-  std::set<NameId> others;
+  std::set<NameId> others;  // so that each name is matched only once
   for (const GpuActivity& activity : account.gpu->activities) {
     if (others.insert(activity.name).second &&
         meaning_of(account.profile->names[activity.name]).kernel_class == KernelClass::collective) {

@@ -7,6 +7,7 @@
 
 namespace gpusleuth::analysis {
 
+// One GPU's account without that wait.
 struct AlignedRank {
   const TimeAccount* account = nullptr;
   double start_wait = 0;  // the seconds of the account's `comm` that are owed to an early start
@@ -16,7 +17,8 @@ struct AlignedRank {
   [[nodiscard]] double comm_share() const { return share(account->comm - start_wait); }
 };
 
-// The GPUs that ran collectives. Empty unless they can be ranks of one job at one time. They point into `job`.
+// Returns the GPUs that ran collectives. The list is empty unless they can be ranks of one job at one time. They point
+// into `job`.
 std::vector<AlignedRank> align_ranks(const JobTime& job);
 
 }  // namespace gpusleuth::analysis

@@ -11,7 +11,7 @@ namespace {
 using Id = FindingId;
 using Found = std::optional<ProfileFinding>;
 
-// `what` is followed by "for 38% of the time".
+// Makes a warning whose summary is `what`, followed by "for 38% of the time".
 ProfileFinding make(Id id, double share, std::string_view what, std::string evidence, std::vector<std::string> advice) {
   return {.id = id,
           .share = share,
@@ -61,12 +61,16 @@ Found find_unused_tensor_cores(const JobTime& job) {
   }
   const TimeAccount& most = *std::ranges::max_element(
       job.accounts, {}, [](const TimeAccount& account) { return account.of_class(KernelClass::plain_matmul); });
-  const auto* kernel = largest_named(most.plain_matmuls);
-  // AMD's matrix cores do take float32, at a small part of their speed for 16 bits.
-  return make(Id::cause_tensor_unused, share,
-              is_of_amd(most) ? "matrix products run in float32, in which the matrix cores are slow,"
-                              : "matrix products run without tensor cores",
-              fmt::format("The largest of them is {}.", kernel == nullptr ? "" : kernel->first.substr(0, kLongestName)),
+  std::string name;
+  if (const auto* kernel = largest_named(most.plain_matmuls)) {
+    name = kernel->first.substr(0, kLongestName);
+  }
+  std::string_view what = "matrix products run without tensor cores";
+  if (is_of_amd(most)) {
+    // AMD's matrix cores do take float32, at a small part of their speed for 16 bits.
+    what = "matrix products run in float32, in which the matrix cores are slow,";
+  }
+  return make(Id::cause_tensor_unused, share, what, fmt::format("The largest of them is {}.", name),
               advise_on_precision(most));
 }
 
@@ -77,7 +81,7 @@ Found find_unfused_kernels(const JobTime& job) {
   constexpr double kLarge = 0.6;
   const double softmax = job.share(KernelClass::softmax);
   const double share = softmax + job.share(KernelClass::elementwise);
-  const std::string_view what = "kernels that mostly read and write memory run";
+  const std::string_view what = "the GPU runs kernels that are limited by memory bandwidth";
   const std::string evidence =
       fmt::format("Elementwise kernels take {} of the time, softmax {}, and matrix products {}.",
                   as_percent(job.share(KernelClass::elementwise)), as_percent(softmax),
@@ -142,13 +146,14 @@ Found find_exposed_collectives(const JobTime& job) {
   if (share < kLarge) {
     return std::nullopt;
   }
-  ProfileFinding finding = make(
-      Id::cause_comm_bound, share, "the GPU only runs collectives",
-      "No computing hides them. A collective's time includes its wait for the slowest rank.",
-      {"Pass the traces of all ranks together, if these are not all, to see whether one rank holds the others back.",
-       "Communicate less often for the same work: use a larger batch on each GPU, or accumulate gradients under "
-       "no_sync().",
-       "Measure the links with gpusleuth doctor --active."});
+  ProfileFinding finding =
+      make(Id::cause_comm_bound, share, "the GPU only runs collectives",
+           "No computation overlaps them. A collective's time includes its wait for the slowest rank.",
+           {"If these are not the traces of all ranks, pass them all together to see whether one rank holds the others "
+            "back.",
+            "Communicate less often for the same work: use a larger batch on each GPU, or accumulate gradients under "
+            "no_sync().",
+            "Measure the links with gpusleuth doctor --active."});
   if (start_waits >= 0.01) {
     finding.evidence.emplace_back("This leaves out the wait for the ranks whose profiler started last.");
   }
@@ -161,9 +166,9 @@ double opening_gap(const TimeAccount& account) {
   constexpr size_t kFirstFew = 8;
   // In a shorter trace, all gaps are near the start.
   constexpr size_t kFewest = 10 * kFirstFew;
-  const auto unexplained = account.charges.find(Id::cause_starved);
+  const auto unexplained = account.losses.find(Id::cause_starved);
   const std::span activities(account.gpu->activities);
-  if (unexplained == account.charges.end() || activities.size() < kFewest) {
+  if (unexplained == account.losses.end() || activities.size() < kFewest) {
     return 0;
   }
   Nanoseconds longest = 0;
@@ -178,7 +183,7 @@ double opening_gap(const TimeAccount& account) {
 // A profiler may leave out the kernels that were launched before it started, though they run while it records.
 ProfileFinding describe_opening_gap(double share) {
   ProfileFinding finding =
-      make(Id::cause_starved, share, "the trace opens with a gap, which need not be idleness, that lasts",
+      make(Id::cause_starved, share, "the trace starts with a gap, in which the GPU may not have been idle, that lasts",
            "The GPU may have been running work that was launched before the profiler started, and is not recorded.",
            {"Call torch.cuda.synchronize() before the profiler starts, and trace again."});
   finding.severity = Severity::info;

@@ -14,11 +14,11 @@ using Id = FindingId;
 constexpr double kLargeLoss = 0.1;
 // The profiler slows every launch, so a job that is well shows gaps of this kind too.
 constexpr double kLargeLaunchLoss = 0.3;
-// Where the host loses this much in all, half as much in launches matters.
+// Where the host loses this much in all, half of kLargeLaunchLoss is enough for a warning.
 constexpr double kLargeTotalLoss = 0.4;
 
-// What the program does, to follow "while".
-constexpr auto kDoings = std::to_array<std::pair<Id, std::string_view>>({
+// What the program does during each kind of loss. The text follows "while".
+constexpr auto kLossDescriptions = std::to_array<std::pair<Id, std::string_view>>({
     {Id::code_input, "the program waits for its data"},
     {Id::code_checkpoint, "the program saves a checkpoint"},
     {Id::code_sync, "the program starts new work only after reading a result"},
@@ -43,15 +43,19 @@ void describe_launches(const JobTime& job, ProfileFinding& finding) {
 
 void describe_waits(const JobTime& job, ProfileFinding& finding) {
   const TimeAccount& most = *std::ranges::max_element(job.accounts, {}, &TimeAccount::waits);
-  finding.evidence.push_back(most.steps > 0
-                                 ? fmt::format("The host waits for the GPU {} times a step.", most.waits / most.steps)
-                                 : fmt::format("The host waits for the GPU {} times in the trace.", most.waits));
+  if (most.steps > 0) {
+    finding.evidence.push_back(fmt::format("The host waits for the GPU {} times a step.", most.waits / most.steps));
+  } else {
+    finding.evidence.push_back(fmt::format("The host waits for the GPU {} times in the trace.", most.waits));
+  }
 }
 
-void describe_trace(const JobTime& job, const Charge& charge, ProfileFinding& finding) {
-  finding.evidence.insert(finding.evidence.begin(),
-                          fmt::format("It takes {:.1f} ms of {:.1f} ms{}.", 1000 * charge.seconds, 1000 * job.seconds,
-                                      job.accounts.size() > 1 ? ", summed over the traces and their GPUs" : ""));
+void describe_trace(const JobTime& job, const LostTime& loss, ProfileFinding& finding) {
+  std::string size = fmt::format("It takes {:.1f} ms of {:.1f} ms", 1000 * loss.seconds, 1000 * job.seconds);
+  if (job.accounts.size() > 1) {
+    size += ", summed over the traces and their GPUs";
+  }
+  finding.evidence.insert(finding.evidence.begin(), size + ".");
   if (finding.id == Id::code_launch) {
     describe_launches(job, finding);
   } else if (finding.id == Id::code_sync) {
@@ -84,21 +88,21 @@ void describe_samples(const JobTime& job, ProfileFinding& finding) {
 // A place with a small part of the loss would mislead.
 constexpr double kSmallestPart = 0.25;
 
-void name_call(const Charge& charge, ProfileFinding& finding) {
-  const auto* mark = largest_named(charge.marks);
-  if (mark != nullptr && mark->second >= kSmallestPart * charge.seconds && finding.id != Id::code_launch) {
-    finding.evidence.push_back(fmt::format("{} of the loss is in `{}`.", as_percent(mark->second / charge.seconds),
-                                           frame_in_words(mark->first)));
+void name_call(const LostTime& loss, ProfileFinding& finding) {
+  const auto* mark = largest_named(loss.marks);
+  if (mark != nullptr && mark->second >= kSmallestPart * loss.seconds && finding.id != Id::code_launch) {
+    finding.evidence.push_back(
+        fmt::format("{} of the loss is in `{}`.", as_percent(mark->second / loss.seconds), format_frame(mark->first)));
   }
 }
 
-void set_location(const JobTime& job, const Charge& charge, ProfileFinding& finding) {
-  const auto* frame = largest_named(charge.frames);
+void set_location(const JobTime& job, const LostTime& loss, ProfileFinding& finding) {
+  const auto* frame = largest_named(loss.frames);
   if (frame == nullptr) {
     return;
   }
   // Each line that launches kernels loses a little, so none of them is at fault.
-  if (frame->second < kSmallestPart * charge.seconds || (job.is_sampled() && finding.id == Id::code_launch)) {
+  if (frame->second < kSmallestPart * loss.seconds || (job.is_sampled() && finding.id == Id::code_launch)) {
     finding.evidence.emplace_back("The loss is spread over the program.");
     return;
   }
@@ -106,18 +110,19 @@ void set_location(const JobTime& job, const Charge& charge, ProfileFinding& find
   if (const auto& place = finding.location; place && job.is_sampled()) {
     finding.summary += fmt::format(", at {}:{}", place->file.substr(place->file.rfind('/') + 1), place->line);
   }
-  finding.evidence.push_back(fmt::format(
-      "{} of the loss is at {}{}.", as_percent(frame->second / charge.seconds),
-      finding.location.value_or(CodeLocation()).in_words(),
-      job.accounts.front().profile->has_exact_lines ? "" : "; the trace gives a function's first line, as a rule"));
+  std::string line = fmt::format("{} of the loss is at {}", as_percent(frame->second / loss.seconds),
+                                 finding.location.value_or(CodeLocation()).in_words());
+  if (!job.accounts.front().profile->has_exact_lines) {
+    line += "; a trace usually gives the function's first line";
+  }
+  finding.evidence.push_back(line + ".");
 }
 
 double share_in(const TimeAccount& account, Id id) {
-  const auto charge = account.charges.find(id);
-  if (charge == account.charges.end()) {
+  if (!account.losses.contains(id)) {
     return 0;
   }
-  return charge->second.seconds / account.seconds;
+  return account.seconds_lost_to(id) / account.seconds;
 }
 
 std::vector<unsigned> ranks_that_lose(const JobTime& job, Id id, double share) {
@@ -130,7 +135,7 @@ std::vector<unsigned> ranks_that_lose(const JobTime& job, Id id, double share) {
   return {ranks.begin(), ranks.end()};
 }
 
-std::string describe_host_loss(const JobTime& job, Id id, std::string_view doing, double share) {
+std::string describe_host_loss(const JobTime& job, Id id, std::string_view description, double share) {
   std::string_view loser = "the main thread loses";
   if (job.has_gpus()) {
     if (id == Id::code_copy || id == Id::code_checkpoint) {
@@ -139,23 +144,23 @@ std::string describe_host_loss(const JobTime& job, Id id, std::string_view doing
       loser = "the GPU is idle for";
     }
   }
-  return fmt::format("{} {} of the time while {}", loser, as_percent(share), doing);
+  return fmt::format("{} {} of the time while {}", loser, as_percent(share), description);
 }
 
 double host_loss_of(const TimeAccount& account) {
   double share = 0;
-  for (const auto& [id, doing] : kDoings) {
+  for (const auto& [id, description] : kLossDescriptions) {
     share += share_in(account, id);
   }
   return share;
 }
 
 bool shows_anomaly_detection(const JobTime& job) {
-  const auto* mark = largest_named(job.charges.at(Id::code_debug).marks);
+  const auto* mark = largest_named(job.losses.at(Id::code_debug).marks);
   return mark != nullptr && contains(mark->first, "/torch/fx/traceback.py");
 }
 
-// Absent if the loss is too small to mention.
+// Returns how grave a loss of this share is. Absent if it is too small to mention.
 std::optional<Severity> weigh(const JobTime& job, Id id, double share) {
   // Most sound jobs lose a little when they start a step, and when they read its loss.
   constexpr double kUsualLoss = 0.15;
@@ -175,7 +180,10 @@ std::optional<Severity> weigh(const JobTime& job, Id id, double share) {
     large = kLargeSampledLoss;
   } else if (id == Id::code_launch) {
     const double total = job.share([](const TimeAccount& account) { return host_loss_of(account) * account.seconds; });
-    large = total >= kLargeTotalLoss ? kLargeLaunchLoss / 2 : kLargeLaunchLoss;
+    large = kLargeLaunchLoss;
+    if (total >= kLargeTotalLoss) {
+      large /= 2;
+    }
   }
   if (share >= large) {
     return Severity::warning;
@@ -207,8 +215,9 @@ std::optional<Straggler> find_slow_host(const JobTime& job) {
   if (wait < std::max(kLargeDifference, kChance / std::sqrt(slow.samples))) {
     return std::nullopt;
   }
-  const auto [id, doing] = std::ranges::max(
-      kDoings, {}, [&](const auto& entry) { return share_in(slow, entry.first) - share_in(usual, entry.first); });
+  const auto [id, description] = std::ranges::max(kLossDescriptions, {}, [&](const auto& entry) {
+    return share_in(slow, entry.first) - share_in(usual, entry.first);
+  });
   const unsigned number = slow.rank.value_or(0);
   return Straggler{
       &slow,
@@ -216,16 +225,19 @@ std::optional<Straggler> find_slow_host(const JobTime& job) {
        .share = wait,
        .lost = wait,
        .summary = fmt::format("the other ranks wait for rank {} for {} of the time", number, as_percent(wait)),
-       .evidence = {fmt::format("It loses {} of its time while {}, and a typical one of the others {}.",
-                                as_percent(share_in(slow, id)), doing, as_percent(share_in(usual, id)))},
+       .evidence = {fmt::format("It loses {} of its time while {}, against {} for a typical other rank.",
+                                as_percent(share_in(slow, id)), description, as_percent(share_in(usual, id)))},
        .advice = {"Share that work among the ranks, or do it in the background."},
        .ranks = {number}}};
 }
 
 std::vector<ProfileFinding> find_host_losses(const JobTime& job, const TimeAccount* straggler) {
   std::vector<ProfileFinding> findings;
-  for (const auto& [id, doing] : kDoings) {
-    const double share = std::max(job.share(id), straggler == nullptr ? 0 : share_in(*straggler, id));
+  for (const auto& [id, description] : kLossDescriptions) {
+    double share = job.share(id);
+    if (straggler != nullptr) {
+      share = std::max(share, share_in(*straggler, id));
+    }
     const std::optional<Severity> severity = weigh(job, id, share);
     if (!severity) {
       continue;
@@ -234,17 +246,17 @@ std::vector<ProfileFinding> find_host_losses(const JobTime& job, const TimeAccou
                            .severity = *severity,
                            .share = share,
                            .lost = share,
-                           .summary = describe_host_loss(job, id, doing, share),
+                           .summary = describe_host_loss(job, id, description, share),
                            .ranks = ranks_that_lose(job, id, share)};
-    const Charge& charge = job.charges.at(id);
-    set_location(job, charge, finding);
-    name_call(charge, finding);
+    const LostTime& loss = job.losses.at(id);
+    set_location(job, loss, finding);
+    name_call(loss, finding);
     if (job.is_sampled()) {
       describe_samples(job, finding);
     } else {
-      describe_trace(job, charge, finding);
+      describe_trace(job, loss, finding);
     }
-    advise_on_code(job, charge, finding);
+    advise_on_code(job, loss, finding);
     findings.push_back(std::move(finding));
   }
   return findings;

@@ -1,4 +1,10 @@
-// The frames, operations and calls that show what the host is doing. The first row that matches a name counts.
+// The frames, operations and calls that mark a phase of the host, such as loading data or saving a checkpoint. Time that
+// the GPU loses in a phase goes to that phase's `code.` finding. The first row that matches a name counts.
+//
+// This table serves traces and sampled stacks alike. activities.inc adds what only sampled stacks need, for the time
+// outside these phases. model/jobs/frame_roles.inc has rows of the same names, but is far wider on purpose: there a
+// match only keeps a pause from being called a hang, while a wrong match here gives wrong advice.
+//
 // PHASE(phase, an expression in RE2's syntax that is searched for in the name)
 // clang-format off
 PHASE(profiler, R"(torch/profiler/profiler\.py\(\d+\): (step|start|stop)$|^Activity Buffer Request$|^Buffer Flush$)")

@@ -53,7 +53,11 @@ void HostView::index_thread(size_t thread) {
   if (own.is_sampled) {
     steps = SIZE_MAX;
   }
-  const std::array<size_t, 2> claim{steps, is_autograds ? 1 : work};
+  // Autograd's thread may have the most operations, and is never the one that runs the loop.
+  if (is_autograds) {
+    work = 1;
+  }
+  const std::array<size_t, 2> claim{steps, work};
   if (is_new || claim > process.main_threads_claim) {
     process.main_thread = thread;
     process.main_threads_claim = claim;
@@ -73,6 +77,7 @@ HostState HostView::state_inside(HostState outer, NameId name) const {
   return outer;
 }
 
+// Returns each time at which the thread's state changes, in order.
 std::vector<HostView::Change> HostView::list_changes(const HostThread& thread) const {
   std::vector<Change> changes;
   const auto change_to = [&](Nanoseconds time, const HostState& state) {
@@ -92,9 +97,17 @@ std::vector<HostView::Change> HostView::list_changes(const HostThread& thread) c
   };
   constexpr size_t kDeepest = 512;
   std::vector<Open> stack;
-  const auto state_now = [&] { return stack.empty() ? HostState() : stack.back().state; };
+  const auto state_now = [&] {
+    if (stack.empty()) {
+      return HostState();
+    }
+    return stack.back().state;
+  };
   const auto open = [&](const HostSpan& span) {
-    const Nanoseconds first_end = stack.empty() ? span.end : std::min(span.end, stack.back().first_end);
+    Nanoseconds first_end = span.end;
+    if (!stack.empty()) {
+      first_end = std::min(first_end, stack.back().first_end);
+    }
     stack.push_back({&span, state_inside(state_now(), span.name), first_end});
   };
   std::vector<const HostSpan*> lasting;
@@ -143,25 +156,31 @@ std::optional<size_t> HostView::main_thread(uint32_t process) const {
 std::span<const Nanoseconds> HostView::wait_ends(uint32_t process) const {
   const auto found = processes_.find(process);
   if (found == processes_.end()) {
-    return std::span<const Nanoseconds>();
+    return {};
   }
   return found->second.wait_ends;
 }
 
-HeldState HostView::own_state_at(size_t thread, Nanoseconds time) const {
+TimedState HostView::own_state_at(size_t thread, Nanoseconds time) const {
   const std::vector<Change>& changes = changes_[thread];
   const auto next = std::ranges::upper_bound(changes, time, {}, &Change::time);
-  return {next == changes.begin() ? HostState() : std::prev(next)->state,
-          next == changes.end() ? INT64_MAX : next->time};
+  TimedState held;
+  if (next != changes.begin()) {
+    held.state = std::prev(next)->state;
+  }
+  if (next != changes.end()) {
+    held.until = next->time;
+  }
+  return held;
 }
 
-HeldState HostView::state_at(size_t thread, Nanoseconds time) const {
-  HeldState held = own_state_at(thread, time);
+TimedState HostView::state_at(size_t thread, Nanoseconds time) const {
+  TimedState held = own_state_at(thread, time);
   const size_t main = processes_.at(profile_.threads[thread].process).main_thread;
   if (main == thread) {
     return held;
   }
-  const HeldState of_main = own_state_at(main, time);
+  const TimedState of_main = own_state_at(main, time);
   held.until = std::min(held.until, of_main.until);
   if (held.state.users_frame == kNoName) {
     held.state.users_frame = of_main.state.users_frame;

@@ -11,29 +11,30 @@ namespace gpusleuth::analysis {
 
 inline constexpr NameId kNoName = UINT32_MAX;
 
-// All that matters of one stack.
+// What the rules need to know of a thread's stack at one time.
 struct HostState {
-  NameId users_frame = kNoName;  // the innermost
+  NameId users_frame = kNoName;  // the innermost frame of the user's own code
   NameId mark = kNoName;         // the span that shows the phase
   Phase phase = Phase::none;
-  bool is_in_operation = false;
+  bool is_in_operation = false;  // of a framework, such as aten::mm
 
   bool operator==(const HostState&) const = default;
 };
 
 // A state, and until when it holds at least.
-struct HeldState {
+struct TimedState {
   HostState state;
   Nanoseconds until = INT64_MAX;
 };
 
 // The call that started an activity of a GPU.
 struct Launch {
-  size_t thread = 0;  // its place in Profile::threads
+  size_t thread = 0;  // an index into Profile::threads
   const HostSpan* call = nullptr;
 };
 
-// It points into the profile, which must outlive it.
+// An index of a profile's threads, which says what each was doing at any time. It points into the profile, which must
+// outlive it.
 class HostView {
  public:
   explicit HostView(const Profile& profile);
@@ -44,13 +45,15 @@ class HostView {
   // Whether the trace shows more of the host than its calls of the GPU.
   [[nodiscard]] bool shows_program() const { return shows_program_; }
 
+  // Absent if the trace lacks the call that started the activity.
   [[nodiscard]] std::optional<Launch> launch_of(const GpuActivity& activity) const;
 
   // The thread that runs a process's loop. Absent if the process has no spans.
   [[nodiscard]] std::optional<size_t> main_thread(uint32_t process) const;
 
-  // What the thread does not show is taken from its process's main thread, as autograd's threads work for that one.
-  [[nodiscard]] HeldState state_at(size_t thread, Nanoseconds time) const;
+  // Returns the thread's state at `time`. What it does not show is taken from its process's main thread, since
+  // autograd's threads work for that one.
+  [[nodiscard]] TimedState state_at(size_t thread, Nanoseconds time) const;
 
   // When the process's waits for a GPU ended, in rising order.
   [[nodiscard]] std::span<const Nanoseconds> wait_ends(uint32_t process) const;
@@ -69,14 +72,15 @@ class HostView {
   };
   struct Process {
     size_t main_thread = 0;
-    std::array<size_t, 2> main_threads_claim{};  // its steps, and its operations and calls
+    std::array<size_t, 2>
+        main_threads_claim{};  // what made it the main thread: its steps, then its operations and calls
     std::vector<Nanoseconds> wait_ends;
   };
 
   void index_thread(size_t thread);
   [[nodiscard]] std::vector<Change> list_changes(const HostThread& thread) const;
   [[nodiscard]] HostState state_inside(HostState outer, NameId name) const;
-  [[nodiscard]] HeldState own_state_at(size_t thread, Nanoseconds time) const;
+  [[nodiscard]] TimedState own_state_at(size_t thread, Nanoseconds time) const;
 
   const Profile& profile_;
   std::vector<NameMeaning> meanings_;

@@ -7,8 +7,8 @@ namespace gpusleuth::analysis {
 JobTime::JobTime(std::vector<TimeAccount> all) : accounts(std::move(all)) {
   for (const TimeAccount& account : accounts) {
     seconds += account.seconds;
-    for (const auto& [id, charge] : account.charges) {
-      charges[id].add(charge);
+    for (const auto& [id, loss] : account.losses) {
+      losses[id].add(loss);
     }
   }
 }
@@ -26,14 +26,14 @@ double JobTime::share(KernelClass kind) const {
 }
 
 double JobTime::share(FindingId id) const {
-  const auto charge = charges.find(id);
-  if (charge == charges.end()) {
+  const auto loss = losses.find(id);
+  if (loss == losses.end()) {
     return 0;
   }
-  return charge->second.seconds / seconds;
+  return loss->second.seconds / seconds;
 }
 
-std::string frame_in_words(std::string_view name) {
+std::string format_frame(std::string_view name) {
   std::optional<CodeLocation> frame = parse_frame(name);
   if (!frame) {
     return std::string(name);

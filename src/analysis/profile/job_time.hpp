@@ -9,15 +9,16 @@
 
 namespace gpusleuth::analysis {
 
-// It points into the profiles, which must outlive it.
+// The time of a whole job. It points into the profiles, which must outlive it.
 struct JobTime {
-  std::vector<TimeAccount> accounts;  // never empty; all are of GPUs, or none is
-  double seconds = 0;                 // their sum
-  std::map<FindingId, Charge> charges;
+  std::vector<TimeAccount> accounts;     // never empty; all are of GPUs, or none is
+  double seconds = 0;                    // their sum
+  std::map<FindingId, LostTime> losses;  // summed over the accounts
 
   explicit JobTime(std::vector<TimeAccount> all);
 
   [[nodiscard]] bool has_gpus() const { return accounts.front().gpu != nullptr || accounts.front().has_counters; }
+  // Whether the accounts come from sampled stacks, and not from traces.
   [[nodiscard]] bool is_sampled() const { return accounts.front().samples > 0; }
 
   // The sum over the accounts of some seconds, as a share of all the time.
@@ -26,7 +27,7 @@ struct JobTime {
   [[nodiscard]] double share(FindingId id) const;
 };
 
-// A finding in the making.
+// What a rule on profiles has found. report_profiles() turns it into a Finding and a Cause.
 struct ProfileFinding {
   FindingId id{};
   Severity severity = Severity::warning;
@@ -34,7 +35,7 @@ struct ProfileFinding {
   double lost = 0;   // the share that would be saved without it, at most; 0 where a trace cannot tell
   std::string summary;
   std::vector<std::string> evidence;
-  std::vector<std::string> advice;
+  std::vector<std::string> advice;  // never empty; the first is the finding's action
   std::optional<CodeLocation> location;
   std::vector<unsigned> ranks;
   Blame blame = Blame::code;
@@ -46,27 +47,28 @@ struct Straggler {
   ProfileFinding finding;
 };
 
+// Finds it in the traces of several ranks, from how long each spends in collectives.
 std::optional<Straggler> find_straggler(const JobTime& job);
 
-// The rank whose host loses far more than the others' do, by sampled stacks.
+// Finds it in sampled stacks, as the rank whose host loses far more time than the others' do.
 std::optional<Straggler> find_slow_host(const JobTime& job);
 
-// Fits a `code.` finding's advice to the framework and to the evidence.
-void advise_on_code(const JobTime& job, const Charge& charge, ProfileFinding& finding);
+// Sets a `code.` finding's advice, fitted to the framework and to the evidence.
+void advise_on_code(const JobTime& job, const LostTime& loss, ProfileFinding& finding);
 
-// The `code.` findings. What a `straggler`, which may be null, loses is lost by all.
+// Returns the `code.` findings. `straggler` may be null. What it loses is lost by all ranks, since they wait for it.
 std::vector<ProfileFinding> find_host_losses(const JobTime& job, const TimeAccount* straggler);
 
-// The `cause.` findings on what the GPUs did, but for a straggler.
+// Returns the `cause.` findings on what the GPUs did in a trace, except for a straggler.
 std::vector<ProfileFinding> find_gpu_limits(const JobTime& job);
 
 // "train.py:88 in step", from a frame as a profile names it. An installed package's path begins with its name.
-std::string frame_in_words(std::string_view name);
+std::string format_frame(std::string_view name);
 
 // "38%".
 std::string as_percent(double share);
 
-// The name with the most time, but for the empty one. Null if there is none.
+// Returns the entry with the most time, other than that of the empty name. Null if there is none.
 const SecondsByName::value_type* largest_named(const SecondsByName& names);
 
 }  // namespace gpusleuth::analysis

@@ -9,14 +9,16 @@
 
 namespace gpusleuth::analysis {
 
-// What a host thread is doing. Those from `profiler` on hold for all that they call.
+// What a host thread is doing, by host_phases.inc. The phases from `profiler` on also hold for all that their frame
+// calls.
 enum class Phase : uint8_t { none, wait, allocator, gc, profiler, input, checkpoint, compile, network, debug };
 
 constexpr bool covers_callees(Phase phase) { return phase >= Phase::profiler; }
 
-// The finding to which time in a phase is charged. Absent for none, a wait, and the profiler's own time.
+// Returns the finding that explains time lost in a phase. Absent for `none`, a wait, and the profiler's own time.
 std::optional<FindingId> finding_of(Phase phase);
 
+// What a kernel does, by kernel_classes.inc.
 enum class KernelClass : uint8_t {
   other,
   collective,
@@ -54,6 +56,7 @@ enum class Activity : uint8_t {
   import,
 };
 
+// Looks a frame or a source line up in activities.inc.
 Activity activity_of(const ProfileName& name);
 
 struct NameMeaning {
@@ -62,9 +65,10 @@ struct NameMeaning {
   bool is_users_frame = false;
 };
 
+// Looks a name up in the other tables. This runs many regular expressions, so callers keep the result.
 NameMeaning meaning_of(const ProfileName& name);
 
-// From "train.py(8): step". Absent for any other form, such as a built-in function's.
+// Reads "train.py(8): step". Absent for any other form, such as a built-in function's.
 std::optional<CodeLocation> parse_frame(std::string_view text);
 
 }  // namespace gpusleuth::analysis

@@ -29,7 +29,8 @@ std::optional<JobTime> sum_accounts(std::vector<TimeAccount> accounts) {
   return JobTime(std::move(accounts));
 }
 
-// A process without a GPU beside ranks with one only helps them.
+// Sums up the sampled stacks, and adds them to the flame graph. A process without a GPU beside ranks with one only
+// helps them, and is left out.
 std::optional<JobTime> account_for_stacks(Profiles profiles, const std::optional<JobTime>& traced, FlameGraph& flame) {
   std::vector<TimeAccount> accounts;
   for (const auto& profile : profiles) {
@@ -63,18 +64,23 @@ std::optional<JobTime> account_for_traces(Profiles profiles, Analysis& analysis)
     }
   }
   if (!left_out.empty()) {
-    analysis.notes.push_back(fmt::format(
-        "{}{} cannot be judged, as the GPU's activity is lacking. Unless the trace is cut off, the profiler could not "
-        "record it: another profiler may have been running",
-        left_out.front(), left_out.size() > 1 ? fmt::format(" and {} more", left_out.size() - 1) : ""));
+    std::string names(left_out.front());
+    if (left_out.size() > 1) {
+      names += fmt::format(" and {} more", left_out.size() - 1);
+    }
+    analysis.notes.push_back(
+        fmt::format("{} cannot be judged, because the GPU's activity is missing. Either the trace is cut off, or the "
+                    "profiler could "
+                    "not record the GPU, as when another profiler is running",
+                    names));
   }
   return sum_accounts(std::move(accounts));
 }
 
 std::vector<ProfileSummary::Loss> list_losses(const JobTime& job) {
   std::vector<ProfileSummary::Loss> losses;
-  for (const auto& [id, charge] : job.charges) {
-    for (const auto& [frame, seconds] : charge.frames) {
+  for (const auto& [id, loss] : job.losses) {
+    for (const auto& [frame, seconds] : loss.frames) {
       if (is_of_code(id) && seconds >= kSmallestShare * job.seconds) {
         losses.push_back({id, parse_frame(frame), seconds / job.seconds});
       }
@@ -123,13 +129,13 @@ ProfileSummary summarise_traces(const JobTime& job) {
   return summary;
 }
 
-ProfileFinding say_all_is_well(const JobTime& job) {
+ProfileFinding describe_healthy_trace(const JobTime& job) {
   const double share = job.share(&TimeAccount::compute);
   return {.id = FindingId::cause_busy,
           .severity = Severity::info,
           .share = share,
-          .summary = fmt::format("the GPU computes for {} of the time, and nothing in the trace loses much",
-                                 as_percent(share)),
+          .summary =
+              fmt::format("the GPU computes for {} of the time, and the trace shows no large loss", as_percent(share)),
           .evidence = {fmt::format("It is idle for {} of the time.", as_percent(job.share(&TimeAccount::idle)))},
           .advice = {"Nothing needs to change on the host. More speed has to come from faster or fewer kernels."},
           .blame = Blame::nobody};
@@ -138,8 +144,17 @@ ProfileFinding say_all_is_well(const JobTime& job) {
 // Samples cover the whole run and do not slow it, so where there are some, the host's losses are theirs.
 std::vector<ProfileFinding> apply_rules(const JobTimes& times, const JobTime& job) {
   constexpr double kBusy = 0.75;
-  std::optional<Straggler> straggler = job.is_sampled() ? find_slow_host(job) : find_straggler(job);
-  std::vector<ProfileFinding> found = find_host_losses(job, straggler ? straggler->account : nullptr);
+  std::optional<Straggler> straggler;
+  if (job.is_sampled()) {
+    straggler = find_slow_host(job);
+  } else {
+    straggler = find_straggler(job);
+  }
+  const TimeAccount* slowest = nullptr;
+  if (straggler) {
+    slowest = straggler->account;
+  }
+  std::vector<ProfileFinding> found = find_host_losses(job, slowest);
   if (times.traced && times.traced->has_gpus()) {
     std::ranges::move(find_gpu_limits(*times.traced), std::back_inserter(found));
   }
@@ -156,7 +171,7 @@ std::vector<ProfileFinding> apply_rules(const JobTimes& times, const JobTime& jo
   }
   if (std::ranges::count(found, Severity::warning, &ProfileFinding::severity) == 0 && !job.is_sampled() &&
       job.share(&TimeAccount::compute) >= kBusy) {
-    found.push_back(say_all_is_well(job));
+    found.push_back(describe_healthy_trace(job));
   }
   std::ranges::stable_sort(found, std::greater(),
                            [](const ProfileFinding& one) { return std::pair(is_of_code(one.id), one.share); });
@@ -210,7 +225,10 @@ std::vector<Finding> report_profiles(std::span<const std::shared_ptr<const Profi
   if (!times.traced && flame.nodes.empty()) {
     return {};
   }
-  ProfileSummary summary = times.traced ? summarise_traces(*times.traced) : ProfileSummary();
+  ProfileSummary summary;
+  if (times.traced) {
+    summary = summarise_traces(*times.traced);
+  }
   summary.timelines = std::move(timelines);
   if (!flame.nodes.empty()) {
     summary.sampled_stacks = std::move(flame);
@@ -238,12 +256,13 @@ std::vector<Finding> report_profiles(std::span<const std::shared_ptr<const Profi
   }
   std::vector<Finding> findings;
   bool lacks_place = false;
+  const double reported_seconds = is_alone ? job.seconds : 0;
   for (const ProfileFinding& found : apply_rules(times, job)) {
     findings.push_back(to_finding(found, job, host));
     analysis.causes.push_back({.key = findings.back().key,
                                .id = found.id,
                                .blame = found.blame,
-                               .seconds = is_alone ? found.share * job.seconds : 0,
+                               .seconds = found.share * reported_seconds,
                                .share = found.share,
                                .lost = found.lost,
                                .advice = found.advice});

@@ -45,8 +45,12 @@ SampledTime time_of(const RankSamples& rank, double seconds) {
     } else {
       stretch.pcie_bytes = kUnknown;
     }
-    // A glimpse says little about its own window, and only the mean of many is right.
-    tenths = rank.has_exact_counter ? static_cast<int>(10 * busy) : 0;
+    // A counter that covers only a moment says little about its own window, and only the mean of many is right. So all
+    // such windows go into one stretch.
+    tenths = 0;
+    if (rank.has_exact_counter) {
+      tenths = static_cast<int>(10 * busy);
+    }
   }
   time.stretches[tenths] = std::move(stretch);
   return time;
@@ -77,17 +81,19 @@ void move_to(SampledTime& sums, SampledTime& more) { add_to(sums, std::exchange(
 
 }  // namespace
 
-void SampleSums::Track::add(const SampledTime& time, const Signs& signs, uint64_t steps) {
+// A rank goes through four states: importing and compiling, waiting for its loop to begin, warming up, and at work.
+// Only the last is judged.
+void SampleSums::Track::add(const SampledTime& time, const WindowEvidence& evidence, uint64_t steps) {
   const bool is_settled = rank.judged.seconds >= kSettledSeconds;
-  if (!is_settled && signs.compiles && signs.reads_result) {
+  if (!is_settled && evidence.compiles && evidence.reads_result) {
     ++results_between_compiles;
   }
-  if (!is_settled && (signs.compiles || signs.imports)) {
+  if (!is_settled && (evidence.compiles || evidence.imports)) {
     if (first_compiles.seconds == 0) {
       steps_at_first_compile = steps;
     }
     steps_at_last_compile = steps;
-    SampledTime& earlier = signs.compiles ? first_compiles : rank.left_out;
+    SampledTime& earlier = evidence.compiles ? first_compiles : rank.left_out;
     move_to(earlier, rank.judged);
     move_to(earlier, waiting);
     add_to(earlier, time);
@@ -95,8 +101,12 @@ void SampleSums::Track::add(const SampledTime& time, const Signs& signs, uint64_
   }
   if (!warm_up_seconds) {
     // Loading the weights keeps a GPU busy too, but not for long.
-    busy_seconds = signs.keeps_gpu_busy ? busy_seconds + time.seconds : 0;
-    if (signs.is_in_loop) {
+    if (evidence.keeps_gpu_busy) {
+      busy_seconds += time.seconds;
+    } else {
+      busy_seconds = 0;
+    }
+    if (evidence.is_in_loop) {
       warm_up_seconds = kWarmUpSeconds;
     } else if (busy_seconds >= kWarmUpSeconds) {
       warm_up_seconds = 0;
@@ -112,7 +122,7 @@ void SampleSums::Track::add(const SampledTime& time, const Signs& signs, uint64_
     add_to(rank.left_out, time);
     return;
   }
-  if (signs.is_in_loop || signs.keeps_gpu_busy) {
+  if (evidence.is_in_loop || evidence.keeps_gpu_busy) {
     move_to(rank.judged, waiting);
   }
   add_to(waiting, time);
@@ -130,7 +140,11 @@ bool SampleSums::Track::keeps_compiling() const {
 SampledRank SampleSums::Track::result() const {
   SampledRank result = rank;
   add_to(result.left_out, waiting);
-  add_to(keeps_compiling() ? result.judged : result.left_out, first_compiles);
+  if (keeps_compiling()) {
+    add_to(result.judged, first_compiles);
+  } else {
+    add_to(result.left_out, first_compiles);
+  }
   if (result.judged.seconds < kShortestJudged) {
     move_to(result.left_out, result.judged);
   }
@@ -145,17 +159,17 @@ Status SampleSums::add_stacks(const StackTable& added) {
   std::ranges::copy(added.names, std::back_inserter(table_.names));
   for (const StackTable::Stack& stack : added.stacks) {
     if (stack.name >= table_.names.size() || (stack.caller != kNoStack && stack.caller >= table_.stacks.size())) {
-      return fail("a stack builds on one that is missing");
+      return fail("a stack refers to a caller or a name that is missing");
     }
     table_.stacks.push_back(stack);
   }
   return {};
 }
 
-SampleSums::Signs SampleSums::read_signs(const RankSamples& samples, bool has_stepped) {
+SampleSums::WindowEvidence SampleSums::read_evidence(const RankSamples& samples, bool has_stepped) {
   constexpr double kLargeShare = 0.3;
   constexpr uint32_t kBusyPerMille = 50;
-  Signs signs{.keeps_gpu_busy = samples.busy_per_mille >= kBusyPerMille};
+  WindowEvidence evidence{.keeps_gpu_busy = samples.busy_per_mille >= kBusyPerMille};
   double compiling = 0;
   double importing = 0;
   for (const auto& [key, count] : samples.samples) {
@@ -166,15 +180,15 @@ SampleSums::Signs SampleSums::read_signs(const RankSamples& samples, bool has_st
       importing += count;
     } else if (meaning.activity == Activity::wait && meaning.ends_in_framework) {
       // A compiled function of JAX has no frames, so only the wait for its result shows the loop.
-      signs.reads_result = signs.is_in_loop = true;
+      evidence.reads_result = evidence.is_in_loop = true;
     } else if (meaning.is_in_loop || (has_stepped && (meaning.ends_in_framework || meaning.phase == Phase::input))) {
-      signs.is_in_loop = true;
+      evidence.is_in_loop = true;
     }
   }
-  signs.is_in_loop = signs.is_in_loop || (has_stepped && samples.busy_per_mille > 0U);
-  signs.compiles = compiling > kLargeShare * total_of(samples.samples);
-  signs.imports = importing > kLargeShare * total_of(samples.samples);
-  return signs;
+  evidence.is_in_loop = evidence.is_in_loop || (has_stepped && samples.busy_per_mille > 0U);
+  evidence.compiles = compiling > kLargeShare * total_of(samples.samples);
+  evidence.imports = importing > kLargeShare * total_of(samples.samples);
+  return evidence;
 }
 
 Status SampleSums::add(const StackWindow& window, bool wanted) {
@@ -202,7 +216,7 @@ Status SampleSums::add(const StackWindow& window, bool wanted) {
     if (window.is_disturbed || (samples.has_gpu && !samples.busy_per_mille)) {
       add_to(track.rank.left_out, time);
     } else {
-      track.add(time, read_signs(samples, has_stepped), steps_);
+      track.add(time, read_evidence(samples, has_stepped), steps_);
     }
   }
   return {};

@@ -13,21 +13,21 @@ class SampleSums {
   SampleSums(const SampleSums&) = delete;
   SampleSums& operator=(const SampleSums&) = delete;
 
-  // Every window must come, in order. Of one that is not `wanted`, only the new stacks are kept. It fails for one that
-  // names an unknown stack, or has too many; no further one may come then.
+  // Every window must come, in order. Of a window that is not `wanted`, only the new stacks are kept. Fails for a
+  // window that names an unknown stack or has too many, after which no further window may be added.
   Status add(const StackWindow& window, bool wanted = true);
 
   // Whether some rank has enough time to be judged.
   [[nodiscard]] bool is_past_warm_up() const;
 
-  // Absent if nothing was sampled.
+  // Returns the sums so far as a profile of its own. Absent if nothing was sampled.
   [[nodiscard]] std::optional<Profile> profile() const;
 
   [[nodiscard]] const StackTable& table() const { return table_; }
 
  private:
   // What one window shows of a rank.
-  struct Signs {
+  struct WindowEvidence {
     bool is_in_loop = false;
     bool keeps_gpu_busy = false;
     bool reads_result = false;
@@ -35,7 +35,8 @@ class SampleSums {
     bool imports = false;
   };
 
-  // A window is judged once a later one shows the loop still at work. So a last checkpoint or a hang never is.
+  // The sums of one rank. A window is judged only once a later one shows the loop still at work, so a last checkpoint
+  // or a hang never is.
   struct Track {
     SampledRank rank;
     SampledTime waiting;         // from the last window with work on
@@ -46,13 +47,13 @@ class SampleSums {
     double busy_seconds = 0;                // of the GPU without a break, before the loop is seen
     std::optional<double> warm_up_seconds;  // that are left; absent until the loop has begun
 
-    void add(const SampledTime& time, const Signs& signs, uint64_t steps);
+    void add(const SampledTime& time, const WindowEvidence& evidence, uint64_t steps);
     [[nodiscard]] bool keeps_compiling() const;
     [[nodiscard]] SampledRank result() const;
   };
 
   Status add_stacks(const StackTable& added);
-  Signs read_signs(const RankSamples& samples, bool has_stepped);
+  WindowEvidence read_evidence(const RankSamples& samples, bool has_stepped);
 
   StackTable table_;
   StackMeanings meanings_{table_.names, table_.stacks};

@@ -15,15 +15,15 @@ namespace {
 
 using Id = FindingId;
 
-// In the order in which they get the idle time.
-enum class Tier : uint8_t { host, allocator, transfer, wait, launch };
+// The kinds of stack, in the order in which they get the GPU's idle time.
+enum class IdlePriority : uint8_t { host, allocator, transfer, wait, launch };
 
 // One stack's time in one stretch.
 struct Entry {
   SampleKey key;
   StackMeaning meaning;
-  Tier tier{};
-  std::optional<Id> id;  // of the first three tiers; absent where the time is nobody's fault
+  IdlePriority priority{};
+  std::optional<Id> id;  // for the first three priorities; absent where the time is nobody's fault
   double seconds = 0;
   double idle_seconds = 0;  // that it has got so far
 };
@@ -32,7 +32,8 @@ bool waits_for_work(const StackMeaning& meaning) {
   return meaning.activity == Activity::blocked || meaning.activity == Activity::queue;
 }
 
-// A framework releases Python's lock for each operation. So code that always holds it runs none.
+// For how long each place in the code was seen with and without Python's global lock. A framework releases that lock
+// for each operation, so code that always holds it runs no operations.
 class LockUse {
  public:
   LockUse(const std::vector<ProfileName>& names, StackMeanings& meanings, const SampledTime& time)
@@ -40,7 +41,7 @@ class LockUse {
     for (const auto& [tenths, stretch] : time.stretches) {
       for (const auto& [key, seconds] : stretch.stacks) {
         for (const std::string& place : places_of(meanings.of(key.stack))) {
-          uses_[place].at(key.holds_gil ? 1 : 0) += seconds;
+          uses_[place].at(static_cast<size_t>(key.holds_gil)) += seconds;
         }
       }
     }
@@ -72,43 +73,46 @@ class LockUse {
   std::map<std::string, std::array<double, 2>> uses_;  // seconds without the lock, and with it
 };
 
-std::pair<Tier, std::optional<Id>> classify(const StackMeaning& meaning, const LockUse& lock) {
+std::pair<IdlePriority, std::optional<Id>> classify(const StackMeaning& meaning, const LockUse& lock) {
   if (meaning.phase == Phase::allocator) {
-    return {Tier::allocator, Id::code_allocator};
+    return {IdlePriority::allocator, Id::code_allocator};
   }
   if (meaning.phase > Phase::wait) {
-    return {Tier::host, finding_of(meaning.phase)};
+    return {IdlePriority::host, finding_of(meaning.phase)};
   }
   const bool waits_for_requests = meaning.is_serving && (waits_for_work(meaning) || meaning.activity == Activity::host);
   if (meaning.activity >= Activity::collective || (waits_for_requests && !meaning.is_in_loop)) {
-    return {Tier::host, std::nullopt};
+    return {IdlePriority::host, std::nullopt};
   }
   if (meaning.activity == Activity::queue) {
-    return {Tier::host, Id::code_input};
+    return {IdlePriority::host, Id::code_input};
   }
   if (meaning.activity == Activity::save) {
-    return {Tier::host, Id::code_checkpoint};
+    return {IdlePriority::host, Id::code_checkpoint};
   }
   if (meaning.activity >= Activity::host || lock.is_pure_python(meaning)) {
-    return {Tier::host, Id::code_host};
+    return {IdlePriority::host, Id::code_host};
   }
   if (meaning.activity == Activity::transfer) {
-    return {Tier::transfer, Id::code_copy};
+    return {IdlePriority::transfer, Id::code_copy};
   }
-  return {meaning.activity == Activity::wait ? Tier::wait : Tier::launch, std::nullopt};
+  if (meaning.activity == Activity::wait) {
+    return {IdlePriority::wait, std::nullopt};
+  }
+  return {IdlePriority::launch, std::nullopt};
 }
 
-// Gives up to `most` seconds to the entries of a tier, by their size. Returns how many it gave.
-double give_idle_time(std::span<Entry> entries, Tier tier, double most) {
+// Gives up to `most` seconds to the entries of one priority, by their size. Returns how many it gave.
+double give_idle_time(std::span<Entry> entries, IdlePriority priority, double most) {
   double total = 0;
   for (const Entry& entry : entries) {
-    if (entry.tier == tier) {
+    if (entry.priority == priority) {
       total += entry.seconds;
     }
   }
   const double given = std::clamp(most, 0.0, total);
   for (Entry& entry : entries) {
-    if (entry.tier == tier && total > 0) {
+    if (entry.priority == priority && total > 0) {
       entry.idle_seconds = entry.seconds * given / total;
     }
   }
@@ -186,13 +190,14 @@ class SampleAccountant {
       }
     }
     for (const Entry& entry : entries_) {
-      charge(entry.id, entry, entry.idle_seconds);
+      add_loss(entry.id, entry, entry.idle_seconds);
     }
     if (unexplained > 0) {
-      charge_launches_and_waits(unexplained);
+      explain_by_launches_and_waits(unexplained);
     }
     for (const Entry& entry : entries_) {
-      flame.add(entry.key.stack, entry.seconds, account_.has_counters ? entry.idle_seconds : 0);
+      const double gpu_idle_seconds = account_.has_counters ? entry.idle_seconds : 0;
+      flame.add(entry.key.stack, entry.seconds, gpu_idle_seconds);
     }
     account_.compute = account_.seconds - account_.idle;
     describe_workers();
@@ -200,28 +205,28 @@ class SampleAccountant {
   }
 
  private:
-  // Returns the idle time that the first three tiers do not explain.
+  // Returns the idle time that the first three priorities do not explain.
   double add_stretch(const SampledStretch& stretch) {
     // Even a pageable copy is this fast, so a line that moves fewer bytes waits for something else.
     constexpr double kSlowestCopy = 2e9;
     const size_t first = entries_.size();
     for (const auto& [key, seconds] : stretch.stacks) {
       const StackMeaning meaning = meanings_.of(key.stack);
-      const auto [tier, id] = classify(meaning, lock_);
-      entries_.push_back({key, meaning, tier, id, seconds});
+      const auto [priority, id] = classify(meaning, lock_);
+      entries_.push_back({key, meaning, priority, id, seconds});
     }
     const std::span<Entry> entries = std::span(entries_).subspan(first);
     account_.seconds += stretch.seconds;
     if (!account_.has_counters) {
-      account_.idle += give_idle_time(entries, Tier::host, stretch.seconds);
+      account_.idle += give_idle_time(entries, IdlePriority::host, stretch.seconds);
       return 0;
     }
     account_.idle += stretch.idle_seconds;
     account_.copied_bytes += stretch.pcie_bytes;
     double left = stretch.idle_seconds;
-    left -= give_idle_time(entries, Tier::host, left);
-    left -= give_idle_time(entries, Tier::allocator, left);
-    return left - give_idle_time(entries, Tier::transfer, std::fmin(left, stretch.pcie_bytes / kSlowestCopy));
+    left -= give_idle_time(entries, IdlePriority::host, left);
+    left -= give_idle_time(entries, IdlePriority::allocator, left);
+    return left - give_idle_time(entries, IdlePriority::transfer, std::fmin(left, stretch.pcie_bytes / kSlowestCopy));
   }
 
   [[nodiscard]] double sum_of(const auto& weight) const {
@@ -232,47 +237,49 @@ class SampleAccountant {
     return sum;
   }
 
-  void charge_by_weight(Id id, double seconds, const auto& weight) {
+  void add_loss_by_weight(Id id, double seconds, const auto& weight) {
     const double total = sum_of(weight);
     for (Entry& entry : entries_) {
       if (const double part = weight(entry); part > 0) {
-        charge(id, entry, seconds * part / total);
+        add_loss(id, entry, seconds * part / total);
         entry.idle_seconds += seconds * part / total;
       }
     }
   }
 
-  void charge_launches_and_waits(double seconds) {
+  void explain_by_launches_and_waits(double seconds) {
     constexpr double kFewestSamples = 5;
     constexpr double kLeastDebugging = 0.03;
     const auto waiting = [](const Entry& entry) -> double {
-      if (entry.tier == Tier::wait || entry.tier == Tier::transfer) {
+      if (entry.priority == IdlePriority::wait || entry.priority == IdlePriority::transfer) {
         return entry.seconds - entry.idle_seconds;
       }
       return 0;
     };
     // A line with many short waits is often seen between two of them, when it holds Python's lock.
     const auto between_waits = [&](const Entry& entry) { return entry.key.holds_gil ? waiting(entry) : 0; };
-    const auto launching = [](const Entry& entry) { return entry.tier == Tier::launch ? entry.seconds : 0; };
+    const auto launching = [](const Entry& entry) {
+      return entry.priority == IdlePriority::launch ? entry.seconds : 0;
+    };
     // Anomaly detection shows only in the forward pass, and also waits for every kernel of the backward pass.
-    const auto debugging = account_.charges.find(Id::code_debug);
+    const auto debugging = account_.losses.find(Id::code_debug);
     if (account_.has_blocking_launches ||
-        (debugging != account_.charges.end() && debugging->second.seconds >= kLeastDebugging * account_.seconds)) {
-      charge_by_weight(Id::code_debug, seconds, launching);
+        (debugging != account_.losses.end() && debugging->second.seconds >= kLeastDebugging * account_.seconds)) {
+      add_loss_by_weight(Id::code_debug, seconds, launching);
     } else if (sum_of(waiting) < seconds) {
       // Even without its waits, the host could not get far enough ahead of the GPU.
-      charge_by_weight(Id::code_launch, seconds, launching);
+      add_loss_by_weight(Id::code_launch, seconds, launching);
     } else if (sum_of(between_waits) >= std::max(kFewestSamples * lock_.sample_seconds(), account_.seconds / 100)) {
       account_.waits_often = true;
-      charge_by_weight(Id::code_sync, seconds, between_waits);
+      add_loss_by_weight(Id::code_sync, seconds, between_waits);
     } else {
-      charge_by_weight(Id::code_sync, seconds, waiting);
+      add_loss_by_weight(Id::code_sync, seconds, waiting);
     }
   }
 
-  void charge(std::optional<Id> id, const Entry& entry, double seconds) {
+  void add_loss(std::optional<Id> id, const Entry& entry, double seconds) {
     if (id && seconds > 0) {
-      account_.charges[*id].add(
+      account_.losses[*id].add(
           {seconds, {{text_of(entry.meaning.users_frame), seconds}}, {{mark_of(entry.meaning), seconds}}});
     }
   }
@@ -285,7 +292,11 @@ class SampleAccountant {
       seen_seconds += seconds;
       if (const StackMeaning meaning = meanings_.of(key.stack); !is_idle_worker(key.stack)) {
         workers.busy_seconds += seconds;
-        workers.frames[text_of(meaning.users_frame == kNoName ? meaning.frame : meaning.users_frame)] += seconds;
+        NameId frame = meaning.users_frame;
+        if (frame == kNoName) {
+          frame = meaning.frame;
+        }
+        workers.frames[text_of(frame)] += seconds;
       }
     }
     if (seen_seconds > 0) {
@@ -295,7 +306,7 @@ class SampleAccountant {
     }
   }
 
-  // A worker's stack begins with its loop, which calls the queue of its orders itself.
+  // A worker's stack begins with its loop. It is idle while that loop itself waits on the queue of batches to load.
   [[nodiscard]] bool is_idle_worker(StackId stack) const {
     const std::vector<StackTable::Stack>& stacks = account_.profile->sampled->stacks;
     while (stacks[stack].caller != kNoStack && stacks[stacks[stack].caller].caller != kNoStack) {
@@ -328,15 +339,18 @@ class SampleAccountant {
   std::vector<Entry> entries_;
 };
 
-Charge scaled(Charge charge, double seconds) {
-  const double factor = charge.seconds > 0 ? seconds / charge.seconds : 0;
-  charge.seconds = seconds;
-  for (SecondsByName* names : {&charge.frames, &charge.marks}) {
+LostTime scaled(LostTime loss, double seconds) {
+  double factor = 0;
+  if (loss.seconds > 0) {
+    factor = seconds / loss.seconds;
+  }
+  loss.seconds = seconds;
+  for (SecondsByName* names : {&loss.frames, &loss.marks}) {
     for (auto& [name, part] : *names) {
       part *= factor;
     }
   }
-  return charge;
+  return loss;
 }
 
 }  // namespace
@@ -367,25 +381,25 @@ void account_for_samples(const Profile& profile, std::vector<TimeAccount>& accou
 
 void refine_by_timeline(TimeAccount& sampled, const TimeAccount& timeline) {
   constexpr double kSmallestShare = 0.05;
-  const Id vague = sampled.charges.contains(Id::code_sync) ? Id::code_sync : Id::code_launch;
-  const auto found = sampled.charges.extract(vague);
+  const Id vague = sampled.losses.contains(Id::code_sync) ? Id::code_sync : Id::code_launch;
+  const auto found = sampled.losses.extract(vague);
   if (!found) {
     return;
   }
   double left = found.mapped().seconds;
   for (const Id id : {Id::code_debug, Id::code_copy, Id::code_allocator, Id::code_sync}) {
-    const auto exact = timeline.charges.find(id);
-    if (exact == timeline.charges.end() || exact->second.seconds < kSmallestShare * timeline.seconds) {
+    const auto exact = timeline.losses.find(id);
+    if (exact == timeline.losses.end() || exact->second.seconds < kSmallestShare * timeline.seconds) {
       continue;
     }
-    Charge& charge = sampled.charges[id];
+    LostTime& loss = sampled.losses[id];
     const double more =
-        std::clamp((exact->second.seconds / timeline.seconds * sampled.seconds) - charge.seconds, 0.0, left);
-    charge.add(scaled(exact->second, more));
+        std::clamp((exact->second.seconds / timeline.seconds * sampled.seconds) - loss.seconds, 0.0, left);
+    loss.add(scaled(exact->second, more));
     left -= more;
     sampled.waits_often = sampled.waits_often || id == Id::code_sync;
   }
-  sampled.charges[vague].add(scaled(found.mapped(), left));
+  sampled.losses[vague].add(scaled(found.mapped(), left));
   sampled.has_blocking_launches = sampled.has_blocking_launches || timeline.has_blocking_launches;
 }
 

@@ -11,8 +11,9 @@ namespace gpusleuth::analysis {
 // sampled stacks, and outlive the accounts.
 void account_for_samples(const Profile& profile, std::vector<TimeAccount>& accounts, FlameGraph& flame);
 
-// A timeline tells apart what stacks cannot, such as the allocator's calls from launches. But it slows the job, so
-// the size of the loss stays that of the counters.
+// Splits a rank's loss to launches or waits by a timeline of the same rank, which can tell apart what stacks cannot,
+// such as the allocator's calls from launches. A timeline slows the job, so the size of the loss stays that of the
+// counters.
 void refine_by_timeline(TimeAccount& sampled, const TimeAccount& timeline);
 
 }  // namespace gpusleuth::analysis

@@ -5,11 +5,11 @@
 
 namespace gpusleuth::analysis {
 
-// Parts of the frames in which a DataLoader starts or stops its workers, between bars. Such a frame is its stack's
-// mark.
+// Parts of the names of the frames in which a DataLoader starts or stops its workers, separated by bars. Such a frame
+// becomes its stack's `mark`.
 inline constexpr std::string_view kWorkerRestarts = "): _get_iterator|): _shutdown_workers";
 
-// All that matters of one sampled stack.
+// What the rules need to know of one sampled stack.
 struct StackMeaning {
   NameId frame = kNoName;        // the innermost
   NameId users_frame = kNoName;  // the innermost of the user's
@@ -27,6 +27,7 @@ class StackMeanings {
   StackMeanings(const std::vector<ProfileName>& names, const std::vector<StackTable::Stack>& stacks)
       : names_(names), stacks_(stacks) {}
 
+  // `stack` must be in the list, or kNoStack.
   StackMeaning of(StackId stack);
 
  private:

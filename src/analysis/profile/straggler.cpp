@@ -117,12 +117,10 @@ void explain_idleness(const AlignedRank& late, const AlignedRank& usual, Profile
   finding.advice = {"Its host holds it up. Analyse that rank's trace alone, to see what the host was doing."};
   finding.blame = Blame::either;
   const auto extra_share = [&](const auto& entry) {
-    const auto other = usual.account->charges.find(entry.first);
-    return late.share(entry.second.seconds) -
-           (other == usual.account->charges.end() ? 0 : usual.share(other->second.seconds));
+    return late.share(entry.second.seconds) - usual.share(usual.account->seconds_lost_to(entry.first));
   };
-  const auto largest = std::ranges::max_element(late.account->charges, {}, extra_share);
-  if (largest == late.account->charges.end() || extra_share(*largest) < finding.share / 2 ||
+  const auto largest = std::ranges::max_element(late.account->losses, {}, extra_share);
+  if (largest == late.account->losses.end() || extra_share(*largest) < finding.share / 2 ||
       !info(largest->first).name.starts_with("code.")) {
     return;
   }
@@ -140,13 +138,13 @@ void explain(const AlignedRank& late, const AlignedRank& usual, ProfileFinding& 
   const double computing = late.share(late.account->compute);
   const double usual_computing = usual.share(usual.account->compute);
   if (computing - usual_computing < finding.share / 2) {
-    finding.evidence.push_back(fmt::format("Its GPU is idle or copies for {} of the time, against {}.",
+    finding.evidence.push_back(fmt::format("Its GPU is idle or copies for {} of the time, against {} for the others.",
                                            as_percent(late.share(late.account->idle + late.account->copy)),
                                            as_percent(usual.share(usual.account->idle + usual.account->copy))));
     explain_idleness(late, usual, finding);
   } else {
-    finding.evidence.push_back(
-        fmt::format("It computes for {} of the time, against {}.", as_percent(computing), as_percent(usual_computing)));
+    finding.evidence.push_back(fmt::format("It computes for {} of the time, against {} for the others.",
+                                           as_percent(computing), as_percent(usual_computing)));
     explain_computing(*late.account, *usual.account, finding);
   }
 }
@@ -176,15 +174,18 @@ std::optional<Straggler> find_straggler(const JobTime& job) {
     }
   }
   const std::string name = rank_name_of(*late.account);
+  std::string names = name;
+  if (late_gpus > 1) {
+    names += fmt::format(" and {} more", late_gpus - 1);
+  }
   ProfileFinding finding{
       .id = FindingId::cause_straggler,
       .share = wait,
       .lost = wait,
-      .summary = fmt::format("the other GPUs wait for {}{} for {} of the time", name,
-                             late_gpus > 1 ? fmt::format(" and {} more", late_gpus - 1) : "", as_percent(wait)),
+      .summary = fmt::format("the other GPUs wait for {} for {} of the time", names, as_percent(wait)),
       .evidence = {fmt::format(
-          "The latest, {}, spends {} of the time in collectives alone, and a typical one of the others {}.", name,
-          as_percent(late.comm_share()), as_percent(usual.comm_share()))},
+          "The last to arrive, {}, spends {} of the time only in collectives, against {} for a typical other GPU.",
+          name, as_percent(late.comm_share()), as_percent(usual.comm_share()))},
       .ranks = {late_ranks.begin(), late_ranks.end()}};
   explain(late, usual, finding);
   return Straggler{late.account, std::move(finding)};

@@ -21,7 +21,8 @@ constexpr Nanoseconds kAfterWait = 500 * kMicrosecond;
 
 double in_seconds(Nanoseconds time) { return static_cast<double>(time) / 1e9; }
 
-// Fills one account.
+// Fills one account. It finds the gaps in a GPU's work, and puts each down to what the host was doing before it
+// launched the work that ends the gap.
 class Accountant {
  public:
   explicit Accountant(const HostView& host) : host_(host) {
@@ -59,14 +60,14 @@ class Accountant {
     }
     Nanoseconds gap_start = first;
     for (Nanoseconds time = first; time < last;) {
-      const HeldState held = host_.state_at(thread, time);
+      const TimedState held = host_.state_at(thread, time);
       if (held.state.is_in_operation && !finding_of(held.state.phase)) {
-        charge_host(thread, gap_start, time, std::nullopt);
+        explain_by_host(thread, gap_start, time, std::nullopt);
         gap_start = held.until;
       }
       time = held.until;
     }
-    charge_host(thread, gap_start, last, std::nullopt);
+    explain_by_host(thread, gap_start, last, std::nullopt);
     account_.seconds = in_seconds(std::max<Nanoseconds>(last - first, 0));
     return finish();
   }
@@ -113,6 +114,8 @@ class Accountant {
     }
   }
 
+  // Kernels that overlap sum to more than the time in which the GPU computed, so each class is scaled down to its share
+  // of that.
   void scale_classes() {
     double total = 0;
     for (const double seconds : account_.by_class) {
@@ -167,16 +170,17 @@ class Accountant {
       spend(account_.compute, std::min(compute_end, until));
       spend(account_.comm, std::min(comm_end, until));
       if (const Nanoseconds exposed = spend(account_.copy, std::min(copy_end, until)); exposed > 0 && copy != nullptr) {
-        charge_copy(*copy, exposed);
+        explain_copy(*copy, exposed);
       }
     };
     for (const GpuActivity& activity : gpu.activities) {
       spend_busy_time(activity.start);
       if (const Nanoseconds gap = spend(account_.idle, activity.start); gap > 0) {
-        charge_gap(activity.start - gap, activity);
+        explain_gap(activity.start - gap, activity);
       }
       if (activity.kind <= Work::memset) {
-        Nanoseconds& end = class_of(activity) == KernelClass::collective ? comm_end : compute_end;
+        const bool is_collective = class_of(activity) == KernelClass::collective;
+        Nanoseconds& end = is_collective ? comm_end : compute_end;
         end = std::max(end, activity.end);
       } else if (activity.end > copy_end) {
         copy_end = activity.end;
@@ -187,7 +191,7 @@ class Accountant {
     account_.seconds = in_seconds(time - first);
   }
 
-  void charge_copy(const GpuActivity& copy, Nanoseconds length) {
+  void explain_copy(const GpuActivity& copy, Nanoseconds length) {
     if (copy.kind == Work::device_copy) {
       return;
     }
@@ -196,29 +200,33 @@ class Accountant {
       state = host_.state_at(launch->thread, std::midpoint(launch->call->start, launch->call->end)).state;
     }
     if (covers_callees(state.phase) && state.phase != Phase::input) {
-      charge(finding_of(state.phase), state, length);
+      add_loss(finding_of(state.phase), state, length);
+    } else if (copy.kind == Work::pageable_copy) {
+      add_loss(Id::code_copy, {state.users_frame, copy.name}, length);
     } else {
-      charge(copy.kind == Work::pageable_copy ? Id::code_copy : Id::cause_transfer_bound,
-             {state.users_frame, copy.name}, length);
+      add_loss(Id::cause_transfer_bound, {state.users_frame, copy.name}, length);
     }
   }
 
-  // The gap lasts from `start` until `next` begins.
-  void charge_gap(Nanoseconds start, const GpuActivity& next) {
+  // Explains the gap from `start` until `next` begins.
+  void explain_gap(Nanoseconds start, const GpuActivity& next) {
     const std::optional<Launch> launch = host_.launch_of(next);
-    const std::optional<size_t> thread = launch ? launch->thread : host_.main_thread(next.process);
+
     const Nanoseconds length = next.start - start;
     if (launch && launch->call->end <= start && !is_just_launched(*launch->call, next)) {
-      // The work was queued already, so the host is innocent. A GPU needs a few microseconds between two kernels.
-      charge(length < 20 * kMicrosecond ? Id::cause_underfilled : Id::cause_starved, {}, length);
+      // The work was queued already, so the host is not the cause. A GPU needs a few microseconds between two kernels.
+      const Id id = length < 20 * kMicrosecond ? Id::cause_underfilled : Id::cause_starved;
+      add_loss(id, {}, length);
     } else if (launch && next.start - launch->call->end >= kLongGap) {
       // The host has done its part long before the work starts.
-      charge_host(launch->thread, start, launch->call->end, reason_for_short_gap(start, next));
-      charge(Id::cause_starved, {}, next.start - launch->call->end);
-    } else if (thread) {
-      charge_host(*thread, start, next.start, reason_for_short_gap(start, next));
+      explain_by_host(launch->thread, start, launch->call->end, reason_for_short_gap(start, next));
+      add_loss(Id::cause_starved, {}, next.start - launch->call->end);
+    } else if (launch) {
+      explain_by_host(launch->thread, start, next.start, reason_for_short_gap(start, next));
+    } else if (const std::optional<size_t> thread = host_.main_thread(next.process)) {
+      explain_by_host(*thread, start, next.start, reason_for_short_gap(start, next));
     } else {
-      charge(Id::cause_starved, {}, length);
+      add_loss(Id::cause_starved, {}, length);
     }
   }
 
@@ -238,19 +246,19 @@ class Accountant {
     return Id::code_launch;
   }
 
-  // Each part with a phase is charged to that. The rest is other work on the host if it is long, and else goes to
-  // `if_short`.
-  void charge_host(size_t thread, Nanoseconds start, Nanoseconds end, std::optional<Id> if_short) {
+  // Explains a span by what the thread was doing. Each part that is in a phase goes to that phase's finding. The rest
+  // is other work on the host if it is long, and else goes to `if_short`.
+  void explain_by_host(size_t thread, Nanoseconds start, Nanoseconds end, std::optional<Id> if_short) {
     unmarked_.clear();
     Nanoseconds unmarked_length = 0;
     for (Nanoseconds time = start; time < end;) {
-      const HeldState held = host_.state_at(thread, time);
+      const TimedState held = host_.state_at(thread, time);
       const Nanoseconds length = std::min(held.until, end) - time;
       if (held.state.phase > Phase::wait) {
-        charge(finding_of(held.state.phase), held.state, length);
+        add_loss(finding_of(held.state.phase), held.state, length);
       } else if (held.state.phase == Phase::wait && length >= kLongGap) {
         // It waits, but not for this GPU.
-        charge(Id::cause_starved, {}, length);
+        add_loss(Id::cause_starved, {}, length);
       } else {
         unmarked_.emplace_back(held.state.users_frame, length);
         unmarked_length += length;
@@ -262,14 +270,14 @@ class Accountant {
       id = host_.shows_program() ? Id::code_host : Id::cause_starved;
     }
     for (const auto& [frame, length] : unmarked_) {
-      charge(id, {frame}, length);
+      add_loss(id, {frame}, length);
     }
   }
 
   // Without an id the time is nobody's fault, as is the profiler's own.
-  void charge(std::optional<Id> id, const HostState& state, Nanoseconds length) {
+  void add_loss(std::optional<Id> id, const HostState& state, Nanoseconds length) {
     if (id) {
-      charged_[{*id, state.users_frame, state.mark}] += length;
+      lost_[{*id, state.users_frame, state.mark}] += length;
     }
   }
 
@@ -282,20 +290,21 @@ class Accountant {
   }
 
   TimeAccount finish() {
-    for (const auto& [key, length] : charged_) {
+    for (const auto& [key, length] : lost_) {
       const auto& [id, frame, mark] = key;
       const double seconds = in_seconds(length);
-      account_.charges[id].add({seconds, {{text_of(frame), seconds}}, {{text_of(mark), seconds}}});
+      account_.losses[id].add({seconds, {{text_of(frame), seconds}}, {{text_of(mark), seconds}}});
     }
     return std::move(account_);
   }
 
   const HostView& host_;
   TimeAccount account_;
-  std::map<std::tuple<Id, NameId, NameId>, Nanoseconds> charged_;  // by the finding, the user's frame and the mark
-  std::vector<std::pair<NameId, Nanoseconds>> unmarked_;           // only saves an allocation for each gap
+  std::map<std::tuple<Id, NameId, NameId>, Nanoseconds> lost_;  // by the finding, the user's frame and the mark
+  std::vector<std::pair<NameId, Nanoseconds>> unmarked_;        // only saves an allocation for each gap
 };
 
+// Whether the trace is of a job that uses no GPU, and not one whose GPU activity was lost.
 bool is_of_host_alone(const Profile& profile) {
   const auto has = [&](auto test) { return std::ranges::any_of(profile.names, test); };
   const bool launches_kernels = has([](const ProfileName& name) {
@@ -308,9 +317,9 @@ bool is_of_host_alone(const Profile& profile) {
 
 }  // namespace
 
-void Charge::add(const Charge& other) {
+void LostTime::add(const LostTime& other) {
   seconds += other.seconds;
-  for (const auto names : {&Charge::frames, &Charge::marks}) {
+  for (const auto names : {&LostTime::frames, &LostTime::marks}) {
     for (const auto& [name, more] : other.*names) {
       (this->*names)[name] += more;
     }

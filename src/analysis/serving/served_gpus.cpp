@@ -6,7 +6,7 @@
 namespace gpusleuth {
 namespace {
 
-// Of the whole GPU.
+// Returns the process's part of the whole GPU.
 double share_held_by(const Gpu& gpu, std::span<const GpuProcess> processes, const GpuProcess& process) {
   double sharers = 0;
   double memory = 0;
@@ -16,7 +16,10 @@ double share_held_by(const Gpu& gpu, std::span<const GpuProcess> processes, cons
       memory += other.memory_bytes.value_or(kUnknown);
     }
   }
-  const double share = memory > 0 ? process.memory_bytes.value_or(0) / memory : 1 / sharers;
+  double share = 1 / sharers;
+  if (memory > 0) {
+    share = process.memory_bytes.value_or(0) / memory;
+  }
   const auto instance = std::ranges::find(gpu.instances, process.instance, &GpuInstance::id);
   if (instance == gpu.instances.end()) {
     return share;
@@ -27,7 +30,12 @@ double share_held_by(const Gpu& gpu, std::span<const GpuProcess> processes, cons
   return share / static_cast<double>(gpu.instances.size());
 }
 
-std::string label_of(std::optional<unsigned> instance) { return instance ? std::to_string(*instance) : ""; }
+std::string label_of(std::optional<unsigned> instance) {
+  if (!instance) {
+    return "";
+  }
+  return std::to_string(*instance);
+}
 
 }  // namespace
 
@@ -47,7 +55,10 @@ ServedGpus mark_served_gpus(std::span<Gpu> gpus, std::span<const uint32_t> pids,
       served.watts += share * gpu.readings.get(Field::power).value_or(kUnknown);
       served.workload = workload_of(gpu, process);
       const std::string instance = label_of(process.instance);
-      const std::string name = fmt::format("{}{}{}", *gpu.index, instance.empty() ? "" : ".", instance);
+      std::string name = std::to_string(*gpu.index);
+      if (!instance.empty()) {
+        name += "." + instance;
+      }
       if (std::ranges::count(served.names, name) == 0) {
         served.names.push_back(name);
         add(gpu.samples, Metric::gpu_server_info, 1, instance, server, kind);
@@ -55,7 +66,7 @@ ServedGpus mark_served_gpus(std::span<Gpu> gpus, std::span<const uint32_t> pids,
     }
   }
   if (served.names.empty()) {
-    return ServedGpus();
+    return {};
   }
   return served;
 }

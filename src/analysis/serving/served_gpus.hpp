@@ -16,15 +16,16 @@ struct ServedGpus {
   double watts = kUnknown;             // unknown unless every GPU gives its power
 };
 
-// Sums up the GPUs on which these processes run, and adds gpusleuth_gpu_server_info to each. Processes that share a GPU
-// split it by the memory that they hold, and a MIG instance counts by its compute slices.
+// Sums up the GPUs on which a server's processes run, and adds gpusleuth_gpu_server_info to each of them. Processes
+// that share a GPU split it by the memory that they hold, and a MIG instance counts by its compute slices.
 ServedGpus mark_served_gpus(std::span<Gpu> gpus, std::span<const uint32_t> pids, const std::string& server,
                             std::string_view kind, const Prices& prices);
 
-// The kind of the server that mark_served_gpus() has put on the GPU or on that instance; else empty.
+// Returns the kind of server that mark_served_gpus() has noted on the GPU or on that instance, or an empty string.
 std::string server_kind_on(const Gpu& gpu, std::optional<unsigned> instance);
 
-// A server waits for requests, so its GPUs' rests and changes of pace are no fault.
+// Whether an inference server holds the GPU. A server waits for requests, so its GPUs' idle time and changes of speed
+// are no fault.
 inline bool is_served(const Entity& gpu) { return gpu.traits.contains(traits::kServer); }
 
 }  // namespace gpusleuth

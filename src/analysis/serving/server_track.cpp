@@ -52,11 +52,11 @@ void ServerTrack::add_scrape(ServerScrape scrape, double time, const std::string
     add_step(scrape, seconds);
   }
   // What was seen before a restart or a long silence is not the server's state now.
-  if (!(seconds > 0 && seconds <= kMinute)) {
+  if (seconds > 0 && seconds <= kMinute) {
+    add_readings(scrape, seconds, source);
+  } else {
     engines_.clear();
     steps_.clear();
-  } else {
-    add_readings(scrape, seconds, source);
   }
   pending_ = {};
   latest_ = std::move(scrape);

@@ -6,11 +6,11 @@
 
 namespace gpusleuth {
 
-// Follows one live inference server: turns its counters into readings and figures, and sets them against what its GPUs
-// cost. It keeps a quarter of an hour. Times are in seconds, on a clock that is never set.
+// Follows one live inference server: turns its counters into readings and figures, and relates them to what its GPUs
+// cost. It keeps a quarter of an hour. Times are in seconds, on a steady clock. It is for one thread.
 class ServerTrack {
  public:
-  // Since the first scrape. They grow together, from scrape to scrape, and never fall, even when the server restarts.
+  // Sums since the first scrape. They all grow at each scrape, and never fall, even when the server restarts.
   struct Totals {
     double generated_tokens = kUnknown;
     double prompt_tokens = kUnknown;
@@ -19,13 +19,13 @@ class ServerTrack {
     double joules = kUnknown;
   };
 
-  // `source` is what evidence names.
+  // `source` is the name that the evidence cites.
   void add_scrape(ServerScrape scrape, double time, const std::string& source);
 
-  // What its GPUs have cost since the last call. Either may be unknown.
+  // Adds what its GPUs have cost since the last call. Either figure may be kUnknown.
   void add_usage(double dollars, double joules);
 
-  // With its kind, model, settings, readings and figures. The caller knows the rest.
+  // Returns the server's kind, model, settings, readings and figures. The caller fills in the rest, such as its GPUs.
   [[nodiscard]] ServerLog to_log() const;
 
   [[nodiscard]] const Totals& totals() const { return totals_; }

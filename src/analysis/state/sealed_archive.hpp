@@ -22,21 +22,23 @@ namespace gpusleuth::analysis {
 
 static_assert(std::endian::native == std::endian::little && sizeof(size_t) == 8);
 
-// Of all that a serialize() lists. Flink's savepoints hold that, so a change needs a new version and a way to load the
-// old ones. tests/fixtures/stream has their states.
+// The version of all that any serialize() lists. Flink's savepoints hold such states, so a change needs a new version
+// and a way to load the old ones. tests/fixtures/stream has a state of each.
 inline constexpr uint32_t kStateVersion = 4;
 
-// cereal's own archives go through a stream for every number, which takes five times as long.
-class Packer : public cereal::OutputArchive<Packer, cereal::AllowEmptyClassElision> {
+// A cereal archive that writes to a string. cereal's own archives go through an iostream for every number, which takes
+// five times as long.
+class StateWriter : public cereal::OutputArchive<StateWriter, cereal::AllowEmptyClassElision> {
  public:
-  Packer() : OutputArchive(this) {}
+  StateWriter() : OutputArchive(this) {}
 
   void put(const void* data, size_t size) {
     std::copy_n(static_cast<const char*>(data), size, room_for(size));
     used_ += size;
   }
 
-  // Keeps the first `kept` bytes. To copy a size that is known when compiling is much quicker.
+  // Writes the first `kept` bytes of a number. It copies them all, since a size that is known at compile time is much
+  // quicker.
   template <class T>
   void put_number(T number, size_t kept = sizeof(T)) {
     std::memcpy(room_for(sizeof number), &number, sizeof number);
@@ -59,9 +61,10 @@ class Packer : public cereal::OutputArchive<Packer, cereal::AllowEmptyClassElisi
   size_t used_ = 0;
 };
 
-class Unpacker : public cereal::InputArchive<Unpacker, cereal::AllowEmptyClassElision> {
+// Reads what a StateWriter wrote. The bytes must outlive it. It throws cereal::Exception if they are damaged.
+class StateReader : public cereal::InputArchive<StateReader, cereal::AllowEmptyClassElision> {
  public:
-  explicit Unpacker(std::string_view bytes) : InputArchive(this), rest(bytes) {}
+  explicit StateReader(std::string_view bytes) : InputArchive(this), rest(bytes) {}
 
   void get(void* data, size_t size) {
     expect(size <= rest.size());
@@ -92,20 +95,24 @@ inline uint64_t first_word_of(std::string_view bytes) {
   return word;
 }
 
-// From version 3 a double is a count and so many of its bytes, the highest first. The rest are 0, as most are in a
-// whole number.
-inline void save_double(Packer& archive, double number) {
+// From version 3 on, a double is saved as a count and that many of its bytes, the highest first. The bytes left out are
+// 0, as most are in a whole number.
+inline void save_double(StateWriter& archive, double number) {
   const auto bits = std::bit_cast<uint64_t>(number);
   const auto count = static_cast<uint8_t>(sizeof bits - static_cast<size_t>(std::countr_zero(bits) / 8));
   archive.put_number(count);
   archive.put_number(__builtin_bswap64(bits), count);
 }
 
-inline double load_double(Unpacker& archive) {
+inline double load_double(StateReader& archive) {
   uint8_t count = 0;
   archive.get(&count, 1);
-  Unpacker::expect(count <= sizeof(double) && count <= archive.rest.size());
-  const uint64_t beyond = count == sizeof(double) ? 0 : ~uint64_t{0} << (8U * count);
+  StateReader::expect(count <= sizeof(double) && count <= archive.rest.size());
+  // The word may reach into what follows the number, so mask that off.
+  uint64_t beyond = 0;
+  if (count < sizeof(double)) {
+    beyond = ~uint64_t{0} << (8U * count);
+  }
   const uint64_t bits = __builtin_bswap64(first_word_of(archive.rest) & ~beyond);
   archive.rest.remove_prefix(count);
   return std::bit_cast<double>(bits);
@@ -113,7 +120,7 @@ inline double load_double(Unpacker& archive) {
 
 template <class T>
   requires std::is_arithmetic_v<T>
-void save(Packer& archive, const T& number) {
+void save(StateWriter& archive, const T& number) {
   if constexpr (std::same_as<T, double>) {
     save_double(archive, number);
   } else {
@@ -123,11 +130,11 @@ void save(Packer& archive, const T& number) {
 
 template <class T>
   requires std::is_arithmetic_v<T>
-void load(Unpacker& archive, T& number) {
+void load(StateReader& archive, T& number) {
   if constexpr (std::same_as<T, bool>) {
     uint8_t byte = 0;
     archive.get(&byte, 1);
-    Unpacker::expect(byte <= 1);
+    StateReader::expect(byte <= 1);
     number = byte == 1;
   } else if (std::same_as<T, double> && archive.version >= 3) {
     number = static_cast<T>(load_double(archive));
@@ -137,12 +144,12 @@ void load(Unpacker& archive, T& number) {
 }
 
 template <class T>
-void save(Packer& archive, const cereal::BinaryData<T>& block) {
+void save(StateWriter& archive, const cereal::BinaryData<T>& block) {
   archive.put(block.data, block.size);
 }
 
 template <class T>
-void load(Unpacker& archive, cereal::BinaryData<T>& block) {
+void load(StateReader& archive, cereal::BinaryData<T>& block) {
   archive.get(block.data, block.size);
 }
 
@@ -150,7 +157,7 @@ void load(Unpacker& archive, cereal::BinaryData<T>& block) {
 inline constexpr uint8_t kLongCount = 0xff;
 
 template <class T>
-void save(Packer& archive, const cereal::SizeTag<T>& count) {
+void save(StateWriter& archive, const cereal::SizeTag<T>& count) {
   const auto short_count = static_cast<uint8_t>(std::min<uint64_t>(count.size, kLongCount));
   archive(short_count);
   if (short_count == kLongCount) {
@@ -159,7 +166,7 @@ void save(Packer& archive, const cereal::SizeTag<T>& count) {
 }
 
 template <class T>
-void load(Unpacker& archive, cereal::SizeTag<T>& count) {
+void load(StateReader& archive, cereal::SizeTag<T>& count) {
   uint8_t short_count = kLongCount;
   if (archive.version >= 2) {
     archive(short_count);
@@ -168,11 +175,11 @@ void load(Unpacker& archive, cereal::SizeTag<T>& count) {
   if (short_count == kLongCount) {
     archive(count.size);
   }
-  Unpacker::expect(count.size <= archive.rest.size());
+  StateReader::expect(count.size <= archive.rest.size());
 }
 
 template <class Archive, class T>
-  requires std::same_as<Archive, Packer> || std::same_as<Archive, Unpacker>
+  requires std::same_as<Archive, StateWriter> || std::same_as<Archive, StateReader>
 void serialize(Archive& archive, cereal::NameValuePair<T>& named) {
   archive(named.value);
 }
@@ -187,30 +194,33 @@ inline uint64_t checksum_of(std::string_view bytes) {
   return sum;
 }
 
+// Returns the parts as bytes, between kStateVersion and a checksum.
 template <class... Parts>
 std::string seal(const Parts&... parts) {
-  Packer archive;
+  StateWriter archive;
   archive(kStateVersion, parts...);
   archive(checksum_of(archive.bytes()));
   return std::string(archive.bytes());
 }
 
+// Loads the parts from what serialize_state() returned, in this release or an earlier one. Fails for bytes that are
+// damaged or from a newer release, and may then have changed the parts.
 template <class... Parts>
 Status unseal(std::string_view bytes, Parts&&... parts) {
   try {
     uint64_t checksum = 0;
-    Unpacker::expect(bytes.size() > sizeof checksum);
-    Unpacker(bytes.substr(bytes.size() - sizeof checksum))(checksum);
-    Unpacker archive(bytes.substr(0, bytes.size() - sizeof checksum));
+    StateReader::expect(bytes.size() > sizeof checksum);
+    StateReader(bytes.substr(bytes.size() - sizeof checksum))(checksum);
+    StateReader archive(bytes.substr(0, bytes.size() - sizeof checksum));
     const bool is_whole = checksum == checksum_of(archive.rest);
     archive(archive.version);
-    Unpacker::expect(is_whole);
+    StateReader::expect(is_whole);
     if (archive.version == 0 || archive.version > kStateVersion) {
       return fail("the saved state has version {}, and this release reads up to version {}", archive.version,
                   kStateVersion);
     }
     archive(parts...);
-    Unpacker::expect(archive.rest.empty());
+    StateReader::expect(archive.rest.empty());
     return {};
   } catch (const cereal::Exception& /*damage*/) {
     return fail("the saved state is damaged");
@@ -221,4 +231,4 @@ Status unseal(std::string_view bytes, Parts&&... parts) {
 
 }  // namespace gpusleuth::analysis
 
-CEREAL_SETUP_ARCHIVE_TRAITS(gpusleuth::analysis::Unpacker, gpusleuth::analysis::Packer)
+CEREAL_SETUP_ARCHIVE_TRAITS(gpusleuth::analysis::StateReader, gpusleuth::analysis::StateWriter)

@@ -11,6 +11,7 @@
 
 namespace gpusleuth::analysis {
 
+// Numbers are saved as a list of those that are known, each behind its number. This ends such a list.
 inline constexpr uint16_t kEndOfList = 0xffff;
 
 // The number under which each place of a Numbers or a SomeValues is saved, and back.
@@ -47,16 +48,16 @@ struct Numbering<SomeValues<is_member>> {
 
 // Calls `load_entry` with the place of each entry that follows.
 template <class Of>
-void load_list(Unpacker& archive, auto load_entry) {
+void load_list(StateReader& archive, auto load_entry) {
   for (uint16_t number = 0; archive(number), number != kEndOfList;) {
     const size_t place = Numbering<Of>::place_of(number);
-    Unpacker::expect(place < kCountOf<Of>);
+    StateReader::expect(place < kCountOf<Of>);
     load_entry(place);
   }
 }
 
 template <class Of>
-void save_known(Packer& archive, const Of& numbers) {
+void save_known(StateWriter& archive, const Of& numbers) {
   for (size_t at = 0; at < kCountOf<Of>; ++at) {
     if (is_known(numbers.begin()[at])) {
       archive(Numbering<Of>::number_of(at), numbers.begin()[at]);
@@ -66,12 +67,12 @@ void save_known(Packer& archive, const Of& numbers) {
 }
 
 template <class Of>
-void load_known(Unpacker& archive, Of& numbers) {
+void load_known(StateReader& archive, Of& numbers) {
   load_list<Of>(archive, [&](size_t at) { archive(number_at(numbers, at)); });
 }
 
 template <class Of>
-void save_weighted(Packer& archive, const auto& means) {
+void save_weighted(StateWriter& archive, const auto& means) {
   const auto [values, weights] = means.parts();
   for (size_t at = 0; at < weights.size(); ++at) {
     if (weights[at] != 0) {
@@ -82,70 +83,71 @@ void save_weighted(Packer& archive, const auto& means) {
 }
 
 template <class Of>
-void load_weighted(Unpacker& archive, auto& means) {
+void load_weighted(StateReader& archive, auto& means) {
   load_list<Of>(archive, [&](size_t at) { archive(std::get<0>(means.parts())[at], std::get<1>(means.parts())[at]); });
 }
 
 template <class Key, size_t size>
-void save(Packer& archive, const Numbers<Key, size>& numbers) {
+void save(StateWriter& archive, const Numbers<Key, size>& numbers) {
   save_known(archive, numbers);
 }
 
 template <class Key, size_t size>
-void load(Unpacker& archive, Numbers<Key, size>& numbers) {
+void load(StateReader& archive, Numbers<Key, size>& numbers) {
   load_known(archive, numbers);
 }
 
 template <auto is_member>
-void save(Packer& archive, const SomeValues<is_member>& values) {
+void save(StateWriter& archive, const SomeValues<is_member>& values) {
   save_known(archive, values);
 }
 
 template <auto is_member>
-void load(Unpacker& archive, SomeValues<is_member>& values) {
+void load(StateReader& archive, SomeValues<is_member>& values) {
   load_known(archive, values);
 }
 
 template <class Of>
-void save(Packer& archive, const Means<Of>& means) {
+void save(StateWriter& archive, const Means<Of>& means) {
   save_weighted<Of>(archive, means);
 }
 
 template <class Of>
-void load(Unpacker& archive, Means<Of>& means) {
+void load(StateReader& archive, Means<Of>& means) {
   load_weighted<Of>(archive, means);
 }
 
 template <class Key, size_t size, size_t all>
-void save(Packer& archive, const CompactMeans<Key, size, all>& means) {
+void save(StateWriter& archive, const CompactMeans<Key, size, all>& means) {
   save_weighted<Numbers<Key, size>>(archive, means);
 }
 
 template <class Key, size_t size, size_t all>
-void load(Unpacker& archive, CompactMeans<Key, size, all>& means) {
+void load(StateReader& archive, CompactMeans<Key, size, all>& means) {
   load_weighted<Numbers<Key, size>>(archive, means);
 }
 
-// A pause's end renames some leaves, so the answers alone do not tell.
-inline void save(Packer& archive, const Path& path) { archive(path.answers, std::string(path.leaf->name)); }
+// The leaf is saved too, since TimeBreakdown::rename() can give a path another leaf than its answers lead to.
+inline void save(StateWriter& archive, const TreePath& path) { archive(path.answers, std::string(path.leaf->name)); }
 
-inline void load(Unpacker& archive, Path& path) {
+inline void load(StateReader& archive, TreePath& path) {
   std::string answers;
   std::string leaf;
   archive(answers, leaf);
-  path = {follow(answers, archive.version).value_or(Path()).answers, find_leaf(leaf)};
-  Unpacker::expect(path.leaf != nullptr && !path.answers.empty());
+  path = {restore_path(answers, archive.version).value_or(TreePath()).answers, find_leaf(leaf)};
+  StateReader::expect(path.leaf != nullptr && !path.answers.empty());
 }
 
-// In full at each place: which pointers are the same depends on where the stream was cut, and the bytes must not.
-inline void save(Packer& archive, const EntityPointer& entity) {
+// An entity is saved in full wherever it is pointed to. Which pointers are equal depends on where the input was cut
+// into periods, and the saved bytes must not.
+inline void save(StateWriter& archive, const EntityPointer& entity) {
   archive(entity != nullptr);
   if (entity) {
     archive(entity->kind, entity->host, entity->name, entity->model, entity->workload, entity->traits);
   }
 }
 
-inline void load(Unpacker& archive, EntityPointer& pointer) {
+inline void load(StateReader& archive, EntityPointer& pointer) {
   bool is_there = false;
   archive(is_there);
   if (Entity entity; is_there) {

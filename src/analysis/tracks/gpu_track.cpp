@@ -6,14 +6,16 @@
 namespace gpusleuth::analysis {
 namespace {
 
-// A pause that is shorter is a wait within the job's rhythm, if more than a blip of work came before it.
+// A pause of up to this many seconds is a wait within the job's loop, provided that more than a blip of work came
+// before it.
 constexpr double kLongestWait = 60;
-// Creating a context and loading weights run kernels for less than this.
+// Creating a context and loading weights run kernels for fewer seconds than this.
 constexpr double kFirstKernels = 3;
-// A window that is longer is one sample of a slow log, and mostly not the start or the end that it may hold.
+// A longer window is a single sample of a slow log. Even if it holds a job's start or end, most of it is something
+// else.
 constexpr double kLongestEdge = 2 * kWindowSeconds;
 
-// DCGM's marks for "no value", and the absurd PCIe rates that some drivers give.
+// Makes impossible values unknown: DCGM's markers for "no value", and the absurd PCIe rates that some drivers give.
 GpuValues plausible(GpuValues values) {
   static constexpr auto kHighest = std::to_array<std::pair<Signal, double>>({{Signal::gpu_util, 100},
                                                                              {Signal::memory_util, 100},
@@ -47,14 +49,14 @@ GpuValues plausible(GpuValues values) {
 
 }  // namespace
 
-void enter(Ledger& ledger, const Surroundings& around, const GpuValues& values, const Measures& measures,
-           double seconds) {
-  const Path path = decide(measures);
-  Tally& tally = ledger.tallies[path];
-  tally.add_time(seconds, seconds * lost_share(*path.leaf, measures), around.time - seconds, around.time);
-  tally.note_latest(around.disk, around.straggler);
+void add_to_breakdown(TimeBreakdown& breakdown, const WindowConditions& conditions, const GpuValues& values,
+                      const Measures& measures, double seconds) {
+  const TreePath path = walk_tree(measures);
+  Tally& tally = breakdown.tallies[path];
+  tally.add_time(seconds, seconds * lost_share(*path.leaf, measures), conditions.time - seconds, conditions.time);
+  tally.note_latest(conditions.disk, conditions.straggler);
   tally.values.add(values, seconds);
-  tally.values.add(around.values, seconds);
+  tally.values.add(conditions.values, seconds);
   tally.measures.add(measures, seconds);
 }
 
@@ -63,7 +65,9 @@ void GpuTrack::observe(const Point& point) {
   const double elapsed = point.time - windows.last_time();
   const double seconds = windows.observe(point.time, values);
   ++pace_samples_;
-  frozen.skip(is_known(elapsed) ? elapsed - seconds : 0);
+  if (is_known(elapsed)) {
+    frozen.skip(elapsed - seconds);
+  }
   frozen.observe(point.time, values);
   if (values.has(Signal::power) && !frozen.episodes.active && !is_unheld(values)) {
     joules = std::fmax(joules, 0) + (values[Signal::power] * seconds);
@@ -109,13 +113,16 @@ bool GpuTrack::close_window() {
   }
   // For judge(), which comes once all windows of the host are closed.
   prefetch(entity.get(), sizeof(Entity));
-  for (const auto& entry : ledger_.tallies) {
+  for (const auto& entry : breakdown_.tallies) {
     prefetch(&entry, sizeof entry);
   }
   GpuValues& now = windows.last;
   // Old activity says nothing once the utilisation shows that the GPU has changed what it does, or does not answer.
   // A MIG instance has no such utilisation.
-  const bool is_alike = before.has(gpu_util) ? std::abs(now[gpu_util] - before[gpu_util]) < 50 : now.has(fb_used);
+  bool is_alike = now.has(fb_used);
+  if (before.has(gpu_util)) {
+    is_alike = std::abs(now[gpu_util] - before[gpu_util]) < 50;
+  }
   for (size_t at = 0; at < kHeld.size(); ++at) {
     const Signal signal = kHeld.at(at);
     float& held = held_seconds_.at(at);
@@ -134,7 +141,7 @@ bool GpuTrack::close_window() {
 
 bool GpuTrack::has_started() const { return kernel_seconds_ >= kFirstKernels || has_stepped_; }
 
-void GpuTrack::judge(const Surroundings& around) {
+void GpuTrack::judge(const WindowConditions& conditions) {
   const double seconds = windows.seconds;
   const bool is_warm_up = warm_up.close_window() && seconds <= kLongestEdge;
   if (std::exchange(opening_util_, kUnknown) >= kBusyUtil && closing_util_ < kQuietUtil &&
@@ -143,99 +150,125 @@ void GpuTrack::judge(const Surroundings& around) {
     since_busy_seconds_ = 0;
   }
   const GpuValues& values = windows.last;
-  slowed_ = slowed_samples_ > 0 ? slowed_sum_ / slowed_samples_ : kUnknown;
-  slowed_sum_ = slowed_samples_ = 0;
-  if (around.fade < 1) {
-    ledger_.fade(around.fade);
-    winding_down_.fade(around.fade);
-    pause_.ledger.fade(around.fade);
+  slowed_ = kUnknown;
+  if (slowed_samples_ > 0) {
+    slowed_ = slowed_sum_ / slowed_samples_;
   }
-  if (around.time - last_spin_end_ > kLongestShutdown) {
-    settle_last_spin();
+  slowed_sum_ = slowed_samples_ = 0;
+  if (conditions.fade < 1) {
+    breakdown_.fade(conditions.fade);
+    winding_down_.fade(conditions.fade);
+    pause_.breakdown.fade(conditions.fade);
+  }
+  if (conditions.time - last_spin_end_ > kLongestShutdown) {
+    clear_last_spin();
   }
   if (frozen.episodes.active || is_down) {
-    ledger_.dead_seconds += seconds;
+    breakdown_.dead_seconds += seconds;
     return;
   }
-  heat.observe(around.time, seconds, values, around.peers);
+  heat.observe(conditions.time, seconds, values, conditions.peers);
   const double util = utilization_of(values);
-  memory.observe(around.time, values[Signal::fb_used], values[Signal::fb_total], util);
+  memory.observe(conditions.time, values[Signal::fb_used], values[Signal::fb_total], util);
   if (!is_known(util) || seconds <= 0) {
     return;
   }
-  Numbers<PacePart, 4> pace;
-  pace[PacePart::utilization] = util;
-  pace[PacePart::sm_active] = values[Signal::sm_active];
-  pace[PacePart::sm_clock] = values[Signal::sm_clock];
-  pace[PacePart::slowed] = heat.is_slowed_now() ? 1 : slowed_;
-  pace_.add(pace, seconds);
-  pace_seconds_ += seconds;
+  note_pace(util);
   if (is_unheld(values) && entity->workload.empty()) {
-    forget_job(around.time);
-    ledger_.unused_seconds += seconds;
+    forget_job(conditions.time);
+    breakdown_.unused_seconds += seconds;
     return;
   }
 
-  Measures measures = measure(values, around.values, entity->model);
-  // Some idle cards show the thermal bit all the time.
-  measures[Measure::slowed] = heat.is_slowed_now() && util >= kBusyUtil ? 1 : (util >= 50 ? slowed_ : slowed_ * 0);
-  slowed_ = measures[Measure::slowed];
+  Measures measures = compute_measures(values, conditions.values, entity->model);
+  slowed_ = slowed_share_at(util);
+  measures[Measure::slowed] = slowed_;
   measures[Measure::clock_loss] = 1 - (values[Signal::sm_clock] / heat.best_clock());
-  measures[Measure::held_back] = around.held_back;
-  const bool spinning = !around.steps_advanced && looks_like_spin(values, past_, entity->model);
+  measures[Measure::held_back] = conditions.held_back;
+  const bool spinning = !conditions.steps_advanced && looks_like_spin(values, past_, entity->model);
   measures[Measure::spinning] = spinning ? 1 : 0;
 
-  const Pause::Kind kind = spinning ? Pause::Kind::spin : (util < kQuietUtil ? Pause::Kind::quiet : Pause::Kind::none);
+  Pause::Kind kind = Pause::Kind::none;
+  if (spinning) {
+    kind = Pause::Kind::spin;
+  } else if (util < kQuietUtil) {
+    kind = Pause::Kind::quiet;
+  }
   if (kind != pause_.kind) {
-    end_pause(around.time - seconds, true);
+    end_pause(conditions.time - seconds, true);
     pause_.kind = kind;
   }
   if (kind == Pause::Kind::none) {
-    enter_work(around, values, measures);
+    add_work_window(conditions, values, measures);
   } else {
-    enter_pause(around, values, measures);
+    add_pause_window(conditions, values, measures);
   }
   if (is_warm_up) {
-    for (Ledger* ledger : {&ledger_, &winding_down_, &last_spin_, &pause_.ledger}) {
-      warm_up.leave_out(*ledger, around.time);
+    for (TimeBreakdown* breakdown : {&breakdown_, &winding_down_, &last_spin_, &pause_.breakdown}) {
+      warm_up.leave_out(*breakdown, conditions.time);
     }
   }
-  has_stepped_ = around.has_stepped;
+  has_stepped_ = conditions.has_stepped;
 }
 
-void GpuTrack::enter_pause(const Surroundings& around, const GpuValues& values, const Measures& measures) {
+void GpuTrack::note_pace(double util) {
+  Numbers<PacePart, 4> pace;
+  pace[PacePart::utilization] = util;
+  pace[PacePart::sm_active] = windows.last[Signal::sm_active];
+  pace[PacePart::sm_clock] = windows.last[Signal::sm_clock];
+  pace[PacePart::slowed] = heat.is_slowed_now() ? 1 : slowed_;
+  pace_.add(pace, windows.seconds);
+  pace_seconds_ += windows.seconds;
+}
+
+// Returns the share of the last window in which work was slowed, or kUnknown if the GPU does not report that.
+double GpuTrack::slowed_share_at(double util) const {
+  if (heat.is_slowed_now() && util >= kBusyUtil) {
+    return 1;
+  }
+  // Some idle cards show the thermal bit all the time.
+  if (util < 50 && is_known(slowed_)) {
+    return 0;
+  }
+  return slowed_;
+}
+
+void GpuTrack::add_pause_window(const WindowConditions& conditions, const GpuValues& values, const Measures& measures) {
   const double seconds = windows.seconds;
   pause_.seconds += seconds;
   ++pause_.windows;
   // Trouble that the host gets into after a GPU has gone idle is not why it rests.
-  const bool is_idle = pause_.idle_seconds > kLongestWait && !around.values.has(Signal::job_cores);
-  const Measures causes = is_idle ? measure(values, {}, entity->model) : measures;
-  if (decide(causes).leaf == &leaf_named("idle")) {
+  const bool is_idle = pause_.idle_seconds > kLongestWait && !conditions.values.has(Signal::job_cores);
+  Measures causes = measures;
+  if (is_idle) {
+    causes = compute_measures(values, {}, entity->model);
+  }
+  if (walk_tree(causes).leaf == &leaf_named("idle")) {
     pause_.idle_seconds += seconds;
   }
-  enter(pause_.ledger, around, values, causes, seconds);
+  add_to_breakdown(pause_.breakdown, conditions, values, causes, seconds);
 }
 
-void GpuTrack::enter_work(const Surroundings& around, const GpuValues& values, const Measures& measures) {
+void GpuTrack::add_work_window(const WindowConditions& conditions, const GpuValues& values, const Measures& measures) {
   // Compiling and tuning kernels keep a GPU partly busy.
   constexpr double kLongestRamp = 15;
   const double seconds = windows.seconds;
   const double util = utilization_of(values);
   if (util >= kBusyUtil) {
     if (!is_known(since_busy_seconds_) && worked_seconds_ <= kLongestRamp && seconds > kWindowSeconds / 2) {
-      warm_up.leave_out(ledger_, around.time);
+      warm_up.leave_out(breakdown_, conditions.time);
     }
     since_busy_seconds_ = 0;
   } else {
     since_busy_seconds_ += seconds;
   }
   if (util < kBusyUtil && since_busy_seconds_ < kLongestEdge) {
-    enter(winding_down_, around, values, measures, seconds);
+    add_to_breakdown(winding_down_, conditions, values, measures, seconds);
   } else {
     if (!winding_down_.tallies.empty()) {
-      ledger_.add(std::exchange(winding_down_, {}));
+      breakdown_.add(std::exchange(winding_down_, {}));
     }
-    enter(ledger_, around, values, measures, seconds);
+    add_to_breakdown(breakdown_, conditions, values, measures, seconds);
   }
   worked_seconds_ += seconds;
   burst_seconds_ += seconds * util / 100;
@@ -247,54 +280,62 @@ void GpuTrack::enter_work(const Surroundings& around, const GpuValues& values, c
     activity = {};
   }
   held_mib_ = values[Signal::fb_used];
-  activity.observe(around.time, seconds, values.has(Signal::sm_active) ? 100 * values[Signal::sm_active] : util);
+  double level = util;
+  if (values.has(Signal::sm_active)) {
+    level = 100 * values[Signal::sm_active];
+  }
+  activity.observe(conditions.time, seconds, level);
 }
 
-Ledger GpuTrack::settle_before_work() const {
-  Ledger settled = pause_.ledger;
+TimeBreakdown GpuTrack::pause_before_work() const {
+  TimeBreakdown classified = pause_.breakdown;
   const double seconds = pause_.seconds;
   const bool is_short = seconds <= kLongestWait;
+  // A pause before the job's first real work is its start-up. A short one after enough work is a wait for the host.
   if (!has_started() && !(is_short && warm_up.was_running())) {
     if (seconds <= kLongestStartup) {
-      settled.count_as_startup();
+      classified.count_as_startup();
     }
   } else if (is_short && (!has_worked_ || 100 * burst_seconds_ >= kQuietUtil * seconds)) {
-    settled.rename(leaf_named("idle"), leaf_named("starved"));
+    classified.rename(leaf_named("idle"), leaf_named("starved"));
   }
-  settled.add(winding_down_);
-  return settled;
+  classified.add(winding_down_);
+  return classified;
 }
 
-Ledger GpuTrack::settle_at_end(JobState job) const {
-  Ledger settled = pause_.ledger;
+TimeBreakdown GpuTrack::pause_at_end(JobState job) const {
+  TimeBreakdown classified = pause_.breakdown;
   // A sample of a running job may just end between two of its bursts.
-  const double work_seconds = job == JobState::running && warm_up.was_running() ? kernel_seconds_ : worked_seconds_;
+  const bool is_excerpt = job == JobState::running && warm_up.was_running();
+  const double work_seconds = is_excerpt ? kernel_seconds_ : worked_seconds_;
   const bool is_edge = pause_.kind == Pause::Kind::quiet && pause_.seconds <= kLongestWait &&
                        (pause_.seconds <= work_seconds || (warm_up.saw_start() && !has_started()));
-  if (job == JobState::standing_still) {
+  if (job == JobState::stalled) {
     // No change to the loader or the loop would end this wait.
     for (const std::string_view leaf : {"thread", "cpus", "starved"}) {
-      settled.rename(leaf_named(leaf), leaf_named("idle"));
+      classified.rename(leaf_named(leaf), leaf_named("idle"));
     }
   } else if (pause_.kind == Pause::Kind::spin && hung_seconds() < kShortestHang) {
-    settled.rename(leaf_named("hang"), leaf_named("communication"));
+    classified.rename(leaf_named("hang"), leaf_named("communication"));
   } else if (is_edge) {
-    settled.count_as_startup();
+    classified.count_as_startup();
   }
-  Ledger last_work = winding_down_;
+  TimeBreakdown last_work = winding_down_;
   if (job != JobState::running || is_edge) {
     last_work.count_as_startup();
   }
-  settled.add(last_work);
-  return settled;
+  classified.add(last_work);
+  return classified;
 }
 
-void GpuTrack::settle_last_spin() {
+// The job has gone on after the spin, so that was a long collective and no hang.
+void GpuTrack::clear_last_spin() {
   last_spin_.rename(leaf_named("hang"), leaf_named("communication"));
-  ledger_.add(std::exchange(last_spin_, {}));
+  breakdown_.add(std::exchange(last_spin_, {}));
   last_spin_end_ = kUnknown;
 }
 
+// The GPU is free now, so its next work is another job's.
 void GpuTrack::forget_job(double time) {
   end_pause(time, false);
   worked_seconds_ = kernel_seconds_ = 0;
@@ -308,12 +349,19 @@ void GpuTrack::forget_job(double time) {
 void GpuTrack::end_pause(double time, bool work_follows) {
   // Work that stops leaves `winding_down_` open: only the pause after it shows whether that was the job's end.
   if (is_spinning() && work_follows) {
-    settle_last_spin();
-    ledger_.add(std::exchange(winding_down_, {}));
-    (hung_seconds() < kLongestCollective ? last_spin_ : ledger_).add(pause_.ledger);
+    clear_last_spin();
+    breakdown_.add(std::exchange(winding_down_, {}));
+    if (hung_seconds() < kLongestCollective) {
+      last_spin_.add(pause_.breakdown);
+    } else {
+      breakdown_.add(pause_.breakdown);
+    }
     last_spin_end_ = time;
-  } else if (is_paused() || !work_follows) {
-    ledger_.add(work_follows ? settle_before_work() : settle_at_end(JobState::ended));
+  } else if (!work_follows) {
+    breakdown_.add(pause_at_end(JobState::ended));
+    winding_down_ = {};
+  } else if (is_paused()) {
+    breakdown_.add(pause_before_work());
     winding_down_ = {};
   }
   if (kernel_seconds_ < kFirstKernels) {
@@ -332,7 +380,7 @@ void GpuTrack::end_pause(double time, bool work_follows) {
   pause_ = {};
 }
 
-// Samples that are minutes apart may each have met another short collective.
+// A spin needs several windows, since samples that are minutes apart may each have met a different short collective.
 double GpuTrack::hung_seconds() const {
   constexpr size_t kFewestWindows = 6;
   if (pause_.kind == Pause::Kind::spin && pause_.windows >= kFewestWindows) {
@@ -350,7 +398,7 @@ double GpuTrack::stopped_seconds() const {
   return 0;
 }
 
-Pace GpuTrack::take_pace() {
+Pace GpuTrack::collect_pace() {
   const auto means = std::exchange(pace_, {}).get();
   return {entity,
           std::exchange(pace_samples_, 0),
@@ -363,13 +411,13 @@ Pace GpuTrack::take_pace() {
           hung_seconds()};
 }
 
-Ledger GpuTrack::ledger(JobState job) const {
-  Ledger all = last_spin_;
-  if (job != JobState::standing_still) {
+TimeBreakdown GpuTrack::breakdown(JobState job) const {
+  TimeBreakdown all = last_spin_;
+  if (job != JobState::stalled) {
     all.rename(leaf_named("hang"), leaf_named("communication"));
   }
-  all.add(ledger_);
-  all.add(settle_at_end(job));
+  all.add(breakdown_);
+  all.add(pause_at_end(job));
   return all;
 }
 

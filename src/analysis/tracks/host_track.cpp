@@ -15,10 +15,11 @@ namespace {
 constexpr size_t kMostEntities = 1024;
 constexpr size_t kMostFinished = 2048;
 
-// `members` are places in `tracks`.
-std::vector<std::pair<const GpuTrack*, double>> odd_ones(const std::vector<GpuTrack*>& tracks,
-                                                         const std::vector<size_t>& members) {
-  Group job;
+// Returns the GPUs of one job that stand out from the others, each with the share of the time that it costs them.
+// `members` are the job's indexes in `tracks`.
+std::vector<std::pair<const GpuTrack*, double>> find_outliers(const std::vector<GpuTrack*>& tracks,
+                                                              const std::vector<size_t>& members) {
+  PeerGroup job;
   std::ranges::for_each(members, [&](size_t at) { job.add(tracks[at]->windows.last); });
   std::vector<std::pair<const GpuTrack*, double>> odd;
   for (const size_t at : members) {
@@ -31,10 +32,12 @@ std::vector<std::pair<const GpuTrack*, double>> odd_ones(const std::vector<GpuTr
   return odd;
 }
 
-// A table may name users and no jobs, and two users' jobs may have one name. A job's user, account and labels may
-// become known late. A period is billed as it was last described, so one whose account or label is no longer told ends
-// there.
-bool is_same_holder(const Entity& before, const Entity& now) {
+// Whether a GPU still works for the same job and owners.
+//
+// A table may name users and no jobs, and two users' jobs may have the same name, so the owners count too. A named job
+// may gain a user, account or label, since those can become known late. But a period is billed as it was last
+// described, so it must end where its account or a label disappears.
+bool has_same_owner(const Entity& before, const Entity& now) {
   const bool has_job = !before.workload.empty();
   const auto still_holds = [&](const auto& trait) {
     const auto& [key, value] = trait;
@@ -44,7 +47,8 @@ bool is_same_holder(const Entity& before, const Entity& now) {
     const std::string present = now.trait(key);
     return present == value || (has_job && present.empty() && (key == traits::kUser || key == traits::kNamespace));
   };
-  // A server is found a moment after its start. Its rests must not become those of the job that follows it.
+  // A GPU may gain a server, which is found a moment after its start. If it loses one, the period ends, so that the
+  // server's idle time is not held against the job that follows it.
   if (is_served(before) && !is_served(now)) {
     return false;
   }
@@ -55,14 +59,14 @@ bool is_same_holder(const Entity& before, const Entity& now) {
          (has_job || std::ranges::none_of(now.traits, is_new));
 }
 
-GpuActivity combined_gpu_activity(const ByGpuName<GpuTrack>& gpus, double now) {
-  GpuActivity activity = GpuActivity::none;
+GpuWorkState combined_gpu_activity(const ByGpuName<GpuTrack>& gpus, double now) {
+  GpuWorkState activity = GpuWorkState::none;
   for (const auto& [name, track] : gpus) {
     if (!track.windows.is_fresh(now) || !(track.is_paused() || is_unheld(track.windows.last))) {
-      return GpuActivity::may_work;
+      return GpuWorkState::may_work;
     }
     if (track.is_spinning()) {
-      activity = GpuActivity::spin;
+      activity = GpuWorkState::spin;
     }
   }
   return activity;
@@ -88,7 +92,7 @@ void HostTrack::follow_month(double time) {
   if (is_known(month_end_) && std::ranges::any_of(gpus, has_time)) {
     close_window();
     for (auto& [name, track] : gpus) {
-      const EntitySummary sums = sum_up({&track, track.ledger(JobState::running), true});
+      const EntitySummary sums = sum_up({&track, track.breakdown(JobState::running), true});
       track.month_ends.push_back({month_, sums.seconds, sums.held_seconds, sums.free_seconds, sums.lost_share});
     }
   }
@@ -123,13 +127,13 @@ GpuTrack* HostTrack::observe(const Point& point) {
     if (!has_values) {
       return nullptr;
     }
-    return take_gpu(point);
+    return observe_gpu(point);
   }
-  take_other(point, has_values);
+  observe_other(point, has_values);
   return nullptr;
 }
 
-void HostTrack::take_other(const Point& point, bool has_values) {
+void HostTrack::observe_other(const Point& point, bool has_values) {
   const Entity& entity = *point.entity;
   if (others.size() >= kMostEntities && !others.contains({entity.kind, entity.name})) {
     return;
@@ -145,21 +149,50 @@ void HostTrack::take_other(const Point& point, bool has_values) {
   if (has_values) {
     // A job's last rates may be over a few milliseconds.
     constexpr double kShortestSpan = 0.5;
-    if (!point.values.has(Signal::exit_status) || !(point.time - track.windows.last_time() < kShortestSpan)) {
+    const bool is_brief_end =
+        point.values.has(Signal::exit_status) && point.time - track.windows.last_time() < kShortestSpan;
+    if (!is_brief_end) {
       track.windows.observe(point.time, point.values);
     }
-    take_steps(point.time, point.values[Signal::steps]);
+    observe_steps(point.time, point.values[Signal::steps]);
   }
 }
 
-GpuTrack* HostTrack::take_gpu(const Point& point) {
+// Moves the GPU's track to `finished`, and puts a new one in its place.
+void HostTrack::start_next_job(GpuTrack& track, const Point& point) {
+  // The open window would bill the last seconds of this job to the next.
+  if (!horizon_ && window_start_ < point.time && track.windows.last_time() >= window_start_) {
+    close_window();
+    window_start_ = point.time;
+  }
+  GpuTrack next(point.entity);
+  // The GPU's own faults outlast a job.
+  std::swap(next.frozen, track.frozen);
+  next.is_down = track.is_down;
+  std::swap(next.heat, track.heat);
+  next.windows = track.windows;
+  next.windows.whole = {};
+  next.windows.whole_seconds = 0;
+  next.warm_up.note_start(point.time);
+  std::swap(track, next);
+  if (!horizon_) {
+    finished.push_back(std::move(next));
+  }
+  if (finished.size() > kMostFinished) {
+    finished.pop_front();
+    ++forgotten;
+  }
+}
+
+GpuTrack* HostTrack::observe_gpu(const Point& point) {
   auto found = gpus.find(point.entity->name);
   if (found == gpus.end()) {
     if (gpus.size() >= kMostEntities) {
       return nullptr;
     }
     found = gpus.emplace(point.entity->name, point.entity).first;
-    // A job's GPU shows once the job has opened it. That of a job that was running shows at once.
+    // A job's GPU appears in the readings once the job has opened it. So one that appears late shows a job that is
+    // starting, and not one that was running before.
     constexpr double kLongestSearch = 2;
     if (point.time - life.first_time >= kLongestSearch) {
       found->second.warm_up.note_start(point.time);
@@ -170,29 +203,8 @@ GpuTrack* HostTrack::take_gpu(const Point& point) {
     prefetch(&next->second, sizeof(GpuTrack));
   }
   GpuTrack& track = found->second;
-  if (track.entity != point.entity && !is_same_holder(*track.entity, *point.entity)) {
-    // The open window would bill the last seconds of this holder to the next.
-    if (!horizon_ && window_start_ < point.time && track.windows.last_time() >= window_start_) {
-      close_window();
-      window_start_ = point.time;
-    }
-    GpuTrack next(point.entity);
-    // The GPU's own faults outlast a job.
-    std::swap(next.frozen, track.frozen);
-    next.is_down = track.is_down;
-    std::swap(next.heat, track.heat);
-    next.windows = track.windows;
-    next.windows.whole = {};
-    next.windows.whole_seconds = 0;
-    next.warm_up.note_start(point.time);
-    std::swap(track, next);
-    if (!horizon_) {
-      finished.push_back(std::move(next));
-    }
-    if (finished.size() > kMostFinished) {
-      finished.pop_front();
-      ++forgotten;
-    }
+  if (track.entity != point.entity && !has_same_owner(*track.entity, *point.entity)) {
+    start_next_job(track, point);
   }
   track.entity = point.entity;
   track.month = month_;
@@ -207,7 +219,8 @@ GpuTrack* HostTrack::take_gpu(const Point& point) {
 void HostTrack::end_start_up(double first_step_time, double second_step_time) {
   constexpr double kFewestStepTimes = 4;
   const double lead = first_step_time - life.first_time;
-  if (!(lead > kFewestStepTimes * (second_step_time - first_step_time) && lead <= kLongestStartup)) {
+  const bool was_starting = lead > kFewestStepTimes * (second_step_time - first_step_time) && lead <= kLongestStartup;
+  if (!was_starting) {
     return;
   }
   const double end = std::max(first_step_time + kWarmUpSeconds, second_step_time);
@@ -219,11 +232,14 @@ void HostTrack::end_start_up(double first_step_time, double second_step_time) {
   }
 }
 
-void HostTrack::take_steps(double time, double steps) {
-  if (!(steps > 0) || steps == progress.last) {
+void HostTrack::observe_steps(double time, double steps) {
+  if (!is_known(steps) || steps <= 0 || steps == progress.last) {
     return;
   }
-  const double gap = is_known(progress.last) ? time - progress.last_time : 0;
+  double gap = 0;
+  if (is_known(progress.last)) {
+    gap = time - progress.last_time;
+  }
   if (gap > 0 && progress.longest_gap == 0) {
     end_start_up(progress.last_time, time);
   }
@@ -239,11 +255,16 @@ void HostTrack::take_steps(double time, double steps) {
   steps_advanced_ = true;
 }
 
-Surroundings HostTrack::close_others(double& seconds) {
-  Surroundings around{.time = window_end_,
-                      .steps_advanced = std::exchange(steps_advanced_, false),
-                      .has_stepped = progress.longest_gap > 0};
-  const std::string data_disk = job() ? job()->trait(traits::kDataDisk) : "";
+// Closes the windows of the host, the job and the disks, and joins their readings. Raises `seconds` to the longest of
+// those windows.
+WindowConditions HostTrack::close_others(double& seconds) {
+  WindowConditions conditions{.time = window_end_,
+                              .steps_advanced = std::exchange(steps_advanced_, false),
+                              .has_stepped = progress.longest_gap > 0};
+  std::string data_disk;
+  if (const EntityPointer own_job = job()) {
+    data_disk = own_job->trait(traits::kDataDisk);
+  }
   const OtherTrack* worst = nullptr;
   const auto badness = [&](const OtherTrack& disk) {
     const HostValues& values = disk.windows.last;
@@ -257,7 +278,7 @@ Surroundings HostTrack::close_others(double& seconds) {
       continue;
     }
     if (key.first != EntityKind::disk) {
-      around.values.fill_from(track.windows.last);
+      conditions.values.fill_from(track.windows.last);
     } else if (worst == nullptr || badness(track) > badness(*worst)) {
       worst = &track;
     }
@@ -267,14 +288,14 @@ Surroundings HostTrack::close_others(double& seconds) {
     }
   }
   if (worst != nullptr) {
-    around.values.fill_from(worst->windows.last);
-    around.disk = worst->entity;
+    conditions.values.fill_from(worst->windows.last);
+    conditions.disk = worst->entity;
   }
-  return around;
+  return conditions;
 }
 
 // GPUs are compared only within a job that is known, and one must stand out alone, window after window.
-void HostTrack::find_stragglers(const std::vector<GpuTrack*>& tracks, std::vector<Surroundings>& around) {
+void HostTrack::find_stragglers(const std::vector<GpuTrack*>& tracks, std::vector<WindowConditions>& conditions) {
   constexpr int kFewestWindows = 3;
   std::map<std::string, std::vector<size_t>> jobs;
   std::string job;
@@ -286,7 +307,7 @@ void HostTrack::find_stragglers(const std::vector<GpuTrack*>& tracks, std::vecto
   }
   std::erase_if(suspects_, [&](const auto& entry) { return !jobs.contains(entry.first); });
   for (const auto& [workload, members] : jobs) {
-    const auto odd = odd_ones(tracks, members);
+    const auto odd = find_outliers(tracks, members);
     auto& [suspect, windows] = suspects_[workload];
     if (odd.size() != 1) {
       windows = 0;
@@ -295,19 +316,24 @@ void HostTrack::find_stragglers(const std::vector<GpuTrack*>& tracks, std::vecto
     } else {
       windows = 1;
     }
-    suspect = odd.size() == 1 ? odd[0].first->entity->name : "";
+    suspect.clear();
+    if (odd.size() == 1) {
+      suspect = odd[0].first->entity->name;
+    }
     if (members.size() < 2) {
       continue;
     }
     for (const size_t at : members) {
-      const bool waits = windows >= kFewestWindows && tracks[at] != odd[0].first;
-      around[at].held_back = waits ? odd[0].second : 0;
-      around[at].straggler = waits ? odd[0].first->entity : nullptr;
+      conditions[at].held_back = 0;
+      if (windows >= kFewestWindows && tracks[at] != odd[0].first) {
+        conditions[at].held_back = odd[0].second;
+        conditions[at].straggler = odd[0].first->entity;
+      }
     }
   }
 }
 
-HostTrack HostTrack::take_ended_jobs() {
+HostTrack HostTrack::extract_ended_jobs() {
   std::set<std::string_view> running;
   for (const auto& [name, track] : gpus) {
     running.insert(track.entity->workload);
@@ -324,13 +350,55 @@ HostTrack HostTrack::take_ended_jobs() {
   return ended;
 }
 
-void HostTrack::judge_without_gpus(const Surroundings& host, double seconds, bool job_works) {
-  enter(still_without_gpus, host, {}, measure({}, host.values, ""), seconds);
+void HostTrack::judge_without_gpus(const WindowConditions& host, double seconds, bool job_works) {
+  add_to_breakdown(still_without_gpus, host, {}, compute_measures({}, host.values, ""), seconds);
   if (job_works || is_warming_up_) {
     without_gpus.add(std::exchange(still_without_gpus, {}));
   }
   if (is_warming_up_) {
     without_gpus.count_as_startup();
+  }
+}
+
+// On a watched node, a MIG instance or a disk that is gone would keep its findings and its room for ever.
+void HostTrack::drop_silent_entities() {
+  if (!horizon_) {
+    return;
+  }
+  const auto is_gone = [now = window_end_, horizon = *horizon_](const auto& entry) {
+    const auto& windows = entry.second.windows;
+    return now - windows.last_time() > horizon && !windows.is_fresh(now);
+  };
+  std::erase_if(gpus, is_gone);
+  std::erase_if(others, is_gone);
+}
+
+// Judges each GPU that had a sample, beside its job's other GPUs and the other busy GPUs of its model.
+void HostTrack::judge_gpus(const std::vector<GpuTrack*>& sampled, const WindowConditions& host) {
+  std::vector<WindowConditions> conditions(sampled.size(), host);
+  find_stragglers(sampled, conditions);
+
+  std::map<std::string_view, PeerGroup> busy_by_model;
+  const auto is_busy = [](const GpuTrack& track) {
+    return !track.frozen.episodes.active && utilization_of(track.windows.last) >= kBusyUtil;
+  };
+  for (const GpuTrack* track : sampled) {
+    if (is_busy(*track)) {
+      busy_by_model[track->entity->model].add(track->windows.last);
+    }
+  }
+
+  for (size_t at = 0; at < sampled.size(); ++at) {
+    GpuTrack& track = *sampled[at];
+    if (horizon_) {
+      conditions[at].fade = std::exp(-track.windows.seconds / *horizon_);
+    }
+    const GpuValues* own = nullptr;
+    if (is_busy(track)) {
+      own = &track.windows.last;
+    }
+    conditions[at].peers = busy_by_model[track.entity->model].medians_without(own);
+    track.judge(conditions[at]);
   }
 }
 
@@ -341,16 +409,10 @@ void HostTrack::close_window() {
   for (const auto& [name, track] : gpus) {
     prefetch(&track, sizeof track);
   }
-  // A MIG instance or a disk that is gone would keep its findings and its room for ever.
-  const auto is_gone = [&](const auto& entry) {
-    const auto& windows = entry.second.windows;
-    return horizon_ && window_end_ - windows.last_time() > *horizon_ && !windows.is_fresh(window_end_);
-  };
-  std::erase_if(gpus, is_gone);
-  std::erase_if(others, is_gone);
+  drop_silent_entities();
 
   double seconds = 0;
-  const Surroundings host = close_others(seconds);
+  const WindowConditions host = close_others(seconds);
   std::vector<GpuTrack*> sampled;
   sampled.reserve(gpus.size());
   for (auto& [name, track] : gpus) {
@@ -359,29 +421,13 @@ void HostTrack::close_window() {
     }
   }
   // The series of a dead GPU often end, while it is still paid for.
+  const double gpu_seconds = sampled.empty() ? seconds : sampled.front()->windows.seconds;
   for (auto& [name, track] : gpus) {
     if (track.is_down && std::ranges::count(sampled, &track) == 0) {
-      track.add_dead_time(sampled.empty() ? seconds : sampled.front()->windows.seconds);
+      track.add_dead_time(gpu_seconds);
     }
   }
-  std::vector<Surroundings> around(sampled.size(), host);
-  find_stragglers(sampled, around);
-  std::map<std::string_view, Group> busy_by_model;
-  const auto is_busy = [](const GpuTrack& track) {
-    return !track.frozen.episodes.active && utilization_of(track.windows.last) >= kBusyUtil;
-  };
-  for (const GpuTrack* track : sampled) {
-    if (is_busy(*track)) {
-      busy_by_model[track->entity->model].add(track->windows.last);
-    }
-  }
-  for (size_t at = 0; at < sampled.size(); ++at) {
-    GpuTrack& track = *sampled[at];
-    around[at].fade = horizon_ ? std::exp(-track.windows.seconds / *horizon_) : 1;
-    around[at].peers =
-        busy_by_model[track.entity->model].medians_without(is_busy(track) ? &track.windows.last : nullptr);
-    track.judge(around[at]);
-  }
+  judge_gpus(sampled, host);
   const bool job_works =
       !is_known(life.first_time) || life.add_window(host, seconds, combined_gpu_activity(gpus, window_end_));
   if (sampled.empty() && seconds > 0 && !horizon_) {

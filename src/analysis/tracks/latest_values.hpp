@@ -4,8 +4,8 @@
 
 namespace gpusleuth {
 
-// A state, a limit or a size. Its latest value still holds long after it was read, and it may be read only once a
-// minute.
+// Whether the signal is a state, a limit or a size. Its latest value still holds long after it was read, so it may be
+// read only once a minute.
 constexpr bool is_lasting(Signal signal) {
   using enum Signal;
   return static_cast<size_t>(signal) >= kAveragedSignals || signal == power_limit || signal == max_sm_clock ||
@@ -29,8 +29,8 @@ class LatestValues {
     }
   }
 
-  // `first_timeout` holds for a signal that was read only once. What is read seldom is kept for longer, but only while
-  // the entity gives other readings.
+  // Returns the readings that are still fresh at `now`. `first_timeout` is the lifetime in seconds of a signal that was
+  // read only once. Signals that are seldom read are kept for longer, but only while the entity gives other readings.
   [[nodiscard]] Values at(double now, double first_timeout) const {
     constexpr double kShortestTimeout = 3;
     constexpr double kLongestTimeout = 900;
@@ -41,9 +41,10 @@ class LatestValues {
     for (const SignalInfo& about : kSignals) {
       const Signal signal = about.signal;
       const double age = now - times_[signal];
-      const double timeout = spacings_.has(signal)
-                                 ? std::clamp(2.5 * spacings_[signal], kShortestTimeout, kLongestTimeout)
-                                 : first_timeout;
+      double timeout = first_timeout;
+      if (spacings_.has(signal)) {
+        timeout = std::clamp(2.5 * spacings_[signal], kShortestTimeout, kLongestTimeout);
+      }
       const bool is_seldom_read = is_lasting(signal) || signal == Signal::energy || signal == Signal::thermal_violation;
       if (age <= timeout) {
         fresh[signal] = values_[signal];
@@ -61,7 +62,7 @@ class LatestValues {
  private:
   Values values_;
   Values times_;
-  Values spacings_;
+  Values spacings_;  // seconds between each signal's last two readings
 };
 
 }  // namespace gpusleuth

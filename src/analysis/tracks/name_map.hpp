@@ -14,7 +14,7 @@ struct ShortNameOrder {
   }
 };
 
-// By a GPU's name, which every sample looks up.
+// A map keyed by a GPU's name, which every sample looks up.
 template <class Track>
 using ByGpuName = std::map<std::string, Track, ShortNameOrder>;
 

@@ -4,17 +4,21 @@
 
 namespace gpusleuth::analysis {
 
-// Says how much time each sample of one entity stands for. Every bill rests on it, so that none counts a gap.
+// Works out how much time each sample of one entity stands for. Every bill uses it, so that none counts a gap in the
+// readings. All times are in seconds.
 class SampleClock {
  public:
-  // Returns the seconds since the sample before; after a gap, those of a usual step. A long first step may be a gap
-  // too, which only the second can show, so most of it is held back until then.
+  // Returns the seconds since the previous sample, or those of a usual step if there was a gap. A long first step may
+  // be a gap too, which only the second step can show, so most of it is held back until then.
   double advance(double time) {
     const double step = std::fmax(time - std::exchange(last_time_, time), 0);
-    if (!(usual_step_ > 0)) {
+    if (usual_step_ <= 0) {
       return begin(step);
     }
-    const double owed = first_step_is_doubtful_ && step > 0 ? settle_first_step(step) : 0;
+    double owed = 0;
+    if (first_step_is_doubtful_ && step > 0) {
+      owed = resolve_first_step(step);
+    }
     const bool is_gap = is_gap_beside(step, usual_step_);
     const double seconds = is_gap ? usual_step_ : step;
     if (!is_gap && step > 0) {
@@ -27,7 +31,7 @@ class SampleClock {
     return seconds + owed;
   }
 
-  // For a clock that was set ahead by so much.
+  // Call it when the machine's clock was set ahead by so many seconds.
   void shift(double seconds) { last_time_ += seconds; }
 
   [[nodiscard]] double last_time() const { return last_time_; }
@@ -69,8 +73,8 @@ class SampleClock {
     return step;
   }
 
-  // Returns what is still to be counted for it.
-  double settle_first_step(double second_step) {
+  // Decides whether the first step was a gap, and returns the seconds that are still to be counted for it.
+  double resolve_first_step(double second_step) {
     first_step_is_doubtful_ = false;
     if (is_gap_beside(usual_step_, second_step)) {
       usual_step_ = second_step;

@@ -9,6 +9,7 @@
 
 namespace gpusleuth::analysis {
 
+// Returns how busy the GPU's memory is, from 0 to 1, by the better of the two fields that it has.
 inline double memory_activity(const GpuValues& values) {
   if (values.has(Signal::dram_active)) {
     return values[Signal::dram_active];
@@ -17,8 +18,8 @@ inline double memory_activity(const GpuValues& values) {
 }
 
 // What a GPU has shown since its job began.
-struct GpuPast {
-  double peak_power = kUnknown;
+struct GpuHistory {
+  double peak_power = kUnknown;  // in watts
   bool has_used_memory = false;
 
   void add(const GpuValues& values) {
@@ -27,7 +28,8 @@ struct GpuPast {
   }
 };
 
-// A collective that waits for a peer keeps one small kernel running.
-bool looks_like_spin(const GpuValues& values, const GpuPast& past, std::string_view model);
+// Whether the GPU looks as it does in a collective that waits for a peer: one small kernel runs all the time, with no
+// memory traffic and little power.
+bool looks_like_spin(const GpuValues& values, const GpuHistory& past, std::string_view model);
 
 }  // namespace gpusleuth::analysis

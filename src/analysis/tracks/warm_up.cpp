@@ -39,11 +39,11 @@ void WarmUp::extend(double time) {
   is_in_window_ = true;
 }
 
-void WarmUp::leave_out(Ledger& ledger, double now) const {
+void WarmUp::leave_out(TimeBreakdown& breakdown, double now) const {
   if (now - start_ <= kLongestStartup) {
     // What began earlier holds the time of the job that had the GPU before.
-    ledger.count_as_startup(
-        [&](const Path& /*path*/, const Tally& tally) { return tally.first >= start_ - kWindowSeconds; });
+    breakdown.count_as_startup(
+        [&](const TreePath& /*path*/, const Tally& tally) { return tally.first >= start_ - kWindowSeconds; });
   }
 }
 

@@ -1,40 +1,41 @@
 #pragma once
 
-#include "analysis/causes/ledger.hpp"
+#include "analysis/causes/time_breakdown.hpp"
 
 namespace gpusleuth::analysis {
 
-// A job that takes longer than this to get going is judged for that time too.
+// A job that takes more seconds than this to get going is judged for that time too.
 inline constexpr double kLongestStartup = 600;
 
-// The first steps are slow, and the profiling fields go on averaging over the rest before them for about this long.
+// A job's first steps are slow, and for about this long the profiling fields still average over the idle time before
+// them.
 inline constexpr double kWarmUpSeconds = 2.5;
 
-// Follows a job's start on one GPU sample by sample, since a window that mixes imports with training shows a GPU that
-// waits for a busy thread.
+// Finds the end of a job's start on one GPU. It goes sample by sample, since a window that mixes imports with training
+// would look like a GPU that waits for a busy thread. Times are Unix seconds.
 class WarmUp {
  public:
   // `seconds` are those that the sample stands for. `may_begin` holds until the job has done real work.
   void observe(double time, double seconds, const GpuValues& sample, bool may_begin);
 
-  // For a start that is known from elsewhere than the GPU's memory.
+  // Notes that the job started at `time`, where something other than the GPU's memory shows that.
   void note_start(double time) { start_ = std::fmin(start_, time); }
 
-  // For a job whose steps show that it was warming up until `time`.
+  // Makes the warm-up last until `time` at least, as when the job's steps show that it did.
   void extend(double time);
 
-  // Whether the window that has just closed was part of it. Call it once for each window.
+  // Returns whether the window that has just closed was part of the warm-up. Call it once for each window.
   bool close_window() { return std::exchange(is_in_window_, false); }
 
-  // Moves what the job has done up to `now` to the ledger's start-up, unless that has taken too long.
-  void leave_out(Ledger& ledger, double now) const;
+  // Counts what the job has done up to `now` as start-up, unless that has taken longer than kLongestStartup.
+  void leave_out(TimeBreakdown& breakdown, double now) const;
 
   [[nodiscard]] bool saw_start() const { return is_known(start_); }
 
   // Whether the job has held the same memory from its first sample on, as one does that was running before.
   [[nodiscard]] bool was_running() const { return !saw_start() && is_known(first_mib_); }
 
-  // Unknown unless one has begun.
+  // Returns when the warm-up ends, or kUnknown if none has begun.
   [[nodiscard]] double end() const { return end_; }
 
   template <class Archive>
@@ -47,7 +48,7 @@ class WarmUp {
   double first_mib_ = kUnknown;
   double start_ = kUnknown;
   double end_ = kUnknown;
-  double latest_end_ = kUnknown;          // to which profiling fields that lag may put it off
+  double latest_end_ = kUnknown;          // profiling fields that lag may put `end_` off until then
   double rest_seconds_ = kWarmUpSeconds;  // since the last sample with work
   bool is_in_window_ = false;
 };

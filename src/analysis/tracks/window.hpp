@@ -1,5 +1,7 @@
 #pragma once
 
+// Means of readings over windows of time, and the thresholds that several rules share.
+
 #include <algorithm>
 #include <tuple>
 #include <vector>
@@ -12,12 +14,14 @@ namespace gpusleuth::analysis {
 // The analyser judges means over this span, or single samples where those are further apart.
 inline constexpr double kWindowSeconds = 5;
 
-// Below this utilisation a GPU is at rest, and from the next it is busy.
+// In percent. Below the first utilisation a GPU is idle, and from the second on it is busy.
 inline constexpr double kQuietUtil = 5;
 inline constexpr double kBusyUtil = 80;
 
+// A spin of fewer seconds is taken for a slow collective.
 inline constexpr double kShortestHang = 120;
-// NCCL's watchdog gives a collective this long. Ranks spin as long while one of them saves or evaluates.
+// NCCL's watchdog gives a collective this many seconds. Ranks may rightly spin as long while one of them saves or
+// evaluates.
 inline constexpr double kLongestCollective = 600;
 
 constexpr bool is_averaged_of_gpu(Signal signal) { return static_cast<size_t>(signal) < kAveragedGpuSignals; }
@@ -29,7 +33,7 @@ constexpr bool is_averaged_of_host(Signal signal) {
 using GpuValues = SomeValues<is_averaged_of_gpu>;
 using HostValues = SomeValues<is_averaged_of_host>;
 
-// Of a Numbers or a SomeValues: how many numbers it has, and each by its place.
+// kCountOf and number_at() let generic code go through the numbers of a Numbers or a SomeValues by index.
 template <class Of>
 inline constexpr size_t kCountOf = sizeof(Of) / sizeof(double);
 
@@ -43,11 +47,11 @@ double& number_at(SomeValues<is_member>& values, size_t place) {
   return values.numbers[place];
 }
 
-// Of a Numbers or a SomeValues. Weighted, and each over the time in which it was known.
+// The weighted means of a Numbers or a SomeValues. Each number's mean is over the times at which it was known.
 template <class Of>
 class Means {
  public:
-  // Without a branch, and on a copy that nothing else can point to, so that it is vectorised.
+  // It has no branch, and works on a copy that nothing else can point to, so that the compiler vectorises it.
   void add(Of numbers, double weight) {
     for (size_t at = 0; at < kCountOf<Of>; ++at) {
       const double value = number_at(numbers, at);
@@ -64,10 +68,13 @@ class Means {
     }
   }
 
+  // A number that was never known has the mean kUnknown.
   [[nodiscard]] Of get() const {
     Of means;
     for (size_t at = 0; at < kCountOf<Of>; ++at) {
-      number_at(means, at) = weights_[at] > 0 ? sums_[at] / weights_[at] : kUnknown;
+      if (weights_[at] > 0) {
+        number_at(means, at) = sums_[at] / weights_[at];
+      }
     }
     return means;
   }
@@ -81,8 +88,8 @@ class Means {
   std::array<double, kCountOf<Of>> weights_{};
 };
 
-// The same in half the room, for where many are kept. It holds the means themselves, since a float's sum would stall.
-// Of `all` keys, the first `size` have a mean.
+// Like Means in half the room, for where many are kept. It stores the means themselves, since a sum in a float would
+// soon stop growing. `Key` has `all` members, of which the first `size` get a mean.
 template <class Key, size_t size, size_t all = size>
 class CompactMeans {
  public:
@@ -107,16 +114,21 @@ class CompactMeans {
     }
   }
 
+  // Multiplies the weights by `factor`, so that what is added later counts for more.
   void fade(double factor) {
     for (float& weight : weights_) {
-      weight = weight > kLightest ? weight * static_cast<float>(factor) : 0;
+      // A weight that has faded away becomes 0, which makes its mean unknown again.
+      const float faded = weight * static_cast<float>(factor);
+      weight = weight > kLightest ? faded : 0;
     }
   }
 
   [[nodiscard]] Numbers<Key, all> get() const {
     Numbers<Key, all> means;
     for (size_t at = 0; at < size; ++at) {
-      means[static_cast<Key>(at)] = weights_[at] > 0 ? means_[at] : kUnknown;
+      if (weights_[at] > 0) {
+        means[static_cast<Key>(at)] = means_[at];
+      }
     }
     return means;
   }
@@ -148,7 +160,7 @@ class CompactMeans {
 
 using CompactValueMeans = CompactMeans<Signal, kAveragedSignals, kSignals.size()>;
 
-// Of a list that is not empty; the lower of the middle two.
+// The list must not be empty. Of two values in the middle, it returns the lower.
 inline double median_of(std::vector<double> values) {
   const auto middle = values.begin() + static_cast<ptrdiff_t>((values.size() - 1) / 2);
   std::ranges::nth_element(values, middle);
@@ -159,7 +171,7 @@ inline double median_of(std::vector<double> values) {
 template <class Of>
 class Windows {
  public:
-  // Returns the seconds that the sample stands for: since the one before, but never a gap.
+  // Adds a sample to the open window. Returns the seconds that it stands for, as SampleClock counts them.
   double observe(double time, const Of& values) {
     const double span = clock_.advance(time);
     open_.add(values, 1);
@@ -168,7 +180,7 @@ class Windows {
     return span;
   }
 
-  // Returns whether the window had a sample. If not, `last` stays that of an earlier one.
+  // Ends the open window, and returns whether it had a sample. If not, `last` stays that of an earlier window.
   bool close() {
     seconds = std::exchange(open_seconds_, 0);
     if (std::exchange(open_samples_, 0) == 0) {
@@ -191,7 +203,7 @@ class Windows {
     return true;
   }
 
-  // A log that is sampled less often holds its values until its next sample is due.
+  // Whether `last` still holds at `now`. In a log with few samples it holds until the next one is due.
   [[nodiscard]] bool is_fresh(double now) const {
     return now - last_time() <= (1.5 * clock_.usual_step()) + kWindowSeconds;
   }
@@ -203,9 +215,9 @@ class Windows {
     archive(last, seconds, whole, whole_seconds, open_, open_seconds_, open_samples_, clock_);
   }
 
-  Of last;
-  double seconds = 0;
-  Means<Of> whole;
+  Of last;             // the means of the last window that had a sample
+  double seconds = 0;  // the length of the window that closed last
+  Means<Of> whole;     // over all closed windows
   double whole_seconds = 0;
 
  private:

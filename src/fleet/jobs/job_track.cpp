@@ -98,9 +98,9 @@ OddNode compare_with_others(const JobPart& part, const GpuValues& others, size_t
 // Returns the nodes that the others wait for, the one with the widest gap first.
 std::vector<OddNode> odd_nodes(std::span<const JobPart> parts) {
   std::vector<GpuValues> medians;
-  analysis::Group job;
+  analysis::PeerGroup job;
   for (const JobPart& part : parts) {
-    analysis::Group node;
+    analysis::PeerGroup node;
     std::ranges::for_each(part.gpus, [&](const JobPart::Gpu& gpu) { node.add(compared_values_of(gpu)); });
     job.add(medians.emplace_back(node.medians_without(nullptr)));
   }

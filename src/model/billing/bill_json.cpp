@@ -27,7 +27,7 @@ constexpr auto kFigures = std::to_array<std::pair<const char*, double CostRow::*
 });
 
 Failure not_a_bill(std::string_view why) {
-  return fail(Error{fmt::format("it is not a whole bill: {}", why), EBADMSG});
+  return fail(Error{fmt::format("it is not a complete bill: {}", why), EBADMSG});
 }
 
 Json month_tree(Month month, const MonthBill& bill) {
@@ -49,13 +49,13 @@ Json month_tree(Month month, const MonthBill& bill) {
   return json;
 }
 
-// Throws Json::exception, like the next two.
+// This function and the next two throw Json::exception for a missing key or a wrong type. read_bill() catches it.
 Result<CostRow> read_figures(const Json& json) {
   CostRow row{.gpu_hours = json.at("gpu_hours").get<double>()};
   for (const auto& [key, figure] : kFigures) {
     row.*figure = json.value(key, row.*figure);
     if (row.*figure < 0 || row.*figure > kLargestFigure) {
-      return not_a_bill(fmt::format("a figure of {} is impossible", key));
+      return not_a_bill(fmt::format("a value of {} is negative or impossibly large", key));
     }
   }
   return row;
@@ -63,7 +63,7 @@ Result<CostRow> read_figures(const Json& json) {
 
 Status read_group(const std::string& group, const Json& rows, MonthBill& bill) {
   if (!is_holder_trait(group) || bill.groups.size() >= kMostGroups || !rows.is_array()) {
-    return not_a_bill("it has a group that no bill has, or too many");
+    return not_a_bill("it groups its rows by an unknown key, or has too many groups");
   }
   MonthBill::Rows& names = bill.groups[group];
   CostRow sum;
@@ -73,8 +73,11 @@ Status read_group(const std::string& group, const Json& rows, MonthBill& bill) {
       return fail(figures.error());
     }
     sum.add(*figures);
-    if (const auto kind = row.at("kind").get<std::string>(); kind != name_of(CostRow::Kind::free)) {
-      names[kind == name_of(CostRow::Kind::unnamed) ? "" : row.at("name").get<std::string>()].add(*figures);
+    const auto kind = row.at("kind").get<std::string>();
+    if (kind == name_of(CostRow::Kind::unnamed)) {
+      names[""].add(*figures);
+    } else if (kind != name_of(CostRow::Kind::free)) {
+      names[row.at("name").get<std::string>()].add(*figures);
     }
   }
   // Each figure is rounded to a millionth, anew at each start of an agent.
@@ -93,6 +96,7 @@ Result<MonthBill> read_month(const Json& json) {
   }
   MonthBill bill{.held = *total, .id = json.value("id", ""), .until = json.value("until", kUnknown)};
   bill.unread_node_hours = std::clamp(json.value("unread_node_hours", 0.0), 0.0, kLargestFigure);
+  // The file has only the total, so split it into held and free time again.
   if (const double hours = total->free_gpu_hours; hours > 0) {
     bill.free = {.gpu_hours = hours, .free_gpu_hours = hours, .spent = total->free, .free = total->free};
     bill.held.gpu_hours = std::max(total->gpu_hours - hours, 0.0);
@@ -125,7 +129,9 @@ Json cost_row_tree(const CostRow& row) {
   }
   put(json, "monthly_spent", row.monthly_spent);
   put(json, "monthly_wasted", row.monthly_wasted);
-  put(json, "lost_to", row.costliest ? std::string(info(*row.costliest).name) : "");
+  if (row.costliest) {
+    put(json, "lost_to", std::string(info(*row.costliest).name));
+  }
   return json;
 }
 
@@ -165,7 +171,7 @@ Result<MonthlyBill> read_bill(std::string_view text) {
   try {
     const Json json = parse_shallow_json(text);
     if (!json.is_object() || json.value("format", "") != kFormat) {
-      return not_a_bill("it is cut short, or something else");
+      return not_a_bill("it is cut short, or is another kind of file");
     }
     if (json.at("version").get<double>() > kVersion) {
       return fail(Error{fmt::format("it has version {}, and this release reads version {}",
@@ -179,7 +185,7 @@ Result<MonthlyBill> read_bill(std::string_view text) {
     for (const Json& entry : json.at("months")) {
       const auto month = parse_month(entry.at("month").get<std::string>());
       if (!month || bill.months.contains(*month)) {
-        return not_a_bill("a month has no proper name, or comes twice");
+        return not_a_bill("a month is not named like 2027-01, or comes twice");
       }
       auto figures = read_month(entry);
       if (!figures) {

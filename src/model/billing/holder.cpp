@@ -9,9 +9,9 @@ namespace gpusleuth {
 namespace {
 
 constexpr std::string_view kSeparator = " + ";
-// Stands in a list for a job that lacks the trait, since tables trim their cells.
+// Stands in a list for a job that lacks the trait. An empty string would not survive, since tables trim their cells.
 constexpr std::string_view kNobody = "?";
-// Half of what a frame in Kafka allows for an entity.
+// The bytes that all lists of one GPU may take: half of what a frame in Kafka allows for an entity.
 constexpr size_t kRoomForLists = 8192;
 
 }  // namespace
@@ -40,7 +40,11 @@ void set_holder_traits(Entity& gpu, const std::map<std::string, HolderTraits>& j
     std::vector<std::string_view> values;
     for (const auto& [workload, job] : jobs) {
       const auto found = job.find(key);
-      values.push_back(found == job.end() || found->second.empty() ? kNobody : std::string_view(found->second));
+      if (found == job.end() || found->second.empty()) {
+        values.push_back(kNobody);
+      } else {
+        values.emplace_back(found->second);
+      }
     }
     if (std::ranges::count(values, values.front()) == std::ssize(values)) {
       values.resize(1);
@@ -53,7 +57,7 @@ void set_holder_traits(Entity& gpu, const std::map<std::string, HolderTraits>& j
   }
 }
 
-std::vector<std::string_view> holders_of(const Entity& gpu, const std::string& key) {
+std::vector<std::string_view> owners_of(const Entity& gpu, const std::string& key) {
   const auto found = gpu.traits.find(key);
   if (found == gpu.traits.end() || found->second.empty()) {
     return {""};
@@ -64,7 +68,11 @@ std::vector<std::string_view> holders_of(const Entity& gpu, const std::string& k
   std::vector<std::string_view> names;
   for (std::string_view rest = found->second; !rest.empty();) {
     const auto [name, after] = cut(rest, kSeparator);
-    names.push_back(name == kNobody ? std::string_view() : name);
+    if (name == kNobody) {
+      names.emplace_back();
+    } else {
+      names.push_back(name);
+    }
     rest = after;
   }
   return names;

@@ -27,11 +27,14 @@ double end_of(Month month) {
   if (month == kLast) {
     return std::numeric_limits<double>::infinity();
   }
-  return start_of(month == kUndated ? kFirst : month + 1);
+  if (month == kUndated) {
+    return start_of(kFirst);
+  }
+  return start_of(month + 1);
 }
 
 Month month_of_reading(double unix_seconds) {
-  if (!(unix_seconds > start_of(kFirst))) {
+  if (!is_known(unix_seconds) || unix_seconds <= start_of(kFirst)) {
     return kUndated;
   }
   if (unix_seconds > start_of(kLast)) {

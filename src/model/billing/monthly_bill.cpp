@@ -5,16 +5,20 @@
 namespace gpusleuth {
 namespace {
 
-// A group that is new did not name the time that is booked already.
+// Creates the group if it is new. The time that was added before then goes to its unknown owner.
 void open_group(MonthBill& bill, const std::string& key) {
   if (const auto [group, is_new] = bill.groups.try_emplace(key); is_new && bill.held.gpu_hours > 0) {
     group->second[""] = bill.held;
   }
 }
 
-void book(MonthBill::Rows& rows, const std::string& name, const CostRow& figures) {
+void add_to_row(MonthBill::Rows& rows, const std::string& name, const CostRow& figures) {
   const bool has_room = rows.size() < MonthBill::kMostNames || name.empty() || rows.contains(name);
-  rows[has_room ? name : kOthersRow].add(figures);
+  if (has_room) {
+    rows[name].add(figures);
+  } else {
+    rows[kOthersRow].add(figures);
+  }
 }
 
 }  // namespace
@@ -34,9 +38,9 @@ void MonthBill::add_held(const Entity& gpu, const CostRow& figures) {
     }
   }
   for (auto& [key, names] : groups) {
-    const std::vector<std::string_view> holders = holders_of(gpu, key);
-    for (const std::string_view name : holders) {
-      book(names, std::string(name), part_of(figures, 1 / static_cast<double>(holders.size())));
+    const std::vector<std::string_view> owners = owners_of(gpu, key);
+    for (const std::string_view name : owners) {
+      add_to_row(names, std::string(name), part_of(figures, 1 / static_cast<double>(owners.size())));
     }
   }
   held.add(figures);
@@ -49,10 +53,10 @@ void MonthBill::add(const MonthBill& other) {
   for (auto& [key, names] : groups) {
     if (const auto theirs = other.groups.find(key); theirs != other.groups.end()) {
       for (const auto& [name, figures] : theirs->second) {
-        book(names, name, figures);
+        add_to_row(names, name, figures);
       }
     } else if (other.held.gpu_hours > 0) {
-      book(names, "", other.held);
+      add_to_row(names, "", other.held);
     }
   }
   held.add(other.held);
@@ -91,8 +95,10 @@ std::vector<CostRow> MonthBill::rows(const std::string& group) const {
   for (const auto& [name, figures] : groups.at(group)) {
     if (name.empty()) {
       add_row(CostRow::Kind::unnamed, fmt::format("(no {})", holder_in_words(group)), figures);
+    } else if (name == kOthersRow) {
+      add_row(CostRow::Kind::others, name, figures);
     } else {
-      add_row(name == kOthersRow ? CostRow::Kind::others : CostRow::Kind::named, name, figures);
+      add_row(CostRow::Kind::named, name, figures);
     }
   }
   add_row(CostRow::Kind::free, kFreeRow, free);

@@ -1,6 +1,6 @@
 #pragma once
 
-// Whose a GPU is, and what that is learned from.
+// Which jobs use a GPU, and the records from which the agent learns that.
 
 #include <cstdint>
 #include <map>
@@ -13,19 +13,20 @@ namespace gpusleuth {
 
 using LabelMap = std::map<std::string, std::string>;
 
-// A job's hold on a GPU, or on an instance of it.
+// A job that uses a GPU, or an instance of it.
 struct Tenant {
-  std::optional<unsigned> instance;
-  std::string workload;  // "namespace/pod", "job 123" or a container's name
+  std::optional<unsigned> instance;  // the MIG instance or AMD partition; absent for the whole GPU
+  std::string workload;              // "namespace/pod", "job 123" or a container's name
   std::string user;
   LabelMap labels;      // under dcgm-exporter's names
-  LabelMap pod_labels;  // under their own
+  LabelMap pod_labels;  // the pod's labels, under their own names
   std::vector<uint32_t> pids;
   std::set<std::string> steps;  // of a Slurm job
   bool is_claimed = false;      // the kubelet has given it the device
-  bool is_copied = false;       // dcgm-exporter repeats a shared GPU's series for such a one
-  LabelMap billed_to{};         // its Slurm account and the labels of --cost-labels, by their traits
+  bool is_copied = false;       // dcgm-exporter repeats a shared GPU's series for such a tenant
+  LabelMap billed_to{};         // its Slurm account and the labels of --cost-labels, by trait key
 
+  // Returns that one of `labels`, or an empty string.
   [[nodiscard]] std::string label(const std::string& name) const {
     const auto found = labels.find(name);
     if (found == labels.end()) {
@@ -42,7 +43,7 @@ struct PodName {
   auto operator<=>(const PodName&) const = default;
 };
 
-// What a process's cgroup says.
+// The Slurm job, pod or container that a process's cgroup names. Fields that do not apply are empty.
 struct ProcessOwner {
   bool is_known = false;  // the cgroup could be read
   std::string slurm_job;
@@ -51,10 +52,11 @@ struct ProcessOwner {
   std::string user;        // of that job
   std::string pod_uid;
   std::string container_id;
-  PodName pod;            // where it could be looked up
+  PodName pod;            // empty unless the UID could be looked up
   std::string container;  // likewise
 };
 
+// A GPU or a part of one, as a device plugin or a DRA driver names it.
 struct DeviceName {
   std::string gpu;  // a UUID, a MIG device's UUID, a PCI address or "nvidia0"
   std::optional<unsigned> instance;
@@ -77,7 +79,7 @@ struct PodClaim {
   DeviceName device;
 };
 
-// From the API server.
+// What the API server knows of a pod.
 struct PodDetails {
   std::string uid;
   LabelMap labels;

@@ -12,7 +12,9 @@ namespace gpusleuth {
 std::vector<const Tenant*> tenants_of(const Gpu& gpu, std::optional<unsigned> instance) {
   std::vector<const Tenant*> found;
   for (const Tenant& tenant : gpu.tenants) {
-    if (tenant.instance == instance || (instance ? !tenant.instance : gpu.identity.vendor == Vendor::amd)) {
+    const bool has_whole_gpu = instance && !tenant.instance;
+    const bool has_amd_partition = !instance && gpu.identity.vendor == Vendor::amd;
+    if (tenant.instance == instance || has_whole_gpu || has_amd_partition) {
       found.push_back(&tenant);
     }
   }

@@ -16,15 +16,15 @@ struct FlameGraph {
   };
 
   struct Node {
-    uint32_t parent = kNoParent;  // its place in `nodes`, which is before this one's
-    uint32_t name = 0;            // its place in `names`
+    uint32_t parent = kNoParent;  // an index into `nodes`, lower than this node's own
+    uint32_t name = 0;            // an index into `names`
     double seconds = 0;           // in which this was the innermost frame
     double idle_seconds = 0;      // the part of that in which the GPU did not compute
   };
 
   std::vector<Name> names;
   std::vector<Node> nodes;
-  bool has_gpu = false;  // else nothing is marked as idle
+  bool has_gpu = false;  // without a GPU, no time is shown as idle
 };
 
 }  // namespace gpusleuth

@@ -14,7 +14,7 @@ namespace gpusleuth {
 
 // What a report says of a job's profiles, beside their findings.
 struct ProfileSummary {
-  // Of the time from a GPU's first activity to its last, as the mean over the GPUs. They sum to 1.
+  // Shares of the time from a GPU's first activity to its last, as the mean over the GPUs. They sum to 1.
   struct Shares {
     double compute = 0;
     double comm = 0;  // collectives that no computing hides
@@ -29,6 +29,7 @@ struct ProfileSummary {
     double share = 0;  // of the time of all GPUs, or of the main threads where there is no GPU
   };
 
+  // The time in one class of kernels, such as "matrix products".
   struct KernelClass {
     std::string name;
     double share = 0;  // of the time of all GPUs
@@ -42,7 +43,7 @@ struct ProfileSummary {
   std::vector<Loss> losses;                 // the largest first
   std::vector<KernelClass> kernel_classes;  // the largest first
 
-  // Of the ranks' sampled stacks, without the job's start and end.
+  // What the ranks' sampled stacks cover, without the job's start and end.
   struct Sampled {
     double seconds = 0;  // the mean over the ranks
     size_t ranks = 0;
@@ -52,7 +53,7 @@ struct ProfileSummary {
   };
   std::optional<Sampled> sampled;  // with it, `losses` are of the whole run
 
-  // To look at.
+  // The data for the timeline and the flame graph.
   std::vector<std::shared_ptr<const Profile>> timelines;  // the profiles that have activities or spans
   std::optional<FlameGraph> sampled_stacks;               // of the whole run, where stacks were sampled
 };

@@ -12,7 +12,7 @@
 
 namespace gpusleuth {
 
-// A place in StackTable::stacks.
+// An index into StackTable::stacks.
 using StackId = uint32_t;
 inline constexpr StackId kNoStack = UINT32_MAX;
 
@@ -31,6 +31,7 @@ struct StackTable {
   std::vector<Stack> stacks;
 };
 
+// What one sample saw: a stack, and whether the thread held Python's global lock.
 struct SampleKey {
   StackId stack = 0;
   bool holds_gil = false;
@@ -40,7 +41,7 @@ struct SampleKey {
 
 using SampleCounts = std::map<SampleKey, uint32_t>;
 
-// Which process it is.
+// Identifies a process of the job.
 struct RankId {
   unsigned pid = 0;
   std::optional<unsigned> number;  // the global rank
@@ -52,10 +53,10 @@ struct RankId {
 struct RankSamples {
   RankId id;
   bool has_gpu = false;
-  bool has_exact_counter = false;      // the busy share covers the whole window, and is not a glimpse of it
-  bool has_blocking_launches = false;  // by its environment
-  std::optional<uint32_t> busy_per_mille;
-  std::optional<uint32_t> pcie_megabytes;  // a second, in both directions
+  bool has_exact_counter = false;          // the busy share covers the whole window, and not just a moment of it
+  bool has_blocking_launches = false;      // its environment sets CUDA_LAUNCH_BLOCKING or the like
+  std::optional<uint32_t> busy_per_mille;  // thousandths of the window in which its GPUs were busy
+  std::optional<uint32_t> pcie_megabytes;  // per second, in both directions
   uint32_t cpus = 0;                       // its part of those that the job may use; 0 if that is not known
   uint32_t workers = 0;                    // of its data loaders
   uint32_t worker_cpu_percent = 0;         // of one CPU, for all of them together
@@ -63,12 +64,12 @@ struct RankSamples {
   SampleCounts worker_samples;
 };
 
-// A second or some seconds of a job.
+// The samples of all ranks on a host over a second or a few.
 struct StackWindow {
   int64_t start_ms = 0;  // Unix time
   int64_t end_ms = 0;
   uint64_t steps = 0;         // so far, as far as the job's output shows them
-  bool is_disturbed = false;  // by our own profiler
+  bool is_disturbed = false;  // our own profiler slowed the job
   StackTable added;           // continues the table of the windows before it
   std::vector<RankSamples> ranks;
 };
@@ -87,6 +88,7 @@ struct CapturedTimeline {
   std::string trace;  // as the PyTorch profiler wrote it
 };
 
+// One row of a recording's stacks. A sink must copy what it wants to keep.
 using StackRecord = std::variant<StackWindow, CapturedTimeline>;
 using StackSink = std::function<void(const StackRecord&)>;
 

@@ -13,7 +13,8 @@ namespace {
 constexpr std::string_view kDevicePrefix = "DCGM_FI_DEV_";
 
 Counter counter_for(const dcgm_names::Label& label, Dialect dialect) {
-  return {std::string(dialect == Dialect::v4_9 ? label.newer : label.classic), label.attribute, MetricType::label};
+  const std::string_view name = dialect == Dialect::v4_9 ? label.newer : label.classic;
+  return {std::string(name), label.attribute, MetricType::label};
 }
 
 Counter counter_for(const MetricInfo& metric) {
@@ -42,6 +43,7 @@ std::vector<Counter> every_name() {
   return counters;
 }
 
+// Whether the name is that of a DCGM field that we do not read.
 bool is_unread(std::string_view name) {
   const auto within = [](std::string_view families, std::string_view text) {
     return std::ranges::any_of(split_words(families), [&](auto family) { return matches_glob(family, text); });
@@ -80,6 +82,7 @@ void add_fields(std::vector<Counter>& counters, std::span<const Dialect> dialect
   }
 }
 
+// Maps other spellings of a topic to ours.
 std::string_view topic_meant(std::string_view word) {
   constexpr auto kSpellings =
       std::to_array<std::pair<std::string_view, std::string_view>>({{"utilisation", "utilization"},
@@ -141,7 +144,10 @@ Counter counter_for(Field field, Dialect dialect) {
   if (field == Field::nvlink_bandwidth && dialect != Dialect::classic) {
     counter.type = MetricType::gauge;
   }
-  counter.help += unit.empty() ? "." : fmt::format(" ({}).", unit);
+  if (!unit.empty()) {
+    counter.help += fmt::format(" ({})", unit);
+  }
+  counter.help += '.';
   return counter;
 }
 

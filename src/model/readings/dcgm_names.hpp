@@ -8,6 +8,7 @@
 // The other names under which users know the fields.
 namespace gpusleuth::dcgm_names {
 
+// A field's name in dcgm-exporter 4.9. Its value there is the classic one times `multiplier`, divided by `divisor`.
 struct Renamed {
   Field field;
   std::string_view name;
@@ -16,7 +17,6 @@ struct Renamed {
   double divisor = 1;
 };
 
-// dcgm-exporter 4.9.
 inline constexpr auto kRenamed = std::to_array<Renamed>({
     {Field::sm_clock, "DCGM_FI_DEV_SM_CLOCK_HERTZ", "Hz", 1e6},
     {Field::memory_clock, "DCGM_FI_DEV_MEMORY_CLOCK_HERTZ", "Hz", 1e6},
@@ -120,6 +120,7 @@ inline constexpr auto kAliases = std::to_array<Alias>({
     {Field::nvlink_data_crc_errors, "dcgm_nvlink_data_crc_error_count_total"},
 });
 
+// A text attribute of a GPU, under its classic name and that of dcgm-exporter 4.9.
 struct Label {
   Attribute attribute;
   std::string_view classic;

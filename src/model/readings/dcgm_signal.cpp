@@ -11,16 +11,19 @@ namespace {
 
 std::optional<DcgmSignal> search_field_names(std::string_view name) {
   const auto counter = counter_named(name);
-  const Field* field = counter ? std::get_if<Field>(&counter->source) : nullptr;
-  if (field == nullptr || !counter) {
+  if (!counter || !std::holds_alternative<Field>(counter->source)) {
     return std::nullopt;
   }
+  const Field field = std::get<Field>(counter->source);
   const double factor = counter->divisor / counter->multiplier;
-  if (*field == Field::pcie_tx_throughput || *field == Field::pcie_rx_throughput) {
-    return DcgmSignal{*field == Field::pcie_tx_throughput ? Signal::pcie_tx_bytes : Signal::pcie_rx_bytes,
-                      factor * 1024, true};
+  // These two are in KiB/s.
+  if (field == Field::pcie_tx_throughput) {
+    return DcgmSignal{Signal::pcie_tx_bytes, factor * 1024, true};
   }
-  const auto* known = std::ranges::find(kSignals, *field, &SignalInfo::field);
+  if (field == Field::pcie_rx_throughput) {
+    return DcgmSignal{Signal::pcie_rx_bytes, factor * 1024, true};
+  }
+  const auto* known = std::ranges::find(kSignals, field, &SignalInfo::field);
   if (known == kSignals.end()) {
     return std::nullopt;
   }

@@ -4,13 +4,14 @@
 
 namespace gpusleuth {
 
+// How the values under a DCGM name become those of a signal.
 struct DcgmSignal {
   Signal signal{};
   double factor = 1;       // from the name's unit to the signal's
-  bool stands_in = false;  // for a better field that may be there too
+  bool stands_in = false;  // use it only if the input has no better field for the signal
 };
 
-// For a field's name in any dialect.
+// Looks up a field's name in any dialect. Absent if no signal comes from it. Any thread may call it.
 std::optional<DcgmSignal> find_dcgm_signal(std::string_view name);
 
 }  // namespace gpusleuth

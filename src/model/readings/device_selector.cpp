@@ -13,7 +13,10 @@ Result<std::vector<unsigned>> parse_ids(std::string_view text) {
   for (const std::string_view piece : split(text, ',')) {
     const auto [from, to] = cut(piece, "-");
     const auto first = parse_number<unsigned>(from);
-    const auto last = contains(piece, "-") ? parse_number<unsigned>(to) : first;
+    auto last = first;
+    if (contains(piece, "-")) {
+      last = parse_number<unsigned>(to);
+    }
     if (!first || !last || *first > *last || *last > kHighestId) {
       return fail("'{}' is not an index or a range; write f, g, i, g:0,2-4, i:1, g+i or 0,1", trim(piece));
     }
@@ -44,13 +47,16 @@ Result<DeviceSelector> DeviceSelector::parse(std::string_view text) {
     const auto [letter, list] = cut(trim(part), ":");
     Ids& target = letter == "g" ? selector.gpus_ : selector.instances_;
     if ((letter != "g" && letter != "i") || target) {
-      return fail("'{}' is not a selector; g and i may each stand once, as in g:0,2-4+i", part);
+      return fail("'{}' is not a selector; g and i may each appear only once, as in g:0,2-4+i", part);
     }
-    auto ids = contains(part, ":") ? parse_ids(list) : std::vector<unsigned>();
-    if (!ids) {
-      return fail(ids.error());
+    target.emplace();
+    if (contains(part, ":")) {
+      auto ids = parse_ids(list);
+      if (!ids) {
+        return fail(ids.error());
+      }
+      target = std::move(*ids);
     }
-    target = std::move(*ids);
   }
   return selector;
 }

@@ -12,7 +12,8 @@ namespace gpusleuth {
 // dcgm-exporter's --devices: which GPUs and instances a scrape shows.
 class DeviceSelector {
  public:
-  // Reads "f", "g[:0,2-4]", "i[:list]", two of those joined by "+", "all", or a bare list of GPUs.
+  // Reads "f", "g[:0,2-4]", "i[:list]", two of those joined by "+", "all", or a bare list of GPUs. Fails for anything
+  // else. A default-constructed selector is the same as "f".
   static Result<DeviceSelector> parse(std::string_view text);
 
   // Whether the scrape has series for the GPU as a whole, or for this instance of it.

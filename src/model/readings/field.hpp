@@ -1,5 +1,7 @@
 #pragma once
 
+// The numeric readings of a GPU. fields.inc declares them.
+
 #include <array>
 #include <cmath>
 #include <cstdint>
@@ -19,6 +21,7 @@ enum class Field : uint8_t {
 #undef FIELD
 };
 
+// One row of fields.inc.
 struct FieldInfo {
   enum Traits : uint8_t {
     kNone = 0,
@@ -31,12 +34,12 @@ struct FieldInfo {
   };
 
   Field field;
-  int id;
+  int id;  // DCGM's
   std::string_view name;
   MetricType type;
   std::string_view unit;
-  std::string_view topic;
-  unsigned traits;
+  std::string_view topic;  // such as "memory", by which users select fields
+  unsigned traits;         // bits of Traits
   std::string_view help;
 
   [[nodiscard]] constexpr bool is(Traits trait) const { return (traits & trait) == trait; }
@@ -68,19 +71,26 @@ class Readings {
     return values_[static_cast<size_t>(field)];
   }
 
+  // Stores the value times `factor`. An absent or infinite value makes the field absent.
   void set(Field field, std::optional<double> value, double factor = 1) {
-    values_[static_cast<size_t>(field)] = value && std::isfinite(*value) ? *value * factor : kAbsent;
+    double& stored = values_[static_cast<size_t>(field)];
+    stored = kAbsent;
+    if (value && std::isfinite(*value)) {
+      stored = *value * factor;
+    }
   }
 
-  // Whether any sensor answered that only a working GPU can.
+  // Whether there is a reading that only a working GPU can give.
   [[nodiscard]] bool has_vital_signs() const {
     return has(Field::gpu_temp) || has(Field::power) || has(Field::sm_clock) || has(Field::gpu_util);
   }
 
-  // Takes from `other` what is absent here.
+  // Copies from `other` the fields that are absent here.
   void fill_from(const Readings& other) {
     for (size_t i = 0; i < values_.size(); ++i) {
-      values_[i] = std::isnan(values_[i]) ? other.values_[i] : values_[i];
+      if (std::isnan(values_[i])) {
+        values_[i] = other.values_[i];
+      }
     }
   }
 
@@ -121,7 +131,7 @@ inline constexpr std::array<std::string_view, 9> kClockEventNames{"gpu_idle",   
 inline constexpr unsigned kThermalClockEvents = (1U << 5U) | (1U << 6U);
 inline constexpr unsigned kPowerBrakeClockEvent = 1U << 7U;
 
-// The named bits; 0 where there is no reading.
+// Returns the bits of Field::clock_events that have a name, or 0 where there is no reading.
 inline unsigned clock_event_mask(const Readings& readings) {
   return static_cast<unsigned>(std::fmod(readings.get(Field::clock_events).value_or(0), 1U << kClockEventNames.size()));
 }

@@ -17,6 +17,7 @@ constexpr std::array kJudged{mig_mode,       sm_clock,          clock_events,   
                              ecc_enabled,    ecc_sbe_volatile,  ecc_dbe_volatile, retired_pending, remap_failed,
                              remap_pending,  ecc_dbe_aggregate, retired_sbe,      retired_dbe};
 
+// A field that counts errors.
 struct Counted {
   Field field;
   CountKind kind;
@@ -103,6 +104,15 @@ std::string_view error_counter_name(Signal signal) {
   return counted->name;
 }
 
+std::string format_with_unit(double value, std::string_view unit) {
+  if (unit.empty()) {
+    return fmt::format("{}", value);
+  }
+  return fmt::format("{} {}", value, unit);
+}
+
+std::string evidence_source_of(const Gpu& gpu) { return gpu.identity.vendor == Vendor::amd ? "amdgpu" : "NVML"; }
+
 bool is_judged(Field field) {
   return std::ranges::count(kJudged, field) > 0 || std::ranges::count(kCounted, field, &Counted::field) > 0;
 }
@@ -125,7 +135,10 @@ void take_reading(GpuFacts& gpu, Field field, double value, const Evidence& from
 
 void take_sample(GpuFacts& gpu, Metric metric, std::span<const std::string> labels, double value,
                  const Evidence& from) {
-  const std::string_view first = labels.empty() ? std::string_view() : labels.front();
+  std::string_view first;
+  if (!labels.empty()) {
+    first = labels.front();
+  }
   if (metric == Metric::gpu_link_active) {
     gpu.links[parse_number<uint8_t>(first).value_or(0)] = {value, from};
   } else if (metric == Metric::exp_p2p_status && value == 0 && labels.size() == 2) {
@@ -133,8 +146,8 @@ void take_sample(GpuFacts& gpu, Metric metric, std::span<const std::string> labe
   } else if (const auto signal = signal_of_sample(metric, first)) {
     take_signal(gpu, *signal, value, from);
   } else if (metric == Metric::gpu_ras_errors && first == "xgmi_wafl" && labels.size() == 2) {
-    note_count(gpu.errors, {labels[1] == "correctable" ? CountKind::link_corrected : CountKind::link_recovery,
-                            labels[1] + " xGMI errors", value, from});
+    const CountKind kind = labels[1] == "correctable" ? CountKind::link_corrected : CountKind::link_recovery;
+    note_count(gpu.errors, {kind, labels[1] + " xGMI errors", value, from});
   } else if (metric == Metric::gpu_down) {
     gpu.trouble = {gpu_state_named(first), from};
   }

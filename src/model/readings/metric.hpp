@@ -1,5 +1,7 @@
 #pragma once
 
+// The series of a scrape that are not DCGM fields. metrics.inc declares them.
+
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -19,6 +21,7 @@ enum class Metric : uint8_t {
 #undef METRIC
 };
 
+// One row of metrics.inc.
 struct MetricInfo {
   Metric metric;
   std::string_view name;
@@ -40,6 +43,7 @@ inline constexpr auto kMetrics = std::to_array<MetricInfo>({
 
 constexpr const MetricInfo& info(Metric metric) { return kMetrics[static_cast<size_t>(metric)]; }
 
+// One value of one series.
 struct Sample {
   Metric metric{};
   double value = 0;
@@ -49,7 +53,7 @@ struct Sample {
 
 using Samples = std::vector<Sample>;
 
-// Adds nothing for an absent value.
+// Appends a sample with these label values. It adds nothing for an absent value.
 template <class... Labels>
 void add(Samples& samples, Metric metric, std::optional<double> value, Labels&&... labels) {
   if (value) {

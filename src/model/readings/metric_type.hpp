@@ -5,6 +5,7 @@
 
 namespace gpusleuth {
 
+// The types of a counters file. A `label` is no series of its own, but a label on all series of its GPU.
 enum class MetricType : uint8_t { gauge, counter, label };
 
 constexpr std::string_view name_of(MetricType type) {

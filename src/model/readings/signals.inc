@@ -44,8 +44,8 @@ SIGNAL(swap_in, 2007, "host_swap_in", host, "pages/s", 1, "Pages read from swap"
 SIGNAL(major_faults, 2008, "host_major_faults", host, "1/s", 1, "Page faults that waited for a disk")
 SIGNAL(network_rx_bytes, 2009, "host_network_rx_bytes", host, "bytes/s", 0, "Received by the busiest interface")
 SIGNAL(network_tx_bytes, 2010, "host_network_tx_bytes", host, "bytes/s", 0, "Sent by the busiest interface")
-SIGNAL(network_load, 2011, "host_network_load", host, "0 to 1", 4, "Of the fullest interface whose speed is known, in its fuller direction")
-SIGNAL(rdma_bytes, 2012, "host_rdma_bytes", host, "bytes/s", 0, "Through all RDMA ports, in the fuller direction")
+SIGNAL(network_load, 2011, "host_network_load", host, "0 to 1", 4, "Share in use of the busiest interface whose speed is known, in its busier direction")
+SIGNAL(rdma_bytes, 2012, "host_rdma_bytes", host, "bytes/s", 0, "Traffic through all RDMA ports, in the busier direction")
 SIGNAL(rdma_pauses, 2013, "host_rdma_pauses", host, "1/s", 1, "PFC pause frames that all RoCE ports received or sent")
 SIGNAL(rdma_paused, 2014, "host_rdma_paused", host, "0 to 1", 4, "Share of the time in which PFC kept the worst RoCE port from sending")
 SIGNAL(rdma_ecn_marks, 2015, "host_rdma_ecn_marks", host, "1/s", 1, "Packets with an ECN mark, and congestion notices, that all RoCE ports received")
@@ -54,8 +54,8 @@ SIGNAL(disk_busy, 2101, "disk_busy", disk, "0 to 1", 4, "Share of the time with 
 SIGNAL(disk_latency, 2102, "disk_latency", disk, "ms", 2, "Mean time of a request; absent if none completed")
 SIGNAL(disk_queue, 2103, "disk_queue", disk, "", 2, "Mean number of requests in flight")
 SIGNAL(disk_reads, 2104, "disk_reads", disk, "1/s", 1, "Reads completed")
-SIGNAL(disk_read_bytes, 2105, "disk_read_bytes", disk, "bytes/s", 0, "Read")
-SIGNAL(disk_write_bytes, 2106, "disk_write_bytes", disk, "bytes/s", 0, "Written")
+SIGNAL(disk_read_bytes, 2105, "disk_read_bytes", disk, "bytes/s", 0, "Bytes read")
+SIGNAL(disk_write_bytes, 2106, "disk_write_bytes", disk, "bytes/s", 0, "Bytes written")
 
 SIGNAL(steps, 2201, "job_steps", job, "", 0, "Steps so far, from the job's output")
 SIGNAL(job_cores, 2202, "job_cores", job, "", 3, "CPUs that its processes used")
@@ -105,5 +105,5 @@ SIGNAL(recovery_action, 2306, "gpu_recovery_action", gpu, "", 0, "What the drive
 SIGNAL(fabric_ready, 2307, "gpu_fabric_ready", gpu, "", 0, "1 once Fabric Manager has joined it to its NVSwitches")
 SIGNAL(fabric_health, 2308, "gpu_fabric_health", gpu, "", 0, "Its NVLink fabric: 0 healthy, 1 with less bandwidth, 2 unhealthy")
 SIGNAL(peers_without_p2p, 2309, "gpu_peers_without_p2p", gpu, "", 0, "Other GPUs whose memory it cannot read directly")
-SIGNAL(exit_status, 2213, "job_exit_status", job, "", 0, "In its last point: as a shell gives it, so 128 and the number for a signal")
+SIGNAL(exit_status, 2213, "job_exit_status", job, "", 0, "Its exit status, in its last point only; 128 plus the signal's number if a signal ended it")
 // clang-format on

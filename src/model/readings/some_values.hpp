@@ -21,10 +21,10 @@ class SomeValues {
     return members;
   }();
 
-  // In kMembers; its size for a signal that is no member.
+  // Returns the signal's index in kMembers, or the size of kMembers for a signal that is no member.
   static constexpr size_t place_of(Signal signal) { return kPlaces[static_cast<size_t>(signal)]; }
 
-  // A member that is known when the program is compiled.
+  // A member that is known at compile time. Signal converts to it, which is what rejects other signals.
   struct Named {
     consteval Named(Signal signal) : place(static_cast<size_t>(&kMembers.at(place_of(signal)) - kMembers.data())) {}
     size_t place;
@@ -51,14 +51,16 @@ class SomeValues {
 
   [[nodiscard]] const double* begin() const { return numbers.data(); }
 
-  // Takes from `other` what is unknown here.
+  // Copies from `other` the numbers that are unknown here.
   void fill_from(const SomeValues& other) {
     for (size_t place = 0; place < numbers.size(); ++place) {
-      numbers[place] = is_known(numbers[place]) ? numbers[place] : other.numbers[place];
+      if (!is_known(numbers[place])) {
+        numbers[place] = other.numbers[place];
+      }
     }
   }
 
-  // With the other signals unknown.
+  // Returns a whole Values, in which the other signals are unknown.
   [[nodiscard]] Values to_values() const {
     Values all;
     for (size_t place = 0; place < numbers.size(); ++place) {

@@ -9,7 +9,7 @@ constexpr float kGap = std::numeric_limits<float>::quiet_NaN();
 constexpr size_t kMostRows = 160;                  // of a fixed span
 constexpr size_t kMostCells = size_t{256} * 1024;  // rows times steps, of a growing span
 constexpr size_t kLeastCapacity = 32;
-constexpr size_t kMostStints = 200;
+constexpr size_t kMostPeriods = 200;
 
 double round_step(double least) {
   constexpr std::array kSteps{1.0, 2.0, 3.0, 5.0, 10.0, 15.0, 20.0, 30.0, 60.0, 90.0, 120.0, 150.0, 180.0, 240.0};
@@ -20,27 +20,29 @@ double round_step(double least) {
   return std::ceil(least / 300) * 300;
 }
 
-void note_stint(std::vector<Timeline::JobPeriod>& periods, const std::string& workload, double start, double end) {
+void note_period(std::vector<Timeline::JobPeriod>& periods, const std::string& workload, double start, double end) {
   if (!periods.empty() && periods.back().workload == workload) {
     periods.back().end = end;
-  } else if (periods.size() < kMostStints) {
+  } else if (periods.size() < kMostPeriods) {
     periods.push_back({workload, start, end});
   }
 }
 
-// A reading stands for the span that ends with it, so steps between two regular readings are no gap. `readings` is the
-// usual number in a step that has any.
-void bridge(std::vector<float>& values, float readings) {
+// Fills the empty steps between two regular readings with the later one, since a reading stands for the span that ends
+// with it. `readings` is the usual number of readings in a step that has any.
+void fill_short_gaps(std::vector<float>& values, float readings) {
   constexpr float kLongestPause = 2.5;  // of the usual distance
   std::vector<size_t> filled;
   std::vector<size_t> distances;
   for (size_t at = 0; at < values.size(); ++at) {
     if (!std::isnan(values[at])) {
-      distances.insert(distances.end(), filled.empty() ? 0 : 1, filled.empty() ? 0 : at - filled.back());
+      if (!filled.empty()) {
+        distances.push_back(at - filled.back());
+      }
       filled.push_back(at);
     }
   }
-  // Two readings show no rhythm.
+  // Two readings do not show what the usual distance is.
   if (distances.size() < 2) {
     return;
   }
@@ -55,7 +57,7 @@ void bridge(std::vector<float>& values, float readings) {
   }
 }
 
-// Into a column of that key, with `choose` where both have a value.
+// Merges values into the track's column of that key. `choose` decides where both have a value.
 template <class Choose>
 void merge(Timeline::Track& track, const Charted& about, std::vector<float> values, Choose choose) {
   if (std::ranges::all_of(values, [](float value) { return std::isnan(value); })) {
@@ -64,7 +66,11 @@ void merge(Timeline::Track& track, const Charted& about, std::vector<float> valu
   std::vector<float>& column = track.columns.try_emplace(about.key, values.size(), kGap).first->second;
   for (size_t at = 0; at < values.size(); ++at) {
     const float value = values[at] * static_cast<float>(about.factor);
-    column[at] = std::isnan(column[at]) ? value : choose(column[at], value);
+    if (std::isnan(column[at])) {
+      column[at] = value;
+    } else {
+      column[at] = choose(column[at], value);
+    }
   }
 }
 
@@ -84,7 +90,10 @@ ChartPoint ChartPoint::of(const Point& point) {
   size_t slot = 0;
   for (const Charted& about : charted(point.entity->kind)) {
     const double value = point.values[about.signal];
-    small.values.at(slot++) = std::abs(value) < kLargest ? static_cast<float>(value) : kGap;
+    if (std::abs(value) < kLargest) {
+      small.values.at(slot) = static_cast<float>(value);
+    }
+    ++slot;
   }
   return small;
 }
@@ -105,7 +114,11 @@ TimelineMaker::TimelineMaker(double from, double to, size_t most_steps)
 
 void TimelineMaker::observe(const Point& point) {
   const ChartPoint small = ChartPoint::of(point);
-  observe(*point.entity, {&small, point.values.has_any() ? size_t{1} : 0});
+  std::span<const ChartPoint> points;
+  if (point.values.has_any()) {
+    points = {&small, 1};
+  }
+  observe(*point.entity, points);
 }
 
 void TimelineMaker::observe(const Entity& entity, std::span<const ChartPoint> points) {
@@ -119,7 +132,7 @@ void TimelineMaker::observe(const Entity& entity, std::span<const ChartPoint> po
       widen();
     }
     const double place = (point.time - start_) / step_;
-    if (!(place >= 0 && place < static_cast<double>(capacity_))) {
+    if (!is_known(place) || place < 0 || place >= static_cast<double>(capacity_)) {
       continue;
     }
     if (row == nullptr) {
@@ -128,7 +141,7 @@ void TimelineMaker::observe(const Entity& entity, std::span<const ChartPoint> po
         return;
       }
       row->entity = entity;
-      note_stint(row->periods, entity.workload, point.time, point.time);
+      note_period(row->periods, entity.workload, point.time, point.time);
     }
     if (row->periods.back().workload == entity.workload) {
       row->periods.back().end = point.time;
@@ -142,7 +155,7 @@ void TimelineMaker::observe(const Entity& entity, std::span<const ChartPoint> po
         if (signals[slot].peak && cell.count > 0) {
           cell.total = std::max(cell.total, value);
         } else {
-          cell.total = cell.total + value;
+          cell.total += value;
         }
         ++cell.count;
       }
@@ -157,7 +170,8 @@ TimelineMaker::Row* TimelineMaker::row_of(const Entity& entity) {
   if (const auto known = rows_.find(std::tie(entity.kind, entity.host, entity.name)); known != rows_.end()) {
     return &known->second;
   }
-  if (rows_.size() >= (grows_ ? kMostCells / kLeastCapacity : kMostRows)) {
+  const size_t most_rows = grows_ ? kMostCells / kLeastCapacity : kMostRows;
+  if (rows_.size() >= most_rows) {
     problem_ = fmt::format("Only the first {} GPUs, hosts and disks are drawn.", rows_.size());
     return nullptr;
   }
@@ -190,7 +204,7 @@ void TimelineMaker::widen() {
         if (signals[slot].peak) {
           cell.total = std::max(cell.total, old.total);
         } else {
-          cell.total = cell.total + old.total;
+          cell.total += old.total;
         }
         cell.count += old.count;
       }
@@ -206,29 +220,37 @@ std::vector<float> TimelineMaker::column(const Row& row, size_t slot, size_t siz
   float filled = 0;
   for (size_t at = 0; at < std::min(cells.size(), used_); ++at) {
     if (cells[at].count > 0) {
-      values[at] = peak ? cells[at].total : cells[at].total / cells[at].count;
+      values[at] = cells[at].total;
+      if (!peak) {
+        values[at] /= cells[at].count;
+      }
       readings += cells[at].count;
       ++filled;
     }
   }
-  bridge(values, readings / std::max(filled, 1.0F));
+  fill_short_gaps(values, readings / std::max(filled, 1.0F));
   return values;
 }
 
-void TimelineMaker::add_disks(const Row& host, bool silent_disks_rest, size_t size, Timeline::Track& track) const {
+void TimelineMaker::add_disks(const Row& host, bool silent_disks_are_idle, size_t size, Timeline::Track& track) const {
   const std::span<const Charted> signals = charted(EntityKind::disk);
   const std::vector<Cell>& host_cells = host.cells.front();
   const auto higher = [](float one, float other) { return std::fmax(one, other); };
+  std::vector<const Row*> disks;
+  for (auto entry = rows_.lower_bound(std::tuple(EntityKind::disk, host.entity.host, ""));
+       entry != rows_.end() && entry->second.entity.kind == EntityKind::disk &&
+       entry->second.entity.host == host.entity.host;
+       ++entry) {
+    disks.push_back(&entry->second);
+  }
   for (size_t slot = 0; slot < signals.size(); ++slot) {
     // Stands for a disk that was read whenever the host was, and has the highest total of each step.
     Row busiest{{EntityKind::disk}};
     std::vector<Cell>& cells = busiest.cells.at(slot);
     std::ranges::transform(host_cells, std::back_inserter(cells), [](Cell cell) { return Cell{0, cell.count}; });
-    for (const auto& [key, disk] : rows_) {
-      if (disk.entity.kind != EntityKind::disk || disk.entity.host != host.entity.host) {
-        continue;
-      }
-      if (!silent_disks_rest || cells.empty()) {
+    for (const Row* row : disks) {
+      const Row& disk = *row;
+      if (!silent_disks_are_idle || cells.empty()) {
         merge(track, signals[slot], column(disk, slot, size), higher);
         continue;
       }
@@ -236,14 +258,15 @@ void TimelineMaker::add_disks(const Row& host, bool silent_disks_rest, size_t si
         cells[at].total = std::max(cells[at].total, disk.cells.at(slot)[at].total);
       }
     }
-    if (silent_disks_rest) {
+    if (silent_disks_are_idle) {
       merge(track, signals[slot], column(busiest, slot, size), higher);
     }
   }
 }
 
-Timeline TimelineMaker::make(bool silent_disks_rest) const {
-  Timeline timeline{is_known(start_) ? start_ : 0, step_, used_, {}, problem_};
+Timeline TimelineMaker::make(bool silent_disks_are_idle) const {
+  const double start = is_known(start_) ? start_ : 0;
+  Timeline data{start, step_, used_, {}, problem_};
   std::map<std::string, Row> bare_hosts;  // of which only disks were recorded
   std::vector<const Row*> shown;
   for (const auto& [key, row] : rows_) {
@@ -256,17 +279,17 @@ Timeline TimelineMaker::make(bool silent_disks_rest) const {
   }
   std::ranges::sort(shown, is_listed_before, &Row::entity);
   for (const Row* row : shown) {
-    Timeline::Track& track = timeline.tracks.emplace_back(Timeline::Track{row->entity, row->periods});
+    Timeline::Track& track = data.tracks.emplace_back(Timeline::Track{row->entity, row->periods});
     std::erase_if(track.periods, [](const Timeline::JobPeriod& period) { return period.workload.empty(); });
     const std::span<const Charted> signals = charted(row->entity.kind);
     for (size_t slot = 0; slot < signals.size(); ++slot) {
       merge(track, signals[slot], column(*row, slot, used_), [](float first, float /*stand_in*/) { return first; });
     }
     if (row->entity.kind == EntityKind::host) {
-      add_disks(*row, silent_disks_rest, used_, track);
+      add_disks(*row, silent_disks_are_idle, used_, track);
     }
   }
-  return timeline;
+  return data;
 }
 
 }  // namespace gpusleuth

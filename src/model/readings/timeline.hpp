@@ -1,6 +1,6 @@
 #pragma once
 
-// Readings thinned out for a chart: a value or none for each step of time.
+// The data of the charts: readings thinned out to one value, or none, for each step of time.
 
 #include <span>
 #include <vector>
@@ -9,6 +9,7 @@
 
 namespace gpusleuth {
 
+// A signal that the charts show.
 struct Charted {
   Signal signal;
   std::string_view key;  // in JSON
@@ -17,7 +18,7 @@ struct Charted {
   bool peak = false;  // a step shows its highest value, not the mean
 };
 
-// Signals with one key stand in for each other, the first that has a value.
+// Where signals share a key, the chart shows the first that has a value. The rows are sorted by the kind of entity.
 inline constexpr auto kCharted = std::to_array<Charted>({
     {Signal::graphics_active, "utilization", 100},
     {Signal::gpu_util, "utilization"},
@@ -37,21 +38,23 @@ inline constexpr auto kCharted = std::to_array<Charted>({
     {Signal::job_cores, "job_cores", 1, 2},
 });
 
-// Those of one kind of entity.
+// Returns the rows of kCharted for one kind of entity.
 std::span<const Charted> charted(EntityKind kind);
 bool is_charted(Signal signal);
 
-// A point without what no chart shows, in a tenth of the room.
+// A point reduced to what the charts show, which takes a tenth of the room.
 struct ChartPoint {
   static constexpr size_t kMostValues = 8;
 
   static ChartPoint of(const Point& point);
 
-  double time = 0;
+  double time = 0;                          // Unix seconds
   std::array<float, kMostValues> values{};  // in the order of charted()
 };
 
+// The finished data of a report's charts. Times are Unix seconds.
 struct Timeline {
+  // A span in which a GPU worked for one job.
   struct JobPeriod {
     std::string workload;
     double start = 0;
@@ -64,31 +67,34 @@ struct Timeline {
   };
 
   double start = 0;
-  double step = 1;
-  size_t size = 0;
+  double step = 1;  // in seconds
+  size_t size = 0;  // the length of every column
   std::vector<Track> tracks;
-  std::string problem;  // why something is left out
+  std::string problem;  // a sentence on what is left out; empty if nothing is
 };
 
-// Its memory is bounded, however many points it takes.
+// Collects points into ChartData. Its memory is bounded, however many points it gets. It is for one thread.
 class TimelineMaker {
  public:
-  // For a span that is not known beforehand: the step doubles as points come, and as GPUs do, so that many hosts fit.
+  // For a span that is not known beforehand. The step doubles as time passes and as GPUs appear, so that many hosts
+  // fit.
   TimelineMaker() = default;
 
-  // Steps are whole multiples from the epoch, so that a chart that moves on does not shimmer.
+  // For a fixed span, outside of which points are ignored. Steps are whole multiples from the epoch, so that a chart
+  // that scrolls does not flicker.
   TimelineMaker(double from, double to, size_t most_steps);
 
+  // Each entity's points must come in order of time.
   void observe(const Point& point);
 
-  // Each entity's points in order of time.
   void observe(const Entity& entity, std::span<const ChartPoint> points);
 
   [[nodiscard]] double start() const { return start_; }
   void note_problem(std::string text) { problem_ = std::move(text); }
 
-  // Our own readings leave out a disk that rests, where another tool's log may just not cover that time.
-  [[nodiscard]] Timeline make(bool silent_disks_rest) const;
+  // With `silent_disks_are_idle`, a disk without readings counts as idle while its host has readings. That is right for
+  // our own recordings, which leave idle disks out. Another tool's log may simply not cover that time.
+  [[nodiscard]] Timeline make(bool silent_disks_are_idle) const;
 
  private:
   struct Cell {
@@ -101,12 +107,14 @@ class TimelineMaker {
     std::array<std::vector<Cell>, ChartPoint::kMostValues> cells;
   };
 
-  // Null if there is no room for another.
+  // Returns null if there is no room for another row.
   Row* row_of(const Entity& entity);
+  // Halves the number of steps, to make room for more rows.
   void halve_capacity();
+  // Doubles the step, and merges the cells in pairs.
   void widen();
   [[nodiscard]] std::vector<float> column(const Row& row, size_t slot, size_t size) const;
-  void add_disks(const Row& host, bool silent_disks_rest, size_t size, Timeline::Track& track) const;
+  void add_disks(const Row& host, bool silent_disks_are_idle, size_t size, Timeline::Track& track) const;
 
   bool grows_ = true;
   double start_ = kUnknown;
@@ -117,7 +125,7 @@ class TimelineMaker {
   std::map<std::tuple<EntityKind, std::string, std::string>, Row, std::less<>> rows_;
 };
 
-// By host, then by number: 2 before 10, and an instance after its GPU.
+// The order in which entities are listed: by host, then by number, so 2 before 10, and an instance after its GPU.
 bool is_listed_before(const Entity& one, const Entity& other);
 
 }  // namespace gpusleuth

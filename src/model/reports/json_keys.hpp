@@ -1,5 +1,7 @@
 #pragma once
 
+// Helpers that every JSON output shares.
+
 #include <nlohmann/json.hpp>
 
 #include <cmath>
@@ -11,7 +13,7 @@
 
 namespace gpusleuth {
 
-// Keys that do not apply are left out.
+// Each put() sets a key, unless the value is unknown, absent or empty. Numbers are rounded to six decimals.
 inline void put(nlohmann::ordered_json& json, std::string_view key, double number) {
   if (std::isfinite(number)) {
     json[std::string(key)] = std::round(number * 1e6) / 1e6;
@@ -31,7 +33,9 @@ inline void put(nlohmann::ordered_json& json, std::string_view key, std::optiona
 }
 
 inline void put(nlohmann::ordered_json& json, std::string_view key, const std::optional<PciAddress>& pci) {
-  put(json, key, pci ? pci->kernel_form() : "");
+  if (pci) {
+    put(json, key, pci->kernel_form());
+  }
 }
 
 inline void put(nlohmann::ordered_json& json, std::string_view key, const std::vector<std::string>& list) {
@@ -44,11 +48,13 @@ inline nlohmann::ordered_json location_tree(const CodeLocation& place) {
   return {{"file", place.file}, {"line", place.line}, {"function", place.function}};
 }
 
-// In ASCII, so that no control character of an input reaches a terminal.
+// Returns indented JSON with a final newline. It is in ASCII, so that no control character of an input reaches a
+// terminal.
 inline std::string print_json(const nlohmann::ordered_json& json) {
   return json.dump(2, ' ', true, nlohmann::ordered_json::error_handler_t::replace) + "\n";
 }
 
+// The same on one line, without a newline.
 inline std::string compact_json(const nlohmann::ordered_json& json) {
   return json.dump(-1, ' ', true, nlohmann::ordered_json::error_handler_t::replace);
 }

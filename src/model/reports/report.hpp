@@ -1,5 +1,7 @@
 #pragma once
 
+// The report of `doctor`: findings, a status for each layer, and a verdict.
+
 #include <array>
 #include <optional>
 #include <span>
@@ -25,15 +27,17 @@ constexpr std::string_view name_of(LayerStatus status) {
   return kNames.at(static_cast<size_t>(status));
 }
 
+// What was checked in one layer, and with which result.
 struct Rung {
   LayerStatus status = LayerStatus::unchecked;
   std::vector<std::string> checked;  // what was judged
   std::vector<std::string> gaps;     // what could not be, and why
-  bool applies = true;               // not where the node lacks the hardware
-  bool is_unproved = false;          // as its gaps say
-  bool had_mishap = false;
+  bool applies = true;               // false where the node lacks the hardware
+  bool is_unproved = false;          // a test that was asked for is missing, so the layer cannot pass
+  bool had_mishap = false;           // a check gave no answer, so the verdict cannot be "healthy"
 };
 
+// The results of all layers, from the GPU up to the application.
 struct Ladder {
   std::array<Rung, kLayerNames.size()> rungs;
 
@@ -41,15 +45,17 @@ struct Ladder {
   const Rung& operator[](Layer layer) const { return rungs.at(static_cast<size_t>(layer)); }
 };
 
-// Sets each rung's status from what was checked and found, on one host or, with none, on all.
+// Sets each layer's status from what was checked and found, and returns the verdict. Only the findings of `host` count,
+// or all if it is null.
 Verdict weigh_findings(Ladder& ladder, std::span<const Finding> findings, const std::string* host);
 
+// A file or pipe that was read, and how much of it was understood.
 struct Input {
   std::string path;
   std::vector<std::string> formats;
   size_t lines = 0;  // that are not blank
   size_t lines_not_understood = 0;
-  size_t first_not_understood = 0;
+  size_t first_not_understood = 0;  // a line number
   std::vector<std::string> notes;
   bool is_incomplete = false;  // a part that may matter was dropped, so no verdict on it is "healthy"
 };
@@ -60,6 +66,7 @@ struct HostReport {
   Ladder ladder;
 };
 
+// The command that would check a layer that is still unchecked.
 struct NextStep {
   Layer layer{};
   std::string command;
@@ -67,8 +74,8 @@ struct NextStep {
 
 struct Report {
   Verdict verdict = Verdict::unknown;
-  std::optional<Layer> suspect;
-  Ladder ladder;  // the worst of all hosts
+  std::optional<Layer> suspect;  // where the fault most likely lies
+  Ladder ladder;                 // the worst of all hosts
   std::vector<Input> inputs;
   std::vector<HostReport> hosts;
   std::vector<Finding> findings;  // gravest first, each cause before its consequences

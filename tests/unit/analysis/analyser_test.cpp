@@ -1,4 +1,5 @@
 #include "analyser_support.hpp"
+#include "diagnosis/profile_merge.hpp"
 #include "outputs/analysis/analysis_report.hpp"
 #include "property.hpp"
 
@@ -194,11 +195,40 @@ TEST(Hang, LooksBusyAndTouchesNoMemory) {
   EXPECT_EQ(main_cause(Scene().play(900, stepping).analysis()), "underfilled");
 }
 
+TEST(Causes, ABusyGpuWithoutProfilingFieldsSaysWhatIsMissing) {
+  const Analysis analysis = Scene().play(60, with({}, {{gpu_util, 100}, {power, 390}})).analysis();
+  EXPECT_EQ(analysis.headline,
+            "the GPU is busy, for 100% of the time; the readings lack SM or tensor activity, so we cannot tell whether "
+            "its work is efficient");
+}
+
+TEST(Causes, TheIndexFindsWhatASearchFinds) {
+  const Analysis analysis{.causes = {{.key = "a", .seconds = 1}, {.key = "b"}, {.key = "a", .seconds = 2}}};
+  const CauseIndex index(analysis);
+  EXPECT_EQ(index.cause_of({.key = "a"}), analysis.causes.data());
+  for (const char* key : {"a", "b", "c"}) {
+    EXPECT_EQ(index.cause_of({.key = key}), analysis.cause_of({.key = key})) << key;
+  }
+}
+
+TEST(Causes, AnEditorSeesAppendedCausesAndHidesRemovedOnes) {
+  std::vector<Cause> causes{{.key = "a"}};
+  diagnosis::CauseEditor editor(causes);
+  EXPECT_EQ(editor.find({.key = "b"}), nullptr);
+  causes.push_back({.key = "b"});
+  EXPECT_EQ(editor.find({.key = "b"}), &causes.back());
+  editor.remove("a");
+  EXPECT_EQ(editor.find({.key = "a"}), nullptr);
+  editor.erase_removed();
+  EXPECT_THAT(causes, ElementsAre(testing::Field(&Cause::key, "b")));
+  EXPECT_EQ(editor.find({.key = "b"}), causes.data());
+}
+
 TEST(Hang, DatesFromTheSpinsStartThoughAPeerStillWorkedThen) {
   const auto one_works = [](unsigned gpu, double /*at*/) { return gpu == 0 ? training() : spinning(); };
   const Report report = Scene(4).play(7200, training()).play(150, one_works).play(30, spinning()).analysis().report;
   EXPECT_THAT(report.findings,
-              testing::Contains(testing::Field(&Finding::summary, testing::EndsWith("looks fully busy, for 3 min"))));
+              testing::Contains(testing::Field(&Finding::summary, testing::EndsWith("look fully busy, for 3 min"))));
 }
 
 TEST(Hang, IsNotALightJobAfterAHeavyOne) {

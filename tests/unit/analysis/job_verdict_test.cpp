@@ -176,8 +176,8 @@ TEST(Causes, AThreadsSpinningForTheGpuIsNotItsWork) {
 
 TEST(SavedPaths, OfVersion1LeadToTheSameEnds) {
   const auto end_of = [](std::string_view answers) {
-    const auto path = analysis::follow(answers, 1);
-    return path && analysis::follow(path->answers, 2) ? path->leaf->name : "none";
+    const auto path = analysis::restore_path(answers, 1);
+    return path && analysis::restore_path(path->answers, 2) ? path->leaf->name : "none";
   };
   EXPECT_EQ(end_of("n?ynnnnn"), "compute");
   EXPECT_EQ(end_of("n?ynnnnyn"), "tensor_unused");

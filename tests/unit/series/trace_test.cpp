@@ -217,7 +217,7 @@ TEST(Trace, WhatTheHostDoesBesideABusyGpuIsInnocent) {
   trace.kernel(kMatmul, 100, 20000).python("torch/serialization.py(945): save", 200, 19000).kernel(kMatmul, 20200, 900);
   const Analysis result = judge_traces({trace});
   EXPECT_THAT(alarms_of(result), IsEmpty());
-  EXPECT_THAT(result.report.findings.at(0).summary, HasSubstr("nothing in the trace loses much"));
+  EXPECT_THAT(result.report.findings.at(0).summary, HasSubstr("the trace shows no large loss"));
 }
 
 TEST(Trace, TheProfilersOwnTimeIsNobodysFault) {

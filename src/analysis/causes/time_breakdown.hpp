@@ -6,16 +6,16 @@
 
 namespace gpusleuth::analysis {
 
-// The windows that took one path.
+// The sum of the windows that took one path through the decision tree.
 struct Tally {
   double seconds = 0;
   double lost_seconds = 0;
-  double first = kUnknown;
-  double last = kUnknown;
+  double first = kUnknown;  // Unix time at which the first of them began
+  double last = kUnknown;   // and at which the last one ended
   CompactValueMeans values;
   MeasureMeans measures;
-  EntityPointer disk;       // the worst of the latest window
-  EntityPointer straggler;  // likewise
+  EntityPointer disk;       // the slowest disk, from the latest window that had one; may be null
+  EntityPointer straggler;  // the GPU that it waited for, likewise
 
   template <class Archive>
   void serialize(Archive& archive) {
@@ -29,7 +29,7 @@ struct Tally {
     last = std::fmax(last, to);
   }
 
-  // Either may be null.
+  // A null argument leaves that member as it is.
   void note_latest(const EntityPointer& worst_disk, const EntityPointer& slow_gpu) {
     if (worst_disk) {
       disk = worst_disk;
@@ -47,19 +47,20 @@ struct Tally {
   }
 };
 
-// Where a GPU's time went. The tree's size bounds it.
-struct Ledger {
-  std::map<Path, Tally> tallies;
+// Where a GPU's time went, by the path through the decision tree. The tree's size bounds it. The time in `tallies` is
+// called judged, and the other three are left out of the shares of the causes.
+struct TimeBreakdown {
+  std::map<TreePath, Tally> tallies;
   double startup_seconds = 0;  // before the first work and after the last
-  double unused_seconds = 0;   // nothing held it
-  double dead_seconds = 0;     // its readings were frozen
+  double unused_seconds = 0;   // in which no job held the GPU
+  double dead_seconds = 0;     // in which it was down, or its readings were frozen
 
   template <class Archive>
   void serialize(Archive& archive) {
     archive(tallies, startup_seconds, unused_seconds, dead_seconds);
   }
 
-  void add(const Ledger& other) {
+  void add(const TimeBreakdown& other) {
     for (const auto& [path, tally] : other.tallies) {
       tallies[path].add(tally);
     }
@@ -68,7 +69,8 @@ struct Ledger {
     dead_seconds += other.dead_seconds;
   }
 
-  // What has faded below one second is dropped, so that a GPU keeps only the paths that it has taken lately.
+  // Multiplies all times by `factor`. A tally that falls below one second is dropped, so that a GPU keeps only the
+  // paths that it has taken lately.
   void fade(double factor) {
     for (auto& [path, tally] : tallies) {
       tally.seconds *= factor;
@@ -82,7 +84,7 @@ struct Ledger {
     dead_seconds *= factor;
   }
 
-  // Takes the tallies for which `test(path, tally)` holds out of the judged time.
+  // Moves the tallies for which `test(path, tally)` holds from the judged time to the start-up.
   void count_as_startup(const auto& test) {
     std::erase_if(tallies, [&](const auto& entry) {
       const bool goes = test(entry.first, entry.second);
@@ -98,9 +100,14 @@ struct Ledger {
     tallies.clear();
   }
 
+  // Gives the time of one leaf to another, when what followed shows that it had another cause.
   void rename(const Leaf& from, const Leaf& to) {
     for (const auto& [path, tally] : std::exchange(tallies, {})) {
-      tallies[{path.answers, path.leaf == &from ? &to : path.leaf}].add(tally);
+      TreePath renamed = path;
+      if (renamed.leaf == &from) {
+        renamed.leaf = &to;
+      }
+      tallies[std::move(renamed)].add(tally);
     }
   }
 
