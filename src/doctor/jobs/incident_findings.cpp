@@ -216,17 +216,24 @@ GpuOomMessage find_oom_figures(const Incident& incident) {
   return parse_gpu_oom_message(incident.cause->message);
 }
 
+// Like describe_event(), for the first cause of an incident, which may stand for a failure that has no line of its own.
+// A signature cannot express that, since it sees one line and not the traceback's frames.
+Finding describe_first_event(const LogEvent& event) {
+  if (!shows_dead_loader_worker(event)) {
+    return describe_event(event);
+  }
+  Finding finding =
+      job_finding(Id::job_killed, "a worker of the DataLoader died before its batch was fetched", {event.from});
+  finding.action = "This is usually the kernel's OOM killer. " + finding.action;
+  finding.blame = Blame::either;
+  return finding;
+}
+
 }  // namespace
 
 Finding describe_cause(const JobLog& log, const Incident& incident) {
   const LogEvent& cause = *incident.cause;
-  Finding finding = describe_event(cause);
-  if (shows_dead_loader_worker(cause)) {
-    finding =
-        job_finding(Id::job_killed, "a worker of the DataLoader died before its batch was fetched", finding.evidence);
-    finding.action = "This is usually the kernel's OOM killer. " + finding.action;
-    finding.blame = Blame::either;
-  }
+  Finding finding = describe_first_event(cause);
   const LogEvent* located = event_with_location(incident);
   finding.location = located->location;
   if (located != &cause && located->is_exception) {
