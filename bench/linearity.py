@@ -69,6 +69,33 @@ def recordings(folder: Path, hosts: int) -> None:
         subprocess.run(command, input=table(range(host, host + 1), 60).encode(), capture_output=True, check=True)
 
 
+def job_table(folder: Path, hosts: int, gpus: int, jobs_in_a_row: int) -> None:
+    """Every job has one GPU for four ticks and a user of its own. It starves its GPU, so that it gets a finding."""
+    rows = (
+        f"{1_750_000_000 + 10 * tick},n{host},{gpu},job{host}-{gpu}-{tick // 4},user{host}-{gpu}-{tick // 4},30\n"
+        for tick in range(4 * jobs_in_a_row)
+        for host in range(hosts)
+        for gpu in range(gpus)
+    )
+    (folder / "table").write_text("timestamp,host,gpu,workload,user,DCGM_FI_DEV_GPU_UTIL\n" + "".join(rows))
+
+
+def jobs_in_a_row(folder: Path, jobs: int) -> None:
+    """On ten hosts, since a report keeps only the last 2,048 jobs of each."""
+    job_table(folder, hosts=10, gpus=2, jobs_in_a_row=jobs // 20)
+
+
+def jobs_at_once(folder: Path, jobs: int) -> None:
+    job_table(folder, hosts=jobs // 8, gpus=8, jobs_in_a_row=1)
+
+
+def recorded_jobs(folder: Path, jobs: int) -> None:
+    jobs_at_once(folder, jobs)
+    command = [BINARY, "analyze", str(folder / "table"), "--record", str(folder / "jobs.db")]
+    subprocess.run(command, capture_output=True, check=True)
+    (folder / "table").unlink()
+
+
 CASES: list[tuple[str, str, Callable[[Path, int], None], int]] = [
     ("doctor", "bundles", bundles, 100),
     ("doctor", "nccl-tests outputs", slow_collectives, 500),
@@ -79,18 +106,28 @@ CASES: list[tuple[str, str, Callable[[Path, int], None], int]] = [
     ("analyze", "hosts in one table", fleet_table, 250),
     ("analyze", "tables", tables, 100),
     ("analyze", "recordings", recordings, 100),
+    ("analyze", "jobs in a row", jobs_in_a_row, 2000),
+    ("analyze --json", "jobs in a row", jobs_in_a_row, 2000),
+    ("analyze", "jobs at once", jobs_at_once, 2000),
+    ("analyze --json", "jobs at once", jobs_at_once, 2000),
+    ("analyze --report r.html", "jobs at once", jobs_at_once, 2000),
+    ("analyze", "jobs in one recording", recorded_jobs, 2000),
 ]
 
 
 def measure(command: str, make: Callable[[Path, int], None], size: int, runs: int) -> tuple[float, float]:
     """The best CPU time in seconds, which other work disturbs less than the clock's, and MiB."""
     results = []
-    with tempfile.TemporaryDirectory() as folder, tempfile.NamedTemporaryFile("r") as usage:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        tempfile.TemporaryDirectory() as outputs,
+        tempfile.NamedTemporaryFile("r") as usage,
+    ):
         make(Path(folder), size)
         for _ in range(runs):
-            timed = ["/usr/bin/time", "--quiet", "-f", "%M", "-o", usage.name, BINARY, command, folder]
+            timed = ["/usr/bin/time", "--quiet", "-f", "%M", "-o", usage.name, BINARY, *command.split(), folder]
             before = resource.getrusage(resource.RUSAGE_CHILDREN)
-            done = subprocess.run(timed, stdout=subprocess.DEVNULL, check=False)
+            done = subprocess.run(timed, stdout=subprocess.DEVNULL, cwd=outputs, check=False)
             after = resource.getrusage(resource.RUSAGE_CHILDREN)
             if done.returncode not in (0, 1, 2):
                 raise RuntimeError(f"{command} ended with status {done.returncode}")
@@ -102,12 +139,17 @@ def measure(command: str, make: Callable[[Path, int], None], size: int, runs: in
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
-    runs = parser.parse_args().runs
-    print(f"\n{'':40}{'s':>6}{'x10, s':>8}{'ratio':>7}{'MiB':>6}{'x10, MiB':>10}{'ratio':>7}")
+    parser.add_argument("--only", default="", help="run only the cases whose name holds this text")
+    options = parser.parse_args()
+    runs = options.runs
+    print(f"\n{'':48}{'s':>6}{'x10, s':>8}{'ratio':>7}{'MiB':>6}{'x10, MiB':>10}{'ratio':>7}")
     for command, things, make, size in CASES:
+        name = f"{command}, {size:,} {things}"
+        if options.only not in name:
+            continue
         (time, memory), (more_time, more_memory) = (measure(command, make, n, runs) for n in (size, 10 * size))
         print(
-            f"{f'{command}, {size:,} {things}':40}{time:6.2f}{more_time:8.2f}{more_time / time:7.1f}"
+            f"{name:48}{time:6.2f}{more_time:8.2f}{more_time / time:7.1f}"
             f"{memory:6.0f}{more_memory:10.0f}{more_memory / memory:7.1f}"
         )
     print("Goal: ratios of about 10 or less")

@@ -106,8 +106,9 @@ Json analysis_part_json(const ProfileSummary& profile) {
 
 Json analysis_tree(const Analysis& analysis) {
   Json json = report_tree(analysis.report, false);
+  const CauseIndex causes(analysis);
   for (size_t at = 0; at < analysis.report.findings.size(); ++at) {
-    if (const Cause* cause = analysis.cause_of(analysis.report.findings[at])) {
+    if (const Cause* cause = causes.cause_of(analysis.report.findings[at])) {
       add_cause(json["findings"][at], *cause);
     }
   }

@@ -28,12 +28,12 @@ std::string finding_title(const Analysis& analysis, const Finding& finding) {
 }
 
 // What follows a finding's evidence.
-Statements advice_on(const Analysis& analysis, const Finding& finding, bool verbose) {
+Statements advice_on(const CauseIndex& causes, const Finding& finding, bool verbose) {
   Statements statements;
   for (const auto& [label, text] : job_statements(finding)) {
     statements.emplace_back(label, text);
   }
-  if (const Cause* cause = analysis.cause_of(finding)) {
+  if (const Cause* cause = causes.cause_of(finding)) {
     std::ranges::move(statements_on(*cause, verbose), std::back_inserter(statements));
   } else {
     statements.emplace_back("Fix", finding.action);
@@ -95,13 +95,13 @@ class AnalysisPage : TextPage {
     paragraph(lead, kIndent, text, colour);
   }
 
-  void draw_in_full(const Analysis& analysis, const Finding& finding) {
+  void draw_in_full(const Analysis& analysis, const CauseIndex& causes, const Finding& finding) {
     out += "\n";
     paragraph(badge(finding.severity), kIndent, finding_title(analysis, finding));
     for (const Evidence& evidence : finding.evidence) {
       labelled("", evidence.text);
     }
-    for (const auto& [label, text] : advice_on(analysis, finding, style.verbose)) {
+    for (const auto& [label, text] : advice_on(causes, finding, style.verbose)) {
       if (label.empty()) {
         labelled("", text);
       } else if (label == "Path") {
@@ -119,6 +119,7 @@ class AnalysisPage : TextPage {
     constexpr size_t kMostInBrief = 8;
     const std::vector<Finding>& findings = analysis.report.findings;
     const bool any_alarm = std::ranges::any_of(findings, [](const Finding& f) { return f.severity > Severity::info; });
+    const CauseIndex causes(analysis);
     std::set<std::string> shown;
     std::vector<const Finding*> brief;
     for (const Finding& finding : findings) {
@@ -126,7 +127,7 @@ class AnalysisPage : TextPage {
       const bool matters = finding.severity > Severity::info || (!any_alarm && is_cause && shown.empty());
       if (style.verbose || (matters && finding.caused_by.empty() && shown.size() < kMostInFull &&
                             shown.insert(finding.full_id()).second)) {
-        draw_in_full(analysis, finding);
+        draw_in_full(analysis, causes, finding);
       } else if ((finding.severity > Severity::info || !is_cause || finding.id == FindingId::cause_leak) &&
                  (finding.caused_by.empty() || finding.id == FindingId::gpu_frozen)) {
         brief.push_back(&finding);
@@ -174,13 +175,14 @@ std::string analysis_as_markdown(const Analysis& analysis) {
   }
   out += escape_markdown(scope_of(analysis)) + ".\n";
   out += as_list(statements_on(analysis));
+  const CauseIndex causes(analysis);
   for (const Finding& finding : analysis.report.findings) {
     Statements statements;
     std::string label = "Evidence";
     for (const Evidence& evidence : finding.evidence) {
       statements.emplace_back(std::exchange(label, ""), evidence.text);
     }
-    std::ranges::move(advice_on(analysis, finding, true), std::back_inserter(statements));
+    std::ranges::move(advice_on(causes, finding, true), std::back_inserter(statements));
     out += fmt::format("\n## {}: {}\n{}", name_of(finding.severity), escape_markdown(finding_title(analysis, finding)),
                        as_list(statements));
   }

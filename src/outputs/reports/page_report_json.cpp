@@ -53,11 +53,19 @@ void add_page_texts(const Report& report, Json& json) {
   for (size_t at = 0; at < report.inputs.size(); ++at) {
     json["inputs"][at]["shortfall"] = shortfall_of(report.inputs[at]);
   }
+  // Each picture goes through the findings that it is given, so it gets only those of its host.
+  std::map<std::string_view, std::vector<Finding>> alarms_by_host;
+  for (const Finding& finding : report.findings) {
+    if (finding.severity > Severity::info) {
+      alarms_by_host[finding.host].push_back(finding);
+    }
+  }
   for (size_t at = 0; at < report.hosts.size(); ++at) {
     json["hosts"][at].erase("facts");
     json["hosts"][at].erase("measurements");
     json["hosts"][at]["measured"] = sum_up_measurements(report.hosts[at].facts);
-    json["hosts"][at]["topology"] = topology_json(picture_of(report.hosts[at].facts, report.findings));
+    json["hosts"][at]["topology"] =
+        topology_json(picture_of(report.hosts[at].facts, alarms_by_host[report.hosts[at].facts.host]));
   }
 }
 

@@ -55,6 +55,9 @@ Json host_json(const HostReport& host, bool with_facts) {
 
 Json report_tree(const Report& report, bool with_facts) {
   Json json{{"schema", 1}, {"verdict", name_of(report.verdict)}};
+  // An ordered object copies all that it holds each time it grows, and callers add more keys.
+  constexpr size_t kMostKeys = 32;
+  json.get_ref<Json::object_t&>().reserve(kMostKeys);
   if (report.suspect) {
     json["suspect_layer"] = name_of(*report.suspect);
   }

@@ -127,14 +127,24 @@ struct RecordingReader::State {
       return fail("the file was moved or deleted");
     }
     const auto after = std::tuple(upcoming.first, upcoming.last, upcoming.id);
+    const auto keep = [&](Database::Row row) {
+      upcoming = stored_in(row, false);
+      chunks_are_over = upcoming_is_spent = false;
+    };
+    // SQLite does not seek by the id in a comparison of (first_ms, last_ms, id), and would step through all chunks of
+    // the same span each time. A recording of many GPUs has thousands of those. So the next chunk of this span is asked
+    // for first, and only then the first of a later span.
     Status fetched = database.run(
         "SELECT first_ms, last_ms, id, data FROM chunks INDEXED BY chunks_by_time "
-        "WHERE (first_ms, last_ms, id) > (?, ?, ?) AND last_ms >= ? AND first_ms <= ? AND id <= ? "
-        "ORDER BY first_ms, last_ms, id LIMIT 1",
-        {upcoming.first, upcoming.last, upcoming.id, since, until, newest_chunk}, [&](Database::Row row) {
-          upcoming = stored_in(row, false);
-          chunks_are_over = upcoming_is_spent = false;
-        });
+        "WHERE first_ms = ? AND last_ms = ? AND id > ? AND id <= ? ORDER BY id LIMIT 1",
+        {upcoming.first, upcoming.last, upcoming.id, newest_chunk}, keep);
+    if (fetched && chunks_are_over) {
+      fetched = database.run(
+          "SELECT first_ms, last_ms, id, data FROM chunks INDEXED BY chunks_by_time "
+          "WHERE (first_ms, last_ms) > (?, ?) AND last_ms >= ? AND first_ms <= ? AND id <= ? "
+          "ORDER BY first_ms, last_ms, id LIMIT 1",
+          {upcoming.first, upcoming.last, since, until, newest_chunk}, keep);
+    }
     if (!chunks_are_over && std::tie(upcoming.first, upcoming.last, upcoming.id) <= after) {
       chunks_are_over = true;
       return fail_damaged("its index is out of order");
