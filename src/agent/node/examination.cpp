@@ -209,7 +209,7 @@ Result<Facts> examine_node(const Examination& options) {
   Frame frame = read_gpus(sampler, live, deadline);
   const Duration waited = Clock::now() - started;
   std::future<Facts> other_events = start_finding_lost_events(options, frame, deadline);
-  Facts before = live.look(frame);
+  Facts before = live.update(frame);
   const auto node = await(node_before, deadline);
   before.absorb(node.value_or(Facts()));
 
@@ -219,7 +219,7 @@ Result<Facts> examine_node(const Examination& options) {
     std::this_thread::sleep_for(kBetweenReadings);
     auto node_after = start(read_node);
     frame = read_gpus(sampler, live, deadline);
-    facts = live.look(frame);
+    facts = live.update(frame);
     facts.absorb(await(node_after, deadline).value_or(*node));
   } else if (!node) {
     facts.gaps.push_back({Layer::pcie, "/sys did not answer in time"});

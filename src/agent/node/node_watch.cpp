@@ -88,7 +88,7 @@ void NodeWatch::pass_on_points(const Frame& frame) {
 }
 
 Facts NodeWatch::gather_facts(const Frame& frame) {
-  Facts facts = live_.look(frame);
+  Facts facts = live_.update(frame);
   if (node_) {
     facts.absorb(*node_);
   }

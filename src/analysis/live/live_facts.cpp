@@ -200,7 +200,7 @@ GpuFacts LiveFacts::describe(const Gpu& gpu) const {
   return facts;
 }
 
-Facts LiveFacts::look(const Frame& frame) {
+Facts LiveFacts::update(const Frame& frame) {
   // Of older snapshots only the peak of the utilisation is needed, so they are folded together.
   if (snapshots_.size() > kAgreeingSnapshots && snapshots_[snapshots_.size() - kAgreeingSnapshots].tick -
                                                         snapshots_[snapshots_.size() - kAgreeingSnapshots - 1].tick <

@@ -20,7 +20,7 @@ class LiveFacts {
 
   // Returns the facts as of this frame, with all events so far. Each reading is the least alarming of those in the
   // frames of the last three calls.
-  Facts look(const Frame& frame);
+  Facts update(const Frame& frame);
 
  private:
   struct Snapshot {

@@ -41,7 +41,7 @@ std::string describe_failed_job(const Finding& cause) {
 std::string describe_job_without_log(const Report& report) {
   if (report.verdict == Verdict::healthy &&
       std::ranges::any_of(report.hosts, [](const HostReport& host) { return !host.facts.jobs.profiles.empty(); })) {
-    return "no one thing in the trace loses much time";
+    return "the trace shows no large loss of time";
   }
   if (!report.findings.empty()) {
     return "there is a hint of a fault in the job, but no proof";

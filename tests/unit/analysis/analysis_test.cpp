@@ -131,7 +131,7 @@ std::optional<double> health(Frame frame, const Report* report, const std::strin
 // Of a GPU with that reading, as doctor's rules judge it.
 std::optional<double> health(Field field, double value, const std::string& watch, const std::string& code) {
   const Frame frame = frame_with(0, field, value);
-  const Report report = diagnose_facts({LiveFacts().look(frame)});
+  const Report report = diagnose_facts({LiveFacts().update(frame)});
   return health(frame, &report, watch, code);
 }
 

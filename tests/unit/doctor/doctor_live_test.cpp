@@ -131,7 +131,7 @@ TEST(Looks, MustAgreeBeforeAReadingCountsAgainstAGpu) {
     readings.set(Field::sm_clock, clock);
     readings.set(Field::clock_events, events);
     frame.tick += 5s;
-    return marks_of(diagnose_facts({live.look(frame)}));
+    return marks_of(diagnose_facts({live.update(frame)}));
   };
   using Marks = std::set<std::string>;
   EXPECT_EQ(look(1900, 0), Marks());

@@ -125,7 +125,7 @@ TEST(LiveFacts, TellsDriverErrorsApartByTheirCodeAlone) {
   const auto look = [](int code) {
     Frame frame{.sources = {{"nvidia"}}};
     frame.sources[0].set_down("no permission, or it is not loaded", code);
-    return LiveFacts().look(frame);
+    return LiveFacts().update(frame);
   };
   EXPECT_EQ(look(source_errors::kVersionMismatch).driver_problems.at(0).kind, Kind::mismatch);
   EXPECT_EQ(look(source_errors::kNotLoaded).driver_problems.at(0).kind, Kind::not_loaded);
@@ -141,9 +141,9 @@ TEST(LiveFacts, AnXidInTheLogStandsForNvmlsUnavailableGpu) {
   live.take_events(
       {.events = {
            {.kind = EventKind::nvidia_driver, .pci = pci, .detail = "unavailable", .origin = EventOrigin::nvml}}});
-  EXPECT_THAT(live.look({}).events, ElementsAre(testing::Field(&RepeatedEvent::detail, "unavailable")));
+  EXPECT_THAT(live.update({}).events, ElementsAre(testing::Field(&RepeatedEvent::detail, "unavailable")));
   live.take_events({.events = {{.pci = pci, .code = 119}}});
-  EXPECT_THAT(live.look({}).events, ElementsAre(testing::Field(&RepeatedEvent::code, 119)));
+  EXPECT_THAT(live.update({}).events, ElementsAre(testing::Field(&RepeatedEvent::code, 119)));
 }
 
 }  // namespace
