@@ -34,7 +34,8 @@ function(add_layer name)
   endif()
 endfunction()
 
-add_layer(base USES fmt_headers tl::expected Threads::Threads LIBRARIES nlohmann_json::nlohmann_json ${RE2_ARCHIVES})
+add_layer(base USES fmt_headers tl::expected Threads::Threads LIBRARIES nlohmann_json::nlohmann_json Boost::headers
+          ${RE2_ARCHIVES})
 target_include_directories(base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS GPUSLEUTH_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(base/fmt_library.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
@@ -53,7 +54,7 @@ add_layer(store USES formats LIBRARIES nlohmann_json::nlohmann_json ${ARCHIVE_LI
           ${SQLITE_LIBRARY} ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
 # libarchive's tar writer shares a file with a table of all its formats, which would need four more libraries.
 target_link_options(store INTERFACE LINKER:--gc-sections)
-add_layer(intake USES store diagnosis LIBRARIES ${ZLIB_LIBRARY})
+add_layer(intake USES store diagnosis LIBRARIES Boost::headers ${ZLIB_LIBRARY})
 add_layer(outputs USES model LIBRARIES nlohmann_json::nlohmann_json)
 include(${PROJECT_SOURCE_DIR}/cmake/Page.cmake)
 set_source_files_properties(outputs/page/page_html.cpp PROPERTIES COMPILE_DEFINITIONS GPUSLEUTH_PAGE="${PAGE_FILE}"

@@ -53,16 +53,16 @@ bool write_all(const Fd& file, std::string_view content) {
 }  // namespace
 
 Status replace_file(const std::string& path, std::string_view content, unsigned mode) {
-  const std::string staged = fmt::format("{}.{}.new", path, getpid());
+  const std::string temporary = fmt::format("{}.{}.new", path, getpid());
   // A writer that was killed leaves its file, and in a container the next one has the same process id.
-  unlink(staged.c_str());
-  Fd file(open(staged.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_EXCL, mode));
-  // NFS tells of a full disk only at the close.
-  if (write_all(file, content) && close(file.release()) == 0 && rename(staged.c_str(), path.c_str()) == 0) {
+  unlink(temporary.c_str());
+  Fd file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_EXCL, mode));
+  // NFS reports a full disk only when the file is closed.
+  if (write_all(file, content) && close(file.release()) == 0 && rename(temporary.c_str(), path.c_str()) == 0) {
     return {};
   }
   const int code = errno;
-  unlink(staged.c_str());
+  unlink(temporary.c_str());
   return fail_system(path, code);
 }
 
@@ -116,14 +116,18 @@ std::string Folder::text(std::string_view name) const {
 std::string Folder::start_of(std::string_view name, size_t size) const {
   const Fd file(open(path(name).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   std::string content(size, '\0');
-  content.resize(file ? static_cast<size_t>(std::max<ssize_t>(::read(file.get(), content.data(), size), 0)) : 0);
+  const ssize_t count = ::read(file.get(), content.data(), size);  // fails too if the file did not open
+  content.resize(static_cast<size_t>(std::max<ssize_t>(count, 0)));
   return content;
 }
 
 std::vector<std::string> Folder::list() const {
   std::vector<std::string> names;
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path().c_str()), closedir);
-  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
+  if (!folder) {
+    return names;
+  }
+  while (const dirent* entry = readdir(folder.get())) {
     const std::string_view name = entry->d_name;
     if (name != "." && name != "..") {
       names.emplace_back(name);

@@ -36,12 +36,10 @@ void write(Level level, std::string_view message) {
     // As ASCII, so that no control character of Unicode reaches a terminal.
     line = nlohmann::ordered_json{{"time", rfc3339(unix_seconds())}, {"level", name}, {"msg", valid_utf8(masked)}}.dump(
         -1, ' ', true);
+  } else if (level == Level::info) {
+    line = printable(masked);
   } else {
-    if (level == Level::info) {
-      line = printable(masked);
-    } else {
-      line = fmt::format("{}: {}", name, printable(masked));
-    }
+    line = fmt::format("{}: {}", name, printable(masked));
   }
   line += '\n';
   [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, line.data(), line.size());

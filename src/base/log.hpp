@@ -6,16 +6,21 @@
 #include <string_view>
 #include <utility>
 
-// One line a message, on standard error. Safe from any thread.
+// The program's own log, on standard error: `log::warning("{}: {}", path, error.message)`.
+// Each message becomes one line, with secrets masked and control characters replaced. Any thread may log.
 namespace gpusleuth::log {
 
 enum class Level : uint8_t { debug, info, notice, warning, error };
 enum class Format : uint8_t { text, json };
 
+// Drops messages below `lowest` from now on. Until it is called, the level is info and the format is text.
 void configure(Level lowest, Format format);
 bool enabled(Level level);
+
+// Writes the message whatever the configured level is. A failure to write is ignored.
 void write(Level level, std::string_view message);
 
+// The type of log::info and its siblings. It formats the message only if its level is enabled.
 template <Level level>
 struct Writer {
   template <class... Args>

@@ -4,8 +4,8 @@
 
 namespace gpusleuth {
 
-// Starts to load those bytes into the cache, all at once. A fleet's state is far larger than the cache, and a reader
-// alone would wait for one line after another.
+// Asks the CPU to load `size` bytes into its cache, and returns at once. A fleet's state is far larger than the cache,
+// and without this the code that reads it would wait for one cache line after another.
 inline void prefetch(const void* start, size_t size) {
   constexpr size_t kCacheLine = 64;
   for (size_t at = 0; at < size; at += kCacheLine) {

@@ -12,13 +12,17 @@ namespace {
 // Not a function, which the algorithms would call through a pointer.
 constexpr auto is_blank = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
 
+// The Levenshtein distance, computed one row at a time.
 size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), size_t{0});
   for (const char from : a) {
     size_t diagonal = row[0]++;
     for (size_t j = 1; j <= b.size(); ++j) {
-      const size_t replaced = diagonal + (from == b[j - 1] ? 0 : 1);
+      size_t replaced = diagonal;
+      if (from != b[j - 1]) {
+        ++replaced;
+      }
       diagonal = row[j];
       row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
     }
@@ -97,7 +101,10 @@ std::pair<std::string_view, std::string_view> cut(std::string_view text, std::st
 }
 
 std::string counted(double count, std::string_view noun) {
-  return fmt::format("{:.0f} {}{}", count, noun, count == 1 ? "" : "s");
+  if (count == 1) {
+    return fmt::format("1 {}", noun);
+  }
+  return fmt::format("{:.0f} {}s", count, noun);
 }
 
 std::string squeeze(std::string_view text) { return join(split_words(text), " "); }
@@ -113,7 +120,7 @@ std::optional<double> leading_number(std::string_view text) {
 }
 
 bool is_one_of(std::string_view word, std::string_view list) {
-  // Most words are not, and a search shows that sooner.
+  // Most words are not in the list, and a plain search shows that sooner than splitting it.
   if (!contains(list, word)) {
     return false;
   }

@@ -20,7 +20,8 @@
 namespace gpusleuth {
 namespace {
 
-// Leaves the lines that may be another command's. A table's rows are not, but for nvidia-smi's errors in brackets.
+// Returns the lines that may be another command's output. A table's rows are not, unless they hold one of nvidia-smi's
+// errors in brackets.
 std::string without_table_rows(series::Head head, series::LogParser& parser) {
   std::string others;
   std::vector<Point> points;
@@ -35,7 +36,7 @@ std::string without_table_rows(series::Head head, series::LogParser& parser) {
   return others;
 }
 
-// A log's parser passes over what stands before its header, so it cannot tell.
+// A log's parser skips whatever stands before its header, so the parsers of pasted output are asked.
 bool starts_with_other_output(std::string_view start, series::LogParser& parser) {
   LineFile lines(start);
   series::HeadLines head;

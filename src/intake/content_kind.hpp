@@ -6,6 +6,7 @@
 
 namespace gpusleuth {
 
+// What an input holds, which decides who reads it.
 enum class ContentKind : uint8_t {
   packed,         // gzip or tar
   recording,      // or a history
@@ -20,13 +21,13 @@ enum class ContentKind : uint8_t {
   output,         // what commands and kernels print, or nothing that we know
 };
 
-// As much of an input as recognise() should be shown, where it is that long.
+// How much of an input's start recognise() needs.
 inline constexpr size_t kBytesToRecognise = size_t{256} * 1024;
 
-// By its start alone, never by its name.
+// Decides by the input's first bytes alone, never by its name. Anything unknown is `output`.
 ContentKind recognise(std::string_view start);
 
-// Enough to recognise of what gzipped data holds, which may be cut off. Empty for data that is not gzipped.
+// Unpacks the start of gzipped data, up to kBytesToRecognise. The data may be cut off. Returns "" if it is not gzip.
 std::string inflate_start(std::string_view start);
 
 }  // namespace gpusleuth

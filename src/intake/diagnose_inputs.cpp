@@ -13,7 +13,7 @@ namespace {
 void add_recorded_notes(const SeriesInputs& series, Analysis& analysis) {
   std::ranges::move(series.notes(), std::back_inserter(analysis.notes));
   std::map<std::string, std::string> recorded = series.recorded_notes();
-  // Several jobs have no one speed.
+  // Several jobs have no common speed.
   if (series.holds_several_jobs()) {
     analysis.steps = analysis.steps_per_second = kUnknown;
   }
@@ -94,7 +94,10 @@ Result<Analysis> diagnose_inputs(Intake& intake, const DiagnosisOptions& options
     }
   };
   share_host_name(intake);
-  auto contents = series.play(start, sink).and_then([&] { return intake.finish(); });
+  if (const Status played = series.play(start, sink); !played) {
+    return fail(played.error());
+  }
+  auto contents = intake.finish();
   if (!contents) {
     return fail(contents.error());
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-// From an intake to its report: the way of doctor, analyze, compare and the paste box alike.
+// Runs the Diagnoser on an Intake. doctor, analyze, compare and the paste box all get their reports this way.
 
 #include "diagnosis/diagnoser.hpp"
 #include "intake/intake.hpp"
@@ -8,20 +8,21 @@
 namespace gpusleuth {
 
 struct DiagnosisOptions {
-  std::string source;  // what the evidence of readings cites
+  std::string source;  // the name that a finding's evidence gives for the readings
   Prices prices;
   std::vector<doctor::IgnoreRule> ignored;
-  bool with_charts = false;
-  std::function<void(Facts&)> amend_facts{};  // adds what the user has said of each host
+  bool with_charts = false;                   // also collect the readings for an HTML report's charts
+  std::function<void(Facts&)> amend_facts{};  // may be empty; adds what the user has said of each host
 };
 
-// The intake's readings can be played again afterwards.
+// Plays the intake's readings, finishes the intake and judges everything in it. Call it once for an intake; the
+// readings can still be played again afterwards. It fails if an input is beyond a limit.
 Result<Analysis> diagnose_inputs(Intake& intake, const DiagnosisOptions& options);
 
-// Before its readings are played: a log that names no host is of the one that the other inputs name.
+// If the facts name exactly one host, makes that the host of the logs that name none. Call it before playing them.
 void share_host_name(Intake& intake);
 
-// Gives each host's facts the name that its readings have, where one of the two has none or has it without its domain.
+// Renames each host's facts to match its readings, where one of the two has no name or lacks the domain.
 void match_hosts(std::vector<Facts>& hosts, const std::set<std::string>& hosts_with_readings);
 
 // Whether any input is in a format that we know.

@@ -36,7 +36,8 @@ void allow_more_open_files() {
   }
 }
 
-// Reads into `start` until there is enough to recognise, and gives the last piece. A rotated log begins with NULs.
+// Reads into `start` until there is enough to recognise, and returns the last piece. It drops a long run of NULs at the
+// start, which log rotation leaves.
 Result<std::string_view> read_start(const ByteSource& source, std::string& start) {
   constexpr size_t kMostNuls = size_t{4} << 30U;
   Result<std::string_view> piece = source();
@@ -45,7 +46,7 @@ Result<std::string_view> read_start(const ByteSource& source, std::string& start
     if (start.size() < kBytesToRecognise) {
       continue;
     }
-    // An even number goes, so that UTF-16 stays whole.
+    // Drop an even number, so that UTF-16 stays aligned.
     const size_t leading = std::min(start.find_first_not_of('\0'), start.size()) / 2 * 2;
     nuls += leading;
     if (leading < kBytesToRecognise / 2 || nuls > kMostNuls) {
@@ -56,10 +57,17 @@ Result<std::string_view> read_start(const ByteSource& source, std::string& start
   return piece;
 }
 
-// SQLite's, beside a recording that is being written.
+// Whether it is SQLite's journal of a recording that is being written.
 bool is_journal(const std::string& path) {
   constexpr std::string_view kEnding = "-journal";
   return path.ends_with(kEnding) && Folder(path.substr(0, path.size() - kEnding.size())).exists();
+}
+
+Fd open_input(const std::string& path) {
+  if (path == "-") {
+    return Fd(dup(STDIN_FILENO));
+  }
+  return Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
 }
 
 std::string cut_short(const std::string& why) { return "it was not read to its end: " + why; }
@@ -83,7 +91,7 @@ paste::ParsedFile read_flight_dump(const std::string& name, const ByteSource& so
   paste::ParsedFile parsed{.input = {name, {"flight-recorder"}}};
   if (!record->rank) {
     parsed.input.notes.emplace_back(
-        "neither the dump nor its name tells its rank; end its name with that, as in trace_3");
+        "neither the dump nor its name gives its rank; put the rank at the end of the name, as in trace_3");
     parsed.input.is_incomplete = true;
   }
   parsed.hosts[""].jobs.flight_records.push_back(std::make_shared<const FlightRecord>(std::move(*record)));
@@ -104,7 +112,7 @@ paste::ParsedFile as_parsed_file(const std::string& name, std::string format, Re
 
 }  // namespace
 
-Status Intake::Reading::check_expansion() const {
+Status Intake::OpenFile::check_expansion() const {
   if (bytes_unpacked > kFreelyUnpacked + (kLargestExpansion * bytes_read)) {
     return fail("it unpacks to more than {} times its size; if that is right, unpack it first", kLargestExpansion);
   }
@@ -136,7 +144,7 @@ void Intake::add_source(std::shared_ptr<SeriesSource> source) {
 }
 
 Status Intake::read_path(const std::string& path, bool was_named) {
-  Fd file(path == "-" ? dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  Fd file = open_input(path);
   struct stat about{};
   if (!file || fstat(file.get(), &about) != 0) {
     return fail_system(path, errno);
@@ -147,7 +155,10 @@ Status Intake::read_path(const std::string& path, bool was_named) {
     }
     return Status();
   }
-  return read_file(path == "-" ? "stdin" : path, std::move(file), {.has_path = path != "-", .was_named = was_named});
+  if (path == "-") {
+    return read_file("stdin", std::move(file), {.was_named = was_named});
+  }
+  return read_file(path, std::move(file), {.has_path = true, .was_named = was_named});
 }
 
 // Files first, so that a bundle's facts are known before its commands are met.
@@ -163,6 +174,7 @@ Status Intake::read_folder(const std::string& path) {
         continue;
       }
       Status status = read_path(folder.path(name), false);
+      // A limit ends the whole reading, while a file that cannot be opened only gets a note.
       if (!status && status.error().code == 0) {
         return status;
       }
@@ -177,16 +189,20 @@ Status Intake::read_folder(const std::string& path) {
   return {};
 }
 
-Status Intake::read_file(const std::string& name, Fd file, Reading reading) {
+Status Intake::read_file(const std::string& name, Fd file, OpenFile opened) {
   struct stat about{};
   const bool is_regular = fstat(file.get(), &about) == 0 && S_ISREG(about.st_mode);
   const auto shared = std::make_shared<const Fd>(std::move(file));
-  reading.file = is_regular ? shared : nullptr;
+  if (is_regular) {
+    opened.file = shared;
+  }
   const bool may_block = !is_regular && deadline_ != TimePoint::max();
-  // One piece is all of most files.
-  std::string buffer(is_regular && about.st_size > 0 ? std::min(kBytesToRecognise, static_cast<size_t>(about.st_size))
-                                                     : kBytesToRecognise,
-                     '\0');
+  // Most files are small, and need no buffer of the full size.
+  size_t buffer_size = kBytesToRecognise;
+  if (is_regular && about.st_size > 0) {
+    buffer_size = std::min(buffer_size, static_cast<size_t>(about.st_size));
+  }
+  std::string buffer(buffer_size, '\0');
   Progress progress{name};
   const ByteSource source = [&]() -> Result<std::string_view> {
     for (pollfd watched{shared->get(), POLLIN}; may_block && poll(&watched, 1, 50) == 0;) {
@@ -205,7 +221,7 @@ Status Intake::read_file(const std::string& name, Fd file, Reading reading) {
     report_progress(progress);
     return std::string_view(buffer).substr(0, static_cast<size_t>(size));
   };
-  return read_stream(name, 0, true, source, reading);
+  return read_stream(name, 0, true, source, opened);
 }
 
 void Intake::report_progress(const Progress& progress) const {
@@ -218,28 +234,33 @@ void Intake::note_unread(const std::string& name, std::string note, bool may_mat
   files_.push_back({.input = {.path = name, .notes = {std::move(note)}, .is_incomplete = may_matter}});
 }
 
-// The facts beside them already hold what the node's own doctor judged.
+// A bundle's commands are skipped, since its facts.json already holds what they show.
 bool Intake::is_bundled_command(std::string_view name) const {
   return !bundled_commands_.empty() && name.starts_with(bundled_commands_);
 }
 
 // `is_whole_file` says that the stream is all that the file holds, plain or gzipped.
 Status Intake::read_stream(const std::string& name, int depth, bool is_whole_file, const ByteSource& source,
-                           Reading& reading) {
+                           OpenFile& opened) {
   if (is_bundled_command(name)) {
     return {};
   }
   if (files_.size() >= kMostFiles) {
     return fail("there are more than {} files; name those that matter", kMostFiles);
   }
-  size_t& count = depth > 0 ? reading.bytes_unpacked : reading.bytes_read;
+  // Wrap the source twice: `counted` enforces the deadline and the limit on unpacking, and `whole` gives the start
+  // again after it has been read to recognise the content.
+  size_t& count = depth > 0 ? opened.bytes_unpacked : opened.bytes_read;
   const ByteSource counted = [&]() -> Result<std::string_view> {
     if (Clock::now() > deadline_ && count > 0) {
       return fail("--timeout has passed");
     }
     Result<std::string_view> piece = source();
     count += piece.value_or("").size();
-    return reading.check_expansion().and_then([&] { return piece; });
+    if (const Status within_limit = opened.check_expansion(); !within_limit) {
+      return fail(within_limit.error());
+    }
+    return piece;
   };
   std::string start;
   Result<std::string_view> piece = read_start(counted, start);
@@ -255,33 +276,36 @@ Status Intake::read_stream(const std::string& name, int depth, bool is_whole_fil
   };
 
   const ContentKind kind = recognise(start);
-  const bool was_named = reading.was_named && is_whole_file;
+  const bool was_named = opened.was_named && is_whole_file;
   if (kind == ContentKind::packed && depth < kDeepestPacking) {
     const std::string inflated = inflate_start(start);
     // A log's reader inflates a file by itself, up to the last byte of one that is cut off.
-    if (depth == 0 && reading.file && !reading.wants_output && !inflated.empty()) {
+    if (depth == 0 && opened.file && !opened.wants_output && !inflated.empty()) {
       if (const ContentKind inner = recognise(inflated); holds_readings(inner)) {
-        return open_log(name, inner, whole, reading.file, reading.has_path);
+        return open_log(name, inner, whole, opened.file, opened.has_path);
       }
     }
-    return read_packed(name, depth, !inflated.starts_with('\0'), whole, reading);
+    return read_packed(name, depth, !inflated.starts_with('\0'), whole, opened);
   }
   if (kind == ContentKind::nsight_export) {
-    return read_nsight(name, whole, reading.file && reading.has_path && depth == 0);
+    return read_nsight(name, whole, opened.file && opened.has_path && depth == 0);
   }
   if (read_document(name, kind, whole, was_named)) {
     return {};
   }
-  if (kind == ContentKind::output || reading.wants_output) {
+  if (kind == ContentKind::output || opened.wants_output) {
     return read_output(name, whole, was_named);
   }
-  return open_log(name, kind, whole, depth == 0 ? reading.file : nullptr, reading.has_path && depth == 0);
+  if (depth > 0) {
+    return open_log(name, kind, whole, nullptr, false);
+  }
+  return open_log(name, kind, whole, opened.file, opened.has_path);
 }
 
-// Reads, or notes as unread, what is no lines of text and no recording. Returns false for any other kind.
+// Handles the kinds that are read as one document, or only get a note. Returns false for lines of text and recordings.
 bool Intake::read_document(const std::string& name, ContentKind kind, const ByteSource& source, bool was_named) {
   if (kind == ContentKind::packed) {
-    note_unread(name, "it is packed more deeply than is read here; unpack it first", true);
+    note_unread(name, "it lies inside too many nested archives; unpack it first", true);
   } else if (kind == ContentKind::facts) {
     read_bundle_facts(name, source);
   } else if (kind == ContentKind::flight_dump) {
@@ -295,7 +319,7 @@ bool Intake::read_document(const std::string& name, ContentKind kind, const Byte
                             name),
                 was_named);
   } else if (kind == ContentKind::pickle) {
-    note_unread(name, "it is a pickle, but no dump of PyTorch's flight recorder; nothing in it was run", was_named);
+    note_unread(name, "it is a pickle, but not a dump of PyTorch's flight recorder; nothing in it was run", was_named);
   } else {
     return false;
   }
@@ -303,21 +327,24 @@ bool Intake::read_document(const std::string& name, ContentKind kind, const Byte
 }
 
 Status Intake::read_packed(const std::string& name, int depth, bool may_be_tar, const ByteSource& source,
-                           Reading& reading) {
+                           OpenFile& opened) {
   Status inner;
   const size_t before = files_.size();
   const auto read_member = [&](std::string_view member, const ByteSource& content) -> Status {
     const bool is_whole_file = member.empty() && depth == 0;
-    inner = read_stream(member.empty() ? name : fmt::format("{}/{}", name, member), depth + 1, is_whole_file, content,
-                        reading);
+    std::string member_name = name;
+    if (!member.empty()) {
+      member_name += fmt::format("/{}", member);
+    }
+    inner = read_stream(member_name, depth + 1, is_whole_file, content, opened);
     if (!inner) {
       return fail("stopped");
     }
-    // libarchive would inflate what is left of a member too, but uncounted.
-    for (auto piece = content(); piece && !piece->empty() && reading.check_expansion(); piece = content()) {
-      reading.bytes_unpacked += piece->size();
+    // libarchive would unpack the unread rest of a member anyway. Doing it here counts it toward the limit.
+    for (auto piece = content(); piece && !piece->empty() && opened.check_expansion(); piece = content()) {
+      opened.bytes_unpacked += piece->size();
     }
-    return reading.check_expansion();
+    return opened.check_expansion();
   };
   const Status status = unpack(source, read_member, may_be_tar);
   if (!inner) {
@@ -338,11 +365,13 @@ void Intake::read_bundle_facts(const std::string& name, const ByteSource& source
   if (!is_too_large && !starts_like_facts(text)) {
     text = settings_text(text);
   }
-  auto facts = is_too_large || JsonNesting(text).is_too_deep()
-                   ? fail("facts of more than 32 MiB or {} levels are not read", JsonNesting::kDeepest)
-                   : read_facts(text);
+  // After a failure, the output of the bundle's commands is judged instead.
+  if (is_too_large || JsonNesting(text).is_too_deep()) {
+    note_unread(name, fmt::format("facts of more than 32 MiB or {} levels are not read", JsonNesting::kDeepest), true);
+    return;
+  }
+  auto facts = read_facts(text);
   if (!facts) {
-    // Its commands' output is still worth judging.
     note_unread(name, facts.error().message, true);
     return;
   }
@@ -370,28 +399,34 @@ void Intake::read_torch_trace(const std::string& name, const ByteSource& source)
   }
 }
 
-// With `has_path`, the name leads to the export itself.
+// SQLite needs a file, so the stream is copied to one unless `has_path` says that `name` is the export's own path.
 Status Intake::read_nsight(const std::string& name, const ByteSource& source, bool has_path) {
-  const auto copy = has_path ? TemporaryFile() : TemporaryFile::copy_of(within_room_for_copies(source), true);
+  const auto read_at = [&](const std::string& path) {
+    const auto report_share = [&](double share) { report_progress({.name = name, .share = share}); };
+    files_.push_back(as_parsed_file(name, "nsight-sqlite", read_nsight_export(path, name, report_share)));
+  };
+  if (has_path) {
+    read_at(name);
+    return {};
+  }
+  const auto copy = TemporaryFile::copy_of(within_room_for_copies(source), true);
   if (!copy) {
     return fail(copy.error());
   }
   if (copy->problem().empty()) {
-    const auto report_share = [&](double share) { report_progress({.name = name, .share = share}); };
-    files_.push_back(
-        as_parsed_file(name, "nsight-sqlite", read_nsight_export(has_path ? name : copy->path(), name, report_share)));
+    read_at(copy->path());
   } else {
     note_unread(name, cut_short(copy->problem()), true);
   }
   return {};
 }
 
-// The source must outlive what is returned.
+// Returns a source that fails once the temporary files would pass their limit. `source` must outlive it.
 ByteSource Intake::within_room_for_copies(const ByteSource& source) {
   return [this, &source] {
     return source().and_then([&](std::string_view piece) -> Result<std::string_view> {
       if (piece.size() > room_for_copies_) {
-        return fail("it unpacks to more than is read here");
+        return fail("it unpacks to more than can be read here");
       }
       room_for_copies_ -= piece.size();
       return piece;
@@ -412,7 +447,7 @@ Status Intake::read_output(const std::string& name, const ByteSource& source, bo
   if (!piece) {
     input.notes.push_back(cut_short(piece.error().message));
   }
-  // A folder holds much that is not meant for us, but a file that was named is.
+  // An unknown file in a folder may have nothing to do with us. One that the user named should have been understood.
   const bool is_unknown = input.formats.empty() && (input.lines > 0 || !is_text);
   input.is_incomplete = input.is_incomplete || !piece || (is_unknown && was_named);
   return {};
@@ -423,17 +458,23 @@ Status Intake::open_log(const std::string& name, ContentKind kind, const ByteSou
                         std::shared_ptr<const Fd> file, bool has_path) {
   const bool is_recording = kind == ContentKind::recording;
   const bool needs_copy = !file || (is_recording && !has_path);
-  auto copy = needs_copy ? TemporaryFile::copy_of(within_room_for_copies(source), is_recording) : TemporaryFile();
+  const auto copy_if_needed = [&]() -> Result<TemporaryFile> {
+    if (needs_copy) {
+      return TemporaryFile::copy_of(within_room_for_copies(source), is_recording);
+    }
+    return TemporaryFile();
+  };
+  auto copy = copy_if_needed();
   if (!copy) {
     return fail(copy.error());
   }
   const std::string problem = copy->problem();
-  if (is_recording) {
-    // A shift moves its times only after they are read.
-    const SeriesInputs::Settings& span = series_.settings();
-    const bool may_skip = span.shifts.empty();
-    add_source(open_recording_source(name, std::move(*copy), may_skip ? span.since : std::nullopt,
-                                     may_skip ? span.until : std::nullopt));
+  const SeriesInputs::Settings& span = series_.settings();
+  if (is_recording && span.shifts.empty()) {
+    add_source(open_recording_source(name, std::move(*copy), span.since, span.until));
+  } else if (is_recording) {
+    // A shift moves the times only after they are read, so the reader must not skip any.
+    add_source(open_recording_source(name, std::move(*copy), std::nullopt, std::nullopt));
   } else {
     if (needs_copy) {
       file = std::make_shared<const Fd>(copy->release());
@@ -448,7 +489,8 @@ Status Intake::open_log(const std::string& name, ContentKind kind, const ByteSou
   return {};
 }
 
-// A paste may hold a log of readings between other commands' output, which doctor's parsers then get.
+// A paste may hold a log of readings between other commands' output. If a log had lines that its parser did not
+// understand, it is read a second time by the parsers of pasted output.
 Status Intake::finish_log(const Log& log) {
   // A long table with a few torn rows is not worth reading twice.
   constexpr size_t kLongLog = 20000;

@@ -16,28 +16,31 @@ namespace gpusleuth {
 inline constexpr std::string_view kBundleFacts = "facts.json";
 inline constexpr std::string_view kBundleCommands = "commands/";
 
-// The one way in for all that people save: output of commands, logs, tables, recordings and bundles, plain, gzipped or
-// in tar files. It knows each by its content. Facts are read at once, and readings over time when they are played.
-// What is damaged, or is not reached by the deadline, gets a note, and what came before it counts.
+// Reads every kind of input that people save: output of commands, logs, tables, traces, recordings and bundles, plain,
+// gzipped or in tar files. It recognises each by its content.
+// Use it in three steps: open() reads the facts and finds the readings over time, series().play() streams those
+// readings, and finish() returns everything else. diagnose_inputs() does the last two.
+// An input that is damaged, or not finished by the deadline, is not an error: it gets a note, and what was read of it
+// counts. It is not thread-safe.
 class Intake {
  public:
   // How far the reading of a file has come.
   struct Progress {
-    std::string_view name;
+    std::string_view name;        // valid only during the call
     size_t bytes = 0;             // so far, as they are stored; 0 if they are not counted
-    std::optional<double> share;  // absent for a pipe
+    std::optional<double> share;  // from 0 to 1; absent for a pipe
   };
 
   struct Settings {
     SeriesInputs::Settings series;  // its `since` holds for the events of logs too
     TimePoint deadline = TimePoint::max();
-    size_t most_copied_bytes = SIZE_MAX;               // in temporary files, all together
+    size_t most_copied_bytes = SIZE_MAX;               // the limit on all temporary files together
     std::function<void(const Progress&)> on_progress;  // may be empty
   };
 
-  // All but the readings over time.
+  // Everything but the readings over time.
   struct Contents {
-    std::vector<Input> inputs;
+    std::vector<Input> inputs;  // one for each file, with its format and notes
     std::vector<Facts> hosts;
     std::set<std::string> tested_hosts;  // where collective tests say they ran, which may be a container
     AgentReports agent_reports;
@@ -49,13 +52,14 @@ class Intake {
         on_progress_(std::move(settings.on_progress)),
         series_(std::move(settings.series)) {}
 
-  // Reads files, folders, and standard input for "-". It fails for a path that cannot be opened, or is beyond a limit.
+  // Reads files, folders, and standard input for "-". It fails if a path cannot be opened, or an input is beyond a
+  // limit.
   static Result<Intake> open(std::span<const std::string> paths, Settings settings);
 
-  // The same for a file that is open. `name` is what reports call it.
+  // Reads a file that is already open. `name` is what reports call it.
   Status add_file(const std::string& name, Fd file);
 
-  // For readings that come from a server.
+  // Adds readings that do not come from a file, such as those from Prometheus.
   void add_source(std::shared_ptr<SeriesSource> source);
 
   SeriesInputs& series() { return series_; }
@@ -63,16 +67,17 @@ class Intake {
   // The hosts that the facts have named so far.
   [[nodiscard]] std::set<std::string> named_hosts() const;
 
-  // Once, after series() has been played to its end: only then is it known what else a log holds.
+  // Call it once, after series() has been played to its end. Only then is it known which lines of a log were not
+  // readings, and may be other output.
   Result<Contents> finish();
 
  private:
   // A file that was opened, with all that is packed in it.
-  struct Reading {
+  struct OpenFile {
     std::shared_ptr<const Fd> file;  // null unless it can be read again
     bool has_path = false;           // under which it can be opened again
     bool was_named = false;          // by the user, and not found in a folder
-    bool wants_output = false;       // it is a log, of which the other lines are now to be read
+    bool wants_output = false;       // this is the second pass over a log, for its lines that are not readings
     size_t bytes_read = 0;
     size_t bytes_unpacked = 0;
 
@@ -81,18 +86,19 @@ class Intake {
 
   // A file with readings over time.
   struct Log {
-    size_t place = 0;  // among files_
+    size_t place = 0;  // its index in files_
     std::shared_ptr<SeriesSource> source;
     std::shared_ptr<const Fd> text;  // null for a recording
     bool is_mixed = false;
   };
 
+  // In these, `depth` counts the archives around a stream.
   Status read_path(const std::string& path, bool was_named);
   Status read_folder(const std::string& path);
-  Status read_file(const std::string& name, Fd file, Reading reading);
+  Status read_file(const std::string& name, Fd file, OpenFile opened);
   Status read_stream(const std::string& name, int depth, bool is_whole_file, const ByteSource& source,
-                     Reading& reading);
-  Status read_packed(const std::string& name, int depth, bool may_be_tar, const ByteSource& source, Reading& reading);
+                     OpenFile& opened);
+  Status read_packed(const std::string& name, int depth, bool may_be_tar, const ByteSource& source, OpenFile& opened);
   bool read_document(const std::string& name, ContentKind kind, const ByteSource& source, bool was_named);
   void read_bundle_facts(const std::string& name, const ByteSource& source);
   void read_torch_trace(const std::string& name, const ByteSource& source);
@@ -113,8 +119,8 @@ class Intake {
   double now_ = unix_seconds();
   std::vector<paste::ParsedFile> files_;
   std::vector<Log> logs_;
-  std::set<std::pair<dev_t, ino_t>> visited_;
-  std::string bundled_commands_;
+  std::set<std::pair<dev_t, ino_t>> visited_;  // folders, so that a loop of links ends
+  std::string bundled_commands_;               // the path of the latest bundle's folder of commands
 };
 
 }  // namespace gpusleuth

@@ -38,8 +38,11 @@ void JobProfiles::add_timeline(const CapturedTimeline& timeline) {
   if (!is_wanted(timeline.start_ms, timeline.end_ms)) {
     return;
   }
-  TorchTraceReader reader(timeline.id.number ? fmt::format("the timeline of rank {}", *timeline.id.number)
-                                             : "the timeline");
+  std::string source = "the timeline";
+  if (timeline.id.number) {
+    source += fmt::format(" of rank {}", *timeline.id.number);
+  }
+  TorchTraceReader reader(std::move(source));
   reader.feed(timeline.trace);
   // A profiler that could not start leaves a trace without events. The report then says that it cannot be judged.
   Profile profile = std::move(reader).finish().value_or(ParsedProfile{{.source = "the timeline"}}).profile;

@@ -5,22 +5,25 @@
 
 namespace gpusleuth {
 
-// Turns what `run` has sampled on one host into profiles, live and from a recording alike.
+// Turns what `run` has sampled on one host into profiles. A live job and a recording both go through it, so that they
+// give the same result.
 class JobProfiles {
  public:
   // Only what lies between the two Unix times counts.
   explicit JobProfiles(std::optional<double> since = {}, std::optional<double> until = {})
       : since_(since), until_(until) {}
 
-  // All records must come, in order. After one that is damaged, the rest are passed over.
+  // Give it all records, in order, since each builds on those before. After a damaged one, the rest are ignored.
   void add(const StackRecord& record);
 
+  // Whether the job's start, which the profile leaves out, is over.
   [[nodiscard]] bool is_past_warm_up() const { return sums_.is_past_warm_up(); }
 
-  // The sampled stacks, and each rank's latest timeline. `job` is for Profile::job.
+  // Returns one profile of the sampled stacks, if there are any, and each rank's latest timeline. `job` becomes
+  // Profile::job.
   [[nodiscard]] SharedList<Profile> profiles(const std::string& job = "") const;
 
-  // Why records were passed over; empty if none were.
+  // Why records were ignored, or "" if none were.
   [[nodiscard]] const std::string& problem() const { return problem_; }
 
  private:

@@ -59,7 +59,7 @@ class JobSource final : public SeriesSource {
 
   Result<Step> next(Point& point) override {
     Result<Step> step = history_->next(point);
-    while (step == Step::point && !observe(point)) {
+    while (step == Step::point && !belongs_to_job(point)) {
       step = history_->next(point);
     }
     return step;
@@ -80,8 +80,9 @@ class JobSource final : public SeriesSource {
   [[nodiscard]] double progress() const override { return history_->progress(); }
 
  private:
-  // Gives whether the point is the job's, or its host's while it runs. A requeued job runs more than once.
-  bool observe(const Point& point) {
+  // Whether the point is the job's, or its host's while the job runs. Call it for every point in order, since a
+  // requeued job runs more than once.
+  bool belongs_to_job(const Point& point) {
     constexpr double kLongestSilence = 60;
     if (point.entity->kind == EntityKind::host || point.entity->kind == EntityKind::disk) {
       return point.time - last_seen_ <= kLongestSilence && point.time <= extent_.last;

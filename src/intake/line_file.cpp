@@ -12,7 +12,9 @@ namespace gpusleuth {
 
 namespace {
 
-constexpr unsigned kPiece = 32 * 1024;
+// Both are small, because thousands of files may be read side by side.
+constexpr unsigned kPiece = 16 * 1024;
+constexpr unsigned kZlibBuffer = 4 * 1024;
 
 }  // namespace
 
@@ -21,14 +23,16 @@ LineFile::LineFile(const Fd& file) : file_(nullptr, gzclose) {
   file_.reset(gzdopen(fcntl(file.get(), F_DUPFD_CLOEXEC, 3), "rb"));
   if (!file_) {
     problem_ = "too many files are open";
+    return;
   }
+  gzbuffer(file_.get(), kZlibBuffer);
 }
 
 double LineFile::bytes_read() const { return static_cast<double>(gzoffset(file_.get())); }
 
 LineFile::LineFile(std::string_view text) : file_(nullptr, gzclose), text_(text) {}
 
-// False if that fails.
+// Returns false after an error. At the end of the input, the piece is empty.
 bool LineFile::read_piece() {
   if (!file_) {
     piece_ = text_.substr(0, kPiece);
@@ -51,14 +55,17 @@ bool LineFile::refill() {
   if (ended_ || !problem_.empty() || !read_piece()) {
     return false;
   }
-  plain_pieces_ = paste::is_plain(piece_) ? plain_pieces_ + 1 : 0;
+  ++plain_pieces_;
+  if (!paste::is_plain(piece_)) {
+    plain_pieces_ = 0;
+  }
   lines_.feed(piece_);
   ended_ = piece_.empty();
   if (ended_) {
     lines_.close();
   }
   if (!lines_.is_text()) {
-    problem_ = "it is not text; of packed files, only gzip is read";
+    problem_ = "it is not text; gzip is the only compression that is read";
   }
   return true;
 }
@@ -71,8 +78,10 @@ bool LineFile::next(std::string_view& line) {
       return false;
     }
     if (found) {
-      // The line may have begun in the piece before.
-      line = plain_pieces_ >= 2 && line.size() < kPiece ? line : paste::plain_text(line, plain_);
+      // Two pieces must be plain, since the line may have begun in the one before.
+      if (plain_pieces_ < 2 || line.size() >= kPiece) {
+        line = paste::plain_text(line, plain_);
+      }
       line = line.substr(0, line.find_last_not_of("\r ") + 1);
       if (line.find_first_not_of(" \t,;\"") != std::string_view::npos && !paste::is_fence(line)) {
         return true;

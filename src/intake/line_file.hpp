@@ -11,10 +11,12 @@ struct gzFile_s;  // NOLINT(readability-identifier-naming)
 
 namespace gpusleuth {
 
-// The lines of a text file that may be gzipped or UTF-16, without colours, fences and empty rows.
+// Reads the lines of a text file, which may be gzipped or UTF-16. It strips colours, and skips blank lines, empty rows
+// of a spreadsheet and Markdown's fences.
 class LineFile {
  public:
-  // It reads from the start of the file, which must be a regular one and outlast it.
+  // Reads from the start of `file`, which must be a regular file. It moves the file's offset, so only one LineFile may
+  // read a file at a time.
   explicit LineFile(const Fd& file);
 
   // For a text in memory, which must outlast it.
@@ -24,6 +26,8 @@ class LineFile {
   bool next(std::string_view& line);
 
   [[nodiscard]] size_t line_number() const { return lines_.line_number(); }
+
+  // As they are stored, so compressed for gzip. Only for a file.
   [[nodiscard]] double bytes_read() const;
 
   // Why it ended early; empty if it did not.
@@ -38,7 +42,7 @@ class LineFile {
   std::string piece_;
   LineSplitter lines_;
   std::string plain_;
-  size_t plain_pieces_ = 0;  // in a row, up to the present one
+  size_t plain_pieces_ = 0;  // how many pieces in a row, up to the present one, had nothing to strip
   bool ended_ = false;
   std::string problem_;
 };

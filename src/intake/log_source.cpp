@@ -1,9 +1,9 @@
 // A log or a table as a source of points.
 
 #include <sys/stat.h>
+#include <boost/unordered/unordered_flat_map.hpp>
 
 #include <deque>
-#include <unordered_map>
 
 #include "intake/line_file.hpp"
 #include "intake/series_source.hpp"
@@ -13,7 +13,8 @@ namespace {
 
 using namespace series;
 
-// It is streamed until that proves wrong, and then sorted in memory.
+// Streams the file on the assumption that it is in order of time. If that proves wrong it reports `disorder`, and after
+// rewind() it sorts all values in memory.
 class LogSource final : public SeriesSource {
  public:
   LogSource(std::string name, std::shared_ptr<const Fd> file, double size)
@@ -50,6 +51,7 @@ class LogSource final : public SeriesSource {
       if (!*more) {
         ready_count_ = points_.size();
         if (points_.empty()) {
+          release_buffers();
           return Step::end;
         }
       }
@@ -70,28 +72,38 @@ class LogSource final : public SeriesSource {
                       conflicts_));
     }
     input.is_incomplete = conflicts_ > 0;
-    if (lines_ && !lines_->problem().empty()) {
+    if (!problem_.empty()) {
       input.is_incomplete = true;
-      input.notes.push_back("it was not read to its end: " + lines_->problem());
+      input.notes.push_back("it was not read to its end: " + problem_);
     }
     return input;
   }
 
-  [[nodiscard]] TimeBase time_base() const override { return parser_ ? parser_->time_base() : TimeBase::none; }
-  [[nodiscard]] double progress() const override {
-    if (in_order_) {
-      return lines_->bytes_read() / size_;
+  [[nodiscard]] TimeBase time_base() const override {
+    if (!parser_) {
+      return TimeBase::none;
     }
-    return static_cast<double>(next_sorted_) / static_cast<double>(sorted_.size());
+    return parser_->time_base();
+  }
+  [[nodiscard]] double progress() const override {
+    if (!in_order_) {
+      return static_cast<double>(next_sorted_) / static_cast<double>(sorted_.size());
+    }
+    if (!lines_) {
+      return 1;
+    }
+    return lines_->bytes_read() / size_;
   }
 
  private:
+  // One reading of a file that has to be sorted. It is far smaller than a Point.
   struct Value {
     double time;
     double value;
     uint32_t entity;
     Signal signal;
   };
+  // An entity's latest point.
   struct Seen {
     double time = -1;
     size_t place = 0;  // among the points of its instant
@@ -101,10 +113,14 @@ class LogSource final : public SeriesSource {
     size_t looked_at = 0;
     lines_ = std::make_unique<LineFile>(*file_);
     parser_ = choose_parser([&](std::string_view& line) { return lines_->next(line) && ++looked_at > 0; });
-    input_ = {.path = name_, .lines = parser_ ? 0 : looked_at};
+    input_ = {.path = name_};
+    problem_.clear();
     if (parser_) {
       input_.formats.emplace_back(parser_->format());
       lines_ = std::make_unique<LineFile>(*file_);
+    } else {
+      input_.lines = looked_at;
+      problem_ = lines_->problem();
     }
     ended_ = !parser_;
     points_.clear();
@@ -128,21 +144,24 @@ class LogSource final : public SeriesSource {
       return true;
     }
     if (!std::exchange(ended_, true)) {
+      problem_ = lines_->problem();
       parser_->finish(parsed_);
       input_.formats = {std::string(parser_->format())};
     }
     return false;
   }
 
-  // Holds the points of one instant, so that an entity's values become one point. False if time goes back.
+  // Adds a parsed point to those of the latest instant, and merges it with one of the same entity. A new instant makes
+  // the earlier points ready to be given. Returns false if the time has gone back.
   bool join(Point& point) {
     // The rows of one sample may be stamped a moment apart, in any order.
     constexpr double kJitter = 0.5;
     if (points_.size() > ready_count_ && point.time != points_.back().time) {
       ready_count_ = points_.size();
-      // Each new job makes new entities. One that was last seen before the jitter can show no disorder of its own.
+      // Each new job makes new entities, so old ones are forgotten. That is safe, since a point older than the jitter
+      // counts as disorder whatever its entity.
       if (constexpr size_t kFew = 4096; seen_.size() > kFew + (2 * recently_seen_)) {
-        std::erase_if(seen_, [&](const auto& entry) { return entry.second.time < latest_ - kJitter; });
+        boost::unordered::erase_if(seen_, [&](const auto& entry) { return entry.second.time < latest_ - kJitter; });
         recently_seen_ = seen_.size();
       }
     }
@@ -163,6 +182,13 @@ class LogSource final : public SeriesSource {
     latest_ = std::max(latest_, point.time);
     points_.push_back(std::move(point));
     return true;
+  }
+
+  // The analysis needs most memory when it concludes, which is after all files have been read.
+  void release_buffers() {
+    lines_.reset();
+    parsed_ = std::vector<Point>();
+    seen_ = decltype(seen_)();
   }
 
   void drop_given_points() {
@@ -194,7 +220,9 @@ class LogSource final : public SeriesSource {
         if (const Entity& e = *point.entity; std::exchange(last, point.entity) != point.entity) {
           number = numbers.try_emplace({e.kind, e.host, e.name, e.model, e.workload, e.traits}, entities_.size())
                        .first->second;
-          entities_.insert(entities_.end(), number == entities_.size() ? 1 : 0, point.entity);
+          if (number == entities_.size()) {
+            entities_.push_back(point.entity);
+          }
         }
         keep_values(point, number);
       }
@@ -229,15 +257,16 @@ class LogSource final : public SeriesSource {
   std::unique_ptr<LineFile> lines_;
   std::unique_ptr<LogParser> parser_;
   Input input_;
+  std::string problem_;  // why the file ended early
   bool ended_ = false;
   std::vector<Point> parsed_;
 
-  size_t conflicts_ = 0;
+  size_t conflicts_ = 0;  // values that differ from another of the same entity and time
   bool in_order_ = true;
   std::vector<Point> points_;  // those that are ready to be given, and then those of the latest instant
   size_t ready_count_ = 0;
   size_t next_ready_ = 0;
-  std::unordered_map<const Entity*, Seen> seen_;
+  boost::unordered_flat_map<const Entity*, Seen> seen_;  // flat, since a fleet's table looks one up for every row
   size_t recently_seen_ = 0;
   double latest_ = -1;
 

@@ -16,11 +16,13 @@ class RecordingSource final : public SeriesSource {
       : name_(std::move(name)), copy_(std::move(copy)), since_(since), until_(until) {}
 
   Status rewind() override {
-    return RecordingReader::open(copy_.path().empty() ? name_ : copy_.path(), since_, until_)
-        .map([&](RecordingReader reader) { reader_ = std::make_unique<RecordingReader>(std::move(reader)); });
+    const std::string& path = copy_.path().empty() ? name_ : copy_.path();
+    return RecordingReader::open(path, since_, until_).map([&](RecordingReader reader) {
+      reader_ = std::make_unique<RecordingReader>(std::move(reader));
+    });
   }
 
-  // What lies around a damaged part is still worth judging.
+  // Skips damaged chunks with a note, since what lies around them is still worth judging.
   Result<Step> next(Point& point) override {
     constexpr int kMostInARow = 1000;
     Result<bool> more = reader_->next(point);
@@ -62,7 +64,12 @@ class RecordingSource final : public SeriesSource {
     if (!last_entity_ && marks.empty()) {
       return {};
     }
-    const std::string host = last_entity_ ? last_entity_->host : marks.back().finding.host;
+    std::string host;
+    if (last_entity_) {
+      host = last_entity_->host;
+    } else {
+      host = marks.back().finding.host;
+    }
     return {{host, {findings_of(marks), parse_number<double>(since->second).value_or(0)}}};
   }
 
@@ -82,12 +89,14 @@ class RecordingSource final : public SeriesSource {
     }
     JobProfiles& profiles = profiles_.emplace(since_, until_);
     const Status read = reader_->read_stacks([&](const StackRecord& record) { profiles.add(record); });
-    if (!read || !profiles.problem().empty()) {
-      problem_.push_back("the later stacks could not be read: " + (read ? profiles.problem() : read.error().message));
+    if (!read) {
+      problem_.push_back("the later stacks could not be read: " + read.error().message);
+    } else if (!profiles.problem().empty()) {
+      problem_.push_back("the later stacks could not be read: " + profiles.problem());
     }
   }
 
-  // Format 1 has a job's exit status in a note alone.
+  // Format 1 keeps a job's exit status only in a note, so this makes a last point of it.
   Step end_job(Point& point) {
     const auto note = reader_->notes().find("exit_status");
     if (!unended_job_ || until_ || note == reader_->notes().end()) {

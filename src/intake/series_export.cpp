@@ -17,12 +17,24 @@ std::string header_of(const ExportColumns& columns) {
   for (const std::string& key : columns.traits) {
     header += "," + csv_cell(series::heading_of_trait(key));
   }
-  return header + (columns.time_base.empty() ? "\n" : ",time_base\n");
+  if (!columns.time_base.empty()) {
+    header += ",time_base";
+  }
+  return header + "\n";
 }
 
-class Rows {
+using OutputFile = std::unique_ptr<FILE, int (*)(FILE*)>;
+
+OutputFile open_output(const std::string& path) {
+  if (path == "-") {
+    return {stdout, std::fflush};
+  }
+  return {std::fopen(path.c_str(), "wxe"), std::fclose};
+}
+
+class RowFormatter {
  public:
-  explicit Rows(const ExportColumns& columns) : columns_(columns) {}
+  explicit RowFormatter(const ExportColumns& columns) : columns_(columns) {}
 
   // The row lasts until the next call.
   const std::string& of(const Point& point) {
@@ -32,8 +44,12 @@ class Rows {
     const Entity& entity = *point.entity;
     row_ = time_text_;
     add_text(entity.host);
-    add_text(entity.kind == EntityKind::gpu ? entity.name : std::string_view());
-    add_text(entity.kind == EntityKind::disk ? entity.name : std::string_view());
+    for (const EntityKind column : {EntityKind::gpu, EntityKind::disk}) {
+      row_ += ',';
+      if (entity.kind == column) {
+        append_csv_cell(row_, entity.name);
+      }
+    }
     add_text(entity.model);
     add_text(entity.workload);
     for (const Signal signal : columns_.signals) {
@@ -52,7 +68,10 @@ class Rows {
   }
 
  private:
-  void add_text(std::string_view text) { row_.append(",").append(csv_cell(text)); }
+  void add_text(std::string_view text) {
+    row_ += ',';
+    append_csv_cell(row_, text);
+  }
 
   const ExportColumns& columns_;
   double time_ = kUnknown;
@@ -87,13 +106,12 @@ Result<ExportColumns> find_export_columns(SeriesInputs& inputs) {
 }
 
 Status export_table(SeriesInputs& inputs, const ExportColumns& columns, const std::string& path) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(path == "-" ? stdout : std::fopen(path.c_str(), "wxe"),
-                                                   path == "-" ? std::fflush : std::fclose);
+  const OutputFile file = open_output(path);
   if (!file) {
     return fail_system(path, errno);
   }
   const auto write = [&](const std::string& line) { (void)std::fputs(line.c_str(), file.get()); };
-  Rows rows(columns);
+  RowFormatter rows(columns);
   const Status status =
       inputs.play([&] { write(header_of(columns)); }, [&](const Point& point) { write(rows.of(point)); });
   if ((std::fflush(file.get()) == 0 && std::ferror(file.get()) == 0) || errno == EPIPE) {

@@ -13,11 +13,11 @@ struct ExportColumns {
   std::string_view time_base;  // empty for real times
 };
 
-// It plays the inputs to their end, so their notes are complete after it.
+// Plays the inputs to their end, to see which signals and traits occur. Their notes are complete afterwards.
 Result<ExportColumns> find_export_columns(SeriesInputs& inputs);
 
-// As a table with a column for each signal and each trait that occurs, which reads back to the same points.
-// "-" is standard output.
+// Plays the inputs again and writes them as a CSV, which reads back to the same points. `path` must not exist yet, and
+// "-" means standard output.
 Status export_table(SeriesInputs& inputs, const ExportColumns& columns, const std::string& path);
 
 }  // namespace gpusleuth

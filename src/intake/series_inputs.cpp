@@ -74,11 +74,12 @@ Result<bool> SeriesInputs::start() {
       return started;
     }
     in_order = in_order && *started;
+    member.is_dated = member.source->time_base() == TimeBase::absolute;
     member.opening = member.head;
     if (member.has_head && !member.head.entity->host.empty()) {
       hosts.insert(member.head.entity->host);
     }
-    if (member.has_head && member.source->time_base() == TimeBase::absolute) {
+    if (member.has_head && member.is_dated) {
       earliest = std::fmin(earliest, member.head.time);
     }
   }
@@ -86,9 +87,12 @@ Result<bool> SeriesInputs::start() {
   if (hosts.empty()) {
     hosts.insert(default_host_);
   }
-  sole_host_ = hosts.size() == 1 ? *hosts.begin() : "";
+  sole_host_.clear();
+  if (hosts.size() == 1) {
+    sole_host_ = *hosts.begin();
+  }
   for (Member& member : members_) {
-    if (member.has_head && member.source->time_base() != TimeBase::absolute) {
+    if (member.has_head && !member.is_dated) {
       const double step = std::fmax(earliest, 0) + member.shift - member.head.time;
       member.offset += step;
       member.head.time += step;
@@ -97,7 +101,8 @@ Result<bool> SeriesInputs::start() {
   return in_order;
 }
 
-// A host's track follows one job's steps and end. So each of several recordings of jobs is a host, as "n1 (job.db)".
+// The analysis follows only one job's steps and exit status for each host. So where one host has several recordings of
+// jobs, each gets a host name of its own, such as "n1 (job.db)".
 void SeriesInputs::keep_jobs_apart() {
   const auto file_of = [](const Member* member) { return member->path.substr(member->path.rfind('/') + 1); };
   std::map<std::string, std::vector<Member*>> by_host;
@@ -113,25 +118,30 @@ void SeriesInputs::keep_jobs_apart() {
       continue;
     }
     for (Member* job : jobs) {
-      job->own_host = fmt::format("{} ({})", host, files.count(file_of(job)) == 1 ? file_of(job) : job->path);
+      std::string label = file_of(job);
+      if (files.count(label) > 1) {
+        label = job->path;
+      }
+      job->own_host = fmt::format("{} ({})", host, label);
     }
   }
 }
 
-// Else a folder of files that each need sorting would begin again for every one. It gives false, as disorder does.
-Result<bool> SeriesInputs::find_other_disorder() {
+// After one source has shown disorder, reads the others to their end to find theirs too. Otherwise a folder of unsorted
+// files would start over once for each file.
+Status SeriesInputs::find_other_disorder() {
   for (Member& member : members_) {
     while (member.has_head) {
-      if (auto advanced = advance(member); !advanced) {
-        return advanced;
+      if (const Result<bool> advanced = advance(member); !advanced) {
+        return fail(advanced.error());
       }
     }
   }
-  return false;
+  return {};
 }
 
 // A log that names no host is of the one that the others name.
-void SeriesInputs::complete(Member& member) {
+void SeriesInputs::fill_in_host_and_job(Member& member) {
   const Entity& entity = *member.head.entity;
   const std::string& usual_host = member.host.empty() ? sole_host_ : member.host;
   const std::string& host = member.own_host.empty() ? usual_host : member.own_host;
@@ -166,9 +176,8 @@ Result<bool> SeriesInputs::merge(const PointSink& sink) {
     const double time = member.head.time;
     member.first = std::fmin(member.first, time);
     member.last = std::fmax(member.last, time);
-    if (member.source->time_base() != TimeBase::absolute ||
-        (time >= settings_.since.value_or(time) && time <= settings_.until.value_or(time))) {
-      complete(member);
+    if (!member.is_dated || (time >= settings_.since.value_or(time) && time <= settings_.until.value_or(time))) {
+      fill_in_host_and_job(member);
       sink(member.head);
     }
     if (auto advanced = advance(member); !advanced || !*advanced) {
@@ -183,14 +192,22 @@ Result<bool> SeriesInputs::merge(const PointSink& sink) {
 }
 
 Status SeriesInputs::play(const std::function<void()>& on_start, const PointSink& sink) {
-  Result<bool> done = false;
-  while (done && !*done) {
-    done = start().and_then([&](bool in_order) { return in_order ? (on_start(), merge(sink)) : Result<bool>(false); });
-    if (done && !*done) {
-      done = find_other_disorder();
+  while (true) {
+    Result<bool> in_order = start();
+    if (in_order.value_or(false)) {
+      on_start();
+      in_order = merge(sink);
+    }
+    if (!in_order) {
+      return fail(in_order.error());
+    }
+    if (*in_order) {
+      return {};
+    }
+    if (Status searched = find_other_disorder(); !searched) {
+      return searched;
     }
   }
-  return done.map([](bool /*done*/) {});
 }
 
 bool SeriesInputs::is_dated() const {
@@ -217,7 +234,7 @@ std::map<std::string, std::string> SeriesInputs::notes_by_host(const std::string
   for (const Member& member : members_) {
     const std::map<std::string, std::string> notes = member.source->recorded_notes();
     if (const auto note = notes.find(key); note != notes.end() && member.opening.entity) {
-      found[member.own_host.empty() ? member.opening.entity->host : member.own_host] = note->second;
+      found[member.recorded_host()] = note->second;
     }
   }
   return found;
@@ -230,11 +247,12 @@ std::map<std::string, SharedList<Profile>> SeriesInputs::profiles_by_host() cons
     if (!member.opening.entity) {
       continue;
     }
-    const bool shares_host = !member.own_host.empty();
-    SharedList<Profile> profiles =
-        member.source->recorded_profiles(shares_host ? member.own_host : member.source->recorded_notes()["command"]);
-    if (!profiles.empty()) {
-      found[shares_host ? member.own_host : member.opening.entity->host] = std::move(profiles);
+    std::string job = member.own_host;
+    if (job.empty()) {
+      job = member.source->recorded_notes()["command"];
+    }
+    if (SharedList<Profile> profiles = member.source->recorded_profiles(job); !profiles.empty()) {
+      found[member.recorded_host()] = std::move(profiles);
     }
   }
   return found;
@@ -243,17 +261,20 @@ std::map<std::string, SharedList<Profile>> SeriesInputs::profiles_by_host() cons
 std::vector<std::string> SeriesInputs::notes() const {
   std::vector<const Member*> timed;
   for (const Member& member : members_) {
-    timed.insert(timed.end(), is_known(member.first) && member.source->time_base() != TimeBase::none ? 1 : 0, &member);
+    if (is_known(member.first) && member.source->time_base() != TimeBase::none) {
+      timed.push_back(&member);
+    }
   }
   std::vector<std::string> notes;
   for (const Member* member : timed) {
     const TimeBase base = member->source->time_base();
-    if (base != TimeBase::absolute && (base == TimeBase::counted || timed.size() > 1)) {
-      notes.push_back(fmt::format("{} has no {}{}", member->path,
-                                  base == TimeBase::counted
-                                      ? "times, so its samples are taken as a second apart, and no cost is given"
-                                      : "date",
-                                  timed.size() > 1 ? "; it is taken to begin with the others" : ""));
+    if (base == TimeBase::counted) {
+      notes.push_back(member->path + " has no times, so its samples are taken as a second apart, and no cost is given");
+      if (timed.size() > 1) {
+        notes.back() += "; it is taken to begin with the others";
+      }
+    } else if (base != TimeBase::absolute && timed.size() > 1) {
+      notes.push_back(member->path + " has no date; it is taken to begin with the others");
     }
   }
   const auto is_outside_span = [&](const Member* member) {
@@ -269,7 +290,19 @@ std::vector<std::string> SeriesInputs::notes() const {
   return notes;
 }
 
-// One tool's files may simply follow each other.
+std::string SeriesInputs::describe_gap(const Member& member, const Member& other) {
+  std::string note =
+      fmt::format("{} ({} to {}) does not overlap {} ({} to {}), so neither explains the other", member.path,
+                  rfc3339(member.first), rfc3339(member.last), other.path, rfc3339(other.first), rfc3339(other.last));
+  const double hours = (other.first - member.first) / 3600;
+  if (std::abs(hours) >= 0.5 && std::abs(hours) < 15) {
+    note += fmt::format("; if their zones differ, pass --shift {}={:+g}h", member.path,
+                        std::round((hours + (member.shift / 3600)) * 2) / 2);
+  }
+  return note;
+}
+
+// Notes each file that overlaps no file of another tool. Files of the same tool may simply follow each other.
 void SeriesInputs::note_gaps(const std::vector<const Member*>& timed, std::vector<std::string>& notes) {
   constexpr size_t kMostNotes = 8;
   std::map<std::vector<std::string>, std::vector<const Member*>> by_tool;
@@ -292,18 +325,12 @@ void SeriesInputs::note_gaps(const std::vector<const Member*>& timed, std::vecto
     if (other == member || overlaps || ++added > kMostNotes) {
       continue;
     }
-    const double hours = (other->first - member->first) / 3600;
-    notes.push_back(fmt::format("{} ({} to {}) does not overlap {} ({} to {}), so neither explains the other{}",
-                                member->path, rfc3339(member->first), rfc3339(member->last), other->path,
-                                rfc3339(other->first), rfc3339(other->last),
-                                std::abs(hours) >= 0.5 && std::abs(hours) < 15
-                                    ? fmt::format("; if their zones differ, pass --shift {}={:+g}h", member->path,
-                                                  std::round((hours + (member->shift / 3600)) * 2) / 2)
-                                    : ""));
+    notes.push_back(describe_gap(*member, *other));
   }
 }
 
-// Logs of several hosts that name none would pass for one host's without a word.
+// Warns of logs that name no host and cover the same device and time. They may be of several hosts, and would otherwise
+// pass silently for one host's.
 void SeriesInputs::note_clash(std::vector<const Member*> timed, std::vector<std::string>& notes) {
   std::erase_if(timed, [](const Member* member) { return !member->opening.entity->host.empty(); });
   const auto device = [](const Member* member) {

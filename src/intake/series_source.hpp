@@ -10,32 +10,40 @@
 
 namespace gpusleuth {
 
-// One input's points, in order of time.
+// One input's points, in order of time: a log, a recording or a query to Prometheus. SeriesInputs merges several. It is
+// not thread-safe.
 class SeriesSource {
  public:
   enum class Step : uint8_t {
-    point,
-    end,
+    point,     // next() has filled in a point
+    end,       // there are no more
     disorder,  // the file is not in order after all; it will be, after rewind()
   };
 
   virtual ~SeriesSource() = default;
 
-  // Before the first next(), and to read it all again.
+  // Call it before the first next(), and whenever the points are to be read again.
   virtual Status rewind() = 0;
+
+  // It fails if the input is beyond a limit. Damage is not a failure, and shows in the notes of input().
   virtual Result<Step> next(Point& point) = 0;
 
-  // Its path is there at once. The rest is complete once the last point has been read, as are the agents' reports.
+  // What the report says of this input. The path is known at once, and the rest once the last point has been read.
   [[nodiscard]] virtual Input input() const = 0;
+
+  // The findings of the agents that made the readings, once the last point has been read.
   [[nodiscard]] virtual AgentReports agent_reports() const { return {}; }
 
+  // Valid after rewind().
   [[nodiscard]] virtual series::TimeBase time_base() const { return series::TimeBase::absolute; }
+
+  // What Recorder::note() stored. Valid after rewind().
   [[nodiscard]] virtual std::map<std::string, std::string> recorded_notes() const { return {}; }
 
   // The stacks and timelines that `run` has recorded, once the last point has been read. `job` is for Profile::job.
   [[nodiscard]] virtual SharedList<Profile> recorded_profiles(const std::string& /*job*/) const { return {}; }
 
-  // From 0 to 1.
+  // The share of the input that has been read, from 0 to 1.
   [[nodiscard]] virtual double progress() const = 0;
 };
 

@@ -9,7 +9,10 @@ namespace gpusleuth {
 
 Result<TemporaryFile> TemporaryFile::copy_of(const ByteSource& source, bool needs_name) {
   const char* folder = std::getenv("TMPDIR");
-  std::string path = fmt::format("{}/gpusleuth-XXXXXX", folder != nullptr && *folder != '\0' ? folder : "/tmp");
+  if (folder == nullptr || *folder == '\0') {
+    folder = "/tmp";
+  }
+  std::string path = fmt::format("{}/gpusleuth-XXXXXX", folder);
   TemporaryFile copy;
   copy.file_ = Fd(mkostemp(path.data(), O_CLOEXEC));
   if (!copy.file_) {
@@ -22,7 +25,7 @@ Result<TemporaryFile> TemporaryFile::copy_of(const ByteSource& source, bool need
   }
   auto piece = source();
   for (; piece && !piece->empty(); piece = source()) {
-    errno = ENOSPC;
+    errno = ENOSPC;  // a short write sets none
     if (write(copy.file_.get(), piece->data(), piece->size()) != std::ssize(*piece)) {
       return fail_system("keeping a copy of the input in " + path, errno);
     }

@@ -7,10 +7,12 @@
 
 namespace gpusleuth {
 
-// A copy of what cannot be read twice, such as a pipe or an archive's member, under TMPDIR. It is removed with this.
+// A copy, under TMPDIR, of an input that cannot be read twice, such as a pipe or an archive's member. The destructor
+// removes it.
 class TemporaryFile {
  public:
-  // Where the source fails, what came before is kept, and problem() says why. Only a file that `needs_name` keeps one.
+  // Copies all of `source`. If the source fails, what came before is kept and problem() says why; only a failure to
+  // write is an error. Without `needs_name` the file is unlinked at once, and path() is empty.
   static Result<TemporaryFile> copy_of(const ByteSource& source, bool needs_name);
 
   TemporaryFile() = default;
@@ -20,6 +22,8 @@ class TemporaryFile {
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const std::string& problem() const { return problem_; }
+
+  // Hands over the open file.
   Fd release() { return std::move(file_); }
 
  private:

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/strings/utf8.hpp"
+#include "base/strings/unicode.hpp"
 
 namespace gpusleuth::stacks {
 namespace {

@@ -13,10 +13,13 @@ using Handle = std::unique_ptr<archive, int (*)(archive*)>;
 
 Failure fail_with(const Handle& handle) {
   const char* message = archive_error_string(handle.get());
-  return fail("{}", message != nullptr ? message : "it is cut short");
+  if (message == nullptr) {
+    return fail("it is cut short");
+  }
+  return fail("{}", message);
 }
 
-la_ssize_t pull(archive* handle, void* source, const void** buffer) {
+la_ssize_t read_from_source(archive* handle, void* source, const void** buffer) {
   const auto piece = (*static_cast<ByteSource*>(source))();
   if (!piece) {
     archive_set_error(handle, EIO, "%s", piece.error().message.c_str());
@@ -26,7 +29,7 @@ la_ssize_t pull(archive* handle, void* source, const void** buffer) {
   return static_cast<la_ssize_t>(piece->size());
 }
 
-la_ssize_t push(archive* /*handle*/, void* out, const void* buffer, size_t size) {
+la_ssize_t append_to_string(archive* /*handle*/, void* out, const void* buffer, size_t size) {
   static_cast<std::string*>(out)->append(static_cast<const char*>(buffer), size);
   return static_cast<la_ssize_t>(size);
 }
@@ -48,7 +51,7 @@ Status unpack(const ByteSource& packed, const std::function<Status(std::string_v
   archive_read_support_format_raw(handle.get());
   archive_read_support_format_empty(handle.get());
   ByteSource source = packed;
-  if (archive_read_open(handle.get(), &source, nullptr, pull, nullptr) != ARCHIVE_OK) {
+  if (archive_read_open(handle.get(), &source, nullptr, read_from_source, nullptr) != ARCHIVE_OK) {
     return fail_with(handle);
   }
   // By blocks, so that the holes of a sparse file cost nothing.
@@ -71,10 +74,12 @@ Status unpack(const ByteSource& packed, const std::function<Status(std::string_v
       return fail_with(handle);
     }
     const char* name = archive_entry_pathname(entry);
-    const bool named = archive_format(handle.get()) != ARCHIVE_FORMAT_RAW && name != nullptr;
+    if (name == nullptr || archive_format(handle.get()) == ARCHIVE_FORMAT_RAW) {
+      name = "";
+    }
     if (archive_entry_filetype(entry) == AE_IFREG) {
-      if (Status taken = on_file(named ? name : "", content); !taken) {
-        return taken;
+      if (Status handled = on_file(name, content); !handled) {
+        return handled;
       }
     }
   }
@@ -87,7 +92,7 @@ Result<std::string> pack(const std::vector<PackedFile>& files, double time) {
   archive_write_add_filter_gzip(handle.get());
   archive_write_set_format_ustar(handle.get());
   archive_write_set_bytes_in_last_block(handle.get(), 1);
-  if (archive_write_open(handle.get(), &out, nullptr, push, nullptr) != ARCHIVE_OK) {
+  if (archive_write_open(handle.get(), &out, nullptr, append_to_string, nullptr) != ARCHIVE_OK) {
     return fail_with(handle);
   }
   for (const PackedFile& file : files) {

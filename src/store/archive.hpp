@@ -9,14 +9,15 @@
 
 namespace gpusleuth {
 
-// Gives the next piece, which lasts until the next call, and an empty one at the end.
+// A stream of bytes. Each call returns the next piece, which is valid until the next call. An empty piece is the end.
 using ByteSource = std::function<Result<std::string_view>()>;
 
 // Whether data that starts so is gzip or tar.
 bool is_packed(std::string_view start);
 
-// Hands over each file as a stream; nothing is written to disk. What gzip alone holds has an empty name.
-// Without `may_be_tar`, leading NULs are not taken for the end of an empty tar.
+// Calls `on_file` with a stream for each regular file in gzip or tar data; nothing is written to disk. The content of a
+// plain gzip file has an empty name. It stops at damage, or at the first failure of `on_file`, and returns that error.
+// Pass false for `may_be_tar` if the content starts with NULs, which libarchive would take for an empty tar.
 Status unpack(const ByteSource& packed, const std::function<Status(std::string_view name, const ByteSource&)>& on_file,
               bool may_be_tar = true);
 
@@ -25,7 +26,7 @@ struct PackedFile {
   std::string content;
 };
 
-// As a tar.gz that names no owner.
+// Returns a tar.gz of the files, which names no owner. `time` is their modification time, in Unix seconds.
 Result<std::string> pack(const std::vector<PackedFile>& files, double time);
 
 }  // namespace gpusleuth

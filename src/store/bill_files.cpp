@@ -18,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Blanks after the text: room for some 50 to 100 more rows.
+// Each file is padded with this many blanks, so that some 50 to 100 more rows fit even on a full disk.
 constexpr size_t kReserve = 16384;
 constexpr std::string_view kEnding = ".json";
 constexpr std::string_view kDamaged = ".damaged-";
@@ -63,16 +63,18 @@ Status overwrite(const std::string& path, std::string text) {
 }
 
 Result<MonthBill> read_month(const std::string& path, Month month) {
-  return read_file(path, kLargestBill).and_then([&](const std::string& text) -> Result<MonthBill> {
-    auto bill = read_bill(text);
-    if (!bill) {
-      return fail(Error{fmt::format("{}: {}", path, bill.error().message), bill.error().code});
-    }
-    if (!bill->months.contains(month)) {
-      return fail(Error{fmt::format("{}: it holds another month", path), EBADMSG});
-    }
-    return std::move(bill->months.at(month));
-  });
+  const Result<std::string> text = read_file(path, kLargestBill);
+  if (!text) {
+    return fail(text.error());
+  }
+  auto bill = read_bill(*text);
+  if (!bill) {
+    return fail_at(path, bill.error());
+  }
+  if (!bill->months.contains(month)) {
+    return fail_at(path, Error{"it holds another month", EBADMSG});
+  }
+  return std::move(bill->months.at(month));
 }
 
 MonthBill new_month() {
@@ -88,7 +90,7 @@ Status BillFiles::lock() {
   if (lock_) {
     return {};
   }
-  std::error_code ignored;  // opening the file tells of it
+  std::error_code ignored;  // opening the file below reports any failure
   fs::create_directories(fs::path(stem_).parent_path(), ignored);
   const std::string path = stem_ + ".lock";
   Fd file = open_to_write(path);
@@ -114,18 +116,19 @@ Result<MonthBill> BillFiles::load(Month month) const {
   }
   auto before = read_month(spare(), month);
   // Only a file whose sums are lost keeps the name that read_all() reports.
+  const std::string_view suffix = before ? ".replaced-" : kDamaged;
   std::string aside;
   for (int number = 1; aside.empty() || Folder(aside).exists(); ++number) {
-    aside = fmt::format("{}{}{}", path, before ? ".replaced-" : kDamaged, number);
+    aside = fmt::format("{}{}{}", path, suffix, number);
   }
   if (std::rename(path.c_str(), aside.c_str()) != 0 || (before && std::rename(spare().c_str(), path.c_str()) != 0)) {
     return fail_system(path, errno);
   }
-  log::warning("{}. It is now {}, and the month {}", bill.error().message, aside,
-               before ? "goes on from the save before it" : "begins anew");
   if (before) {
+    log::warning("{}. It is now {}, and the month goes on from the save before it", bill.error().message, aside);
     return std::move(*before);
   }
+  log::warning("{}. It is now {}, and the month begins anew", bill.error().message, aside);
   return new_month();
 }
 

@@ -1,12 +1,12 @@
 #pragma once
 
-// A node's bill on disk: a file for each month. docs/cost.md has the format. Any of this may wait for a disk.
-
 #include "base/system/fd.hpp"
 #include "model/billing/monthly_bill.hpp"
 
 namespace gpusleuth {
 
+// A node's bill on disk, as one file for each month. docs/cost.md has the format. Every method may block on the disk.
+// One thread writes, with lock(), load() and save(), and any thread may call read_all().
 class BillFiles {
  public:
   // `stem` is a path such as /var/lib/gpusleuth/bill-n1, to which "-2027-01.json" is added.
@@ -15,15 +15,15 @@ class BillFiles {
   // Makes this process the only writer, until it ends. Fails with the code EWOULDBLOCK while another is.
   Status lock();
 
-  // For the writer: what the month has so far, which is nothing but a new id if it has no file. A damaged file is
-  // renamed, and the save before it takes its place. A file of a newer version is an error, and stays as it is.
+  // Returns what is stored of the month, or an empty bill with a new id if it has no file. A damaged file is renamed,
+  // and the save before it takes its place. A file of a newer version is an error, and stays as it is.
   [[nodiscard]] Result<MonthBill> load(Month month) const;
 
   // Replaces the month's file in one step, and returns once it is on the disk. It writes into room that earlier saves
   // have taken, so it goes on working on a full disk.
   [[nodiscard]] Status save(Month month, const MonthBill& bill) const;
 
-  // All months, for any thread. What cannot be read is listed as missing.
+  // Returns all stored months but those in `except`. What cannot be read is listed in the result's `missing`.
   [[nodiscard]] MonthlyBill read_all(const std::set<Month>& except) const;
 
  private:

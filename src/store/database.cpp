@@ -18,8 +18,10 @@ struct Binder {
 
   int operator()(int64_t number) const { return sqlite3_bind_int64(statement, index, number); }
   int operator()(std::string_view text) const {
-    return sqlite3_bind_text64(statement, index, text.empty() ? "" : text.data(), text.size(), SQLITE_STATIC,
-                               SQLITE_UTF8);
+    if (text.empty()) {
+      text = "";  // a null pointer would bind NULL
+    }
+    return sqlite3_bind_text64(statement, index, text.data(), text.size(), SQLITE_STATIC, SQLITE_UTF8);
   }
   int operator()(Database::Blob blob) const {
     return sqlite3_bind_blob64(statement, index, blob.bytes.data(), blob.bytes.size(), SQLITE_STATIC);
@@ -39,9 +41,11 @@ std::string_view Database::Row::bytes(int column) const {
   return {data, static_cast<size_t>(sqlite3_column_bytes(statement, column))};
 }
 
-void Database::Close::operator()(sqlite3* connection) const { sqlite3_close(connection); }
+void Database::Close::operator()(sqlite3* connection) const { sqlite3_close_v2(connection); }
 
-Result<Database> Database::open(const std::string& path, Duration patience) {
+void Database::Close::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
+
+Result<Database> Database::open(const std::string& path, Duration lock_timeout) {
   struct stat about{};
   if (stat(path.c_str(), &about) != 0) {
     return fail_system("cannot open", errno);
@@ -50,16 +54,20 @@ Result<Database> Database::open(const std::string& path, Duration patience) {
     return fail("not a regular file");
   }
   // SQLite gives names such as ":memory:" and "file:x" a meaning of their own.
-  const std::string plain = path.starts_with('/') ? path : "./" + path;
+  std::string plain = path;
+  if (!plain.starts_with('/')) {
+    plain.insert(0, "./");
+  }
   sqlite3* connection = nullptr;
-  // Readers ask to write too, since only so can they roll back what a killed writer left. SQLite settles for less.
+  // Readers ask for write access too, since they need it to roll back what a killed writer left. If the file is
+  // write-protected, SQLite opens it read-only.
   const int code = sqlite3_open_v2(plain.c_str(), &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
   Database database;
   database.connection_.reset(connection);
   if (code != SQLITE_OK) {
     return database.failure();
   }
-  sqlite3_busy_timeout(connection, static_cast<int>(patience / 1ms));
+  sqlite3_busy_timeout(connection, static_cast<int>(lock_timeout / 1ms));
   // The file may come from anywhere: it gets to run no SQL of its own.
   sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
   sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
@@ -94,25 +102,49 @@ Status Database::script(const char* statements) {
   return failure();
 }
 
-Status Database::run(const char* statement, Arguments arguments, const std::function<void(Row)>& take_row) {
-  sqlite3_stmt* prepared = nullptr;
-  if (sqlite3_prepare_v2(connection_.get(), statement, -1, &prepared, nullptr) != SQLITE_OK) {
-    return failure();
+Status Database::run(const char* statement, Arguments arguments, const std::function<void(Row)>& on_row) {
+  return run_while(statement, arguments, [&](Row row) {
+    if (on_row) {
+      on_row(row);
+    }
+    return true;
+  });
+}
+
+Status Database::run_while(const char* statement, Arguments arguments, const std::function<bool(Row)>& on_row) {
+  // It is moved out while it runs, since `on_row` may run other statements.
+  std::unique_ptr<sqlite3_stmt, Close> prepared = std::move(last_statement_);
+  if (!prepared || std::string_view(sqlite3_sql(prepared.get())) != statement) {
+    prepared.reset();
+    sqlite3_stmt* fresh = nullptr;
+    if (sqlite3_prepare_v2(connection_.get(), statement, -1, &fresh, nullptr) != SQLITE_OK) {
+      return failure();
+    }
+    prepared.reset(fresh);
   }
-  const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> owner(prepared, sqlite3_finalize);
+  Status status = step_through(prepared.get(), arguments, on_row);
+  if (status) {
+    sqlite3_reset(prepared.get());  // this releases its lock on the file
+    sqlite3_clear_bindings(prepared.get());
+    last_statement_ = std::move(prepared);
+  }
+  return status;
+}
+
+Status Database::step_through(sqlite3_stmt* statement, Arguments arguments, const std::function<bool(Row)>& on_row) {
   for (int index = 0; const auto& argument : arguments) {
-    if (std::visit(Binder{prepared, ++index}, argument) != SQLITE_OK) {
+    if (std::visit(Binder{statement, ++index}, argument) != SQLITE_OK) {
       return failure();
     }
   }
-  int code = sqlite3_step(prepared);
-  for (; code == SQLITE_ROW; code = sqlite3_step(prepared)) {
-    if (take_row) {
-      take_row(Row{prepared});
+  int code = sqlite3_step(statement);
+  for (; code == SQLITE_ROW; code = sqlite3_step(statement)) {
+    if (!on_row(Row{statement})) {
+      return {};
     }
   }
   if (code == SQLITE_DONE) {
-    return Status();
+    return {};
   }
   return failure();
 }

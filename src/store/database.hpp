@@ -1,7 +1,5 @@
 #pragma once
 
-// A connection to an SQLite file. Its errors do not name the file.
-
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
@@ -18,18 +16,22 @@ struct sqlite3_stmt;
 
 namespace gpusleuth {
 
-// An error that lies in a file's content, not in the disk or in permissions.
+// Makes an error that lies in a file's content, not in the disk or in permissions. is_damage() recognises it.
 [[nodiscard]] Failure fail_damaged(std::string_view how);
 bool is_damage(const Error& error);
 
+// A connection to an SQLite file, for one thread at a time. Its errors do not name the file. Their code is ENOSPC for a
+// full disk, EROFS for a read-only file, and that of fail_damaged() for bad content.
 class Database {
  public:
   struct Blob {
     std::string_view bytes;
   };
+  // The values for a statement's question marks, in order.
   using Arguments = std::initializer_list<std::variant<int64_t, std::string_view, Blob>>;
 
-  // Valid during the call that is given it.
+  // One row of a result. It, and the views that it returns, are valid only during the callback. Columns count from 0,
+  // and NULL reads as 0 or "".
   struct Row {
     sqlite3_stmt* statement;
 
@@ -37,29 +39,41 @@ class Database {
     [[nodiscard]] std::string_view bytes(int column) const;
   };
 
-  // The file must exist. Nothing of it is locked or changed yet. `patience` is for other connections' locks.
-  static Result<Database> open(const std::string& path, Duration patience);
+  // Opens an existing file, without locking or changing it yet. Later calls wait up to `lock_timeout` for other
+  // connections' locks.
+  static Result<Database> open(const std::string& path, Duration lock_timeout);
 
-  // The first bytes as they are on disk. To open the file a second time, and close it, would drop every lock that this
-  // process has on it.
+  // Returns the file's first bytes as they are on disk. Do not open the file yourself for that: closing it again would
+  // drop every lock that this process has on it.
   Result<std::string> start(size_t size);
 
   // Whether the path now leads to another file, or to none.
   bool has_moved();
 
+  // Runs any number of statements that have no arguments, and ignores their rows.
   Status script(const char* statements);
-  Status run(const char* statement, Arguments arguments, const std::function<void(Row)>& take_row = {});
-  // The first column of the last row, or 0.
+
+  // Runs one statement, and calls `on_row` for each row of its result.
+  Status run(const char* statement, Arguments arguments, const std::function<void(Row)>& on_row = {});
+
+  // The same, but it stops, with success, when `on_row` returns false.
+  Status run_while(const char* statement, Arguments arguments, const std::function<bool(Row)>& on_row);
+
+  // Runs one statement, and returns the first column of its last row, or 0 if there is none.
   Result<int64_t> number(const char* statement);
 
  private:
   struct Close {
     void operator()(sqlite3* connection) const;
+    void operator()(sqlite3_stmt* statement) const;
   };
 
+  Status step_through(sqlite3_stmt* statement, Arguments arguments, const std::function<bool(Row)>& on_row);
   Failure failure();
 
   std::unique_ptr<sqlite3, Close> connection_;
+  // Kept prepared, since a reader runs the same statement for every chunk.
+  std::unique_ptr<sqlite3_stmt, Close> last_statement_;
 };
 
 }  // namespace gpusleuth

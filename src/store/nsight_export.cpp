@@ -79,18 +79,18 @@ class ExportReader {
   // A table exists only if it has rows. It is called t in `columns` and `rest`.
   void read_table(const std::string& table, std::string_view columns, std::string_view rest,
                   const std::function<void(Row)>& read_row) {
-    if (!tables_.contains(table)) {
+    if (!tables_.contains(table) || builder_.is_full()) {
       return;
     }
+    // The LIMIT is for rows with impossible times, which never fill the builder.
     const std::string query = fmt::format("SELECT t.start, t.end, {} FROM {} t {} LIMIT {}", columns, table, rest,
                                           ProfileBuilder::kMostEvents);
-    const Status status = database_.run(query.c_str(), {}, [&](Row row) {
-      if (!builder_.is_full()) {
-        read_row(row);
-      }
+    const Status status = database_.run_while(query.c_str(), {}, [&](Row row) {
+      read_row(row);
       if (++rows_read_ % kRowsBetweenReports == 0 && on_progress_ && rows_ > 0) {
         on_progress_(std::min(static_cast<double>(rows_read_) / rows_, 1.0));
       }
+      return !builder_.is_full();
     });
     if (!status) {
       builder_.note_loss(fmt::format("its table {} cannot be read to its end: {}", table, status.error().message));
@@ -143,7 +143,8 @@ class ExportReader {
                  // PyTorch's emit_nvtx appends numbers to each operation's name.
                  const std::string_view name = cut(cut(row.bytes(3), ", op_id = ").first, ", seq = ").first;
                  const bool is_operation = name.starts_with("aten::") || name.starts_with("autograd::");
-                 add_span(row, is_operation ? Kind::operation : Kind::annotation, name);
+                 const Kind kind = is_operation ? Kind::operation : Kind::annotation;
+                 add_span(row, kind, name);
                });
   }
 

@@ -60,24 +60,28 @@ std::string hide_process_names(std::string text) {
 }
 
 Redactor::Redactor(const Folder& root) {
-  constexpr unsigned kFirstPerson = 1000;
+  constexpr unsigned kFirstUidOfPerson = 1000;
   learn_host(root.text("proc/sys/kernel/hostname"));
   const std::string hosts = root.text("etc/hosts");
   for (const std::string_view line : split_lines(hosts)) {
     const auto words = split_words(cut(line, "#").first);
     for (size_t at = 1; at < words.size(); ++at) {
-      learn_host(words[at].starts_with("ip6-") ? "" : words[at]);
+      if (!words[at].starts_with("ip6-")) {
+        learn_host(words[at]);
+      }
     }
   }
   const std::string accounts = root.text("etc/passwd");
   for (const std::string_view line : split_lines(accounts)) {
-    if (const auto fields = split(line, ':'); fields.size() > 2 && parse_number<unsigned>(fields[2]) >= kFirstPerson) {
+    if (const auto fields = split(line, ':');
+        fields.size() > 2 && parse_number<unsigned>(fields[2]) >= kFirstUidOfPerson) {
       learn_user(fields[0]);
     }
   }
   for (const char* variable : {"USER", "LOGNAME", "SUDO_USER"}) {
-    const char* name = std::getenv(variable);
-    learn_user(name != nullptr ? name : "");
+    if (const char* name = std::getenv(variable)) {
+      learn_user(name);
+    }
   }
 }
 
@@ -86,13 +90,20 @@ size_t Redactor::number_for(std::string_view kind, std::string_view original) {
   return numbers.try_emplace(lower_case(original), numbers.size() + 1).first->second;
 }
 
-// Zeros for its digits, ending in its number. Its spellings with and without separators get the same number.
+// Returns a stand-in with the original's length and separators: all zeros, but for its number at the end. The spellings
+// with and without separators get the same number.
 std::string Redactor::same_form(std::string_view original) {
   std::string form(original);
-  const size_t skip = form.starts_with("0x") ? 2 : 0;
+  size_t skip = 0;
+  if (form.starts_with("0x")) {
+    skip = 2;
+  }
   std::string digits = form.substr(skip);
   std::erase_if(digits, [](unsigned char c) { return std::isalnum(c) == 0; });
-  size_t number = digits.find_first_not_of('0') == std::string::npos ? 0 : number_for("serial", digits);
+  size_t number = 0;
+  if (digits.find_first_not_of('0') != std::string::npos) {
+    number = number_for("serial", digits);
+  }
   for (size_t at = form.size(); at-- > skip;) {
     if (std::isalnum(static_cast<unsigned char>(form[at])) != 0) {
       form[at] = static_cast<char>('0' + (number % 10));
@@ -162,13 +173,15 @@ void Redactor::learn_from(std::string_view text) {
   }
   for (const Match& match : full_name.find_all(text)) {
     // The drivers' messages link to their makers' sites.
-    learn_host(match[1].starts_with("www.") || contains_any(match[1], "nvidia.com|amd.com|kernel.org") ? "" : match[1]);
+    if (!match[1].starts_with("www.") && !contains_any(match[1], "nvidia.com|amd.com|kernel.org")) {
+      learn_host(match[1]);
+    }
   }
   for (const Match& match : home.find_all(text)) {
     learn_user(match[1]);
   }
   for (const Match& match : server.find_all(text)) {
-    learn_host(match[1].empty() ? match[2] : match[1]);
+    learn_host(match.text(1) + match.text(2));  // only one of the two groups matches
   }
   without_process_names(std::string(text));
 }
@@ -185,8 +198,10 @@ std::string Redactor::redact(std::string_view text) {
   out = dotted.replace(out, [&](std::string_view whole) {
     // A fifth part may be a port. A firmware's version has short ones.
     const size_t last = whole.rfind('.');
-    const std::string_view found =
-        std::ranges::count(whole, '.') == 4 && whole.size() - last > 3 ? whole.substr(0, last) : whole;
+    std::string_view found = whole;
+    if (std::ranges::count(whole, '.') == 4 && whole.size() - last > 3) {
+      found = whole.substr(0, last);
+    }
     if (!is_address(AF_INET, found) || found.starts_with("127.") || found.starts_with("0.") ||
         found.starts_with("255.")) {
       return std::string(whole);
@@ -202,29 +217,39 @@ std::string Redactor::redact(std::string_view text) {
     return std::string(found);
   });
 
-  // The longest known word that starts and ends at the edge of a run of letters and digits.
-  const std::string lower = lower_case(out);
+  return replace_known_words(out);
+}
+
+// At each place, replaces the longest known word that starts and ends at the edge of a run of letters and digits.
+std::string Redactor::replace_known_words(std::string_view text) const {
+  const std::string lower = lower_case(text);
   const auto is_inside = [&](size_t at) {
     return at < lower.size() && std::isalnum(static_cast<unsigned char>(lower[at])) != 0;
   };
-  std::string result;
-  for (size_t at = 0; at < out.size();) {
-    const bool starts =
+  const auto longest_word_at = [&](size_t at) {
+    auto best = words_.end();
+    const bool starts_word =
         is_inside(at) && (at == 0 || !is_inside(at - 1) || (at >= 2 && lower.compare(at - 2, 2, "0x") == 0));
-    const std::pair<const std::string, std::string>* best = nullptr;
+    if (!starts_word) {
+      return best;
+    }
     const std::string_view rest = std::string_view(lower).substr(at);
-    for (auto known = starts ? words_.lower_bound(rest.substr(0, 2)) : words_.end();
-         known != words_.end() && known->first.starts_with(rest.substr(0, 2)); ++known) {
+    const std::string_view start = rest.substr(0, 2);
+    for (auto known = words_.lower_bound(start); known != words_.end() && known->first.starts_with(start); ++known) {
       if (rest.starts_with(known->first) && !is_inside(at + known->first.size())) {
-        best = &*known;
+        best = known;
       }
     }
-    if (best != nullptr) {
-      result += std::string_view(best->second);
+    return best;
+  };
+  std::string result;
+  for (size_t at = 0; at < text.size();) {
+    if (const auto word = longest_word_at(at); word != words_.end()) {
+      result += word->second;
+      at += word->first.size();
     } else {
-      result += std::string_view(out).substr(at, 1);
+      result += text[at++];
     }
-    at += best != nullptr ? best->first.size() : 1;
   }
   return result;
 }

@@ -70,8 +70,11 @@ StateFolder::StateFolder(const std::string& chosen, const Folder& root)
     : host_(root.text("proc/sys/kernel/hostname")), boot_(root.text("proc/sys/kernel/random/boot_id")) {
   // Home folders are shared between nodes, so the host is in the file's name.
   std::ranges::replace_if(host_, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-' && c != '.'; }, '_');
-  host_ = host_.empty() ? "node" : host_.substr(0, 64);
-  // A copied tree has no boots to tell apart, only other copies.
+  host_ = host_.substr(0, 64);
+  if (host_.empty()) {
+    host_ = "node";
+  }
+  // A copy of a node's files has no boot id, so its path tells it from other copies.
   if (boot_.empty()) {
     boot_ = root.path();
   }
@@ -136,7 +139,9 @@ Acknowledgements StateFolder::acknowledgements() const {
   Acknowledgements all;
   for (const std::string& folder : folders_) {
     for (const auto& [key, seen] : read_acknowledgements(load(file(folder, "acks"), boot_))) {
-      all[key] = seen.time > all[key].time ? seen : all[key];
+      if (auto& latest = all[key]; seen.time > latest.time) {
+        latest = seen;
+      }
     }
   }
   return all;

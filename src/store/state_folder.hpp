@@ -9,29 +9,34 @@
 
 namespace gpusleuth {
 
-// What doctor keeps of a node between runs: JSON files, which count only until the node boots again.
+// The folder in which doctor and the agent keep a node's state between runs. Its JSON files count only until the node
+// boots again; one that is missing, damaged or from an earlier boot reads as empty.
 class StateFolder {
  public:
-  // Without `chosen`, it is under XDG_STATE_HOME, or /var/lib for root, or ~/.local/state. What root has
-  // acknowledged then counts for every user.
+  // `chosen` is the folder that the user named. If that is empty, the folder is under XDG_STATE_HOME, or /var/lib for
+  // root, or ~/.local/state, and what root has acknowledged counts for every user. `root` gives the host's name and its
+  // boot id.
   StateFolder(const std::string& chosen, const Folder& root);
 
-  // Empty if there is none, or if it is damaged.
+  // The counters as the last run saw them, by which doctor tells whether they have grown.
   [[nodiscard]] NodeMemory memory() const;
   [[nodiscard]] Status remember(const NodeMemory& memory) const;
 
+  // The findings that an operator has acknowledged.
   [[nodiscard]] Acknowledgements acknowledgements() const;
+
+  // Adds to those that are stored.
   [[nodiscard]] Status acknowledge(const Acknowledgements& more) const;
 
-  // Of the last doctor --active.
+  // The output of the tests of the last `doctor --active`.
   [[nodiscard]] std::vector<CommandRecord> test_outputs() const;
   [[nodiscard]] Status keep_test_outputs(const std::vector<CommandRecord>& records) const;
 
-  // The agent's history. A user who has none reads root's.
+  // The path of the agent's history. A user who has none of their own reads root's.
   [[nodiscard]] std::string history_to_write() const;
   [[nodiscard]] std::string history_to_read() const;
 
-  // As BillFiles takes it.
+  // The argument for the constructor of BillFiles.
   [[nodiscard]] std::string bill_stem() const;
 
  private:

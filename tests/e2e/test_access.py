@@ -148,7 +148,7 @@ def test_a_rate_limit(node):
     ("config", "words"),
     [
         ("basic_auth_user:\n  a: b\n", "web.yml:1: basic_auth_user: unknown key; did you mean basic_auth_users?"),
-        ("basic_auth_users:\n  alice: hunter2\n", "web.yml:2: alice: it is no bcrypt hash"),
+        ("basic_auth_users:\n  alice: hunter2\n", "web.yml:2: alice: it is not a bcrypt hash"),
         ("a: [\n", "not valid YAML"),
         ({"tls_server_config": {"cert_file": "server.crt"}}, "it needs cert_file and key_file"),
         ({"tls_server_config": TLS | {"key_file": "gone.key"}}, "gone.key: No such file"),

@@ -303,7 +303,7 @@ def test_raw_outputs_go_into_the_bundle_and_read_like_any_paste(ground):
         (["--active", "--gpus", "9"], "this node has no GPU '9'"),
         (["--active", "--nics", "mlx5_9"], "no active RDMA port 'mlx5_9'"),
         (["--active", "--tool", "dcgmi=/no/such"], "/no/such is not an executable program"),
-        (["--active", "--baseline", "/dev/null"], "/dev/null is no whole baseline"),
+        (["--active", "--baseline", "/dev/null"], "/dev/null is not a complete baseline"),
         (["--save-baseline", "x"], "goes with --active or with the saved output of tests"),
     ],
 )

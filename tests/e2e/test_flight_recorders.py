@@ -316,10 +316,10 @@ def test_the_first_line_speaks_of_what_was_given(path, words):
 def test_a_dump_of_an_unknown_rank_says_so():
     report = doctor("-", stdin=(FIXTURES / "flight/flight_0").read_bytes())
     assert marks(report) == stuck()
-    assert "neither the dump nor its name tells its rank" in report["inputs"][0]["notes"][0]
+    assert "neither the dump nor its name gives its rank" in report["inputs"][0]["notes"][0]
 
 
-@pytest.mark.parametrize(("key", "note"), [("pg_config", "would import or call code"), ("weights", "but no dump")])
+@pytest.mark.parametrize(("key", "note"), [("pg_config", "would import or call code"), ("weights", "but not a dump")])
 def test_a_pickle_is_never_run(tmp_path, key, note):
     class MakesAFolder:
         def __reduce__(self):

@@ -113,11 +113,12 @@ bool decode_chunk(std::string_view payload) {
   static ChunkCodec codec;
   std::string frame(ZSTD_compressBound(payload.size()), '\0');
   frame.resize(ZSTD_compress(frame.data(), frame.size(), payload.data(), payload.size(), 1));
-  const auto chunk = codec.decode(frame);
+  const auto chunk = ChunkCodec::decode(frame);
   if (chunk && std::ranges::all_of(chunk->columns, [](const Chunk::Column& column) {
         return std::ranges::any_of(column.values, is_known);
       })) {
-    const auto again = codec.encode(*chunk).and_then([](const std::string& bytes) { return codec.decode(bytes); });
+    const auto again =
+        codec.encode(*chunk).and_then([](const std::string& bytes) { return ChunkCodec::decode(bytes); });
     require(again && again->times == chunk->times && *again->entity == *chunk->entity &&
                 again->columns.size() == chunk->columns.size(),
             "a chunk comes back");

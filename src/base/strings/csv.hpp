@@ -1,28 +1,15 @@
 #pragma once
 
-#include "base/strings/unicode.hpp"
-#include "base/text.hpp"
+#include <string>
+#include <string_view>
 
 namespace gpusleuth {
 
-// A name must not become a spreadsheet's formula: not behind blanks, nor where a semicolon is taken for the separator.
-inline std::string csv_cell(std::string_view text) {
-  std::string out;
-  bool may_start_cell = true;
-  for (const char c : printable(text)) {
-    if (may_start_cell && contains("=+-@", {&c, 1})) {
-      out += '\'';
-    }
-    if (c == '"') {
-      out += c;
-    }
-    out += c;
-    may_start_cell = c == ';' || (may_start_cell && (c == ' ' || c == '"'));
-  }
-  if (out.find_first_of(",;\"") == std::string::npos) {
-    return out;
-  }
-  return "\"" + out + "\"";
-}
+// Returns a text as one cell of a CSV: printable, and quoted where it needs to be. Where a spreadsheet would take the
+// text for a formula, it gets an apostrophe in front. text_of_cell() undoes both.
+std::string csv_cell(std::string_view text);
+
+// The same, appended to `out`. A plain name needs no allocation.
+void append_csv_cell(std::string& out, std::string_view text);
 
 }  // namespace gpusleuth

@@ -8,17 +8,19 @@
 namespace gpusleuth {
 namespace {
 
-// In each expression, the group that takes part is the secret.
+// In each expression, whichever capture group matches is the secret.
 
-// The ends of names. "max_tokens", "tokenizer" and InfiniBand's "pkey" are none of them.
+// How the names of secrets end. It must not match "max_tokens", "tokenizer" or InfiniBand's "pkey".
 constexpr std::string_view kName =
     R"((?:token|secret|passw(?:or)?d|passphrase|credentials?|(?:api|access|secret|private|account)[_-]?key))";
 
 // A quote may be escaped, as inside a JSON string.
 constexpr std::string_view kQuote = R"((?:\\?["'])?)";
+// A value in double quotes, in single quotes, or bare.
 constexpr std::string_view kValue =
     R"((?:\\?"([^\s"\\,:}\]][^"\\\n]*)|'([^\s',:}\]][^'\n]*)|([^\s"'<\\=-][^\s"'<\\]*)))";
 
+// Tokens that are known by their prefix, whatever stands before them.
 constexpr std::string_view kShapes =
     R"(\b((?:hf|api_org|gh[pousr])_[A-Za-z0-9]{20,}|(?:github_pat_|glpat-|sk-|nvapi-|wandb_v1_|dckr_pat_|xox[a-z]-|)"
     R"(AIza|ya29\.|pypi-AgE)[\w-]{20,}|(?:AKIA|ASIA)[A-Z0-9]{16}|dapi[0-9a-f]{32}|eyJ[\w-]{8,}\.eyJ[\w.-]+))";
@@ -38,7 +40,8 @@ std::string whole_expression() {
   // These stand in plain sentences too, so only a long word after them counts.
   const std::string weak_labels =
       fmt::format(R"((?:{0}|[_-]key){1}:[ \t]*{1}|\bbearer +|\bwandb login +|\bkey={1})", kName, kQuote);
-  // But not as the end of a longer name, or in quotes. A short number after those is a measure: "ms_per_token: 35.2".
+  // Where such a word ends a longer name or stands in quotes, a short value counts too, unless it is a short number, as
+  // in "ms_per_token: 35.2".
   const std::string setting =
       fmt::format(R"((?i:(?:[_-]{0}{1}|["']{0}\\?["']|api[_-]?key{1}):[ \t]*{1})({2}*(?:[A-Za-z]|\d{{6}}){2}*))", kName,
                   kQuote, R"([^\s"'<\\,}])");
@@ -52,7 +55,8 @@ const Pattern& secret_pattern() {
   return *pattern;
 }
 
-// As most names of hosts and jobs are. Every label ends in one of these marks, and no shape is so short.
+// A quick test that spares most names of hosts and jobs the regular expression. Every label ends in one of these
+// characters, and every token of a known shape is longer.
 bool is_short_word(std::string_view text) {
   constexpr size_t kShortestShape = 16;
   return text.size() < kShortestShape &&

@@ -7,7 +7,8 @@
 #include <cmath>
 #include <ctime>
 
-#include "base/strings/pattern.hpp"
+#include "base/strings/date_parser.hpp"
+#include "base/text.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -28,14 +29,29 @@ LocalMoments look_up_moments(time_t as_if_utc) {
   const time_t after = offset_at(as_if_utc + kDay);
   const bool fits_before = offset_at(as_if_utc - before) == before;
   const bool fits_after = offset_at(as_if_utc - after) == after;
-  return {static_cast<double>(as_if_utc - (fits_before || !fits_after ? before : after)),
-          static_cast<double>(as_if_utc - (fits_after ? after : before)), !fits_before && !fits_after};
+  const auto with_offset_before = static_cast<double>(as_if_utc - before);
+  const auto with_offset_after = static_cast<double>(as_if_utc - after);
+  if (fits_before && fits_after) {
+    return {with_offset_before, with_offset_after};
+  }
+  if (fits_after) {
+    return {with_offset_after, with_offset_after};
+  }
+  return {with_offset_before, with_offset_before, !fits_before};
+}
+
+double apply_zone(double as_if_utc, std::optional<int> offset_minutes) {
+  if (offset_minutes) {
+    return as_if_utc - (*offset_minutes * 60.0);
+  }
+  return local_moments(as_if_utc).earlier;
 }
 
 }  // namespace
 
 LocalMoments local_moments(double as_if_utc) {
-  // Clocks are moved on the quarter of an hour, a log has many lines to one, and tzset() looks at the zone's file.
+  // The answer is cached for a quarter of an hour, since tzset() reads the zone's file and a log has many lines in one
+  // quarter. Clocks are only ever moved at the start of a quarter.
   constexpr double kQuarter = 900;
   static thread_local std::pair<double, LocalMoments> cached{-1, {}};
   const double start = std::floor(as_if_utc / kQuarter) * kQuarter;
@@ -54,46 +70,34 @@ std::optional<double> to_unix_seconds(const CivilTime& time) {
     return std::nullopt;
   }
   const time_t hour = sys_seconds(sys_days(date) + hours(time.hour)).time_since_epoch().count();
-  const double as_if_utc = static_cast<double>(hour) + (time.minute * 60) + time.second;
-  if (time.offset_minutes) {
-    return as_if_utc - (*time.offset_minutes * 60.0);
-  }
-  return local_moments(as_if_utc).earlier;
-}
-
-std::optional<CivilTime> parse_civil_time(std::string_view text) {
-  static const Pattern form(
-      R"(^(\d{4})-(\d\d)-(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?(Z|UTC|[+-]\d\d):?(\d\d)?|[T ](\d\d:\d\d(?::\d\d)?)(?:[.,]\d+)?)?$)");
-  const Match match = form.find(trim(text));
-  if (!match) {
-    return std::nullopt;
-  }
-  const auto whole = [](std::string_view digits) { return parse_number<int>(digits).value_or(0); };
-  CivilTime time{whole(match[1]), whole(match[2]), whole(match[3]), whole(match[4]), whole(match[5])};
-  time.second = whole(match[6]);
-  if (const std::string_view local = match[9]; !local.empty()) {
-    time.hour = whole(local.substr(0, 2));
-    time.minute = whole(local.substr(3, 2));
-    time.second = local.size() > 5 ? whole(local.substr(6)) : 0;
-  } else if (const std::string_view zone = match[7]; !zone.empty()) {
-    time.offset_minutes = (zone[0] == '-' ? -1 : 1) * ((whole(zone.substr(1)) * 60) + whole(match[8]));
-  }
-  return time;
+  return apply_zone(static_cast<double>(hour) + (time.minute * 60) + time.second, time.offset_minutes);
 }
 
 std::optional<double> parse_timestamp(std::string_view text) {
-  const std::optional<CivilTime> time = parse_civil_time(text);
-  if (!time) {
+  constexpr double kDaySeconds = 86400;
+  text = trim(text);
+  // In other forms, the order of the day and the month could be in doubt.
+  if (text.size() < 10 || text[4] != '-' || text[7] != '-' || !is_digit(text[9])) {
     return std::nullopt;
   }
-  return to_unix_seconds(*time);
+  std::optional<Stamp> stamp;
+  if (text.size() == 10) {
+    stamp = Stamp{.day = consume_date(text)};
+  } else {
+    stamp = consume_stamp(text);
+  }
+  if (!stamp || !stamp->day || stamp->has_ambiguous_zone || !text.empty()) {
+    return std::nullopt;
+  }
+  return apply_zone((*stamp->day * kDaySeconds) + std::floor(stamp->second), stamp->offset_minutes);
 }
 
 std::string rfc3339(double unix_seconds) {
   if (std::isnan(unix_seconds)) {
     return "";
   }
-  const auto seconds = static_cast<time_t>(std::clamp(unix_seconds, 0.0, 253402300799.0));
+  constexpr double kEndOfYear9999 = 253402300799.0;
+  const auto seconds = static_cast<time_t>(std::clamp(unix_seconds, 0.0, kEndOfYear9999));
   tm t{};
   if (gmtime_r(&seconds, &t) == nullptr) {
     return "";
@@ -103,8 +107,11 @@ std::string rfc3339(double unix_seconds) {
 }
 
 std::string rough_duration(double seconds) {
+  if (seconds < 2) {
+    return fmt::format("{:.1f} s", seconds);
+  }
   if (seconds < 120) {
-    return fmt::format("{:.{}f} s", seconds, seconds < 2 ? 1 : 0);
+    return fmt::format("{:.0f} s", seconds);
   }
   if (seconds < 7200) {
     return fmt::format("{:.0f} min", seconds / 60);

@@ -1,39 +1,45 @@
 #pragma once
 
+// Between Unix time and what clocks and calendars show. "Local" means this machine's zone, or the one that TZ names.
+// Any thread may call these functions. date_parser.hpp reads the many other forms that logs have.
+
 #include <optional>
 #include <string>
 #include <string_view>
 
 namespace gpusleuth {
 
+// A date and a time of day. Months and days count from 1.
 struct CivilTime {
   int year = 0, month = 0, day = 0, hour = 0, minute = 0;
   double second = 0;
-  std::optional<int> offset_minutes;  // from UTC; without one, this machine's zone is meant
+  std::optional<int> offset_minutes;  // east of UTC; absent for a local time
 };
 
-// The Unix times at which this machine's clock shows one reading. They differ in the hour that comes twice.
+// The Unix times at which the local clock shows a given time. The two are equal, except in the hour that is repeated
+// when summer time ends.
 struct LocalMoments {
   double earlier = 0;
   double later = 0;
-  bool is_skipped = false;  // by the start of summer time; both are then as if the clock had not been moved
+  // The start of summer time skipped this time. Both are then as if the clock had not been moved.
+  bool is_skipped = false;
 };
 
-// `as_if_utc` is the reading, in seconds since the same clock showed the start of 1970.
+// `as_if_utc` is what the local clock shows, in seconds since it showed the start of 1970.
 LocalMoments local_moments(double as_if_utc);
 
-// Absent for a date that does not exist. Of a local time that comes twice, it is the first.
+// Absent for a date or a time that does not exist. A local time that occurs twice gives the earlier one.
 std::optional<double> to_unix_seconds(const CivilTime& time);
 
-// "2025-07-14T07:39:14.12+08:00" and its looser forms: a blank for the T, a decimal comma, no zone, no seconds, or
-// a date alone. Both drop the fraction of a second.
-std::optional<CivilTime> parse_civil_time(std::string_view text);
+// Returns the Unix time of "2025-07-14T07:39:14.12+08:00", without the fraction of a second. It also takes a blank for
+// the T, a decimal comma, no seconds, no zone (local time) and a date alone (local midnight). Absent for any other
+// text.
 std::optional<double> parse_timestamp(std::string_view text);
 
-// In UTC, to the second.
+// Returns a time such as "2025-07-14T08:00:00Z": in UTC, to the second. NaN gives "".
 std::string rfc3339(double unix_seconds);
 
-// "40 s", "12 min", "3 h", "5 days".
+// Rounds a duration for a sentence: "40 s", "12 min", "3 h" or "5 days".
 std::string rough_duration(double seconds);
 
 }  // namespace gpusleuth

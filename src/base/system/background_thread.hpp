@@ -6,8 +6,8 @@
 
 namespace gpusleuth {
 
-// Runs work that may hang on a thread that nobody joins, so the work must own all that it uses.
-// The thread blocks every signal from its first instruction.
+// Runs `work` on a detached thread, for work that may hang. Nobody joins the thread, so `work` must own everything that
+// it uses. The thread starts with all signals blocked. It fails if the system cannot start a thread.
 Status start_background_thread(std::function<void()> work);
 
 }  // namespace gpusleuth

@@ -16,11 +16,13 @@
 namespace gpusleuth {
 namespace {
 
-// Above what the agent ever has open.
+// More descriptors than the agent ever has open.
 constexpr int kMostDescriptors = 512;
 
-// Runs between fork and exec in a threaded program, so it may not allocate or lock.
-[[noreturn]] void become(const char* program, char* const* argv, std::array<int, 3> streams, int report, pid_t parent) {
+// Runs between fork and exec in a threaded program, so it may not allocate or lock. If exec fails, it writes errno to
+// the pipe `report`; on success that pipe is closed by the exec.
+[[noreturn]] void exec_in_child(const char* program, char* const* argv, std::array<int, 3> streams, int report,
+                                pid_t parent) {
   setpgid(0, 0);
   // A stop that was sent to the old group may be pending, and nobody would continue this one. SIGCONT cancels it.
   (void)raise(SIGCONT);
@@ -30,7 +32,7 @@ constexpr int kMostDescriptors = 512;
   sigprocmask(SIG_SETMASK, &none, nullptr);
   (void)signal(SIGPIPE, SIG_DFL);
 
-  // Lifted first, because a stream may itself be numbered 0, 1 or 2.
+  // The descriptors are first moved above 2, so that one dup2() cannot overwrite the source of the next.
   for (int& stream : streams) {
     stream = fcntl(stream, F_DUPFD_CLOEXEC, 3);
   }
@@ -62,7 +64,7 @@ Result<ChildProcess> ChildProcess::start(const std::string& program, const std::
   argv.push_back(nullptr);
 
   const Fd null(open("/dev/null", O_RDWR | O_CLOEXEC));
-  const auto or_null = [&](int fd) { return fd >= 0 ? fd : null.get(); };
+  const auto fd_or_null = [&](int fd) { return fd >= 0 ? fd : null.get(); };
   auto ends = make_pipe();
   if (!ends) {
     return fail(ends.error());
@@ -75,8 +77,9 @@ Result<ChildProcess> ChildProcess::start(const std::string& program, const std::
     return fail_system("fork", errno);
   }
   if (pid == 0) {
-    become(program.c_str(), argv.data(), {or_null(streams.input), or_null(streams.output), or_null(streams.error)},
-           report_writer.get(), parent);
+    exec_in_child(program.c_str(), argv.data(),
+                  {fd_or_null(streams.input), fd_or_null(streams.output), fd_or_null(streams.error)},
+                  report_writer.get(), parent);
   }
   report_writer = Fd();
   int code = 0;
@@ -129,10 +132,12 @@ int shell_status(int wait_status) {
   return WEXITSTATUS(wait_status);
 }
 
-void reap_children(Duration patience) {
-  const TimePoint deadline = Clock::now() + patience;
+void reap_children(Duration timeout) {
+  const TimePoint deadline = Clock::now() + timeout;
   for (pid_t ended = 0; ended >= 0 && Clock::now() < deadline; ended = waitpid(-1, nullptr, WNOHANG)) {
-    std::this_thread::sleep_for(ended == 0 ? 500us : 0us);
+    if (ended == 0) {
+      std::this_thread::sleep_for(500us);
+    }
   }
 }
 

@@ -11,18 +11,20 @@
 
 namespace gpusleuth {
 
-// A child in a process group of its own, which dies with the thread that started it.
-// No call here waits for it: a process inside a stuck driver outlives SIGKILL.
+// Owns a child process, which runs in a process group of its own. The kernel kills the child when the thread that
+// started it ends, and the destructor kills its whole group.
+// No method waits for the child, because a process that is stuck in a driver survives SIGKILL. It is not thread-safe.
 class ChildProcess {
  public:
-  // Descriptors to give the child; /dev/null stands in for those left out.
+  // The descriptors that become the child's standard streams. -1 means /dev/null. The caller still owns them.
   struct Streams {
     int input = -1;
     int output = -1;
     int error = -1;
   };
 
-  // `program` is looked up on PATH; `arguments` starts with the name that the child sees.
+  // `program` is looked up on PATH, and `arguments` starts with argv[0]. It fails with errno as the code if the program
+  // cannot be run; ENOENT means that it is not installed.
   static Result<ChildProcess> start(const std::string& program, const std::vector<std::string>& arguments,
                                     Streams streams);
 
@@ -30,15 +32,16 @@ class ChildProcess {
   ChildProcess& operator=(ChildProcess&& other) noexcept;
   ~ChildProcess();
 
+  // Sends SIGKILL to the child's process group, unless the child has been reaped.
   void kill() const;
 
-  // Reaps the child if it has ended.
+  // Checks without blocking, and reaps the child if it has ended.
   bool has_ended();
 
-  // As a shell gives it, once has_ended() has said so.
+  // What a shell would give as $?. Valid once has_ended() has returned true.
   [[nodiscard]] int exit_status() const { return exit_status_; }
 
-  // Zero once the child is reaped, when its time has joined process_cpu_seconds().
+  // The child's CPU time so far. It is 0 once the child is reaped, as process_cpu_seconds() then includes it.
   [[nodiscard]] double cpu_seconds() const;
 
  private:
@@ -48,24 +51,27 @@ class ChildProcess {
   int exit_status_ = 0;
 };
 
-// Holds killed children until they are gone, so that none stays a zombie.
+// Holds killed children until they have ended, so that none stays a zombie. It is not thread-safe.
 class Graveyard {
  public:
+  // Kills the child and keeps it for reaping.
   void bury(ChildProcess child);
 
-  // How many refuse to die, after reaping the others.
+  // Reaps the children that have ended, and returns how many have not.
   size_t lingering();
 
+  // The CPU time of the children that are not reaped yet.
   [[nodiscard]] double cpu_seconds() const;
 
  private:
   std::vector<ChildProcess> children_;
 };
 
-// What $? would be, for a status from waitpid().
+// Turns a status from waitpid() into what a shell gives as $?: the exit code, or 128 plus the signal.
 int shell_status(int wait_status);
 
-// Before we exit. A container's first process often reaps nobody, and a probe would leave zombies at every run.
-void reap_children(Duration patience);
+// Reaps all children of this process, waiting at most `timeout` for them to end. Call it before exiting: a container's
+// first process often reaps nobody, so every run of a probe would leave zombies.
+void reap_children(Duration timeout);
 
 }  // namespace gpusleuth

@@ -29,12 +29,17 @@ Result<CommandEnd> run_command(const std::vector<std::string>& arguments, TimePo
   while (Clock::now() < deadline) {
     pollfd watched{reader.get(), POLLIN};
     const bool readable = poll(&watched, 1, 20) > 0;
-    if (const ssize_t size = readable ? read(reader.get(), buffer.data(), buffer.size()) : 0; size > 0) {
+    ssize_t size = 0;
+    if (readable) {
+      size = read(reader.get(), buffer.data(), buffer.size());
+    }
+    if (size > 0) {
       on_output({buffer.data(), static_cast<size_t>(size)});
     } else if (!child->has_ended()) {
       std::this_thread::sleep_for(1ms);
     } else if (readable || poll(&watched, 1, 0) == 0) {
-      // Something that it left running may hold the pipe open.
+      // It has ended and its output is read. We do not wait for the pipe to close, since something that it left
+      // running may hold it open.
       return CommandEnd{false, child->exit_status()};
     }
   }

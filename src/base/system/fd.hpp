@@ -6,7 +6,8 @@
 
 namespace gpusleuth {
 
-// Owns a file descriptor.
+// Owns a file descriptor and closes it. A negative number means none, so `Fd file(open(...)); if (!file)` tests whether
+// open() failed.
 class Fd {
  public:
   Fd() = default;
@@ -23,6 +24,8 @@ class Fd {
   }
 
   [[nodiscard]] int get() const { return fd_; }
+
+  // Returns the descriptor, which the caller must then close.
   [[nodiscard]] int release() { return std::exchange(fd_, -1); }
   explicit operator bool() const { return fd_ >= 0; }
 

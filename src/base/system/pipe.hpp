@@ -10,12 +10,13 @@
 
 namespace gpusleuth {
 
-// Both ends close on exec.
+// The two ends of a pipe.
 struct Pipe {
   Fd reader;
   Fd writer;
 };
 
+// Both ends block, and close on exec. It fails if the process has no descriptors left.
 inline Result<Pipe> make_pipe() {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) {

@@ -11,7 +11,7 @@ namespace gpusleuth {
 // A vendor's library, loaded at run time. It is never unloaded: drivers leave threads running in it.
 class SharedLibrary {
  public:
-  // Loads the first of the names that the dynamic loader finds.
+  // Loads the first of the names that the dynamic loader finds. If none loads, the error is that of the first.
   static Result<SharedLibrary> load(std::initializer_list<const char*> names) {
     std::string cause;
     for (const char* name : names) {
@@ -25,7 +25,7 @@ class SharedLibrary {
     return fail("{}", cause);
   }
 
-  // Null where the library lacks the symbol.
+  // Returns null if the library lacks the symbol. `Function` must be the symbol's real type, which nothing checks.
   template <class Function>
   Function* find(const char* name) const {
     return reinterpret_cast<Function*>(dlsym(handle_, name));

@@ -10,7 +10,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-// Null where any step is missing.
+// Follows the keys through nested objects. Returns a JSON null if any is missing.
 const Json& at(const Json& json, std::initializer_list<const char*> path) {
   const Json* place = &json;
   for (const char* key : path) {
@@ -19,9 +19,14 @@ const Json& at(const Json& json, std::initializer_list<const char*> path) {
   return *place;
 }
 
-std::string text(const Json& json) { return json.is_string() ? json.get<std::string>() : ""; }
+std::string text(const Json& json) {
+  if (!json.is_string()) {
+    return "";
+  }
+  return json.get<std::string>();
+}
 
-// A pod's specification and its history are most of it, and may hold secrets.
+// Drops a pod's specification and history while parsing: they are most of the reply, and may hold secrets.
 Json parse(std::string_view json) {
   const auto keeps = [](int depth, Json::parse_event_t event, const Json& parsed) {
     constexpr int kDeepest = 16;
@@ -36,7 +41,7 @@ template <class Item>
 Result<ListPage<Item>> parse_page(std::string_view json, std::string_view kind, Item (*read)(const Json&)) {
   const Json list = parse(json);
   if (text(at(list, {"kind"})) != kind || !at(list, {"items"}).is_array()) {
-    return fail("the answer is no {}", kind);
+    return fail("the reply is not a {}", kind);
   }
   ListPage<Item> page{.next = text(at(list, {"metadata", "continue"}))};
   for (const Json& item : list["items"]) {
@@ -94,15 +99,15 @@ Result<PodDetails> parse_pod(std::string_view json) {
     }
   }
   if (details.uid.empty()) {
-    return fail("the answer is no pod");
+    return fail("the reply is not a pod");
   }
-  return Result<PodDetails>(std::move(details));
+  return details;
 }
 
 Result<SliceDevices> parse_resource_slices(std::string_view json) {
   const Json list = parse(json);
   if (!at(list, {"items"}).is_array()) {
-    return fail("the answer is no list of resource slices");
+    return fail("the reply is not a list of resource slices");
   }
   SliceDevices devices;
   for (const Json& slice : list["items"]) {
@@ -118,8 +123,11 @@ Result<SliceDevices> parse_resource_slices(std::string_view json) {
 }
 
 std::string parse_container_name(std::string_view json) {
-  const std::string name = text(at(parse(json), {"Name"}));
-  return name.substr(name.starts_with('/') ? 1 : 0);
+  std::string name = text(at(parse(json), {"Name"}));
+  if (name.starts_with('/')) {
+    name.erase(0, 1);
+  }
+  return name;
 }
 
 }  // namespace gpusleuth

@@ -9,7 +9,8 @@ namespace {
 
 using Messages = std::vector<std::string_view>;
 
-// All that we read are texts or messages. A field may come before or after any other.
+// Returns every value of the field with this number. All fields that we read are strings or messages, and protobuf
+// allows them in any order.
 Messages fields(std::string_view message, uint32_t number) {
   Messages found;
   for (protozero::pbf_reader reader(message.data(), message.size());

@@ -7,10 +7,12 @@
 
 namespace gpusleuth {
 
-// Every device in the kubelet's ListPodResourcesResponse, v1, without its `device`.
+// Lists every device that a container holds, from the kubelet's ListPodResourcesResponse (v1) in protobuf. The `device`
+// of each claim is left for the caller to fill. It fails for a malformed message.
 Result<std::vector<PodClaim>> parse_pod_resources(std::string_view message);
 
-// An id of NVIDIA's, GKE's or HAMi's device plugin. Any other stays as it is.
+// Splits an id from NVIDIA's, GKE's or HAMi's device plugin into the GPU, the MIG instance and the share. Any other id
+// is kept as it is.
 DeviceName parse_device_id(std::string_view id);
 
 }  // namespace gpusleuth

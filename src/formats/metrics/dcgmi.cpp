@@ -8,6 +8,7 @@
 namespace gpusleuth {
 namespace {
 
+// The short names by which dcgmi heads its columns.
 constexpr auto kTags = std::to_array<std::pair<std::string_view, Field>>({
     {"MNNUM", Field::minor_number},
     {"GRACT", Field::graphics_active},
@@ -76,7 +77,10 @@ std::optional<DmonRow> DmonParser::feed(std::string_view line) {
     columns_.clear();
     for (const std::string_view word : split_words(cut(line, "Entity").second)) {
       const auto* tag = std::ranges::find(kTags, word, [](const auto& pair) { return pair.first; });
-      columns_.push_back(tag == kTags.end() ? std::nullopt : std::optional(tag->second));
+      std::optional<Field>& column = columns_.emplace_back();
+      if (tag != kTags.end()) {
+        column = tag->second;
+      }
     }
     return std::nullopt;
   }

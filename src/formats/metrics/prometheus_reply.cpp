@@ -9,7 +9,8 @@ namespace {
 
 using Json = nlohmann::json;
 
-// Event by event, since a tree would take twenty times the reply's size.
+// Reads the JSON event by event, since a tree would take twenty times the reply's size. `path_` says where the reader
+// is, as in "/data/result//metric/gpu", where an empty step is an element of an array.
 class ReplyReader final : public Json::json_sax_t {
  public:
   PrometheusReply reply;
@@ -27,10 +28,14 @@ class ReplyReader final : public Json::json_sax_t {
       if (const auto value = parse_number<double>(text); value && !reply.series.empty()) {
         reply.series.back().samples.emplace_back(time_, *value);
       }
-    } else if (path_ == "/status" || path_ == "/error") {
-      (path_ == "/error" ? reply.error : status).assign(text);
-    } else if (path_ == "/warnings/" || path_ == "/data/") {
-      (path_ == "/data/" ? reply.names : reply.warnings).push_back(text);
+    } else if (path_ == "/status") {
+      status = text;
+    } else if (path_ == "/error") {
+      reply.error = text;
+    } else if (path_ == "/warnings/") {
+      reply.warnings.push_back(text);
+    } else if (path_ == "/data/") {
+      reply.names.push_back(text);
     } else if (!starts_.empty() && !reply.series.empty()) {
       const std::string_view parent = std::string_view(path_).substr(0, starts_.back());
       if (parent == "/data/result//metric/" || parent == "/data//") {
@@ -66,6 +71,7 @@ class ReplyReader final : public Json::json_sax_t {
   }
 
  private:
+  // A sample is a pair of a time, which is a number, and a value, which is a string.
   bool number(double value) {
     time_ = value;
     return true;
@@ -85,7 +91,7 @@ class ReplyReader final : public Json::json_sax_t {
   }
 
   std::string path_;
-  std::vector<size_t> starts_;
+  std::vector<size_t> starts_;  // where each open level's key starts in path_
   bool in_samples_ = false;
   double time_ = 0;
 };
@@ -95,10 +101,10 @@ class ReplyReader final : public Json::json_sax_t {
 Result<PrometheusReply> parse_prometheus_reply(std::string_view json) {
   ReplyReader reader;
   if (!Json::sax_parse(json, &reader) || !is_one_of(reader.status, "success error")) {
-    return fail("the reply is not of Prometheus's API");
+    return fail("the reply is not in the format of Prometheus's API");
   }
   if (reader.status == "error" && reader.reply.error.empty()) {
-    reader.reply.error = "an error that it does not name";
+    reader.reply.error = "an error without a message";
   }
   return std::move(reader.reply);
 }

@@ -11,29 +11,43 @@ std::string_view name_in(std::string_view line) {
   return {line.begin(), std::ranges::find_if(line, [](char c) { return c == '{' || c == ' ' || c == '\t'; })};
 }
 
-// Takes all up to the closing brace off the text.
-bool take_labels(std::string_view& text, SeriesLabels& labels) {
+// Removes a label's value and its closing quote from `text`, and unescapes it into `value`. False if the line ends
+// first.
+bool consume_label_value(std::string_view& text, std::string& value) {
+  while (true) {
+    const auto* found = std::ranges::find_if(text, [](char c) { return c == '"' || c == '\\'; });
+    const auto special = static_cast<size_t>(found - text.begin());
+    if (special + 1 >= text.size()) {
+      return false;
+    }
+    value += text.substr(0, special);
+    if (text[special] == '"') {
+      text.remove_prefix(special + 1);
+      return true;
+    }
+    const char escaped = text[special + 1];
+    value += escaped == 'n' ? '\n' : escaped;
+    text.remove_prefix(special + 2);
+  }
+}
+
+// Removes the labels and their closing brace from `text`. False if they are malformed, or too many.
+bool consume_labels(std::string_view& text, SeriesLabels& labels) {
   constexpr size_t kMostLabels = 256;
   while (labels.pairs.size() < kMostLabels) {
     text.remove_prefix(std::min(text.find_first_not_of(", "), text.size()));
+    if (text.starts_with('}')) {
+      text.remove_prefix(1);
+      return true;
+    }
     const size_t sign = text.find("=\"");
-    if (text.starts_with('}') || sign == std::string_view::npos) {
-      const bool is_closed = text.starts_with('}');
-      text.remove_prefix(is_closed ? 1 : 0);
-      return is_closed;
+    if (sign == std::string_view::npos) {
+      return false;
     }
     std::string& value = labels.pairs.emplace_back(text.substr(0, sign), "").second;
     text.remove_prefix(sign + 2);
-    for (bool ended = false; !ended;) {
-      const auto* found = std::ranges::find_if(text, [](char c) { return c == '"' || c == '\\'; });
-      const auto special = static_cast<size_t>(found - text.begin());
-      if (special + 1 >= text.size()) {
-        return false;
-      }
-      value += text.substr(0, special);
-      ended = text[special] == '"';
-      value.append(ended ? 0 : 1, text[special + 1] == 'n' ? '\n' : text[special + 1]);
-      text.remove_prefix(special + (ended ? 1 : 2));
+    if (!consume_label_value(text, value)) {
+      return false;
     }
   }
   return false;
@@ -62,7 +76,7 @@ bool read_sample(std::string_view line, ScrapedSample& sample) {
   }
   if (rest.starts_with('{')) {
     rest.remove_prefix(1);
-    if (!take_labels(rest, sample.labels)) {
+    if (!consume_labels(rest, sample.labels)) {
       return false;
     }
   }

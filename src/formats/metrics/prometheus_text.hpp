@@ -1,6 +1,6 @@
 #pragma once
 
-// Series as an exporter gives them in a scrape.
+// Prometheus's text format, in which an exporter answers a scrape.
 
 #include <functional>
 #include <string>
@@ -10,12 +10,13 @@
 namespace gpusleuth {
 
 struct SeriesLabels {
-  std::vector<std::pair<std::string, std::string>> pairs;
+  std::vector<std::pair<std::string, std::string>> pairs;  // name and unescaped value, in the order written
 
-  // The value of the first of these names, which blanks separate, that has one.
+  // `names` is a blank-separated list. Returns the value of the first of them that has one, or "".
   [[nodiscard]] std::string first_of(std::string_view names) const;
 };
 
+// One line of a scrape. Its views point into that line.
 struct ScrapedSample {
   std::string_view name;
   SeriesLabels labels;
@@ -23,10 +24,11 @@ struct ScrapedSample {
   std::string_view line;
 };
 
-// False for a line that is no sample. It reuses the memory that the sample has.
+// Fills `sample`, reusing its memory. Returns false if the line is not a sample with a finite value.
 bool read_sample(std::string_view line, ScrapedSample& sample);
 
-// Passes over comments and lines that are no sample. `wanted` is asked by name, before the labels are read.
+// Calls `sink` for each sample, which is valid only during the call. Comments and other lines are skipped. `wanted` is
+// asked for each metric's name first, so that the labels of unwanted series cost no time.
 void read_scrape(std::string_view text, const std::function<bool(std::string_view)>& wanted,
                  const std::function<void(const ScrapedSample&)>& sink);
 

@@ -13,20 +13,26 @@ namespace {
 
 constexpr size_t kMostOrigins = 32768;
 
+// A line without its prefix, and the host or task that printed it. Its views point into the raw line.
 struct OwnedLine {
-  enum class Kind : uint8_t { output, prompt, filler, stray };
+  enum class Kind : uint8_t {
+    output,  // of a command
+    prompt,  // of a shell
+    filler,  // an empty row, a fence, a rule or a banner
+    stray,   // it has no prefix in a file whose other lines do, so it belongs to no host
+  };
   Kind kind{};
   std::string_view text;
-  std::string_view time;
+  std::string_view time;     // that a container's runtime put before it; may be empty
   std::string origin;        // a host or a task; empty where nothing names one
   bool is_prefixed = false;  // by a host or a task
   bool is_of_host = false;   // by a host
 };
 
-// Follows prefixes, prompts and banners. Where the lines bear a host or a task, one without is nobody's.
-class Origins {
+// Works out which host or task printed each line, from prefixes, prompts and banners.
+class OriginTracker {
  public:
-  explicit Origins(bool needs_prefix) : needs_prefix_(needs_prefix) {}
+  explicit OriginTracker(bool needs_prefix) : needs_prefix_(needs_prefix) {}
 
   OwnedLine follow(std::string_view raw) {
     using enum OwnedLine::Kind;
@@ -40,7 +46,10 @@ class Origins {
       if (!shown->host.empty()) {
         prompt_host_ = shown->host;
       }
-      host_ = shown->remote_host().empty() ? prompt_host_ : shown->remote_host();
+      host_ = shown->remote_host();
+      if (host_.empty()) {
+        host_ = prompt_host_;
+      }
       return {prompt, text};
     }
     if (banner_.parse_line(text) || text.find_first_not_of('-') == text.npos) {
@@ -50,13 +59,16 @@ class Origins {
       return {filler};
     }
     const bool is_prefixed = !line.host.empty() || !line.task.empty();
-    if (!needs_prefix_ || !is_prefixed) {
-      return {needs_prefix_ ? stray : output, line.text, line.time, paste::short_host_name(host_), is_prefixed};
+    if (!needs_prefix_) {
+      return {output, line.text, line.time, paste::short_host_name(host_), is_prefixed};
     }
-    const bool is_of_host = !line.host.empty();
-    return {output,    line.text,
-            line.time, is_of_host ? paste::short_host_name(line.host) : paste::name_of_task(line.task),
-            true,      is_of_host};
+    if (!is_prefixed) {
+      return {stray, line.text, line.time, paste::short_host_name(host_)};
+    }
+    if (line.host.empty()) {
+      return {output, line.text, line.time, paste::name_of_task(line.task), true};
+    }
+    return {output, line.text, line.time, paste::short_host_name(line.host), true, true};
   }
 
   [[nodiscard]] bool knows_a_host() const { return !host_.empty(); }
@@ -71,15 +83,15 @@ class Origins {
 
 std::string with_time(const OwnedLine& line) { return fmt::format("{} {}", line.time, line.text); }
 
-// What a whole file shows.
-struct Survey {
+// What a first pass over the whole file finds: how many hosts there are, and how their output starts.
+struct HostSurvey {
   struct Start {
     HeadLines plain;
     HeadLines timed;
   };
 
   std::map<std::string, Start> starts;  // of the first origins, some of which may print only an error
-  std::set<std::string> names;
+  std::set<std::string> names;          // the first two origins, which is enough to know that there are several
   bool has_host_prefixes = false;
   std::string last_prompt;
 
@@ -123,19 +135,29 @@ class CarriedParser final : public LogParser {
         origins_(settings.needs_prefix),
         head_(std::move(head)),
         make_(make),
-        model_(make(head_.lines())) {}
+        prototype_(make(head_.lines())) {}
 
   bool parse_line(std::string_view raw, std::vector<Point>& out) override {
     const OwnedLine line = origins_.follow(raw);
     if (line.kind != OwnedLine::Kind::output) {
       return line.kind != OwnedLine::Kind::stray;
     }
-    auto& [host, parser] = *parsers_.try_emplace(settings_.keeps_apart ? line.origin : "").first;
-    parser = parser ? std::move(parser) : make_(head_.lines());
+    std::string origin;
+    if (settings_.keeps_apart) {
+      origin = line.origin;
+    }
+    auto& [host, parser] = *parsers_.try_emplace(std::move(origin)).first;
+    if (!parser) {
+      parser = make_(head_.lines());
+    }
     last_ = parser.get();
     const size_t before = out.size();
-    const bool understood =
-        settings_.keeps_times ? parser->parse_line(with_time(line), out) : parser->parse_line(line.text, out);
+    bool understood = false;
+    if (settings_.keeps_times) {
+      understood = parser->parse_line(with_time(line), out);
+    } else {
+      understood = parser->parse_line(line.text, out);
+    }
     name_host(host, std::span(out).subspan(before));
     return understood;
   }
@@ -148,8 +170,13 @@ class CarriedParser final : public LogParser {
     }
   }
 
-  [[nodiscard]] std::string_view format() const override { return (last_ != nullptr ? *last_ : *model_).format(); }
-  [[nodiscard]] TimeBase time_base() const override { return model_->time_base(); }
+  [[nodiscard]] std::string_view format() const override {
+    if (last_ != nullptr) {
+      return last_->format();
+    }
+    return prototype_->format();
+  }
+  [[nodiscard]] TimeBase time_base() const override { return prototype_->time_base(); }
 
   [[nodiscard]] std::vector<std::string> notes() const override {
     constexpr size_t kMostNotes = 8;
@@ -182,24 +209,24 @@ class CarriedParser final : public LogParser {
   }
 
   Settings settings_;
-  Origins origins_;
+  OriginTracker origins_;
   HeadLines head_;
   ParserMaker make_;
-  std::unique_ptr<LogParser> model_;
+  std::unique_ptr<LogParser> prototype_;  // gets no lines; it only says what the format is
   std::map<std::string, std::unique_ptr<LogParser>> parsers_;
   const LogParser* last_ = nullptr;
   EntityCopies named_;
 };
 
-// What a file's first lines show. Most lines must agree, since a log's own may start like a prefix.
-struct Carriage {
+// What a file's first lines show of prefixes. Most lines must agree, since a log's own line may start like a prefix.
+struct PrefixStyle {
   bool names_a_host = false;  // in a prompt or a banner
-  bool is_wrapped = false;    // in anything
+  bool is_wrapped = false;    // most lines have a prefix of any kind
   bool is_prefixed = false;   // by a host or a task
 };
 
-Carriage carriage_of(Head head) {
-  Origins origins(false);
+PrefixStyle prefix_style_of(Head head) {
+  OriginTracker origins(false);
   bool names_a_host = false;
   size_t outputs = 0;
   size_t wrapped = 0;
@@ -223,22 +250,23 @@ Carriage carriage_of(Head head) {
 }  // namespace
 
 bool is_carried(Head head) {
-  const Carriage carriage = carriage_of(head);
-  return carriage.names_a_host || carriage.is_wrapped;
+  const PrefixStyle style = prefix_style_of(head);
+  return style.names_a_host || style.is_wrapped;
 }
 
 std::unique_ptr<LogParser> make_carried_parser(Head head, const LineSource& rest, ParserMaker make) {
-  const bool needs_prefix = carriage_of(head).is_prefixed;
-  Origins origins(needs_prefix);
-  Survey survey;
+  const bool needs_prefix = prefix_style_of(head).is_prefixed;
+  OriginTracker origins(needs_prefix);
+  HostSurvey survey;
   for (const std::string& line : head) {
     survey.parse_line(origins.follow(line));
   }
   for (std::string_view line; rest(line);) {
     survey.parse_line(origins.follow(line));
   }
+  // The format is recognised from the longest start that any parser knows.
   std::unique_ptr<LogParser> plain;
-  const Survey::Start* best = nullptr;
+  const HostSurvey::Start* best = nullptr;
   for (const auto& [origin, start] : survey.starts) {
     if (best != nullptr && start.plain.lines().size() <= best->plain.lines().size()) {
       continue;
@@ -251,12 +279,14 @@ std::unique_ptr<LogParser> make_carried_parser(Head head, const LineSource& rest
   if (best == nullptr) {
     return nullptr;
   }
-  // A container's times serve a log that has none.
-  const auto timed = plain->time_base() == TimeBase::counted ? make(best->timed.lines()) : nullptr;
-  const bool keeps_times = timed && timed->format() == plain->format() && timed->time_base() == TimeBase::absolute;
-  return std::make_unique<CarriedParser>(
-      CarriedParser::Settings{needs_prefix, survey.has_host_prefixes || survey.names.size() > 1, keeps_times},
-      keeps_times ? best->timed : best->plain, make);
+  CarriedParser::Settings settings{needs_prefix, survey.has_host_prefixes || survey.names.size() > 1};
+  // A log that has no times of its own can use those that a container's runtime put before its lines.
+  if (plain->time_base() == TimeBase::counted) {
+    const auto timed = make(best->timed.lines());
+    settings.keeps_times = timed && timed->format() == plain->format() && timed->time_base() == TimeBase::absolute;
+  }
+  const HeadLines& shared_head = settings.keeps_times ? best->timed : best->plain;
+  return std::make_unique<CarriedParser>(settings, shared_head, make);
 }
 
 }  // namespace gpusleuth::series

@@ -1,6 +1,7 @@
 #pragma once
 
-// Logs whose lines bear a prefix, or that hold the output of several hosts.
+// "Carried" logs: those whose lines got a prefix from pdsh, srun, kubectl or the like, and those that hold the output
+// of several hosts one after another.
 
 #include <memory>
 
@@ -11,15 +12,16 @@ namespace gpusleuth::series {
 // Whether the first lines show a prefix, or a prompt or banner that names a host.
 bool is_carried(Head head);
 
-// Reads on from the head to the file's end, to learn whose lines it holds. Each host gets a parser of its own from
-// `make`. Null if that knows none.
+// One of the make_*_parser functions of log_parser.hpp.
 using ParserMaker = std::unique_ptr<LogParser> (*)(Head head);
+// Reads the `rest` of the file to learn which hosts it holds. Returns a parser that strips the prefixes and gives each
+// host a parser of its own from `make`, or null if `make` recognises no host's output.
 std::unique_ptr<LogParser> make_carried_parser(Head head, const LineSource& rest, ParserMaker make);
 
-// A file's first lines, as many as a parser is shown.
+// Collects a file's first lines, as many as are used to recognise its format.
 class HeadLines {
  public:
-  // False once it is full.
+  // Returns false once there is no room for more.
   bool add(std::string_view line) {
     constexpr size_t kMostLines = 200;
     constexpr size_t kMostBytes = size_t{1} << 20U;

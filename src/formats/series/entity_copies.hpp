@@ -7,9 +7,11 @@
 
 namespace gpusleuth::series {
 
-// One changed copy of each entity, for as long as anyone else holds the original.
+// Makes changed copies of entities, and returns the same copy each time for the same original, so that consumers can
+// still compare addresses. A copy is dropped some time after everyone else has let go of its original.
 class EntityCopies {
  public:
+  // `change` takes an Entity&. It is called only the first time that an original is seen.
   template <class Change>
   EntityPointer of(const EntityPointer& original, Change change) {
     if (copies_.size() > 2 * alive_) {
@@ -27,7 +29,7 @@ class EntityCopies {
 
  private:
   std::unordered_map<EntityPointer, EntityPointer> copies_;
-  size_t alive_ = 0;
+  size_t alive_ = 0;  // how many were left after the last sweep
 };
 
 }  // namespace gpusleuth::series

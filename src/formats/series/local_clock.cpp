@@ -14,7 +14,8 @@ constexpr double kJitter = 60;
 
 double hour_of(double reading) { return std::floor(reading / kHour) * kHour; }
 
-// Summer time ends in a weekend's night: in autumn, which in the south is March and April.
+// Summer time ends in the night from Saturday to Sunday, in October or November, or in March or April in the southern
+// hemisphere.
 bool may_end_summer_time(double reading, bool is_dated) {
   using namespace std::chrono;
   if (std::fmod(reading + kHour, kSecondsInDay) >= 5 * kHour) {
@@ -27,8 +28,9 @@ bool may_end_summer_time(double reading, bool is_dated) {
 
 }  // namespace
 
-// A log that is in order, and goes from the end of an hour back to its start, has that hour twice.
-void LocalClock::follow(double reading, bool may_repeat_hour) {
+// Notes in which direction the log runs. If it runs forward, and then goes from the end of an hour back to its start,
+// that hour is repeated in the log's zone.
+void LocalClock::track_order(double reading, bool may_repeat_hour) {
   constexpr size_t kMostRepeatedHours = 64;
   constexpr double kQuarter = kHour / 4;
   const double last = last_reading_.value_or(reading);
@@ -57,9 +59,13 @@ void LocalClock::follow(double reading, bool may_repeat_hour) {
 }
 
 LocalMoments LocalClock::moments_of(double reading, bool is_dated) {
-  LocalMoments moments = is_dated ? local_moments(reading) : LocalMoments{reading, reading};
-  follow(reading, moments.earlier == moments.later && may_end_summer_time(reading, is_dated));
-  // A clock that shows an hour which this zone skips was not moved, and the hour after must not fall on it.
+  LocalMoments moments{reading, reading};
+  if (is_dated) {
+    moments = local_moments(reading);
+  }
+  track_order(reading, moments.earlier == moments.later && may_end_summer_time(reading, is_dated));
+  // If the log shows an hour that this machine's zone skips, the log's clock was not moved. Its offset then stays as it
+  // was, or the next hour would fall on this one.
   if (moments.is_skipped && !unskipped_hour_) {
     unskipped_hour_ = hour_of(reading);
     unskipped_offset_ = reading - moments.earlier;
@@ -78,19 +84,25 @@ LocalMoments LocalClock::moments_of(double reading, bool is_dated) {
   return moments;
 }
 
-// The moment that comes next in the direction in which the log runs.
+// Of the two moments of a repeated hour, returns the one that comes next in the direction in which the log runs.
 double LocalClock::choose(const LocalMoments& moments, std::optional<size_t> series) {
-  const double direction = runs_back_ ? -1 : 1;
-  const double near = runs_back_ ? moments.later : moments.earlier;
-  const double far = runs_back_ ? moments.earlier : moments.later;
-  const auto own = series ? last_of_series_.find(*series) : last_of_series_.end();
+  double direction = 1;
+  double near = moments.earlier;
+  double far = moments.later;
+  if (runs_back_) {
+    direction = -1;
+    std::swap(near, far);
+  }
   const auto comes_next = [&](double time) {
-    if (own != last_of_series_.end()) {
-      return direction * (time - own->second) > 0;
+    if (series && last_of_series_.contains(*series)) {
+      return direction * (time - last_of_series_.at(*series)) > 0;
     }
     return direction * (time - last_time_) >= -kJitter;
   };
-  const double time = !comes_next(near) && comes_next(far) ? far : near;
+  double time = near;
+  if (!comes_next(near) && comes_next(far)) {
+    time = far;
+  }
   if (series) {
     last_of_series_[*series] = time;
   }

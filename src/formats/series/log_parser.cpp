@@ -23,8 +23,12 @@ std::unique_ptr<LogParser> choose_parser(const LineSource& next_line) {
   HeadLines head;
   for (std::string_view line; next_line(line) && head.add(line);) {
   }
-  auto parser =
-      is_carried(head.lines()) ? make_carried_parser(head.lines(), next_line, make_parser) : make_parser(head.lines());
+  std::unique_ptr<LogParser> parser;
+  if (is_carried(head.lines())) {
+    parser = make_carried_parser(head.lines(), next_line, make_parser);
+  } else {
+    parser = make_parser(head.lines());
+  }
   if (!parser) {
     return nullptr;
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the parsers of logs with readings over time share.
+// The interface of the parsers that turn logs and tables of readings into Points, and how a file gets its parser.
 
 #include <functional>
 #include <memory>
@@ -14,26 +14,33 @@
 
 namespace gpusleuth::series {
 
+// What the times of a log's points mean.
 enum class TimeBase : uint8_t {
   absolute,  // Unix seconds; a time without a zone is taken as local
-  relative,  // the steps are true, but the log names no day
+  relative,  // seconds whose differences are right, but the log names no day
   counted,   // the log has no times, so its samples are numbered from 0
-  none,      // it only describes devices
+  none,      // the input only describes devices, as lsblk does
 };
 
+// Parses one file, line by line. A file is read twice: choose_parser() shows its first lines to the make_*_parser
+// functions and further ones to study(), and then parse_line() gets all lines from the start. It is not thread-safe.
 class LogParser {
  public:
   virtual ~LogParser() = default;
 
-  // Gets the lines after the head, before parse_line() gets any, for as long as it returns that they may settle a
-  // doubt.
+  // Lets the parser look ahead to settle an open question, such as the unit of a column. It gets the lines after the
+  // head for as long as it returns true.
   virtual bool study(std::string_view /*line*/) { return false; }
 
-  // Gets every line that is not blank, from the first: UTF-8, without colours or a line end. Returns whether it was
-  // understood. Points may come in any order, and those of one entity and time are joined later.
+  // Gets every line that is not blank: UTF-8, without colours or a line end, and valid only during the call. Appends
+  // any points to `out`, and returns whether it understood the line. Points may come in any order, and the caller joins
+  // those that have the same entity and time.
   virtual bool parse_line(std::string_view line, std::vector<Point>& out) = 0;
+
+  // Called once after the last line, to append the points that are still held back.
   virtual void finish(std::vector<Point>& /*out*/) {}
 
+  // The format's name in reports, such as "sar". The view is valid for ever.
   [[nodiscard]] virtual std::string_view format() const = 0;
 
   // It must be right from the first point on.
@@ -42,19 +49,21 @@ class LogParser {
   // What a reader of the report should know, such as a restart or a column that was guessed. A few at most.
   [[nodiscard]] virtual std::vector<std::string> notes() const { return {}; }
 
-  // Fails once the log holds more than can be followed, with words that go after the file's name.
+  // Fails once the log names more devices than a limit allows. The message is worded to follow the file's name.
   [[nodiscard]] virtual Status check_size() const { return {}; }
 };
 
-// Gives a file's lines that are not blank, from the first, and false at the end.
+// Sets its argument to the file's next line that is not blank, valid until the next call. Returns false at the end.
 using LineSource = std::function<bool(std::string_view&)>;
 
-// The parser for a file, also where pdsh, srun, kubectl or Markdown carried its lines. Null if none knows it.
+// Returns the parser for a file, or null if no format fits. It also finds a log whose lines have a prefix from pdsh,
+// srun, kubectl or Markdown. It uses up lines, so the caller must start again from the first.
 std::unique_ptr<LogParser> choose_parser(const LineSource& next_line);
 
-// Each looks at a file's first lines that are not blank, up to 200, and gives null unless they are in its format.
+// A file's first lines that are not blank, up to 200.
 using Head = std::span<const std::string>;
 
+// Each of these returns null unless the lines are in its format.
 std::unique_ptr<LogParser> make_table_parser(Head head);
 std::unique_ptr<LogParser> make_sar_parser(Head head);
 std::unique_ptr<LogParser> make_iostat_parser(Head head);

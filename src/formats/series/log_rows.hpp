@@ -1,6 +1,6 @@
 #pragma once
 
-// What the parsers need to make points of rows.
+// Helpers that the parsers of logs share, to turn rows into points.
 
 #include <algorithm>
 #include <array>
@@ -20,6 +20,7 @@
 
 namespace gpusleuth::series {
 
+// For LogParser::check_size().
 inline Status check_entity_count(size_t count) {
   constexpr size_t kMostEntities = 500'000;
   if (count <= kMostEntities) {
@@ -28,12 +29,13 @@ inline Status check_entity_count(size_t count) {
   return fail("names more than {} GPUs, disks and hosts; split it by host", kMostEntities);
 }
 
+// A number and the text after it, which points into the parsed cell.
 struct Quantity {
   double number = 0;
   std::string_view unit;
 };
 
-// "92 %", "1,5M" or "34". No reading is negative.
+// Reads "92 %", "1,5M" or "34", with either decimal mark. Absent for a negative number, as no reading is negative.
 inline std::optional<Quantity> parse_quantity(std::string_view text) {
   std::array<char, 32> digits;  // only what is written gets read
   size_t length = 0;
@@ -48,10 +50,10 @@ inline std::optional<Quantity> parse_quantity(std::string_view text) {
       std::from_chars(digits.data(), digits.data() + length, number).ptr != digits.data() + length) {
     return std::nullopt;
   }
-  return Quantity{number, length == text.size() ? std::string_view() : trim(text.substr(length))};
+  return Quantity{number, trim(text.substr(length))};
 }
 
-// The characters after a number's decimal mark. A cut line has fewer than the others.
+// Counts the characters after a number's decimal mark. A row that was cut off has fewer in its last cell than others.
 inline size_t decimals_of(std::string_view number) {
   const size_t mark = number.find_first_of(".,");
   if (mark == std::string_view::npos) {
@@ -60,9 +62,10 @@ inline size_t decimals_of(std::string_view number) {
   return number.size() - mark - 1;
 }
 
-// Hands out one object for each key.
+// Keeps a log's entities, so that all points of one device share one object.
 class Entities {
  public:
+  // `make` returns the Entity, and is called only for a new key.
   template <class Make>
   EntityPointer find(std::string_view key, Make make) {
     if (const auto found = known_.find(key); found != known_.end()) {
@@ -82,7 +85,7 @@ class Entities {
   std::map<std::string, EntityPointer, std::less<>> known_;
 };
 
-// Where logs of several machines or containers are joined, GPUs share a number.
+// Keeps GPUs apart that have the same index, as they do where the logs of several machines or containers are joined.
 class GpuNames {
  public:
   // The first GPU to have that name on the host keeps it. Others go by their `id`, which is a UUID or a bus address.
@@ -105,10 +108,11 @@ class GpuNames {
   std::map<std::pair<std::string, std::string>, std::string> owners_;
 };
 
-// Gives the rows of one sample one time: that of its first row, or else its number. A sample ends when an entity
-// comes again.
-class Samples {
+// Gives all rows of one sample the same time: that of its first row, or the sample's number in a log without times. A
+// sample ends when an entity comes again, or after half a second.
+class SampleTimes {
  public:
+  // Returns the time for the next row. `time` is the row's own, if it has one.
   double place(const Entity* entity, std::optional<double> time) {
     constexpr double kLongestSample = 0.5;
     size_t& last_in = last_in_[entity];
@@ -121,8 +125,8 @@ class Samples {
   }
 
  private:
-  std::unordered_map<const Entity*, size_t> last_in_;
-  size_t sample_ = 0;  // counted from 1, so that the first row starts one
+  std::unordered_map<const Entity*, size_t> last_in_;  // the number of the last sample that had each entity
+  size_t sample_ = 0;                                  // counted from 1, so that the first row starts one
   double time_ = -1;
 };
 

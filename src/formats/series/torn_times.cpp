@@ -8,7 +8,7 @@ namespace {
 
 constexpr double kMonth = 31 * 86400;
 
-// Points within reach of the times accepted so far pass at once. Others wait until later rows bear them out.
+// Points whose time is near the times accepted so far pass at once. Others are held back until later rows confirm them.
 class TornTimeFilter final : public LogParser {
  public:
   explicit TornTimeFilter(std::unique_ptr<LogParser> parser) : parser_(std::move(parser)) {}
@@ -16,15 +16,15 @@ class TornTimeFilter final : public LogParser {
   bool parse_line(std::string_view line, std::vector<Point>& out) override {
     const size_t before = out.size();
     const bool understood = parser_->parse_line(line, out);
-    sift(out, before);
+    filter_new_points(out, before);
     return understood;
   }
 
   void finish(std::vector<Point>& out) override {
     const size_t before = out.size();
     parser_->finish(out);
-    sift(out, before);
-    settle(out);
+    filter_new_points(out, before);
+    resolve_held(out);
   }
 
   [[nodiscard]] std::string_view format() const override { return parser_->format(); }
@@ -34,10 +34,13 @@ class TornTimeFilter final : public LogParser {
   [[nodiscard]] std::vector<std::string> notes() const override {
     std::vector<std::string> notes = parser_->notes();
     if (dropped_ > 0) {
-      const std::string example = time_base() == TimeBase::absolute ? ", such as " + rfc3339(first_dropped_) : "";
+      std::string example;
+      if (time_base() == TimeBase::absolute) {
+        example = fmt::format(", such as {},", rfc3339(first_dropped_));
+      }
       notes.push_back(
-          fmt::format("the readings at {} far from all the others{}{} are left out, as the time is likely torn",
-                      counted(dropped_, "time"), example, example.empty() ? "" : ","));
+          fmt::format("the readings at {} far from all the others{} are left out, as the time is likely damaged",
+                      counted(dropped_, "time"), example));
     }
     return notes;
   }
@@ -51,8 +54,8 @@ class TornTimeFilter final : public LogParser {
     std::vector<Point> points;
   };
 
-  [[nodiscard]] bool is_within(double time, double reach) const {
-    return time >= first_ - reach && time <= last_ + reach;
+  [[nodiscard]] bool is_within(double time, double tolerance) const {
+    return time >= first_ - tolerance && time <= last_ + tolerance;
   }
 
   void accept(double time) {
@@ -60,9 +63,10 @@ class TornTimeFilter final : public LogParser {
     last_ = std::max(last_, time);
   }
 
-  void sift(std::vector<Point>& out, size_t from) {
+  // Looks at the points that the latest line has added to `out`, which start at `from`.
+  void filter_new_points(std::vector<Point>& out, size_t from) {
     ++line_;
-    for (; from < out.size() && is_within(out[from].time, reach_); ++from) {
+    for (; from < out.size() && is_within(out[from].time, tolerance_); ++from) {
       accept(out[from].time);
       held_in_a_row_ = 0;
     }
@@ -92,21 +96,22 @@ class TornTimeFilter final : public LogParser {
     }
     instant.points.push_back(std::move(point));
     if (is_new) {
-      weigh_latest();
-      release(out, reach_);
+      accept_close_times();
+      release(out, tolerance_);
     }
     // A time that so many lines share is not torn, and holding a large fleet's whole sample would take much memory.
     if (!held_.empty() && held_.back().lines >= kSurelyWhole) {
       accept(held_.back().time);
-      release(out, reach_);
+      release(out, tolerance_);
     }
     if (held_.size() > kMostHeld) {
-      settle(out);
+      resolve_held(out);
     }
   }
 
-  // Two of the latest three that are close are the log going on after a gap. If none are, its steps are that long.
-  void weigh_latest() {
+  // If two of the latest three held times are close, the log goes on after a gap, and they are accepted. If none are,
+  // the log's steps are that long, and the tolerance grows.
+  void accept_close_times() {
     std::vector<double> times;
     for (const Instant& instant : std::span(held_).last(std::min<size_t>(held_in_a_row_, 3))) {
       times.push_back(instant.time);
@@ -114,25 +119,25 @@ class TornTimeFilter final : public LogParser {
     std::ranges::sort(times);
     if (times.size() == 3) {
       const double shorter_step = std::min(times[1] - times[0], times[2] - times[1]);
-      if (shorter_step > reach_) {
-        reach_ = std::min(4 * shorter_step, kMonth);
+      if (shorter_step > tolerance_) {
+        tolerance_ = std::min(4 * shorter_step, kMonth);
       }
     }
     for (size_t at = 1; at < times.size(); ++at) {
-      if (times[at] - times[at - 1] <= reach_) {
+      if (times[at] - times[at - 1] <= tolerance_) {
         accept(times[at - 1]);
         accept(times[at]);
       }
     }
   }
 
-  // Passes on those within that reach of the accepted times.
-  void release(std::vector<Point>& out, double reach) {
-    if (!held_.empty() && is_within(held_.back().time, reach)) {
+  // Passes on the held points that lie within `tolerance` of the accepted times.
+  void release(std::vector<Point>& out, double tolerance) {
+    if (!held_.empty() && is_within(held_.back().time, tolerance)) {
       held_in_a_row_ = 0;
     }
     for (auto instant = held_.begin(); instant != held_.end();) {
-      if (is_within(instant->time, reach)) {
+      if (is_within(instant->time, tolerance)) {
         accept(instant->time);
         std::ranges::move(instant->points, std::back_inserter(out));
         instant = held_.erase(instant);
@@ -143,11 +148,12 @@ class TornTimeFilter final : public LogParser {
     held_in_a_row_ = std::min(held_in_a_row_, held_.size());
   }
 
-  // A lone time that several lines have is a sample of its own, unless it is very far off.
-  void settle(std::vector<Point>& out) {
+  // Decides on all that is still held. A lone time that several lines share is a real sample, unless it is over a month
+  // away. The others are dropped.
+  void resolve_held(std::vector<Point>& out) {
     const bool has_accepted = first_ <= last_;
     if (has_accepted) {
-      release(out, std::max(reach_, last_ - first_));
+      release(out, std::max(tolerance_, last_ - first_));
     }
     for (Instant& instant : std::exchange(held_, {})) {
       if (!has_accepted || (instant.lines > 1 && is_within(instant.time, kMonth))) {
@@ -162,7 +168,7 @@ class TornTimeFilter final : public LogParser {
   std::unique_ptr<LogParser> parser_;
   double first_ = HUGE_VAL;  // of the accepted times
   double last_ = -HUGE_VAL;
-  double reach_ = 3600;
+  double tolerance_ = 3600;  // in seconds
   std::vector<Instant> held_;
   size_t held_in_a_row_ = 0;  // at the end of those, with no accepted point between them
   size_t line_ = 0;

@@ -4,8 +4,8 @@
 
 namespace gpusleuth::series {
 
-// The same parser, but it leaves out a lone row whose time lies far from all the others, and notes that. A write that
-// was cut short gives such a time, and it would stretch the span over years.
+// Wraps a parser so that it leaves out, with a note, a lone row whose time lies far from all the others. A write that
+// was cut short leaves such a "torn" time, which would stretch the report's span over years.
 std::unique_ptr<LogParser> without_torn_times(std::unique_ptr<LogParser> parser);
 
 }  // namespace gpusleuth::series

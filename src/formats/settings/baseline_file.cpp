@@ -29,12 +29,12 @@ std::string write_baseline(const Baseline& baseline) {
 Result<Baseline> parse_baseline(std::string_view bytes, const std::string& file) {
   const std::string text = settings_text(bytes);
   if (JsonNesting(text).is_too_deep()) {
-    return fail("{} is no baseline: it has more than {} levels", file, JsonNesting::kDeepest);
+    return fail("{} is not a baseline: its JSON has more than {} levels", file, JsonNesting::kDeepest);
   }
   try {
     const Json json = Json::parse(text, nullptr, true, /*ignore_comments=*/true);
     if (!json.is_object() || !json.contains(kMark)) {
-      return fail("{} is no baseline; make one with --save-baseline", file);
+      return fail("{} is not a baseline; make one with --save-baseline", file);
     }
     if (const auto version = json.at(kMark).get<double>(); version > kVersion) {
       return fail("{} has version {}, and this gpusleuth reads up to {}; use a newer one", file, version, kVersion);
@@ -42,7 +42,7 @@ Result<Baseline> parse_baseline(std::string_view bytes, const std::string& file)
     return Baseline{file, json.value("host", ""), json.value("hardware", ""),
                     json.at("figures").get<std::map<std::string, double>>()};
   } catch (const Json::exception& error) {
-    return fail("{} is no whole baseline: {}", file, error.what());
+    return fail("{} is not a complete baseline: {}", file, error.what());
   }
 }
 

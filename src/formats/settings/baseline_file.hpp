@@ -7,9 +7,10 @@
 
 namespace gpusleuth {
 
+// Returns the JSON that --save-baseline writes, with the figures rounded to two decimals.
 std::string write_baseline(const Baseline& baseline);
 
-// `file` is for messages and evidence.
+// `file` is the name for messages and evidence. It fails for other JSON, for a damaged file, and for a newer version.
 Result<Baseline> parse_baseline(std::string_view bytes, const std::string& file);
 
 }  // namespace gpusleuth

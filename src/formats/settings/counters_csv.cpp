@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "formats/settings/settings_text.hpp"
+#include "formats/text/csv_row.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -23,27 +24,12 @@ char counters_separator(std::string_view line) {
 }
 
 Result<std::vector<std::string>> split_row(std::string_view line) {
-  const char separator = counters_separator(line);
-  std::vector<std::string> cells(1);
-  bool quoted = false;
-  for (size_t at = 0; at < line.size(); ++at) {
-    const char c = line[at];
-    if (quoted && line.substr(at).starts_with("\"\"")) {
-      cells.back() += line[++at];
-    } else if (c == '"' && (quoted || trim(cells.back()).empty())) {
-      quoted = !quoted;
-    } else if (c == separator && !quoted) {
-      cells.emplace_back();
-    } else {
-      cells.back() += c;
-    }
-  }
-  if (quoted) {
+  std::vector<std::string_view> written;
+  if (!split_cells(line, counters_separator(line), written)) {
     return fail("a quotation mark is not closed on its line");
   }
-  for (std::string& cell : cells) {
-    cell = std::string(trim(cell));
-  }
+  std::vector<std::string> cells;
+  std::ranges::transform(written, std::back_inserter(cells), text_of_cell);
   // Spreadsheets pad every row to the widest one.
   while (cells.size() > 3 && cells.back().empty()) {
     cells.pop_back();
@@ -51,7 +37,7 @@ Result<std::vector<std::string>> split_row(std::string_view line) {
   return cells;
 }
 
-// Also Excel's hint at the separator.
+// Excel's "sep=;" line, which names the separator, counts as a comment too.
 bool is_comment(std::string_view line) {
   return line.starts_with('#') || line.starts_with("\"#") || line.starts_with("sep=");
 }
@@ -91,8 +77,10 @@ Status CounterList::add(std::string_view place, std::string_view field, std::str
   }
   if (kind == "label" || counter->type == MetricType::label) {
     counter->type = MetricType::label;
+  } else if (kind == "counter") {
+    counter->type = MetricType::counter;
   } else {
-    counter->type = kind == "counter" ? MetricType::counter : MetricType::gauge;
+    counter->type = MetricType::gauge;
   }
   if (kind != name_of(counter->type)) {
     note(fmt::format("cannot be a {}, and is exported as a {}", kind, name_of(counter->type)));
@@ -121,9 +109,11 @@ Result<CounterList> parse_counters_csv(std::string_view bytes, std::string_view 
       continue;
     }
     if (cells->size() != 3) {
-      return fail("{}: expected 3 columns (field, type, help) but found {}{}", place, cells->size(),
-                  cells->size() > 3 ? "; put a help text that has commas in double quotes"
-                                    : "; a line of other text must start with #");
+      std::string_view advice = "a line of other text must start with #";
+      if (cells->size() > 3) {
+        advice = "put a help text that has commas in double quotes";
+      }
+      return fail("{}: expected 3 columns (field, type, help) but found {}; {}", place, cells->size(), advice);
     }
     if (list.counters.empty() && is_heading(*cells)) {
       continue;

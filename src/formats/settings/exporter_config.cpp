@@ -30,7 +30,8 @@ struct Key {
   std::string_view flag_or_reason{};
 };
 
-constexpr std::string_view kNoTiming = "gpusleuth paces its fields itself; its own groups are under watch_groups";
+constexpr std::string_view kNoTiming =
+    "gpusleuth decides itself how often to read each field; its own groups are under watch_groups";
 constexpr std::string_view kNoDcgm = "gpusleuth does not run DCGM";
 constexpr std::string_view kFixedLimit = "that limit is fixed";
 
@@ -42,7 +43,8 @@ constexpr auto kKeys = std::to_array<Key>({
     {"metrics.fields", Use::fields},
     {"metrics.every", Use::option, "collect-interval"},
     {"metrics.enableExporterMetrics", Use::option, "enable-exporter-metrics"},
-    {"metrics.overrides", Use::ignored, "gpusleuth paces its fields itself; set count windows by flag"},
+    {"metrics.overrides", Use::ignored,
+     "gpusleuth decides itself how often to read each field; set the windows of the counts with flags"},
     {"metrics.entities.gpu.policy", Use::option, "devices"},
     {"metrics.entities.gpu.indices", Use::refused, "select GPUs with --devices"},
     {"metrics.entities.gpu.instances", Use::refused, "select instances with --devices"},
@@ -103,12 +105,15 @@ class ExporterConfigReader {
   explicit ExporterConfigReader(std::string_view file) : file_(file) {}
 
   Result<ExporterConfig> read(const YAML::Node& root) {
-    const std::string version = root.IsMap() ? scalar(root["version"]) : "";
+    std::string version;
+    if (root.IsMap()) {
+      version = text_of_node(root["version"]);
+    }
     const bool is_ours_alone = root.IsMap() && root.size() == 1 && root["watch_groups"].IsDefined();
     if (version != "1" && version != "2" && !is_ours_alone) {
       return fail("{}: the file must set 'version: 1' or 'version: 2'", place(root));
     }
-    // There, a switch that is left out means auto.
+    // In version 2, a switch that is left out means auto.
     if (version == "2" && root["metrics"].IsDefined()) {
       for (const char* name : {"kubernetes", "kubernetes-enable-dra", "maps-hpc-jobs"}) {
         config_.options[name] = {"auto", place(root)};
@@ -118,8 +123,6 @@ class ExporterConfigReader {
   }
 
  private:
-  static std::string scalar(const YAML::Node& node) { return node.IsDefined() && node.IsScalar() ? node.Scalar() : ""; }
-
   [[nodiscard]] std::string place(const YAML::Node& node) const { return place_of(node, file_); }
 
   // The recursion is no deeper than the longest path in kKeys.
@@ -128,11 +131,11 @@ class ExporterConfigReader {
       return read_section(node[0], prefix);
     }
     if (!node.IsMap() && !node.IsNull()) {
-      return fail("{}: {} must hold one set of keys", place(node), prefix.substr(0, prefix.size() - 1));
+      return fail("{}: {} must hold keys with their values", place(node), prefix.substr(0, prefix.size() - 1));
     }
     std::set<std::string> seen;
     for (const auto& entry : node) {
-      const std::string path = prefix + scalar(entry.first);
+      const std::string path = prefix + text_of_node(entry.first);
       if (!seen.insert(path).second) {
         return fail("{}: {} is set twice", place(entry.first), path);
       }
@@ -158,16 +161,16 @@ class ExporterConfigReader {
         if (!value.IsScalar() && !value.IsNull()) {
           return fail("{}: {} takes a single value", where, path);
         }
-        config_.options[std::string(key->flag_or_reason)] = {flag_value(key->flag_or_reason, scalar(value)),
+        config_.options[std::string(key->flag_or_reason)] = {flag_value(key->flag_or_reason, text_of_node(value)),
                                                              fmt::format("{}: {}", where, path)};
         break;
       case Use::list: {
-        std::vector<std::string> items;
-        for (const YAML::Node& item : value.IsSequence() ? value : YAML::Node(YAML::NodeType::Sequence)) {
-          items.push_back(scalar(item));
-        }
         if (!value.IsSequence() && !value.IsNull()) {
           return fail("{}: {} takes a list", where, path);
+        }
+        std::vector<std::string> items;
+        for (const YAML::Node& item : value) {
+          items.push_back(text_of_node(item));
         }
         config_.options[std::string(key->flag_or_reason)] = {join(items, "\n") + "\n",
                                                              fmt::format("{}: {}", where, path)};
@@ -198,8 +201,10 @@ class ExporterConfigReader {
       if (!field.IsMap()) {
         return fail("{}: a field needs the keys name, prometheusType and help", place(field));
       }
-      const std::string type = scalar(field["prometheusType"]) + scalar(field["prometheus_type"]);
-      if (Status added = config_.fields.add(place(field), scalar(field["name"]), type, scalar(field["help"])); !added) {
+      const std::string type = text_of_node(field["prometheusType"]) + text_of_node(field["prometheus_type"]);
+      if (Status added =
+              config_.fields.add(place(field), text_of_node(field["name"]), type, text_of_node(field["help"]));
+          !added) {
         return added;
       }
     }

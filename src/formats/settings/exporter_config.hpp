@@ -10,6 +10,7 @@
 
 namespace gpusleuth {
 
+// The value of an option, and where the user set it, for error messages.
 struct OptionValue {
   std::string text;
   std::string origin;  // the flag, the variable, or the file, line and key
@@ -21,7 +22,8 @@ struct ExporterConfig {
   std::vector<WatchGroup> groups;
 };
 
-// Reads dcgm-exporter's YAML file, version 1 (4.8.3) or 2 (4.9), with our watch groups.
+// Reads dcgm-exporter's YAML file, version 1 (4.8.3) or 2 (4.9), with our watch groups. An unknown key is an error, and
+// a key that has no effect here gets a notice. Both name `file` and the line.
 Result<ExporterConfig> parse_exporter_config(std::string_view bytes, std::string_view file);
 
 }  // namespace gpusleuth

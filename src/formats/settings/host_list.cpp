@@ -11,6 +11,7 @@ namespace {
 constexpr size_t kMostListedHosts = 200000;
 constexpr size_t kLongestHostName = 1024;
 
+// Expands the first range in `rest`, and recurses for the later ones. `done` is the part of the name before `rest`.
 Status expand(const std::string& done, std::string_view rest, std::vector<std::string>& names) {
   const auto [before, opened] = cut(rest, "[");
   const auto [ranges, after] = cut(opened, "]");
@@ -23,7 +24,10 @@ Status expand(const std::string& done, std::string_view rest, std::vector<std::s
     return fail("the list has more than {} nodes", kMostListedHosts);
   }
   for (const std::string_view range : split(ranges, ',')) {
-    const auto [from, to] = contains(range, "-") ? cut(range, "-") : std::pair(range, range);
+    auto [from, to] = cut(range, "-");
+    if (!contains(range, "-")) {
+      to = from;
+    }
     const auto first = parse_number<uint32_t>(from);
     const auto last = parse_number<uint32_t>(to);
     if (!first || !last || *first > *last || !contains(opened, "]")) {
@@ -38,6 +42,7 @@ Status expand(const std::string& done, std::string_view rest, std::vector<std::s
   return {};
 }
 
+// Splits a word at the commas that stand outside brackets.
 Status expand_word(std::string_view word, std::vector<std::string>& names) {
   bool is_inside = false;
   size_t start = 0;
@@ -51,7 +56,10 @@ Status expand_word(std::string_view word, std::vector<std::string>& names) {
     if (name.size() > kLongestHostName) {
       return fail("a name is longer than {} bytes", kLongestHostName);
     }
-    if (Status status = name.empty() ? Status() : expand("", name, names); !status) {
+    if (name.empty()) {
+      continue;
+    }
+    if (Status status = expand("", name, names); !status) {
       return status;
     }
   }
@@ -67,7 +75,8 @@ Result<std::vector<std::string>> expand_host_list(std::string_view text) {
   std::ranges::replace_if(plain, [](char c) { return c == ';' || c == '"'; }, ' ');
   for (const std::string_view line : split_lines(plain)) {
     for (const std::string_view word : split_words(line)) {
-      if (word.starts_with('#') || contains(word, "slots=")) {
+      // The rest of the line is a comment, MPI's settings, Excel's hint at the separator, or the header of sinfo.
+      if (word.starts_with('#') || contains(word, "slots=") || is_one_of(word, "sep= sep=, NODELIST HOSTNAMES")) {
         break;
       }
       if (const Status status = expand_word(word, names); !status) {

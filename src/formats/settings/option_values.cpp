@@ -48,7 +48,11 @@ Result<Duration> parse_duration(std::string_view text, Duration bare_unit) {
 }
 
 Result<double> parse_percent(std::string_view text) {
-  const auto percent = parse_number<double>(text.ends_with('%') ? text.substr(0, text.size() - 1) : text);
+  std::string_view digits = text;
+  if (digits.ends_with('%')) {
+    digits.remove_suffix(1);
+  }
+  const auto percent = parse_number<double>(digits);
   if (!percent || *percent <= 0 || *percent > 100) {
     return fail("'{}' is not a percentage above 0 and at most 100", text);
   }
@@ -58,13 +62,16 @@ Result<double> parse_percent(std::string_view text) {
 Result<HostPort> parse_host_port(std::string_view text) {
   text = trim(text);
   const size_t colon = text.rfind(':');
-  const auto port = colon == std::string_view::npos ? std::nullopt : parse_number<uint16_t>(text.substr(colon + 1));
-  const std::string_view host = text.substr(0, colon);
+  const auto port = parse_number<uint16_t>(text.substr(colon + 1));
+  std::string_view host = text.substr(0, colon);
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
-  if (!port || (!bracketed && contains(host, ":"))) {
+  if (colon == std::string_view::npos || !port || (!bracketed && contains(host, ":"))) {
     return fail("'{}' is not an address such as :9400, 127.0.0.1:9400 or [::1]:9400", text);
   }
-  return HostPort{std::string(bracketed ? host.substr(1, host.size() - 2) : host), *port};
+  if (bracketed) {
+    host = host.substr(1, host.size() - 2);
+  }
+  return HostPort{std::string(host), *port};
 }
 
 }  // namespace gpusleuth

@@ -11,14 +11,20 @@ namespace gpusleuth {
 std::string settings_text(std::string_view bytes) {
   const std::string decoded = decode_saved_text(bytes);
   const std::vector<std::string_view> lines = split_lines(decoded);
-  // On one line alone, the mark may be YAML's own.
+  // A ">" counts as a quotation only if every line has it, since YAML uses that character too.
   const bool is_quoted =
       std::ranges::all_of(lines, [](std::string_view line) { return line.starts_with('>') || trim(line).empty(); });
   std::string text;
   std::string buffer;
   for (std::string_view line : lines) {
-    line = paste::plain_text(is_quoted ? paste::unquoted(line) : line, buffer);
-    text.append(paste::is_fence(line) ? "" : line).append("\n");
+    if (is_quoted) {
+      line = paste::unquoted(line);
+    }
+    line = paste::plain_text(line, buffer);
+    if (!paste::is_fence(line)) {
+      text += line;
+    }
+    text += '\n';
   }
   return text;
 }

@@ -5,8 +5,8 @@
 
 namespace gpusleuth {
 
-// A settings file without what an editor, a terminal or a page of Markdown added to it. Each line keeps its number, and
-// ends in a line feed.
+// Returns a settings file as plain UTF-8, without what an editor, a terminal or Markdown has added: byte order marks,
+// colours, code fences and quotation marks (">"). Each line keeps its number, and ends in a line feed.
 std::string settings_text(std::string_view bytes);
 
 }  // namespace gpusleuth

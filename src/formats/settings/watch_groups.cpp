@@ -31,10 +31,13 @@ constexpr std::array<std::string_view, 9> kWatchGroupKeys{"name", "gpus",       
 
 // A list, or one text with commas.
 std::vector<std::string> items_of(const YAML::Node& node) {
+  std::vector<YAML::Node> nodes{node};
+  if (node.IsSequence()) {
+    nodes = std::vector<YAML::Node>(node.begin(), node.end());
+  }
   std::vector<std::string> items;
-  for (const YAML::Node& item :
-       node.IsSequence() ? std::vector<YAML::Node>(node.begin(), node.end()) : std::vector{node}) {
-    const std::string text = item.IsScalar() ? item.Scalar() : "";
+  for (const YAML::Node& item : nodes) {
+    const std::string text = text_of_node(item);
     std::ranges::transform(split(text, ','), std::back_inserter(items),
                            [](std::string_view piece) { return std::string(trim(piece)); });
   }
@@ -45,9 +48,11 @@ Result<Field> parse_field(std::string_view name) {
   if (const auto* known = std::ranges::find(kShortNames, name, &ShortName::name); known != kShortNames.end()) {
     return known->field;
   }
-  const auto* numbered = std::ranges::find(kFields, parse_number<int>(name).value_or(-1), &FieldInfo::id);
-  const auto* named = numbered != kFields.end() ? numbered : std::ranges::find(kFields, name, &FieldInfo::name);
-  // The last Xid is a code, and no amount.
+  const auto* named = std::ranges::find(kFields, parse_number<int>(name).value_or(-1), &FieldInfo::id);
+  if (named == kFields.end()) {
+    named = std::ranges::find(kFields, name, &FieldInfo::name);
+  }
+  // The last Xid is a code, so it cannot be compared with a limit.
   if (named != kFields.end() && named->field != Field::last_xid) {
     return named->field;
   }
@@ -55,8 +60,12 @@ Result<Field> parse_field(std::string_view name) {
   std::ranges::transform(kShortNames, std::back_inserter(names), &ShortName::name);
   const std::string short_names = join(names, ", ");
   std::ranges::transform(kFields, std::back_inserter(names), &FieldInfo::name);
-  return fail("'{}' is not one of {}, nor the classic name or the id of a DCGM field that is an amount{}", name,
-              short_names, named == kFields.end() ? suggestion(name, names) : "");
+  std::string hint;
+  if (named == kFields.end()) {
+    hint = suggestion(name, names);
+  }
+  return fail("'{}' is not one of {}, nor the name or the id of a DCGM field that measures an amount{}", name,
+              short_names, hint);
 }
 
 Status read_gpus(const YAML::Node& node, WatchGroup& group) {
@@ -68,7 +77,10 @@ Status read_gpus(const YAML::Node& node, WatchGroup& group) {
   for (const std::string& item : items) {
     const auto [from, to] = cut(item, "-");
     const auto first = parse_number<unsigned>(from);
-    const auto last = contains(item, "-") ? parse_number<unsigned>(to) : first;
+    auto last = first;
+    if (contains(item, "-")) {
+      last = parse_number<unsigned>(to);
+    }
     if (first && last && *first <= *last && *last <= kHighestIndex) {
       for (unsigned index = *first; index <= *last; ++index) {
         group.gpus.push_back(std::to_string(index));
@@ -90,19 +102,25 @@ Status read_gpus(const YAML::Node& node, WatchGroup& group) {
 
 // "90", or with the field's own unit, as "90 C" and "250W".
 Result<double> parse_amount(const YAML::Node& node, Field field) {
-  const std::string text = node.IsScalar() ? node.Scalar() : "";
+  const std::string text = text_of_node(node);
   const std::string_view unit = info(field).unit;
   std::string_view number = text;
-  number.remove_suffix(!unit.empty() && number.ends_with(unit) ? unit.size() : 0);
-  number.remove_suffix(number.ends_with("°") ? std::string_view("°").size() : 0);
+  for (const std::string_view ending : {unit, std::string_view("°")}) {
+    if (number.ends_with(ending)) {
+      number.remove_suffix(ending.size());
+    }
+  }
   const auto value = parse_number<double>(number);
   if (value && unit == "0 to 1" && *value > 1) {
     return fail("{} goes from 0 to 1, so {} is never reached", info(field).name, text);
   }
   if (value) {
-    return Result<double>(*value);
+    return *value;
   }
-  return fail("'{}' is not a number{}", text, unit.empty() ? "" : fmt::format(" in {}", unit));
+  if (unit.empty()) {
+    return fail("'{}' is not a number", text);
+  }
+  return fail("'{}' is not a number in {}", text, unit);
 }
 
 Result<WatchGroup::Limit> read_limit(Field field, const YAML::Node& node) {
@@ -112,14 +130,21 @@ Result<WatchGroup::Limit> read_limit(Field field, const YAML::Node& node) {
   }
   for (const auto& entry : node) {
     const std::string& bound = entry.first.Scalar();
-    const auto amount =
-        is_one_of(bound, "min max") ? parse_amount(entry.second, field) : fail("'{}' is neither min nor max", bound);
+    if (!is_one_of(bound, "min max")) {
+      return fail("'{}' is neither min nor max", bound);
+    }
+    const auto amount = parse_amount(entry.second, field);
     if (!amount) {
       return fail(amount.error());
     }
-    (bound == "min" ? limit.min : limit.max).emplace(*amount);
+    if (bound == "min") {
+      limit.min = *amount;
+    } else {
+      limit.max = *amount;
+    }
   }
-  if (limit.min && limit.max ? *limit.min > *limit.max : !limit.min && !limit.max) {
+  const bool is_reversed = limit.min && limit.max && *limit.min > *limit.max;
+  if (is_reversed || (!limit.min && !limit.max)) {
     return fail("{} needs a min, a max, or a min below a max", info(field).name);
   }
   return limit;
@@ -132,11 +157,11 @@ Status read_limits(const YAML::Node& node, WatchGroup& group) {
   for (const auto& entry : node) {
     const auto limit =
         parse_field(entry.first.Scalar()).and_then([&](Field field) { return read_limit(field, entry.second); });
-    if (!limit || std::ranges::count(group.limits, limit->field, &WatchGroup::Limit::field) > 0) {
-      if (limit) {
-        return fail("{} is set twice", info(limit->field).name);
-      }
+    if (!limit) {
       return fail(limit.error());
+    }
+    if (std::ranges::count(group.limits, limit->field, &WatchGroup::Limit::field) > 0) {
+      return fail("{} is set twice", info(limit->field).name);
     }
     group.limits.push_back(*limit);
   }
@@ -149,47 +174,71 @@ Status read_fields(const YAML::Node& node, WatchGroup& group) {
     if (!field) {
       return fail(field.error());
     }
-    group.fields.insert(group.fields.end(), std::ranges::count(group.fields, *field) == 0 ? 1 : 0, *field);
+    if (std::ranges::count(group.fields, *field) == 0) {
+      group.fields.push_back(*field);
+    }
   }
   return {};
 }
 
+Status read_duration(const std::string& text, Duration& target) {
+  // A bare number could be milliseconds, as dcgmi counts, or seconds.
+  if (parse_number<double>(text).value_or(0) != 0) {
+    return fail("'{}' needs a unit, as in 500ms or 10s", text);
+  }
+  if (is_one_of(text, "0 0s")) {
+    target = Duration::zero();
+    return {};
+  }
+  return parse_duration(text, 1s).map([&](Duration length) { target = length; });
+}
+
+Status read_severity(const std::string& text, WatchGroup& group) {
+  const auto* name = std::ranges::find(kSeverityNames, text);
+  if (name == kSeverityNames.end()) {
+    return fail("'{}' is not info, warning or critical", text);
+  }
+  group.severity = static_cast<Severity>(name - kSeverityNames.begin());
+  return {};
+}
+
+// `key` is one of kWatchGroupKeys.
 Status read_key(const std::string& key, const YAML::Node& value, WatchGroup& group) {
-  if (key == "gpus" || key == "fields" || key == "limits") {
-    if (key == "gpus") {
-      return read_gpus(value, group);
-    }
-    if (key == "fields") {
-      return read_fields(value, group);
-    }
+  if (key == "gpus") {
+    return read_gpus(value, group);
+  }
+  if (key == "fields") {
+    return read_fields(value, group);
+  }
+  if (key == "limits") {
     return read_limits(value, group);
   }
   if (!value.IsScalar()) {
     return fail("it takes a single value");
   }
   const std::string& text = value.Scalar();
-  if (key == "name" || key == "webhook") {
-    (key == "name" ? group.name : group.webhook).assign(text);
+  if (key == "name") {
+    group.name = text;
+    return {};
+  }
+  if (key == "webhook") {
+    group.webhook = text;
     return {};
   }
   if (key == "severity") {
-    const auto* name = std::ranges::find(kSeverityNames, text);
-    group.severity = static_cast<Severity>(name - kSeverityNames.begin());
-    if (name != kSeverityNames.end()) {
-      return Status();
-    }
-    return fail("'{}' is not info, warning or critical", text);
+    return read_severity(text, group);
   }
-  Duration* target = key == "interval" ? &group.interval : (key == "for" ? &group.fires_after : &group.clears_after);
-  // dcgmi counts milliseconds, and the other spans here seconds.
-  if (parse_number<double>(text).value_or(0) != 0) {
-    return fail("'{}' needs a unit, as in 500ms or 10s", text);
+  if (key == "for") {
+    return read_duration(text, group.fires_after);
   }
-  const auto span = is_one_of(text, "0 0s") ? Duration::zero() : parse_duration(text, 1s);
-  if (span && key == "interval" && *span < 100ms) {
+  if (key == "clear_after") {
+    return read_duration(text, group.clears_after);
+  }
+  Status status = read_duration(text, group.interval);
+  if (status && group.interval < 100ms) {
     return fail("'{}' is below the shortest interval of 100 ms", text);
   }
-  return span.map([&](Duration length) { *target = length; });
+  return status;
 }
 
 Result<WatchGroup> read_group(const YAML::Node& node, std::string_view file) {
@@ -204,8 +253,10 @@ Result<WatchGroup> read_group(const YAML::Node& node, std::string_view file) {
     if (std::ranges::count(kWatchGroupKeys, key) == 0) {
       return fail("{}: unknown key '{}' in a watch group{}", place, key, suggestion(key, kWatchGroupKeys));
     }
-    if (const Status status = seen.insert(key).second ? read_key(key, entry.second, group) : fail("it is set twice");
-        !status) {
+    if (!seen.insert(key).second) {
+      return fail("{}: {}: it is set twice", place, key);
+    }
+    if (const Status status = read_key(key, entry.second, group); !status) {
       return fail_at(fmt::format("{}: {}", place, key), status.error());
     }
   }
@@ -227,11 +278,11 @@ Result<std::vector<WatchGroup>> parse_watch_groups(const YAML::Node& list, std::
   std::vector<WatchGroup> groups;
   for (const YAML::Node& node : list) {
     auto group = read_group(node, file);
-    if (!group || std::ranges::count(groups, group->name, &WatchGroup::name) > 0) {
-      if (group) {
-        return fail("{}: there are two watch groups named '{}'", group->origin, group->name);
-      }
+    if (!group) {
       return fail(group.error());
+    }
+    if (std::ranges::count(groups, group->name, &WatchGroup::name) > 0) {
+      return fail("{}: there are two watch groups named '{}'", group->origin, group->name);
     }
     groups.push_back(std::move(*group));
   }

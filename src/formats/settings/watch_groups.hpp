@@ -12,7 +12,8 @@ class Node;
 
 namespace gpusleuth {
 
-// The list under `watch_groups` in the agent's configuration file.
+// Reads the list under `watch_groups` in the agent's configuration file. Errors name `file`, the line and the key. Call
+// it within read_yaml(), which catches yaml-cpp's exceptions.
 Result<std::vector<WatchGroup>> parse_watch_groups(const YAML::Node& list, std::string_view file);
 
 }  // namespace gpusleuth

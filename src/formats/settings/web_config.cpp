@@ -13,6 +13,7 @@
 namespace gpusleuth {
 namespace {
 
+// The file is described as a tree of readers. Each checks one YAML node and stores its value.
 using NodeReader = std::function<Status(const YAML::Node&)>;
 using Keys = std::map<std::string_view, NodeReader>;
 
@@ -29,12 +30,18 @@ NodeReader text_reader(std::function<Status(const std::string&)> store) {
 }
 
 NodeReader into(std::string& target) {
-  return text_reader([&](const std::string& text) { return target = text, Status(); });
+  return text_reader([&](const std::string& text) {
+    target = text;
+    return Status();
+  });
 }
 
 NodeReader each(std::function<Status(const std::string&)> store) {
   return [one = text_reader(std::move(store))](const YAML::Node& list) -> Status {
-    Status status = list.IsSequence() || list.IsNull() ? Status() : fail("it takes a list");
+    if (!list.IsSequence() && !list.IsNull()) {
+      return fail("it takes a list");
+    }
+    Status status;
     for (auto item = list.begin(); status && item != list.end(); ++item) {
       status = one(*item);
     }
@@ -43,7 +50,10 @@ NodeReader each(std::function<Status(const std::string&)> store) {
 }
 
 NodeReader into(std::vector<std::string>& target) {
-  return each([&](const std::string& text) { return target.push_back(text), Status(); });
+  return each([&](const std::string& text) {
+    target.push_back(text);
+    return Status();
+  });
 }
 
 NodeReader version_into(int& target) {
@@ -67,7 +77,11 @@ Status read_client_auth(const std::string& text, WebConfig::Tls& tls) {
 }
 
 Status read_curve(const std::string& text, WebConfig::Tls& tls) {
-  tls.curves.push_back(text.starts_with("CurveP") ? "P-" + text.substr(6) : text);
+  if (constexpr std::string_view kPrefix = "CurveP"; text.starts_with(kPrefix)) {
+    tls.curves.push_back("P-" + text.substr(kPrefix.size()));
+  } else {
+    tls.curves.push_back(text);
+  }
   if (is_one_of(text, "CurveP256 CurveP384 CurveP521 X25519")) {
     return Status();
   }
@@ -96,7 +110,7 @@ Status check(const WebConfig::Tls& tls) {
 
 class WebConfigParser {
  public:
-  explicit WebConfigParser(std::string file) : file_(std::move(file)) {}
+  explicit WebConfigParser(std::string file) : file_(std::move(file)), place_(file_) {}
 
   Result<WebConfig> parse(const YAML::Node& root) {
     const NodeReader ignored = [](const YAML::Node& /*value*/) { return Status(); };
@@ -121,7 +135,7 @@ class WebConfigParser {
     if (status) {
       return Result<WebConfig>(std::move(config_));
     }
-    return fail_at(place_.empty() ? file_ : place_, status.error());
+    return fail_at(place_, status.error());
   }
 
  private:
@@ -134,7 +148,10 @@ class WebConfigParser {
       for (const auto& entry : node) {
         const std::string& key = entry.first.Scalar();
         const std::string outer = std::exchange(place_, fmt::format("{}: {}", place_of(entry.first, file_), key));
-        if (Status status = seen.insert(key).second ? store(key, entry.second) : fail("it is set twice"); !status) {
+        if (!seen.insert(key).second) {
+          return fail("it is set twice");
+        }
+        if (Status status = store(key, entry.second); !status) {
           return status;
         }
         place_ = outer;
@@ -145,7 +162,7 @@ class WebConfigParser {
 
   NodeReader pairs(std::function<Status(const std::string&, const std::string&)> store) {
     return entries([store = std::move(store)](const std::string& key, const YAML::Node& value) {
-      return store(key, value.IsScalar() ? value.Scalar() : "");
+      return store(key, text_of_node(value));
     });
   }
 
@@ -200,7 +217,7 @@ class WebConfigParser {
     if (bcrypt.find(hash)) {
       return Status();
     }
-    return fail("it is no bcrypt hash with a cost from 4 to 20; make one with htpasswd -nB NAME");
+    return fail("it is not a bcrypt hash with a cost from 4 to 20; make one with htpasswd -nB NAME");
   }
 
   Status add_header(const std::string& name, const std::string& value) {
@@ -217,7 +234,7 @@ class WebConfigParser {
   }
 
   std::string file_;
-  std::string place_;  // of the key that is being read
+  std::string place_;  // of the key that is being read, or the file alone
   WebConfig config_;
 };
 

@@ -29,9 +29,18 @@ Status read_yaml(std::string_view bytes, std::string_view file, const std::funct
   } catch (const YAML::Exception& error) {
     const std::vector<std::string_view> lines = split_lines(text);
     const size_t line = line_of(error.mark);
-    const bool has_tab = line <= lines.size() && lines[line - 1].starts_with('\t');
-    return fail("{}:{}: not valid YAML: {}", file, line, has_tab ? "indent with spaces, not with tabs" : error.msg);
+    if (line <= lines.size() && lines[line - 1].starts_with('\t')) {
+      return fail("{}:{}: not valid YAML: indent with spaces, not with tabs", file, line);
+    }
+    return fail("{}:{}: not valid YAML: {}", file, line, error.msg);
   }
+}
+
+std::string text_of_node(const YAML::Node& node) {
+  if (!node.IsDefined() || !node.IsScalar()) {
+    return "";
+  }
+  return node.Scalar();
 }
 
 std::string place_of(const YAML::Node& node, std::string_view file) {

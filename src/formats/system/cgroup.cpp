@@ -22,7 +22,10 @@ std::optional<double> count_cpu_list(std::string_view text) {
   for (const std::string_view range : split(text, ',')) {
     const auto [from, to] = cut(range, "-");
     const auto first = parse_number<unsigned>(from);
-    const auto last = to.empty() ? first : parse_number<unsigned>(to);
+    auto last = first;
+    if (!to.empty()) {
+      last = parse_number<unsigned>(to);
+    }
     if (!first || !last || *last < *first) {
       return std::nullopt;
     }

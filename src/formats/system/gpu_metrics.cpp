@@ -13,8 +13,8 @@ constexpr int kNoTag = -1;
 
 struct Layout {
   Item item;
-  size_t width;
-  size_t count;
+  size_t width;                   // of one element, in bytes
+  size_t count;                   // of elements
   std::array<size_t, 6> offsets;  // in versions 1.3 to 1.8; 0 where a version lacks the item
   int tag;                        // its id from 1.9
 };
@@ -58,8 +58,11 @@ uint64_t little_endian(std::string_view bytes) {
 void append_values(GpuMetrics::Values& values, std::string_view bytes, size_t width) {
   for (size_t at = 0; at + width <= bytes.size(); at += width) {
     const std::string_view element = bytes.substr(at, width);
-    const bool unsupported = element.find_first_not_of('\xFF') == std::string_view::npos;
-    values.push_back(unsupported ? std::nullopt : std::optional(static_cast<double>(little_endian(element))));
+    std::optional<double>& value = values.emplace_back();
+    // The driver leaves all bits set where it has no value.
+    if (element.find_first_not_of('\xFF') != std::string_view::npos) {
+      value = static_cast<double>(little_endian(element));
+    }
   }
 }
 
@@ -74,14 +77,22 @@ Result<GpuMetrics> GpuMetrics::parse(std::string_view bytes) {
   GpuMetrics metrics;
   metrics.revision_ = static_cast<unsigned char>(bytes[3]);
   if (format != 1 || metrics.revision_ < kFirstRevision) {
-    return fail("gpu_metrics {}.{} is not read", format, metrics.revision_);
+    return fail("gpu_metrics {}.{} is not supported", format, metrics.revision_);
   }
   if (size > bytes.size()) {
     return fail("gpu_metrics is cut off at {} of {} bytes", bytes.size(), size);
   }
   const std::string_view table = bytes.substr(0, size);
-  const Status status = metrics.lists_dies_flat() ? metrics.read_tagged(table) : metrics.read_fixed(table);
-  return status.map([&] { return std::move(metrics); });
+  Status status;
+  if (metrics.lists_dies_flat()) {
+    status = metrics.read_tagged(table);
+  } else {
+    status = metrics.read_fixed(table);
+  }
+  if (!status) {
+    return fail(status.error());
+  }
+  return metrics;
 }
 
 Status GpuMetrics::read_fixed(std::string_view table) {

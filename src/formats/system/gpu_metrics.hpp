@@ -45,8 +45,14 @@ class GpuMetrics {
   // Reads versions 1.3 to 1.8 and the self-describing 1.9 and later. Fails for the layouts of APUs and older cards.
   static Result<GpuMetrics> parse(std::string_view bytes);
 
+  // Empty if this version of the table lacks the item.
   [[nodiscard]] const Values& all(Item item) const { return items_[static_cast<size_t>(item)]; }
-  [[nodiscard]] std::optional<double> first(Item item) const { return all(item).empty() ? std::nullopt : all(item)[0]; }
+  [[nodiscard]] std::optional<double> first(Item item) const {
+    if (all(item).empty()) {
+      return std::nullopt;
+    }
+    return all(item).front();
+  }
 
   // From 1.9 the dies stand in one list for the whole GPU, not in a block for each partition.
   [[nodiscard]] bool lists_dies_flat() const { return revision_ >= 9; }

@@ -12,10 +12,15 @@ namespace {
 std::string unescape(std::string_view path) {
   std::string plain;
   for (size_t at = 0; at < path.size(); ++at) {
-    const auto code = path[at] == '\\' ? parse_number<unsigned char>(path.substr(at + 1, 3), 8) : std::nullopt;
-    plain += code ? static_cast<char>(*code) : path[at];
+    std::optional<unsigned char> code;
+    if (path[at] == '\\') {
+      code = parse_number<unsigned char>(path.substr(at + 1, 3), 8);
+    }
     if (code) {
+      plain += static_cast<char>(*code);
       at += 3U;
+    } else {
+      plain += path[at];
     }
   }
   return plain;
@@ -43,11 +48,23 @@ struct NfsMount {
   std::array<Requests, 3> requests{};
   bool in_operations = false;
 
+  // In the order of kOperations.
+  Requests& requests_of(std::string_view operation) {
+    if (operation == "READ" || operation == "READ_PLUS") {
+      return requests[0];
+    }
+    if (operation == "WRITE") {
+      return requests[1];
+    }
+    return requests[2];
+  }
+
   void read_line(std::string_view line) {
     const auto [key, values] = cut(trim(line), ":");
     if (in_operations) {
       const auto words = split_words(values);
-      Requests& sum = requests.at(key == "READ" || key == "READ_PLUS" ? 0 : (key == "WRITE" ? 1 : 2));
+      // The columns are operations, transmissions, and at 7 the total time.
+      Requests& sum = requests_of(key);
       sum.count += number_at(words, 0);
       sum.retransmissions += std::max(0.0, number_at(words, 1) - number_at(words, 0));
       sum.milliseconds += number_at(words, 7);
@@ -95,7 +112,10 @@ void parse_mountstats(std::string_view text, Samples& samples) {
   for (const std::string_view line : split_lines(text)) {
     if (line.starts_with("device ") || line.starts_with("no device ")) {
       // device EXPORT mounted on PATH with fstype TYPE statvers=1.1
-      const auto words = contains(line, " fstype nfs") ? split_words(line) : std::vector<std::string_view>();
+      std::vector<std::string_view> words;
+      if (contains(line, " fstype nfs")) {
+        words = split_words(line);
+      }
       in_nfs = words.size() >= 8 && (words[7] == "nfs" || words[7] == "nfs4");
       if (in_nfs) {
         mounts.push_back({unescape(words[1]), unescape(words[4])});

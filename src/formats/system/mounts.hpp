@@ -8,6 +8,7 @@
 
 namespace gpusleuth {
 
+// One line of /proc/PID/mountinfo, with its paths unescaped.
 struct Mount {
   std::string number;  // "major:minor"
   std::string root;    // the folder of the file system that is mounted

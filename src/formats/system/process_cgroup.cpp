@@ -24,21 +24,26 @@ ProcessOwner parse_process_cgroup(std::string_view text) {
   owner.pod_uid = of_pod.text(1);
   std::ranges::replace(owner.pod_uid, '_', '-');
   // A node may itself be a container, and then the pod's own comes after.
-  owner.container_id =
-      container.find(of_pod ? text.substr(static_cast<size_t>(of_pod[1].data() - text.data())) : text).text(1);
+  if (of_pod) {
+    text.remove_prefix(static_cast<size_t>(of_pod[1].data() - text.data()));
+  }
+  owner.container_id = container.find(text).text(1);
   return owner;
 }
 
 bool take_container_log_name(std::string_view file, ProcessOwner& owner) {
   // POD_NAMESPACE_CONTAINER-ID.log, and no name holds an underscore.
   const std::string ending = "-" + owner.container_id + ".log";
-  const auto names = file.ends_with(ending) ? split(file.substr(0, file.size() - ending.size()), '_')
-                                            : std::vector<std::string_view>();
-  if (names.size() == 3) {
-    owner.pod = {std::string(names[1]), std::string(names[0])};
-    owner.container = names[2];
+  if (!file.ends_with(ending)) {
+    return false;
   }
-  return names.size() == 3;
+  const auto names = split(file.substr(0, file.size() - ending.size()), '_');
+  if (names.size() != 3) {
+    return false;
+  }
+  owner.pod = {std::string(names[1]), std::string(names[0])};
+  owner.container = names[2];
+  return true;
 }
 
 }  // namespace gpusleuth

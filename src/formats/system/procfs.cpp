@@ -44,7 +44,9 @@ Status parse_proc_stat(std::string_view text, Samples& samples) {
   for (size_t at = text.find("\ncpu"); at != std::string_view::npos; at = text.find("\ncpu", at + 1)) {
     ++cpus;
   }
-  add(samples, Metric::host_cpus, cpus > 0 ? std::optional(cpus) : std::nullopt);
+  if (cpus > 0) {
+    add(samples, Metric::host_cpus, cpus);
+  }
   add(samples, Metric::host_boot_time, find_number(text, "btime"));
   add(samples, Metric::host_context_switches, find_number(text, "ctxt"));
   add(samples, Metric::host_tasks, find_number(text, "procs_running"), "running");

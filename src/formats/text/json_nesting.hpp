@@ -6,7 +6,8 @@
 
 namespace gpusleuth {
 
-// Follows the brackets of JSON before it is parsed, since a parsed level costs a hundred times its one byte.
+// Measures how deeply JSON is nested without parsing it, so that a hostile document can be refused first. A parsed
+// level takes a hundred times the memory of its one bracket.
 class JsonNesting {
  public:
   static constexpr size_t kDeepest = 64;
@@ -14,13 +15,14 @@ class JsonNesting {
   JsonNesting() = default;
   explicit JsonNesting(std::string_view document) { follow(document); }
 
-  // No string may go on beyond the text.
+  // Takes the next part of the document, such as a line. A part must not end inside a string.
   void follow(std::string_view text);
 
+  // Whether a bracket is still open, so that the document goes on.
   [[nodiscard]] bool is_open() const { return !keys_.empty(); }
   [[nodiscard]] bool is_too_deep() const { return keys_.size() > kDeepest; }
 
-  // Of one object.
+  // The largest number of keys that any one object has.
   [[nodiscard]] size_t most_keys() const { return most_keys_; }
 
  private:

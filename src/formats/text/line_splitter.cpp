@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "formats/text/utf16_pieces.hpp"
 
 namespace gpusleuth {
 
@@ -24,50 +23,43 @@ bool alternates_with_nuls(std::string_view text) {
 
 }  // namespace
 
-// `start` is what follows the leading NULs.
-LineSplitter::Encoding LineSplitter::encoding_of(std::string_view start) const {
+// `start` is what follows the leading NULs. Absent for binary data. Unlike detect_encoding(), this must allow for those
+// NULs, of which the last may be half of the first character.
+std::optional<TextEncoding> LineSplitter::encoding_of(std::string_view start) const {
   start = start.substr(0, kEnoughToTell);
   if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) {
-    if (start[0] == '\xFE') {
-      return Encoding::utf16_big;
-    }
-    return Encoding::utf16_little;
+    return detect_encoding(start);
   }
   const auto controls = static_cast<size_t>(std::ranges::count_if(start, [](char c) { return c > 0 && c < '\a'; }));
   if (alternates_with_nuls(start) && controls == 0) {
     if (leading_nuls_ % 2 == 1) {
-      return Encoding::utf16_big;
+      return TextEncoding::utf16_big;
     }
-    return Encoding::utf16_little;
+    return TextEncoding::utf16_little;
   }
   if (controls > start.size() / 100 && contains(start, {"\0", 1})) {
-    return Encoding::binary;
+    return std::nullopt;
   }
-  return Encoding::utf8;
+  return TextEncoding::utf8;
 }
 
 void LineSplitter::begin(std::string_view start) {
-  encoding_ = encoding_of(start);
-  if (encoding_ == Encoding::utf16_big && !start.starts_with("\xFE\xFF")) {
-    // The last of the leading NULs was half of the first character.
-    undecoded_.assign(1, '\0');
+  has_begun_ = true;
+  const std::optional<TextEncoding> encoding = encoding_of(start);
+  if (!encoding) {
+    is_binary_ = true;
+    return;
   }
-  const std::string_view text = decode(start);
+  decoder_ = TextDecoder(*encoding);
+  if (encoding == TextEncoding::utf16_big && !start.starts_with("\xFE\xFF")) {
+    // The last of the leading NULs was half of the first character.
+    decoder_.decode({"\0", 1});
+  }
+  const std::string_view text = decoder_.decode(start);
   // A progress bar, too, can fill the first piece without a line feed.
   ends_in_returns_ = !contains(text, "\n") && contains(text.substr(0, text.size() - 1), "\r") &&
                      !text.starts_with('\r') && !contains(text, "%|");
   read_up_to_nuls(text);
-}
-
-std::string_view LineSplitter::decode(std::string_view bytes) {
-  if (encoding_ != Encoding::utf16_big && encoding_ != Encoding::utf16_little) {
-    if (is_text()) {
-      return bytes;
-    }
-    return "";
-  }
-  decoded_ = decode_utf16_piece(bytes, encoding_ == Encoding::utf16_big, undecoded_);
-  return decoded_;
 }
 
 void LineSplitter::read_up_to_nuls(std::string_view text) {
@@ -76,11 +68,17 @@ void LineSplitter::read_up_to_nuls(std::string_view text) {
 }
 
 void LineSplitter::feed(std::string_view bytes) {
-  if (encoding_ != Encoding::undecided) {
-    read_up_to_nuls(decode(bytes));
+  if (is_binary_) {
     return;
   }
-  const std::string_view text = start_.empty() ? without_leading_nuls(bytes) : bytes;
+  if (has_begun_) {
+    read_up_to_nuls(decoder_.decode(bytes));
+    return;
+  }
+  std::string_view text = bytes;
+  if (start_.empty()) {
+    text = without_leading_nuls(bytes);
+  }
   leading_nuls_ += bytes.size() - text.size();
   if (leading_nuls_ == 0 && !text.empty()) {
     begin(text);
@@ -91,7 +89,7 @@ void LineSplitter::feed(std::string_view bytes) {
 
 void LineSplitter::close() {
   closed_ = true;
-  if (encoding_ == Encoding::undecided && !start_.empty()) {
+  if (!has_begun_ && !start_.empty()) {
     begin(start_);
   }
 }
@@ -121,12 +119,16 @@ size_t LineSplitter::skip(size_t bytes) {
 bool LineSplitter::next_before_nuls(std::string_view& line) {
   size_t end = ends_in_returns_ ? rest_.find_first_of("\r\n") : rest_.find('\n');
   const bool ends_line = end != std::string_view::npos;
+  // Without a line feed, give what a progress bar has drawn so far. The last byte may be the start of a CRLF.
   if (!ends_line && rest_.size() > 1) {
     end = rest_.rfind('\r', rest_.size() - 2);
   }
   const bool is_whole = end != std::string_view::npos;
   line = rest_.substr(0, end);
-  rest_.remove_prefix(line.size() + (is_whole ? 1 : 0));
+  rest_.remove_prefix(line.size());
+  if (is_whole) {
+    rest_.remove_prefix(1);
+  }
   if (const size_t room = kLongestLine - partial_.size(); line.size() > room) {
     line = line.substr(0, room);
     if (first_cut_ == 0) {

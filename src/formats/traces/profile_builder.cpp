@@ -20,7 +20,10 @@ constexpr Nanoseconds kLatestTime = INT64_MAX / 2;
 template <class Count>
 Count product_up_to_most(const Dimensions& sizes) {
   const double product = sizes[0] * sizes[1] * sizes[2];
-  return static_cast<Count>(product >= 1 ? std::min<double>(product, std::numeric_limits<Count>::max()) : 0);
+  if (product >= 1) {
+    return static_cast<Count>(std::min<double>(product, std::numeric_limits<Count>::max()));
+  }
+  return 0;
 }
 
 // One damaged digit in a time would make the GPU look idle for days. Returns how many it has dropped from the
@@ -47,15 +50,35 @@ NameId ProfileBuilder::name(ProfileName::Kind kind, std::string_view text) {
   key_.assign(1, static_cast<char>(kind)).append(text);
   const auto [entry, is_new] = ids_.try_emplace(key_, static_cast<NameId>(profile_.names.size()));
   if (is_new) {
-    profile_.names.push_back({kind, kind == ProfileName::Kind::gpu_work ? std::string(text) : mask_secrets(text)});
+    // A kernel's name comes from the compiler, and holds no secret.
+    if (kind == ProfileName::Kind::gpu_work) {
+      profile_.names.push_back({kind, std::string(text)});
+    } else {
+      profile_.names.push_back({kind, mask_secrets(text)});
+    }
     name_bytes_ += text.size();
   }
   return entry->second;
 }
 
-bool ProfileBuilder::is_full() const {
-  return events_ >= kMostEvents || ids_.size() > kMostNames || name_bytes_ > kMostNameBytes ||
-         gpus_.size() > kMostGpusInProfile || threads_.size() > kMostThreads;
+// Returns the limit in words, or "" if none is reached.
+std::string_view ProfileBuilder::exceeded_limit() const {
+  if (events_ >= kMostEvents) {
+    return "50 million events";
+  }
+  if (ids_.size() > kMostNames) {
+    return "a million different names";
+  }
+  if (name_bytes_ > kMostNameBytes) {
+    return "128 MiB of names";
+  }
+  if (gpus_.size() > kMostGpusInProfile) {
+    return "1024 GPUs";
+  }
+  if (threads_.size() > kMostThreads) {
+    return "65536 threads";
+  }
+  return "";
 }
 
 bool ProfileBuilder::accepts(Nanoseconds start, Nanoseconds end) {
@@ -102,7 +125,7 @@ void ProfileBuilder::note_loss(std::string note) {
 
 ParsedProfile ProfileBuilder::finish() && {
   if (is_full()) {
-    note_loss("it has more events, names, threads or GPUs than are read; trace fewer steps");
+    note_loss(fmt::format("it has more than {}, so the rest of it is not read; trace fewer steps", exceeded_limit()));
   }
   // A few are usual: ranges that were still open when the profiler stopped.
   if (impossible_events_ > events_ / 100) {
@@ -118,10 +141,11 @@ ParsedProfile ProfileBuilder::finish() && {
     }
   }
   if (strays > 0) {
-    note_loss(fmt::format("{} of a GPU lay more than an hour from the rest, and cannot count",
+    note_loss(fmt::format("{} of a GPU lay more than an hour from the rest, and had to be left out",
                           counted(static_cast<double>(strays), "event")));
   }
-  // Nsight Systems and older profilers do not record it. "worker-3" may be a host's name, so that does not count.
+  // Nsight Systems and older profilers do not record the rank, so it is taken from the file's name. That name must say
+  // "rank", since "worker-3" may be a host.
   if (!profile_.rank && profile_.gpus.size() <= 1 && contains(lower_case(profile_.source), "rank")) {
     profile_.rank = joblog::rank_in_path(profile_.source);
   }

@@ -10,18 +10,20 @@
 
 namespace gpusleuth {
 
-// A profile, with what a report should say of its reading.
+// A profile, with notes for the report on anything that could not be read.
 struct ParsedProfile {
   Profile profile;
   std::vector<std::string> notes;
 };
 
-// Gathers a trace's events, which may come in any order, within the limits of docs/limits.md.
+// Collects a trace's events, which may come in any order, into a Profile. Every reader of traces uses it, so that all
+// have the same limits, which docs/limits.md lists.
 class ProfileBuilder {
  public:
   static constexpr size_t kMostEvents = 50'000'000;
   static constexpr size_t kLongestName = 1024;
 
+  // `source` is what reports call the trace.
   explicit ProfileBuilder(std::string source) { profile_.source = std::move(source); }
 
   // The same text of the same kind gets the same id. A longer text than kLongestName is cut.
@@ -33,19 +35,21 @@ class ProfileBuilder {
 
   void describe_gpu(unsigned index, std::string_view model, unsigned multiprocessors, unsigned compute_major);
 
-  // Says, in a clause for the report, why some events are lacking.
+  // Marks the profile as partial. `note` says why, as a clause for the report.
   void note_loss(std::string note);
 
-  // Whether a limit has been passed, so that there is no use in reading on.
-  [[nodiscard]] bool is_full() const;
+  // Whether a limit has been reached, so that the reader should stop.
+  [[nodiscard]] bool is_full() const { return !exceeded_limit().empty(); }
   [[nodiscard]] bool is_empty() const { return events_ == 0; }
 
   // For the fields that are not events.
   Profile& profile() { return profile_; }
 
+  // Sorts the events, and drops those whose times lie far from all the others.
   ParsedProfile finish() &&;
 
  private:
+  [[nodiscard]] std::string_view exceeded_limit() const;
   bool accepts(Nanoseconds start, Nanoseconds end);
 
   Profile profile_;
@@ -62,7 +66,7 @@ class ProfileBuilder {
 // The three sizes of a grid or of a block. They are 0 where they are not known.
 using Dimensions = std::array<double, 3>;
 
-// For GpuActivity::blocks and GpuActivity::block_threads.
+// These give GpuActivity::blocks and GpuActivity::block_threads: the product of the sizes, capped to fit the type.
 uint16_t count_blocks(const Dimensions& grid);
 uint8_t count_threads(const Dimensions& block);
 

@@ -85,14 +85,20 @@ TorchEventConverter::LaunchSize TorchEventConverter::size_of(const TorchEvent& e
 void TorchEventConverter::add_gpu_work(const TorchEvent& event, GpuActivity::Kind kind, Nanoseconds start,
                                        Nanoseconds end) {
   const auto launch = launch_sizes_.extract(event.correlation);
-  const LaunchSize size = launch ? launch.mapped() : size_of(event);
+  LaunchSize size = size_of(event);
+  if (launch) {
+    size = launch.mapped();
+  }
+  if (kind == GpuActivity::Kind::device_copy) {
+    kind = kind_of_copy(event.name);
+  }
   builder_.add(event.device.value_or(parse_number<unsigned>(event.process).value_or(0)),
                {.start = start,
                 .end = end,
                 .name = builder_.name(NameKind::gpu_work, event.name),
                 .correlation = event.correlation,
                 .blocks = size.blocks,
-                .kind = kind == GpuActivity::Kind::device_copy ? kind_of_copy(event.name) : kind,
+                .kind = kind,
                 .block_threads = size.block_threads});
 }
 
@@ -100,8 +106,11 @@ void TorchEventConverter::add(const TorchEvent& event) {
   if (event.phase != "X" || !event.start || !event.duration) {
     return;
   }
-  // The profiler of before Kineto has no categories.
-  const std::string_view category_name = event.process == "CPU functions" ? "cpu_op" : std::string_view(event.category);
+  std::string_view category_name = event.category;
+  // Before Kineto, the profiler wrote no categories.
+  if (event.process == "CPU functions") {
+    category_name = "cpu_op";
+  }
   const auto* const category = std::ranges::find(kCategories, category_name, &Category::name);
   if (category == kCategories.end()) {
     if (is_one_of(category_name, "mtia_runtime mtia_ccp_events hpu_op glow_runtime privateuse1_runtime")) {
@@ -130,8 +139,11 @@ void TorchEventConverter::add(const TorchEvent& event) {
   } else if (name.starts_with("ProfilerStep#")) {
     kind = NameKind::annotation;
   }
-  builder_.add(0, thread,
-               {*event.start, end, builder_.name(kind, name), kind == NameKind::gpu_call ? event.correlation : 0});
+  HostSpan span{*event.start, end, builder_.name(kind, name)};
+  if (kind == NameKind::gpu_call) {
+    span.correlation = event.correlation;
+  }
+  builder_.add(0, thread, span);
 }
 
 }  // namespace gpusleuth

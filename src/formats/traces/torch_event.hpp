@@ -9,7 +9,7 @@ namespace gpusleuth {
 
 // The members of one entry of "traceEvents" that matter to us.
 struct TorchEvent {
-  std::string phase;
+  std::string phase;  // "X" for an event with a duration
   std::string category;
   std::string name;
   std::string process;     // a number or a text, as it was written
@@ -18,11 +18,11 @@ struct TorchEvent {
   std::optional<Nanoseconds> start;
   std::optional<Nanoseconds> duration;
   std::optional<unsigned> device;
-  uint32_t correlation = 0;
+  uint32_t correlation = 0;  // links a launch to its kernel; 0 if there is none
   Dimensions grid{};
   Dimensions block{};
 
-  // Keeps the strings' memory for the next event.
+  // Resets all members, and keeps the strings' memory for the next event.
   void clear();
 };
 
@@ -34,7 +34,7 @@ class TorchEventConverter {
   // Passes over events that are no work of the host or of a GPU, such as flows and counters.
   void add(const TorchEvent& event);
 
-  // Whether it has met work of an accelerator that is no GPU, such as Meta's MTIA or Intel's Gaudi.
+  // Whether it has met work of an accelerator that is not a GPU, such as Meta's MTIA or Intel's Gaudi.
   [[nodiscard]] bool has_other_accelerator() const { return has_other_accelerator_; }
 
  private:

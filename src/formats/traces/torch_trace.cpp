@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/strings/unicode.hpp"
 #include "base/text.hpp"
-#include "formats/text/utf16_pieces.hpp"
 #include "formats/traces/torch_event.hpp"
 
 namespace gpusleuth {
@@ -14,7 +14,6 @@ namespace {
 using ErrorCode = boost::system::error_code;
 using JsonText = boost::json::string_view;
 
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 // Every event starts with this key, or has it soon after its start.
 constexpr std::string_view kFirstKey = R"("ph":)";
 
@@ -31,12 +30,15 @@ std::optional<Nanoseconds> parse_microseconds(std::string_view text) {
   const auto [whole, fraction] = cut(text, ".");
   const std::optional<int64_t> microseconds = parse_number<int64_t>(whole);
   if (!microseconds || *microseconds < 0 || *microseconds >= kMostMicroseconds ||
-      !std::ranges::all_of(fraction, [](char c) { return c >= '0' && c <= '9'; })) {
+      !std::ranges::all_of(fraction, is_digit)) {
     return std::nullopt;
   }
   Nanoseconds time = *microseconds;
   for (size_t digit = 0; digit < 3; ++digit) {
-    time = (time * 10) + (digit < fraction.size() ? fraction[digit] - '0' : 0);
+    time *= 10;
+    if (digit < fraction.size()) {
+      time += fraction[digit] - '0';
+    }
   }
   return time;
 }
@@ -259,43 +261,23 @@ boost::json::parse_options lenient_options() {
   return options;
 }
 
-enum class Encoding : uint8_t { undecided, utf8, utf16_little, utf16_big };
-
-// JSON starts with a character of ASCII, so UTF-16 shows by a NUL if it has no byte order mark.
-Encoding encoding_of(std::string_view start) {
-  if (start.starts_with("\xFE\xFF") || start.starts_with('\0')) {
-    return Encoding::utf16_big;
-  }
-  const bool is_wide = start.starts_with("\xFF\xFE") || (start.size() > 1 && start[1] == '\0');
-  if (is_wide) {
-    return Encoding::utf16_little;
-  }
-  return Encoding::utf8;
-}
-
 // Turns a trace's pieces into UTF-8 without a byte order mark.
 class TraceDecoder {
  public:
   // What it returns lasts until the next call, and no longer than `piece`.
   std::string_view decode(std::string_view piece) {
-    const bool is_first = encoding_ == Encoding::undecided;
-    if (is_first) {
-      encoding_ = encoding_of(piece);
+    if (decoder_) {
+      return decoder_->decode(piece);
     }
-    if (encoding_ != Encoding::utf8) {
-      decoded_ = decode_utf16_piece(piece, encoding_ == Encoding::utf16_big, undecoded_);
-      piece = decoded_;
-    }
-    if (is_first && piece.starts_with(kByteOrderMark)) {
-      piece.remove_prefix(kByteOrderMark.size());
+    piece = decoder_.emplace(detect_encoding(piece)).decode(piece);
+    if (piece.starts_with(kUtf8ByteOrderMark)) {
+      piece.remove_prefix(kUtf8ByteOrderMark.size());
     }
     return piece;
   }
 
  private:
-  Encoding encoding_ = Encoding::undecided;
-  std::string undecoded_;
-  std::string decoded_;
+  std::optional<TextDecoder> decoder_;  // absent until the first piece
 };
 
 }  // namespace
@@ -352,7 +334,11 @@ TorchTraceReader::~TorchTraceReader() = default;
 bool TorchTraceReader::feed(std::string_view piece) {
   piece = state_->decoder.decode(piece);
   while (!piece.empty() && !state_->parser.done()) {
-    piece = state_->seeks_event ? state_->resume(piece) : state_->parse(piece);
+    if (state_->seeks_event) {
+      piece = state_->resume(piece);
+    } else {
+      piece = state_->parse(piece);
+    }
   }
   state_->has_text_after_end = state_->has_text_after_end || !trim(piece).empty();
   return !state_->builder.is_full();
@@ -378,9 +364,10 @@ Result<ParsedProfile> TorchTraceReader::finish() && {
     builder.note_loss("the trace is cut off, and only the events before that count");
   }
   ParsedProfile parsed = std::move(builder).finish();
-  // The host's waits for it would look like work of its own.
+  // Without the accelerator's events, the host's waits for it would look like the host's own work.
   if (parsed.profile.gpus.empty() && state_->parser.handler().has_other_accelerator()) {
-    return fail("it is a trace of an accelerator that is no GPU, and gpusleuth cannot read that one's events");
+    return fail(
+        "it is a trace of an accelerator that is not a GPU, and gpusleuth cannot read that accelerator's events");
   }
   return parsed;
 }

@@ -22,7 +22,7 @@ class TorchTraceReader {
   // Returns false once a limit is passed, when more pieces are of no use.
   bool feed(std::string_view piece);
 
-  // Fails if no event of the PyTorch profiler was read, or if the trace is of an accelerator that is no GPU.
+  // Fails if no event of the PyTorch profiler was read, or if the trace is of an accelerator that is not a GPU.
   Result<ParsedProfile> finish() &&;
 
  private:

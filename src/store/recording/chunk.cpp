@@ -56,13 +56,15 @@ EntityPointer unpack_entity(Unpacker& in) {
   for (std::string* text : {&entity.host, &entity.name, &entity.model, &entity.workload}) {
     *text = in.text();
   }
-  for (uint64_t left = in.number(); left > 0 && in.sound(); --left) {
+  for (uint64_t left = in.number(); left > 0 && in.is_valid(); --left) {
     const std::string key(in.text());
     entity.traits[key] = in.text();
   }
   return std::make_shared<const Entity>(std::move(entity));
 }
 
+// Values are stored as whole multiples of the signal's last decimal. If any is too large for that, the column holds the
+// bits of doubles instead.
 void pack_column(Packer& out, const Chunk::Column& column) {
   const auto decimals = static_cast<size_t>(info(column.signal).decimals);
   const double scale = kPowersOfTen.at(decimals);
@@ -71,9 +73,12 @@ void pack_column(Packer& out, const Chunk::Column& column) {
   std::vector<int64_t> present;
   std::vector<int64_t> numbers;
   for (const double value : column.values) {
-    present.push_back(is_known(value) ? 1 : 0);
-    if (const auto whole = scaled(value, scale)) {
-      numbers.push_back(raw ? std::bit_cast<int64_t>(static_cast<double>(*whole) / scale) : *whole);
+    present.push_back(static_cast<int64_t>(is_known(value)));
+    const auto whole = scaled(value, scale);
+    if (whole && raw) {
+      numbers.push_back(std::bit_cast<int64_t>(static_cast<double>(*whole) / scale));
+    } else if (whole) {
+      numbers.push_back(*whole);
     } else if (is_known(value)) {
       numbers.push_back(std::bit_cast<int64_t>(value));
     }
@@ -92,8 +97,11 @@ std::vector<double> unpack_values(Unpacker& in, size_t count) {
   for (size_t i = 0, next = 0; i < count; ++i) {
     if (present[i] != 0) {
       const int64_t number = numbers[next++];
-      values[i] = decimals == kRawDoubles ? std::bit_cast<double>(number)
-                                          : static_cast<double>(number) / kPowersOfTen[decimals];
+      if (decimals == kRawDoubles) {
+        values[i] = std::bit_cast<double>(number);
+      } else {
+        values[i] = static_cast<double>(number) / kPowersOfTen[decimals];
+      }
     }
   }
   return values;
@@ -109,7 +117,7 @@ Result<Chunk> unpack_chunk(std::string_view payload, bool (*wanted)(Signal)) {
   Chunk chunk{.entity = unpack_entity(in)};
   chunk.times = in.sequence(in.number(Chunk::kMostPoints));
   std::bitset<kSignals.size()> seen;
-  while (in.sound() && !in.at_end()) {
+  while (in.is_valid() && !in.at_end()) {
     const std::optional<Signal> signal = find_signal(in.text());
     if (signal && !seen[static_cast<size_t>(*signal)] && (wanted == nullptr || wanted(*signal))) {
       seen.set(static_cast<size_t>(*signal));
@@ -118,7 +126,7 @@ Result<Chunk> unpack_chunk(std::string_view payload, bool (*wanted)(Signal)) {
       skip_values(in, chunk.times.size());
     }
   }
-  if (!in.sound() || !chunk.entity || chunk.times.empty() || !std::ranges::is_sorted(chunk.times)) {
+  if (!in.is_valid() || !chunk.entity || chunk.times.empty() || !std::ranges::is_sorted(chunk.times)) {
     return fail("a chunk is malformed");
   }
   return chunk;
@@ -138,7 +146,7 @@ Values as_stored(Values values) {
   return values;
 }
 
-bool Chunk::can_take(const Entity& whose, int64_t time) const {
+bool Chunk::can_add(const Entity& whose, int64_t time) const {
   return !times.empty() && times.size() < kMostPoints && time >= times.back() &&
          (&whose == entity.get() || whose == *entity);
 }
@@ -167,7 +175,6 @@ Values Chunk::values_at(size_t index) const {
 }
 
 void ChunkCodec::Free::operator()(ZSTD_CCtx* context) const { ZSTD_freeCCtx(context); }
-void ChunkCodec::Free::operator()(ZSTD_DCtx* context) const { ZSTD_freeDCtx(context); }
 
 Result<std::string> ChunkCodec::encode(const Chunk& chunk) {
   Packer payload;
@@ -193,6 +200,7 @@ Result<std::string> ChunkCodec::encode(const Chunk& chunk) {
   ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, 1);
   ZSTD_CCtx_setPledgedSrcSize(zstd, size);
 
+  // Each plane of bytes has statistics of its own, so each gets a block of its own, with its own Huffman table.
   constexpr size_t kBlockHeader = 3;
   std::string bytes(ZSTD_compressBound(size) + (kBlockHeader * payload.plane_ends.size()), '\0');
   ZSTD_outBuffer out{bytes.data(), bytes.size(), 0};
@@ -203,8 +211,13 @@ Result<std::string> ChunkCodec::encode(const Chunk& chunk) {
       continue;
     }
     in.size = end;
-    if (const size_t left = ZSTD_compressStream2(zstd, &out, &in, end == size ? ZSTD_e_end : ZSTD_e_flush); left != 0) {
-      return fail("cannot compress: {}", ZSTD_isError(left) != 0 ? ZSTD_getErrorName(left) : "no room");
+    const ZSTD_EndDirective directive = end == size ? ZSTD_e_end : ZSTD_e_flush;
+    const size_t left = ZSTD_compressStream2(zstd, &out, &in, directive);
+    if (ZSTD_isError(left) != 0) {
+      return fail("cannot compress: {}", ZSTD_getErrorName(left));
+    }
+    if (left != 0) {
+      return fail("cannot compress: no room");
     }
     if (end == size) {
       break;
@@ -220,14 +233,14 @@ Result<Chunk> ChunkCodec::decode(std::string_view bytes, bool (*wanted)(Signal))
   if (size > kLargestChunkPayload) {
     return fail("a chunk has a bad header");
   }
-  if (!decompressor_) {
-    decompressor_.reset(ZSTD_createDCtx());
-  }
-  if (!decompressor_) {
+  // A context takes about 100 KiB, so the readers of a thousand recordings share one.
+  static thread_local const std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> decompressor(ZSTD_createDCtx(),
+                                                                                            ZSTD_freeDCtx);
+  if (!decompressor) {
     return fail("out of memory");
   }
   std::string payload(size, '\0');
-  const size_t got = ZSTD_decompressDCtx(decompressor_.get(), payload.data(), size, bytes.data(), bytes.size());
+  const size_t got = ZSTD_decompressDCtx(decompressor.get(), payload.data(), size, bytes.data(), bytes.size());
   if (ZSTD_isError(got) != 0) {
     return fail("a chunk does not decompress: {}", ZSTD_getErrorName(got));
   }

@@ -13,16 +13,16 @@
 #include "model/readings/series.hpp"
 
 struct ZSTD_CCtx_s;
-struct ZSTD_DCtx_s;
 
 namespace gpusleuth {
 
-// Nothing for a time that is not a number, or thousands of years away.
+// Converts a time for storing. Absent for NaN, and for a time that is thousands of years away.
 std::optional<int64_t> to_milliseconds(double seconds);
 
 // The values as a chunk gives them back, each rounded to its signal's decimals.
 Values as_stored(Values values);
 
+// The points of one entity, by column.
 struct Chunk {
   static constexpr size_t kMostPoints = 4096;
 
@@ -35,26 +35,26 @@ struct Chunk {
   std::vector<int64_t> times;  // Unix milliseconds, never falling
   std::vector<Column> columns;
 
-  [[nodiscard]] bool can_take(const Entity& whose, int64_t time) const;
+  // Whether a point of this entity and time may be added. It is false for an empty chunk, which has no entity yet.
+  [[nodiscard]] bool can_add(const Entity& whose, int64_t time) const;
   void add(int64_t time, const Values& values);
   [[nodiscard]] Values values_at(size_t index) const;
 };
 
+// Converts between a Chunk and its stored bytes. It is not thread-safe.
 class ChunkCodec {
  public:
-  // The chunk has at least one point.
+  // The chunk must have at least one point. It fails if the entity's description is too long to store.
   Result<std::string> encode(const Chunk& chunk);
-  // With `wanted`, the other signals' columns are passed over.
-  Result<Chunk> decode(std::string_view bytes, bool (*wanted)(Signal) = nullptr);
+  // It fails for damaged bytes. If `wanted` is given, the columns of other signals are skipped.
+  static Result<Chunk> decode(std::string_view bytes, bool (*wanted)(Signal) = nullptr);
 
  private:
   struct Free {
     void operator()(ZSTD_CCtx_s* context) const;
-    void operator()(ZSTD_DCtx_s* context) const;
   };
 
   std::unique_ptr<ZSTD_CCtx_s, Free> compressor_;
-  std::unique_ptr<ZSTD_DCtx_s, Free> decompressor_;
 };
 
 }  // namespace gpusleuth

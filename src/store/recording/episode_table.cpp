@@ -9,8 +9,8 @@ Status write_episodes(Database& database, std::span<const Mark> marks) {
   for (const Mark& mark : marks) {
     Status written = database.run("REPLACE INTO episodes VALUES (?, ?, ?, ?, ?)",
                                   {key_on_host(mark.finding), to_milliseconds(mark.episode.start).value_or(0),
-                                   to_milliseconds(mark.episode.end).value_or(0), int64_t{mark.episode.holds ? 1 : 0},
-                                   write_findings({&mark.finding, 1})});
+                                   to_milliseconds(mark.episode.end).value_or(0),
+                                   static_cast<int64_t>(mark.episode.holds), write_findings({&mark.finding, 1})});
     if (!written) {
       return written;
     }
@@ -27,7 +27,7 @@ Result<std::vector<Mark>> read_episodes(Database& database, int64_t since_ms, in
            {static_cast<double>(row.number(0)) / 1000, static_cast<double>(row.number(1)) / 1000, row.number(2) != 0}});
     }
   };
-  // The end of one that holds is written only once a minute.
+  // The end of an episode that still holds is written only once a minute, so the query allows it two more.
   return database
       .run(
           "SELECT start_ms, end_ms, holds, finding FROM episodes WHERE end_ms + holds * 120000 >= ? AND start_ms <= ? "

@@ -1,6 +1,6 @@
 #pragma once
 
-// The episodes of a history's findings. Each call belongs in a transaction of the caller's.
+// The table `episodes` of an agent's history, which says when each finding held. Call these within a transaction.
 
 #include <span>
 
@@ -12,13 +12,14 @@ namespace gpusleuth {
 // The note that says from when on a history has episodes, in Unix seconds.
 inline constexpr std::string_view kEpisodesSinceNote = "episodes_since";
 
-// An episode is known by its finding's key and its start, and replaces an earlier telling of itself.
+// An episode is identified by its finding's key and its start, and replaces the stored row that has the same.
 Status write_episodes(Database& database, std::span<const Mark> marks);
 
-// The latest `most` of those that reach into the span, oldest first. A row that cannot be understood is passed over.
+// Returns the latest `most` episodes that overlap the span, oldest first. A row that cannot be parsed is skipped.
 Result<std::vector<Mark>> read_episodes(Database& database, int64_t since_ms, int64_t until_ms, size_t most);
 
-// Keeps `most` of those that end from `oldest_ms` on, the node's faults before what its jobs wasted.
+// Deletes the episodes that ended before `oldest_ms`, and all but `most` of the rest. The node's faults are kept in
+// preference to findings about jobs.
 Status prune_episodes(Database& database, int64_t oldest_ms, size_t most);
 
 }  // namespace gpusleuth

@@ -9,6 +9,8 @@ namespace {
 
 bool is_negative(uint64_t value) { return value >> 63U != 0; }
 uint64_t magnitude(uint64_t value) { return is_negative(value) ? -value : value; }
+
+// Maps 0, -1, 1, -2 to 0, 1, 2, 3, so that small negative numbers need few bits too.
 uint64_t zigzag(uint64_t value) { return (value << 1U) ^ -(value >> 63U); }
 uint64_t unzigzag(uint64_t value) { return (value >> 1U) ^ -(value & 1U); }
 
@@ -21,18 +23,20 @@ struct Residues {
   uint64_t bits = 0;  // in all multiples: a guess at what they cost
 
   Residues(std::span<const int64_t> values, bool as_deltas)
-      : deltas(as_deltas), base(static_cast<uint64_t>(deltas ? values.front() : std::ranges::min(values))) {
+      : deltas(as_deltas), base(static_cast<uint64_t>(values.front())) {
+    if (!deltas) {
+      base = static_cast<uint64_t>(std::ranges::min(values));
+    }
     multiples.reserve(values.size());
     uint64_t from = base;
     for (const int64_t value : values) {
-      const uint64_t distance = multiples.emplace_back(static_cast<uint64_t>(value) - from);
-      if (step == 1) {
-        step = 1;
-      } else {
-        step = std::gcd(step, deltas ? magnitude(distance) : distance);
-      }
+      uint64_t distance = multiples.emplace_back(static_cast<uint64_t>(value) - from);
       if (deltas) {
         from += distance;
+        distance = magnitude(distance);
+      }
+      if (step != 1) {  // it cannot get smaller, and gcd() is slow
+        step = std::gcd(step, distance);
       }
     }
     step = std::max<uint64_t>(step, 1);
@@ -67,7 +71,7 @@ void Packer::sequence(std::span<const int64_t> values) {
   const Residues changes(values, true);
   const Residues& best = changes.bits < levels.bits ? changes : levels;
   const auto planes = static_cast<unsigned>(std::bit_width(std::ranges::max(best.multiples)) + 7) / 8;
-  number(best.deltas ? 1 : 0);
+  number(static_cast<uint64_t>(best.deltas));
   number(zigzag(best.base));
   number(best.step);
   number(planes);
@@ -80,8 +84,11 @@ void Packer::sequence(std::span<const int64_t> values) {
 }
 
 std::string_view Unpacker::read_bytes(size_t size) {
-  sound_ = sound_ && size <= rest_.size();
-  const std::string_view taken = rest_.substr(0, sound_ ? size : 0);
+  is_valid_ = is_valid_ && size <= rest_.size();
+  if (!is_valid_) {
+    return {};
+  }
+  const std::string_view taken = rest_.substr(0, size);
   rest_.remove_prefix(taken.size());
   return taken;
 }
@@ -90,17 +97,20 @@ uint64_t Unpacker::number(uint64_t most) {
   uint64_t value = 0;
   for (unsigned shift = 0; shift < 64; shift += 7) {
     const std::string_view next = read_bytes(1);
-    const uint64_t byte = next.empty() ? 0 : static_cast<uint8_t>(next.front());
+    if (next.empty()) {
+      return 0;
+    }
+    const uint64_t byte = static_cast<uint8_t>(next.front());
     value |= (byte & 0x7fU) << shift;
     if (byte < 0x80) {
-      sound_ = sound_ && value <= most;
-      if (sound_) {
+      is_valid_ = is_valid_ && value <= most;
+      if (is_valid_) {
         return value;
       }
       return 0;
     }
   }
-  sound_ = false;
+  is_valid_ = false;
   return 0;
 }
 
@@ -127,10 +137,11 @@ std::vector<int64_t> Unpacker::sequence(size_t count) {
   }
   for (int64_t& value : values) {
     const auto multiple = static_cast<uint64_t>(value);
-    const uint64_t distance = (deltas ? unzigzag(multiple) : multiple) * step;
-    value = static_cast<int64_t>(from + distance);
     if (deltas) {
-      from += distance;
+      from += unzigzag(multiple) * step;
+      value = static_cast<int64_t>(from);
+    } else {
+      value = static_cast<int64_t>(from + (multiple * step));
     }
   }
   return values;

@@ -21,11 +21,11 @@ namespace gpusleuth {
 namespace {
 
 constexpr Duration kCommitDelay = 3s;  // leaves the disk 2 s of the 5 that are promised
-constexpr Duration kLastPatience = 5s;
+constexpr Duration kCloseTimeout = 5s;
 constexpr size_t kPointsWorthCommitting = 512;
 constexpr size_t kMostQueued = 4096;  // 2 MiB
 
-// A thread inherits the mask of the one that starts it.
+// Blocks all signals in this thread for its lifetime, so that a thread started meanwhile inherits that mask.
 class SignalsBlocked {
  public:
   SignalsBlocked() {
@@ -47,8 +47,9 @@ class SignalsBlocked {
 struct Recorder::Shared {
   Settings settings;
   std::thread thread;
-  bool waits_for_room = false;  // the thread's own
+  bool waits_for_room = false;  // used only by the writing thread
 
+  // The mutex guards all that follows it.
   std::mutex mutex;
   std::condition_variable changed;
   RecordingWriter::Batch queue;
@@ -61,6 +62,8 @@ struct Recorder::Shared {
 
   [[nodiscard]] bool accepts() const { return !closing && !outcome; }
 
+  // Call it with the mutex held, after adding to the queue. It wakes the writer for the first entry, to start its
+  // timer, and when the queue is worth committing at once.
   void queued() {
     if (!due || queue.points.size() == kPointsWorthCommitting) {
       due = due.value_or(Clock::now() + kCommitDelay);
@@ -109,7 +112,10 @@ struct Recorder::Shared {
       log::error("recording stops: {}: {}", settings.path, status.error().message);
     }
     const std::scoped_lock lock(mutex);
-    outcome = status ? status : fail_at(settings.path, status.error());
+    outcome = status;
+    if (!status) {
+      outcome = fail_at(settings.path, status.error());
+    }
     queue = {};
     changed.notify_all();
   }
@@ -134,7 +140,7 @@ Recorder::Recorder(Settings settings) : shared_(std::make_shared<Shared>()) {
 
 Recorder::~Recorder() {
   if (shared_->thread.joinable()) {
-    [[maybe_unused]] const Status closed = close(kLastPatience);
+    [[maybe_unused]] const Status closed = close(kCloseTimeout);
   }
 }
 
@@ -184,12 +190,12 @@ void Recorder::note(const std::string& key, const std::string& value) {
   }
 }
 
-Status Recorder::close(Duration patience) {
+Status Recorder::close(Duration timeout) {
   Shared& shared = *shared_;
   std::unique_lock lock(shared.mutex);
   shared.closing = true;
   shared.changed.notify_all();
-  shared.changed.wait_for(lock, std::min<Duration>(patience, 24h), [&] { return shared.outcome.has_value(); });
+  shared.changed.wait_for(lock, std::min<Duration>(timeout, 24h), [&] { return shared.outcome.has_value(); });
   if (shared.thread.joinable()) {
     if (shared.outcome) {
       shared.thread.join();
@@ -200,7 +206,7 @@ Status Recorder::close(Duration patience) {
   const std::string& path = shared.settings.path;
   if (!shared.outcome) {
     return fail("{}: the last points are not written after {:g} s: the disk does not answer, or the file is locked",
-                path, to_seconds(patience));
+                path, to_seconds(timeout));
   }
   if (*shared.outcome && shared.dropped > 0) {
     return fail("{}: dropped {}, since the disk did not keep up", path,

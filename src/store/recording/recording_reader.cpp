@@ -22,7 +22,8 @@ namespace {
 
 constexpr Duration kReadLockTimeout = 30s;
 
-struct Stored {
+// A row of the table `chunks` or `tails`. Its times are Unix milliseconds.
+struct StoredChunk {
   int64_t first = INT64_MIN;
   int64_t last = INT64_MIN;
   int64_t id = 0;
@@ -30,7 +31,7 @@ struct Stored {
   bool is_tail = false;
 };
 
-Stored stored_in(Database::Row row, bool is_tail) {
+StoredChunk stored_in(Database::Row row, bool is_tail) {
   return {row.number(0), row.number(1), row.number(2), std::string(row.bytes(3)), is_tail};
 }
 
@@ -44,7 +45,7 @@ struct Cursor {
 
 auto identity_of(const Entity& entity) { return std::tie(entity.kind, entity.host, entity.name); }
 
-// The order does not depend on where the writer happened to cut.
+// The order of the heap. It does not depend on where the writer happened to end its chunks.
 bool comes_later(const std::unique_ptr<Cursor>& one, const std::unique_ptr<Cursor>& other) {
   if (one->time() != other->time()) {
     return one->time() > other->time();
@@ -60,7 +61,8 @@ int64_t bound(std::optional<double> seconds, int64_t open_end) {
   if (!seconds || !is_known(*seconds)) {
     return open_end;
   }
-  return to_milliseconds(*seconds).value_or(*seconds < 0 ? INT64_MIN : INT64_MAX);
+  const int64_t farthest = *seconds < 0 ? INT64_MIN : INT64_MAX;
+  return to_milliseconds(*seconds).value_or(farthest);
 }
 
 }  // namespace
@@ -70,14 +72,14 @@ struct RecordingReader::State {
   int64_t since = 0;
   int64_t until = 0;
   Database database;
-  ChunkCodec codec;
+
   std::map<std::string, std::string> notes;
   std::vector<Mark> episodes;
 
-  std::vector<Stored> tails;  // the earliest last
+  std::vector<StoredChunk> tails;  // the earliest last
   int64_t newest_chunk = 0;
-  Stored upcoming;  // of the chunks
-  bool upcoming_is_spent = true;
+  StoredChunk upcoming;           // the next of the table `chunks`, in order of time
+  bool upcoming_is_spent = true;  // it has been opened, so the next must be fetched
   bool chunks_are_over = false;
   std::vector<std::unique_ptr<Cursor>> heap;
   std::map<std::tuple<EntityKind, std::string, std::string>, EntityPointer> entities;
@@ -86,38 +88,58 @@ struct RecordingReader::State {
   double end = 0;
   double progress = 0;
 
-  Status take_snapshot() {
-    const auto take_tail = [&](Database::Row row) { tails.push_back(stored_in(row, true)); };
-    const auto take_note = [&](Database::Row row) { notes[std::string(row.bytes(0))] = row.bytes(1); };
-    const auto take_extent = [&](Database::Row row) {
+  Status read_snapshot() {
+    const auto add_tail = [&](Database::Row row) { tails.push_back(stored_in(row, true)); };
+    const auto add_note = [&](Database::Row row) { notes[std::string(row.bytes(0))] = row.bytes(1); };
+    const auto set_extent = [&](Database::Row row) {
       start = static_cast<double>(std::max(row.number(0), since));
       end = static_cast<double>(std::min(row.number(1), until));
       newest_chunk = row.number(2);
     };
-    return database.script("BEGIN")
-        .and_then([&] { return database.run("SELECT key, value FROM notes", {}, take_note); })
-        .and_then([&] {
-          return database.run("SELECT first_ms, last_ms, id, data FROM tails WHERE last_ms >= ? AND first_ms <= ?",
-                              {since, until}, take_tail);
-        })
-        .and_then([&] {
-          return database.run(
-              "SELECT min(first_ms), max(last_ms), (SELECT max(id) FROM chunks) FROM "
-              "(SELECT first_ms, last_ms FROM chunks UNION ALL SELECT first_ms, last_ms FROM tails)",
-              {}, take_extent);
-        })
-        .and_then([&]() -> Result<std::vector<Mark>> {
-          constexpr size_t kMostEpisodes = 10000;
-          if (notes.contains(std::string(kEpisodesSinceNote))) {
-            return read_episodes(database, since, until, kMostEpisodes);
-          }
-          return std::vector<Mark>();
-        })
-        .and_then([&](std::vector<Mark> read) {
-          episodes = std::move(read);
-          return database.script("COMMIT");
-        })
-        .map([&] { std::ranges::sort(tails, std::greater(), &Stored::first); });
+    // One transaction, so that the writer cannot merge tails into chunks between the queries.
+    if (Status status = database.script("BEGIN"); !status) {
+      return status;
+    }
+    if (Status status = database.run("SELECT key, value FROM notes", {}, add_note); !status) {
+      return status;
+    }
+    constexpr auto kSelectTails = "SELECT first_ms, last_ms, id, data FROM tails WHERE last_ms >= ? AND first_ms <= ?";
+    if (Status status = database.run(kSelectTails, {since, until}, add_tail); !status) {
+      return status;
+    }
+    std::ranges::sort(tails, std::greater(), &StoredChunk::first);
+    constexpr auto kSelectExtent =
+        "SELECT min(first_ms), max(last_ms), (SELECT max(id) FROM chunks) FROM "
+        "(SELECT first_ms, last_ms FROM chunks UNION ALL SELECT first_ms, last_ms FROM tails)";
+    if (Status status = database.run(kSelectExtent, {}, set_extent); !status) {
+      return status;
+    }
+    if (notes.contains(std::string(kEpisodesSinceNote))) {
+      constexpr size_t kMostEpisodes = 10000;
+      auto read = read_episodes(database, since, until, kMostEpisodes);
+      if (!read) {
+        return fail(read.error());
+      }
+      episodes = std::move(*read);
+    }
+    return database.script("COMMIT");
+  }
+
+  Status connect() {
+    auto opened = open_recording(path, kReadLockTimeout);
+    if (!opened) {
+      return fail(opened.error());
+    }
+    database = std::move(*opened);
+    const Result<bool> is_used = has_tables(database);
+    if (!is_used) {
+      return fail(is_used.error());
+    }
+    if (!*is_used) {
+      chunks_are_over = true;
+      return {};
+    }
+    return read_snapshot();
   }
 
   Status fetch_upcoming() {
@@ -152,8 +174,9 @@ struct RecordingReader::State {
     return fetched;
   }
 
-  Status begin(const Stored& stored) {
-    auto chunk = codec.decode(stored.data);
+  // Decodes a chunk, and puts a cursor at its first wanted point on the heap.
+  Status open_cursor(const StoredChunk& stored) {
+    auto chunk = ChunkCodec::decode(stored.data);
     if (!chunk) {
       return fail_damaged(chunk.error().message);
     }
@@ -173,7 +196,7 @@ struct RecordingReader::State {
     return {};
   }
 
-  // Begins every chunk that starts no later than the next point.
+  // Opens a cursor for every chunk and tail that starts no later than the next point.
   Status catch_up() {
     Status status;
     while (status) {
@@ -185,11 +208,11 @@ struct RecordingReader::State {
       if (!is_tail && chunks_are_over) {
         break;
       }
-      const Stored& earliest = is_tail ? tails.back() : upcoming;
+      const StoredChunk& earliest = is_tail ? tails.back() : upcoming;
       if (!heap.empty() && earliest.first > heap.front()->time()) {
         break;
       }
-      status = begin(earliest);
+      status = open_cursor(earliest);
       if (is_tail) {
         tails.pop_back();
       } else {
@@ -206,19 +229,7 @@ Result<RecordingReader> RecordingReader::open(const std::string& path, std::opti
   state->path = path;
   state->since = bound(since, INT64_MIN);
   state->until = bound(until, INT64_MAX);
-  const Status opened = open_recording(path, kReadLockTimeout)
-                            .and_then([&](Database&& database) {
-                              state->database = std::move(database);
-                              return has_tables(state->database);
-                            })
-                            .and_then([&](bool used) {
-                              state->chunks_are_over = !used;
-                              if (used) {
-                                return state->take_snapshot();
-                              }
-                              return Status();
-                            });
-  if (!opened) {
+  if (const Status opened = state->connect(); !opened) {
     return fail_at(path, opened.error());
   }
   return RecordingReader(std::move(state));
@@ -256,8 +267,8 @@ Result<bool> RecordingReader::next(Point& point) {
 Status RecordingReader::scan(bool (*wanted)(Signal), const std::function<void(const Chunk&)>& sink) {
   State& state = *state_;
   Status outcome;
-  const auto give = [&](const Stored& stored) {
-    if (const auto chunk = state.codec.decode(stored.data, wanted)) {
+  const auto give = [&](const StoredChunk& stored) {
+    if (const auto chunk = ChunkCodec::decode(stored.data, wanted)) {
       sink(*chunk);
     } else {
       outcome = fail_damaged(chunk.error().message);

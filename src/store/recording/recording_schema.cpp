@@ -66,8 +66,8 @@ Status check_header(std::string_view header) {
 
 bool starts_like_recording(std::string_view start) { return start.starts_with({"SQLite format 3\0", 16}); }
 
-Result<Database> open_recording(const std::string& path, Duration patience) {
-  auto database = Database::open(path, patience);
+Result<Database> open_recording(const std::string& path, Duration lock_timeout) {
+  auto database = Database::open(path, lock_timeout);
   if (!database) {
     return database;
   }

@@ -12,9 +12,9 @@ namespace gpusleuth {
 
 // Opens a recording of this version or an earlier one, or an empty file. Any other is refused before SQLite can touch
 // it.
-Result<Database> open_recording(const std::string& path, Duration patience);
+Result<Database> open_recording(const std::string& path, Duration lock_timeout);
 
-// False for an empty file.
+// False for an empty file, which a writer has created but not yet set up.
 Result<bool> has_tables(Database& database);
 
 Result<bool> is_of_this_version(Database& database);

@@ -68,64 +68,100 @@ Status RecordingWriter::open() {
   if (connected) {
     return connected;
   }
-  return start_afresh(connected.error());
+  return replace_if_damaged(connected.error());
 }
 
 Status RecordingWriter::write(const Batch& batch) {
-  const Status written = (is_connected_ ? Status() : connect()).and_then([&] { return commit(batch); });
+  Status written;
+  if (!is_connected_) {
+    written = connect();
+  }
+  if (written) {
+    written = commit(batch);
+  }
   if (written) {
     return written;
   }
-  return start_afresh(written.error()).and_then([&] { return commit(batch); });
+  return replace_if_damaged(written.error()).and_then([&] { return commit(batch); });
+}
+
+// Opens the file, checks it, and gives it the tables of this version.
+Status RecordingWriter::prepare_file() {
+  if (Status created = create_file(settings_.path, settings_.appends); !created) {
+    return created;
+  }
+  auto opened = open_recording(settings_.path, kWriteLockTimeout);
+  if (!opened) {
+    return fail(opened.error());
+  }
+  database_ = std::move(*opened);
+  const Result<bool> is_used = has_tables(database_);
+  if (!is_used) {
+    return fail(is_used.error());
+  }
+  if (*is_used) {
+    if (Status checked = check_pages(database_); !checked) {
+      return checked;
+    }
+  }
+  const Result<bool> is_current = is_of_this_version(database_);
+  if (!is_current) {
+    return fail(is_current.error());
+  }
+  if (*is_current) {
+    return {};
+  }
+  return create_tables(database_);
 }
 
 Status RecordingWriter::connect() {
   is_connected_ = false;
-  return create_file(settings_.path, settings_.appends)
-      .and_then([&] { return open_recording(settings_.path, kWriteLockTimeout); })
-      .and_then([&](Database&& opened) {
-        database_ = std::move(opened);
-        return has_tables(database_);
-      })
-      .and_then([&](bool used) { return used ? check_pages(database_) : Status(); })
-      .and_then([&] { return is_of_this_version(database_); })
-      .and_then([&](bool is_current) { return is_current ? Status() : create_tables(database_); })
-      .and_then([&] { return settings_.on_episodes ? resume_episodes() : Status(); })
-      .map([&] { is_connected_ = true; })
-      .and_then([&] { return commit({.merges = true}); })  // what a killed writer left
-      .and_then([&] {
-        return database_.run("SELECT last_ms FROM chunks ORDER BY id DESC LIMIT 1", {},
-                             [&](auto row) { latest_time_ = static_cast<double>(row.number(0)) / 1000; });
-      });
+  if (Status prepared = prepare_file(); !prepared) {
+    return prepared;
+  }
+  if (settings_.on_episodes) {
+    if (Status resumed = resume_episodes(); !resumed) {
+      return resumed;
+    }
+  }
+  is_connected_ = true;
+  // Merge the tails that a killed writer may have left.
+  if (Status merged = commit({.merges = true}); !merged) {
+    return merged;
+  }
+  return database_.run("SELECT last_ms FROM chunks ORDER BY id DESC LIMIT 1", {},
+                       [&](auto row) { latest_time_ = static_cast<double>(row.number(0)) / 1000; });
 }
 
-// What was open when the last agent stopped is closed, until this one says that it goes on.
+// Hands the stored episodes to the agent. Those that still held when the last agent stopped are marked as ended, until
+// this agent finds them again.
 Status RecordingWriter::resume_episodes() {
   constexpr size_t kMostRestored = 200;
-  return read_episodes(database_, INT64_MIN, INT64_MAX, kMostRestored)
-      .and_then([&](std::vector<Mark> marks) {
-        if (std::exchange(has_told_episodes_, true)) {
-          return Status();
-        }
-        settings_.on_episodes(std::move(marks));
-        return database_.script("UPDATE episodes SET holds = 0 WHERE holds");
-      })
-      .and_then([&] {
-        return database_.run("INSERT OR IGNORE INTO notes VALUES (?, ?)",
-                             {kEpisodesSinceNote, fmt::format("{:.0f}", std::floor(unix_seconds()))});
-      });
+  auto marks = read_episodes(database_, INT64_MIN, INT64_MAX, kMostRestored);
+  if (!marks) {
+    return fail(marks.error());
+  }
+  if (!std::exchange(has_restored_episodes_, true)) {
+    settings_.on_episodes(std::move(*marks));
+    if (Status ended = database_.script("UPDATE episodes SET holds = 0 WHERE holds"); !ended) {
+      return ended;
+    }
+  }
+  return database_.run("INSERT OR IGNORE INTO notes VALUES (?, ?)",
+                       {kEpisodesSinceNote, fmt::format("{:.0f}", std::floor(unix_seconds()))});
 }
 
-// A clock that is wrong for a while must not make the whole history seem old.
+// After the time has jumped, nothing is pruned by age for a while. Otherwise a clock that is briefly wrong would make
+// the whole history seem old.
 void RecordingWriter::follow_clock(double time) {
-  const double patience = settings_.most_seconds.value_or(kUnknown) * kTailShare;
-  if (std::abs(time - latest_time_) > patience) {
-    ages_count_from_ = time + patience;
+  const double longest_step = settings_.most_seconds.value_or(kUnknown) * kTailShare;
+  if (std::abs(time - latest_time_) > longest_step) {
+    ages_count_from_ = time + longest_step;
   }
   latest_time_ = time;
 }
 
-Status RecordingWriter::start_afresh(const Error& damage) {
+Status RecordingWriter::replace_if_damaged(const Error& damage) {
   if (!settings_.appends || !is_damage(damage)) {
     return fail(damage);
   }
@@ -136,7 +172,8 @@ Status RecordingWriter::start_afresh(const Error& damage) {
   for (int number = 1; aside.empty() || fs::exists(aside, error); ++number) {
     aside = fmt::format("{}.damaged-{}", settings_.path, number);
   }
-  // There seldom is one. It goes first: after a kill in between, SQLite would delete it beside a new file.
+  // There seldom is a journal. It is moved first: if we were killed in between, SQLite would delete it on finding it
+  // beside a new file.
   fs::rename(settings_.path + "-journal", aside + "-journal", error);
   fs::rename(settings_.path, aside, error);
   if (error) {
@@ -146,24 +183,43 @@ Status RecordingWriter::start_afresh(const Error& damage) {
   return connect();
 }
 
+Status RecordingWriter::write_in_transaction(const Batch& batch) {
+  for (const auto& [key, value] : batch.notes) {
+    if (Status status = database_.run("REPLACE INTO notes VALUES (?, ?)", {key, value}); !status) {
+      return status;
+    }
+  }
+  if (Status status = add_tails(batch.points); !status) {
+    return status;
+  }
+  const bool merges = batch.merges || tails_are_due();
+  if (merges) {
+    if (Status status = merge_tails(); !status) {
+      return status;
+    }
+  }
+  if (Status status = write_stack_rows(database_, batch.stacks); !status) {
+    return status;
+  }
+  if (Status status = write_episodes(database_, batch.episodes); !status) {
+    return status;
+  }
+  if (merges || !batch.episodes.empty()) {
+    if (Status status = prune_old_episodes(); !status) {
+      return status;
+    }
+  }
+  return prune();
+}
+
 Status RecordingWriter::commit(const Batch& batch) {
   Status status = database_.script("BEGIN IMMEDIATE");
-  for (const auto& note : batch.notes) {
-    status =
-        status.and_then([&] { return database_.run("REPLACE INTO notes VALUES (?, ?)", {note.first, note.second}); });
+  if (status) {
+    status = write_in_transaction(batch);
   }
-  status = status.and_then([&] { return add_tails(batch.points); })
-               .and_then([&] {
-                 if (batch.merges || tails_are_due()) {
-                   return merge_tails().and_then([&] { return prune_old_episodes(); });
-                 }
-                 return Status();
-               })
-               .and_then([&] { return write_stack_rows(database_, batch.stacks); })
-               .and_then([&] { return write_episodes(database_, batch.episodes); })
-               .and_then([&] { return batch.episodes.empty() ? Status() : prune_old_episodes(); })
-               .and_then([&] { return prune(); })
-               .and_then([&] { return database_.script("COMMIT"); });
+  if (status) {
+    status = database_.script("COMMIT");
+  }
   if (!status) {
     (void)database_.script("ROLLBACK");  // it fails where SQLite has already done so
   }
@@ -179,7 +235,7 @@ Status RecordingWriter::add_tails(const std::deque<Point>& points) {
       continue;
     }
     const auto [entry, is_new] = newest.try_emplace(label_of(*point.entity));
-    if (is_new || !chunks[entry->second].can_take(*point.entity, *time)) {
+    if (is_new || !chunks[entry->second].can_add(*point.entity, *time)) {
       entry->second = chunks.size();
       chunks.push_back({.entity = point.entity});
     }
@@ -223,7 +279,7 @@ Result<Chunk> RecordingWriter::remove_tail(int64_t id) {
   return database_.run("SELECT data FROM tails WHERE id = ?", {id}, [&](auto row) { data = row.bytes(0); })
       .and_then([&] { return database_.run("DELETE FROM tails WHERE id = ?", {id}); })
       .and_then([&]() -> Result<Chunk> {
-        auto tail = codec_.decode(data);
+        auto tail = ChunkCodec::decode(data);
         if (tail) {
           return tail;
         }
@@ -248,7 +304,7 @@ Status RecordingWriter::merge_tails() {
       return fail(tail.error());
     }
     for (size_t point = 0; point < tail->times.size(); ++point) {
-      if (!merged.can_take(*tail->entity, tail->times[point])) {
+      if (!merged.can_add(*tail->entity, tail->times[point])) {
         store();
         merged = {};
       }
@@ -263,15 +319,23 @@ Status RecordingWriter::merge_tails() {
 Status RecordingWriter::prune_old_episodes() {
   constexpr double kMostEpisodes = 2000;
   constexpr double kBytesEach = 1024;
-  const auto oldest = to_milliseconds(latest_time_ - settings_.most_seconds.value_or(kUnknown));
-  const double most = std::fmin(kMostEpisodes, settings_.most_bytes.value_or(kUnknown) * kTailShare / kBytesEach);
-  return prune_episodes(database_, oldest && latest_time_ >= ages_count_from_ ? *oldest : INT64_MIN,
-                        static_cast<size_t>(most));
+  double most = kMostEpisodes;
+  if (settings_.most_bytes) {
+    most = std::min(most, *settings_.most_bytes * kTailShare / kBytesEach);
+  }
+  return prune_episodes(database_, oldest_time_to_keep().value_or(INT64_MIN), static_cast<size_t>(most));
+}
+
+// In Unix milliseconds. Absent while nothing is to be pruned by age.
+std::optional<int64_t> RecordingWriter::oldest_time_to_keep() const {
+  if (settings_.most_seconds && latest_time_ >= ages_count_from_) {
+    return to_milliseconds(latest_time_ - *settings_.most_seconds);
+  }
+  return std::nullopt;
 }
 
 Status RecordingWriter::prune() {
-  if (const auto oldest = to_milliseconds(latest_time_ - settings_.most_seconds.value_or(kUnknown));
-      oldest && latest_time_ >= ages_count_from_) {
+  if (const auto oldest = oldest_time_to_keep()) {
     if (Status pruned = database_.run("DELETE FROM chunks WHERE first_ms < ?1 AND last_ms < ?1", {*oldest}); !pruned) {
       return pruned;
     }

@@ -17,8 +17,9 @@
 
 namespace gpusleuth {
 
-// The half of a Recorder that waits for the disk. Between commits it holds no points: each commit adds a short chunk
-// per entity, a tail, and now and then the tails are read back and merged. A write may be tried after a failure.
+// The half of a Recorder that waits for the disk; only the Recorder's thread uses it.
+// It holds no points between commits. Each commit adds a short chunk for each entity, called a tail. Now and then the
+// tails are read back and merged into long chunks, which compress far better.
 class RecordingWriter {
  public:
   struct Batch {
@@ -26,13 +27,14 @@ class RecordingWriter {
     std::map<std::string, std::string> notes;
     std::vector<Mark> episodes;
     std::vector<StackRow> stacks;
-    bool merges = false;  // the tails, however few they are
+    bool merges = false;  // merge the tails now, however few they are
   };
 
   explicit RecordingWriter(Recorder::Settings settings) : settings_(std::move(settings)) {}
 
+  // Creates or opens the file. A damaged history is moved aside and a new one begun, here and in write().
   Status open();
-  // All of it or nothing.
+  // Writes the whole batch or none of it. It may be called again after a failure.
   Status write(const Batch& batch);
 
  private:
@@ -44,26 +46,29 @@ class RecordingWriter {
   };
 
   Status connect();
+  Status prepare_file();
   Status resume_episodes();
   void follow_clock(double time);
-  Status start_afresh(const Error& damage);
+  Status replace_if_damaged(const Error& damage);
   Status commit(const Batch& batch);
+  Status write_in_transaction(const Batch& batch);
   Status add_tails(const std::deque<Point>& points);
   Result<size_t> insert(const char* statement, const Chunk& chunk);
   [[nodiscard]] bool tails_are_due() const;
   Result<Chunk> remove_tail(int64_t id);
   Status merge_tails();
+  [[nodiscard]] std::optional<int64_t> oldest_time_to_keep() const;
   Status prune();
   Status prune_old_episodes();
 
   Recorder::Settings settings_;
   Database database_;
   bool is_connected_ = false;
-  bool has_told_episodes_ = false;
+  bool has_restored_episodes_ = false;
   ChunkCodec codec_;
   Tails tails_;
   double latest_time_ = kUnknown;  // of the point that came last
-  double ages_count_from_ = 0;
+  double ages_count_from_ = 0;     // in Unix seconds; nothing is pruned by age before then
 };
 
 }  // namespace gpusleuth

@@ -15,7 +15,13 @@ constexpr int64_t kTimeline = 1;
 constexpr size_t kLargestStackPayload = kLargestStoredTrace + (size_t{16} << 20U);
 constexpr uint64_t kLatestTime = uint64_t{1} << 62U;  // in nanoseconds
 
-void pack_optional(Packer& out, std::optional<uint32_t> value) { out.number(value ? uint64_t{*value} + 1 : 0); }
+void pack_optional(Packer& out, std::optional<uint32_t> value) {
+  if (value) {
+    out.number(uint64_t{*value} + 1);
+  } else {
+    out.number(0);
+  }
+}
 
 uint32_t unpack_small(Unpacker& in, uint32_t most = UINT32_MAX) { return static_cast<uint32_t>(in.number(most)); }
 
@@ -29,7 +35,7 @@ std::optional<uint32_t> unpack_optional(Unpacker& in) {
 
 // Calls `unpack_entry` for each entry of a list that begins with its length.
 void unpack_list(Unpacker& in, const auto& unpack_entry) {
-  for (uint64_t left = in.number(StackTable::kMostStacks); left > 0 && in.sound(); --left) {
+  for (uint64_t left = in.number(StackTable::kMostStacks); left > 0 && in.is_valid(); --left) {
     unpack_entry();
   }
 }
@@ -39,7 +45,7 @@ void pack_counts(Packer& out, const SampleCounts& counts) {
   StackId previous = 0;
   for (const auto& [key, count] : counts) {
     out.number(key.stack - std::exchange(previous, key.stack));
-    out.number((uint64_t{count} * 2) + (key.holds_gil ? 1 : 0));
+    out.number((uint64_t{count} * 2) + static_cast<uint64_t>(key.holds_gil));
   }
 }
 
@@ -99,7 +105,7 @@ constexpr std::array kNameKinds{ProfileName::Kind::python, ProfileName::Kind::st
 StackRow pack_stack_row(const StackWindow& window) {
   Packer out;
   out.number(window.steps);
-  out.number(window.is_disturbed ? 1 : 0);
+  out.number(static_cast<uint64_t>(window.is_disturbed));
   out.number(window.added.names.size());
   for (const ProfileName& name : window.added.names) {
     out.number(static_cast<uint64_t>(std::ranges::find(kNameKinds, name.kind) - kNameKinds.begin()));
@@ -200,7 +206,7 @@ Result<StackRecord> decode_stack_row(const StackRow& row) {
     } else {
       record = unpack_timeline(row, in);
     }
-    if (!in.sound()) {
+    if (!in.is_valid()) {
       return fail_damaged("a row of stacks is cut short");
     }
     return record;

@@ -223,6 +223,7 @@ TEST(HostList, ExpandsRangesAndKeepsAddresses) {
   EXPECT_THAT(expand_host_list("r[1-2]n[09-10,3] # a comment\r\n[::1]:9400,b slots=8\n").value(),
               ElementsAre("r1n09", "r1n10", "r1n3", "r2n09", "r2n10", "r2n3", "[::1]:9400", "b"));
   EXPECT_THAT(expand_host_list("\"n[1-2]\";n3;\nn2\n,,\nn1\n").value(), ElementsAre("n1", "n2", "n3"));
+  EXPECT_THAT(expand_host_list("sep=;\nNODELIST\nn1;\n").value(), ElementsAre("n1"));
   EXPECT_THAT(expand_host_list("n[8-1]").error().message, HasSubstr("not a range"));
   EXPECT_THAT(expand_host_list("n[0-4294967295]").error().message, HasSubstr("more than 200000"));
 }

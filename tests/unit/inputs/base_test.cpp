@@ -3,6 +3,8 @@
 #include <thread>
 
 #include "base/clock.hpp"
+#include "base/strings/csv.hpp"
+#include "base/strings/timestamp.hpp"
 #include "base/strings/unicode.hpp"
 #include "base/system/child_process.hpp"
 #include "base/system/process_stat.hpp"
@@ -35,6 +37,46 @@ TEST(Unicode, DecodesUtf16AndDisarmsControlCharacters) {
   EXPECT_EQ(decode_saved_text("\xFE\xFF\0a\xD8\x3D\xDE\x00"sv), "a\xF0\x9F\x98\x80");
   EXPECT_EQ(valid_utf8("\xC0\xAF\xED\xA0\x80").find('/'), std::string::npos);
   EXPECT_EQ(printable("a\x1B[2J\nb"), "a?[2J?b");
+}
+
+TEST(Unicode, BrokenSequencesCostNoOtherText) {
+  EXPECT_EQ(valid_utf8("caf\xE9\nx\xE2\x82"), "caf\uFFFD\nx\uFFFD\uFFFD");
+  EXPECT_EQ(decode_saved_text("\xFF\xFEx\0\x00\xDCy\0"sv), "x\uFFFDy");
+  EXPECT_EQ(count_characters("\u2514\u2500sda\xFF"), 6);
+  std::string text;
+  append_utf8(text, 0xD800);
+  append_utf8(text, 0x1F600);
+  EXPECT_EQ(text, "\uFFFD\U0001F600");
+}
+
+TEST(Unicode, APieceOfUtf16MayEndAnywhere) {
+  TextDecoder decoder(TextEncoding::utf16_big);
+  std::string text;
+  for (const char byte : "\0a\xD8\x3D\xDE\x00\0z"sv) {
+    text += decoder.decode({&byte, 1});
+  }
+  EXPECT_EQ(text, "a\U0001F600z");
+}
+
+TEST(Csv, AppendingACellIsTheSameAsFormattingIt) {
+  for (const char* text : {"", "n1", "a b", "=1", " +1", "a;-1", "a,b", "\"", "a\tb", "\x7F", "\xC3\xA9", "\xFF"}) {
+    std::string row;
+    append_csv_cell(row, text);
+    EXPECT_EQ(row, csv_cell(text));
+  }
+}
+
+TEST(Timestamp, ReadsTheFormsOfRfc3339AndNoDoubtfulOnes) {
+  for (const char* text :
+       {"2025-07-14T08:00:00Z", "2025-07-14 08:00Z", "2025-07-14T16:00:00,75+08:00", "2025-07-14 04:30:00 -0330",
+        "2025-07-14 10:00:00 +02", "2025-07-14 08:00:00 UTC", "2025-07-14 10:00:00.123456789 +0200 CEST"}) {
+    EXPECT_EQ(parse_timestamp(text), 1752480000) << text;
+  }
+  EXPECT_EQ(parse_timestamp("2025-07-14"), to_unix_seconds({2025, 7, 14}));
+  for (const char* text : {"", "1752480000", "07/04/2025 08:00:00", "2025-02-30", "2025-07-14T25:00:00Z",
+                           "2025-07-14 08:00:00 CST", "2025-07-14T08:00:0", "2025-07-14T08:00:00Z and more"}) {
+    EXPECT_EQ(parse_timestamp(text), std::nullopt) << text;
+  }
 }
 
 TEST(Files, RefusesAFileOverTheLimit) {

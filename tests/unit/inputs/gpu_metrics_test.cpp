@@ -84,8 +84,9 @@ TEST(GpuMetrics, TakesWidthsFromTheTagsAndSkipsUnknownOnes) {
 }
 
 TEST(GpuMetrics, RefusesWhatItWouldMisread) {
-  EXPECT_THAT(error_of(GpuMetrics::parse(MetricsTable(0, 264).put(2, 1, 3).bytes())), HasSubstr("3.0 is not read"));
-  EXPECT_THAT(error_of(GpuMetrics::parse(MetricsTable(0, 80).bytes())), HasSubstr("1.0 is not read"));
+  EXPECT_THAT(error_of(GpuMetrics::parse(MetricsTable(0, 264).put(2, 1, 3).bytes())),
+              HasSubstr("3.0 is not supported"));
+  EXPECT_THAT(error_of(GpuMetrics::parse(MetricsTable(0, 80).bytes())), HasSubstr("1.0 is not supported"));
   EXPECT_THAT(error_of(GpuMetrics::parse(MetricsTable(5, 300).bytes())), HasSubstr("300 bytes, not 360"));
   EXPECT_THAT(error_of(GpuMetrics::parse(MetricsTable(5, 360).bytes().substr(0, 99))), HasSubstr("cut off"));
   EXPECT_THAT(error_of(GpuMetrics::parse(MetricsTable(9, 8).tagged(0, 2, {1}).put(4, 4, 2).bytes())),

@@ -239,7 +239,7 @@ TEST(Spreadsheets, WriteNumbersInManyWays) {
     }
   }
   for (const std::string& text : csvs_with(';', "1741082400;60.000\n")) {
-    EXPECT_THAT(play({text}).notes, Contains(HasSubstr("'60.000' is taken as decimal")));
+    EXPECT_THAT(play({text}).notes, Contains(HasSubstr("'60.000' is read as a decimal mark")));
   }
 }
 
@@ -265,7 +265,7 @@ TEST(Tables, NeverTakeOneColumnForAnother) {
       play({"timestamp  gpu DCGM_FI_DEV_FB_USED DCGM_FI_DEV_GPU_UTIL\n2025-03-04 10:00:00  1 5 6\n"
             "2025-03-04 10:00:01  1  7\n"});
   EXPECT_THAT(blanks.of(Signal::fb_used), ElementsAre("/1=5"));
-  EXPECT_THAT(blanks.notes, ElementsAre(HasSubstr("blanks part its columns")));
+  EXPECT_THAT(blanks.notes, ElementsAre(HasSubstr("its columns are separated by spaces")));
 
   const Played commas = play({"timestamp,DCGM_FI_DEV_POWER_USAGE,DCGM_FI_DEV_GPU_UTIL\n1,250,5,90\n2,250,80,,\n"});
   EXPECT_THAT(commas.of(Signal::gpu_util), ElementsAre("/0=80"));

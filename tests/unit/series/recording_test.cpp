@@ -268,12 +268,12 @@ TEST(RecordingChunk, AnySequenceComesBack) {
     out.sequence(values);
     Unpacker in(out.bytes);
     RC_ASSERT(in.sequence(values.size()) == values);
-    RC_ASSERT(in.sound() && in.at_end());
+    RC_ASSERT(in.is_valid() && in.at_end());
   }));
 }
 
 TEST(RecordingChunk, PassesOverUnknownSignals) {
-  const Chunk chunk = ChunkCodec().decode(compressed(payload_with({"host_of_the_future", "host_cpus"}))).value();
+  const Chunk chunk = ChunkCodec::decode(compressed(payload_with({"host_of_the_future", "host_cpus"}))).value();
   EXPECT_EQ(describe({2, chunk.entity, chunk.values_at(1)}), "2 host/n1/// host_cpus=16");
 }
 
@@ -288,21 +288,20 @@ TEST(RecordingChunk, DamageGivesAnErrorOrChangesNothing) {
     std::mt19937_64 random(seed);
     std::string damaged = whole;
     damaged[random() % (seed % 2 == 0 ? 16 : whole.size())] = static_cast<char>(random());
-    if (const auto decoded = codec.decode(damaged)) {
+    if (const auto decoded = ChunkCodec::decode(damaged)) {
       RC_ASSERT(codec.encode(*decoded).value() == whole);
     }
-    RC_ASSERT(!codec.decode(whole.substr(0, random() % whole.size())));
+    RC_ASSERT(!ChunkCodec::decode(whole.substr(0, random() % whole.size())));
   }));
-  EXPECT_EQ(error_of(codec.decode(compressed(std::string(9 << 20, '\0')))), "a chunk has a bad header");
+  EXPECT_EQ(error_of(ChunkCodec::decode(compressed(std::string(9 << 20, '\0')))), "a chunk has a bad header");
 }
 
 TEST(RecordingChunk, DamageBehindAGoodChecksumStaysWithinBounds) {
-  ChunkCodec codec;
   EXPECT_TRUE(holds([&](uint64_t seed) {
     std::mt19937_64 random(seed);
     std::string payload = payload_with({"host_cpus", "host_cpu_busy"});
     payload.replace(random() % payload.size(), random() % 2, 1 + (random() % 10), static_cast<char>(random()));
-    if (const auto chunk = codec.decode(compressed(payload))) {
+    if (const auto chunk = ChunkCodec::decode(compressed(payload))) {
       RC_ASSERT(chunk->times.size() <= Chunk::kMostPoints && std::ranges::is_sorted(chunk->times));
       for (const Chunk::Column& column : chunk->columns) {
         RC_ASSERT(column.values.size() == chunk->times.size());

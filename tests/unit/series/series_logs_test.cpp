@@ -15,6 +15,7 @@
 #include "formats/series/log_parser.hpp"
 #include "formats/series/log_time.hpp"
 #include "property.hpp"
+#include "table_support.hpp"
 
 namespace gpusleuth::series {
 namespace {
@@ -93,9 +94,22 @@ TEST(LogTime, ReadsTheFormsOfManyLocales) {
   }
   EXPECT_EQ(stamp_time("03/04/2025 12:05:06 AM", true), at("2025-04-03 00:05:06"));
   EXPECT_EQ(stamp_time("2025-03-04T18:05:06-0330"), at("2025-03-04T21:35:06Z"));
+  EXPECT_EQ(stamp_time("2025/03/04 18:05:06 +0800"), at("2025-03-04T10:05:06Z"));
+  EXPECT_EQ(stamp_time("4 Sept. 2025 18:05:06"), at("2025-09-04 18:05:06"));
+  EXPECT_EQ(stamp_time("4 Mar 18:05:06"), -1);
   EXPECT_EQ(stamp_time("1741111506500"), 1741111506.5);
   EXPECT_EQ(stamp_time("2025/02/30 18:05:06"), -1);
   EXPECT_EQ(stamp_time("12.50"), -1);
+}
+
+TEST(TableCells, ASpreadsheetsMarkForAMissingValueNamesNoJob) {
+  const ReadLog log("timestamp,gpu,workload,DCGM_FI_DEV_GPU_UTIL\n10,0,#N/A,90\n");
+  EXPECT_EQ(log.points.at(0).entity->workload, "");
+}
+
+TEST(TableCells, ADateWithoutAClockIsItsMidnight) {
+  const ReadLog log("timestamp,gpu,DCGM_FI_DEV_GPU_UTIL\n7/14/2025 23:59:59,0,90\n7/15/2025,0,80\n");
+  EXPECT_EQ(log.points.at(1).time, at("2025-07-15"));
 }
 
 TEST(Sar, ReadsSectionsThatEachCrossMidnight) {

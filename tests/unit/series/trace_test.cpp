@@ -172,7 +172,7 @@ TEST(TraceReader, DropsAKernelWhoseTimeIsDamaged) {
 }
 
 TEST(TraceReader, RefusesAnotherAccelerator) {
-  EXPECT_THAT(error_of(parse(Trace().host("mtia_runtime", "runFunction", 5, 9).text())), HasSubstr("no GPU"));
+  EXPECT_THAT(error_of(parse(Trace().host("mtia_runtime", "runFunction", 5, 9).text())), HasSubstr("not a GPU"));
 }
 
 TEST(TraceReader, TakesRocmsGridsFromTheCallAndInBlocks) {

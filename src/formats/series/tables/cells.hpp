@@ -1,35 +1,35 @@
 #pragma once
 
-// The cells of a CSV, as programs and spreadsheets of any locale write them.
+// The numbers in a table's cells, as programs and spreadsheets of any locale write them.
 
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "formats/text/csv_row.hpp"
+
 namespace gpusleuth::series {
 
+// The cells of one row, as split_cells() gives them.
 using Cells = std::vector<std::string_view>;
 
-// Trimmed and without their quotes; doubled quotes inside them stay. A blank as the separator stands for two or more,
-// which is what becomes of tabs.
-void split_cells(std::string_view line, char separator, Cells& cells);
-
-// A reading's cell without its unit; empty if it does not start with a digit.
+// Returns "250.5" for "250.5 W", and "" if the cell does not start with a digit.
 std::string_view without_unit(std::string_view cell);
 
-// Reads one file's numbers. Whether "1.234" is a thousand or one is told by how its other numbers are written.
+// Reads the numbers of one file. It decides whether "1.234" is about one or about a thousand by how the file's other
+// numbers are written, or else by its separator.
 class CellNumbers {
  public:
   explicit CellNumbers(char separator = ',') : separator_(separator) {}
 
-  // For the first rows, before any is read.
+  // Call it for the cells of the first rows, before any read().
   void study(std::string_view cell);
 
-  // kUnknown for what is no number.
+  // Returns kUnknown for a cell that is not a number.
   double read(std::string_view cell);
 
-  // Names a cell that nothing decided; empty if there was none.
+  // A note for the report that quotes a cell whose meaning had to be guessed, or "" if there was none.
   [[nodiscard]] std::string note() const;
 
  private:

@@ -1,6 +1,6 @@
 #pragma once
 
-// The units in which a table's cells are written, where they are not the signals' own.
+// Converts a table's numbers that are written in another unit than the one that their signal has.
 
 #include <string>
 #include <vector>
@@ -9,33 +9,38 @@
 
 namespace gpusleuth::series {
 
-// What turns a number with this unit after it, such as "GiB", into the signal's unit. kUnknown if it does not fit.
+// Returns the factor from `unit`, such as "GiB", to the signal's own unit. kUnknown if the two measure different
+// things.
 double factor_of_unit(Signal signal, std::string_view unit);
 
-// Tells from one file's bare numbers whether utilisation is a ratio, a share is in percent, memory in bytes or power in
-// milliwatts.
+// Guesses the units of one file's columns from the size of their numbers, where the file names none. It recognises
+// utilisation as a ratio, a share in percent, memory in bytes and power in milliwatts.
 class ColumnUnits {
  public:
-  // For the rows that are looked at before any is read.
+  // Call it for the values of the first rows, before any convert().
   void study(Signal signal, double value);
 
   // Whether a later row may still show that utilisation is in percent.
-  [[nodiscard]] bool doubts_utilization() const { return tally(Signal::gpu_util).most <= kHighestShare; }
-  [[nodiscard]] bool has_seen_utilization() const { return tally(Signal::gpu_util).count > 0; }
+  [[nodiscard]] bool doubts_utilization() const { return statistics_of(Signal::gpu_util).most <= kHighestShare; }
+  [[nodiscard]] bool has_seen_utilization() const { return statistics_of(Signal::gpu_util).count > 0; }
 
-  // The value in the signal's own unit. A signal's unit is settled by its first use.
+  // Returns the value in the signal's own unit. The first value above zero fixes the unit of a signal for the whole
+  // file.
   double convert(Signal signal, double value) {
-    const double factor = factors_[signal];
-    return value * (is_known(factor) ? factor : settle(signal, value));
+    if (factors_.has(signal)) {
+      return value * factors_[signal];
+    }
+    return value * decide_factor(signal, value);
   }
 
-  // One for each unit that was not the signal's own, or that nothing decided.
+  // Notes for the report: one for each column that was converted, or whose unit stayed in doubt.
   [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
 
+  // The largest number that counts as a share from 0 to 1, allowing for rounding.
   static constexpr double kHighestShare = 1.01;
 
  private:
-  struct Tally {
+  struct ColumnStatistics {
     double count = 0;
     double above_zero = 0;
     double too_large = 0;  // for the signal's own unit
@@ -44,15 +49,17 @@ class ColumnUnits {
     bool has_fractions = false;
   };
 
-  [[nodiscard]] const Tally& tally(Signal signal) const { return tallies_.at(static_cast<size_t>(signal)); }
+  [[nodiscard]] const ColumnStatistics& statistics_of(Signal signal) const {
+    return statistics_.at(static_cast<size_t>(signal));
+  }
   [[nodiscard]] double highest(Signal signal) const;
   [[nodiscard]] double factor_by_size(Signal signal) const;
   [[nodiscard]] std::optional<bool> shows_work() const;
   [[nodiscard]] bool is_utilization_a_ratio() const;
-  double settle(Signal signal, double value);
+  double decide_factor(Signal signal, double value);
   void note_utilization();
 
-  std::array<Tally, kSignals.size()> tallies_{};
+  std::array<ColumnStatistics, kSignals.size()> statistics_{};
   Values factors_;
   std::vector<std::string> notes_;
 };

@@ -1,8 +1,8 @@
-// A CSV with a time, and either a column for each field or the pair metric, value.
+// Parses a table that has a time column. A wide table has a column for each field, and a long one has the two columns
+// "metric" and "value".
 
 #include <unordered_map>
 
-#include "base/strings/timestamp.hpp"
 #include "base/text.hpp"
 #include "formats/metrics/dcgmi.hpp"
 #include "formats/series/log_parser.hpp"
@@ -35,21 +35,27 @@ TimeCell time_in(std::string_view cell, bool day_first) {
     text = fmt::format("{}-{}-{} {}:{}:{}", cell.substr(0, 4), cell.substr(4, 2), cell.substr(6, 2), cell.substr(8, 2),
                        cell.substr(10, 2), cell.substr(12));
   }
-  std::ranges::replace(text, ',', '.');
-  if (auto number = parse_number<double>(text)) {
+  std::string with_point = text;
+  std::ranges::replace(with_point, ',', '.');
+  if (auto number = parse_number<double>(with_point)) {
     // Milliseconds, microseconds and nanoseconds.
     while (*number > kYear5000) {
       *number /= 1000;
     }
-    return {*number >= 0 ? *number : kUnknown};
+    if (*number < 0) {
+      return {};
+    }
+    return {*number};
   }
-  std::ranges::replace(text, '/', '-');
-  if (auto civil = parse_civil_time(text)) {
-    civil->second += leading_number(fmt::format("0.{}", cut(text, ".").second)).value_or(0);
-    return {.stamp = stamp_of(*civil)};
+  std::string_view rest = text;
+  if (const auto day = consume_date(rest, day_first); day && rest.empty()) {
+    return {.stamp = Stamp{day}};  // a date alone means its midnight
   }
-  const auto stamp = consume_stamp(cell, day_first);
-  return {.stamp = stamp && stamp->day && cell.empty() ? stamp : std::nullopt};
+  rest = text;
+  if (const auto stamp = consume_stamp(rest, day_first); stamp && stamp->day && rest.empty()) {
+    return {.stamp = stamp};
+  }
+  return {};
 }
 
 class TableParser final : public LogParser {
@@ -71,8 +77,11 @@ class TableParser final : public LogParser {
     };
     if (for_each_cell_of(line, study_cell)) {
       has_doubtful_date_ = !learn_date_order() || has_doubtful_date_;
-      if (const std::string_view base = cell(ColumnRole::time_base); base == "relative" || base == "counted") {
-        time_base_ = base == "counted" ? TimeBase::counted : TimeBase::relative;
+      // Our own exports say in this column that their times are not real ones.
+      if (cell(ColumnRole::time_base) == "counted") {
+        time_base_ = TimeBase::counted;
+      } else if (cell(ColumnRole::time_base) == "relative") {
+        time_base_ = TimeBase::relative;
       }
     }
     return (has_doubtful_date_ && !day_first_) || units_.doubts_utilization() ||
@@ -81,9 +90,10 @@ class TableParser final : public LogParser {
 
   bool parse_line(std::string_view line, std::vector<Point>& out) override {
     if (line == layout_.header) {
-      return started_ = true;
+      started_ = true;
+      return true;
     }
-    if (!started_) {
+    if (!started_) {  // a title above the header
       return true;
     }
     layout_.split(line, cells_);
@@ -119,7 +129,7 @@ class TableParser final : public LogParser {
     std::erase(notes, "");
     std::ranges::copy(units_.notes(), std::back_inserter(notes));
     for (const auto& [signal, example] : refused_) {
-      notes.push_back(fmt::format("cells of {} such as '{}' are left out: it takes plain numbers ({})",
+      notes.push_back(fmt::format("cells of {} such as '{}' are left out: the column must hold plain numbers ({})",
                                   info(signal).name, example, info(signal).unit));
     }
     return notes;
@@ -134,13 +144,13 @@ class TableParser final : public LogParser {
     return std::string_view();
   }
 
-  // Spreadsheets pad every row to the widest one.
+  // Whether the present row has the header's columns. Spreadsheets pad every row to the widest one with empty cells.
   [[nodiscard]] bool fits() const {
     return cells_.size() >= layout_.width &&
            std::ranges::all_of(std::span(cells_).subspan(layout_.width), &std::string_view::empty);
   }
 
-  // Gives each cell of the present row that holds a reading of the series, and is not empty.
+  // Calls `use(target, text)` for each cell of the present row that holds a reading of the series and is not empty.
   template <class Use>
   void for_each_cell(const TableLayout::Series& series, Use use) {
     for (const auto& [at, target] : series.fields) {
@@ -155,7 +165,7 @@ class TableParser final : public LogParser {
     }
   }
 
-  // The same for all series of a line. Returns whether it is a row.
+  // Splits the line, and does the same for all its series. Returns whether the line is a row.
   template <class Use>
   bool for_each_cell_of(std::string_view line, Use use) {
     layout_.split(line, cells_);
@@ -204,20 +214,28 @@ class TableParser final : public LogParser {
     return timeline_.place(*time_.stamp, series);
   }
 
+  // Keeps a note on why the present row was not understood.
   void note_refusal() {
     if (fits() && time_note_.empty() && !time_text_.empty()) {
-      time_note_ =
-          fmt::format("the time '{:.40}' {} like 2025-07-14T08:00:00Z", time_text_,
-                      learn_date_order() ? "is neither Unix seconds nor"
-                                         : "may have the day or the month first, so such rows are left out; write it");
+      if (learn_date_order()) {
+        time_note_ = fmt::format("the time '{:.40}' is neither Unix seconds nor like 2025-07-14T08:00:00Z", time_text_);
+      } else {
+        time_note_ = fmt::format(
+            "the time '{:.40}' may have the day or the month first, so such rows are left out; write it like "
+            "2025-07-14T08:00:00Z",
+            time_text_);
+      }
     } else if (!fits() && layout_.separator == ' ') {
-      width_note_ = "blanks part its columns, so rows with a blank or nothing in a cell are left out; save it as CSV";
+      width_note_ =
+          "its columns are separated by spaces, so rows in which a cell is empty or holds a space are left out; save "
+          "it as CSV";
     } else if (!fits() && cells_.size() > layout_.width) {
       width_note_ = "rows with more cells than the header are left out; a cell that holds a comma needs quotes";
     }
   }
 
   void add_points(const TableRow& row, double time, std::vector<Point>& out) {
+    // For each entity of the row, the position of its point in `out` plus 1, or 0 while it has none.
     std::array<size_t, static_cast<size_t>(Part::count)> places{};
     bool has_cells = false;
     for_each_cell(row.series, [&](const TableTarget& target, std::string_view text) {
@@ -245,7 +263,7 @@ class TableParser final : public LogParser {
     entities_.start_row(row, time);
     if (!row[ColumnRole::gpu].empty() || !row[ColumnRole::uuid].empty()) {
       if (const EntityPointer& gpu = entities_.get(Part::gpu); gpu->traits.contains(traits::kTrouble)) {
-        // As an agent gives it: the analyser takes no GPU's point without a value.
+        // The analyser ignores a GPU's point that has no value, so it gets one, as it does from an agent.
         out.emplace_back(Point{time, gpu}).values[Signal::last_xid] = 0;
       }
     } else if (!row[ColumnRole::disk].empty()) {
@@ -255,14 +273,18 @@ class TableParser final : public LogParser {
     }
   }
 
-  // In the signal's unit.
+  // Returns the cell's value in the signal's unit, or kUnknown.
   double read_value(const TableTarget& target, std::string_view text) {
     const double number = numbers_.read(text);
     if (is_dcgm_blank(number)) {
       return kUnknown;
     }
-    const bool is_bare = is_known(number) && target.unit.empty();
-    const double value = is_bare ? units_.convert(target.signal, number * target.factor) : read_with_unit(target, text);
+    double value = kUnknown;
+    if (is_known(number) && target.unit.empty()) {
+      value = units_.convert(target.signal, number * target.factor);
+    } else {
+      value = read_with_unit(target, text);
+    }
     if (std::isfinite(value) && !(target.is_share && value > ColumnUnits::kHighestShare)) {
       return value;
     }
@@ -273,8 +295,11 @@ class TableParser final : public LogParser {
   // The unit follows the number, or else stands in the heading.
   double read_with_unit(const TableTarget& target, std::string_view text) {
     const std::string_view digits = without_unit(text);
-    const std::string_view unit = trim(text.substr(digits.size()));
-    return numbers_.read(digits) * factor_of_unit(target.signal, unit.empty() ? target.unit : unit);
+    std::string_view unit = trim(text.substr(digits.size()));
+    if (unit.empty()) {
+      unit = target.unit;
+    }
+    return numbers_.read(digits) * factor_of_unit(target.signal, unit);
   }
 
   void note_refused_cell(const TableTarget& target, std::string_view text) {
@@ -283,6 +308,7 @@ class TableParser final : public LogParser {
     }
   }
 
+  // Caches find_table_target() for the metric names of a long table.
   const std::optional<TableTarget>& named_target(std::string_view name) {
     constexpr size_t kMostNames = 4096;
     if (targets_.size() > kMostNames) {
@@ -305,7 +331,7 @@ class TableParser final : public LogParser {
   bool has_doubtful_date_ = false;
   bool started_ = false;
   Cells cells_;
-  std::string time_text_;
+  std::string time_text_;  // of the latest row; the rows of one sample share it, so it is parsed once
   TimeCell time_;
   std::string time_note_;
   std::string_view width_note_;

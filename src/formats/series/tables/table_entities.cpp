@@ -32,9 +32,10 @@ bool are_joined_in(const Cells& cells, const std::vector<size_t>& columns, std::
   return joined.empty();
 }
 
-// What pandas and databases write for an empty cell.
+// Returns a cell's text with secrets masked. What pandas, spreadsheets and databases write for a missing value gives
+// "".
 std::string text_of(std::string_view cell) {
-  if (cell.empty() || is_one_of(cell, "NaN nan null NULL None N/A [N/A] <NA>")) {
+  if (cell.empty() || is_one_of(cell, "NaN nan null NULL None N/A n/a #N/A [N/A] <NA>")) {
     return "";
   }
   return mask_secrets(text_of_cell(cell));
@@ -44,10 +45,14 @@ std::string text_in(const TableRow& row, ColumnRole role) { return text_of(row[r
 
 // A column with empty cells comes out of pandas as 0.0, 1.0.
 std::string whole_number_in(const TableRow& row, ColumnRole role) {
-  if (const auto whole = parse_number<unsigned>(row[role])) {
+  const std::string_view cell = row[role];
+  if (cell.empty()) {
+    return "";
+  }
+  if (const auto whole = parse_number<unsigned>(cell)) {
     return std::to_string(*whole);
   }
-  const std::string text = text_in(row, role);
+  const std::string text = text_of(cell);
   std::string with_point = text;
   std::ranges::replace(with_point, ',', '.');
   const double number = parse_number<double>(with_point).value_or(kUnknown);
@@ -57,9 +62,12 @@ std::string whole_number_in(const TableRow& row, ColumnRole role) {
   return text;
 }
 
-// Empty for the exporter's own.
+// Returns "" for the exporter's own pod.
 std::string pod_in(const TableRow& row) {
-  return is_exporters_pod(row[ColumnRole::pod]) ? "" : text_in(row, ColumnRole::pod);
+  if (is_exporters_pod(row[ColumnRole::pod])) {
+    return "";
+  }
+  return text_in(row, ColumnRole::pod);
 }
 
 void set_trait(Entity& entity, const char* key, std::string text) {
@@ -86,20 +94,27 @@ std::string workload_in(const TableRow& row) {
   return "job " + job;
 }
 
+// Leaves out empty traits, since a copy is kept for every GPU. Where two columns give one trait, the first counts.
 HolderTraits holder_in(const TableRow& row) {
-  HolderTraits holder{{traits::kUser, text_in(row, ColumnRole::user)}};
+  HolderTraits holder;
+  const auto add = [&](std::string_view key, std::string_view cell) {
+    if (std::string text = text_of(cell); !text.empty()) {
+      holder.emplace(key, std::move(text));
+    }
+  };
+  add(traits::kUser, row[ColumnRole::user]);
   if (!is_exporters_pod(row[ColumnRole::pod])) {
-    holder[traits::kNamespace] = text_in(row, ColumnRole::space);
+    add(traits::kNamespace, row[ColumnRole::space]);
   }
   for (const auto& [at, key] : row.layout.traits) {
-    if (is_holder_trait(key) && holder[key].empty()) {
-      holder[key] = text_of(row.cells[at]);
+    if (is_holder_trait(key)) {
+      add(key, row.cells[at]);
     }
   }
   return holder;
 }
 
-// Beside a GPU's number, an "instance" that is a number is no address.
+// Prometheus's "instance" is an address. But if it is a number, and stands beside a GPU's, it means a MIG instance.
 bool has_numbered_instance(const TableRow& row) {
   return !row[ColumnRole::gpu].empty() && parse_number<unsigned>(whole_number_in(row, ColumnRole::address));
 }
@@ -120,11 +135,10 @@ std::string mig_id_in(const TableRow& row) {
 }  // namespace
 
 // Devices mostly come in the same order again, which saves building a key and looking it up.
-TableEntities::Device& TableEntities::find_device(const TableRow& row) {
-  Device* expected = device_ != nullptr ? device_->next : nullptr;
-  if (expected != nullptr && row.series.labels.empty() &&
-      are_joined_in(row.cells, row.layout.naming_columns, expected->key)) {
-    return *expected;
+TableEntities::RowSource& TableEntities::find_source(const TableRow& row) {
+  if (source_ != nullptr && source_->next != nullptr && row.series.labels.empty() &&
+      are_joined_in(row.cells, row.layout.naming_columns, source_->next->key)) {
+    return *source_->next;
   }
   join_cells(row.cells, row.layout.naming_columns, key_);
   for (const auto& [role, label] : row.series.labels) {
@@ -132,36 +146,39 @@ TableEntities::Device& TableEntities::find_device(const TableRow& row) {
       key_ += label + "\n";
     }
   }
-  const auto [place, is_new] = devices_.try_emplace(key_);
-  Device& found = place->second;
-  if (is_new) {
+  const size_t count_before = sources_.size();
+  const auto place = sources_.try_emplace(sources_hint_, key_);
+  sources_hint_ = std::next(place);
+  RowSource& found = place->second;
+  if (sources_.size() > count_before) {
     found.key = place->first;
     found.mig_id = mig_id_in(row);
   }
-  if (device_ != nullptr) {
-    device_->next = &found;
+  if (source_ != nullptr) {
+    source_->next = &found;
   }
   return found;
 }
 
 void TableEntities::start_row(const TableRow& row, double time) {
   row_ = &row;
-  device_ = &find_device(row);
-  const bool is_same_time = time == device_->time;
+  source_ = &find_source(row);
+  const bool is_same_time = time == source_->time;
   if (!is_same_time) {
-    device_->time_before = std::exchange(device_->time, time);
+    source_->time_before = std::exchange(source_->time, time);
   }
-  const bool has_other_labels = std::exchange(device_->series, &row.series) != &row.series;
-  if (has_other_labels || !device_->holders.empty() ||
-      !are_joined_in(row.cells, row.layout.describing_columns, device_->description)) {
-    join_cells(row.cells, row.layout.describing_columns, device_->description);
+  const bool has_other_labels = std::exchange(source_->series, &row.series) != &row.series;
+  if (has_other_labels || !source_->holders.empty() ||
+      !are_joined_in(row.cells, row.layout.describing_columns, source_->description)) {
+    join_cells(row.cells, row.layout.describing_columns, source_->description);
     follow_holders(is_same_time);
   }
 }
 
-// dcgm-exporter repeats a shared GPU's readings for each pod, and a query may have dropped the pod from some of them.
+// Tracks which jobs hold the present device. Rows of several jobs at one time mean that the GPU is shared, since
+// dcgm-exporter repeats a shared GPU's readings for each pod. A query may have dropped the pod from some of those rows.
 void TableEntities::follow_holders(bool is_same_time) {
-  Device& device = *device_;
+  RowSource& device = *source_;
   const std::string workload = workload_in(*row_);
   const std::string before = std::exchange(device.workload, workload);
   if (is_same_time && before != workload && (*row_)[ColumnRole::disk].empty()) {
@@ -185,16 +202,22 @@ void TableEntities::follow_holders(bool is_same_time) {
   }
 }
 
-// An exporter in a container gives a name that is not its node's, and may be that of all its like.
+// Prefers the address to the host's name where that name is a container's: it is then not the node's, and the exporters
+// of all nodes may have the same. The port is kept only if two addresses differ in nothing else.
 std::string TableEntities::host_name() {
   std::string host = text_in(*row_, ColumnRole::host);
-  std::string address = has_numbered_instance(*row_) ? "" : text_in(*row_, ColumnRole::address);
+  if (has_numbered_instance(*row_)) {
+    return host;
+  }
+  std::string address = text_in(*row_, ColumnRole::address);
   if (address.empty() || (!host.empty() && host != "localhost" && !is_exporters_pod(host))) {
     return host;
   }
   const size_t colon = address.rfind(':');
-  const bool has_port = colon != std::string::npos && parse_number<uint16_t>(address.substr(colon + 1));
-  const std::string name = has_port ? address.substr(0, colon) : address;
+  std::string name = address;
+  if (colon != std::string::npos && parse_number<uint16_t>(address.substr(colon + 1))) {
+    name.resize(colon);
+  }
   if (first_addresses_.try_emplace(name, address).first->second == address) {
     return name;
   }
@@ -203,7 +226,7 @@ std::string TableEntities::host_name() {
 
 void TableEntities::add_holder(Entity& entity) const {
   std::set<std::string_view> sharers;
-  for (const auto& [workload, seen] : device_->holders) {
+  for (const auto& [workload, seen] : source_->holders) {
     if (!workload.empty()) {
       sharers.insert(workload);
     }
@@ -211,53 +234,89 @@ void TableEntities::add_holder(Entity& entity) const {
   if (sharers.size() > 1) {
     entity.workload = name_for_all(sharers);
     entity.traits[traits::kTeam] = "shared";
-    set_holder_traits(entity, device_->jobs);
+    set_holder_traits(entity, source_->jobs);
     return;
   }
-  entity.workload = device_->workload;
-  set_holder_traits(entity, {{entity.workload, holder_in(*row_)}});
+  entity.workload = source_->workload;
+  // With a single job there is nothing to list, so its traits are the GPU's.
+  for (auto& [key, text] : holder_in(*row_)) {
+    entity.traits[key] = std::move(text);
+  }
+}
+
+// Returns the first of the row's names for its GPU: its index, its device file's number, its UUID, its PCI address, or
+// an "instance" that does not serve as the host's name.
+std::string TableEntities::gpu_name(const Entity& gpu, const std::string& uuid, const std::string& pci) const {
+  const TableRow& row = *row_;
+  // In an export, "0.0" is the first MIG instance of GPU 0, and must not be read as a number.
+  std::string name;
+  if (is_mig_instance(gpu)) {
+    name = text_in(row, ColumnRole::gpu);
+  } else {
+    name = whole_number_in(row, ColumnRole::gpu);
+  }
+  if (!name.empty()) {
+    return name;
+  }
+  std::string minor = text_in(row, ColumnRole::device);
+  if (constexpr std::string_view kPrefix = "nvidia"; minor.starts_with(kPrefix)) {
+    minor.erase(0, kPrefix.size());
+  }
+  std::string instance;
+  if (gpu.host == text_in(row, ColumnRole::host)) {
+    instance = text_in(row, ColumnRole::address);
+  }
+  for (const std::string& other : {minor, uuid, pci, instance}) {
+    if (!other.empty()) {
+      return other;
+    }
+  }
+  return "0";
 }
 
 void TableEntities::describe_gpu(Entity& gpu, bool is_instance) {
   const TableRow& row = *row_;
   gpu.model = text_in(row, ColumnRole::model);
-  const std::string uuid = device_->mig_id.starts_with("MIG-") ? "" : text_in(row, ColumnRole::uuid);
-  const auto address = PciAddress::parse(row[ColumnRole::pci]);
-  const std::string pci = address ? address->kernel_form() : "";
-  // In an export, "0.0" is the first instance of GPU 0.
-  std::string name = is_mig_instance(gpu) ? text_in(row, ColumnRole::gpu) : whole_number_in(row, ColumnRole::gpu);
-  const std::string device = text_in(row, ColumnRole::device);
-  const std::string minor = device.starts_with("nvidia") ? device.substr(6) : device;
-  const std::string instance =
-      name.empty() && gpu.host == text_in(row, ColumnRole::host) ? text_in(row, ColumnRole::address) : "";
-  for (const std::string& other : {minor, uuid, pci, instance, std::string("0")}) {
-    if (name.empty()) {
-      name = other;
-    }
+  std::string uuid;
+  if (!source_->mig_id.starts_with("MIG-")) {  // else the column holds the instance's UUID
+    uuid = text_in(row, ColumnRole::uuid);
   }
-  gpu.name = names_.name_for(gpu.host, name, uuid.empty() ? pci : uuid);
+  std::string pci;
+  if (const auto address = PciAddress::parse(row[ColumnRole::pci])) {
+    pci = address->kernel_form();
+  }
+  const std::string& id = uuid.empty() ? pci : uuid;
+  gpu.name = names_.name_for(gpu.host, gpu_name(gpu, uuid, pci), id);
   if (is_instance) {
     const std::string profile = text_in(row, ColumnRole::mig_profile);
     lacks_profiles_ = lacks_profiles_ || profile.empty();
-    gpu.name += "." + device_->mig_id;
-    gpu.traits[traits::kParentModel] = std::exchange(gpu.model, profile.empty() ? "MIG" : "MIG " + profile);
+    gpu.name += "." + source_->mig_id;
+    gpu.traits[traits::kParentModel] = std::exchange(gpu.model, "MIG");
+    if (!profile.empty()) {
+      gpu.model += " " + profile;
+    }
   } else {
     set_trait(gpu, traits::kUuid, uuid);
     set_trait(gpu, traits::kPci, pci);
   }
-  if (is_instance || device_->mig_id.empty()) {
+  if (is_instance || source_->mig_id.empty()) {
     add_holder(gpu);
   }
 }
 
 Entity TableEntities::describe(Part part) {
-  Entity entity{part == Part::mig_instance ? EntityKind::gpu : static_cast<EntityKind>(part), host_name()};
+  Entity entity{EntityKind::gpu, host_name()};
+  if (part != Part::mig_instance) {
+    entity.kind = static_cast<EntityKind>(part);
+  }
   if (entity.kind == EntityKind::gpu) {
     describe_gpu(entity, part == Part::mig_instance);
+  } else if (entity.kind == EntityKind::disk && row_->layout.column(ColumnRole::disk)) {
+    entity.name = text_in(*row_, ColumnRole::disk);
   } else if (entity.kind == EntityKind::disk) {
-    entity.name = text_in(*row_, row_->layout.column(ColumnRole::disk) ? ColumnRole::disk : ColumnRole::device);
+    entity.name = text_in(*row_, ColumnRole::device);
   } else if (entity.kind == EntityKind::job) {
-    entity.workload = device_->workload;
+    entity.workload = source_->workload;
   }
   // The traits of a row that names a GPU are that GPU's.
   if (entity.kind == EntityKind::gpu || (entity.kind != EntityKind::host && (*row_)[ColumnRole::gpu].empty())) {
@@ -272,14 +331,16 @@ Entity TableEntities::describe(Part part) {
 }
 
 const EntityPointer& TableEntities::get(Part part) {
-  EntityPointer& known = device_->entities.at(static_cast<size_t>(part));
+  EntityPointer& known = source_->entities.at(static_cast<size_t>(part));
   if (known) {
     return known;
   }
   Entity entity = describe(part);
-  EntityPointer*& place = device_->latest.at(static_cast<size_t>(part));
+  EntityPointer*& place = source_->latest.at(static_cast<size_t>(part));
   if (place == nullptr || (*place)->host != entity.host || (*place)->name != entity.name) {
-    place = &latest_[{entity.kind, entity.host, entity.name}];
+    const auto entry = latest_.try_emplace(latest_hint_, {entity.kind, entity.host, entity.name});
+    latest_hint_ = std::next(entry);
+    place = &entry->second;
   }
   EntityPointer& latest = *place;
   if (latest && entity.model.empty()) {
@@ -294,7 +355,7 @@ const EntityPointer& TableEntities::get(Part part) {
 
 std::string TableEntities::note() const {
   if (lacks_profiles_) {
-    return "it has no GPU_I_PROFILE for its MIG instances, so each is billed as the smallest";
+    return "it has no GPU_I_PROFILE column for its MIG instances, so each is billed as the smallest profile";
   }
   return "";
 }

@@ -9,13 +9,13 @@
 
 namespace gpusleuth::series {
 
-// One row's cells, as one of the layout's series sees them.
+// One row's cells, as one of the layout's series sees them. It refers to all three, and owns nothing.
 struct TableRow {
   const TableLayout& layout;
   const TableLayout::Series& series;
   const Cells& cells;
 
-  // Empty where the table has no such column.
+  // Returns the cell of that role, or the label of that role in the series' heading, or "".
   [[nodiscard]] std::string_view operator[](TableRole role) const {
     if (const auto place = layout.column(role)) {
       return cells[*place];
@@ -28,44 +28,46 @@ struct TableRow {
   }
 };
 
-// Whose readings a table's rows hold. Whatever tells two GPUs apart, in any column, keeps them apart.
+// Works out which GPU, host, disk or job each row of a table belongs to. Two rows that differ in any identifying column
+// are of different devices.
 class TableEntities {
  public:
-  // The kinds of entity that one row can speak of. The first four are those of EntityKind.
+  // The entities that one row can have readings of. The first four match EntityKind.
   enum class Part : uint8_t { gpu, host, disk, job, mig_instance, count };
 
-  // Makes the row the present one. It must last until the next call.
+  // Makes `row` the present row. It must stay valid while get() and part_for() are called for it.
   void start_row(const TableRow& row, double time);
 
-  // For when the columns have changed.
+  // Call it when the table's columns have changed.
   void forget_cells() {
-    devices_.clear();
-    device_ = nullptr;
+    sources_.clear();
+    sources_hint_ = sources_.end();
+    source_ = nullptr;
   }
 
-  // dcgm-exporter repeats the whole GPU's power and temperature for each MIG instance.
+  // Says whose reading a cell is. In a MIG instance's row, dcgm-exporter repeats the whole GPU's power and temperature.
   [[nodiscard]] Part part_for(const TableTarget& target) const {
-    if (target.is_per_instance && !device_->mig_id.empty()) {
+    if (target.is_per_instance && !source_->mig_id.empty()) {
       return Part::mig_instance;
     }
     return static_cast<Part>(target.kind);
   }
 
-  // Of the present row. The object stays the same for as long as nothing of it changes.
+  // Returns an entity of the present row. It is the same object for as long as nothing about it changes.
   const EntityPointer& get(Part part);
 
-  [[nodiscard]] Status check_size() const { return check_entity_count(std::max(devices_.size(), latest_.size())); }
+  [[nodiscard]] Status check_size() const { return check_entity_count(std::max(sources_.size(), latest_.size())); }
 
-  // Empty if there is nothing to say.
+  // A note for the report, or "".
   [[nodiscard]] std::string note() const;
 
  private:
-  // What is known of the rows that have the same identifying cells.
-  struct Device {
+  // What is known of all rows that have the same identifying cells, which is mostly one GPU.
+  struct RowSource {
     std::string_view key;     // those cells, joined
     std::string description;  // the other cells, joined
     const TableLayout::Series* series = nullptr;
-    Device* next = nullptr;  // whose row followed its own the last time
+    RowSource* next = nullptr;  // the one whose row followed this one's the last time
     std::array<EntityPointer, static_cast<size_t>(Part::count)> entities;
     // Their places in `latest_`, which are kept when a new job makes new entities.
     std::array<EntityPointer*, static_cast<size_t>(Part::count)> latest{};
@@ -78,18 +80,22 @@ class TableEntities {
     std::string workload;
   };
 
-  Device& find_device(const TableRow& row);
+  RowSource& find_source(const TableRow& row);
   void follow_holders(bool is_same_time);
   std::string host_name();
   Entity describe(Part part);
+  [[nodiscard]] std::string gpu_name(const Entity& gpu, const std::string& uuid, const std::string& pci) const;
   void describe_gpu(Entity& gpu, bool is_instance);
   void add_holder(Entity& entity) const;
 
   const TableRow* row_ = nullptr;
-  Device* device_ = nullptr;
+  RowSource* source_ = nullptr;
   std::string key_;
-  std::map<std::string, Device> devices_;  // a tree, since rows with like names follow each other
+  std::map<std::string, RowSource> sources_;
   std::map<std::tuple<EntityKind, std::string, std::string>, EntityPointer> latest_;
+  // Rows mostly come sorted by name, so a new key mostly belongs after the last. These hints then save the search.
+  decltype(sources_)::iterator sources_hint_ = sources_.end();
+  decltype(latest_)::iterator latest_hint_ = latest_.end();
   std::map<std::string, std::string> first_addresses_;  // by their host's name
   GpuNames names_;
   bool lacks_profiles_ = false;

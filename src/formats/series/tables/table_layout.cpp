@@ -10,8 +10,9 @@
 namespace gpusleuth::series {
 namespace {
 
-// Of each role's names the first counts wherever it stands: beside "gpu", an "index" only numbers the rows. Prometheus
-// puts the exporter's own pod under "pod", and then moves the GPU's to "exported_pod".
+// The headings of each TableRole, best first. Where a table has several, the best wins wherever it stands: beside
+// "gpu", an "index" only numbers the rows. Prometheus puts the exporter's own pod under "pod", and moves the GPU's to
+// "exported_pod".
 constexpr std::array<std::string_view, static_cast<size_t>(TableRole::count)> kRoleNames{
     "timestamp time timeutc datetime",
     "time_base",
@@ -33,7 +34,7 @@ constexpr std::array<std::string_view, static_cast<size_t>(TableRole::count)> kR
     "exported_namespace pod_namespace namespace",
     "user username user_name"};
 
-// These are read under their own names, as those that have a role are.
+// The traits whose columns need no kTraitPrefix.
 constexpr std::array kPlainTraits{traits::kDriver, traits::kFirmware, traits::kFleetJob, traits::kTrouble,
                                   traits::kParentModel};
 
@@ -55,7 +56,11 @@ void add_labelled_field(size_t at, std::string_view heading, TableLayout& layout
   if (!read_sample(line, sample)) {
     return;
   }
-  const auto target = find_table_target(sample.name.empty() ? sample.labels.first_of("__name__") : sample.name);
+  std::string metric(sample.name);
+  if (metric.empty()) {
+    metric = sample.labels.first_of("__name__");
+  }
+  const auto target = find_table_target(metric);
   if (!target) {
     return;
   }
@@ -78,9 +83,11 @@ void add_labelled_field(size_t at, std::string_view heading, TableLayout& layout
 
 void list_label_columns(TableLayout& layout) {
   for (auto role = static_cast<size_t>(TableRole::host); role < layout.roles.size(); ++role) {
-    if (const auto place = layout.roles.at(role)) {
-      const bool names = role <= static_cast<size_t>(TableRole::disk);
-      (names ? layout.naming_columns : layout.describing_columns).push_back(*place);
+    const auto place = layout.roles.at(role);
+    if (place && role <= static_cast<size_t>(TableRole::disk)) {
+      layout.naming_columns.push_back(*place);
+    } else if (place) {
+      layout.describing_columns.push_back(*place);
     }
   }
   for (const auto& [at, key] : layout.traits) {
@@ -92,13 +99,21 @@ void list_label_columns(TableLayout& layout) {
 
 std::optional<TableTarget> find_table_target(std::string_view name) {
   static const Pattern with_unit(R"(^(\w+) ?[\[(]([^\])]{1,8})[\])]$)");
-  if (const auto signal = find_signal(name.starts_with("DCGM_") ? std::string(name) : plain_name(name))) {
+  // DCGM's names are in upper case, and ours in lower.
+  std::string signal_name(name);
+  if (!name.starts_with("DCGM_")) {
+    signal_name = plain_name(name);
+  }
+  if (const auto signal = find_signal(signal_name)) {
     return TableTarget{*signal};
   }
   const Match match = with_unit.find(name);
-  const std::string_view bare = match ? match[1] : name;
+  std::string field_name(match ? match[1] : name);
   // Some tools show a column's name as words.
-  const auto field = find_dcgm_signal(contains(bare, " ") ? upper_case(join(split_words(bare), "_")) : bare);
+  if (contains(field_name, " ")) {
+    field_name = upper_case(join(split_words(field_name), "_"));
+  }
+  const auto field = find_dcgm_signal(field_name);
   if (!field) {
     return std::nullopt;
   }
@@ -111,14 +126,6 @@ std::string heading_of_trait(const std::string& key) {
     return key;
   }
   return std::string(kTraitPrefix) + key;
-}
-
-std::string text_of_cell(std::string_view cell) {
-  std::string text(cell.size() > 1 && cell[0] == '\'' && contains("=+-@", cell.substr(1, 1)) ? cell.substr(1) : cell);
-  for (size_t at = text.find("\"\""); at != std::string::npos; at = text.find("\"\"", at + 1)) {
-    text.erase(at, 1);
-  }
-  return text;
 }
 
 void TableLayout::split(std::string_view line, Cells& cells) const {
@@ -140,11 +147,14 @@ std::optional<TableLayout> read_table_header(std::string_view line) {
   if (!contains(lower_case(line), "time") || line.starts_with("# HELP ")) {
     return std::nullopt;
   }
-  // The commas between a heading's labels part no columns.
+  // The commas between a heading's labels do not separate columns.
   const std::string_view plain = line.substr(0, line.find('{'));
   const auto most_used = [&](char c) { return std::ranges::count(plain, c); };
-  const char separator = std::ranges::max({',', ';', '\t', '|'}, {}, most_used);
-  TableLayout layout{std::string(line), most_used(separator) > 0 ? separator : ' '};
+  char separator = std::ranges::max({',', ';', '\t', '|'}, {}, most_used);
+  if (most_used(separator) == 0) {
+    separator = ' ';
+  }
+  TableLayout layout{std::string(line), separator};
   Cells cells;
   layout.split(line, cells);
   layout.width = cells.size();
@@ -171,6 +181,7 @@ std::optional<TableLayout> read_table_header(std::string_view line) {
     }
   }
   list_label_columns(layout);
+  // Substitutes come first, so that a signal's own field overwrites them.
   std::ranges::stable_partition(layout.series.front().fields, [](const auto& field) { return field.second.stands_in; });
   const bool has_readings = layout.is_long() || !layout.series.back().fields.empty();
   if (layout.column(TableRole::time) && has_readings) {

@@ -7,27 +7,28 @@
 
 namespace gpusleuth::series {
 
-// Where the numbers of a column, or of a row's metric, go.
+// The signal that a column's numbers are readings of, or those of a row in a long table.
 struct TableTarget {
   Signal signal{};
-  double factor = 1;
-  bool stands_in = false;  // for a better field that the row may have too
+  double factor = 1;       // from the column's unit to the signal's
+  bool stands_in = false;  // it is a substitute, used only if the row lacks the signal's own field
   std::string unit;        // if the heading names one
   EntityKind kind = info(signal).kind;
   bool is_share = info(signal).unit == "0 to 1" && factor == 1;
   bool is_per_instance = info(signal).field && info(*info(signal).field).is(FieldInfo::kPerInstance);
 };
 
+// `name` is a DCGM field or one of our signals, perhaps with a unit in brackets. Absent for any other.
 std::optional<TableTarget> find_table_target(std::string_view name);
 
-// The columns that are not readings. Those from `host` to `disk` tell devices apart, and the later ones describe them.
+// The columns that are not readings. Those from `host` to `disk` identify a device, and the later ones describe it.
 enum class TableRole : uint8_t {
   time,
   time_base,
   metric,
   value,
   host,
-  address,
+  address,  // Prometheus's "instance"
   gpu,
   uuid,
   device,
@@ -39,7 +40,7 @@ enum class TableRole : uint8_t {
   workload,
   slurm_job,
   pod,
-  space,
+  space,  // Kubernetes's namespace
   user,
   count,
 };
@@ -47,17 +48,19 @@ enum class TableRole : uint8_t {
 // A column with such a heading holds the trait that the rest of it names.
 inline constexpr std::string_view kTraitPrefix = "trait_";
 
-// The heading under which a table has a trait.
+// Returns the heading that an export gives a trait's column, and that read_table_header() reads back.
 std::string heading_of_trait(const std::string& key);
 
+// The meaning of each column of a table. Columns are counted from 0.
 struct TableLayout {
-  // Columns of readings whose headings have the same labels, as in DCGM_FI_DEV_GPU_UTIL{gpu="0"}. Mostly, none.
+  // The columns of readings whose headings have the same labels, as in DCGM_FI_DEV_GPU_UTIL{gpu="0"}. Most tables have
+  // a single Series, without labels.
   struct Series {
     std::map<TableRole, std::string> labels;
     std::vector<std::pair<size_t, TableTarget>> fields;
   };
 
-  std::string header;
+  std::string header;  // the line itself, so that its repeats are known
   char separator = ',';
   size_t width = 0;
   std::array<std::optional<size_t>, static_cast<size_t>(TableRole::count)> roles{};
@@ -69,13 +72,11 @@ struct TableLayout {
   [[nodiscard]] std::optional<size_t> column(TableRole role) const { return roles[static_cast<size_t>(role)]; }
   [[nodiscard]] bool is_long() const { return column(TableRole::metric) && column(TableRole::value); }
 
+  // Like split_cells(), but it also copes with tabs that have become single blanks.
   void split(std::string_view line, Cells& cells) const;
 };
 
-// Nothing unless the line is a table's header.
+// Absent unless the line is a table's header, with a time column and at least one column of readings.
 std::optional<TableLayout> read_table_header(std::string_view line);
-
-// A cell's text, without the doubling of quotes, and without the apostrophe that keeps it from being a formula.
-std::string text_of_cell(std::string_view cell);
 
 }  // namespace gpusleuth::series

@@ -19,7 +19,7 @@
 namespace gpusleuth::series {
 namespace {
 
-// The fields' tags in "#Entity GRACT", or in the older "# Entity GRACT" and "# GPU GRACT".
+// Returns the fields' tags from a header: "#Entity GRACT", or the older "# Entity GRACT" and "# GPU GRACT".
 std::optional<std::string_view> tags_of(std::string_view line) {
   static const Pattern form(R"(^\s*(?:#\s*)?(?:Entity|GPU)((?:\s+[A-Z][A-Z0-9_]{2,})+)\s*$)");
   static const Pattern ours(R"(\b(?:GRACT|SMACT|SMOCC|TENSO|DRAMA|GPUTL|MCUTL|TMPTR|SMCLK|FBUSD|PCI[TR]X)\b)");
@@ -30,7 +30,7 @@ std::optional<std::string_view> tags_of(std::string_view line) {
   return std::nullopt;
 }
 
-// Those that are no field of ours, so that DmonParser passes them over.
+// The tags of signals that have no Field, and that DmonParser therefore skips.
 constexpr auto kOtherTags = std::to_array<std::pair<std::string_view, Signal>>({
     {"GTLIMIT", Signal::temp_margin},
     {"ECCTHRSRM", Signal::sram_limit_exceeded},
@@ -43,32 +43,30 @@ class DcgmiDmonParser final : public LogParser {
   explicit DcgmiDmonParser(TimeBase time_base) : time_base_(time_base) {}
 
   bool parse_line(std::string_view line, std::vector<Point>& out) override {
-    const auto stamp = consume_stamp(line);
+    auto stamp = consume_stamp(line);
+    if (time_base_ == TimeBase::counted) {
+      stamp.reset();
+    }
     if (const auto tags = tags_of(line)) {
-      const auto names = split_words(*tags);
-      width_ = names.size();
-      model_position_ = static_cast<size_t>(std::ranges::find(names, "DVNAM") - names.begin());
-      other_columns_.clear();
-      for (const auto& [tag, signal] : kOtherTags) {
-        if (const auto name = std::ranges::find(names, tag); name != names.end()) {
-          other_columns_.emplace_back(static_cast<size_t>(name - names.begin()), signal);
-        }
-      }
-      dmon_.feed("#Entity" + std::string(*tags));
+      read_header(*tags);
       return true;
     }
     auto words = split_words(line);
     if (width_ == 0 || words.empty()) {
       return false;
     }
-    // The units, or an entity that the analyser does not follow.
-    if (is_one_of(words[words.size() > 1 && words[0] == "#" ? 1 : 0], "ID Id GPU-CI vGPU Switch Link CPU Core")) {
+    // Skip the line of units, and the rows of entities that the analyser does not follow.
+    std::string_view first_word = words[0];
+    if (first_word == "#" && words.size() > 1) {
+      first_word = words[1];
+    }
+    if (is_one_of(first_word, "ID Id GPU-CI vGPU Switch Link CPU Core")) {
       return true;
     }
     if (parse_number<unsigned>(words.front())) {
       words.insert(words.begin(), "GPU");
     }
-    const std::string model = take_model(words);
+    const std::string model = extract_model(words);
     if (words.size() != width_ + 2 || !words.front().starts_with("GPU") ||
         (time_base_ != TimeBase::counted && !stamp)) {
       return false;
@@ -78,7 +76,7 @@ class DcgmiDmonParser final : public LogParser {
     }
     const auto row = dmon_.feed(join(words, " "));
     if (row) {
-      add_point(*row, model, time_base_ == TimeBase::counted ? std::nullopt : stamp, out);
+      add_point(*row, model, stamp, out);
       for (const auto& [at, signal] : other_columns_) {
         if (const auto value = parse_number<double>(words[at + 2]); value && !is_dcgm_blank(*value)) {
           out.back().values[signal] = *value;
@@ -93,8 +91,21 @@ class DcgmiDmonParser final : public LogParser {
   [[nodiscard]] TimeBase time_base() const override { return time_base_; }
 
  private:
-  // Leaves one word of it, so that the columns line up.
-  std::string take_model(std::vector<std::string_view>& words) const {
+  void read_header(std::string_view tags) {
+    const auto names = split_words(tags);
+    width_ = names.size();
+    model_position_ = static_cast<size_t>(std::ranges::find(names, "DVNAM") - names.begin());
+    other_columns_.clear();
+    for (const auto& [tag, signal] : kOtherTags) {
+      if (const auto name = std::ranges::find(names, tag); name != names.end()) {
+        other_columns_.emplace_back(static_cast<size_t>(name - names.begin()), signal);
+      }
+    }
+    dmon_.feed("#Entity" + std::string(tags));
+  }
+
+  // Returns the GPU's model, which may be several words. It leaves one of them in `words`, so that the columns line up.
+  std::string extract_model(std::vector<std::string_view>& words) const {
     if (model_position_ >= width_ || words.size() < width_ + 2) {
       return {};
     }
@@ -108,7 +119,7 @@ class DcgmiDmonParser final : public LogParser {
     return model;
   }
 
-  // dcgmi prints three decimals or none, and blanks after the last cell.
+  // Whether the row's last cell was cut off. dcgmi prints three decimals or none, and blanks after the last cell.
   bool is_cut(std::string_view line, std::string_view last) {
     const bool padded = line.ends_with(' ');
     const bool had_padding = std::exchange(padded_, padded);
@@ -118,14 +129,23 @@ class DcgmiDmonParser final : public LogParser {
 
   void add_point(const DmonRow& row, const std::string& model, const std::optional<Stamp>& stamp,
                  std::vector<Point>& out) {
-    const std::string name = (row.is_instance ? "GPU-I " : "") + std::to_string(row.entity);
+    std::string name = std::to_string(row.entity);
+    if (row.is_instance) {
+      name = "GPU-I " + name;
+    }
     auto gpu = gpus_.find(name, [&] { return Entity{.kind = EntityKind::gpu, .name = name, .model = model}; });
     Values values = values_of(row.readings);
     for (const auto& [signal, substitute] : {std::pair(Signal::power, Field::power_instant),
                                              std::pair(Signal::power_limit, Field::power_limit_enforced)}) {
-      values[signal] = values.has(signal) ? values[signal] : row.readings.get(substitute).value_or(kUnknown);
+      if (!values.has(signal)) {
+        values[signal] = row.readings.get(substitute).value_or(kUnknown);
+      }
     }
-    const double time = samples_.place(gpu.get(), stamp ? std::optional(timeline_.place(*stamp)) : std::nullopt);
+    std::optional<double> row_time;
+    if (stamp) {
+      row_time = timeline_.place(*stamp);
+    }
+    const double time = samples_.place(gpu.get(), row_time);
     out.push_back({time, std::move(gpu), values});
   }
 
@@ -138,7 +158,7 @@ class DcgmiDmonParser final : public LogParser {
   size_t decimals_ = 0;
   Entities gpus_;
   Timeline timeline_;
-  Samples samples_;
+  SampleTimes samples_;
 };
 
 }  // namespace

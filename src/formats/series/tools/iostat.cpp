@@ -28,7 +28,9 @@ bool is_device_header(Words words) {
 // The line that -t adds; old versions print "Time: 06:47:54 AM".
 std::optional<Stamp> parse_time_line(std::string_view line, bool day_first) {
   line = trim(line);
-  line.remove_prefix(line.starts_with("Time:") ? 5 : 0);
+  if (constexpr std::string_view kLabel = "Time:"; line.starts_with(kLabel)) {
+    line.remove_prefix(kLabel.size());
+  }
   const auto stamp = consume_stamp(line, day_first);
   if (stamp && stamp->has_seconds && trim(line).empty()) {
     return stamp;
@@ -46,7 +48,10 @@ class IostatParser final : public LogParser {
     if (const auto banner = parse_banner(line, day_first_)) {
       end_report(out, true);
       banner_ = *banner;
-      timeline_ = Timeline(time_base_ == TimeBase::absolute ? banner_.day : std::nullopt);
+      if (time_base_ != TimeBase::absolute) {
+        banner_.day.reset();
+      }
+      timeline_ = Timeline(banner_.day);
       disks_.clear();
       since_boot_ = starts_at_boot_;
     } else if (const auto stamp = parse_time_line(line, day_first_)) {
@@ -66,7 +71,7 @@ class IostatParser final : public LogParser {
       }
       start_table(words);
     } else {
-      return take_row(words, out);
+      return parse_row(words, out);
     }
     return true;
   }
@@ -89,8 +94,10 @@ class IostatParser final : public LogParser {
     if (!dropped_) {
       return {};
     }
-    return {reports_ > 0 ? "iostat's first report is the average since boot, and is left out."
-                         : "iostat printed only the average since boot. Give it an interval: iostat -xt 1"};
+    if (reports_ > 0) {
+      return {"iostat's first report is the average since boot, and is left out."};
+    }
+    return {"iostat printed only the average since boot. Give it an interval: iostat -xt 1"};
   }
 
  private:
@@ -106,9 +113,12 @@ class IostatParser final : public LogParser {
     in_report_ = true;
   }
 
-  bool take_row(std::vector<std::string_view>& row, std::vector<Point>& out) {
+  bool parse_row(std::vector<std::string_view>& row, std::vector<Point>& out) {
     // Old versions put a long name on a line of its own.
-    const std::string name_above = std::exchange(lone_word_, row.size() == 1 ? row.front() : "");
+    const std::string name_above = std::exchange(lone_word_, "");
+    if (row.size() == 1) {
+      lone_word_ = row.front();
+    }
     if (row.size() <= 1) {
       return !first_header_.empty();
     }
@@ -124,10 +134,10 @@ class IostatParser final : public LogParser {
       return table_.empty() && !first_header_.empty() && parse_quantity(row.front());
     }
     const std::string_view name = table_.name_in(row);
-    auto entity = is_pseudo_disk(name) ? nullptr : entities_.find(EntityKind::disk, banner_.host, name);
-    if (!entity) {
+    if (is_pseudo_disk(name)) {
       return true;
     }
+    EntityPointer entity = entities_.find(EntityKind::disk, banner_.host, name);
     Disk& disk = disks_.try_emplace(std::string(name), Disk{std::move(entity)}).first->second;
     if (disk.table == tables_) {  // the headers were filtered out
       end_report(out, true);
@@ -138,22 +148,21 @@ class IostatParser final : public LogParser {
     return table_.read(row, disk.stats);
   }
 
+  // Turns the report that was being read into points. `complete` is false if the file ended, perhaps in its middle.
   void end_report(std::vector<Point>& out, bool complete) {
     if (!std::exchange(in_report_, false)) {
       return;
     }
     const bool since_boot = std::exchange(since_boot_, false);
-    const auto time = time_base_ == TimeBase::counted ? std::optional<double>(reports_) : time_;
-    if (time) {
-      dropped_ = dropped_ || since_boot;
-      if (!since_boot) {
-        ++reports_;
-      }
-      if (since_boot) {
-        describe_disks(*time, out);
-      } else {
-        add_points(*time, complete, out);
-      }
+    if (time_base_ == TimeBase::counted) {
+      time_ = static_cast<double>(reports_);
+    }
+    if (time_ && since_boot) {
+      dropped_ = true;
+      describe_disks(*time_, out);
+    } else if (time_) {
+      ++reports_;
+      add_points(*time_, complete, out);
     }
     last_table_before_ = tables_;
     first_header_.clear();
@@ -168,8 +177,8 @@ class IostatParser final : public LogParser {
   }
 
   void add_points(double time, bool complete, std::vector<Point>& out) {
-    if (auto host = cpu_.has(Stat::idle) ? entities_.find(EntityKind::host, banner_.host, "") : nullptr) {
-      out.push_back({time, std::move(host), host_values(cpu_)});
+    if (cpu_.has(Stat::idle)) {
+      out.push_back({time, entities_.find(EntityKind::host, banner_.host, ""), host_values(cpu_)});
       out.back().values.set(Signal::cpus, banner_.cpus);
     }
     for (auto& [name, disk] : disks_) {
@@ -177,7 +186,9 @@ class IostatParser final : public LogParser {
       if (!listed) {  // -z leaves out a device that did nothing
         for (const Stat stat : {Stat::requests, Stat::reads, Stat::writes, Stat::read_bytes, Stat::write_bytes,
                                 Stat::queue, Stat::busy}) {
-          disk.stats[stat] *= 0;
+          if (disk.stats.has(stat)) {
+            disk.stats[stat] = 0;
+          }
         }
       }
       if (listed || (complete && !first_header_.empty())) {
@@ -188,7 +199,7 @@ class IostatParser final : public LogParser {
 
   TimeBase time_base_;
   bool day_first_;
-  bool starts_at_boot_;
+  bool starts_at_boot_;  // false with -y, which leaves out the report of the averages since boot
   Banner banner_;
   Timeline timeline_;
   Entities entities_;
@@ -197,7 +208,7 @@ class IostatParser final : public LogParser {
   std::string lone_word_;
   size_t tables_ = 0;
   size_t reports_ = 0;
-  bool dropped_ = false;
+  bool dropped_ = false;  // the report of the averages since boot
 
   // Of the report that is being read.
   bool in_report_ = false;
@@ -232,10 +243,12 @@ std::unique_ptr<LogParser> make_iostat_parser(Head head) {
   if (reports == 0) {
     return nullptr;
   }
-  // A date in a title times no report.
-  const TimeBase timed = dated ? TimeBase::absolute : TimeBase::relative;
-  return std::make_unique<IostatParser>(stamps * 2 > reports ? timed : TimeBase::counted, puts_day_first(head),
-                                        starts_at_boot);
+  // Most reports must have a time, since a single one may be the date in a title.
+  TimeBase time_base = TimeBase::counted;
+  if (stamps * 2 > reports) {
+    time_base = dated ? TimeBase::absolute : TimeBase::relative;
+  }
+  return std::make_unique<IostatParser>(time_base, puts_day_first(head), starts_at_boot);
 }
 
 }  // namespace gpusleuth::series

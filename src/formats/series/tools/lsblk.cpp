@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/strings/pattern.hpp"
+#include "base/strings/unicode.hpp"
 #include "base/text.hpp"
 #include "formats/series/log_parser.hpp"
 #include "formats/series/log_rows.hpp"
@@ -19,10 +20,8 @@ namespace {
 constexpr std::string_view kLsblkHeadings =
     "ALIGNMENT DAX DISC-ALN DISC-GRAN DISC-MAX DISC-ZERO DISK-SEQ FSAVAIL FSROOTS FSSIZE FSTYPE FSUSE% FSUSED FSVER "
     "GROUP HCTL HOTPLUG ID ID-LINK KNAME LABEL LOG-SEC MAJ MAJ:MIN MIN MIN-IO MODE MODEL MOUNTPOINT MOUNTPOINTS MQ "
-    "NAME "
-    "OPT-IO OWNER PARTFLAGS PARTLABEL PARTN PARTTYPE PARTTYPENAME PARTUUID PATH PHY-SEC PKNAME PTTYPE PTUUID RA RAND "
-    "REV "
-    "RM RO ROTA RQ-SIZE SCHED SERIAL SIZE START STATE SUBSYSTEMS TRAN TYPE UUID VENDOR WSAME WWN ZONED";
+    "NAME OPT-IO OWNER PARTFLAGS PARTLABEL PARTN PARTTYPE PARTTYPENAME PARTUUID PATH PHY-SEC PKNAME PTTYPE PTUUID RA "
+    "RAND REV RM RO ROTA RQ-SIZE SCHED SERIAL SIZE START STATE SUBSYSTEMS TRAN TYPE UUID VENDOR WSAME WWN ZONED";
 
 // A word and the screen columns that it takes.
 struct Word {
@@ -32,9 +31,6 @@ struct Word {
 };
 
 std::vector<Word> place_words(std::string_view line) {
-  const auto width = [](std::string_view text) {
-    return static_cast<size_t>(std::ranges::count_if(text, [](unsigned char c) { return (c & 0xC0U) != 0x80U; }));
-  };
   std::vector<Word> words;
   size_t column = 0;
   while (true) {
@@ -43,8 +39,8 @@ std::vector<Word> place_words(std::string_view line) {
     if (word.empty()) {
       return words;
     }
-    column += width(before.substr(0, before.size() - line.size()));
-    words.push_back({std::string(word), column - width(word), column});
+    column += count_characters(before.substr(0, before.size() - line.size()));
+    words.push_back({std::string(word), column - count_characters(word), column});
   }
 }
 
@@ -58,7 +54,7 @@ bool is_lsblk_header(std::string_view line) {
 
 using NamedCells = std::map<std::string, std::string>;
 
-// Empty where the columns do not tell.
+// Returns a value for traits::kDiskType, or "" where the columns do not show it.
 std::string disk_type(const std::string& name, NamedCells& cells) {
   static const Pattern virtual_name(R"(^(?:x?vd[a-z]|[rn]bd\d))");
   static const Pattern spinning_model(R"(^(?:st\d{3,}|wdc[ _]|hgst|hu[hs]\d|toshiba[ _][dm][gqt]))");
@@ -89,16 +85,16 @@ class LsblkParser final : public LogParser {
     if (is_lsblk_header(line)) {
       header_ = place_words(line);
       squeezed_ = !contains(trim(line), "  ");
-      owner_ = nullptr;
+      current_disk_ = nullptr;
       return true;
     }
     NamedCells cells = cells_of(line);
-    const bool understood = take_row(cells);
+    const bool understood = parse_row(cells);
     if (!understood) {
-      owner_ = nullptr;
-    } else if (owner_ != nullptr) {
-      add_mount(*owner_, cells["MOUNTPOINT"]);
-      add_mount(*owner_, cells["MOUNTPOINTS"]);
+      current_disk_ = nullptr;
+    } else if (current_disk_ != nullptr) {
+      add_mount(*current_disk_, cells["MOUNTPOINT"]);
+      add_mount(*current_disk_, cells["MOUNTPOINTS"]);
     }
     return understood;
   }
@@ -147,14 +143,19 @@ class LsblkParser final : public LogParser {
         ++position;
       }
       std::string& cell = cells[header_[position].text];
-      cell += (cell.empty() ? "" : " ") + word.text;
-      position = std::min(position + (in_order ? 1 : 0), header_.size() - 1);
+      if (!cell.empty()) {
+        cell += ' ';
+      }
+      cell += word.text;
+      if (in_order && position + 1 < header_.size()) {
+        ++position;
+      }
     }
     return cells;
   }
 
-  // Finds the disk that the row belongs to.
-  bool take_row(NamedCells& cells) {
+  // Sets current_disk_ to the disk that the row is, or lies on. Returns whether the row was understood.
+  bool parse_row(NamedCells& cells) {
     static const Pattern name_form(R"(^(├─|└─|\|-|`-)?(?:/dev/(?:mapper/)?)?([\w.:+!/-]+)(?: \(dm-\d+\))?$)");
     static const Pattern disk_form(R"(^(?:(?:s|v|xv|h)d[a-z]+|nvme\d+(?:c\d+)?n\d+|(?:mmcblk|pmem|[rn]bd)\d+)$)");
     static const Pattern partition_form(R"(^(?:([a-z]+d[a-z]+)\d+|(.*\d)p\d+)$)");
@@ -173,26 +174,28 @@ class LsblkParser final : public LogParser {
       add_disk(name, cells);
       return true;
     }
-    // A list has no tree to show what stands on what.
+    // With --list there is no tree, so a partition's disk must be found by its name or by PKNAME.
     const Match partition = partition_form.find(name);
     const Match parent = partition_form.find(cells["PKNAME"]);
-    owner_ = nullptr;
+    current_disk_ = nullptr;
     for (const std::string& candidate :
          {partition.text(1), partition.text(2), cells["PKNAME"], parent.text(1), parent.text(2)}) {
       if (const auto found = disks_.find(candidate); found != disks_.end()) {
-        owner_ = &found->second;
+        current_disk_ = &found->second;
       }
     }
-    return owner_ != nullptr || other_form.find(name) || is_one_of(type, "part lvm crypt mpath rom loop") ||
+    return current_disk_ != nullptr || other_form.find(name) || is_one_of(type, "part lvm crypt mpath rom loop") ||
            type.starts_with("raid");
   }
 
   void add_disk(const std::string& name, NamedCells& cells) {
-    owner_ = &disks_[name];
+    current_disk_ = &disks_[name];
     const std::string type = disk_type(name, cells);
     // A second table may have fewer columns than the first.
-    owner_->type = type.empty() || owner_->type == "virtual disk" ? owner_->type : type;
-    owner_->rotates = owner_->rotates || cells["ROTA"] == "1";
+    if (!type.empty() && current_disk_->type != "virtual disk") {
+      current_disk_->type = type;
+    }
+    current_disk_->rotates = current_disk_->rotates || cells["ROTA"] == "1";
   }
 
   static void add_mount(Disk& disk, const std::string& mount) {
@@ -208,7 +211,7 @@ class LsblkParser final : public LogParser {
   std::vector<Word> header_;
   bool squeezed_ = false;  // as a web page leaves it, with one blank between words
   std::map<std::string, Disk> disks_;
-  Disk* owner_ = nullptr;
+  Disk* current_disk_ = nullptr;
 };
 
 }  // namespace

@@ -41,7 +41,7 @@ class SarParser final : public LogParser {
   bool parse_line(std::string_view line, std::vector<Point>& out) override {
     const auto clock = consume_clock(line);
     if (!clock || !clock->has_seconds) {
-      return take_untimed(line, out);
+      return parse_untimed_line(line, out);
     }
     const auto words = split_words(line);
     if (contains(line, "LINUX RESTART")) {
@@ -59,13 +59,13 @@ class SarParser final : public LogParser {
       start_section(*clock, words);
       return true;
     }
-    return in_section_ && (section_ == nullptr || take_row(*section_, *clock, words, out));
+    return in_section_ && (section_ == nullptr || parse_row(*section_, *clock, words, out));
   }
 
   void finish(std::vector<Point>& out) override {
-    if (gathered_.entity) {
-      out.push_back(std::move(gathered_));
-      gathered_ = {};
+    if (pending_.entity) {
+      out.push_back(std::move(pending_));
+      pending_ = {};
     }
   }
 
@@ -91,7 +91,7 @@ class SarParser final : public LogParser {
     Timeline timeline;
   };
 
-  bool take_untimed(std::string_view line, std::vector<Point>& out) {
+  bool parse_untimed_line(std::string_view line, std::vector<Point>& out) {
     const auto banner = parse_banner(line, day_first_);
     if (!banner) {
       return in_section_ && is_summary(line);
@@ -119,12 +119,16 @@ class SarParser final : public LogParser {
       section_ = &found->second;
       return;
     }
-    Section section{SysstatTable(header), Timeline(dated_ ? banner_.day : std::nullopt)};
+    Section section{SysstatTable(header), Timeline()};
+    if (dated_) {
+      section.timeline = Timeline(banner_.day);
+    }
     const auto followed = {Stat::idle,         Stat::free,        Stat::swap_in,
                            Stat::major_faults, Stat::io_pressure, Stat::memory_pressure,
                            Stat::received,     Stat::read_bytes};
     if (sections_.size() < kMostSections &&
         std::ranges::any_of(followed, [&](Stat stat) { return section.table.has(stat); })) {
+      // A section that starts after midnight must count that midnight too.
       constexpr double kHalfDay = 43200;
       if (first_clock_->second - clock.second > kHalfDay) {
         section.timeline.place(*first_clock_);
@@ -134,7 +138,7 @@ class SarParser final : public LogParser {
     }
   }
 
-  bool take_row(Section& section, const Stamp& clock, Words row, std::vector<Point>& out) {
+  bool parse_row(Section& section, const Stamp& clock, Words row, std::vector<Point>& out) {
     Stats stats;
     // A row without a day cannot stand among those that have one.
     if ((dated_ && !banner_.day) || !section.table.read(row, stats)) {
@@ -143,22 +147,22 @@ class SarParser final : public LogParser {
     const std::string_view name = section.table.name_in(row);
     const double time = section.timeline.place(clock);
     if (stats.has(Stat::read_bytes)) {
-      if (auto disk = is_pseudo_disk(name) ? nullptr : entities_.find(EntityKind::disk, banner_.host, name)) {
-        out.push_back({time, std::move(disk), disk_values(stats)});
+      if (!is_pseudo_disk(name)) {
+        out.push_back({time, entities_.find(EntityKind::disk, banner_.host, name), disk_values(stats)});
       }
     } else if (stats.has(Stat::received)) {
       if (name != "lo") {
-        add_interface(stats, gather(section, time, out));
+        add_interface(stats, host_values_at(section, time, out));
       }
     } else if (stats.has(Stat::idle) && name != "all") {
       // Old versions print zeros for a CPU that is offline.
       const bool online = std::ranges::any_of(
           row.subspan(1), [](std::string_view cell) { return contains_any(cell, "1|2|3|4|5|6|7|8|9"); });
       if (!has_all_cpus_ && online) {
-        add_cpu(stats, gather(section, time, out));
+        add_cpu(stats, host_values_at(section, time, out));
       }
     } else {
-      Values& values = gather(section, time, out);
+      Values& values = host_values_at(section, time, out);
       values = host_values(stats);
       if (stats.has(Stat::idle)) {
         has_all_cpus_ = true;
@@ -169,30 +173,35 @@ class SarParser final : public LogParser {
   }
 
   // The host's point for this section and time, which several rows may add to.
-  Values& gather(const Section& section, double time, std::vector<Point>& out) {
-    if (!gathered_.entity || gathered_section_ != &section || gathered_.time != time) {
+  Values& host_values_at(const Section& section, double time, std::vector<Point>& out) {
+    if (!pending_.entity || pending_section_ != &section || pending_.time != time) {
       finish(out);
-      gathered_ = {time, entities_.find(EntityKind::host, banner_.host, "")};
-      gathered_section_ = &section;
-      gathered_cpus_ = 0;
+      pending_ = {time, entities_.find(EntityKind::host, banner_.host, "")};
+      pending_section_ = &section;
+      pending_cpus_ = 0;
     }
-    return gathered_.values;
+    return pending_.values;
   }
 
   void add_cpu(const Stats& stats, Values& mean) {
     const Values cpu = host_values(stats);
-    ++gathered_cpus_;
+    ++pending_cpus_;
     for (const Signal signal : {Signal::cpu_busy, Signal::cpu_iowait}) {
-      mean[signal] = gathered_cpus_ == 1 ? cpu[signal] : mean[signal] + ((cpu[signal] - mean[signal]) / gathered_cpus_);
+      if (pending_cpus_ == 1) {
+        mean[signal] = cpu[signal];
+      } else {
+        mean[signal] += (cpu[signal] - mean[signal]) / pending_cpus_;
+      }
     }
     mean.set(Signal::cpus, banner_.cpus);
     averaged_cpus_ = true;
   }
 
+  // The host's network signals are those of its busiest interface.
   static void add_interface(const Stats& stats, Values& most) {
     most[Signal::network_rx_bytes] = std::fmax(most[Signal::network_rx_bytes], stats[Stat::received]);
     most[Signal::network_tx_bytes] = std::fmax(most[Signal::network_tx_bytes], stats[Stat::sent]);
-    // It is 0 too where the link's speed is not known.
+    // sar also prints 0 where the link's speed is not known.
     if (stats[Stat::link_load] > 0) {
       most[Signal::network_load] = std::fmax(most[Signal::network_load], std::min(stats[Stat::link_load], 1.0));
     }
@@ -206,9 +215,9 @@ class SarParser final : public LogParser {
   Section* section_ = nullptr;  // null in one that holds none of our signals
   bool in_section_ = false;
   std::optional<Stamp> first_clock_;
-  Point gathered_;
-  const Section* gathered_section_ = nullptr;
-  int gathered_cpus_ = 0;
+  Point pending_;
+  const Section* pending_section_ = nullptr;
+  int pending_cpus_ = 0;
   bool has_all_cpus_ = false;
   bool averaged_cpus_ = false;
   int restarts_ = 0;

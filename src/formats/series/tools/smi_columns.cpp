@@ -86,7 +86,10 @@ SmiColumn column_named(std::string_view heading) {
   if (const auto* found = std::ranges::find(kEvents, reason); found != kEvents.end()) {
     return {.role = SmiRole::event, .bit = 1U << static_cast<unsigned>(found - kEvents.begin())};
   }
-  return {reason == "active" ? SmiRole::event_mask : SmiRole::other};
+  if (reason == "active") {
+    return {SmiRole::event_mask};
+  }
+  return {SmiRole::other};
 }
 
 SmiRole role_of_text(std::string_view cell) {
@@ -110,7 +113,7 @@ SmiRole role_of_text(std::string_view cell) {
 }
 
 // The numbers of one column.
-struct Spread {
+struct ColumnNumbers {
   size_t position = 0;
   std::string_view unit;
   double least = kUnknown;
@@ -120,29 +123,30 @@ struct Spread {
   [[nodiscard]] bool constant() const { return least == most; }
 };
 
-Spread spread_of(const std::vector<Cells>& rows, size_t position) {
-  Spread spread{position};
+ColumnNumbers numbers_of_column(const std::vector<Cells>& rows, size_t position) {
+  ColumnNumbers column_numbers{position};
   for (const Cells& row : rows) {
     const auto quantity = parse_quantity(row[position]);
-    spread.numbers.push_back(quantity ? quantity->number : kUnknown);
+    double& number = column_numbers.numbers.emplace_back(kUnknown);
     if (quantity) {
-      if (spread.unit.empty()) {
-        spread.unit = quantity->unit;
+      number = quantity->number;
+      if (column_numbers.unit.empty()) {
+        column_numbers.unit = quantity->unit;
       }
-      spread.least = std::fmin(spread.least, quantity->number);
-      spread.most = std::fmax(spread.most, quantity->number);
+      column_numbers.least = std::fmin(column_numbers.least, quantity->number);
+      column_numbers.most = std::fmax(column_numbers.most, quantity->number);
     }
   }
-  return spread;
+  return column_numbers;
 }
 
-// Of used and free memory, the used one is small when the GPU is least busy, or else when it is idle; if neither
-// tells, it comes first.
-bool first_is_used(const Spread& first, const Spread& second, const std::vector<Spread>& shares) {
+// Of two columns of memory, says whether the first is the used and the second the free one. Used memory grows with the
+// GPU's load, and is the smaller on an idle GPU. If neither shows, we assume that it comes first.
+bool first_is_used(const ColumnNumbers& first, const ColumnNumbers& second, const std::vector<ColumnNumbers>& shares) {
   if (shares.empty()) {
     return true;
   }
-  const Spread& load = shares.front();
+  const ColumnNumbers& load = shares.front();
   const auto memory_at = [&](double share) {
     const auto row = static_cast<size_t>(std::ranges::find(load.numbers, share) - load.numbers.begin());
     return first.numbers[std::min(row, first.numbers.size() - 1)];
@@ -154,14 +158,15 @@ bool first_is_used(const Spread& first, const Spread& second, const std::vector<
   return load.most > 0 || first.least <= second.least;
 }
 
-void guess_memory(std::vector<Spread> sizes, const std::vector<Spread>& shares, SmiColumns& columns) {
-  const auto assign = [&](const Spread& spread, Signal signal) {
-    columns[spread.position] = {SmiRole::reading, signal};
+// `sizes` are the columns in MiB, and `shares` those in percent.
+void guess_memory(std::vector<ColumnNumbers> sizes, const std::vector<ColumnNumbers>& shares, SmiColumns& columns) {
+  const auto assign = [&](const ColumnNumbers& column_numbers, Signal signal) {
+    columns[column_numbers.position] = {SmiRole::reading, signal};
   };
-  const auto largest = std::ranges::max_element(sizes, {}, &Spread::most);
+  const auto largest = std::ranges::max_element(sizes, {}, &ColumnNumbers::most);
   if (sizes.size() > 1 && (largest->constant() || sizes.size() > 2)) {
-    // Beside one size that never changes, it could as well be what is free.
-    if (sizes.size() > 2 || !std::ranges::all_of(sizes, &Spread::constant)) {
+    // Of two sizes that never change, the larger could as well be the free memory.
+    if (sizes.size() > 2 || !std::ranges::all_of(sizes, &ColumnNumbers::constant)) {
       assign(*largest, Signal::fb_total);
     }
     sizes.erase(largest);
@@ -169,9 +174,11 @@ void guess_memory(std::vector<Spread> sizes, const std::vector<Spread>& shares, 
   if (sizes.size() == 1) {
     assign(sizes[0], Signal::fb_used);
   } else if (sizes.size() == 2) {
-    const bool in_order = first_is_used(sizes[0], sizes[1], shares);
-    assign(sizes[0], in_order ? Signal::fb_used : Signal::fb_free);
-    assign(sizes[1], in_order ? Signal::fb_free : Signal::fb_used);
+    if (!first_is_used(sizes[0], sizes[1], shares)) {
+      std::swap(sizes[0], sizes[1]);
+    }
+    assign(sizes[0], Signal::fb_used);
+    assign(sizes[1], Signal::fb_free);
   }
 }
 
@@ -199,8 +206,10 @@ double number_of_word(Signal signal, std::string_view cell) {
   constexpr auto kActions =
       std::to_array<std::string_view>({"None", "Reset", "Reboot", "Drain P2P", "Drain and Reset"});
   if (signal == Signal::recovery_action) {
-    const bool has_subject = cell.starts_with("GPU ") || cell.starts_with("Node ");
-    const auto* action = std::ranges::find(kActions, has_subject ? cut(cell, " ").second : cell);
+    if (cell.starts_with("GPU ") || cell.starts_with("Node ")) {
+      cell = cut(cell, " ").second;
+    }
+    const auto* action = std::ranges::find(kActions, cell);
     if (action == kActions.end()) {
       return kUnknown;
     }
@@ -223,36 +232,40 @@ double number_of_word(Signal signal, std::string_view cell) {
 
 SmiColumns columns_by_unit(const std::vector<Cells>& rows) {
   SmiColumns columns(rows.front().size());
-  std::map<std::string_view, std::vector<Spread>> by_unit;
+  std::map<std::string_view, std::vector<ColumnNumbers>> by_unit;
   for (size_t i = 0; i < columns.size(); ++i) {
     columns[i].role = role_of_text(rows.front()[i]);
-    if (Spread spread = spread_of(rows, i); columns[i].role == SmiRole::other && is_known(spread.least)) {
-      by_unit[spread.unit].push_back(std::move(spread));
+    if (ColumnNumbers column_numbers = numbers_of_column(rows, i);
+        columns[i].role == SmiRole::other && is_known(column_numbers.least)) {
+      by_unit[column_numbers.unit].push_back(std::move(column_numbers));
     }
   }
-  const auto assign_once = [&](const Spread& spread, SmiColumn column) {
+  // Does nothing if the column already has a meaning, or another column has this one.
+  const auto assign_once = [&](const ColumnNumbers& column_numbers, SmiColumn column) {
     const bool taken = std::ranges::any_of(
         columns, [&](const SmiColumn& other) { return other.role == column.role && other.signal == column.signal; });
-    if (!taken && columns[spread.position].role == SmiRole::other) {
-      columns[spread.position] = column;
+    if (!taken && columns[column_numbers.position].role == SmiRole::other) {
+      columns[column_numbers.position] = column;
     }
   };
-  for (const Spread& share : by_unit["%"]) {
+  for (const ColumnNumbers& share : by_unit["%"]) {
     assign_once(share, {SmiRole::reading, Signal::gpu_util});
     assign_once(share, {SmiRole::reading, Signal::memory_util});
   }
-  for (const Spread& watts : by_unit["W"]) {
+  for (const ColumnNumbers& watts : by_unit["W"]) {
     const bool is_limit = by_unit["W"].size() > 1 && watts.constant() && watts.most == std::floor(watts.most);
-    assign_once(watts, {SmiRole::reading, is_limit ? Signal::power_limit : Signal::power});
+    const Signal signal = is_limit ? Signal::power_limit : Signal::power;
+    assign_once(watts, {SmiRole::reading, signal});
   }
-  for (const Spread& clock : by_unit["MHz"]) {
+  for (const ColumnNumbers& clock : by_unit["MHz"]) {
     constexpr double kFastestSm = 3500;
-    assign_once(clock, {SmiRole::reading, clock.most > kFastestSm ? Signal::memory_clock : Signal::sm_clock});
+    const Signal signal = clock.most > kFastestSm ? Signal::memory_clock : Signal::sm_clock;
+    assign_once(clock, {SmiRole::reading, signal});
   }
   guess_memory(by_unit["MiB"], by_unit["%"], columns);
   // With nounits, a bare number could be anything.
   if (std::ranges::any_of(columns, [](const SmiColumn& column) { return column.role == SmiRole::reading; })) {
-    for (const Spread& bare : by_unit[""]) {
+    for (const ColumnNumbers& bare : by_unit[""]) {
       if (bare.least > 16 && bare.most <= 110) {
         assign_once(bare, {SmiRole::reading, Signal::gpu_temp});
       } else if (bare.most < 64 && (bare.position < 2 || bare.least == 0)) {

@@ -42,7 +42,11 @@ void read_cell(const SmiColumn& column, std::string_view cell, CellNumbers& numb
     case SmiRole::reading:
       if (!row.values.has(column.signal)) {
         const std::string_view digits = without_unit(cell);
-        row.values[column.signal] = digits.empty() ? number_of_word(column.signal, cell) : numbers.read(digits);
+        if (digits.empty()) {
+          row.values[column.signal] = number_of_word(column.signal, cell);
+        } else {
+          row.values[column.signal] = numbers.read(digits);
+        }
       }
       row.has_answer = row.has_answer || row.values.has(column.signal) || is_placeholder(cell);
       break;
@@ -52,8 +56,10 @@ void read_cell(const SmiColumn& column, std::string_view cell, CellNumbers& numb
       }
       break;
     case SmiRole::event:
-      if (cell == "Active" || cell == "Not Active") {
-        add_events(row, cell == "Active" ? column.bit : 0);
+      if (cell == "Active") {
+        add_events(row, column.bit);
+      } else if (cell == "Not Active") {
+        add_events(row, 0);
       }
       break;
     case SmiRole::time:
@@ -112,11 +118,12 @@ class SmiCsvParser final : public LogParser {
       return true;
     }
     split_cells(line, layout_.separator, cells_);
-    if (cells_.size() == layout_.columns.size() && take_row(out)) {
+    if (cells_.size() == layout_.columns.size() && parse_row(out)) {
       return true;
     }
-    SmiColumns columns = contains(line, "--query") ? SmiColumns() : columns_by_heading(cells_);
-    if (columns.empty()) {
+    // It may be a new header. The command that made the log lists the same names, but is not one.
+    SmiColumns columns = columns_by_heading(cells_);
+    if (columns.empty() || contains(line, "--query")) {
       return false;
     }
     if (!header_.empty()) {
@@ -145,7 +152,7 @@ class SmiCsvParser final : public LogParser {
     return layout_.columns[column].is_renamed && without_unit(cells_[column]) == cells_[column];
   }
 
-  // Nothing where the rows do not name their GPU.
+  // A hash of the cells that identify the row's GPU. Absent where the rows do not name their GPU.
   static std::optional<size_t> series_of(const Row& row) {
     if (!row.index && !row.uuid && !row.pci) {
       return std::nullopt;
@@ -157,9 +164,12 @@ class SmiCsvParser final : public LogParser {
     return series;
   }
 
-  bool take_row(std::vector<Point>& out) {
+  bool parse_row(std::vector<Point>& out) {
     Row row;
-    const size_t whole = cells_.size() - (last_cell_is_cut() ? 1 : 0);
+    size_t whole = cells_.size();
+    if (last_cell_is_cut()) {
+      --whole;
+    }
     for (size_t i = 0; i < whole; ++i) {
       const SmiColumn& column = layout_.columns[i];
       const bool is_first = !row.values.has(column.signal);
@@ -168,19 +178,32 @@ class SmiCsvParser final : public LogParser {
         row.values[column.signal] = units_.convert(column.signal, row.values[column.signal]);
       }
     }
-    const bool timed = layout_.time_base != TimeBase::counted;
-    const auto time = timed && row.time ? clock_.read(*row.time, series_of(row)) : std::nullopt;
-    auto gpu = (timed ? time.has_value() : row.has_answer) ? gpu_of(row, time) : nullptr;
+    std::optional<double> time;
+    if (layout_.time_base != TimeBase::counted) {
+      if (row.time) {
+        time = clock_.read(*row.time, series_of(row));
+      }
+      if (!time) {
+        return false;
+      }
+    } else if (!row.has_answer) {
+      return false;
+    }
+    EntityPointer gpu = gpu_of(row, time);
     if (!gpu) {
       return false;
     }
-    last_cell_ = whole == cells_.size() ? cells_.back() : "";
+    last_cell_.clear();
+    if (whole == cells_.size()) {
+      last_cell_ = cells_.back();
+    }
     const double sample_time = samples_.place(gpu.get(), time);
     out.push_back({sample_time, std::move(gpu), row.values});
     return true;
   }
 
-  // It has lost the unit or the digits that it had in the row above.
+  // A write that was cut short leaves the last cell without the unit, or some of the digits, that it has in the row
+  // above.
   [[nodiscard]] bool last_cell_is_cut() const {
     const std::string_view cell = cells_.back();
     if (layout_.columns.back().role == SmiRole::event_mask) {
@@ -190,29 +213,38 @@ class SmiCsvParser final : public LogParser {
       return false;
     }
     const auto now = parse_quantity(cell);
-    const auto above = now && now->unit.empty() ? parse_quantity(last_cell_) : std::nullopt;
+    if (!now || !now->unit.empty()) {
+      return false;
+    }
+    const auto above = parse_quantity(last_cell_);
     return above && !above->unit.empty();
   }
 
-  // Null if what names it is damaged.
+  // Returns the row's GPU, or null if the cell that names it is damaged.
   EntityPointer gpu_of(const Row& row, std::optional<double> time) {
     std::optional<size_t> index;
     key_ = row.host.value_or("");
     key_ += '\n';
     if (row.index) {
       // A column with empty cells comes out of pandas as 0.0, 1.0.
-      const std::string_view digits = row.index->substr(0, row.index->size() - (row.index->ends_with(".0") ? 2 : 0));
+      std::string_view digits = *row.index;
+      if (digits.ends_with(".0")) {
+        digits.remove_suffix(2);
+      }
       index = parse_number<size_t>(digits);
+      if (!index) {
+        return nullptr;
+      }
       key_ += digits;
     } else if (row.uuid || row.pci) {
-      key_ += row.uuid ? *row.uuid : row.pci.value_or("");
+      const std::string_view id = row.uuid.value_or(row.pci.value_or(""));
+      if (id.size() < std::exchange(id_length_, id.size())) {
+        return nullptr;
+      }
+      key_ += id;
     } else {
       index = next_in_sample(time);
       key_ += std::to_string(*index);
-    }
-    const size_t id_length = key_.size() - row.host.value_or("").size();
-    if (row.index ? !index : !index && id_length < std::exchange(id_length_, id_length)) {
-      return nullptr;
     }
     if (row.index && row.uuid) {
       key_ += *row.uuid;
@@ -239,6 +271,7 @@ class SmiCsvParser final : public LogParser {
     return held;
   }
 
+  // Numbers the rows of each sample, for a log that does not name its GPUs.
   size_t next_in_sample(std::optional<double> time) {
     if (time && last_time_ && std::abs(*time - *last_time_) > layout_.longest_gap) {
       next_gpu_ = 0;
@@ -269,14 +302,14 @@ class SmiCsvParser final : public LogParser {
   Cells cells_;
   std::string last_cell_;
   SmiClock clock_;
-  Samples samples_;
+  SampleTimes samples_;
   ColumnUnits units_;
   Entities gpus_;
   GpuNames names_;
   std::map<const Entity*, EntityPointer> held_;  // each of gpus_ with its latest job and user
   std::map<std::string, size_t> gpus_of_host_;
   std::string key_;
-  size_t id_length_ = 0;  // all uuids are equally long, and all bus ids
+  size_t id_length_ = 0;  // in the row above; all UUIDs or bus ids are equally long, so a shorter one is cut
   size_t next_gpu_;
   std::optional<double> last_time_;
 };

@@ -35,15 +35,23 @@ bool looks_like_row(std::string_view line) {
   return form.find(line) && cells_of(line, separator_of(line)).size() > 1;
 }
 
+// Takes the columns from the header or, failing that, from the command above the log.
 bool find_header(Head head, SmiLayout& layout) {
   for (const std::string& line : head) {
-    const char separator =
-        line.find_first_of(",;\t") == line.npos && contains(trim(line), "  ") ? ' ' : separator_of(line);
-    // A command or a title lists the same names as the header below it.
-    SmiColumns columns = contains(line, "--query") ? SmiColumns() : columns_by_heading(cells_of(line, separator));
-    // Other output has a label, blanks and a value.
+    // A command lists the same names as the header below it.
+    if (contains(line, "--query")) {
+      continue;
+    }
+    char separator = separator_of(line);
+    // Other tools print a label, blanks and a value, so with blanks one known heading is not enough.
+    ptrdiff_t fewest_known = 1;
+    if (line.find_first_of(",;\t") == line.npos && contains(trim(line), "  ")) {
+      separator = ' ';
+      fewest_known = 2;
+    }
+    SmiColumns columns = columns_by_heading(cells_of(line, separator));
     const auto known = std::ranges::count_if(columns, [](const SmiColumn& one) { return one.role != SmiRole::other; });
-    if (known > (separator == ' ' ? 1 : 0)) {
+    if (known >= fewest_known) {
       layout = {separator, std::move(columns)};
       return true;
     }
@@ -78,10 +86,13 @@ bool guess_header(Head head, SmiLayout& layout) {
   }
   layout.columns = columns_by_unit(rows);
   const std::string readings = describe_readings(layout.columns);
-  layout.notes.push_back(readings.empty()
-                             ? "The log has neither header nor units, so its columns are unknown. Add the names given "
-                               "to --query-gpu as its first line."
-                             : "The log has no header, so its columns are guessed from their units: " + readings + ".");
+  if (readings.empty()) {
+    layout.notes.emplace_back(
+        "The log has neither header nor units, so its columns are unknown. Add the names given to --query-gpu as its "
+        "first line.");
+  } else {
+    layout.notes.push_back("The log has no header, so its columns are guessed from their units: " + readings + ".");
+  }
   return true;
 }
 
@@ -101,15 +112,20 @@ size_t usual_size(const std::vector<size_t>& groups) {
   return 1;
 }
 
-// The rows of one sample are milliseconds apart, and samples much more.
+// Returns the number of rows in each sample. The rows of one sample are milliseconds apart, and samples much more.
 std::vector<size_t> group_by_time(const std::vector<double>& times, SmiLayout& layout) {
   std::vector<double> gaps;
   for (size_t i = 1; i < times.size(); ++i) {
     gaps.push_back(std::abs(times[i] - times[i - 1]));
   }
   std::ranges::sort(gaps);
-  const bool one_sample = times.size() <= 16 && std::abs(times.back() - times.front()) < 0.09;
-  layout.longest_gap = one_sample ? 0.09 : gaps[gaps.size() * 24 / 25] / 2;
+  constexpr double kLongestSingleSample = 0.09;
+  if (times.size() <= 16 && std::abs(times.back() - times.front()) < kLongestSingleSample) {
+    layout.longest_gap = kLongestSingleSample;
+  } else {
+    // With up to 16 GPUs, the 96th percentile is a gap between samples.
+    layout.longest_gap = gaps[gaps.size() * 24 / 25] / 2;
+  }
   std::vector<size_t> groups{1};
   for (size_t i = 1; i < times.size(); ++i) {
     if (std::abs(times[i] - times[i - 1]) > layout.longest_gap) {
@@ -141,12 +157,28 @@ void study_locale(Head head, SmiLayout& layout) {
     layout.day_first = layout.separator == ';';
   }
   if (!is_shown && dates.contains(DateOrder::either)) {
+    const std::string_view leading = layout.day_first ? "day" : "month";
     layout.notes.push_back(
         fmt::format("'{:.40}' is read with the {} first. If that is wrong, write dates as 2025-07-14.",
-                    dates[DateOrder::either], layout.day_first ? "day" : "month"));
+                    dates[DateOrder::either], leading));
   }
 }
 
+// For a log that does not name its GPUs. `sample_sizes` has the number of rows in each sample.
+void guess_gpu_count(const std::vector<size_t>& sample_sizes, bool has_times, SmiLayout& layout) {
+  if (has_times || sample_sizes.size() >= 2) {
+    layout.gpus = std::max<size_t>(usual_size(sample_sizes), 1);
+  }
+  if (layout.gpus > 1) {
+    layout.first_gpu = layout.gpus - std::min(sample_sizes.front(), layout.gpus);
+    layout.notes.push_back(
+        fmt::format("The log names no GPU, so the rows of each sample are taken as {} GPUs in order.", layout.gpus));
+  } else if (!has_times) {
+    layout.notes.emplace_back("The log names no GPU and no time, so all rows are taken as one GPU.");
+  }
+}
+
+// Finds the log's time base and, if it has to, how many GPUs the log has.
 void study_rows(Head head, SmiLayout& layout) {
   const auto time_column =
       static_cast<size_t>(std::ranges::find(layout.columns, SmiRole::time, &SmiColumn::role) - layout.columns.begin());
@@ -160,7 +192,13 @@ void study_rows(Head head, SmiLayout& layout) {
     }
     if (!columns_by_heading(cells).empty()) {
       under_header.push_back(0);
-    } else if (const auto time = time_column < cells.size() ? clock.read(cells[time_column]) : std::nullopt) {
+      continue;
+    }
+    std::optional<double> time;
+    if (time_column < cells.size()) {
+      time = clock.read(cells[time_column]);
+    }
+    if (time) {
       times.push_back(*time);
     } else if (!under_header.empty()) {
       ++under_header.back();
@@ -169,24 +207,18 @@ void study_rows(Head head, SmiLayout& layout) {
   if (!times.empty()) {
     layout.time_base = clock.dated() ? TimeBase::absolute : TimeBase::relative;
   } else if (time_column < layout.columns.size()) {
-    layout.notes.emplace_back("The log's times cannot be read to the second, so its samples are counted.");
+    layout.notes.emplace_back("The log's times cannot be read to the second, so its samples are numbered instead.");
   }
-  if (std::ranges::none_of(layout.columns, [](const SmiColumn& column) {
-        return column.role == SmiRole::index || column.role == SmiRole::uuid || column.role == SmiRole::pci;
-      })) {
-    const std::vector<size_t> groups = times.empty() ? under_header : group_by_time(times, layout);
-    if (times.empty() && groups.size() < 2) {
-      layout.gpus = 1;
-    } else {
-      layout.gpus = std::max<size_t>(usual_size(groups), 1);
-    }
-    if (layout.gpus > 1) {
-      layout.first_gpu = layout.gpus - std::min(groups.front(), layout.gpus);
-      layout.notes.push_back("The log names no GPU, so the rows of each sample are taken as " +
-                             std::to_string(layout.gpus) + " GPUs in order.");
-    } else if (times.empty()) {
-      layout.notes.emplace_back("The log names no GPU and no time, so all rows are taken as one GPU.");
-    }
+  const bool names_gpus = std::ranges::any_of(layout.columns, [](const SmiColumn& column) {
+    return column.role == SmiRole::index || column.role == SmiRole::uuid || column.role == SmiRole::pci;
+  });
+  if (names_gpus) {
+    return;
+  }
+  if (times.empty()) {
+    guess_gpu_count(under_header, false, layout);
+  } else {
+    guess_gpu_count(group_by_time(times, layout), true, layout);
   }
 }
 
@@ -197,8 +229,7 @@ std::optional<double> SmiClock::read(std::string_view cell, std::optional<size_t
   auto stamp = parse_serial_date(cell);
   if (stamp) {
     rest = "";
-  }
-  if (!stamp) {
+  } else {
     stamp = consume_stamp(rest, day_first_);
   }
   if (stamp) {
@@ -215,6 +246,7 @@ std::optional<double> SmiClock::read(std::string_view cell, std::optional<size_t
     return std::nullopt;
   }
   const double in_hour = (*minute * 60.0) + second->number;
+  // Take the hour that puts it nearest to the row above.
   last_ = in_hour + (3600 * std::max(0.0, std::round((last_ - in_hour) / 3600)));
   return last_;
 }

@@ -52,11 +52,12 @@ constexpr auto kMonitorHeadings = std::to_array<MonitorHeading>({
     {"nvltx", Signal::nvlink_tx_bytes, kBytesPerMib},
 });
 
-// A line's words after its time, which -o or a pipe through `ts` puts there, or both.
+// A line's time and the words after it. The time comes from the option -o, from a pipe through `ts`, or from both. The
+// words point into `buffer`.
 struct MonitorLine {
   std::optional<Stamp> stamp;
   std::vector<std::string_view> words;
-  std::vector<size_t> ends;  // of the words
+  std::vector<size_t> ends;  // the column at which each word ends
 
   MonitorLine(std::string_view raw, std::string& buffer) {
     buffer = raw;
@@ -98,9 +99,11 @@ std::optional<Header> parse_header(const MonitorLine& line) {
   for (const std::string_view word : line.words) {
     const auto* heading =
         std::ranges::find_if(kMonitorHeadings, [&](const MonitorHeading& each) { return is_one_of(word, each.names); });
-    header.columns.push_back(heading == kMonitorHeadings.end() ? nullptr : heading);
-    if (heading != kMonitorHeadings.end() ||
-        is_one_of(word, "pid type command bar1 ccpm enc dec jpg ofa sbecc dbecc pci")) {
+    if (heading == kMonitorHeadings.end()) {
+      heading = nullptr;
+    }
+    header.columns.push_back(heading);
+    if (heading != nullptr || is_one_of(word, "pid type command bar1 ccpm enc dec jpg ofa sbecc dbecc pci")) {
       ++known;
     }
   }
@@ -124,13 +127,16 @@ class SmiMonitorParser final : public LogParser {
     }
     const size_t width = header_.columns.size();
     const bool timed = time_base_ != TimeBase::counted;
-    // A command may hold blanks.
-    if (width == 0 || header_.per_process != per_process_ || (timed && !line.stamp) ||
-        (per_process_ ? line.words.size() < width : line.words.size() != width)) {
+    // pmon's last column is a command, which may hold blanks.
+    const bool has_all_columns = line.words.size() == width || (per_process_ && line.words.size() > width);
+    if (width == 0 || header_.per_process != per_process_ || (timed && !line.stamp) || !has_all_columns) {
       return false;
     }
     auto gpu = gpus_.find(EntityKind::gpu, "", std::to_string(*index));
-    const auto time = timed && line.stamp ? std::optional(timeline_.place(*line.stamp)) : std::nullopt;
+    std::optional<double> time;
+    if (timed && line.stamp) {
+      time = timeline_.place(*line.stamp);
+    }
     Point point{0, std::move(gpu), values_in(line)};
     if (per_process_) {
       add_process(std::move(point), parse_number<unsigned>(line.words[1]), time, out);
@@ -161,7 +167,7 @@ class SmiMonitorParser final : public LogParser {
     if (impossible_rates_ == 0) {
       return {};
     }
-    return {"PCIe rates beyond any link are left out of " + counted(impossible_rates_, "row") + "."};
+    return {"PCIe rates higher than any link can carry are left out of " + counted(impossible_rates_, "row") + "."};
   }
 
  private:
@@ -171,7 +177,11 @@ class SmiMonitorParser final : public LogParser {
     const bool cut_short = line.ends[last] == buffer_.size() && line.ends[last - 1] == header_.ends[last - 1] &&
                            line.ends[last] < header_.ends[last];
     Values values;
-    for (size_t i = 1; i < last + (cut_short ? 0 : 1); ++i) {
+    size_t whole_columns = header_.columns.size();
+    if (cut_short) {
+      --whole_columns;
+    }
+    for (size_t i = 1; i < whole_columns; ++i) {
       const MonitorHeading* heading = header_.columns[i];
       const double number = parse_number<double>(line.words[i]).value_or(-1);
       if (heading == nullptr || number < 0) {
@@ -179,7 +189,10 @@ class SmiMonitorParser final : public LogParser {
       }
       double& value = values[heading->signal];
       if (heading->signal == Signal::clock_events) {
-        value = std::fmax(value, 0) + (number > 0 ? heading->factor : 0);
+        value = std::fmax(value, 0);  // fmax() turns kUnknown into 0
+        if (number > 0) {
+          value += heading->factor;
+        }
       } else {
         value = number * heading->factor;
       }
@@ -192,7 +205,8 @@ class SmiMonitorParser final : public LogParser {
     return values;
   }
 
-  // A GPU's processes stand together in a sample, and a GPU without any has one row of dashes.
+  // Adds a row of pmon to its GPU's sum. A GPU's processes stand together in a sample, and a GPU without any has one
+  // row of dashes.
   void add_process(Point row, std::optional<unsigned> pid, std::optional<double> time, std::vector<Point>& out) {
     if (row.entity != sum_.entity || time != sum_time_ || !pid || pids_.empty() || pids_.contains(*pid)) {
       finish(out);
@@ -209,8 +223,11 @@ class SmiMonitorParser final : public LogParser {
         const Signal signal = heading->signal;
         const bool is_share = signal != Signal::fb_used;
         if (row.values.has(signal) || !pid || (is_share && measures_processes_)) {
-          const double sum = std::fmax(sum_.values[signal], 0) + std::fmax(row.values[signal], 0);
-          sum_.values[signal] = is_share ? std::min(sum, 100.0) : sum;
+          double& sum = sum_.values[signal];
+          sum = std::fmax(sum, 0) + std::fmax(row.values[signal], 0);
+          if (is_share) {
+            sum = std::min(sum, 100.0);
+          }
         }
       }
     }
@@ -222,7 +239,7 @@ class SmiMonitorParser final : public LogParser {
   Header header_;
   Entities gpus_;
   Timeline timeline_;
-  Samples samples_;
+  SampleTimes samples_;
   double impossible_rates_ = 0;
   Point sum_;
   std::optional<double> sum_time_;
@@ -238,10 +255,9 @@ std::unique_ptr<LogParser> make_smi_monitor_parser(Head head) {
   for (const std::string& raw : head) {
     const MonitorLine line(raw, buffer);
     if (!header) {
+      // Some other CSV may start with a column "gpu" too.
       if (contains(raw, "#") || !contains(raw, ",") || contains(raw, "gtemp")) {
         header = parse_header(line);
-      } else {
-        header = std::nullopt;
       }
     } else if (line.gpu()) {
       return std::make_unique<SmiMonitorParser>(header->per_process, time_base_of(line.stamp));

@@ -66,29 +66,38 @@ std::optional<double> parse_cell(std::string_view cell, double factor) {
   if (quantity->unit.empty() || quantity->unit == "%") {
     return quantity->number * factor;
   }
-  const size_t power =
-      quantity->unit.size() == 1 ? std::string_view("BkMGTP").find(quantity->unit) : std::string_view::npos;
-  if (power == std::string_view::npos) {
+  const size_t power = std::string_view("BkMGTP").find(quantity->unit);
+  if (quantity->unit.size() != 1 || power == std::string_view::npos) {
     return std::nullopt;
   }
   return quantity->number * std::pow(kKib, static_cast<double>(power));
 }
 
-// Counters that wrap or go back make shares far beyond the whole; rounding makes them a little so.
-double checked_share(double share) { return share > 1.5 ? kUnknown : std::min(share, 1.0); }
+// Rounding can make a share a little more than 1. One far above that comes from a counter that wrapped or was reset.
+double checked_share(double share) {
+  if (share > 1.5) {
+    return kUnknown;
+  }
+  return std::min(share, 1.0);
+}
 
 }  // namespace
 
 std::optional<Banner> parse_banner(std::string_view line, bool day_first) {
   static const Pattern form(R"(^\s*Linux \S+ \(([^)]*)\)(.*?)(?:\((\d+) CPU\).*)?$)");
-  const Match match = contains(line, "Linux ") ? form.find(line) : Match();
+  if (!contains(line, "Linux ")) {
+    return std::nullopt;
+  }
+  const Match match = form.find(line);
   if (!match) {
     return std::nullopt;
   }
   std::string_view date = match[2];
-  const bool is_address = match[1].find_first_not_of("0123456789.") == std::string_view::npos;
-  return Banner{std::string(is_address ? match[1] : cut(match[1], ".").first), consume_date(date, day_first),
-                match.number(3)};
+  std::string_view host = match[1];
+  if (const bool is_address = host.find_first_not_of("0123456789.") == std::string_view::npos; !is_address) {
+    host = cut(host, ".").first;
+  }
+  return Banner{std::string(host), consume_date(date, day_first), match.number(3)};
 }
 
 bool puts_day_first(Head head) {
@@ -98,7 +107,7 @@ bool puts_day_first(Head head) {
   const auto shows = [&](const Pattern& pattern) {
     return std::ranges::any_of(head, [&](const std::string& line) { return pattern.find(line).found; });
   };
-  // The month leads in C, with a short year, and in en_US, with a 12-hour clock.
+  // Two locales put the month first: C, which has a short year, and en_US, which has a 12-hour clock.
   return shows(decimal_comma) || (shows(long_year) && !shows(meridiem));
 }
 
@@ -145,10 +154,16 @@ Values host_values(const Stats& stats) {
   Values values;
   const double iowait = checked_share(stats[Stat::iowait]);
   values[Signal::cpu_iowait] = iowait;
-  values[Signal::cpu_busy] =
-      std::max(1 - checked_share(stats[Stat::idle]) - (stats.has(Stat::iowait) ? iowait : 0), 0.0);
-  const double reclaimable = stats[Stat::free] + stats[Stat::buffers] + stats[Stat::cached];
-  values[Signal::memory_available] = (stats.has(Stat::available) ? stats[Stat::available] : reclaimable) / kBytesPerMib;
+  double busy = 1 - checked_share(stats[Stat::idle]);
+  if (stats.has(Stat::iowait)) {
+    busy -= iowait;
+  }
+  values[Signal::cpu_busy] = std::max(busy, 0.0);
+  double available = stats[Stat::available];
+  if (!is_known(available)) {  // old versions do not print it
+    available = stats[Stat::free] + stats[Stat::buffers] + stats[Stat::cached];
+  }
+  values[Signal::memory_available] = available / kBytesPerMib;
   values[Signal::swap_in] = stats[Stat::swap_in];
   values[Signal::major_faults] = stats[Stat::major_faults];
   values[Signal::io_pressure] = checked_share(stats[Stat::io_pressure]);
@@ -163,11 +178,16 @@ Values disk_values(const Stats& stats) {
   values[Signal::disk_reads] = stats[Stat::reads];
   values[Signal::disk_read_bytes] = stats[Stat::read_bytes];
   values[Signal::disk_write_bytes] = stats[Stat::write_bytes];
-  const double requests = stats.has(Stat::requests) ? stats[Stat::requests] : stats[Stat::reads] + stats[Stat::writes];
-  if (requests > 0) {
+  double requests = stats[Stat::requests];
+  if (!is_known(requests)) {
+    requests = stats[Stat::reads] + stats[Stat::writes];
+  }
+  if (requests > 0 && stats.has(Stat::wait)) {
+    values[Signal::disk_latency] = stats[Stat::wait];
+  } else if (requests > 0) {
     const double waited =
         (stats[Stat::reads] * stats[Stat::read_wait]) + (stats[Stat::writes] * stats[Stat::write_wait]);
-    values[Signal::disk_latency] = stats.has(Stat::wait) ? stats[Stat::wait] : waited / requests;
+    values[Signal::disk_latency] = waited / requests;
   }
   return values;
 }
