@@ -1,12 +1,14 @@
 """doctor and analyze on made-up inputs of a usual size and of ten times that."""
 
 import argparse
+import contextlib
 import gzip
 import json
 import resource
+import sqlite3
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from awkward_inputs import AWKWARD_CASES
@@ -96,6 +98,66 @@ def recorded_jobs(folder: Path, jobs: int) -> None:
     (folder / "table").unlink()
 
 
+def span(category: str, name: str, start: int, length: int, thread: int = 1, correlation: int = 0) -> str:
+    times = {"ts": start, "dur": length, "args": {"device": 0, "correlation": correlation}}
+    return json.dumps({"ph": "X", "cat": category, "name": name, "pid": 0, "tid": thread} | times)
+
+
+def launches(count: int, names: int = 1, threads: int = 1) -> Iterable[str]:
+    """Each is a Python function that starts one kernel, and leaves the GPU idle for most of its time."""
+    for at in range(count):
+        start, name, thread = 1000 + 100 * at, at % names, at % threads
+        yield span("python_function", f"train.py({name}): f{name}", start, 90, thread)
+        yield span("cuda_runtime", "cudaLaunchKernel", start + 60, 5, thread, at + 1)
+        yield span("kernel", f"kernel{name}", start + 70, 20, 7, at + 1)
+
+
+def write_trace(folder: Path, events: Iterable[str]) -> None:
+    (folder / "trace").write_text('{"traceEvents": [' + ",".join(events) + "]}")
+
+
+def long_trace(folder: Path, count: int) -> None:
+    write_trace(folder, launches(count))
+
+
+def trace_of_names(folder: Path, count: int) -> None:
+    write_trace(folder, launches(count, names=count))
+
+
+def trace_of_threads(folder: Path, count: int) -> None:
+    write_trace(folder, launches(count, threads=count))
+
+
+def nested_trace(folder: Path, depth: int) -> None:
+    """A recursion, with one launch at each level on the way down."""
+    frames = (span("python_function", "train.py(1): down", 995 + 100 * at, 200 * (depth - at)) for at in range(depth))
+    write_trace(folder, [*frames, *launches(depth)])
+
+
+def nsight_export(folder: Path, count: int) -> None:
+    """Each kernel has a name of its own, and is launched within nested ranges on one of many threads."""
+    tables: dict[str, list[tuple[int | str | None, ...]]] = {
+        "StringIds (id INTEGER PRIMARY KEY, value)": [
+            (0, "cudaLaunchKernel"),
+            *((at + 1, f"kernel{at}") for at in range(count)),
+        ],
+        "CUPTI_ACTIVITY_KIND_KERNEL (start, end, deviceId, globalPid, correlationId, demangledName, "
+        "gridX, gridY, gridZ, blockX, blockY, blockZ)": [
+            (1000 * at + 700, 1000 * at + 900, 0, 0, at + 1, at + 1, 900, 1, 1, 256, 1, 1) for at in range(count)
+        ],
+        "CUPTI_ACTIVITY_KIND_RUNTIME (start, end, globalTid, correlationId, nameId)": [
+            (1000 * at + 600, 1000 * at + 650, at // 10, at + 1, 0) for at in range(count)
+        ],
+        "NVTX_EVENTS (start, end, globalTid, text, textId, eventType)": [
+            (1000 * at, 2000 * count - 1000 * at, at // 10, f"range{at}", None, 59) for at in range(count)
+        ],
+    }
+    with contextlib.closing(sqlite3.connect(folder / "export")) as database, database:
+        for table, rows in tables.items():
+            database.execute(f"CREATE TABLE {table}")
+            database.executemany(f"INSERT INTO {table.split()[0]} VALUES ({','.join('?' * len(rows[0]))})", rows)
+
+
 CASES: list[tuple[str, str, Callable[[Path, int], None], int]] = [
     ("doctor", "bundles", bundles, 100),
     ("doctor", "nccl-tests outputs", slow_collectives, 500),
@@ -112,6 +174,11 @@ CASES: list[tuple[str, str, Callable[[Path, int], None], int]] = [
     ("analyze --json", "jobs at once", jobs_at_once, 2000),
     ("analyze --report r.html", "jobs at once", jobs_at_once, 2000),
     ("analyze", "jobs in one recording", recorded_jobs, 2000),
+    ("analyze", "kernels in a trace", long_trace, 10_000),
+    ("analyze", "names in a trace", trace_of_names, 10_000),
+    ("analyze", "threads in a trace", trace_of_threads, 5000),
+    ("analyze", "nested frames", nested_trace, 10_000),
+    ("analyze", "kernels from Nsight", nsight_export, 10_000),
 ]
 
 

@@ -1,10 +1,12 @@
 """The limits of docs/limits.md, under a cap on memory and on CPU time, and what may reach a terminal."""
 
+import contextlib
 import gzip
 import io
 import json
 import re
 import resource
+import sqlite3
 import subprocess
 import tarfile
 
@@ -112,6 +114,40 @@ def test_a_job_log_may_have_more_processes_in_tracebacks_than_are_kept_apart(tmp
     (tmp_path / "input").write_bytes(b"".join(numbered(b"[rank%d]: " + line + b"\n", 20_000) for line in CRASH))
     finding = json.loads(capped(*DOCTOR, "--json", folder=tmp_path, mib=128)[1])["findings"][0]
     assert (finding["summary"], finding["location"]["line"]) == ("KeyError: 'label'", 5)
+
+
+KERNEL = b'{"ph":"X","cat":"kernel","name":"k","ts":1,"dur":1,"args":{"device":%d}},'
+OPERATION = b'{"ph":"X","cat":"cpu_op","name":"%s","tid":%s,"ts":1,"dur":1},'
+TRACE_LIMITS = {
+    "1024 GPUs": (KERNEL, 1025),
+    "65536 threads": (OPERATION % (b"a", b"%d"), 65537),
+}
+
+
+@pytest.mark.parametrize("limit", TRACE_LIMITS)
+def test_a_trace_is_not_read_beyond_a_limit(limit):
+    """The trace goes on far beyond the limit, so the pipe breaks when the command stops reading."""
+    event, count = TRACE_LIMITS[limit]
+    command = [BINARY, "analyze", "--json", "-"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
+        process.stdin.write(b'{"traceEvents":[')
+        with pytest.raises(BrokenPipeError):
+            process.stdin.writelines(event % number for number in range(count + 50_000))
+        report = json.load(process.stdout)
+    assert f"it has more than {limit}, so the rest of it is not read" in report["inputs"][0]["notes"][0]
+    assert report["verdict"] != "healthy"
+
+
+def test_an_export_of_nsight_systems_is_not_read_beyond_a_limit(tmp_path):
+    """Its last page is damaged, which gets a note only if the reading goes that far."""
+    with contextlib.closing(sqlite3.connect(tmp_path / "input")) as database, database:
+        database.execute("CREATE TABLE CUPTI_ACTIVITY_KIND_MEMSET (start, end, deviceId, globalPid, correlationId)")
+        database.executemany("INSERT INTO CUPTI_ACTIVITY_KIND_MEMSET VALUES (1, 2, ?, 0, 0)", zip(range(5000)))
+    (tmp_path / "input").write_bytes((tmp_path / "input").read_bytes()[:-4096] + b"\xff" * 4096)
+    report = json.loads(capped(*ANALYZE, "--json", folder=tmp_path)[1])
+    assert report["inputs"][0]["notes"] == [
+        "it has more than 1024 GPUs, so the rest of it is not read; trace fewer steps"
+    ]
 
 
 def test_a_fleets_table_loses_no_gpu_as_jobs_come_and_go(tmp_path):
