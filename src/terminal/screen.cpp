@@ -4,8 +4,6 @@
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
-#include <utf8.h>
-
 #include <algorithm>
 #include <array>
 #include <clocale>
@@ -28,9 +26,9 @@ std::pair<size_t, size_t> first_character(std::string_view text) {
   if (static_cast<unsigned char>(text.front()) < 0x80) {
     return {1, 1};
   }
-  const char* end = text.data();
-  const uint32_t code = utf8::next(end, text.data() + text.size());
-  const auto bytes = static_cast<size_t>(end - text.data());
+  std::string_view rest = text;
+  const char32_t code = consume_character(rest);
+  const size_t bytes = text.size() - rest.size();
   const locale_t before = uselocale(unicode);
   const int cells = wcwidth(static_cast<wchar_t>(code));
   uselocale(before);
