@@ -11,6 +11,7 @@ namespace gpusleuth {
 namespace {
 
 constexpr int kLargestRow = 16 << 20;
+constexpr size_t kMostKeptStatements = 2;
 
 struct Binder {
   sqlite3_stmt* statement;
@@ -113,9 +114,13 @@ Status Database::run(const char* statement, Arguments arguments, const std::func
 
 Status Database::run_while(const char* statement, Arguments arguments, const std::function<bool(Row)>& on_row) {
   // It is moved out while it runs, since `on_row` may run other statements.
-  std::unique_ptr<sqlite3_stmt, Close> prepared = std::move(last_statement_);
-  if (!prepared || std::string_view(sqlite3_sql(prepared.get())) != statement) {
-    prepared.reset();
+  std::unique_ptr<sqlite3_stmt, Close> prepared;
+  const auto kept = std::ranges::find_if(
+      recent_statements_, [&](const auto& one) { return std::string_view(sqlite3_sql(one.get())) == statement; });
+  if (kept != recent_statements_.end()) {
+    prepared = std::move(*kept);
+    recent_statements_.erase(kept);
+  } else {
     sqlite3_stmt* fresh = nullptr;
     if (sqlite3_prepare_v2(connection_.get(), statement, -1, &fresh, nullptr) != SQLITE_OK) {
       return failure();
@@ -126,7 +131,10 @@ Status Database::run_while(const char* statement, Arguments arguments, const std
   if (status) {
     sqlite3_reset(prepared.get());  // this releases its lock on the file
     sqlite3_clear_bindings(prepared.get());
-    last_statement_ = std::move(prepared);
+    recent_statements_.push_back(std::move(prepared));
+    if (recent_statements_.size() > kMostKeptStatements) {
+      recent_statements_.erase(recent_statements_.begin());
+    }
   }
   return status;
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
@@ -72,8 +73,8 @@ class Database {
   Failure failure();
 
   std::unique_ptr<sqlite3, Close> connection_;
-  // Kept prepared, since a reader runs the same statement for every chunk.
-  std::unique_ptr<sqlite3_stmt, Close> last_statement_;
+  // The latest few, oldest first. They are kept prepared, since a reader runs the same ones for every chunk.
+  std::vector<std::unique_ptr<sqlite3_stmt, Close>> recent_statements_;
 };
 
 }  // namespace gpusleuth

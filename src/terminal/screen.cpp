@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <clocale>

@@ -16,7 +16,7 @@ struct Mark {
 template <class Meaning, size_t Size>
 Meaning first_match(const std::array<Mark<Meaning>, Size>& marks, std::string_view name) {
   for (const Mark<Meaning>& mark : marks) {
-    if (mark.pattern.find(name)) {
+    if (mark.pattern.occurs_in(name)) {
       return mark.meaning;
     }
   }

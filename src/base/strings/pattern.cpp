@@ -34,6 +34,10 @@ std::string Pattern::problem_with(std::string_view expression) {
   return compiled.error();
 }
 
+bool Pattern::occurs_in(std::string_view text) const {
+  return compiled_->Match({text.data(), text.size()}, 0, text.size(), re2::RE2::UNANCHORED, nullptr, 0);
+}
+
 Match Pattern::find_from(std::string_view text, size_t start) const {
   Match match;
   std::array<re2::StringPiece, 10> pieces;

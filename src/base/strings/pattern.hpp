@@ -60,6 +60,9 @@ class Pattern {
   // The first match anywhere in the text.
   [[nodiscard]] Match find(std::string_view text) const { return find_from(text, 0); }
 
+  // Whether there is a match. On a long text this can be a hundred times quicker than find(), which locates the groups.
+  [[nodiscard]] bool occurs_in(std::string_view text) const;
+
   // As find(), but a text that lacks `hint` has no match. Use it for a pattern that is tried on many lines and fits
   // few, since looking for a fixed text is many times quicker than a search.
   [[nodiscard]] Match find_with_hint(std::string_view text, std::string_view hint) const {

@@ -5,6 +5,7 @@
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <tuple>
 #include <utility>
@@ -45,7 +46,7 @@ struct Cursor {
 
 auto identity_of(const Entity& entity) { return std::tie(entity.kind, entity.host, entity.name); }
 
-// The order of the heap. It does not depend on where the writer happened to end its chunks.
+// The order in which points are given. It does not depend on where the writer happened to end its chunks.
 bool comes_later(const std::unique_ptr<Cursor>& one, const std::unique_ptr<Cursor>& other) {
   if (one->time() != other->time()) {
     return one->time() > other->time();
@@ -56,6 +57,50 @@ bool comes_later(const std::unique_ptr<Cursor>& one, const std::unique_ptr<Curso
   }
   return one->written > other->written;
 }
+
+// A priority queue of cursors, earliest first. The entities of one tick mostly have their next points at the same time
+// again, and so come back in order. Those go through a plain queue, and only the others through a heap.
+class CursorQueue {
+ public:
+  [[nodiscard]] bool empty() const { return in_order_.empty() && heap_.empty(); }
+
+  // The time of the earliest. The queue must not be empty, here and in pop().
+  [[nodiscard]] int64_t next_time() const {
+    if (heap_.empty()) {
+      return in_order_.front()->time();
+    }
+    if (in_order_.empty()) {
+      return heap_.front()->time();
+    }
+    return std::min(in_order_.front()->time(), heap_.front()->time());
+  }
+
+  void push(std::unique_ptr<Cursor> cursor) {
+    if (in_order_.empty() || comes_later(cursor, in_order_.back())) {
+      in_order_.push_back(std::move(cursor));
+    } else {
+      heap_.push_back(std::move(cursor));
+      std::ranges::push_heap(heap_, comes_later);
+    }
+  }
+
+  std::unique_ptr<Cursor> pop() {
+    std::unique_ptr<Cursor> earliest;
+    if (heap_.empty() || (!in_order_.empty() && comes_later(heap_.front(), in_order_.front()))) {
+      earliest = std::move(in_order_.front());
+      in_order_.pop_front();
+    } else {
+      std::ranges::pop_heap(heap_, comes_later);
+      earliest = std::move(heap_.back());
+      heap_.pop_back();
+    }
+    return earliest;
+  }
+
+ private:
+  std::deque<std::unique_ptr<Cursor>> in_order_;
+  std::vector<std::unique_ptr<Cursor>> heap_;
+};
 
 int64_t bound(std::optional<double> seconds, int64_t open_end) {
   if (!seconds || !is_known(*seconds)) {
@@ -81,7 +126,7 @@ struct RecordingReader::State {
   StoredChunk upcoming;           // the next of the table `chunks`, in order of time
   bool upcoming_is_spent = true;  // it has been opened, so the next must be fetched
   bool chunks_are_over = false;
-  std::vector<std::unique_ptr<Cursor>> heap;
+  CursorQueue cursors;
   std::map<std::tuple<EntityKind, std::string, std::string>, EntityPointer> entities;
 
   double start = 0;
@@ -174,7 +219,7 @@ struct RecordingReader::State {
     return fetched;
   }
 
-  // Decodes a chunk, and puts a cursor at its first wanted point on the heap.
+  // Decodes a chunk, and queues a cursor at its first wanted point.
   Status open_cursor(const StoredChunk& stored) {
     auto chunk = ChunkCodec::decode(stored.data);
     if (!chunk) {
@@ -190,8 +235,7 @@ struct RecordingReader::State {
     chunk->entity = known;
     const auto index = static_cast<size_t>(std::ranges::lower_bound(chunk->times, since) - chunk->times.begin());
     if (index < chunk->times.size()) {
-      heap.push_back(std::make_unique<Cursor>(Cursor{std::move(*chunk), {stored.is_tail, stored.id}, index}));
-      std::ranges::push_heap(heap, comes_later);
+      cursors.push(std::make_unique<Cursor>(Cursor{std::move(*chunk), {stored.is_tail, stored.id}, index}));
     }
     return {};
   }
@@ -209,7 +253,7 @@ struct RecordingReader::State {
         break;
       }
       const StoredChunk& earliest = is_tail ? tails.back() : upcoming;
-      if (!heap.empty() && earliest.first > heap.front()->time()) {
+      if (!cursors.empty() && earliest.first > cursors.next_time()) {
         break;
       }
       status = open_cursor(earliest);
@@ -245,21 +289,19 @@ Result<bool> RecordingReader::next(Point& point) {
   if (const Status status = state.catch_up(); !status) {
     return fail_at(state.path, status.error());
   }
-  if (state.heap.empty() || state.heap.front()->time() > state.until) {
+  if (state.cursors.empty() || state.cursors.next_time() > state.until) {
     state.progress = 1;
     return false;
   }
-  std::ranges::pop_heap(state.heap, comes_later);
-  Cursor& cursor = *state.heap.back();
+  std::unique_ptr<Cursor> earliest = state.cursors.pop();
+  Cursor& cursor = *earliest;
   const auto milliseconds = static_cast<double>(cursor.time());
   point.time = milliseconds / 1000;
   point.entity = cursor.chunk.entity;
   point.values = cursor.chunk.values_at(cursor.index);
   state.progress = std::clamp((milliseconds - state.start) / std::max(state.end - state.start, 1.0), 0.0, 1.0);
   if (++cursor.index < cursor.chunk.times.size()) {
-    std::ranges::push_heap(state.heap, comes_later);
-  } else {
-    state.heap.pop_back();
+    state.cursors.push(std::move(earliest));
   }
   return true;
 }
