@@ -11,7 +11,7 @@
 
 #include "base/clock.hpp"
 #include "base/text.hpp"
-#include "fleet/stream/stream_engine.hpp"
+#include "fleet/streaming/embedded_engine.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
-#include "gather/at_once.hpp"
+#include "gather/parallel_for.hpp"
 
 namespace gpusleuth::acting {
 namespace {

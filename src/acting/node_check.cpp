@@ -30,7 +30,7 @@ const Finding* critical_fault(const NodeCheck& check) {
 }
 
 std::string name_fault(const Finding& finding) {
-  const std::string subject = finding.subject.in_words();
+  const std::string subject = finding.subject.to_text();
   if (subject.empty()) {
     return finding.full_id();
   }

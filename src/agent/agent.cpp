@@ -28,13 +28,13 @@ class Agent::Loop {
     FrameTiming timing;
   };
 
-  Loop(const SamplingSettings& sampling, ScrapeSettings scrape, NodeBoard& board,
+  Loop(const SamplingSettings& sampling, ScrapeSettings scrape, LiveState& live_state,
        const std::function<void()>& on_state_change)
       : interval_(sampling.interval),
         period_(sampling.tick()),
         scrape_(std::move(scrape)),
         sampler_(sampling, on_state_change),
-        snapshots_(sampling, board),
+        snapshots_(sampling, live_state),
         workloads_(sampling.workloads, Folder(sampling.root)),
         servers_(sampling) {}
 
@@ -87,7 +87,7 @@ class Agent::Loop {
 
   // Returns where the tick lies in the collect interval. A tick that the CPU budget skips counts as none.
   FrameTiming read_sources(TimePoint tick) {
-    if (!sampler_.claim(tick)) {
+    if (!sampler_.start_tick(tick)) {
       return FrameTiming::between_ticks;
     }
     ++ticks_;
@@ -122,8 +122,9 @@ class Agent::Loop {
 };
 
 // The main loop: update, judge, publish, sleep.
-void Agent::run(const SamplingSettings& sampling, ScrapeSettings scrape, NodeBoard& board, const Publish& publish) {
-  Loop loop(sampling, std::move(scrape), board, [this] { request([](Requests& /*unchanged*/) {}); });
+void Agent::run(const SamplingSettings& sampling, ScrapeSettings scrape, LiveState& live_state,
+                const Publish& publish) {
+  Loop loop(sampling, std::move(scrape), live_state, [this] { request([](Requests& /*unchanged*/) {}); });
   Requests requests;
   while (!requests.stop) {
     if (std::optional<Loop::Update> update = loop.update(requests)) {
@@ -136,8 +137,8 @@ void Agent::run(const SamplingSettings& sampling, ScrapeSettings scrape, NodeBoa
   }
 }
 
-Agent::Agent(SamplingSettings sampling, ScrapeSettings scrape, NodeBoard& board, Publish publish)
-    : thread_(&Agent::run, this, std::move(sampling), std::move(scrape), std::ref(board), std::move(publish)) {
+Agent::Agent(SamplingSettings sampling, ScrapeSettings scrape, LiveState& live_state, Publish publish)
+    : thread_(&Agent::run, this, std::move(sampling), std::move(scrape), std::ref(live_state), std::move(publish)) {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return published_; });
 }
@@ -188,24 +189,24 @@ Agent::Requests Agent::sleep_until(TimePoint time) {
   return requests;
 }
 
-NodeBoard::Settings live_board(const SamplingSettings& sampling) {
-  NodeBoard::Settings board{.origin = {.host = sampling.hostname}, .prices = sampling.prices};
-  board.name_process = [namer = std::make_shared<ProcessNamer>(Folder(sampling.root))](unsigned pid) {
+LiveState::Settings live_state_settings(const SamplingSettings& sampling) {
+  LiveState::Settings live_state{.origin = {.host = sampling.hostname}, .prices = sampling.prices};
+  live_state.name_process = [namer = std::make_shared<ProcessNamer>(Folder(sampling.root))](unsigned pid) {
     return namer->name(pid);
   };
   if (sampling.history_bytes > 0 && sampling.history_seconds > 0 && !sampling.once) {
-    board.history = {StateFolder(sampling.data_dir, Folder(sampling.root)).history_to_write(), true,
-                     sampling.history_bytes, sampling.history_seconds};
+    live_state.history = {StateFolder(sampling.data_dir, Folder(sampling.root)).history_to_write(), true,
+                          sampling.history_bytes, sampling.history_seconds};
   }
-  return board;
+  return live_state;
 }
 
 Result<std::string> scrape_once(const SamplingSettings& sampling, const ScrapeSettings& scrape) {
   constexpr Duration kRateSpan = 200ms;
   const TimePoint deadline = Clock::now() + std::max<Duration>(25s, 2 * sampling.effective_hang_timeout());
   Sampler sampler(sampling, [] {});
-  NodeBoard board(live_board(sampling));
-  SnapshotMaker snapshots(sampling, board);
+  LiveState live_state(live_state_settings(sampling));
+  SnapshotMaker snapshots(sampling, live_state);
   sampler.read(Clock::now(), deadline);
   Frame frame = sampler.frame(Clock::now());
   if (!frame.gpus.empty()) {

@@ -6,7 +6,7 @@
 #include <string>
 #include <thread>
 
-#include "agent/node/node_board.hpp"
+#include "agent/node/live_state.hpp"
 #include "agent/settings.hpp"
 #include "outputs/metrics/scrape.hpp"
 
@@ -20,9 +20,9 @@ class Agent {
   // Receives the text of /metrics. It is called on the agent's thread.
   using Publish = std::function<void(std::string scrape)>;
 
-  // Returns once the first scrape is published, which waits for a slow driver only briefly. `board` must outlive the
-  // agent.
-  Agent(SamplingSettings sampling, ScrapeSettings scrape, NodeBoard& board, Publish publish);
+  // Returns once the first scrape is published, which waits for a slow driver only briefly. `live_state` must outlive
+  // the agent.
+  Agent(SamplingSettings sampling, ScrapeSettings scrape, LiveState& live_state, Publish publish);
   ~Agent();
 
   // Closes the GPUs so that they can be reset, or opens them again. It does not wait for that to happen.
@@ -53,7 +53,7 @@ class Agent {
   // Sleeps until that time or the next request, and returns what has been asked for.
   Requests sleep_until(TimePoint time);
 
-  void run(const SamplingSettings& sampling, ScrapeSettings scrape, NodeBoard& board, const Publish& publish);
+  void run(const SamplingSettings& sampling, ScrapeSettings scrape, LiveState& live_state, const Publish& publish);
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -62,8 +62,8 @@ class Agent {
   std::thread thread_;
 };
 
-// The settings of the NodeBoard for this machine. It keeps a history where `sampling` allows one.
-NodeBoard::Settings live_board(const SamplingSettings& sampling);
+// The settings of the LiveState for this machine. It keeps a history where `sampling` allows one.
+LiveState::Settings live_state_settings(const SamplingSettings& sampling);
 
 // Makes one scrape, for `serve --once`. It takes two readings, so that the scrape has rates. It fails if the settings
 // select a GPU that the machine lacks.

@@ -68,7 +68,7 @@ void summarise(const HostReporter& reporter, Totals& totals) {
           {.index = subject.gpu, .pci = subject.pci, .uuid = subject.uuid, .model = track.entity->model});
     }
     if (track.windows.last.has(Signal::gpu_temp) && track.windows.whole_seconds > 0 && !reporter.is_too_short) {
-      host.ladder[Layer::gpu].checked = {"readings over time"};
+      host.layer_results[Layer::gpu].checked = {"readings over time"};
     }
   }
   for (const auto& [key, other] : reporter.track.others) {
@@ -78,7 +78,7 @@ void summarise(const HostReporter& reporter, Totals& totals) {
   const double host_seconds = reporter.host_alone.judged_seconds();
   totals.judged_seconds += host_seconds;
   if (host_seconds > 0 || reporter.has_gpu_time()) {
-    host.ladder[Layer::app].checked = {"where the time goes"};
+    host.layer_results[Layer::app].checked = {"where the time goes"};
   }
   summarise_job(reporter.track, analysis);
   if (!reporter.note.empty() && totals.notes.insert(reporter.note).second) {

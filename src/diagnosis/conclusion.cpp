@@ -46,14 +46,14 @@ void add_state_findings(const State& state, const std::string& host, const HostH
   // A job's recording lacks the widths of the PCIe slots and the age of the error counters. So the links and the
   // counters' totals are left to doctor, which knows those on the same node.
   const bool is_of_one_job = tracks->second.job() != nullptr;
-  const bool shows_only_a_start = is_of_one_job && part.report.ladder[Layer::gpu].checked.empty();
+  const bool shows_only_a_start = is_of_one_job && part.report.layer_results[Layer::gpu].checked.empty();
   for (const auto& [name, gpu] : health.gpus) {
     const auto track = tracks->second.gpus.find(name);
     if (track == tracks->second.gpus.end()) {
       continue;
     }
     if (!shows_only_a_start) {
-      gpu.note_checked(part.report.ladder);
+      gpu.note_checked(part.report.layer_results);
     }
     for (Finding& finding :
          gpu.findings({state.settings, state.history.first}, *track->second.entity, !is_of_one_job)) {
@@ -112,9 +112,11 @@ void add_findings_over_time(const State& state, Analysis& analysis, HostParts& p
     if (joined.facts.gpus.empty()) {
       joined.facts.gpus = std::move(host.facts.gpus);
     }
-    std::ranges::move(host.ladder[Layer::gpu].checked, std::back_inserter(joined.ladder[Layer::gpu].checked));
+    std::ranges::move(host.layer_results[Layer::gpu].checked,
+                      std::back_inserter(joined.layer_results[Layer::gpu].checked));
     if (!state.is_watched()) {
-      std::ranges::move(host.ladder[Layer::app].checked, std::back_inserter(joined.ladder[Layer::app].checked));
+      std::ranges::move(host.layer_results[Layer::app].checked,
+                        std::back_inserter(joined.layer_results[Layer::app].checked));
     }
   }
   for (Finding& finding : analysis.report.findings) {
@@ -207,16 +209,16 @@ void add_profile_findings(const State& state, Analysis& analysis, HostParts& par
     }
     std::ranges::move(findings, std::back_inserter(part.findings));
     const auto summary = std::exchange(analysis.profile, nullptr);
-    Rung& rung = part.report.ladder[Layer::app];
+    LayerResult& layer_result = part.report.layer_results[Layer::app];
     if (summary && summary->sampled) {
-      rung.checked.emplace_back("where the time goes in sampled stacks");
+      layer_result.checked.emplace_back("where the time goes in sampled stacks");
       has_sampled_stacks = true;
     }
     if (summary && summary->seconds > 0) {
-      rung.checked.emplace_back("where the time goes in a trace");
+      layer_result.checked.emplace_back("where the time goes in a trace");
     } else if (!state.recorded_profiles.contains(host)) {
-      rung.gaps.emplace_back("the trace lacks the GPU's activity");
-      rung.had_mishap = true;
+      layer_result.gaps.emplace_back("the trace lacks the GPU's activity");
+      layer_result.is_inconclusive = true;
     }
     if (!first_summary) {
       first_summary = summary;

@@ -57,7 +57,7 @@ void Diagnoser::observe(const Point& point) {
   gpu->is_down = !health.down_reason().empty();
 }
 
-void Diagnoser::set_facts(Facts facts, std::shared_ptr<const doctor::Fabric> network) {
+void Diagnoser::set_facts(Facts facts, std::shared_ptr<const doctor::RdmaNetwork> network) {
   const std::string host = facts.host;
   state_->facts[host] = std::move(facts);
   state_->network = std::move(network);
@@ -207,7 +207,7 @@ std::vector<EntitySummary> Diagnoser::remove_ended_periods() {
   return periods;
 }
 
-std::vector<Pace> Diagnoser::take_paces() {
+std::vector<Pace> Diagnoser::collect_paces() {
   std::vector<Pace> paces;
   for (auto& [name, host] : state_->history.tracks) {
     for (auto& [index, gpu] : host.gpus) {

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "analysis/settings.hpp"
-#include "doctor/fabric.hpp"
 #include "doctor/ignore_rule.hpp"
+#include "doctor/rdma_network.hpp"
 #include "model/findings/agent_report.hpp"
 #include "model/reports/analysis.hpp"
 
@@ -40,7 +40,7 @@ class Diagnoser {
   // Each of the next six functions replaces what its previous call said of that host.
   //
   // Sets the facts of `facts.host`. `network` is that of the whole fleet, for a Diagnoser that has only a part of it.
-  void set_facts(Facts facts, std::shared_ptr<const doctor::Fabric> network = nullptr);
+  void set_facts(Facts facts, std::shared_ptr<const doctor::RdmaNetwork> network = nullptr);
   // Sets what the host's own agent has found, which takes the place of our findings on the node's faults.
   void set_agent_report(const std::string& host, std::optional<AgentReport> report);
   // Sets the violations of the user's own limits. Their keys must not include the host.
@@ -82,7 +82,7 @@ class Diagnoser {
   std::vector<EntitySummary> remove_ended_periods();
 
   // Returns the means since the last call, for each GPU that has had a sample since then.
-  std::vector<Pace> take_paces();
+  std::vector<Pace> collect_paces();
 
   // Returns why the GPU does not work, as one of kGpuStateNames or "frozen". It is empty while the GPU works. The view
   // is valid until the next point.

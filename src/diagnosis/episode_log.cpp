@@ -8,9 +8,9 @@ namespace {
 constexpr size_t kMostMarks = 200;
 
 // The host's name may differ from that of an earlier run.
-std::string_view key_of(const Mark& mark) { return key_on_host(mark.finding); }
+std::string_view key_of(const EpisodeRecord& mark) { return key_on_host(mark.finding); }
 
-Mark mark_of(Finding finding, Episode episode) {
+EpisodeRecord mark_of(Finding finding, Episode episode) {
   finding.episodes.clear();
   return {std::move(finding), episode};
 }
@@ -24,10 +24,10 @@ double time_or(const std::optional<Moment>& moment, double otherwise) {
 
 }  // namespace
 
-void EpisodeLog::restore(std::vector<Mark> earlier) {
+void EpisodeLog::restore(std::vector<EpisodeRecord> earlier) {
   // The history may answer after the first update.
-  for (Mark& mark : earlier) {
-    const auto overlaps = [&](const Mark& known) {
+  for (EpisodeRecord& mark : earlier) {
+    const auto overlaps = [&](const EpisodeRecord& known) {
       return key_of(known) == key_of(mark) && known.episode.start <= mark.episode.end &&
              mark.episode.start <= known.episode.end;
     };
@@ -36,7 +36,7 @@ void EpisodeLog::restore(std::vector<Mark> earlier) {
       marks_.push_back(std::move(mark));
     }
   }
-  std::ranges::stable_sort(marks_, {}, [](const Mark& mark) { return mark.episode.start; });
+  std::ranges::stable_sort(marks_, {}, [](const EpisodeRecord& mark) { return mark.episode.start; });
 }
 
 bool EpisodeLog::continue_or_begin(const Finding& finding, double time) {
@@ -60,7 +60,7 @@ bool EpisodeLog::continue_or_begin(const Finding& finding, double time) {
   return true;
 }
 
-std::vector<Mark> EpisodeLog::update(std::span<const Finding> findings, double time, bool uses_own_episodes) {
+std::vector<EpisodeRecord> EpisodeLog::update(std::span<const Finding> findings, double time, bool uses_own_episodes) {
   // At most this much of an episode is lost when the agent is killed.
   constexpr double kWriteEvery = 60;
   std::set<std::string_view> holding;
@@ -71,7 +71,7 @@ std::vector<Mark> EpisodeLog::update(std::span<const Finding> findings, double t
     }
     holding.insert(key_on_host(finding));
     if (uses_own_episodes && !finding.episodes.empty()) {
-      std::erase_if(marks_, [&](const Mark& mark) { return key_of(mark) == key_on_host(finding); });
+      std::erase_if(marks_, [&](const EpisodeRecord& mark) { return key_of(mark) == key_on_host(finding); });
       for (const Episode& episode : finding.episodes) {
         marks_.push_back(mark_of(finding, episode));
       }
@@ -83,8 +83,8 @@ std::vector<Mark> EpisodeLog::update(std::span<const Finding> findings, double t
   if (writes_all) {
     written_at_ = time;
   }
-  std::vector<Mark> to_write;
-  for (Mark& mark : marks_) {
+  std::vector<EpisodeRecord> to_write;
+  for (EpisodeRecord& mark : marks_) {
     if (!mark.episode.holds) {
       continue;
     }
@@ -93,18 +93,19 @@ std::vector<Mark> EpisodeLog::update(std::span<const Finding> findings, double t
       to_write.push_back(mark);
     }
   }
-  std::ranges::stable_sort(marks_, {}, [](const Mark& mark) { return mark.episode.start; });
+  std::ranges::stable_sort(marks_, {}, [](const EpisodeRecord& mark) { return mark.episode.start; });
   // Drop episodes that have ended before those that hold, and among them jobs' waste before the node's faults.
   while (marks_.size() > kMostMarks) {
-    marks_.erase(std::ranges::min_element(
-        marks_, {}, [](const Mark& mark) { return std::pair(mark.episode.holds, !mark.finding.is_about_job()); }));
+    marks_.erase(std::ranges::min_element(marks_, {}, [](const EpisodeRecord& mark) {
+      return std::pair(mark.episode.holds, !mark.finding.is_about_job());
+    }));
   }
   return to_write;
 }
 
-std::vector<Finding> findings_of(std::span<const Mark> marks) {
+std::vector<Finding> findings_of(std::span<const EpisodeRecord> marks) {
   std::map<std::string_view, Finding> by_key;
-  for (const Mark& mark : marks) {
+  for (const EpisodeRecord& mark : marks) {
     Finding& known = by_key[key_of(mark)];
     std::vector<Episode> episodes = std::move(known.episodes);
     if (episodes.empty() || mark.finding.severity >= known.severity) {

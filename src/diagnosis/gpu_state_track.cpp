@@ -11,7 +11,7 @@ namespace {
 
 using doctor::ConditionInfo;
 using doctor::kConditions;
-using doctor::kVitalSigns;
+using doctor::kJudgedAverages;
 
 constexpr unsigned kFellOffBus = 79;
 
@@ -68,7 +68,7 @@ bool GpuStateTrack::note_entity(const EntityPointer& gpu) {
   sensors_ = doctor::sensors_of(is_amd_model(gpu->model), gpu->model);
   const std::string before = std::exchange(trouble_, gpu->trait(traits::kTrouble));
   if (!trouble_.empty()) {
-    for (const Signal signal : kVitalSigns) {
+    for (const Signal signal : kJudgedAverages) {
       latest_.at(signal) = kUnknown;
     }
     streaks_.clear();
@@ -110,7 +110,7 @@ bool GpuStateTrack::note_xid(const Values& values) {
   const auto has_moved = [&](Signal signal) { return std::abs(values[signal] - latest_.at(signal)) > 0; };
   if (xid_ == kFellOffBus) {
     changes_since_loss_ = 0;
-  } else if (changes_since_loss_ && std::ranges::any_of(kVitalSigns, has_moved) &&
+  } else if (changes_since_loss_ && std::ranges::any_of(kJudgedAverages, has_moved) &&
              ++*changes_since_loss_ >= kSignsOfLife) {
     changes_since_loss_.reset();
   }
@@ -118,7 +118,7 @@ bool GpuStateTrack::note_xid(const Values& values) {
 }
 
 void GpuStateTrack::note_key_readings(double time, const Values& values) {
-  for (const Signal signal : kVitalSigns) {
+  for (const Signal signal : kJudgedAverages) {
     if (values.has(signal)) {
       latest_.at(signal) = values[signal];
     }
@@ -240,13 +240,13 @@ Facts GpuStateTrack::facts_of(const InputInfo& input, const Entity& gpu, double 
   }
   for (const SignalInfo& about : kSignals) {
     if (shown.has(about.signal)) {
-      take_signal(
+      add_signal_to_facts(
           own, about.signal, shown[about.signal],
           cite(fmt::format("{} is {} {}", about.name, format_with_unit(shown[about.signal], about.unit), when)));
     }
   }
   if (shown.has(Signal::thermal_violation) && is_known(thermal_share_)) {
-    own.set(Detail::thermal_share, thermal_share_,
+    own.set(GpuDetail::thermal_share, thermal_share_,
             cite(fmt::format("slowed by heat for {:.0f}% of the time {}", 100 * thermal_share_, when)));
   }
   if (!trouble_.empty()) {
@@ -372,9 +372,10 @@ std::vector<Finding> GpuStateTrack::findings(const InputInfo& input, const Entit
   return all;
 }
 
-void GpuStateTrack::note_checked(Ladder& ladder) const {
+void GpuStateTrack::note_checked(LayerResults& layer_results) const {
   const auto note = [&](Layer layer, std::string_view what, bool is_known) {
-    if (std::vector<std::string>& checked = ladder[layer].checked; is_known && std::ranges::count(checked, what) == 0) {
+    if (std::vector<std::string>& checked = layer_results[layer].checked;
+        is_known && std::ranges::count(checked, what) == 0) {
       checked.emplace_back(what);
     }
   };

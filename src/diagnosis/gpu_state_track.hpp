@@ -26,7 +26,7 @@ class GpuStateTrack {
   [[nodiscard]] std::vector<Finding> findings(const InputInfo& input, const Entity& gpu, bool by_totals) const;
 
   // Adds to the layers' results what the rules could check with this GPU's readings.
-  void note_checked(Ladder& ladder) const;
+  void note_checked(LayerResults& layer_results) const;
 
   // Returns why the GPU does not work, as one of kGpuStateNames. It is empty while the GPU works.
   [[nodiscard]] std::string_view down_reason() const;

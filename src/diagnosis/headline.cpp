@@ -17,7 +17,7 @@ std::string describe_alarm(const Analysis& analysis, const Finding& finding) {
     place.push_back(finding.host);
   }
   const bool is_of_job = finding.subject.kind == "workload" && (finding.is_about_job() || finding.is_cause());
-  if (const std::string subject = finding.subject.in_words(); !is_of_job && !subject.empty()) {
+  if (const std::string subject = finding.subject.to_text(); !is_of_job && !subject.empty()) {
     place.push_back(subject);
   }
   if (place.empty()) {
@@ -96,7 +96,7 @@ std::string describe_quiet_node(const Report& report) {
   if (report.verdict == Verdict::healthy) {
     return "no fault in what the agent can check";
   }
-  if (report.ladder[Layer::gpu].applies) {
+  if (report.layer_results[Layer::gpu].applies) {
     return "nothing here could be judged";
   }
   return "no GPU was found, so there is nothing to judge";

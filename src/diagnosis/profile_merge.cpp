@@ -71,7 +71,7 @@ void subordinate_to(Finding& leader, std::vector<Finding>& of_readings, CauseEdi
       // Its own share is that of the time in which it was the limit, which would read as a second size of the loss.
       finding.summary.resize(std::min(finding.summary.rfind(", for "), finding.summary.size()));
       cause->advice = leading->advice;
-      cause->next_look.clear();
+      cause->next_command.clear();
     }
   }
 }

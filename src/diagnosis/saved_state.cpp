@@ -50,11 +50,11 @@ void load(StateReader& archive, Finding& finding) {
 
 namespace gpusleuth::diagnosis {
 
-std::string save(const ReadingHistory& history) { return analysis::seal(history); }
+std::string save(const ReadingHistory& history) { return analysis::serialize_state(history); }
 
 Result<ReadingHistory> load(std::string_view saved) {
   ReadingHistory history;
-  return analysis::unseal(saved, history).map([&] { return std::move(history); });
+  return analysis::deserialize_state(saved, history).map([&] { return std::move(history); });
 }
 
 }  // namespace gpusleuth::diagnosis

@@ -63,7 +63,7 @@ struct State {
   std::map<std::string, std::vector<Finding>> job_findings;
   std::map<std::string, SharedList<Profile>> recorded_profiles;  // no list is empty
 
-  std::shared_ptr<const doctor::Fabric> network;
+  std::shared_ptr<const doctor::RdmaNetwork> network;
   JobRules job_rules;  // set if there are facts or profiles
   std::vector<Input> inputs;
   double clock_steps = 0;  // the sum of Diagnoser::note_clock_step(), in seconds

@@ -18,13 +18,13 @@ void downgrade_slow_results(HostCheck& node) {
   for (Finding& finding : node.findings) {
     if (contains(info(finding.id).name, ".low_b") || finding.id == Id::nccl_fast_path_unused) {
       downgrade_to_info(finding, Remedy::watch, "Other work ran during the test. Measure again on idle nodes.");
-      std::erase(node.ladder[finding.layer].checked, kBandwidthIsFine);
+      std::erase(node.layer_results[finding.layer].checked, kBandwidthIsFine);
       node.not_checked(Gap::unproved(finding.layer, "other work ran during the test, so its result is not reliable"));
     }
   }
 }
 
-void run_rules(HostCheck& node, const Fabric& network) {
+void run_rules(HostCheck& node, const RdmaNetwork& network) {
   judge_gpu_presence(node);
   judge_events(node);
   judge_setup(node);
@@ -144,7 +144,7 @@ void ignore(std::vector<Finding>& findings, std::span<const IgnoreRule> rules) {
 
 }  // namespace
 
-Report apply_rules(std::vector<Facts> hosts, const Fabric* network) {
+Report apply_rules(std::vector<Facts> hosts, const RdmaNetwork* network) {
   for (Facts& facts : hosts) {
     std::ranges::stable_sort(facts.gpus, {},
                              [](const GpuFacts& gpu) { return std::tuple(!gpu.index, gpu.index, gpu.pci); });
@@ -152,16 +152,16 @@ Report apply_rules(std::vector<Facts> hosts, const Fabric* network) {
       facts.topology = derive_topology(facts);
     }
   }
-  std::optional<Fabric> own_network;
+  std::optional<RdmaNetwork> own_network;
   if (network == nullptr) {
-    network = &own_network.emplace(describe_fabric(hosts));
+    network = &own_network.emplace(describe_rdma_network(hosts));
   }
   Report report;
   for (const Facts& facts : hosts) {
     HostCheck node{facts};
     run_rules(node, *network);
     collect_findings(node, report.findings);
-    report.hosts.push_back({.ladder = std::move(node.ladder)});
+    report.hosts.push_back({.layer_results = std::move(node.layer_results)});
   }
   for (size_t at = 0; at < hosts.size(); ++at) {
     report.hosts[at].facts = std::move(hosts[at]);

@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "doctor/fabric.hpp"
 #include "doctor/ignore_rule.hpp"
+#include "doctor/rdma_network.hpp"
 #include "model/reports/report.hpp"
 
 namespace gpusleuth::doctor {
@@ -13,7 +13,7 @@ namespace gpusleuth::doctor {
 // Diagnoser goes on with judge_jobs(), link_and_ignore() and conclude(). If `hosts` are only a part of a fleet, pass
 // the whole fleet's `network`. This reads nothing but its arguments, so a live node and its bundle give the same
 // result.
-Report apply_rules(std::vector<Facts> hosts, const Fabric* network = nullptr);
+Report apply_rules(std::vector<Facts> hosts, const RdmaNetwork* network = nullptr);
 
 // Sets `caused_by` where it is empty, and then ends the findings that the user has asked to ignore.
 void link_and_ignore(std::vector<Finding>& findings, std::span<const IgnoreRule> ignored);

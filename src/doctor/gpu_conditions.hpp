@@ -10,14 +10,14 @@
 namespace gpusleuth::doctor {
 
 // The averaged signals that a rule judges too.
-inline constexpr std::array kVitalSigns{
+inline constexpr std::array kJudgedAverages{
     Signal::gpu_util, Signal::power,        Signal::power_limit,  Signal::gpu_temp, Signal::memory_temp,
     Signal::sm_clock, Signal::max_sm_clock, Signal::clock_events, Signal::pcie_gen, Signal::pcie_width};
 
 // Whether the conditions below, or any other rule, depend on this signal.
 constexpr bool is_judged(Signal signal) {
   return static_cast<size_t>(signal) >= kAveragedSignals || signal == Signal::thermal_violation ||
-         std::ranges::count(kVitalSigns, signal) > 0;
+         std::ranges::count(kJudgedAverages, signal) > 0;
 }
 
 // What the rules judge of a GPU.

@@ -20,22 +20,22 @@ Finding& HostCheck::report_info(Id id, Subject subject, std::string summary, std
 }
 
 void HostCheck::checked(Layer layer, std::string_view what) {
-  if (std::ranges::count(ladder[layer].checked, what) == 0) {
-    ladder[layer].checked.emplace_back(what);
+  if (std::ranges::count(layer_results[layer].checked, what) == 0) {
+    layer_results[layer].checked.emplace_back(what);
   }
 }
 
 void HostCheck::not_checked(Layer layer, std::string_view why) {
   if (gaps_seen.emplace(layer, why).second) {
-    ladder[layer].gaps.emplace_back(why);
+    layer_results[layer].gaps.emplace_back(why);
   }
 }
 
 void HostCheck::not_checked(const Gap& gap) {
   not_checked(gap.layer, gap.text);
-  Rung& rung = ladder[gap.layer];
-  rung.is_unproved = rung.is_unproved || gap.leaves_unproved;
-  rung.had_mishap = rung.had_mishap || gap.is_mishap;
+  LayerResult& layer_result = layer_results[gap.layer];
+  layer_result.is_unproved = layer_result.is_unproved || gap.leaves_unproved;
+  layer_result.is_inconclusive = layer_result.is_inconclusive || gap.is_mishap;
 }
 
 const GpuModel& HostCheck::model() const {

@@ -35,7 +35,7 @@
 #include <string>
 #include <vector>
 
-#include "doctor/fabric.hpp"
+#include "doctor/rdma_network.hpp"
 #include "model/hardware/gpu_models.hpp"
 #include "model/reports/report.hpp"
 
@@ -50,7 +50,7 @@ using Id = FindingId;
 struct HostCheck {
   const Facts& facts;
   std::deque<Finding> findings;                       // as yet without hosts and keys
-  Ladder ladder;                                      // for each layer, what was checked and what could not be
+  LayerResults layer_results;                         // for each layer, what was checked and what could not be
   std::set<std::pair<Layer, std::string>> gaps_seen;  // so that not_checked() lists each reason once
 
   // Adds a finding with the layer, remedy and action that findings.inc gives for `id`. The caller may change those
@@ -68,7 +68,8 @@ struct HostCheck {
   void checked(Layer layer, std::string_view what);
 
   // Records that something could not be checked. `why` is shown in the report, and should say how to get what is
-  // missing. The layer can still pass on its other checks; to prevent that, pass Gap::unproved() or Gap::mishap().
+  // missing. The layer can still pass on its other checks; to prevent that, pass Gap::unproved() or
+  // Gap::inconclusive().
   void not_checked(Layer layer, std::string_view why);
   void not_checked(const Gap& gap);
 
@@ -121,9 +122,9 @@ void judge_pcie(HostCheck& node);
 void judge_p2p(HostCheck& node);
 void judge_copies(HostCheck& node);
 void judge_copy_faults(HostCheck& node);
-void judge_rdma(HostCheck& node, const Fabric& network);
+void judge_rdma(HostCheck& node, const RdmaNetwork& network);
 void judge_gdr(HostCheck& node);
-void judge_collectives(HostCheck& node, const Fabric& network);
+void judge_collectives(HostCheck& node, const RdmaNetwork& network);
 void judge_nccl_logs(HostCheck& node);
 void judge_app(HostCheck& node);
 void judge_against_baseline(HostCheck& node);

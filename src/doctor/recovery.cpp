@@ -41,10 +41,10 @@ bool is_memory_xid(const RepeatedEvent& event) {
 }
 
 bool has_been_reset(const Facts& facts, const GpuFacts& gpu, const RepeatedEvent& event) {
-  if (gpu.get(Detail::recovery_action) > 0) {
+  if (gpu.get(GpuDetail::recovery_action) > 0) {
     return false;
   }
-  if (event.last.time && gpu.get(Detail::reset_after) >= event.last.time) {
+  if (event.last.time && gpu.get(GpuDetail::reset_after) >= event.last.time) {
     return true;
   }
   // The error is on the GPU's record, and gone from the counts that a reset clears.
@@ -61,7 +61,7 @@ bool has_been_reset(const Facts& facts, const GpuFacts& gpu, const RepeatedEvent
     if (other.variant == "0") {
       return is_before(event.last, other.last);
     }
-    return gpu.get(Detail::recovery_action) == 0 && seconds_between(event.last, other.last) > -kSameFault;
+    return gpu.get(GpuDetail::recovery_action) == 0 && seconds_between(event.last, other.last) > -kSameFault;
   });
 }
 
@@ -138,8 +138,8 @@ std::string why_ended(const Facts& facts, const RepeatedEvent& event, Remedy rem
     return "the GPU was reset";
   }
   // Had such an Xid been fatal, the driver would ask for a recovery.
-  const bool was_not_fatal = event.kind == EventKind::xid && needs_its_line(event.code) && event.variant.empty() &&
-                             answers && gpu->get(Detail::recovery_action) == 0;
+  const bool was_not_fatal = event.kind == EventKind::xid && needs_log_line(event.code) && event.variant.empty() &&
+                             answers && gpu->get(GpuDetail::recovery_action) == 0;
   const bool is_slowdown = event.detail == "thermal_throttle" || event.detail == "hw_slowdown";
   const bool passes_by_itself = was_not_fatal || remedy == Remedy::none || remedy == Remedy::watch ||
                                 event.detail == "correctable" || event.variant == "corrected" ||

@@ -25,7 +25,7 @@ std::string cell(const Facts& facts, const DevicePlace& from, const DevicePlace&
   // At first a GPU is asked only about the peers that were opened before it, so either side may know of the link.
   if (from.gpu != nullptr && to.gpu != nullptr && from.gpu->index && to.gpu->index &&
       (from.gpu->linked_to.contains(*to.gpu->index) || to.gpu->linked_to.contains(*from.gpu->index))) {
-    const bool switched = from.gpu->get(Detail::fabric_ready) || facts.fabric_manager_runs;
+    const bool switched = from.gpu->get(GpuDetail::fabric_ready) || facts.fabric_manager_runs;
     // Without a switch, a GPU's links are shared out among its peers.
     const size_t links = std::min(from.gpu->active_links(), to.gpu->active_links());
     if (from.gpu->vendor == Vendor::amd) {

@@ -36,8 +36,9 @@ void mark_absent_layers(HostReport& host) {
   const Facts& facts = host.facts;
   const auto mark = [&](std::initializer_list<Layer> layers, std::string_view why) {
     for (const Layer layer : layers) {
-      if (Rung& rung = host.ladder[layer]; rung.status == LayerStatus::unchecked && rung.applies && !rung.had_mishap) {
-        rung = {.gaps = {std::string(why)}, .applies = false};
+      if (LayerResult& layer_result = host.layer_results[layer];
+          layer_result.status == LayerStatus::unchecked && layer_result.applies && !layer_result.is_inconclusive) {
+        layer_result = {.gaps = {std::string(why)}, .applies = false};
       }
     }
   };
@@ -95,7 +96,8 @@ void put_in_order(std::vector<Finding>& findings) {
 }
 
 bool proved(const Report& report, Layer layer, std::string_view what) {
-  return report.ladder[layer].status == LayerStatus::pass && std::ranges::count(report.ladder[layer].checked, what) > 0;
+  return report.layer_results[layer].status == LayerStatus::pass &&
+         std::ranges::count(report.layer_results[layer].checked, what) > 0;
 }
 
 // If NCCL is slow across nodes while the network itself is fast, the layer between the two is suspect: GPUDirect RDMA.
@@ -167,11 +169,12 @@ std::string manual_check_command(Layer layer, bool is_amd, size_t gpus) {
 }
 
 std::optional<NextStep> find_next_step(const Report& report) {
-  const auto* rung = std::ranges::find_if(
-      report.ladder.rungs, [](const Rung& r) { return r.status == LayerStatus::unchecked && r.applies; });
+  const auto* layer_result = std::ranges::find_if(report.layer_results.by_layer, [](const LayerResult& r) {
+    return r.status == LayerStatus::unchecked && r.applies;
+  });
   const bool doubts_the_node = report.suspect && report.findings.front().blame != Blame::code &&
                                (report.suspect != Layer::app || report.findings.front().blame == Blame::node);
-  if (rung == report.ladder.rungs.end() || (is_of_jobs_alone(report) && !doubts_the_node)) {
+  if (layer_result == report.layer_results.by_layer.end() || (has_only_job_inputs(report) && !doubts_the_node)) {
     return std::nullopt;
   }
   bool amd = false;
@@ -183,9 +186,9 @@ std::optional<NextStep> find_next_step(const Report& report) {
     live = live || host.facts.live_at;
     gpus = std::max(gpus, host.facts.listed_gpus());
   }
-  auto layer = static_cast<Layer>(rung - report.ladder.rungs.begin());
+  auto layer = static_cast<Layer>(layer_result - report.layer_results.by_layer.begin());
   // What a job's log says about a GPU is no check of the node, so that starts from the bottom.
-  if (is_of_jobs_alone(report)) {
+  if (has_only_job_inputs(report)) {
     layer = Layer::gpu;
   }
   const Layer lowest_active_test = amd ? Layer::nccl : Layer::p2p;
@@ -202,18 +205,19 @@ std::optional<NextStep> find_next_step(const Report& report) {
 
 // Combines what was checked on each host into the layers of the whole report.
 void join_layers_of_hosts(Report& report) {
-  for (size_t at = 0; at < report.ladder.rungs.size(); ++at) {
-    Rung& all = report.ladder.rungs.at(at);
+  for (size_t at = 0; at < report.layer_results.by_layer.size(); ++at) {
+    LayerResult& all = report.layer_results.by_layer.at(at);
     all.applies = report.hosts.empty();
     std::set<std::string_view> checked;
     std::set<std::string_view> gaps;
     for (const HostReport& host : report.hosts) {
-      const Rung& rung = host.ladder.rungs.at(at);
-      all.applies = all.applies || rung.applies;
-      all.is_unproved = all.is_unproved || rung.is_unproved;
-      all.had_mishap = all.had_mishap || rung.had_mishap;
-      for (const auto& [list, seen] : {std::pair(&Rung::checked, &checked), std::pair(&Rung::gaps, &gaps)}) {
-        std::ranges::copy_if(rung.*list, std::back_inserter(all.*list),
+      const LayerResult& layer_result = host.layer_results.by_layer.at(at);
+      all.applies = all.applies || layer_result.applies;
+      all.is_unproved = all.is_unproved || layer_result.is_unproved;
+      all.is_inconclusive = all.is_inconclusive || layer_result.is_inconclusive;
+      for (const auto& [list, seen] :
+           {std::pair(&LayerResult::checked, &checked), std::pair(&LayerResult::gaps, &gaps)}) {
+        std::ranges::copy_if(layer_result.*list, std::back_inserter(all.*list),
                              [known = seen](const std::string& text) { return known->insert(text).second; });
       }
     }
@@ -237,11 +241,11 @@ void conclude(Report& report) {
     by_host[host].push_back({.severity = finding.severity, .layer = finding.layer});
   }
   for (HostReport& host : report.hosts) {
-    host.verdict = weigh_findings(host.ladder, by_host[host.facts.host], nullptr);
+    host.verdict = weigh_findings(host.layer_results, by_host[host.facts.host], nullptr);
     mark_absent_layers(host);
   }
   join_layers_of_hosts(report);
-  report.verdict = weigh_findings(report.ladder, report.findings, nullptr);
+  report.verdict = weigh_findings(report.layer_results, report.findings, nullptr);
   point_at_gpudirect(report);
   report.suspect = find_suspect(report);
 }

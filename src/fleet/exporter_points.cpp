@@ -5,7 +5,7 @@
 #include "base/strings/secrets.hpp"
 #include "base/text.hpp"
 #include "formats/metrics/dcgmi.hpp"
-#include "model/billing/holder.hpp"
+#include "model/billing/owner.hpp"
 #include "model/billing/tenant_usage.hpp"
 #include "model/hardware/mig.hpp"
 #include "model/hardware/pci_address.hpp"
@@ -85,7 +85,7 @@ std::map<std::string, std::string> traits_of(std::string_view name, const Series
 
 // Copies the `wanted` labels into `found`. Exporters and Prometheus add a prefix to a pod's label if its name is
 // already in use, so a label with a prefix wins over the plain one.
-void add_cost_labels(const SeriesLabels& labels, std::span<const std::string> wanted, HolderTraits& found) {
+void add_cost_labels(const SeriesLabels& labels, std::span<const std::string> wanted, OwnerTraits& found) {
   for (const std::string& key : wanted) {
     for (const std::string_view prefix : {"", "label_", "pod_label_", "exported_"}) {
       for (const auto& [name, value] : labels.pairs) {
@@ -140,7 +140,7 @@ ExporterPoints::Holder ExporterPoints::read_holder(const SeriesLabels& labels) c
   holder.workload = mask_secrets(holder.workload);
   holder.job = mask_secrets(holder.job);
   holder.billed_to = {{traits::kUser, labels.first_of("user")}, {traits::kNamespace, space}};
-  add_cost_labels(labels, chosen_.of_cost, holder.billed_to);
+  add_cost_labels(labels, chosen_.cost_labels, holder.billed_to);
   std::erase_if(holder.billed_to, [](const auto& trait) { return trait.second.empty(); });
   return holder;
 }
@@ -181,7 +181,7 @@ std::optional<ExporterPoints::Binding> ExporterPoints::bind(std::string_view nam
   if (Holder holder = read_holder(labels); !holder.workload.empty() && of_instance == !instance.empty()) {
     if (name == info(Metric::gpu_workload_owner_info).name) {
       holder.billed_to.clear();
-      if (const std::string by = labels.first_of("by"); is_holder_trait(by)) {
+      if (const std::string by = labels.first_of("by"); is_owner_trait(by)) {
         holder.billed_to[by] = mask_secrets(labels.first_of("name"));
       }
     }
@@ -190,7 +190,7 @@ std::optional<ExporterPoints::Binding> ExporterPoints::bind(std::string_view nam
   if (target) {
     binding.signal = target->signal;
     binding.factor = target->factor;
-    binding.stands_in = target->stands_in;
+    binding.is_fallback = target->is_fallback;
   }
   if (counts_xids(name)) {
     binding.xid = parse_number<unsigned>(labels.first_of("xid")).value_or(0);
@@ -206,7 +206,7 @@ std::optional<ExporterPoints::Binding> ExporterPoints::bind(std::string_view nam
 void ExporterPoints::put(const Binding& binding, double value) {
   Gpu& gpu = *binding.gpu;
   if (binding.signal && std::isfinite(value) && !is_dcgm_blank(value) &&
-      !(binding.stands_in && gpu.values.has(*binding.signal))) {
+      !(binding.is_fallback && gpu.values.has(*binding.signal))) {
     gpu.values[*binding.signal] = value * binding.factor;
   }
   if (binding.xid) {
@@ -229,13 +229,13 @@ EntityPointer ExporterPoints::entity_of(Gpu& gpu) {
     entity.traits.insert(more->begin(), more->end());
   }
   std::set<std::string_view> workloads;
-  std::map<std::string, HolderTraits> jobs;
+  std::map<std::string, OwnerTraits> jobs;
   for (const Holder* holder : gpu.holders) {
     workloads.insert(holder->workload);
     jobs[holder->workload].insert(holder->billed_to.begin(), holder->billed_to.end());
   }
   entity.workload = name_for_all(workloads);
-  set_holder_traits(entity, jobs);
+  set_owner_traits(entity, jobs);
   for (const Holder* holder : gpu.holders) {
     if (workloads.size() == 1 && !holder->job.empty()) {
       entity.traits[traits::kFleetJob] = holder->job;

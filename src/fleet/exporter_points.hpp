@@ -19,8 +19,8 @@ std::string host_named_by(const SeriesLabels& labels);
 
 // The labels of the GPUs' series that the user has given a meaning.
 struct ChosenLabels {
-  std::string job;                   // the label that names a job across nodes; empty for none
-  std::vector<std::string> of_cost;  // the labels to bill by, as the names of their traits
+  std::string job;                       // the label that names a job across nodes; empty for none
+  std::vector<std::string> cost_labels;  // the labels to bill by, as the names of their traits
 };
 
 // Turns Prometheus series into one point for each GPU and time step. Call bind() once for each series. Then, for each
@@ -56,8 +56,8 @@ class ExporterPoints {
   struct Binding {
     Gpu* gpu = nullptr;
     std::optional<Signal> signal;
-    double factor = 1;       // converts the series' unit to the signal's
-    bool stands_in = false;  // the value counts only if no other series gives this signal
+    double factor = 1;         // converts the series' unit to the signal's
+    bool is_fallback = false;  // the value counts only if no other series gives this signal
     const Holder* holder = nullptr;
     Traits traits;
     std::optional<unsigned> xid;  // the Xid that the series counts, if it is such a counter

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "fleet/jobs/job_share.hpp"
+#include "fleet/jobs/job_part.hpp"
 
 namespace gpusleuth::fleet {
 namespace {
@@ -50,7 +50,7 @@ NodeState state_of(const std::string& name, Analysis analysis) {
   std::erase_if(state.gpus, [](const EntitySummary& summary) { return summary.entity.kind != EntityKind::gpu; });
   // A fleet's report does not list healthy jobs, and its cost table already shows their small losses.
   std::erase_if(state.findings,
-                [](const Finding& finding) { return is_matter_of_job(finding) && finding.severity == Severity::info; });
+                [](const Finding& finding) { return is_job_problem(finding) && finding.severity == Severity::info; });
   for (Finding& finding : state.findings) {
     finding.workload = job_behind(finding, state.gpus);
   }

@@ -10,9 +10,9 @@
 #include "base/strings/timestamp.hpp"
 #include "base/text.hpp"
 #include "doctor/diagnose.hpp"
+#include "fleet/fleet_state.hpp"
 #include "fleet/jobs/job_findings.hpp"
-#include "fleet/jobs/job_share.hpp"
-#include "fleet/observations.hpp"
+#include "fleet/jobs/job_part.hpp"
 #include "fleet/outliers/outliers.hpp"
 #include "model/findings/named_finding.hpp"
 
@@ -51,7 +51,7 @@ bool is_known_trouble(const Node& node, const Finding& outlier) {
          });
 }
 
-Nodes nodes_of(const Observations& fleet_state) {
+Nodes nodes_of(const FleetState& fleet_state) {
   Nodes nodes;
   for (const auto& [name, state] : fleet_state.nodes) {
     Node& node = nodes.try_emplace(nodes.end(), name)->second;
@@ -86,7 +86,7 @@ void add_outliers(Nodes& nodes, const std::string& source) {
 }
 
 // Fills in the node's summary, and lists its GPUs if only readings show them.
-void describe(Node& node, const Observations& fleet_state) {
+void describe(Node& node, const FleetState& fleet_state) {
   node.summary.heat = fleet_state.heat.row(node.host.facts.host);
   if (node.state == nullptr) {
     return;
@@ -109,8 +109,8 @@ void describe(Node& node, const Observations& fleet_state) {
   }
   jobs.erase("");
   node.summary.jobs.assign(jobs.begin(), jobs.end());
-  if (!node.state->gpus.empty() && node.host.ladder[Layer::gpu].checked.empty()) {
-    node.host.ladder[Layer::gpu].checked.emplace_back("readings over time");
+  if (!node.state->gpus.empty() && node.host.layer_results[Layer::gpu].checked.empty()) {
+    node.host.layer_results[Layer::gpu].checked.emplace_back("readings over time");
   }
 }
 
@@ -123,17 +123,17 @@ auto gravity_of(const Finding& finding) {
 void weigh(Node& node, bool lacks_evidence) {
   std::vector<Finding> faults = node.findings;
   std::erase_if(faults, [](const Finding& finding) { return finding.id == FindingId::fleet_unreachable; });
-  node.host.verdict = weigh_findings(node.host.ladder, faults, nullptr);
+  node.host.verdict = weigh_findings(node.host.layer_results, faults, nullptr);
   if ((!node.summary.problem.empty() || lacks_evidence) && node.host.verdict == Verdict::healthy) {
     node.host.verdict = Verdict::unknown;
-    node.host.ladder = {};
+    node.host.layer_results = {};
   }
   node.summary.alarms = static_cast<size_t>(
       std::ranges::count_if(node.findings, [](const Finding& finding) { return finding.severity > Severity::info; }));
   if (node.summary.alarms > 0) {
     node.gravest = &*std::ranges::max_element(node.findings, {}, gravity_of);
     node.summary.reason = node.gravest->summary;
-    const std::string subject = node.gravest->subject.in_words();
+    const std::string subject = node.gravest->subject.to_text();
     if (!subject.empty() && node.gravest->subject.kind != "workload") {
       node.summary.reason.insert(0, subject + ": ");
     }
@@ -196,7 +196,7 @@ struct JobLogResults {
   std::set<std::string> finding_keys;
 };
 
-JobLogResults judge_job_logs(const Observations& fleet_state, std::span<const doctor::IgnoreRule> ignored) {
+JobLogResults judge_job_logs(const FleetState& fleet_state, std::span<const doctor::IgnoreRule> ignored) {
   JobLogResults results;
   for (const auto& [name, log] : fleet_state.nodes) {
     if (!log.is_job_log) {
@@ -233,7 +233,7 @@ std::string headline_of(const FleetReport& fleet, const JobLogResults& logs) {
     if (finding.severity == Severity::info || logs.finding_keys.contains(finding.key)) {
       continue;
     }
-    if ((is_matter_of_job(finding) || is_node_that_holds_job_back(finding)) && finding.caused_by.empty()) {
+    if ((is_job_problem(finding) || is_node_that_holds_job_back(finding)) && finding.caused_by.empty()) {
       slow_jobs.insert(finding.workload.empty() ? finding.host : finding.workload);
     }
   }
@@ -253,7 +253,7 @@ std::string headline_of(const FleetReport& fleet, const JobLogResults& logs) {
 }
 
 // Moves the findings out of the nodes, adds those across nodes, and links the causes among all of them.
-std::vector<Finding> gather_findings(Nodes& nodes, const Observations& fleet_state,
+std::vector<Finding> gather_findings(Nodes& nodes, const FleetState& fleet_state,
                                      std::span<const doctor::IgnoreRule> ignored) {
   std::vector<Finding> all;
   for (auto& [name, node] : nodes) {
@@ -273,7 +273,7 @@ std::vector<Finding> gather_findings(Nodes& nodes, const Observations& fleet_sta
 std::set<std::string> keys_of_uneven_jobs(std::span<const Finding> findings) {
   std::set<std::string> keys;
   for (const Finding& finding : findings) {
-    if (finding.id == FindingId::cause_straggler && is_matter_of_job(finding) && !finding.key.empty()) {
+    if (finding.id == FindingId::cause_straggler && is_job_problem(finding) && !finding.key.empty()) {
       keys.insert(finding.key);
     }
   }
@@ -285,16 +285,16 @@ void give_verdict(FleetReport& fleet) {
   Report& report = fleet.report;
   for (const HostReport& host : report.hosts) {
     for (size_t at = 0; at < kLayerNames.size(); ++at) {
-      std::vector<std::string>& checked = report.ladder.rungs.at(at).checked;
+      std::vector<std::string>& checked = report.layer_results.by_layer.at(at).checked;
       if (checked.empty()) {
-        checked = host.ladder.rungs.at(at).checked;
+        checked = host.layer_results.by_layer.at(at).checked;
       }
     }
   }
-  report.verdict = weigh_findings(report.ladder, report.findings, nullptr);
+  report.verdict = weigh_findings(report.layer_results, report.findings, nullptr);
   if (std::ranges::all_of(report.hosts, [](const HostReport& host) { return host.verdict == Verdict::unknown; })) {
     report.verdict = Verdict::unknown;
-    report.ladder = {};
+    report.layer_results = {};
   }
   const bool misses_nodes =
       std::ranges::any_of(fleet.nodes, [](const FleetNode& node) { return !node.problem.empty(); });
@@ -306,7 +306,7 @@ void give_verdict(FleetReport& fleet) {
 
 // Moves the hosts and their findings into the report, in the order of their need of attention. Job logs come last
 // among the hosts, and get no FleetNode.
-void add_ranked_nodes(Nodes& nodes, const Observations& fleet_state, FleetReport& fleet) {
+void add_ranked_nodes(Nodes& nodes, const FleetState& fleet_state, FleetReport& fleet) {
   std::vector<Node*> ranked;
   for (auto& [name, node] : nodes) {
     node.host.facts.host = name;
@@ -333,7 +333,7 @@ void add_ranked_nodes(Nodes& nodes, const Observations& fleet_state, FleetReport
 }
 
 // Says which span the months are of, and what is known to be missing from it.
-std::shared_ptr<const MonthlyBill> bill_of_readings(const Observations& fleet_state, const FleetReport& fleet) {
+std::shared_ptr<const MonthlyBill> bill_of_readings(const FleetState& fleet_state, const FleetReport& fleet) {
   auto bill = std::make_shared<MonthlyBill>(*fleet.cost.months);
   bill->origin = fleet.origin;
   if (is_known(fleet_state.start) && is_known(fleet_state.end) && !bill->months.contains(kUndated)) {
@@ -358,14 +358,14 @@ std::shared_ptr<const MonthlyBill> bill_of_readings(const Observations& fleet_st
 
 }  // namespace
 
-FleetReport report_on(const Observations& fleet_state, std::span<const doctor::IgnoreRule> ignored) {
+FleetReport report_on(const FleetState& fleet_state, std::span<const doctor::IgnoreRule> ignored) {
   Nodes nodes = nodes_of(fleet_state);
   add_outliers(nodes, fleet_state.source);
   std::vector<Finding> of_jobs;
   std::vector<Finding> all = gather_findings(nodes, fleet_state, ignored);
   const std::set<std::string> uneven = keys_of_uneven_jobs(all);
   for (Finding& finding : all) {
-    if (is_matter_of_job(finding) || uneven.contains(finding.caused_by)) {
+    if (is_job_problem(finding) || uneven.contains(finding.caused_by)) {
       of_jobs.push_back(std::move(finding));
     } else {
       nodes[finding.host].findings.push_back(std::move(finding));

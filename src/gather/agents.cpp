@@ -9,11 +9,11 @@
 #include "base/strings/timestamp.hpp"
 #include "base/text.hpp"
 #include "fleet/exporter_points.hpp"
-#include "fleet/survey.hpp"
+#include "fleet/fleet_diagnoser.hpp"
 #include "gather/agent_bills.hpp"
 #include "gather/agent_series.hpp"
-#include "gather/at_once.hpp"
 #include "gather/gatherer.hpp"
+#include "gather/parallel_for.hpp"
 #include "model/findings/finding_json.hpp"
 
 namespace gpusleuth::gather {
@@ -145,7 +145,7 @@ Url without_route(Url url) {
 
 class AgentGatherer final : public Gatherer {
  public:
-  AgentGatherer(AgentSettings settings, fleet::Observations& fleet_state)
+  AgentGatherer(AgentSettings settings, fleet::FleetState& fleet_state)
       : settings_(std::move(settings)), fleet_state_(fleet_state), diagnosers_(fleet_state) {
     std::set<std::string> addresses;
     for (const Url& given : settings_.agents) {
@@ -158,8 +158,8 @@ class AgentGatherer final : public Gatherer {
     fleet_state_.source = counted(static_cast<double>(agents_.size()), "agent");
   }
 
-  Status look() override {
-    const Duration span = std::exchange(settings_.first_look, 0s);
+  Status refresh() override {
+    const Duration span = std::exchange(settings_.first_duration, 0s);
     const int64_t steps = (span + 5s - 1ns) / 5s;
     const TimePoint began = Clock::now();
     for (int64_t step = 0; step <= steps; ++step) {
@@ -280,7 +280,7 @@ class AgentGatherer final : public Gatherer {
         diagnosers_.diagnoser_of(agent.name).set_listed_gpus(agent.name, time, gpus);
       }
       reading.of_host.tick = TimePoint(from_seconds(snapshot_time));
-      agent.host_points->take_host(std::exchange(reading.of_host, {}), time, sink);
+      agent.host_points->emit_host_points(std::exchange(reading.of_host, {}), time, sink);
     }
   }
 
@@ -323,7 +323,7 @@ class AgentGatherer final : public Gatherer {
   }
 
   AgentSettings settings_;
-  fleet::Observations& fleet_state_;
+  fleet::FleetState& fleet_state_;
   fleet::FleetDiagnoser diagnosers_;
   std::vector<Agent> agents_;
   std::set<std::string> names_;
@@ -333,7 +333,7 @@ class AgentGatherer final : public Gatherer {
 
 }  // namespace
 
-std::unique_ptr<Gatherer> from_agents(AgentSettings settings, fleet::Observations& fleet_state) {
+std::unique_ptr<Gatherer> from_agents(AgentSettings settings, fleet::FleetState& fleet_state) {
   return std::make_unique<AgentGatherer>(std::move(settings), fleet_state);
 }
 

@@ -4,8 +4,8 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "fleet/fleet_diagnoser.hpp"
 #include "fleet/outliers/outliers.hpp"
-#include "fleet/survey.hpp"
 #include "gather/gatherer.hpp"
 #include "intake/diagnose_inputs.hpp"
 #include "store/recording/recording.hpp"
@@ -56,7 +56,7 @@ struct Entry {
 
 class FileGatherer final : public Gatherer {
  public:
-  FileGatherer(FileSettings settings, fleet::Observations& fleet_state)
+  FileGatherer(FileSettings settings, fleet::FleetState& fleet_state)
       : settings_(std::move(settings)), fleet_state_(fleet_state) {
     if (settings_.paths.size() == 1) {
       fleet_state_.source = settings_.paths.front();
@@ -65,14 +65,14 @@ class FileGatherer final : public Gatherer {
     }
   }
 
-  Status look() override {
+  Status refresh() override {
     std::vector<Entry> entries;
     for (const std::string& path : list_entries()) {
       if (Status opened = open_entry(path, entries); !opened) {
         return opened;
       }
     }
-    const fleet::Observations before = fleet_state_;
+    const fleet::FleetState before = fleet_state_;
     std::optional<fleet::FleetDiagnoser> diagnosers;
     const auto start = [&] {
       fleet_state_ = before;
@@ -274,7 +274,7 @@ class FileGatherer final : public Gatherer {
     }
     match_hosts(hosts, hosts_with_readings_);
     fleet::set_baselines(hosts);
-    const auto network = std::make_shared<const doctor::Fabric>(doctor::describe_fabric(hosts));
+    const auto network = std::make_shared<const doctor::RdmaNetwork>(doctor::describe_rdma_network(hosts));
     for (Facts& facts : hosts) {
       Diagnoser& diagnoser = diagnosers.diagnoser_of(facts.host);
       diagnoser.set_facts(std::move(facts), network);
@@ -298,7 +298,7 @@ class FileGatherer final : public Gatherer {
   }
 
   FileSettings settings_;
-  fleet::Observations& fleet_state_;
+  fleet::FleetState& fleet_state_;
   std::vector<Input> inputs_;
   std::map<std::string, std::vector<Input>> partly_read_;  // by the nodes that they may be of
   AgentReports agent_reports_;
@@ -313,7 +313,7 @@ class FileGatherer final : public Gatherer {
 
 }  // namespace
 
-std::unique_ptr<Gatherer> from_files(FileSettings settings, fleet::Observations& fleet_state) {
+std::unique_ptr<Gatherer> from_files(FileSettings settings, fleet::FleetState& fleet_state) {
   return std::make_unique<FileGatherer>(std::move(settings), fleet_state);
 }
 

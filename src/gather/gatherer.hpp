@@ -6,7 +6,7 @@
 
 #include "client/http_client.hpp"
 #include "client/kafka.hpp"
-#include "fleet/observations.hpp"
+#include "fleet/fleet_state.hpp"
 #include "gather/prometheus/prometheus_range.hpp"
 
 namespace gpusleuth::gather {
@@ -18,19 +18,19 @@ class Gatherer {
 
   // Brings the FleetState up to date, and blocks while it reads. For a watched fleet it is called again and again, also
   // after an error. It fails if the input as a whole cannot be read; one unreachable node is not an error.
-  virtual Status look() = 0;
+  virtual Status refresh() = 0;
 };
 
 struct AgentSettings {
   std::vector<Url> agents;
   HttpSettings http;
   fleet::ChosenLabels labels;
-  Duration first_look = 5s;  // how long the first refresh watches the agents; later ones scrape each once
-  bool reads_bills = false;  // it also fetches the bill that each agent keeps
+  Duration first_duration = 5s;  // how long the first refresh watches the agents; later ones scrape each once
+  bool reads_bills = false;      // it also fetches the bill that each agent keeps
 };
 
-std::unique_ptr<Gatherer> from_agents(AgentSettings settings, fleet::Observations& fleet_state);
-std::unique_ptr<Gatherer> from_prometheus(PrometheusSettings settings, fleet::Observations& fleet_state);
+std::unique_ptr<Gatherer> from_agents(AgentSettings settings, fleet::FleetState& fleet_state);
+std::unique_ptr<Gatherer> from_prometheus(PrometheusSettings settings, fleet::FleetState& fleet_state);
 
 struct FileSettings {
   std::vector<std::string> paths;
@@ -38,16 +38,16 @@ struct FileSettings {
   std::optional<double> until;
 };
 
-std::unique_ptr<Gatherer> from_files(FileSettings settings, fleet::Observations& fleet_state);
+std::unique_ptr<Gatherer> from_files(FileSettings settings, fleet::FleetState& fleet_state);
 
-struct StreamSettings {
+struct KafkaInputSettings {
   KafkaSettings kafka;
-  double since = 0;        // Unix seconds
-  bool of_frames = false;  // the topic holds the agents' frames, which are analysed here instead of in Flink
-  bool goes_on = false;    // if not, the last periods are closed at the topic's end
+  double since = 0;            // Unix seconds
+  bool reads_frames = false;   // the topic holds the agents' frames, which are analysed here instead of in Flink
+  bool keeps_running = false;  // if not, the last periods are closed at the topic's end
   std::function<void(std::string_view)> on_record{};  // if set, it gets each record, and the FleetState gets none
 };
 
-std::unique_ptr<Gatherer> from_kafka(StreamSettings settings, fleet::Observations& fleet_state);
+std::unique_ptr<Gatherer> from_kafka(KafkaInputSettings settings, fleet::FleetState& fleet_state);
 
 }  // namespace gpusleuth::gather

@@ -4,7 +4,7 @@
 
 #include "base/strings/timestamp.hpp"
 #include "base/text.hpp"
-#include "fleet/stream/stream_engine.hpp"
+#include "fleet/streaming/embedded_engine.hpp"
 #include "gather/gatherer.hpp"
 
 namespace gpusleuth::gather {
@@ -17,11 +17,11 @@ constexpr int64_t kLongestDelayMs = 15000;
 
 class KafkaGatherer final : public Gatherer {
  public:
-  KafkaGatherer(StreamSettings settings, fleet::Observations& fleet_state)
+  KafkaGatherer(KafkaInputSettings settings, fleet::FleetState& fleet_state)
       : settings_(std::move(settings)),
         fleet_state_(fleet_state),
         engine_([this](const fleet::Record& record) { observe(record); }) {
-    if (settings_.of_frames) {
+    if (settings_.reads_frames) {
       fleet_state_.source = "the stream";
       fleet_state_.inputs = {{settings_.kafka.topic, {"gpusleuth-frames"}}};
     } else {
@@ -30,11 +30,11 @@ class KafkaGatherer final : public Gatherer {
     }
   }
 
-  Status look() override {
+  Status refresh() override {
     if (const Status status = ensure_open().and_then([&] { return read_to_end(); }); !status) {
       return fail_at(settings_.kafka.brokers, status.error());
     }
-    if (!settings_.goes_on && !newest_.empty()) {
+    if (!settings_.keeps_running && !newest_.empty()) {
       engine_.advance(std::ranges::max(newest_));
     }
     fleet_state_.notes.clear();
@@ -55,7 +55,7 @@ class KafkaGatherer final : public Gatherer {
   [[nodiscard]] Status fail_for_silence() const {
     std::string_view lacking = "no findings";
     std::string_view hint = "Are the Flink job and the agents running?";
-    if (settings_.of_frames) {
+    if (settings_.reads_frames) {
       lacking = "no whole period of frames";
       hint = "Are the agents running with --kafka?";
     }
@@ -93,7 +93,7 @@ class KafkaGatherer final : public Gatherer {
       if (*got) {
         heard = Clock::now();
       }
-      if (is_through && (!*got || !settings_.goes_on || Clock::now() - began > 1s)) {
+      if (is_through && (!*got || !settings_.keeps_running || Clock::now() - began > 1s)) {
         return {};
       }
       if (Clock::now() - heard > kLongestStall) {
@@ -105,7 +105,7 @@ class KafkaGatherer final : public Gatherer {
   void observe(size_t partition, std::string_view value) {
     last_record_ = Clock::now();
     Status accepted;
-    if (settings_.of_frames) {
+    if (settings_.reads_frames) {
       const auto now_ms = static_cast<int64_t>(unix_seconds() * 1000);
       accepted = engine_.observe(value, now_ms).map([&](int64_t time_ms) {
         const bool is_new_second = time_ms / 1000 > newest_[partition] / 1000;
@@ -128,7 +128,7 @@ class KafkaGatherer final : public Gatherer {
   // need not keep step at all, so a run that ends at the topic's end closes no period before then.
   [[nodiscard]] int64_t watermark() const {
     int64_t time_ms = 0;
-    if (settings_.goes_on) {
+    if (settings_.keeps_running) {
       time_ms = std::ranges::max(newest_);
     }
     for (size_t partition = 0; partition < newest_.size(); ++partition) {
@@ -147,8 +147,8 @@ class KafkaGatherer final : public Gatherer {
     }
   }
 
-  StreamSettings settings_;
-  fleet::Observations& fleet_state_;
+  KafkaInputSettings settings_;
+  fleet::FleetState& fleet_state_;
   fleet::EmbeddedEngine engine_;
   std::unique_ptr<KafkaReader> reader_;
   std::vector<int64_t> newest_;  // the time of each partition's newest frame, in Unix milliseconds
@@ -159,7 +159,7 @@ class KafkaGatherer final : public Gatherer {
 
 }  // namespace
 
-std::unique_ptr<Gatherer> from_kafka(StreamSettings settings, fleet::Observations& fleet_state) {
+std::unique_ptr<Gatherer> from_kafka(KafkaInputSettings settings, fleet::FleetState& fleet_state) {
   return std::make_unique<KafkaGatherer>(std::move(settings), fleet_state);
 }
 

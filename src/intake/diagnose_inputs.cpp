@@ -4,7 +4,7 @@
 #include "formats/joblog/stack_lines.hpp"
 #include "formats/paste/shell_lines.hpp"
 #include "model/findings/finding_json.hpp"
-#include "model/readings/timeline.hpp"
+#include "model/readings/chart_data.hpp"
 #include "store/recording/recording.hpp"
 
 namespace gpusleuth {
@@ -81,7 +81,7 @@ bool is_understood(std::span<const Input> inputs) {
 Result<Analysis> diagnose_inputs(Intake& intake, const DiagnosisOptions& options) {
   SeriesInputs& series = intake.series();
   std::optional<Diagnoser> diagnoser;
-  TimelineMaker charts;
+  ChartDataBuilder charts;
   const auto start = [&] {
     charts = {};
     diagnoser.emplace(Diagnoser::Settings{options.source, options.prices, {}, series.is_dated(), series.is_timed()},
@@ -121,7 +121,7 @@ Result<Analysis> diagnose_inputs(Intake& intake, const DiagnosisOptions& options
   diagnoser->set_inputs(std::move(contents->inputs));
   Analysis analysis = std::move(*diagnoser).conclude_finally();
   if (options.with_charts) {
-    analysis.timeline = std::make_shared<const Timeline>(charts.make(is_ours));
+    analysis.timeline = std::make_shared<const ChartData>(charts.make(is_ours));
   }
   add_recorded_notes(series, analysis);
   if (!is_understood(analysis.report.inputs)) {

@@ -54,8 +54,8 @@ class RecordingSource final : public SeriesSource {
     if (since == reader_->notes().end()) {
       return {};
     }
-    std::vector<Mark> marks = reader_->episodes();
-    for (Mark& mark : marks) {
+    std::vector<EpisodeRecord> marks = reader_->episodes();
+    for (EpisodeRecord& mark : marks) {
       if (until_ && *until_ < mark.episode.end) {
         mark.episode = {mark.episode.start, *until_, true};
       }

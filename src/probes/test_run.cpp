@@ -152,7 +152,7 @@ Facts read_results(const CommandRecord& record) {
     return results;
   }
   for (auto& [host, read] : parsed->hosts) {
-    std::erase_if(read.gpus, [](const GpuFacts& gpu) { return !gpu.get(Detail::link_loaded); });
+    std::erase_if(read.gpus, [](const GpuFacts& gpu) { return !gpu.get(GpuDetail::link_loaded); });
     results.absorb({.gpus = std::move(read.gpus),
                     .diag_results = std::move(read.diag_results),
                     .diag_ran = std::move(read.diag_ran),
@@ -312,7 +312,7 @@ TestOutcome run_test(const TestPlan& plan, const TestStep& step, const std::opti
     outcome.records.push_back(std::move(other_end));
   }
   if (step.kind == Kind::peer_check && !ending.was_cut_short && !contains(ending.record.output, kPeerAnswers)) {
-    outcome.facts.gaps.push_back(Gap::mishap(step.layer, "the check of the " + describe_failure(ending.record)));
+    outcome.facts.gaps.push_back(Gap::inconclusive(step.layer, "the check of the " + describe_failure(ending.record)));
   } else if (step.kind != Kind::peer_check && !ending.was_cut_short) {
     interpret(plan, step, ending, outcome);
   }

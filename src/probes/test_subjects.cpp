@@ -49,7 +49,7 @@ std::string_view why_untestable(const GpuFacts& gpu) {
   if (gpu.trouble) {
     return "is down";
   }
-  if (gpu.get(Detail::instances) > 0) {
+  if (gpu.get(GpuDetail::instances) > 0) {
     return "is split into instances";
   }
   return "";

@@ -3,7 +3,7 @@
 #include "base/error.hpp"
 #include "base/system/fd.hpp"
 #include "model/billing/monthly_bill.hpp"
-#include "model/readings/timeline.hpp"
+#include "model/readings/chart_data.hpp"
 #include "model/reports/node_view.hpp"
 #include "server/http_message.hpp"
 
@@ -16,7 +16,7 @@ enum class PageAccess : uint8_t { off, loopback, trusted, all };
 // own what it uses. An agent sets the first four, and `fleet --serve` sets `fleet` instead.
 struct PageSource {
   std::function<NodeView()> view;
-  std::function<Timeline(double from, double to, size_t most_steps)> timeline;
+  std::function<ChartData(double from, double to, size_t most_steps)> timeline;
   std::function<Result<std::string>(const Fd& upload)> judge;  // diagnoses an upload, and returns JSON
   std::function<std::string()> findings;      // JSON for anyone who may scrape, so it names no process or user
   std::function<std::string()> fleet;         // JSON

@@ -103,9 +103,9 @@ Status StateFolder::save(std::string_view what, const std::string& text) const {
   return replace_file(file(folders_.front(), what), text, 0644);
 }
 
-NodeMemory StateFolder::memory() const {
+PreviousReadings StateFolder::memory() const {
   const Json json = load(file(folders_.front(), "counters"), boot_);
-  NodeMemory memory;
+  PreviousReadings memory;
   try {
     for (const auto& [key, item] : json.at("counters").items()) {
       memory.counters[key] = {{{item.at("value"), item.at("time")}}, number_at(item, "last_grew")};
@@ -120,7 +120,7 @@ NodeMemory StateFolder::memory() const {
   return memory;
 }
 
-Status StateFolder::remember(const NodeMemory& memory) const {
+Status StateFolder::remember(const PreviousReadings& memory) const {
   Json json{{"version", kVersion}, {"boot", boot_}, {"counters", Json::object()}, {"gpus", Json::object()}};
   for (const auto& [key, counter] : memory.counters) {
     if (!counter.readings.empty()) {

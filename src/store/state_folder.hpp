@@ -5,7 +5,7 @@
 
 #include "base/files.hpp"
 #include "model/facts/command_record.hpp"
-#include "model/facts/node_memory.hpp"
+#include "model/facts/previous_readings.hpp"
 
 namespace gpusleuth {
 
@@ -19,8 +19,8 @@ class StateFolder {
   StateFolder(const std::string& chosen, const Folder& root);
 
   // The counters as the last run saw them, by which doctor tells whether they have grown.
-  [[nodiscard]] NodeMemory memory() const;
-  [[nodiscard]] Status remember(const NodeMemory& memory) const;
+  [[nodiscard]] PreviousReadings memory() const;
+  [[nodiscard]] Status remember(const PreviousReadings& memory) const;
 
   // The findings that an operator has acknowledged.
   [[nodiscard]] Acknowledgements acknowledgements() const;

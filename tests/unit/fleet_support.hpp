@@ -3,8 +3,8 @@
 // A made-up fleet. It tests the rules, and proves nothing about real jobs.
 
 #include "analyser_support.hpp"
-#include "fleet/stream/frame_wire.hpp"
-#include "fleet/survey.hpp"
+#include "fleet/fleet_diagnoser.hpp"
+#include "fleet/streaming/frame_wire.hpp"
 
 namespace gpusleuth {
 
@@ -40,7 +40,7 @@ struct MadeUpFleet {
   }
 
   [[nodiscard]] FleetReport report(double seconds, const Plot& plot, bool watched = false) const {
-    fleet::Observations seen({}, watched);
+    fleet::FleetState seen({}, watched);
     fleet::FleetDiagnoser survey(seen);
     for (const fleet::WireFrame& frame : frames(seconds, plot)) {
       std::ranges::for_each(frame.points, [&](const Point& point) { survey.observe(point); });
@@ -54,7 +54,7 @@ struct MadeUpFleet {
     std::set<std::string> found;
     for (const Finding& finding : report(seconds, plot, watched).report.findings) {
       if (finding.severity > Severity::info && finding.caused_by.empty()) {
-        found.insert((is_matter_of_job(finding) ? "job" : finding.host) + " " + finding.full_id());
+        found.insert((is_job_problem(finding) ? "job" : finding.host) + " " + finding.full_id());
       }
     }
     return found;

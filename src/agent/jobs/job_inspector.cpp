@@ -116,7 +116,7 @@ class JobInspector::State {
     note_ranks(sample);
     const bool is_new = !std::exchange(was_stalled_, standstill.has_value());
     if (!standstill) {
-      if (reported_ && detector_.has_gone_on()) {
+      if (reported_ && detector_.has_recovered()) {
         withdraw();
       }
     } else if (!reported_ || standstill->kind > *reported_ || (is_new && is_elsewhere(*standstill))) {

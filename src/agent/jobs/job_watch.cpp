@@ -63,7 +63,7 @@ class JobWatcher {
     TimePoint next_job_read = start_;
     for (TimePoint tick = start_; tick <= end && await_tick(tick);
          tick += period * (1 + ((Clock::now() - tick) / period))) {
-      if (!sampler_.claim(tick)) {
+      if (!sampler_.start_tick(tick)) {
         continue;
       }
       const bool reads_job = tick >= next_job_read;
@@ -80,7 +80,7 @@ class JobWatcher {
       const double time = now();
       std::vector<Point> gpus;
       emit_gpu_points(time, [&](const Point& point) { sink_(gpus.emplace_back(point)); }, false);
-      points_.take_host(frame_, time, sink_);
+      points_.emit_host_points(frame_, time, sink_);
       std::ranges::copy(gpus, std::back_inserter(counters_.gpus));
       if (reads_job) {
         counters_.holdings = reader_.holdings(frame_);
@@ -105,7 +105,7 @@ class JobWatcher {
   }
 
   void sample_between_ticks() {
-    reader_.glance();
+    reader_.sample_threads();
     inspector_.sample_between_updates();
     xids_.read_kernel_log();
     next_sample_ = Clock::now() + std::chrono::microseconds(std::uniform_int_distribution(20000, 380000)(random_));
@@ -157,7 +157,7 @@ class JobWatcher {
         }
         readings(point);
       };
-      points_.take_gpu({}, gpu, watch_.name, time, note_entity, &used->second);
+      points_.emit_gpu_points({}, gpu, watch_.name, time, note_entity, &used->second);
       if (entity) {
         emit_xids(entity, xids_.remove_codes(gpu, used->second), time);
       }

@@ -5,7 +5,7 @@
 
 #include "base/log.hpp"
 #include "base/strings/timestamp.hpp"
-#include "doctor/history.hpp"
+#include "doctor/counter_growth.hpp"
 #include "outputs/metrics/violation_message.hpp"
 #include "outputs/reports/report.hpp"
 #include "sources/node/gpu_users.hpp"
@@ -18,9 +18,9 @@ constexpr double kGrowthHoldSeconds = 600;
 
 }  // namespace
 
-NodeWatch::NodeWatch(const SamplingSettings& settings, NodeBoard& board)
+NodeWatch::NodeWatch(const SamplingSettings& settings, LiveState& live_state)
     : settings_(settings),
-      board_(board),
+      live_state_(live_state),
       points_(settings.hostname),
       diagnoser_({.source = "the agent", .horizon = kWatchHorizon}, settings.ignored),
       webhooks_(settings.hostname, settings.own_url) {
@@ -42,9 +42,9 @@ NodeWatch::GroupChanges NodeWatch::observe(const Frame& frame) {
     steps_.add(frame.clock_step);
     diagnoser_.note_clock_step(frame.clock_step);
     memory_.shift(frame.clock_step);
-    board_.note_clock_step(frame.clock_step);
+    live_state_.note_clock_step(frame.clock_step);
   }
-  live_.take_events(frame);
+  live_.add_events(frame);
   pass_on_points(frame);
   owners_.observe(frame);
   if (frame.node) {
@@ -53,15 +53,15 @@ NodeWatch::GroupChanges NodeWatch::observe(const Frame& frame) {
   const GroupWatch::Outcome outcome = groups_.observe(frame);
   std::ranges::for_each(outcome.warnings, [](const std::string& text) { log::warning("{}", text); });
   for (const Violation& change : outcome.changes) {
-    log::write(change.holds ? log::Level::warning : log::Level::info, violation_in_words(change));
+    log::write(change.holds ? log::Level::warning : log::Level::info, describe_violation(change));
     webhooks_.send(change);
   }
   return {!outcome.changes.empty(), outcome.renewed_fields};
 }
 
-// Kafka gets every frame. The Diagnoser and the NodeBoard get points once a second.
+// Kafka gets every frame. The Diagnoser and the LiveState get points once a second.
 void NodeWatch::pass_on_points(const Frame& frame) {
-  if (FramePublisher* publisher = board_.publisher()) {
+  if (FramePublisher* publisher = live_state_.publisher()) {
     publisher->observe(frame);
   }
   std::ranges::copy_if(frame.events, std::back_inserter(xids_),
@@ -77,14 +77,14 @@ void NodeWatch::pass_on_points(const Frame& frame) {
   }
   const PointSink sink = [&](const Point& point) {
     diagnoser_.observe({epoch_ + steady, point.entity, point.values});
-    board_.observe(point);
+    live_state_.observe(point);
   };
   for (const Gpu& gpu : frame.gpus) {
-    points_.take_gpu(xids_, gpu, "", frame.time, sink);
+    points_.emit_gpu_points(xids_, gpu, "", frame.time, sink);
   }
   xids_.clear();
-  points_.take_host(frame, frame.time, sink);
-  board_.observe(frame);
+  points_.emit_host_points(frame, frame.time, sink);
+  live_state_.observe(frame);
 }
 
 Facts NodeWatch::gather_facts(const Frame& frame) {
@@ -97,7 +97,7 @@ Facts NodeWatch::gather_facts(const Frame& frame) {
   facts.jobs.server_logs = frame.servers;
   facts.expected_gpus = settings_.expected_gpus;
   describe_gpu_users(Folder(settings_.root), facts);
-  doctor::compare_with_memory(facts, memory_, settings_.once ? 0 : kGrowthHoldSeconds);
+  doctor::compare_with_previous_readings(facts, memory_, settings_.once ? 0 : kGrowthHoldSeconds);
   return facts;
 }
 
@@ -112,7 +112,7 @@ void NodeWatch::judge(const Frame& frame, bool is_urgent) {
     last_run_.reset();
     samples_.clear();
     analysis_.reset();
-    board_.set_analysis(nullptr, frame.time);
+    live_state_.set_analysis(nullptr, frame.time);
     return;
   }
   if (is_urgent) {
@@ -137,14 +137,14 @@ void NodeWatch::judge(const Frame& frame, bool is_urgent) {
   samples_.clear();
   add_report_samples(analysis->report, samples_);
   analysis_ = std::move(analysis);
-  board_.set_analysis(analysis_, frame.time);
+  live_state_.set_analysis(analysis_, frame.time);
 }
 
 void NodeWatch::annotate(Frame& frame) const {
   frame.samples.insert(frame.samples.end(), samples_.begin(), samples_.end());
   groups_.add_samples(frame);
   webhooks_.add_samples(frame.samples);
-  board_.add_samples(frame);
+  live_state_.add_samples(frame);
 }
 
 }  // namespace gpusleuth

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "agent/node/node_board.hpp"
+#include "agent/node/live_state.hpp"
 #include "agent/publishing/webhooks.hpp"
 #include "agent/sampling/clock_steps.hpp"
 #include "agent/settings.hpp"
@@ -11,16 +11,16 @@
 #include "analysis/live/group_watch.hpp"
 #include "analysis/live/live_facts.hpp"
 #include "diagnosis/diagnoser.hpp"
-#include "model/facts/node_memory.hpp"
+#include "model/facts/previous_readings.hpp"
 
 namespace gpusleuth {
 
-// Gives the agent's frames to its Diagnoser, as points and as facts, and passes the findings to the NodeBoard. It also
+// Gives the agent's frames to its Diagnoser, as points and as facts, and passes the findings to the LiveState. It also
 // runs the watch groups. doctor's app layer is left out, since the agent's own environment is no job's. For one thread.
 class NodeWatch {
  public:
-  // `board` must outlive this object.
-  NodeWatch(const SamplingSettings& settings, NodeBoard& board);
+  // `live_state` must outlive this object.
+  NodeWatch(const SamplingSettings& settings, LiveState& live_state);
 
   void set_groups(const std::vector<WatchGroup>& groups);
 
@@ -46,7 +46,7 @@ class NodeWatch {
   Facts gather_facts(const Frame& frame);
 
   SamplingSettings settings_;
-  NodeBoard& board_;
+  LiveState& live_state_;
   ClockSteps steps_;
   LiveFacts live_;
   FramePoints points_;
@@ -57,7 +57,7 @@ class NodeWatch {
   GroupWatch groups_;
   FindingOwners owners_;
   Webhooks webhooks_;
-  NodeMemory memory_;
+  PreviousReadings memory_;
   std::shared_ptr<const Facts> node_;  // the latest from the source `node`
   std::optional<TimePoint> last_run_;
   std::shared_ptr<const Analysis> analysis_;

@@ -11,7 +11,7 @@ namespace gpusleuth {
 namespace {
 
 void play(const PlaybackOutput& output, const SamplingSettings& sampling, double speed) {
-  SnapshotMaker snapshots(sampling, *output.board);
+  SnapshotMaker snapshots(sampling, *output.live_state);
   DemoNode node(std::floor(unix_seconds()));
   const int64_t interval = std::max<int64_t>(sampling.interval / 1s, 1);
   TimePoint began = Clock::now();

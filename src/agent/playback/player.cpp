@@ -45,21 +45,22 @@ Result<std::unique_ptr<Player>> Player::open(const Playback& playback, const Sam
 
 Player::Player(PlaybackSource source, const Prices& prices, ScrapeSettings scrape, std::shared_ptr<KafkaProducer> kafka)
     : source_(std::move(source)), folder_(make_temporary_folder()) {
-  NodeBoard::Settings board{source_.origin, prices, {}, source_.name_process, std::move(kafka)};
+  LiveState::Settings live_state{source_.origin, prices, {}, source_.name_process, std::move(kafka)};
   if (source_.origin.kind == Origin::Kind::simulated) {
-    board.bill_stem = "";
+    live_state.bill_stem = "";
   }
   if (!folder_.empty()) {
-    board.history = {.path = history_in(folder_), .appends = true, .most_bytes = kLargestHistory, .may_wait = true};
+    live_state.history = {
+        .path = history_in(folder_), .appends = true, .most_bytes = kLargestHistory, .may_wait = true};
   }
   if (!scrape.hostname.empty()) {
     scrape.hostname = source_.origin.host.empty() ? "replay" : source_.origin.host;
   }
-  output_ = {std::make_shared<NodeBoard>(std::move(board)), std::move(scrape)};
+  output_ = {std::make_shared<LiveState>(std::move(live_state)), std::move(scrape)};
 }
 
 Player::~Player() {
-  output_.board->close();
+  output_.live_state->close();
   if (!folder_.empty()) {
     unlink(history_in(folder_).c_str());
     rmdir(folder_.c_str());

@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "agent/node/node_board.hpp"
+#include "agent/node/live_state.hpp"
 #include "agent/settings.hpp"
 #include "outputs/metrics/scrape.hpp"
 
@@ -19,7 +19,7 @@ struct Playback {
 
 // Where a playback puts its readings and scrapes.
 struct PlaybackOutput {
-  std::shared_ptr<NodeBoard> board;
+  std::shared_ptr<LiveState> live_state;
   ScrapeSettings scrape;
   std::function<void(std::string scrape)> publish;
 };
@@ -52,7 +52,7 @@ class Player {
   // Returns once the first scrape is published. `publish` may be called after the player is gone.
   Status start(std::function<void(std::string scrape)> publish);
 
-  [[nodiscard]] const std::shared_ptr<NodeBoard>& board() const { return output_.board; }
+  [[nodiscard]] const std::shared_ptr<LiveState>& live_state() const { return output_.live_state; }
 
  private:
   PlaybackSource source_;

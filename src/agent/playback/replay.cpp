@@ -107,7 +107,7 @@ class Replay {
     }
     diagnoser_.observe(point);
     show_point(point);
-    if (FramePublisher* publisher = output_.board->publisher()) {
+    if (FramePublisher* publisher = output_.live_state->publisher()) {
       publisher->observe(point);
     }
   }
@@ -124,14 +124,14 @@ class Replay {
       if (gpu.trouble) {
         entity.traits[traits::kTrouble] = name_of(gpu.trouble->value);
       }
-      output_.board->observe({time_, std::make_shared<const Entity>(std::move(entity)), values_of(gpu)});
+      output_.live_state->observe({time_, std::make_shared<const Entity>(std::move(entity)), values_of(gpu)});
     }
   }
 
   void finish() {
     show_silent_down_gpus();
     diagnoser_.finish();
-    if (FramePublisher* publisher = output_.board->publisher()) {
+    if (FramePublisher* publisher = output_.live_state->publisher()) {
       publisher->finish_replay();
     }
     publish(true);
@@ -142,13 +142,13 @@ class Replay {
   // gone on repeating its last values.
   void show_point(const Point& point) {
     if (point.entity->kind != EntityKind::gpu) {
-      output_.board->observe(point);
+      output_.live_state->observe(point);
       return;
     }
     const std::string_view reason = diagnoser_.down_reason(*point.entity);
     if (reason.empty()) {
       down_.erase(point.entity->name);
-      output_.board->observe(point);
+      output_.live_state->observe(point);
       return;
     }
     Entity entity = *point.entity;
@@ -158,14 +158,14 @@ class Replay {
       down.entity = std::make_shared<const Entity>(std::move(entity));
     }
     down.time = point.time;
-    output_.board->observe(down);
+    output_.live_state->observe(down);
   }
 
   // Keeps showing the GPUs that are down, since some exporters drop their series.
   void show_silent_down_gpus() {
     for (auto& [name, down] : down_) {
       if (std::exchange(down.time, time_) < time_) {
-        output_.board->observe(down);
+        output_.live_state->observe(down);
       }
     }
   }
@@ -183,9 +183,9 @@ class Replay {
     if (!can_judge) {
       analysis.reset();
     }
-    output_.board->set_analysis(analysis, time_);
-    output_.board->set_ended(is_last);
-    Frame frame = frame_of(output_.board->view());
+    output_.live_state->set_analysis(analysis, time_);
+    output_.live_state->set_ended(is_last);
+    Frame frame = frame_of(output_.live_state->view());
     if (analysis) {
       add_report_samples(analysis->report, frame.samples);
     } else {
@@ -193,7 +193,7 @@ class Replay {
     }
     add(frame.samples, Metric::snapshot_time, time_);
     add(frame.samples, Metric::host_info, 1, output_.scrape.hostname, "");
-    output_.board->add_samples(frame);
+    output_.live_state->add_samples(frame);
     if (is_last || std::isfinite(origin_.speed)) {
       output_.publish(render_scrape(frame, output_.scrape));
     }

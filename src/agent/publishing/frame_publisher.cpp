@@ -17,9 +17,9 @@ FramePublisher::FramePublisher(std::shared_ptr<KafkaProducer> producer, const Or
 void FramePublisher::observe(const Frame& frame) {
   const PointSink keep = [&](const Point& point) { frame_.points.push_back(point); };
   for (const Gpu& gpu : frame.gpus) {
-    points_.take_gpu(frame.events, gpu, "", frame.time, keep);
+    points_.emit_gpu_points(frame.events, gpu, "", frame.time, keep);
   }
-  points_.take_host(frame, frame.time, keep);
+  points_.emit_host_points(frame, frame.time, keep);
   frame_.time_ms = milliseconds_of(frame.time);
   // A node whose driver does not load has only its faults to tell.
   if (!frame_.points.empty() || !frame_.faults.empty()) {

@@ -2,7 +2,7 @@
 
 #include "analysis/live/frame_points.hpp"
 #include "client/kafka.hpp"
-#include "fleet/stream/frame_wire.hpp"
+#include "fleet/streaming/frame_wire.hpp"
 
 namespace gpusleuth {
 

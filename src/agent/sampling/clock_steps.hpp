@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "model/facts/node_memory.hpp"
+#include "model/facts/previous_readings.hpp"
 
 namespace gpusleuth {
 

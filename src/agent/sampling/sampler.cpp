@@ -40,7 +40,7 @@ Sampler::Sampler(const SamplingSettings& settings, const std::function<void()>& 
   }
 }
 
-bool Sampler::claim(TimePoint tick) {
+bool Sampler::start_tick(TimePoint tick) {
   if (!own_timer_.due(tick)) {
     return false;
   }

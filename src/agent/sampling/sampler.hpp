@@ -25,7 +25,7 @@ class Sampler {
 
   // Plans the sources' periods anew, and returns whether the CPU budget allows a frame at this tick. The calling
   // thread's CPU time since the last such tick counts as the cost of a frame.
-  bool claim(TimePoint tick);
+  bool start_tick(TimePoint tick);
 
   // Adds the series about the agent itself: its version, and the period and cost of each source.
   void describe_self(Frame& frame);

@@ -5,7 +5,7 @@
 #include "agent/node/node_watch.hpp"
 #include "agent/settings.hpp"
 #include "analysis/live/clock_events.hpp"
-#include "analysis/live/event_ledger.hpp"
+#include "analysis/live/event_counter.hpp"
 #include "analysis/live/interval_means.hpp"
 #include "outputs/metrics/scrape.hpp"
 
@@ -15,11 +15,11 @@ namespace gpusleuth {
 // over the collect interval, the counts of events, and the findings. For one thread.
 class SnapshotMaker {
  public:
-  // `board` receives the readings and findings, and must outlive this object.
-  SnapshotMaker(const SamplingSettings& settings, NodeBoard& board)
+  // `live_state` receives the readings and findings, and must outlive this object.
+  SnapshotMaker(const SamplingSettings& settings, LiveState& live_state)
       : events_(settings.xid_window, settings.once),
         clock_events_(settings.clock_events_window),
-        watch_(settings, board) {}
+        watch_(settings, live_state) {}
 
   void set_groups(const std::vector<WatchGroup>& groups) { watch_.set_groups(groups); }
 
@@ -34,7 +34,7 @@ class SnapshotMaker {
   std::string render(Frame frame, const ScrapeSettings& settings);
 
  private:
-  EventLedger events_;
+  EventCounter events_;
   IntervalMeans means_;
   ClockEventCounter clock_events_;
   NodeWatch watch_;

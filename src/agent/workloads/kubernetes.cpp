@@ -6,7 +6,7 @@
 #include "client/api_server.hpp"
 #include "client/grpc.hpp"
 #include "formats/cluster/pod_resources.hpp"
-#include "model/billing/holder.hpp"
+#include "model/billing/owner.hpp"
 #include "sources/amd/amd_topology.hpp"
 
 namespace gpusleuth {

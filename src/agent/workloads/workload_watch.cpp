@@ -156,7 +156,7 @@ void WorkloadWatch::annotate(Frame& frame) {
   const auto owners = owners_.answer();
   const auto cluster = api_server_.answer();
   const auto mapped = mapping_.answer();
-  const Holdings holdings{
+  const OwnershipSources holdings{
       *owners, claims, cluster->pods, *mapped, settings_.kubernetes, settings_.pod_uid, settings_.virtual_gpus};
   for (Gpu& gpu : frame.gpus) {
     std::vector<Tenant>& earlier = tenants_[gpu.index.value_or(UINT_MAX)];

@@ -76,9 +76,9 @@ constexpr Condition kTfTraffic{"TensorFlow, no spin", [](const CauseDetails& det
 constexpr Condition kPaused{"PFC pauses a RoCE port", [](const CauseDetails& details) {
                               return details.means[Signal::rdma_paused] >= kSignificantPauseShare;
                             }};
-constexpr Condition kRival{"another process competes",
-                           [](const CauseDetails& details) { return !details.job.trait(traits::kRival).empty(); },
-                           Blame::node};
+constexpr Condition kCompetitor{
+    "another process competes",
+    [](const CauseDetails& details) { return !details.job.trait(traits::kCompetitor).empty(); }, Blame::node};
 constexpr Condition kCapped{"its cgroup has a cap",
                             [](const CauseDetails& details) { return !details.job.trait(traits::kDataCap).empty(); },
                             Blame::node};
@@ -187,7 +187,7 @@ constexpr auto kAdvice = std::to_array<Advice>({
     {Id::cause_cpu_bound, &kJax, kKeepShapes},
     {Id::cause_cpu_bound, &kPreparesData, "Do less work for each sample: prepare the data once and cache it, or decode on the GPU (DALI)."},
     {Id::cause_storage_bound, &kCapped, "Raise the cgroup's cap on reads, or read the data once and keep it in memory."},
-    {Id::cause_storage_bound, &kRival, "Stop the other process, or move it to another disk. ionice -c3 -p PID helps only under the BFQ and mq-deadline schedulers."},
+    {Id::cause_storage_bound, &kCompetitor, "Stop the other process, or move it to another disk. ionice -c3 -p PID helps only under the BFQ and mq-deadline schedulers."},
     {Id::cause_storage_bound, &kWrites, "Write checkpoints and logs less often, in the background, or to a local disk."},
     {Id::cause_storage_bound, &kSmallReads, "Pack the samples into shards of 100 MB or more (WebDataset, TFRecord), and read those in order."},
     {Id::cause_storage_bound, &kNoNvme, "Copy the data to a local NVMe drive first. A cloud volume may have a rate cap of its own."},
@@ -241,7 +241,7 @@ void advise(const CauseDetails& details, Cause& cause) {
   }
   const auto* command = std::ranges::find(kNextCommands, cause.id, &std::pair<Id, std::string_view>::first);
   if (command != kNextCommands.end()) {
-    cause.next_look = command->second;
+    cause.next_command = command->second;
   }
 }
 

@@ -98,7 +98,7 @@ std::vector<std::string> storage_evidence(const CauseDetails& details) {
   if (const std::string cap = details.job.trait(traits::kDataCap); !cap.empty()) {
     lines.push_back("its cgroup may read only " + cap);
   }
-  if (const std::string rival = details.job.trait(traits::kRival); !rival.empty()) {
+  if (const std::string rival = details.job.trait(traits::kCompetitor); !rival.empty()) {
     lines.push_back("it competes with " + rival);
   }
   return lines;

@@ -4,7 +4,7 @@
 
 #include "analysis/causes/measures.hpp"
 #include "analysis/cost/month_parts.hpp"
-#include "model/billing/holder.hpp"
+#include "model/billing/owner.hpp"
 #include "model/hardware/mig.hpp"
 
 namespace gpusleuth {
@@ -359,7 +359,7 @@ Cost Bill::sum_up(const Bill& pace) const {
     for (const auto& [name, account] : accounts) {
       if (name.empty()) {
         rows.push_back(
-            row_of(CostRow::Kind::unnamed, fmt::format("(no {})", holder_in_words(group)), account, paced[name]));
+            row_of(CostRow::Kind::unnamed, fmt::format("(no {})", owner_kind_name(group)), account, paced[name]));
       } else {
         rows.push_back(row_of(CostRow::Kind::named, name, account, paced[name]));
       }

@@ -102,7 +102,7 @@ bool is_same_place(Stack one, const Stack& other, bool is_in_waiting_loop) {
 size_t hash_of(const Stack& stack) {
   std::string text;
   for (const CodeLocation& frame : stack) {
-    text += frame.in_words();
+    text += frame.to_text();
   }
   return std::hash<std::string>()(text);
 }
@@ -300,8 +300,8 @@ std::optional<Standstill> HangDetector::judge(const JobSample& sample, const Obs
     const Stack& stack = seen.in_phase->process->stacks.back();
     return Standstill{
         Standstill::Kind::long_phase, lifeless_phase_seconds_,
-        fmt::format("It is in {}, which may take any time, at {}.", phase_in_words(seen.in_phase->activity.phase),
-                    innermost_user_frame(stack).value_or(stack.front()).in_words())};
+        fmt::format("It is in {}, which may take any time, at {}.", describe_phase(seen.in_phase->activity.phase),
+                    innermost_user_frame(stack).value_or(stack.front()).to_text())};
   }
   if (seconds_without_progress_ < limit()) {
     return std::nullopt;

@@ -46,7 +46,7 @@ class HangDetector {
   std::optional<Standstill> observe(const JobSample& sample);
 
   // Whether the job has been working again since the last standstill. What a dying job prints and does is not enough.
-  [[nodiscard]] bool has_gone_on() const { return !stood_still_; }
+  [[nodiscard]] bool has_recovered() const { return !stood_still_; }
 
   // The processes that were taken for ranks in the last sample that had any.
   [[nodiscard]] const std::vector<unsigned>& rank_pids() const { return rank_pids_; }

@@ -3,7 +3,7 @@
 #include "analysis/serving/served_gpus.hpp"
 #include "analysis/tracks/latest_values.hpp"
 #include "base/text.hpp"
-#include "model/billing/holder.hpp"
+#include "model/billing/owner.hpp"
 #include "model/billing/tenant_usage.hpp"
 #include "model/hardware/mig.hpp"
 #include "model/readings/ecn_counters.hpp"
@@ -222,10 +222,10 @@ void add_host_totals(HostRates& host) {
   }
 }
 
-std::map<std::string, HolderTraits> jobs_of(const Gpu& gpu, std::optional<unsigned> instance) {
-  std::map<std::string, HolderTraits> jobs;
+std::map<std::string, OwnerTraits> jobs_of(const Gpu& gpu, std::optional<unsigned> instance) {
+  std::map<std::string, OwnerTraits> jobs;
   for (const Tenant* tenant : tenants_of(gpu, instance)) {
-    HolderTraits& job = jobs[tenant->workload];
+    OwnerTraits& job = jobs[tenant->workload];
     job.insert(tenant->billed_to.begin(), tenant->billed_to.end());
     job.emplace(traits::kUser, tenant->user);
     job.emplace(traits::kNamespace, tenant->label("namespace"));
@@ -260,7 +260,7 @@ Entity with_tenants(Entity entity, const Gpu& gpu, std::optional<unsigned> insta
   if (const std::string team = team_of(gpu, instance); !team.empty()) {
     entity.traits[traits::kTeam] = team;
   }
-  set_holder_traits(entity, jobs_of(gpu, instance));
+  set_owner_traits(entity, jobs_of(gpu, instance));
   entity.traits[traits::kServer] = server_kind_on(gpu, instance);
   std::erase_if(entity.traits, [](const auto& trait) { return trait.second.empty(); });
   return entity;
@@ -334,8 +334,8 @@ void FramePoints::emit_new_readings(Point point, const ReadTimes& read_times, co
   }
 }
 
-void FramePoints::take_gpu(const std::vector<Event>& events, const Gpu& gpu, const std::string& workload, double time,
-                           const PointSink& sink, const std::set<unsigned>* instances) {
+void FramePoints::emit_gpu_points(const std::vector<Event>& events, const Gpu& gpu, const std::string& workload,
+                                  double time, const PointSink& sink, const std::set<unsigned>* instances) {
   if (!gpu.index || gpu.state == GpuState::unknown) {
     return;
   }
@@ -374,7 +374,7 @@ bool FramePoints::is_new_level(const Sample& sample) {
          std::exchange(levels_read_at_[sample.metric], *sample.read_at) != *sample.read_at;
 }
 
-void FramePoints::take_host(const Frame& frame, double time, const PointSink& sink) {
+void FramePoints::emit_host_points(const Frame& frame, double time, const PointSink& sink) {
   if (frame.tick - counted_at_ < 900ms) {
     return;
   }

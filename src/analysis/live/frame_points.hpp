@@ -19,11 +19,11 @@ class FramePoints {
   // Gives `sink` a point for the GPU, unless it has no new reading. States and limits are repeated once a minute. A MIG
   // instance gets a point of its own, under the name "GPU.INSTANCE". If `instances` is not null, only those do. An
   // empty `workload` is replaced by the names of the tenants.
-  void take_gpu(const std::vector<Event>& events, const Gpu& gpu, const std::string& workload, double time,
-                const PointSink& sink, const std::set<unsigned>* instances = nullptr);
+  void emit_gpu_points(const std::vector<Event>& events, const Gpu& gpu, const std::string& workload, double time,
+                       const PointSink& sink, const std::set<unsigned>* instances = nullptr);
 
   // Gives `sink` the points of the host and its disks, at most once a second.
-  void take_host(const Frame& frame, double time, const PointSink& sink);
+  void emit_host_points(const Frame& frame, double time, const PointSink& sink);
 
  private:
   // What has been emitted for one GPU or instance.

@@ -36,7 +36,7 @@ void add_driver_state(const SourceStatus& source, Facts& facts) {
     return;
   }
   switch (source.code) {
-    case source_errors::kCannotLook:
+    case source_errors::kNoAccess:
       facts.gaps.push_back({Layer::gpu, source.detail});
       break;
     case source_errors::kVersionMismatch:
@@ -80,7 +80,7 @@ void link_hives(const Frame& frame, Facts& facts) {
 
 }  // namespace
 
-void LiveFacts::take_events(const Frame& frame) {
+void LiveFacts::add_events(const Frame& frame) {
   if (frame.clock_step != 0) {
     from_log_.shift(frame.clock_step);
     from_nvml_.shift(frame.clock_step);
@@ -157,16 +157,16 @@ GpuFacts LiveFacts::describe(const Gpu& gpu) const {
       continue;
     }
     if (const auto value = steady(gpu, about.field)) {
-      take_reading(facts, about.field, *value, cite(gpu, about.field, *value));
+      add_reading_to_facts(facts, about.field, *value, cite(gpu, about.field, *value));
     }
   }
   for (const Sample& sample : gpu.samples) {
-    take_sample(
+    add_sample_to_facts(
         facts, sample.metric, sample.labels, sample.value,
         {source, 0, fmt::format("{}{{{}}} = {}", info(sample.metric).name, join(sample.labels, ","), sample.value)});
   }
   if (!gpu.instances.empty()) {
-    facts.set(Detail::instances, static_cast<double>(gpu.instances.size()), {source});
+    facts.set(GpuDetail::instances, static_cast<double>(gpu.instances.size()), {source});
   }
   if (gpu.processes) {
     auto& users = facts.users.emplace();
@@ -184,7 +184,7 @@ GpuFacts LiveFacts::describe(const Gpu& gpu) const {
       peak = std::max(peak, found->second.get(Field::gpu_util));
     }
   }
-  facts.set(Detail::peak_util, peak, {source});
+  facts.set(GpuDetail::peak_util, peak, {source});
 
   // AMD has no bit for the thermal slowdown, only the time spent in it.
   const Snapshot& before = snapshots_[snapshots_.size() - std::min(snapshots_.size(), kAgreeingSnapshots)];
@@ -194,7 +194,7 @@ GpuFacts LiveFacts::describe(const Gpu& gpu) const {
       before.tick < snapshots_.back().tick) {
     const double share = (*slowed - found->second.get(Field::thermal_violation).value_or(*slowed)) / 1e9 /
                          to_seconds(snapshots_.back().tick - before.tick);
-    facts.set(Detail::thermal_share, std::clamp(share, 0.0, 1.0),
+    facts.set(GpuDetail::thermal_share, std::clamp(share, 0.0, 1.0),
               {source, 0, fmt::format("slowed by heat for {:.0f}% of the time", share * 100)});
   }
   return facts;

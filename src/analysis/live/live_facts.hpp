@@ -16,7 +16,7 @@ class LiveFacts {
   explicit LiveFacts(std::optional<double> since = std::nullopt) : since_(since) {}
 
   // Call it for every frame, so that no event is lost.
-  void take_events(const Frame& frame);
+  void add_events(const Frame& frame);
 
   // Returns the facts as of this frame, with all events so far. Each reading is the least alarming of those in the
   // frames of the last three calls.

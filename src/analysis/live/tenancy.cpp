@@ -64,7 +64,7 @@ std::optional<std::optional<unsigned>> locate(const DeviceName& device, const Gp
   return device.instance.value_or(0);
 }
 
-Tenant pod_tenant(const PodName& pod, const std::string& container, const Holdings& sources) {
+Tenant pod_tenant(const PodName& pod, const std::string& container, const OwnershipSources& sources) {
   Tenant tenant{.workload = fmt::format("{}/{}", pod.space, pod.pod),
                 .labels = {{"namespace", pod.space}, {"pod", pod.pod}, {"container", container}}};
   if (const auto details = sources.pods.find(pod); details != sources.pods.end()) {
@@ -83,7 +83,7 @@ bool is_container(const Tenant& tenant, const PodName& pod, const std::string& c
 }
 
 // Adds the containers to which the kubelet has given the GPU. Returns whether several pods may rightly hold one device.
-bool add_claims(Gpu& gpu, const Holdings& sources) {
+bool add_claims(Gpu& gpu, const OwnershipSources& sources) {
   bool is_shareable = false;
   for (const PodClaim& claim : sources.claims) {
     if (claim.device.gpu.empty()) {
@@ -109,7 +109,7 @@ bool add_claims(Gpu& gpu, const Holdings& sources) {
   return is_shareable;
 }
 
-ProcessOwner owner_of(uint32_t pid, const Holdings& sources) {
+ProcessOwner owner_of(uint32_t pid, const OwnershipSources& sources) {
   ProcessOwner owner;
   if (const auto found = sources.owners.find(pid); found != sources.owners.end()) {
     owner = found->second;
@@ -134,7 +134,7 @@ void name_job(Tenant& tenant, const std::string& job) {
 }
 
 // Whether a process may belong to the only container that has claimed its GPU.
-bool may_belong(const ProcessOwner& owner, const Tenant& claimant, const Holdings& sources) {
+bool may_belong(const ProcessOwner& owner, const Tenant& claimant, const OwnershipSources& sources) {
   if (!owner.is_known || !owner.pod.pod.empty()) {
     return true;
   }
@@ -147,7 +147,7 @@ bool may_belong(const ProcessOwner& owner, const Tenant& claimant, const Holding
 
 // What a process would be, if it were a tenant by itself; without a workload where it belongs to nothing.
 Tenant tenant_of(const ProcessOwner& owner, const std::vector<Tenant>& claimed, const GpuProcess& process,
-                 const Holdings& sources) {
+                 const OwnershipSources& sources) {
   std::vector<const Tenant*> candidates;
   for (const Tenant& tenant : claimed) {
     if ((!tenant.instance || tenant.instance == process.instance) &&
@@ -181,7 +181,7 @@ std::span<const GpuProcess> known_processes(const Gpu& gpu) {
 }
 
 // Adds each process to its tenant, which may be a new one.
-void add_processes(Gpu& gpu, const Holdings& sources) {
+void add_processes(Gpu& gpu, const OwnershipSources& sources) {
   const std::vector<Tenant> claimed = gpu.tenants;
   for (const GpuProcess& process : known_processes(gpu)) {
     Tenant own = tenant_of(owner_of(process.pid, sources), claimed, process, sources);
@@ -260,7 +260,7 @@ void add_mapped_jobs(Gpu& gpu, std::span<const MappedJob> mapped) {
 
 // Keeps the tenants of the frame before that are still alive. A GPU that is down shows no processes or instances, and
 // between a Slurm job's steps a GPU shows no processes.
-void keep_earlier(Gpu& gpu, const Holdings& sources, std::span<const Tenant> earlier) {
+void keep_earlier(Gpu& gpu, const OwnershipSources& sources, std::span<const Tenant> earlier) {
   const bool shows_nothing = gpu.state != GpuState::up;
   const std::vector<Tenant> present = gpu.tenants;
   for (const Tenant& tenant : earlier) {
@@ -290,7 +290,7 @@ void keep_earlier(Gpu& gpu, const Holdings& sources, std::span<const Tenant> ear
 }
 
 // The API server forgets a pod before the kubelet does, and may be away for a while.
-void keep_cost_labels(Tenant& tenant, const Holdings& sources, std::span<const Tenant> earlier) {
+void keep_cost_labels(Tenant& tenant, const OwnershipSources& sources, std::span<const Tenant> earlier) {
   const auto pod = sources.pods.find({tenant.label("namespace"), tenant.label("pod")});
   const auto before = std::ranges::find(earlier, tenant.workload, &Tenant::workload);
   if (before != earlier.end() && (pod == sources.pods.end() || pod->second.uid.empty())) {
@@ -300,7 +300,7 @@ void keep_cost_labels(Tenant& tenant, const Holdings& sources, std::span<const T
 
 }  // namespace
 
-void assign_tenants(Gpu& gpu, const Holdings& sources, std::span<const Tenant> earlier) {
+void assign_tenants(Gpu& gpu, const OwnershipSources& sources, std::span<const Tenant> earlier) {
   const bool is_shareable = add_claims(gpu, sources);
   add_processes(gpu, sources);
   if (!is_shareable) {

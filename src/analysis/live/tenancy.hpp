@@ -7,7 +7,7 @@
 namespace gpusleuth {
 
 // All that the agent knows of who uses the GPUs. It only refers to the caller's data.
-struct Holdings {
+struct OwnershipSources {
   const std::map<uint32_t, ProcessOwner>& owners;  // by process id
   std::span<const PodClaim> claims;
   const std::map<PodName, PodDetails>& pods;
@@ -19,6 +19,6 @@ struct Holdings {
 
 // Fills in `gpu.tenants`, which must be empty, from the kubelet's claims, the GPU's processes and the job mapping
 // folder. `earlier` are its tenants of the frame before, which stay while the GPU cannot show its processes.
-void assign_tenants(Gpu& gpu, const Holdings& sources, std::span<const Tenant> earlier = {});
+void assign_tenants(Gpu& gpu, const OwnershipSources& sources, std::span<const Tenant> earlier = {});
 
 }  // namespace gpusleuth

@@ -111,7 +111,7 @@ void set_location(const JobTime& job, const LostTime& loss, ProfileFinding& find
     finding.summary += fmt::format(", at {}:{}", place->file.substr(place->file.rfind('/') + 1), place->line);
   }
   std::string line = fmt::format("{} of the loss is at {}", as_percent(frame->second / loss.seconds),
-                                 finding.location.value_or(CodeLocation()).in_words());
+                                 finding.location.value_or(CodeLocation()).to_text());
   if (!job.accounts.front().profile->has_exact_lines) {
     line += "; a trace usually gives the function's first line";
   }

@@ -41,7 +41,7 @@ std::string format_frame(std::string_view name) {
   if (const std::string_view inside = cut(frame->file, "-packages/").second; !inside.empty()) {
     frame->file = std::string(inside);
   }
-  return frame->in_words();
+  return frame->to_text();
 }
 
 std::string as_percent(double share) { return fmt::format("{:.0f}%", 100 * share); }

@@ -127,7 +127,7 @@ void explain_idleness(const AlignedRank& late, const AlignedRank& usual, Profile
   std::string place;
   if (const auto* frame = largest_named(largest->second.frames);
       frame != nullptr && frame->second >= largest->second.seconds / 2) {
-    place = " at " + parse_frame(frame->first).value_or(CodeLocation()).in_words();
+    place = " at " + parse_frame(frame->first).value_or(CodeLocation()).to_text();
   }
   finding.evidence.push_back(fmt::format("It loses {} more of the time than they do to {}{}.",
                                          as_percent(extra_share(*largest)), info(largest->first).name, place));

@@ -6,7 +6,7 @@
 #include <cereal/types/bitset.hpp>
 #include <cereal/types/list.hpp>
 
-#include "analysis/state/sealed_archive.hpp"
+#include "analysis/state/state_archive.hpp"
 #include "analysis/tracks/host_track.hpp"
 
 namespace gpusleuth::analysis {

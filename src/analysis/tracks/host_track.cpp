@@ -6,8 +6,8 @@
 #include "analysis/cost/period_summary.hpp"
 #include "analysis/serving/served_gpus.hpp"
 #include "base/prefetch.hpp"
-#include "model/billing/holder.hpp"
 #include "model/billing/month.hpp"
+#include "model/billing/owner.hpp"
 
 namespace gpusleuth::analysis {
 namespace {
@@ -41,7 +41,7 @@ bool has_same_owner(const Entity& before, const Entity& now) {
   const bool has_job = !before.workload.empty();
   const auto still_holds = [&](const auto& trait) {
     const auto& [key, value] = trait;
-    if (!is_holder_trait(key) || value.empty()) {
+    if (!is_owner_trait(key) || value.empty()) {
       return true;
     }
     const std::string present = now.trait(key);
@@ -53,7 +53,7 @@ bool has_same_owner(const Entity& before, const Entity& now) {
     return false;
   }
   const auto is_new = [&](const auto& trait) {
-    return is_holder_trait(trait.first) && trait.second != before.trait(trait.first);
+    return is_owner_trait(trait.first) && trait.second != before.trait(trait.first);
   };
   return before.workload == now.workload && std::ranges::all_of(before.traits, still_holds) &&
          (has_job || std::ranges::none_of(now.traits, is_new));

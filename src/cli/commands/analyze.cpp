@@ -15,7 +15,7 @@
 #include "intake/job_source.hpp"
 #include "intake/series_export.hpp"
 #include "outputs/analysis/analysis_report.hpp"
-#include "outputs/reports/report_words.hpp"
+#include "outputs/reports/report_phrases.hpp"
 #include "store/state_folder.hpp"
 
 namespace gpusleuth {
@@ -188,7 +188,7 @@ Result<int> export_readings(Intake& intake, const std::string& path) {
     return fail(contents.error());
   }
   for (const Input& input : contents->inputs) {
-    if (const std::string shortfall = shortfall_of(input); !shortfall.empty()) {
+    if (const std::string shortfall = describe_unread_part(input); !shortfall.empty()) {
       log::warning("{}: {}", input.path, shortfall);
     }
   }

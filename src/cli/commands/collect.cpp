@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "agent/node/examination.hpp"
+#include "agent/node/node_check.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/strings/secrets.hpp"
@@ -47,7 +47,7 @@ Examples:
   gpusleuth collect --redact -o ticket.tar.gz   without host names and serial numbers, for a vendor
   gpusleuth collect --since 2d --active         with the last two days' events, and tests of the idle GPUs)";
 
-std::vector<CommandRecord> gather_outputs(const Examination& plan, const Facts& facts) {
+std::vector<CommandRecord> gather_outputs(const NodeCheckOptions& plan, const Facts& facts) {
   std::vector<CommandRecord> records = run_passive_commands(plan.timeout, plan.python);
   // Never all of the environment, which holds secrets.
   CommandRecord& variables =
@@ -56,7 +56,7 @@ std::vector<CommandRecord> gather_outputs(const Examination& plan, const Facts& 
     variables.output += fmt::format("{}={}\n", name, variable.value);
   }
   // The scrape of another machine's agent would mislead, so a copied tree gets none unless one is named.
-  if (plan.root == "/" || plan.agent != Examination().agent) {
+  if (plan.root == "/" || plan.agent != NodeCheckOptions().agent) {
     const auto scrape = fetch_scrape(plan.agent, std::min<Duration>(plan.timeout, 5s));
     const std::string outcome = scrape ? "ok" : "no exporter answers";
     records.push_back({"metrics", fmt::format("curl localhost:{}/metrics", plan.agent.port), scrape.value_or(""),
@@ -66,13 +66,13 @@ std::vector<CommandRecord> gather_outputs(const Examination& plan, const Facts& 
 }
 
 // Reads the node's facts without testing it, and adds the outputs that the last `doctor --active` left.
-Result<TestedNode> examine_with_saved_tests(const Examination& plan) {
-  return examine_node(plan).map([&](Facts facts) {
+Result<TestedNode> examine_with_saved_tests(const NodeCheckOptions& plan) {
+  return check_node(plan).map([&](Facts facts) {
     return TestedNode{std::move(facts), StateFolder(plan.data_dir, Folder(plan.root)).test_outputs()};
   });
 }
 
-Result<TestedNode> examine(const Examination& plan, ActiveOptions tests) {
+Result<TestedNode> examine(const NodeCheckOptions& plan, ActiveOptions tests) {
   // For collect, --timeout limits each tool and not the whole examination.
   tests.examination.timeout.reset();
   Result<TestedNode> node;
@@ -120,7 +120,7 @@ void redact_process_names(Redactor& redactor, Facts& facts) {
   }
 }
 
-void redact(const Examination& plan, Facts& facts, std::vector<CommandRecord>& records) {
+void redact(const NodeCheckOptions& plan, Facts& facts, std::vector<CommandRecord>& records) {
   Redactor redactor{Folder(plan.root)};
   redactor.learn_host(facts.host);
   redactor.learn_host(Folder().text("proc/sys/kernel/hostname"));

@@ -52,7 +52,7 @@ Examples:
   gpusleuth doctor --expect-gpus 8 --fail-on critical   in a Slurm prolog or a Kubernetes probe)";
 
 struct DoctorRequest {
-  Examination plan;
+  NodeCheckOptions plan;
   std::vector<doctor::IgnoreRule> ignored;
   std::optional<Verdict> fail_on;
   ReportOptions output;
@@ -167,7 +167,7 @@ Result<Report> judge_live(const DoctorRequest& request) {
   if (request.tests.active) {
     facts = test_and_keep(request);
   } else {
-    facts = examine_node(request.plan);
+    facts = check_node(request.plan);
   }
   if (!facts) {
     return fail(facts.error());

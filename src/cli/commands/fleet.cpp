@@ -68,7 +68,7 @@ struct LiveFleet {
 
   void update() {
     constexpr double kJobsKeptSeconds = 3600;
-    const Status gathered = gatherer->look();
+    const Status gathered = gatherer->refresh();
     std::string outage;
     if (!gathered) {
       outage = gathered.error().message;
@@ -107,7 +107,7 @@ struct LiveFleet {
     return latest;
   }
 
-  fleet::Observations seen;
+  fleet::FleetState seen;
   std::vector<doctor::IgnoreRule> ignored;
   std::unique_ptr<gather::Gatherer> gatherer;
   std::unique_ptr<Routes> routes;
@@ -134,7 +134,7 @@ Status serve_fleet(const Options& options, const std::shared_ptr<LiveFleet>& wat
   // Files are read only once, so an error in them ends the command.
   std::string outage = "the input is still being read for the first time";
   if (!watch->seen.is_watched) {
-    if (Status read = watch->gatherer->look(); !read) {
+    if (Status read = watch->gatherer->refresh(); !read) {
       return read;
     }
     outage.clear();
@@ -190,7 +190,7 @@ Result<int> run_fleet(const Invocation& given) {
   if (serves) {
     return serve_fleet(call.options, watch).map([] { return 0; });
   }
-  const Status gathered = watch->gatherer->look();
+  const Status gathered = watch->gatherer->refresh();
   progress.reset();
   if (!gathered) {
     return fail(gathered.error());

@@ -40,7 +40,7 @@ Result<std::vector<Url>> parse_agents(std::string_view text) {
   });
 }
 
-Opened open_agents(const Invocation& call, bool serves, fleet::Observations& seen) {
+Opened open_agents(const Invocation& call, bool serves, fleet::FleetState& seen) {
   constexpr size_t kLargestList = size_t{16} << 20U;
   Result<std::string> listed;
   if (const std::string file = option_text(call.options, "agents-file"); !file.empty()) {
@@ -67,32 +67,32 @@ Opened open_agents(const Invocation& call, bool serves, fleet::Observations& see
   const bool only_bills = is_given("bill") || is_given("month");
   settings.reads_bills = only_bills || serves || is_given("json") || is_given("report");
   if (serves || (only_bills && !is_given("report"))) {
-    settings.first_look = 0s;
+    settings.first_duration = 0s;
   }
   OptionReader reader(call.options);
-  reader.read("duration", settings.first_look, parse_seconds);
+  reader.read("duration", settings.first_duration, parse_seconds);
   reader.read("timeout", settings.http.timeout, parse_seconds);
   return reader.status().map([&] { return gather::from_agents(std::move(settings), seen); });
 }
 
-Opened open_kafka_input(const Options& options, bool serves, fleet::Observations& seen) {
-  gather::StreamSettings settings{.since = unix_seconds() - 900, .goes_on = serves};
+Opened open_kafka_input(const Options& options, bool serves, fleet::FleetState& seen) {
+  gather::KafkaInputSettings settings{.since = unix_seconds() - 900, .keeps_running = serves};
   bool prints = false;
   OptionReader reader(options);
   reader.read("since", settings.since, parse_since);
-  reader.read("without-flink", settings.of_frames, parse_boolean);
+  reader.read("without-flink", settings.reads_frames, parse_boolean);
   reader.read("records", prints, parse_boolean);
   if (prints) {
     settings.on_record = [](std::string_view record) { (void)write_standard_output(printable(record) + "\n"); };
   }
-  const std::string_view topic = settings.of_frames ? kFramesTopic : kFindingsTopic;
+  const std::string_view topic = settings.reads_frames ? kFramesTopic : kFindingsTopic;
   return reader.status().and_then([&] { return read_kafka_settings(options, topic); }).map([&](KafkaSettings kafka) {
     settings.kafka = std::move(kafka);
     return gather::from_kafka(std::move(settings), seen);
   });
 }
 
-Opened open_files(const Invocation& call, fleet::Observations& seen) {
+Opened open_files(const Invocation& call, fleet::FleetState& seen) {
   gather::FileSettings settings{call.operands};
   OptionReader reader(call.options);
   reader.read("since", settings.since, parse_since);
@@ -111,7 +111,7 @@ bool is_watched(const Invocation& call, bool serves) {
   return names_agents(call) || call.options.contains("kafka") || (serves && call.options.contains("prometheus"));
 }
 
-Opened open_fleet_input(const Invocation& call, bool serves, fleet::Observations& seen, ProgressLine& progress) {
+Opened open_fleet_input(const Invocation& call, bool serves, fleet::FleetState& seen, ProgressLine& progress) {
   const Options& options = call.options;
   const bool agents = names_agents(call);
   const bool prometheus = options.contains("prometheus");

@@ -14,7 +14,7 @@ bool is_watched(const Invocation& call, bool serves);
 
 // Opens the one input that the command line names: agents, Prometheus, Kafka or files. It fails if there are several,
 // or if a flag belongs to another kind of input. `seen` and `progress` must outlive the result.
-Result<std::unique_ptr<gather::Gatherer>> open_fleet_input(const Invocation& call, bool serves,
-                                                           fleet::Observations& seen, ProgressLine& progress);
+Result<std::unique_ptr<gather::Gatherer>> open_fleet_input(const Invocation& call, bool serves, fleet::FleetState& seen,
+                                                           ProgressLine& progress);
 
 }  // namespace gpusleuth

@@ -16,7 +16,7 @@
 #include "launch/client_commands.hpp"
 #include "launch/inherited_state.hpp"
 #include "model/findings/finding_json.hpp"
-#include "model/readings/timeline.hpp"
+#include "model/readings/chart_data.hpp"
 #include "store/recording/recorded_order.hpp"
 
 namespace gpusleuth {
@@ -169,7 +169,7 @@ void watch_and_report(const RunRequest& request, const Options& options, const J
       log::warning("--report: {}", status.error().message);
     }
   };
-  TimelineMaker charts;
+  ChartDataBuilder charts;
   JobInspector::Settings inspection = request.inspection;
   inspection.profiling.record = [&](const StackRecord& record) { sinks.keep_stacks(record); };
   JobInspector inspector(inspection, job);
@@ -178,7 +178,7 @@ void watch_and_report(const RunRequest& request, const Options& options, const J
     diagnoser.set_job_profiles(watch.sampling.hostname, inspector.profiler().profiles());
     Analysis analysis = diagnoser.conclude();
     analysis.command = watch.name;
-    analysis.timeline = std::make_shared<const Timeline>(charts.make(true));
+    analysis.timeline = std::make_shared<const ChartData>(charts.make(true));
     return analysis;
   };
   TimePoint next_refresh = Clock::now() + kRefresh;

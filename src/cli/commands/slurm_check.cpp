@@ -61,7 +61,7 @@ Result<acting::SelfCheck> check_this_node(const Options& options, Duration short
   reader.read("fail-on", fail_on, parse_fail_on);
   reader.read("dry-run", request.is_dry_run, parse_boolean);
   read_limits(reader, request.policy);
-  return reader.status().and_then([&] { return examine_node(*plan); }).map([&](Facts facts) {
+  return reader.status().and_then([&] { return check_node(*plan); }).map([&](Facts facts) {
     const size_t listed_gpus = facts.gpus.size();
     if (facts.uptime) {
       request.check.boot_time = unix_seconds() - *facts.uptime;

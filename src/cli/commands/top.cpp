@@ -78,24 +78,24 @@ Result<SamplingSettings> read_sampling(const Options& options) {
 class LocalAgent {
  public:
   explicit LocalAgent(const SamplingSettings& sampling)
-      : board_(std::make_shared<NodeBoard>(live_board(sampling))),
-        agent_(sampling, {}, *board_, [](const std::string& /*scrape*/) {}) {}
+      : live_state_(std::make_shared<LiveState>(live_state_settings(sampling))),
+        agent_(sampling, {}, *live_state_, [](const std::string& /*scrape*/) {}) {}
 
   [[nodiscard]] Fetch fetch() const {
-    return [board = board_] { return view_as_json(board->view()); };
+    return [live_state = live_state_] { return view_as_json(live_state->view()); };
   }
 
   // Waits for the first useful view: a rate needs two readings, and a driver needs time to start.
   void await_readings() const {
     const TimePoint deadline = Clock::now() + 25s;
     for (NodeView view; Clock::now() < deadline && !(view.analysis && view.time - view.started > 0.5);
-         view = board_->view()) {
+         view = live_state_->view()) {
       std::this_thread::sleep_for(50ms);
     }
   }
 
  private:
-  std::shared_ptr<NodeBoard> board_;
+  std::shared_ptr<LiveState> live_state_;
   Agent agent_;
 };
 

@@ -44,9 +44,9 @@ void read_peer(OptionReader& reader, std::optional<Peer>& peer) {
 
 }  // namespace
 
-Result<ActiveOptions> read_active_options(const Options& options, const Examination& passive) {
+Result<ActiveOptions> read_active_options(const Options& options, const NodeCheckOptions& passive) {
   ActiveOptions requested;
-  ActiveExamination& examination = requested.examination;
+  ActiveCheckOptions& examination = requested.examination;
   TestSettings& tests = examination.tests;
   OptionReader reader(options);
   reader.read("active", requested.active, parse_boolean);
@@ -76,7 +76,7 @@ Result<ActiveOptions> read_active_options(const Options& options, const Examinat
   return reader.status().map([&] { return std::move(requested); });
 }
 
-Result<int> print_test_plan(const Examination& passive, const ActiveOptions& requested) {
+Result<int> print_test_plan(const NodeCheckOptions& passive, const ActiveOptions& requested) {
   return preview_tests(passive, requested.examination).and_then([](const std::string& plan) {
     // The plan names devices, processes and programs, and their names may hold control characters.
     std::string text;

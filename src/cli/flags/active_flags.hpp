@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "agent/node/active_examination.hpp"
+#include "agent/node/active_check.hpp"
 #include "cli/command.hpp"
 
 // The flags of the tests that put a load on the node, which doctor and collect share.
@@ -27,15 +27,15 @@ inline constexpr auto kActiveFlags = std::to_array<Flag>({
 // clang-format on
 
 struct ActiveOptions {
-  ActiveExamination examination;  // its baseline applies without --active too
+  ActiveCheckOptions examination;  // its baseline applies without --active too
   bool active = false;
   bool dry_run = false;
 };
 
 // Fails for a bad value, and for a flag that needs --active or --peer without it.
-Result<ActiveOptions> read_active_options(const Options& options, const Examination& passive);
+Result<ActiveOptions> read_active_options(const Options& options, const NodeCheckOptions& passive);
 
 // Prints which tests would run, for --dry-run. Returns the exit status.
-Result<int> print_test_plan(const Examination& passive, const ActiveOptions& requested);
+Result<int> print_test_plan(const NodeCheckOptions& passive, const ActiveOptions& requested);
 
 }  // namespace gpusleuth

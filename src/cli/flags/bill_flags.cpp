@@ -6,7 +6,7 @@
 #include "cli/flags/option_reader.hpp"
 #include "gather/agent_bills.hpp"
 #include "model/billing/bill_json.hpp"
-#include "model/billing/holder.hpp"
+#include "model/billing/owner.hpp"
 #include "model/reports/json_keys.hpp"
 #include "outputs/cost/bill_report.hpp"
 #include "outputs/page/page.hpp"

@@ -32,8 +32,8 @@ Result<Verdict> parse_fail_on(std::string_view text) {
   return Verdict::critical;
 }
 
-Result<Examination> read_examination(const Options& options) {
-  Examination plan{.data_dir = option_text(options, "data-dir"), .python = option_text(options, "python")};
+Result<NodeCheckOptions> read_examination(const Options& options) {
+  NodeCheckOptions plan{.data_dir = option_text(options, "data-dir"), .python = option_text(options, "python")};
   OptionReader reader(options);
   reader.read("root", plan.root, parse_root);
   reader.read("expect-gpus", plan.expected_gpus, parse_count);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/node/examination.hpp"
+#include "agent/node/node_check.hpp"
 #include "cli/command.hpp"
 #include "model/reports/report.hpp"
 
@@ -19,7 +19,7 @@ inline constexpr Flag kPythonFlag{"python", "", "", "PROGRAM", "Check the PyTorc
 inline constexpr Flag kAgentFlag{"agent", "", "GPUSLEUTH_AGENT", "HOST:PORT", "This node's agent, which is asked for Xids if the kernel log cannot be read. Default: 127.0.0.1:9400"};
 // clang-format on
 
-Result<Examination> read_examination(const Options& options);
+Result<NodeCheckOptions> read_examination(const Options& options);
 
 // Accepts "warning" and "critical".
 Result<Verdict> parse_fail_on(std::string_view text);

@@ -57,7 +57,7 @@ Result<fleet::ChosenLabels> read_chosen_labels(const Options& options) {
     return fail("--job-label: '{}' is Prometheus's name for what it scrapes, not a user's job", job);
   }
   return read_cost_labels(options).map(
-      [&](std::vector<std::string> of_cost) { return fleet::ChosenLabels{job, std::move(of_cost)}; });
+      [&](std::vector<std::string> cost_labels) { return fleet::ChosenLabels{job, std::move(cost_labels)}; });
 }
 
 Result<gather::PrometheusSettings> read_prometheus_settings(const Options& options) {

@@ -31,13 +31,13 @@ Examples:
   gpusleuth serve -f counters.csv -c 1000     dcgm-exporter's counters, renewed every second
   gpusleuth serve --dialect classic,4.9       old and new names side by side)";
 
-PageSource page_source(const std::shared_ptr<NodeBoard>& board, const ServeSettings& settings) {
-  return {[board] { return board->view(); },
-          [board](double from, double to, size_t steps) { return board->timeline(from, to, steps); },
+PageSource page_source(const std::shared_ptr<LiveState>& live_state, const ServeSettings& settings) {
+  return {[live_state] { return live_state->view(); },
+          [live_state](double from, double to, size_t steps) { return live_state->timeline(from, to, steps); },
           diagnose_upload,
-          [board] { return write_findings(board->public_findings()); },
+          [live_state] { return write_findings(live_state->public_findings()); },
           {},
-          [board] { return board->bill(); },
+          [live_state] { return live_state->bill(); },
           settings.scrape.names_users};
 }
 
@@ -57,7 +57,7 @@ Status serve_playback(ServerEndpoint endpoint, const ServeSettings& settings, co
     return fail(player.error());
   }
   const sigset_t signals = block_signals();
-  const auto routes = std::make_shared<Routes>(settings.page, page_source((*player)->board(), settings));
+  const auto routes = std::make_shared<Routes>(settings.page, page_source((*player)->live_state(), settings));
   const std::string url = endpoint.url();
   return (*player)->start([routes](std::string scrape) { routes->publish(std::move(scrape)); }).map([&] {
     const HttpServer server(std::move(endpoint.listener), *routes, settings.timeouts, endpoint.access);
@@ -96,7 +96,7 @@ std::string url_for_others(const std::string& url, const std::string& hostname) 
 void serve_machine(ServerEndpoint endpoint, const Options& options, const ServeSettings& settings,
                    std::shared_ptr<KafkaProducer> kafka) {
   const sigset_t signals = block_signals();
-  NodeBoard::Settings of_board = live_board(settings.sampling);
+  LiveState::Settings of_board = live_state_settings(settings.sampling);
   of_board.kafka = std::move(kafka);
   const StateFolder folder(settings.sampling.data_dir, Folder(settings.sampling.root));
   // With an empty stem, the bill is kept in memory only.
@@ -104,13 +104,13 @@ void serve_machine(ServerEndpoint endpoint, const Options& options, const ServeS
   if (settings.sampling.keeps_bill) {
     of_board.bill_stem = folder.bill_stem();
   }
-  const auto board = std::make_shared<NodeBoard>(std::move(of_board));
-  Routes routes(settings.page, page_source(board, settings));
+  const auto live_state = std::make_shared<LiveState>(std::move(of_board));
+  Routes routes(settings.page, page_source(live_state, settings));
   {
     const std::string url = endpoint.url();
     SamplingSettings sampling = settings.sampling;
     sampling.own_url = url_for_others(url, sampling.hostname);
-    Agent agent(sampling, settings.scrape, *board, [&](std::string scrape) { routes.publish(std::move(scrape)); });
+    Agent agent(sampling, settings.scrape, *live_state, [&](std::string scrape) { routes.publish(std::move(scrape)); });
     const HttpServer server(std::move(endpoint.listener), routes, settings.timeouts, endpoint.access);
     Reloader reloader(options, settings, agent);
     announce(url, settings);
@@ -126,7 +126,7 @@ void serve_machine(ServerEndpoint endpoint, const Options& options, const ServeS
       }
     });
   }
-  board->close();
+  live_state->close();
 }
 
 Status serve_until_stopped(const Options& options, const ServeSettings& settings) {

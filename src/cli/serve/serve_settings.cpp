@@ -228,7 +228,7 @@ Status read_counters(ServeSettings& settings) {
     settings.files.merge(loaded->files);
   }
   if (scrape.dialects.size() > 1) {
-    add_twins(scrape.counters, scrape.dialects);
+    add_dialect_names(scrape.counters, scrape.dialects);
   }
   return {};
 }

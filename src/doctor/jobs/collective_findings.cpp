@@ -68,17 +68,17 @@ std::string find_host(const Finding& finding, const Report& report) {
 
 void mark_layers(Report& report, const std::string& gap_of_dumps) {
   for (HostReport& host : report.hosts) {
-    Rung& rung = host.ladder[Layer::app];
+    LayerResult& layer_result = host.layer_results[Layer::app];
     if (!host.facts.jobs.ras_reports.empty()) {
-      rung.checked.emplace_back("NCCL's RAS");
+      layer_result.checked.emplace_back("NCCL's RAS");
     }
     if (host.facts.jobs.flight_records.empty()) {
       continue;
     }
-    rung.checked.emplace_back("flight recorders");
+    layer_result.checked.emplace_back("flight recorders");
     if (!gap_of_dumps.empty()) {
-      rung.gaps.push_back(gap_of_dumps);
-      rung.is_unproved = rung.had_mishap = true;
+      layer_result.gaps.push_back(gap_of_dumps);
+      layer_result.is_unproved = layer_result.is_inconclusive = true;
     }
   }
 }

@@ -170,7 +170,7 @@ const FlightJob::Progress& FlightJob::progress_of(RankCall call) const {
 
 std::string FlightJob::describe(RankCall call) const {
   const FlightEntry& entry = *call.entry;
-  const std::string group = group_of(call).about->in_words();
+  const std::string group = group_of(call).about->to_text();
   if (entry.kind == FlightEntry::Kind::collective) {
     return fmt::format("{} {} of {}", entry.operation, entry.number, group);
   }
@@ -192,7 +192,7 @@ Evidence FlightJob::cite(RankCall call, std::string_view role) const {
   }
   text += fmt::format(", {}", describe_state(entry));
   if (entry.location) {
-    text += ", at " + entry.location->in_words();
+    text += ", at " + entry.location->to_text();
   }
   return {records_.at(call.rank)->source, 0, std::move(text)};
 }

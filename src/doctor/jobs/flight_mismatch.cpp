@@ -64,7 +64,7 @@ Finding describe_sides(const FlightJob& job, std::vector<Side> sides, std::strin
   }
   if (const RankCall odd = sides[std::min<size_t>(1, sides.size() - 1)].call; odd.entry->location) {
     finding.location = *odd.entry->location;
-    finding.summary += fmt::format(". Rank {} made its call at {}", odd.rank, finding.location->in_words());
+    finding.summary += fmt::format(". Rank {} made its call at {}", odd.rank, finding.location->to_text());
   }
   return finding;
 }
@@ -89,7 +89,7 @@ Finding describe_disagreement(const FlightJob& job, std::span<const RankCall> ca
   const bool is_same_operation = std::get<0>(places.begin()->first) == std::get<0>(places.rbegin()->first);
   Finding finding = describe_sides(job, std::move(sides),
                                    fmt::format("the ranks disagree on collective {} of {}", calls.front().entry->number,
-                                               job.group_of(calls.front()).about->in_words()));
+                                               job.group_of(calls.front()).about->to_text()));
   if (is_same_operation) {
     finding.action =
         "Give this collective the same number of elements and the same dtype on every rank: pad what depends on the "
@@ -151,7 +151,7 @@ std::optional<Finding> find_transfer_mismatch(const FlightJob& job, const WaitGr
     return describe_sides(job,
                           {{send, {send.rank}, describe_call(*send.entry)},
                            {*receive, {receive->rank}, describe_call(*receive->entry)}},
-                          fmt::format("a send and its receive disagree in {}", job.group_of(send).about->in_words()))
+                          fmt::format("a send and its receive disagree in {}", job.group_of(send).about->to_text()))
         .advise(Remedy::inspect,
                 "Give the send and its receive the same number of elements and the same dtype. If the shape varies, "
                 "send the shape first.");

@@ -92,7 +92,7 @@ Evidence cite_culprit(const FlightJob& job, const Culprit& culprit) {
 void add_waiting_line(Finding& finding, const Wait& wait) {
   if (wait.call.entry->location) {
     finding.location = *wait.call.entry->location;
-    finding.summary += fmt::format(". Rank {} waits at {}", wait.call.rank, finding.location->in_words());
+    finding.summary += fmt::format(". Rank {} waits at {}", wait.call.rank, finding.location->to_text());
   }
 }
 
@@ -118,7 +118,7 @@ Finding describe_culprits(const FlightJob& job, const WaitGraph& graph) {
   if (first.call.entry != nullptr && first.call.entry->location) {
     finding.location = *first.call.entry->location;
     const std::string_view which = first.call.entry->is_finished() ? "its last collective call" : "an unfinished call";
-    finding.summary += fmt::format(". Rank {} made {} at {}", first.call.rank, which, finding.location->in_words());
+    finding.summary += fmt::format(". Rank {} made {} at {}", first.call.rank, which, finding.location->to_text());
   } else {
     add_waiting_line(finding, *first.wait);
   }
@@ -200,12 +200,12 @@ std::optional<Finding> judge_unknown_rank(const FlightRecord& record) {
     return std::nullopt;
   }
   const std::string call =
-      fmt::format("{} {} of {}", entry->operation, entry->number, record.groups[entry->group].in_words());
+      fmt::format("{} {} of {}", entry->operation, entry->number, record.groups[entry->group].to_text());
   Finding finding = stuck_finding(fmt::format("a rank waits in {}, and its dump does not tell which rank it is", call),
                                   {{record.source, 0, call + ", not finished"}});
   if (entry->location) {
     finding.location = *entry->location;
-    finding.summary += ". It waits at " + finding.location->in_words();
+    finding.summary += ". It waits at " + finding.location->to_text();
   }
   finding.action = kPassAllDumps;
   return finding;

@@ -33,7 +33,7 @@ void judge_jobs(Report& report) {
   for (Finding& finding : findings) {
     // A hint of a hang is no alarm, but neither is the job known to be healthy.
     if (finding.severity == Severity::info && finding.ended.empty()) {
-      report.hosts.front().ladder[Layer::app].had_mishap = true;
+      report.hosts.front().layer_results[Layer::app].is_inconclusive = true;
     }
     finding.key = finding.make_key();
     report.findings.push_back(std::move(finding));

@@ -102,7 +102,7 @@ class LogJudge {
     }
   }
 
-  void add_log(const JobLog& log, Rung& rung) {
+  void add_log(const JobLog& log, LayerResult& layer_result) {
     const std::vector<Incident> incidents = find_incidents(log, index_.beside(log));
     std::vector<LogFailure> failures = failures_in(log, incidents);
     std::optional<Finding> doubt = describe_past_error(log, incidents, !failures.empty());
@@ -118,7 +118,7 @@ class LogJudge {
     // The job may be fine, but a log with such an error is never called healthy.
     if (doubt) {
       other_findings_.push_back(std::move(*doubt));
-      rung.had_mishap = true;
+      layer_result.is_inconclusive = true;
     }
     add_once(judge_data_wait(log));
     std::ranges::move(failures, std::back_inserter(failures_));
@@ -297,12 +297,12 @@ void judge_job_logs(const JobFacts& jobs, Report& report) {
   }
   LogJudge judge(jobs, report);
   for (HostReport& host : report.hosts) {
-    Rung& rung = host.ladder[Layer::app];
+    LayerResult& layer_result = host.layer_results[Layer::app];
     for (const auto& log : host.facts.jobs.logs) {
-      judge.add_log(*log, rung);
+      judge.add_log(*log, layer_result);
     }
     if (!host.facts.jobs.logs.empty()) {
-      rung.checked.emplace_back("the job's output");
+      layer_result.checked.emplace_back("the job's output");
     }
   }
   judge.finish();

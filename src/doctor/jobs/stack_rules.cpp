@@ -102,7 +102,7 @@ std::string at_line(const StackReport& report) {
   }
   CodeLocation frame = innermost_user_frame(report.frames).value_or(report.frames.front());
   frame.file.erase(0, frame.file.rfind('/') + 1);
-  return " at " + frame.in_words();
+  return " at " + frame.to_text();
 }
 
 // "ranks 0-2 wait in all_reduce".

@@ -157,7 +157,7 @@ void judge_visibility(HostCheck& node) {
   size_t devices = present;
   for (const GpuFacts& gpu : facts.gpus) {
     if (gpu.vendor == Vendor::amd) {
-      devices += static_cast<size_t>(std::clamp(gpu.get(Detail::instances).value_or(1), 1.0, 64.0)) - 1;
+      devices += static_cast<size_t>(std::clamp(gpu.get(GpuDetail::instances).value_or(1), 1.0, 64.0)) - 1;
     }
   }
   for (const auto& [name, variable] : app.variables) {

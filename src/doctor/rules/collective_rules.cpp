@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "doctor/fabric.hpp"
 #include "doctor/host_check.hpp"
+#include "doctor/rdma_network.hpp"
 
 namespace gpusleuth::doctor {
 namespace {
@@ -78,7 +78,7 @@ double limit_within_node(const GpuModel& model, unsigned gpus_per_node) {
   return gpus_per_node > 1 ? 10 : 20;
 }
 
-Expectation expect_across_nodes(const CollectiveTest& test, const GpuModel& model, const Fabric& network) {
+Expectation expect_across_nodes(const CollectiveTest& test, const GpuModel& model, const RdmaNetwork& network) {
   constexpr double kLinkEfficiency = 0.9;
   constexpr double kAssumedLowShare = 0.4;
   if (!fills_every_link(test)) {
@@ -129,7 +129,7 @@ const Row* find_collapse(const CollectiveTest& test, const Row& peak) {
   return nullptr;
 }
 
-Expectation expectation_for(const HostCheck& node, const CollectiveTest& test, const Fabric& network) {
+Expectation expectation_for(const HostCheck& node, const CollectiveTest& test, const RdmaNetwork& network) {
   const GpuModel* model = &node.model();
   if (!test.model.empty()) {
     model = &describe_model(test.model);
@@ -141,7 +141,7 @@ Expectation expectation_for(const HostCheck& node, const CollectiveTest& test, c
 }
 
 void judge_speed(HostCheck& node, const CollectiveTest& test, Layer layer, const Subject& subject,
-                 const Fabric& network) {
+                 const RdmaNetwork& network) {
   constexpr double kPlainlyRdma = 40;
   const bool across = layer == Layer::nccl_multi;
   const Row& peak = *std::ranges::max_element(test.rows, {}, &Row::busbw);
@@ -184,7 +184,7 @@ void judge_speed(HostCheck& node, const CollectiveTest& test, Layer layer, const
 // memory is as fast as PCIe, which a ring over bridged pairs of GPUs still has to cross.
 bool is_slow_path_as_good(const HostCheck& node, Layer layer) {
   if (layer != Layer::nccl) {
-    return std::ranges::count(node.ladder[layer].checked, kBandwidthIsFine) > 0;
+    return std::ranges::count(node.layer_results[layer].checked, kBandwidthIsFine) > 0;
   }
   const bool has_links = std::ranges::any_of(node.facts.gpus, [&](const GpuFacts& gpu) {
     return !gpu.linked_to.empty() && gpu.linked_to.size() + 1 >= node.facts.listed_gpus();
@@ -230,7 +230,7 @@ void report_hung_test(HostCheck& node, const Evidence& last_line, Layer layer, c
 
 }  // namespace
 
-void judge_collectives(HostCheck& node, const Fabric& network) {
+void judge_collectives(HostCheck& node, const RdmaNetwork& network) {
   for (const CollectiveTest& test : node.facts.collective_tests) {
     Layer layer = Layer::nccl;
     Subject subject{"workload", {}, "", "single-node"};

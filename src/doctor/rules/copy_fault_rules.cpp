@@ -105,7 +105,7 @@ void judge_fault(HostCheck& node, const CopyFault& fault) {
   } else if (meaning != kMeanings.end() && !(meaning->id == Id::p2p_fabric_down && node.just_booted())) {
     report(meaning->id, meaning->what);
   } else {
-    node.not_checked(Gap::mishap(layer_of(fault), fault.from.text));
+    node.not_checked(Gap::inconclusive(layer_of(fault), fault.from.text));
   }
 }
 

@@ -224,7 +224,7 @@ void judge_peers(HostCheck& node, const CopyTest& test, const Cells& through_hos
 // The GB/s that the GPU's path to the CPU can carry, if its own link was read under load. Otherwise 0.
 double link_carries(const Facts& facts, const Cell& cell) {
   const auto gpu = std::ranges::find(facts.gpus, std::optional(cell.column), &GpuFacts::index);
-  if (gpu == facts.gpus.end() || gpu->get(Detail::link_loaded) != 1 || gpu->get(Detail::c2c) == 1) {
+  if (gpu == facts.gpus.end() || gpu->get(GpuDetail::link_loaded) != 1 || gpu->get(GpuDetail::c2c) == 1) {
     return 0;
   }
   const double own = pcie_payload(gpu->get(Field::pcie_gen), gpu->get(Field::pcie_width)).value_or(0);

@@ -76,7 +76,7 @@ bool has_xid(const Facts& facts, const std::optional<PciAddress>& pci, unsigned 
 
 // Whether only the code is known of an Xid that can be harmless or fatal. NVML, DCGM's gauge and tables give no more.
 bool lacks_its_line(const RepeatedEvent& event) {
-  return event.kind == EventKind::xid && needs_its_line(event.code) && event.variant.empty();
+  return event.kind == EventKind::xid && needs_log_line(event.code) && event.variant.empty();
 }
 
 // What an Xid's line adds to its code.
@@ -206,7 +206,7 @@ Finding& judge_aer(HostCheck& node, const RepeatedEvent& event) {
   const bool unrelated = !related && node.is_live() && !node.facts.pci.empty();
   std::string summary = describe_aer(event);
   if (behind != nullptr && !at_gpu) {
-    summary += " on the way to " + node.device_subject(*behind).in_words();
+    summary += " on the way to " + node.device_subject(*behind).to_text();
   }
   Subject subject{"link", event.pci};
   if (at_gpu) {

@@ -11,7 +11,7 @@
 namespace gpusleuth::doctor {
 namespace {
 
-std::vector<Evidence> evidence_for(const GpuFacts& gpu, Detail detail, std::initializer_list<Field> fields = {}) {
+std::vector<Evidence> evidence_for(const GpuFacts& gpu, GpuDetail detail, std::initializer_list<Field> fields = {}) {
   std::vector<Evidence> evidence = gpu.cite(fields);
   evidence.insert(evidence.begin(), gpu.details.at(detail).from);
   return evidence;
@@ -37,13 +37,13 @@ void judge_memory(HostCheck& node, const GpuFacts& gpu) {
     node.report(Id::gpu_row_remap_failed, critical, gpu.subject(), "faulty memory could not be taken out of use",
                 gpu.cite({Field::remap_failed}));
   }
-  if (gpu.get(Detail::memory_unrepairable) > 0) {
+  if (gpu.get(GpuDetail::memory_unrepairable) > 0) {
     node.report(Id::gpu_row_remap_failed, critical, gpu.subject(), "faulty memory could not be taken out of use",
-                evidence_for(gpu, Detail::memory_unrepairable));
+                evidence_for(gpu, GpuDetail::memory_unrepairable));
   }
-  if (gpu.get(Detail::sram_threshold_exceeded) > 0) {
+  if (gpu.get(GpuDetail::sram_threshold_exceeded) > 0) {
     node.report(Id::gpu_ecc_uncorrectable, critical, gpu.subject(), "its SRAM errors have passed NVIDIA's limit",
-                evidence_for(gpu, Detail::sram_threshold_exceeded))
+                evidence_for(gpu, GpuDetail::sram_threshold_exceeded))
         .advise(Remedy::replace, info(Id::gpu_row_remap_failed).action)
         .variant = "sram";
   }
@@ -55,9 +55,9 @@ void judge_memory(HostCheck& node, const GpuFacts& gpu) {
                 fmt::format("it has retired {:.0f} memory pages, and cannot retire more than 64", pages),
                 gpu.cite({Field::retired_sbe, Field::retired_dbe}));
   }
-  if (gpu.get(Detail::inforom_corrupt) > 0) {
+  if (gpu.get(GpuDetail::inforom_corrupt) > 0) {
     node.report(Id::gpu_driver_error, warning, gpu.subject(), "its infoROM, which records faulty memory, is corrupt",
-                evidence_for(gpu, Detail::inforom_corrupt))
+                evidence_for(gpu, GpuDetail::inforom_corrupt))
         .advise(Remedy::reboot, "Power-cycle the node. If the warning stays, send the vendor this report.")
         .variant = "inforom";
   }
@@ -67,10 +67,10 @@ void judge_memory(HostCheck& node, const GpuFacts& gpu) {
                   "it needs a reset to complete a repair of its memory", gpu.cite({field}));
     }
   }
-  if (const auto number = gpu.get(Detail::recovery_action); number > 0) {
+  if (const auto number = gpu.get(GpuDetail::recovery_action); number > 0) {
     const RecoveryAction& action = describe_recovery(static_cast<unsigned>(std::min(number.value_or(0), 99.0)));
     node.report(Id::gpu_reset, critical_if(action.remedy != Remedy::restart_job), gpu.subject(),
-                fmt::format("the driver asks for {}", action.words), evidence_for(gpu, Detail::recovery_action))
+                fmt::format("the driver asks for {}", action.words), evidence_for(gpu, GpuDetail::recovery_action))
         .advise(action.remedy, "Stop the GPU's jobs, and do as the driver asks.");
   }
 }
@@ -80,7 +80,7 @@ bool judge_heat(HostCheck& node, const GpuFacts& gpu, const Values& values, Cond
   if (found.has(Condition::hot)) {
     std::vector<Evidence> evidence = gpu.cite({Field::gpu_temp, Field::gpu_max_temp});
     if (values.has(Signal::temp_margin)) {
-      evidence = evidence_for(gpu, Detail::temp_margin, {Field::gpu_temp});
+      evidence = evidence_for(gpu, GpuDetail::temp_margin, {Field::gpu_temp});
     }
     node.report(Id::gpu_hot, warning, gpu.subject(), fmt::format("it is at {:.0f} C", values[Signal::gpu_temp]),
                 std::move(evidence));
@@ -91,7 +91,7 @@ bool judge_heat(HostCheck& node, const GpuFacts& gpu, const Values& values, Cond
   } else if (found.has(Condition::junction_hot)) {
     node.report(Id::gpu_hot, warning, gpu.subject(),
                 fmt::format("its hottest spot is at {:.0f} C", values[Signal::junction_temp]),
-                evidence_for(gpu, Detail::junction_temp));
+                evidence_for(gpu, GpuDetail::junction_temp));
   } else {
     return false;
   }
@@ -114,7 +114,7 @@ bool judge_slowdowns(HostCheck& node, const GpuFacts& gpu, Conditions found) {
     }
   } else if (found.has(Condition::slowed_by_heat)) {
     node.report(Id::gpu_thermal_throttle, warning, gpu.subject(), "heat holds its clocks down",
-                evidence_for(gpu, Detail::thermal_share, {Field::gpu_temp}));
+                evidence_for(gpu, GpuDetail::thermal_share, {Field::gpu_temp}));
   }
   if (found.has(Condition::power_brake)) {
     node.report(Id::gpu_hw_slowdown, critical, gpu.subject(), "the power brake has cut its clocks to half or less",
@@ -161,7 +161,7 @@ void judge_gpu_processes(HostCheck& node) {
   for (const auto& [name, job] : jobs) {
     const auto is_idle = [&](const GpuFacts* gpu) {
       return gpu->get(Field::gpu_util) &&
-             gpu->get(Detail::peak_util).value_or(gpu->get(Field::gpu_util).value_or(0)) <= kIdle;
+             gpu->get(GpuDetail::peak_util).value_or(gpu->get(Field::gpu_util).value_or(0)) <= kIdle;
     };
     const auto busy =
         std::ranges::find_if(job.gpus, [&](const GpuFacts* gpu) { return gpu->get(Field::gpu_util) >= kBusy; });
@@ -213,7 +213,7 @@ void judge_gpu_state(HostCheck& node) {
     judge_memory(node, gpu);
     const Values values = values_of(gpu);
     const Conditions found = conditions_of(values, sensors_of(gpu.vendor == Vendor::amd, gpu.model),
-                                           gpu.get(Detail::thermal_share).value_or(kUnknown));
+                                           gpu.get(GpuDetail::thermal_share).value_or(kUnknown));
     const bool hot = judge_heat(node, gpu, values, found);
     if (!judge_slowdowns(node, gpu, found) && !hot && found.has(Condition::clock_stuck)) {
       report_stuck_clock(node, gpu, values);
@@ -227,7 +227,7 @@ void judge_gpu_state(HostCheck& node) {
   check("ECC", [](const GpuFacts& gpu) { return gpu.get(Field::ecc_dbe_volatile) || gpu.get(Field::remap_failed); });
   check("temperature", [](const GpuFacts& gpu) { return gpu.get(Field::gpu_temp).has_value(); });
   check("slowdowns",
-        [](const GpuFacts& gpu) { return gpu.get(Field::clock_events) || gpu.get(Detail::thermal_share); });
+        [](const GpuFacts& gpu) { return gpu.get(Field::clock_events) || gpu.get(GpuDetail::thermal_share); });
   judge_gpu_processes(node);
   for (const DiagResult& result : node.facts.diag_results) {
     judge_diagnostics(node, result);

@@ -13,7 +13,7 @@ constexpr size_t kMeshLinks = 7;  // of an AMD board; the eighth is unused
 // MIG turns NVLink off, and a virtual machine with one GPU has nobody to link to.
 bool should_have_links(const Facts& facts, const GpuFacts& gpu) {
   const bool has_peers = facts.listed_gpus() > 1 || gpu.index > 0U || value_of(facts.attached_gpus) > 1;
-  return has_peers && gpu.get(Field::mig_mode) != 1 && !gpu.get(Detail::instances) &&
+  return has_peers && gpu.get(Field::mig_mode) != 1 && !gpu.get(GpuDetail::instances) &&
          (describe_model(gpu.model).on_board || (gpu.vendor == Vendor::amd && gpu.links.size() >= kMeshLinks));
 }
 
@@ -73,9 +73,9 @@ void judge_fabric(HostCheck& node) {
   std::vector<Evidence> evidence;
   bool any_ready = false;
   for (const GpuFacts& gpu : facts.gpus) {
-    any_ready = any_ready || gpu.get(Detail::fabric_ready) == 1;
-    if (gpu.get(Detail::fabric_ready) == 0) {
-      evidence.push_back(gpu.details.at(Detail::fabric_ready).from);
+    any_ready = any_ready || gpu.get(GpuDetail::fabric_ready) == 1;
+    if (gpu.get(GpuDetail::fabric_ready) == 0) {
+      evidence.push_back(gpu.details.at(GpuDetail::fabric_ready).from);
     }
   }
   if (facts.fabric_manager_runs && !facts.fabric_manager_runs->value && !any_ready) {
@@ -99,9 +99,9 @@ void judge_fabric(HostCheck& node) {
 
 void judge_fabric_health(HostCheck& node, const GpuFacts& gpu) {
   constexpr double kUnhealthy = 2;
-  const auto health = gpu.get(Detail::fabric_health);
+  const auto health = gpu.get(GpuDetail::fabric_health);
   // A GPU that has not joined the fabric is a finding of its own.
-  if (!health || gpu.get(Detail::fabric_ready) == 0) {
+  if (!health || gpu.get(GpuDetail::fabric_ready) == 0) {
     return;
   }
   node.checked(Layer::p2p, "fabric health");
@@ -114,7 +114,7 @@ void judge_fabric_health(HostCheck& node, const GpuFacts& gpu) {
     summary = "its NVLink fabric is unhealthy";
   }
   Finding& finding = node.report(Id::p2p_fabric_degraded, critical_if(is_unhealthy), gpu.subject(), std::move(summary),
-                                 {gpu.details.at(Detail::fabric_health).from});
+                                 {gpu.details.at(GpuDetail::fabric_health).from});
   if (node.just_booted()) {
     downgrade_to_info(finding, Remedy::watch, kJustBooted);
   }
@@ -136,10 +136,10 @@ void judge_peer_access(HostCheck& node) {
   bool split = false;
   for (const GpuFacts& gpu : facts.gpus) {
     split = split || gpu.get(Field::mig_mode) == 1;
-    known = known || gpu.get(Detail::peers_without_p2p);
-    if (const auto denied = gpu.get(Detail::peers_without_p2p); denied > 0 && !facts.peer_access) {
+    known = known || gpu.get(GpuDetail::peers_without_p2p);
+    if (const auto denied = gpu.get(GpuDetail::peers_without_p2p); denied > 0 && !facts.peer_access) {
       pairs += denied.value_or(0);
-      evidence.push_back(gpu.details.at(Detail::peers_without_p2p).from);
+      evidence.push_back(gpu.details.at(GpuDetail::peers_without_p2p).from);
     }
   }
   if (known) {

@@ -40,8 +40,9 @@ struct Link {
 
 // An idle GPU lowers its link's speed, and so does a switch inside the card.
 bool is_loaded(const GpuFacts* gpu) {
-  return gpu != nullptr && (gpu->get(Detail::link_loaded) == 1 || keeps_link_fast(gpu->get(Field::gpu_util).value_or(0),
-                                                                                  gpu->get(Field::pstate).value_or(0)));
+  return gpu != nullptr &&
+         (gpu->get(GpuDetail::link_loaded) == 1 ||
+          keeps_link_fast(gpu->get(Field::gpu_util).value_or(0), gpu->get(Field::pstate).value_or(0)));
 }
 
 void judge_link(HostCheck& node, const Link& link) {
@@ -128,8 +129,8 @@ void use_driver_figures(Link& link, const GpuFacts& gpu) {
   if (gpu.get(Field::pcie_gen) && gpu.get(Field::pcie_max_gen)) {
     link.generation = gpu.get(Field::pcie_gen);
     link.best_generation =
-        lower(lower(gpu.get(Field::pcie_max_gen), gpu.get(Detail::host_max_gen)), link.best_generation);
-    if (gpu.get(Detail::link_loaded) == 1) {
+        lower(lower(gpu.get(Field::pcie_max_gen), gpu.get(GpuDetail::host_max_gen)), link.best_generation);
+    if (gpu.get(GpuDetail::link_loaded) == 1) {
       link.speed_evidence = gpu.cite({Field::pcie_gen, Field::pcie_max_gen});
     } else {
       link.speed_evidence = gpu.cite({Field::pcie_gen, Field::pcie_max_gen, Field::gpu_util});
@@ -139,7 +140,7 @@ void use_driver_figures(Link& link, const GpuFacts& gpu) {
 
 // Whether the GPU reaches the CPU over NVLink-C2C, so that its PCIe link is narrow by design. Either may be null.
 bool has_c2c(const GpuFacts* gpu, const PciDevice* device) {
-  return (gpu != nullptr && (gpu->get(Detail::c2c) == 1 || describe_model(gpu->model).c2c)) ||
+  return (gpu != nullptr && (gpu->get(GpuDetail::c2c) == 1 || describe_model(gpu->model).c2c)) ||
          (device != nullptr && device->role == PciRole::nvidia_gpu &&
           (describe_model(device->name).c2c || is_one_of(device->device_id, "2342 2348 2941 2e12 31c2")));
 }
@@ -200,9 +201,9 @@ void judge_path(HostCheck& node, const PciDevice& device, std::set<PciAddress>& 
   for (size_t at = 2; at < path.size() && !node.facts.virtual_machine; at += 2) {
     Link link = link_above(node, *path[at], above(at));
     link.subject = node.device_subject(*path[at]);
-    link.place = "the link above " + node.device_subject(device).in_words();
+    link.place = "the link above " + node.device_subject(device).to_text();
     // These links were not read during our own copies.
-    link.expects_speed = is_loaded(gpu) && gpu->get(Detail::link_loaded) != 1 && link.port_width;
+    link.expects_speed = is_loaded(gpu) && gpu->get(GpuDetail::link_loaded) != 1 && link.port_width;
     if (judged.insert(path[at]->pci).second || link.expects_speed) {
       judge_link(node, link);
     }

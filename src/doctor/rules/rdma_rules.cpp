@@ -4,8 +4,8 @@
 #include <bit>
 
 #include "base/text.hpp"
-#include "doctor/fabric.hpp"
 #include "doctor/host_check.hpp"
+#include "doctor/rdma_network.hpp"
 
 namespace gpusleuth::doctor {
 namespace {
@@ -176,7 +176,7 @@ void judge_among_siblings(HostCheck& node, const RdmaTest& test, const Subject& 
   }
 }
 
-void judge_test(HostCheck& node, const RdmaTest& test, const Fabric& network) {
+void judge_test(HostCheck& node, const RdmaTest& test, const RdmaNetwork& network) {
   constexpr double kLowShare = 0.8;
   constexpr double kVeryLowShare = 0.5;
   const auto port = std::ranges::find(node.facts.ports, test.device, &RdmaPort::device);
@@ -226,7 +226,7 @@ void judge_test(HostCheck& node, const RdmaTest& test, const Fabric& network) {
 
 }  // namespace
 
-void judge_rdma(HostCheck& node, const Fabric& network) {
+void judge_rdma(HostCheck& node, const RdmaNetwork& network) {
   size_t active = 0;
   for (const RdmaPort& port : node.facts.ports) {
     if (port.state.empty()) {

@@ -89,12 +89,12 @@ void hint_at_gpu_load(HostCheck& node, const Gpus& gpus) {
         kWatchTheJob);
     if (idle.size() == 1) {
       action +=
-          fmt::format(" Start with the rank on {}, which holds memory and is idle.", idle[0]->subject().in_words());
+          fmt::format(" Start with the rank on {}, which holds memory and is idle.", idle[0]->subject().to_text());
     }
     hint_on_gpus(node, Id::cause_hang, spinning,
                  "it looks fully busy and draws little power, as when a collective waits for a peer", action);
     // That is no alarm, but neither is it healthy.
-    node.not_checked(Gap::mishap(Layer::app, "one snapshot cannot tell a hang from a short wait"));
+    node.not_checked(Gap::inconclusive(Layer::app, "one snapshot cannot tell a hang from a short wait"));
   } else if (!idle.empty() && std::ranges::count(node.findings, Id::gpu_idle_ranks, &Finding::id) == 0) {
     hint_on_gpus(node, Id::cause_idle, idle, "its memory is in use, but it runs nothing",
                  fmt::format("A job between two steps, and a server between requests, look the same. To see whether it "

@@ -246,17 +246,19 @@ bool has_gauges(const ServerLog& server) {
   });
 }
 
-void note_checked(const ServerLog& server, std::span<const Finding> findings, Rung& rung) {
+void note_checked(const ServerLog& server, std::span<const Finding> findings, LayerResult& layer_result) {
   if (has_gauges(server)) {
-    rung.checked.emplace_back("an inference server's queue and KV cache");
+    layer_result.checked.emplace_back("an inference server's queue and KV cache");
   }
   if (!has_gauges(server) || server.lacks_engines) {
-    rung.gaps.push_back(fmt::format("{} does not show the queue and the KV cache of every engine", server.name));
-    rung.had_mishap = true;
+    layer_result.gaps.push_back(
+        fmt::format("{} does not show the queue and the KV cache of every engine", server.name));
+    layer_result.is_inconclusive = true;
   }
   // A hint is no alarm, but neither is the server known to be healthy.
   for (const Finding& finding : findings) {
-    rung.had_mishap = rung.had_mishap || (finding.severity == Severity::info && finding.ended.empty());
+    layer_result.is_inconclusive =
+        layer_result.is_inconclusive || (finding.severity == Severity::info && finding.ended.empty());
   }
 }
 
@@ -273,7 +275,7 @@ void judge_servers(Report& report) {
       std::vector<Finding> findings = ServerJudge(*server, *kind).judge();
       // A watched node's layers say nothing of its jobs.
       if (server->origin != Origin::live) {
-        note_checked(*server, findings, host.ladder[Layer::app]);
+        note_checked(*server, findings, host.layer_results[Layer::app]);
       }
       for (Finding& finding : findings) {
         finding.host = host.facts.host;

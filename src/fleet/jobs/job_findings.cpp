@@ -20,7 +20,7 @@ bool is_across_nodes(const Finding& finding) {
 
 bool explains(const Finding& cause, const Finding& other) {
   if (cause.id == Id::cause_hang) {
-    return is_matter_of_job(other) && is_one_of(info(other.id).name, "cause.hang cause.idle job.slowdown");
+    return is_job_problem(other) && is_one_of(info(other.id).name, "cause.hang cause.idle job.slowdown");
   }
   if (other.id == Id::cause_straggler) {
     return other.host == cause.host;
@@ -33,7 +33,7 @@ void merge_nodes(std::vector<Finding>& findings) {
   constexpr size_t kMostNamed = 4;
   std::map<std::pair<std::string, Id>, std::vector<Finding>> alike;
   std::erase_if(findings, [&](const Finding& finding) {
-    const bool joins = finding.subject.kind == "workload" && is_matter_of_job(finding) && !finding.workload.empty() &&
+    const bool joins = finding.subject.kind == "workload" && is_job_problem(finding) && !finding.workload.empty() &&
                        !is_across_nodes(finding);
     if (joins) {
       alike[{finding.workload, finding.id}].push_back(finding);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "fleet/jobs/job_share.hpp"
-#include "fleet/stream/records.hpp"
+#include "fleet/jobs/job_part.hpp"
+#include "fleet/streaming/records.hpp"
 
 namespace gpusleuth::fleet {
 

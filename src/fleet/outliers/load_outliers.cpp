@@ -7,7 +7,7 @@
 
 #include "analysis/conclusion.hpp"
 #include "base/text.hpp"
-#include "fleet/jobs/job_share.hpp"
+#include "fleet/jobs/job_part.hpp"
 #include "fleet/outliers/outliers.hpp"
 #include "model/findings/named_finding.hpp"
 

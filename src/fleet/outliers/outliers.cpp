@@ -226,7 +226,7 @@ std::vector<EntitySummary> gpus_of(const Facts& facts) {
     if (one.means[Signal::gpu_util] >= analysis::kBusyUtil) {
       one.busy_seconds = 1;
       one.busy_means = one.means;
-    } else if (gpu.get(Detail::link_loaded) == 1) {
+    } else if (gpu.get(GpuDetail::link_loaded) == 1) {
       one.busy_means[Signal::pcie_width] = one.means[Signal::pcie_width];
     }
   }

@@ -96,7 +96,7 @@ bool JobLogParser::is_job_log() const {
 }
 
 // Returns the process that printed a line with these prefixes. It is usually the one that printed the line before.
-JobLogParser::Process& JobLogParser::select_process(const paste::Carried& relayed, std::string_view prefix) {
+JobLogParser::Process& JobLogParser::select_process(const paste::RelayedLine& relayed, std::string_view prefix) {
   if (process_ == nullptr || !relayed.host.empty() || !relayed.task.empty() || prefix != process_name_) {
     process_name_.clear();
     for (const std::string_view part : {relayed.host, relayed.task, prefix}) {
@@ -171,7 +171,7 @@ void JobLogParser::add_event(Process& process, LogEvent&& event) {
   process.lines_since_event = 0;
 }
 
-void JobLogParser::parse(const paste::Carried& relayed, size_t line_number) {
+void JobLogParser::parse(const paste::RelayedLine& relayed, size_t line_number) {
   constexpr size_t kMostGluedLines = 16;
   line_number_ = line_number;
   if (lines_wanted_ > 0) {
@@ -218,7 +218,7 @@ bool JobLogParser::parse_kernel_line(std::string_view text) {
   return true;
 }
 
-void JobLogParser::parse_line(const paste::Carried& relayed, const JobLine& stripped, const LineLayout& layout) {
+void JobLogParser::parse_line(const paste::RelayedLine& relayed, const JobLine& stripped, const LineLayout& layout) {
   Process& process = select_process(relayed, stripped.process);
   CurrentLine line{.layout = layout,
                    .text = trim(stripped.text),

@@ -21,7 +21,7 @@ class JobLogParser {
   JobLogParser(std::string_view path, double now, std::optional<double> since);
 
   // The line must be free of colours and secrets. It need not outlive the call.
-  void parse(const paste::Carried& relayed, size_t line_number);
+  void parse(const paste::RelayedLine& relayed, size_t line_number);
 
   // In a long log, the caller may skip a line that has none of these phrases, as long as wants_next_line() is false.
   // Once the loss has diverged, one more NaN adds nothing, so the phrases for it are left out.
@@ -75,7 +75,7 @@ class JobLogParser {
     bool is_first = false;       // it stands under "Root Cause"
   };
 
-  Process& select_process(const paste::Carried& relayed, std::string_view prefix);
+  Process& select_process(const paste::RelayedLine& relayed, std::string_view prefix);
   Process& process_named(const std::string& name);
   void set_cut_traceback(Process& process, std::optional<LogEvent> event);
   [[nodiscard]] LogEvent make_event(std::string_view message, std::optional<unsigned> rank,
@@ -85,7 +85,7 @@ class JobLogParser {
   void add_event(Process& process, LogEvent&& event);
 
   bool parse_kernel_line(std::string_view text);
-  void parse_line(const paste::Carried& relayed, const JobLine& stripped, const LineLayout& layout);
+  void parse_line(const paste::RelayedLine& relayed, const JobLine& stripped, const LineLayout& layout);
   void parse_stack_line(Process& process, const CurrentLine& line);
   void parse_exception(Process& process, const CurrentLine& line, std::string_view exception);
   void parse_plain_line(Process& process, const CurrentLine& line);

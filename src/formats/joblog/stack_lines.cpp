@@ -84,7 +84,7 @@ std::string write_line(const StackReport& report) {
   std::string_view separator = ", at ";
   for (const CodeLocation& frame : report.frames) {
     line += std::exchange(separator, kCaller);
-    line += frame.in_words();
+    line += frame.to_text();
   }
   if (!report.source_line.empty()) {
     line += fmt::format("{}{}", kSource, report.source_line);

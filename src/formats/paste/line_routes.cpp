@@ -67,7 +67,7 @@ LineRoute find_route(std::string_view line, std::string_view command) {
   if (plain_text(line, buffer) != line || has_any_phrase(of_tools, line) || holds_secret(line)) {
     return {};
   }
-  const Carried relayed = unwrap_carriers(without_trailing_blanks(line), command);
+  const RelayedLine relayed = strip_relay_prefixes(without_trailing_blanks(line), command);
   const std::string_view text = trim(relayed.text);
   if (text.empty() || is_boundary(text)) {
     return {};

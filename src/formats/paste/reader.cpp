@@ -141,7 +141,7 @@ void Reader::read_line(std::string_view raw) {
     cleaned_line_ = mask_secrets(plain);
     plain = cleaned_line_;
   }
-  const Carried relayed = unwrap_carriers(without_trailing_blanks(plain), command_);
+  const RelayedLine relayed = strip_relay_prefixes(without_trailing_blanks(plain), command_);
   const std::string_view text = trim(relayed.text);
   if (text.empty() || own_report_.is_report_line(relayed.text)) {
     return;
@@ -201,7 +201,7 @@ bool Reader::read_by_route(std::string_view line) {
   if (!is_job_output || tool_lines_expected_ > 0 || may_be_wrapped_rest) {
     return false;
   }
-  const Carried relayed{route.text.in(line), route.host.in(line), route.task.in(line)};
+  const RelayedLine relayed{route.text.in(line), route.host.in(line), route.task.in(line)};
   if (!relayed.host.empty()) {
     // Each host that is named counts towards the limit.
     section_of_host(relayed.host);
@@ -214,7 +214,7 @@ bool Reader::read_by_route(std::string_view line) {
 }
 
 bool Reader::read_nccl_line_by_route(std::string_view line, const LineRoute& route) {
-  const Carried relayed{route.text.in(line), route.host.in(line), route.task.in(line)};
+  const RelayedLine relayed{route.text.in(line), route.host.in(line), route.task.in(line)};
   SectionReader* section = job_section_;
   if (!relayed.host.empty()) {
     section = &section_of_host(relayed.host);
@@ -237,7 +237,7 @@ bool Reader::read_nccl_line_by_route(std::string_view line, const LineRoute& rou
 }
 
 // Returns whether the line is a prompt or a banner, which only separates one command's or host's output from the next.
-bool Reader::read_boundary(const Carried& relayed, std::string_view text) {
+bool Reader::read_boundary(const RelayedLine& relayed, std::string_view text) {
   constexpr size_t kLongestCommand = 4096;
   constexpr std::string_view kUnameInBugReport = "uname: Linux ";
   if (const auto prompt = parse_prompt(text)) {
@@ -275,7 +275,7 @@ bool Reader::read_boundary(const Carried& relayed, std::string_view text) {
 }
 
 // Offers the line to the parsers of its section. Returns whether one of them understood it.
-bool Reader::read_tool_output(const Carried& relayed, std::string_view text) {
+bool Reader::read_tool_output(const RelayedLine& relayed, std::string_view text) {
   Input& input = file_.input;
   if (text.starts_with("Start of NVIDIA bug report") && std::ranges::count(input.formats, "bug-report") == 0) {
     input.formats.emplace_back("bug-report");

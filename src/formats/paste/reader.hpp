@@ -63,8 +63,8 @@ class Reader {
   bool read_nccl_line_by_route(std::string_view line, const LineRoute& route);
 
   // The full path.
-  bool read_boundary(const Carried& relayed, std::string_view text);
-  bool read_tool_output(const Carried& relayed, std::string_view text);
+  bool read_boundary(const RelayedLine& relayed, std::string_view text);
+  bool read_tool_output(const RelayedLine& relayed, std::string_view text);
   bool read_line_without_host(std::string_view task, const Line& line);
   void count_unrecognised(std::string_view text);
 

@@ -42,7 +42,7 @@ bool lists_host(std::string_view command, std::string_view name) {
 }
 
 // Each strip_ function removes one kind of prefix from the text, and returns whether there was one.
-bool strip_host(Carried& line, std::string_view command) {
+bool strip_host(RelayedLine& line, std::string_view command) {
   const std::string_view text = line.text;
   const size_t colon = text.substr(0, 80).find_first_of(": ");
   if (colon == text.npos || text[colon] != ':' || (colon + 1 < text.size() && text[colon + 1] != ' ')) {
@@ -57,7 +57,7 @@ bool strip_host(Carried& line, std::string_view command) {
   return true;
 }
 
-bool strip_task(Carried& line) {
+bool strip_task(RelayedLine& line) {
   static const Pattern task(
       R"(^(?: {0,4}(\d{1,5}):(?: |$)| *\[\d+,(\d+)\] ?<std(?:out|err)>:|\[(\d{1,5})\](?: |$)|\[pod/([^\]/]+)[^\]]*\](?: |$)))");
   static const Pattern numactl_row(R"(^ *\d+:(?: +\d{2,3})* +10(?: +\d{2,3})* *$)");
@@ -81,7 +81,7 @@ bool strip_task(Carried& line) {
 }
 
 // kubectl logs --timestamps prints nine decimals. A container runtime's own files may drop the zeros at their end.
-bool strip_container_time(Carried& line) {
+bool strip_container_time(RelayedLine& line) {
   static const Pattern stamp(
       R"(^(\d{4}-\d\d-\d\dT[\d:]{8}(\.\d{1,9})?(?:Z|[+-][\d:]{5}))( std(?:out|err) [FP])?(?: |$))");
   if (!line.time.empty() || line.text.size() < 28 || line.text[10] != 'T') {
@@ -144,8 +144,8 @@ std::string_view unquoted(std::string_view line) {
   return line;
 }
 
-Carried unwrap_carriers(std::string_view line, std::string_view command) {
-  Carried relayed{unquoted(line)};
+RelayedLine strip_relay_prefixes(std::string_view line, std::string_view command) {
+  RelayedLine relayed{unquoted(line)};
   while (strip_task(relayed) || strip_container_time(relayed) || strip_host(relayed, command)) {
   }
   return relayed;

@@ -30,7 +30,7 @@ inline bool is_fence(std::string_view line) { return line.starts_with("```") || 
 
 // A line that a tool such as pdsh, srun or kubectl has relayed, split into that tool's prefixes and the program's own
 // text. All parts are views into the line, and those that it lacks are empty.
-struct Carried {
+struct RelayedLine {
   std::string_view text;
   std::string_view host;  // as pdsh and clush name it
   std::string_view task;  // the task's number under srun or mpirun, or the name of a pod
@@ -39,7 +39,7 @@ struct Carried {
 
 // Removes quote marks, and the prefixes of pdsh, srun, mpirun and kubectl. A prefix counts as a host only if it looks
 // like a host's name, or if `command` runs pdsh or clush and lists it.
-Carried unwrap_carriers(std::string_view line, std::string_view command = {});
+RelayedLine strip_relay_prefixes(std::string_view line, std::string_view command = {});
 
 // Removes the domain, since one tool prints it and another does not. An IP address stays whole, and "localhost" becomes
 // an empty name.

@@ -36,7 +36,7 @@ class OriginTracker {
 
   OwnedLine follow(std::string_view raw) {
     using enum OwnedLine::Kind;
-    const paste::Carried line = paste::unwrap_carriers(raw, command_);
+    const paste::RelayedLine line = paste::strip_relay_prefixes(raw, command_);
     const std::string_view text = trim(line.text);
     if (text.find_first_not_of(",;\"\t ") == text.npos || paste::is_fence(text)) {
       return {filler};

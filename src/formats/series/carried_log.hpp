@@ -1,7 +1,7 @@
 #pragma once
 
-// "Carried" logs: those whose lines got a prefix from pdsh, srun, kubectl or the like, and those that hold the output
-// of several hosts one after another.
+// "RelayedLine" logs: those whose lines got a prefix from pdsh, srun, kubectl or the like, and those that hold the
+// output of several hosts one after another.
 
 #include <memory>
 

@@ -161,7 +161,7 @@ class ServerLogParser final : public Parser {
           "lines";
       section()
           .facts(fmt::format("{}-log", name_of(*server_of_cut_lines_)))
-          .gaps.push_back(Gap::mishap(Layer::app, std::string(text)));
+          .gaps.push_back(Gap::inconclusive(Layer::app, std::string(text)));
     }
     if (!log_.kind) {
       return;

@@ -4,7 +4,7 @@
 
 #include "base/strings/timestamp.hpp"
 #include "base/text.hpp"
-#include "fleet/survey.hpp"
+#include "fleet/fleet_diagnoser.hpp"
 #include "gather/gatherer.hpp"
 #include "gather/prometheus/latest_series.hpp"
 
@@ -13,13 +13,13 @@ namespace {
 
 class PrometheusGatherer final : public Gatherer {
  public:
-  PrometheusGatherer(PrometheusSettings settings, fleet::Observations& fleet_state)
+  PrometheusGatherer(PrometheusSettings settings, fleet::FleetState& fleet_state)
       : until_(settings.until), range_(std::move(settings)), fleet_state_(fleet_state), diagnosers_(fleet_state) {
     fleet_state_.source = "Prometheus";
     fleet_state_.inputs = {{range_.api.shown(), {"prometheus"}}};
   }
 
-  Status look() override {
+  Status refresh() override {
     if (fleet_state_.is_watched) {
       until_ = settled_time();
     }
@@ -150,7 +150,7 @@ class PrometheusGatherer final : public Gatherer {
 
   double until_;
   PrometheusRange range_;
-  fleet::Observations& fleet_state_;
+  fleet::FleetState& fleet_state_;
   fleet::FleetDiagnoser diagnosers_;
   double hidden_seconds_ = 0;
   bool has_started_ = false;
@@ -159,7 +159,7 @@ class PrometheusGatherer final : public Gatherer {
 
 }  // namespace
 
-std::unique_ptr<Gatherer> from_prometheus(PrometheusSettings settings, fleet::Observations& fleet_state) {
+std::unique_ptr<Gatherer> from_prometheus(PrometheusSettings settings, fleet::FleetState& fleet_state) {
   return std::make_unique<PrometheusGatherer>(std::move(settings), fleet_state);
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/strings/timestamp.hpp"
 #include "base/text.hpp"
-#include "fleet/jobs/job_share.hpp"
+#include "fleet/jobs/job_part.hpp"
 #include "gather/prometheus/host_queries.hpp"
 #include "model/jobs/job_name.hpp"
 #include "model/readings/dcgm_signal.hpp"

@@ -3,7 +3,7 @@
 #include <cerrno>
 
 #include "base/text.hpp"
-#include "model/billing/holder.hpp"
+#include "model/billing/owner.hpp"
 #include "model/findings/finding_json.hpp"
 #include "model/reports/json_keys.hpp"
 
@@ -62,7 +62,7 @@ Result<CostRow> read_figures(const Json& json) {
 }
 
 Status read_group(const std::string& group, const Json& rows, MonthBill& bill) {
-  if (!is_holder_trait(group) || bill.groups.size() >= kMostGroups || !rows.is_array()) {
+  if (!is_owner_trait(group) || bill.groups.size() >= kMostGroups || !rows.is_array()) {
     return not_a_bill("it groups its rows by an unknown key, or has too many groups");
   }
   MonthBill::Rows& names = bill.groups[group];

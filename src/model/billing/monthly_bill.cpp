@@ -1,6 +1,6 @@
 #include "model/billing/monthly_bill.hpp"
 
-#include "model/billing/holder.hpp"
+#include "model/billing/owner.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -33,7 +33,7 @@ CostRow part_of(CostRow figures, double share) {
 
 void MonthBill::add_held(const Entity& gpu, const CostRow& figures) {
   for (const auto& [key, value] : gpu.traits) {
-    if (is_holder_trait(key) && !value.empty()) {
+    if (is_owner_trait(key) && !value.empty()) {
       open_group(*this, key);
     }
   }
@@ -94,7 +94,7 @@ std::vector<CostRow> MonthBill::rows(const std::string& group) const {
   };
   for (const auto& [name, figures] : groups.at(group)) {
     if (name.empty()) {
-      add_row(CostRow::Kind::unnamed, fmt::format("(no {})", holder_in_words(group)), figures);
+      add_row(CostRow::Kind::unnamed, fmt::format("(no {})", owner_kind_name(group)), figures);
     } else if (name == kOthersRow) {
       add_row(CostRow::Kind::others, name, figures);
     } else {

@@ -38,7 +38,7 @@ struct ErrorCount {
 
 // Adds a counter to the list, or replaces the one of the same name. In that case, any rise of the total is added to
 // `growth`. New names are dropped once the list has 1,024.
-inline void note_count(std::vector<ErrorCount>& counts, ErrorCount count) {
+inline void merge_count(std::vector<ErrorCount>& counts, ErrorCount count) {
   constexpr size_t kMostCounters = 1024;
   const auto known = std::ranges::find(counts, count.name, &ErrorCount::name);
   if (known != counts.end()) {

@@ -78,7 +78,7 @@ RdmaPort& Facts::add(RdmaPort port) {
   merge_later(known->pci, port.pci);
   known->has_carried_traffic = known->has_carried_traffic || port.has_carried_traffic;
   for (ErrorCount& count : port.errors) {
-    note_count(known->errors, std::move(count));
+    merge_count(known->errors, std::move(count));
   }
   return *known;
 }
@@ -106,7 +106,7 @@ void Facts::add(PciDevice device) {
   }
   merge_later(known.unresponsive, device.unresponsive);
   for (ErrorCount& count : device.errors) {
-    note_count(known.errors, std::move(count));
+    merge_count(known.errors, std::move(count));
   }
 }
 

@@ -75,7 +75,7 @@ struct Gap {
   static Gap unproved(Layer layer, std::string text) { return {layer, std::move(text), true}; }
 
   // For a check that was started and failed, or whose result leaves a fault possible.
-  static Gap mishap(Layer layer, std::string text) { return {layer, std::move(text), true, true}; }
+  static Gap inconclusive(Layer layer, std::string text) { return {layer, std::move(text), true, true}; }
 };
 
 // These are large and never change once they are read, so copies of Facts share them. Each has a header of its own.

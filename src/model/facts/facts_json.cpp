@@ -87,7 +87,7 @@ std::vector<std::string> member_names(std::string_view list) {
 
 using Names = std::vector<std::string_view>;
 Names names_of(Layer /*any*/) { return {kLayerNames.begin(), kLayerNames.end()}; }
-Names names_of(Detail /*any*/) { return {kDetailNames.begin(), kDetailNames.end()}; }
+Names names_of(GpuDetail /*any*/) { return {kGpuDetailNames.begin(), kGpuDetailNames.end()}; }
 Names names_of(ErrorCount::Kind /*any*/) { return {ErrorCount::kKindNames.begin(), ErrorCount::kKindNames.end()}; }
 Names names_of(PciDevice::Role /*any*/) { return {PciDevice::kRoleNames.begin(), PciDevice::kRoleNames.end()}; }
 Names names_of(CopyTest::Path /*any*/) { return {CopyTest::kPathNames.begin(), CopyTest::kPathNames.end()}; }

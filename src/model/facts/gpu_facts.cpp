@@ -18,7 +18,7 @@ std::optional<double> look_up(const std::map<Key, Number>& numbers, Key key) {
 }  // namespace
 
 std::optional<double> GpuFacts::get(Field field) const { return look_up(readings, field); }
-std::optional<double> GpuFacts::get(Detail detail) const { return look_up(details, detail); }
+std::optional<double> GpuFacts::get(GpuDetail detail) const { return look_up(details, detail); }
 
 void GpuFacts::set(Field field, std::optional<double> value, Evidence from) {
   if (value) {
@@ -26,7 +26,7 @@ void GpuFacts::set(Field field, std::optional<double> value, Evidence from) {
   }
 }
 
-void GpuFacts::set(Detail detail, std::optional<double> value, Evidence from) {
+void GpuFacts::set(GpuDetail detail, std::optional<double> value, Evidence from) {
   if (value) {
     details[detail] = {*value, std::move(from)};
   }
@@ -78,7 +78,7 @@ void GpuFacts::absorb(GpuFacts later) {
   has_no_handle = has_no_handle || later.has_no_handle;
   linked_to.merge(later.linked_to);
   for (ErrorCount& count : later.errors) {
-    note_count(errors, std::move(count));
+    merge_count(errors, std::move(count));
   }
 }
 

@@ -13,7 +13,7 @@
 namespace gpusleuth {
 
 // The numbers about a GPU that rules need and for which DCGM has no field. A yes or no is stored as 1 or 0.
-enum class Detail : uint8_t {
+enum class GpuDetail : uint8_t {
   temp_margin,    // degrees below the highest working temperature: nvidia-smi's T.Limit
   junction_temp,  // AMD's hottest spot, in degrees Celsius
   thermal_share,  // of the time, from 0 to 1, in which heat slows it now (AMD)
@@ -32,22 +32,22 @@ enum class Detail : uint8_t {
   fabric_health,  // 0 healthy, 1 with less bandwidth, 2 unhealthy
 };
 // In the order of the enumerators. Bundles store these names.
-inline constexpr std::array<std::string_view, 16> kDetailNames{"temp_margin",
-                                                               "junction_temp",
-                                                               "thermal_share",
-                                                               "peak_util",
-                                                               "host_max_gen",
-                                                               "c2c",
-                                                               "sram_threshold_exceeded",
-                                                               "recovery_action",
-                                                               "fabric_ready",
-                                                               "peers_without_p2p",
-                                                               "instances",
-                                                               "reset_after",
-                                                               "inforom_corrupt",
-                                                               "link_loaded",
-                                                               "memory_unrepairable",
-                                                               "fabric_health"};
+inline constexpr std::array<std::string_view, 16> kGpuDetailNames{"temp_margin",
+                                                                  "junction_temp",
+                                                                  "thermal_share",
+                                                                  "peak_util",
+                                                                  "host_max_gen",
+                                                                  "c2c",
+                                                                  "sram_threshold_exceeded",
+                                                                  "recovery_action",
+                                                                  "fabric_ready",
+                                                                  "peers_without_p2p",
+                                                                  "instances",
+                                                                  "reset_after",
+                                                                  "inforom_corrupt",
+                                                                  "link_loaded",
+                                                                  "memory_unrepairable",
+                                                                  "fabric_health"};
 
 // A process that has a GPU open.
 struct GpuUser {
@@ -69,7 +69,7 @@ struct GpuFacts {
   std::optional<Evidence> listed;         // set if the driver lists it, and not only a log names it
   std::optional<Fact<GpuState>> trouble;  // why it cannot be used; absent if it answers
   std::map<Field, Number> readings;
-  std::map<Detail, Number> details;
+  std::map<GpuDetail, Number> details;
   std::map<unsigned, Number> links;        // NVLink or xGMI: above 0 if up
   std::optional<Evidence> no_active_link;  // the line that says that all its links are inactive
   std::set<unsigned> linked_to;            // the GPUs that it reaches over such links, by index
@@ -79,11 +79,11 @@ struct GpuFacts {
 
   // Absent if the value was not read.
   [[nodiscard]] std::optional<double> get(Field field) const;
-  [[nodiscard]] std::optional<double> get(Detail detail) const;
+  [[nodiscard]] std::optional<double> get(GpuDetail detail) const;
 
   // Does nothing for an absent value.
   void set(Field field, std::optional<double> value, Evidence from);
-  void set(Detail detail, std::optional<double> value, Evidence from);
+  void set(GpuDetail detail, std::optional<double> value, Evidence from);
 
   // The evidence for those of the fields that were read, in the order given.
   [[nodiscard]] std::vector<Evidence> cite(std::initializer_list<Field> fields) const;

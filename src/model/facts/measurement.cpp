@@ -100,7 +100,7 @@ std::vector<Measurement> measurements_of(const Facts& facts) {
   return all;
 }
 
-std::vector<std::pair<std::string, std::string>> sum_up_measurements(const Facts& facts) {
+std::vector<std::pair<std::string, std::string>> summarize_measurements(const Facts& facts) {
   std::vector<std::pair<std::string, std::string>> rows;
   const std::vector<Measurement> all = measurements_of(facts);
   std::map<std::string, std::vector<const Measurement*>> by_test;

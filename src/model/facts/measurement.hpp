@@ -26,6 +26,6 @@ struct Measurement {
 std::vector<Measurement> measurements_of(const Facts& facts);
 
 // For each test, its name and the range of its results as text, such as "24.1 to 25.3 GB/s".
-std::vector<std::pair<std::string, std::string>> sum_up_measurements(const Facts& facts);
+std::vector<std::pair<std::string, std::string>> summarize_measurements(const Facts& facts);
 
 }  // namespace gpusleuth

@@ -25,7 +25,7 @@ std::string Subject::label() const {
   return name;
 }
 
-std::string Subject::in_words() const {
+std::string Subject::to_text() const {
   if (gpu) {
     if (pci) {
       return fmt::format("GPU {} ({})", *gpu, pci->kernel_form());

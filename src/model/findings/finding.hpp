@@ -87,7 +87,7 @@ struct Subject {
   [[nodiscard]] std::string label() const;
 
   // Its name for people, such as "GPU 3 (0000:3b:00.0)". Empty for a host.
-  [[nodiscard]] std::string in_words() const;
+  [[nodiscard]] std::string to_text() const;
 
   // Whether a user could mean this subject by `text`, which is an index, a PCI address, a UUID or a name.
   [[nodiscard]] bool is_called(std::string_view text) const;

@@ -37,7 +37,7 @@ bool explains_a_failed_job(const Finding& finding) {
          !info(finding.id).name.starts_with("code.");
 }
 
-bool is_of_jobs_alone(const Report& report) {
+bool has_only_job_inputs(const Report& report) {
   const bool has_job =
       std::ranges::any_of(report.hosts, [](const HostReport& host) { return !host.facts.jobs.empty(); });
   return has_job && std::ranges::all_of(report.hosts, [](const HostReport& host) {

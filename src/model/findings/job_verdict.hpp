@@ -24,6 +24,6 @@ inline bool is_hang(const Finding& finding) {
 bool explains_a_failed_job(const Finding& finding);
 
 // Whether the report's inputs are all a job's own: its output, flight recorders and the like, and nothing of a node.
-bool is_of_jobs_alone(const Report& report);
+bool has_only_job_inputs(const Report& report);
 
 }  // namespace gpusleuth

@@ -22,7 +22,7 @@ const XidInfo& describe_xid(unsigned code);
 constexpr bool is_nvlink5_xid(unsigned code) { return code >= 144 && code <= 150; }
 
 // Whether this Xid can be either harmless or fatal, so that only its line in the kernel log can tell which.
-constexpr bool needs_its_line(unsigned code) { return is_nvlink5_xid(code) || code == 154; }
+constexpr bool needs_log_line(unsigned code) { return is_nvlink5_xid(code) || code == 154; }
 
 // Sets the severity, remedy and action of a gpu.xid finding. Set the finding's `code` first.
 void advise_on_xid(Finding& finding, Remedy remedy);

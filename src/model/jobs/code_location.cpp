@@ -6,7 +6,7 @@
 
 namespace gpusleuth {
 
-std::string CodeLocation::in_words() const {
+std::string CodeLocation::to_text() const {
   std::string words = file;
   if (line > 0) {
     words += fmt::format(":{}", line);

@@ -16,7 +16,7 @@ struct CodeLocation {
   bool operator==(const CodeLocation&) const = default;
 
   // "train.py:88 in step".
-  [[nodiscard]] std::string in_words() const;
+  [[nodiscard]] std::string to_text() const;
 };
 
 // False for a file of the standard library or of an installed package, and for generated code such as <string>.

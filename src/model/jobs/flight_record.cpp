@@ -28,7 +28,7 @@ std::vector<unsigned> RankList::expand() const {
   return ranks;
 }
 
-std::string FlightGroup::in_words() const {
+std::string FlightGroup::to_text() const {
   if (is_default()) {
     return "group default_pg";
   }

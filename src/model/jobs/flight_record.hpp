@@ -53,7 +53,7 @@ struct FlightGroup {
   [[nodiscard]] bool is_default() const { return name == "0" || description == "default_pg"; }
 
   // "group default_pg", "group 37 (TENSOR_MODEL_PARALLEL_GROUP)".
-  [[nodiscard]] std::string in_words() const;
+  [[nodiscard]] std::string to_text() const;
 };
 
 // One call of a collective, a send or a receive.

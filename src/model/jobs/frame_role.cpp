@@ -42,7 +42,7 @@ bool starts_waiting_loop(std::span<const std::string_view> source, size_t header
 
 }  // namespace
 
-std::string_view phase_in_words(FrameRole phase) {
+std::string_view describe_phase(FrameRole phase) {
   constexpr std::array<std::string_view, 8> kWords{
       "its start-up",  "a download",          "a checkpoint",         "a compilation",
       "an evaluation", "a wait for requests", "a wait for its input", "a wait for remote workers"};

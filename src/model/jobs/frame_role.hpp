@@ -37,7 +37,7 @@ enum class FrameRole : uint8_t {
 constexpr bool is_phase(FrameRole role) { return role >= FrameRole::startup; }
 
 // Names a phase for a report, such as "a checkpoint". is_phase() must be true of the argument.
-std::string_view phase_in_words(FrameRole phase);
+std::string_view describe_phase(FrameRole phase);
 
 // The role of one frame. `line` is the text of the frame's line, or empty; it counts only for the innermost frame.
 FrameRole role_of(const CodeLocation& frame, bool is_innermost, std::string_view line = {});

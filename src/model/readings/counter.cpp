@@ -205,7 +205,7 @@ Result<std::vector<Counter>> counters_for_topics(std::string_view list, std::spa
   return counters;
 }
 
-void add_twins(std::vector<Counter>& counters, std::span<const Dialect> dialects) {
+void add_dialect_names(std::vector<Counter>& counters, std::span<const Dialect> dialects) {
   const std::vector<Counter> rows = counters;
   for (const Counter& row : rows) {
     for (const Dialect dialect : dialects) {

@@ -61,7 +61,7 @@ std::vector<Counter> default_counters(std::span<const Dialect> dialects);
 Result<std::vector<Counter>> counters_for_topics(std::string_view list, std::span<const Dialect> dialects);
 
 // Adds each counter again under its name in each dialect, so that old and new dashboards both work during a migration.
-void add_twins(std::vector<Counter>& counters, std::span<const Dialect> dialects);
+void add_dialect_names(std::vector<Counter>& counters, std::span<const Dialect> dialects);
 
 // Returns the topics that counters_for_topics() knows beside "all" and "default", sorted.
 std::vector<std::string_view> topic_names();

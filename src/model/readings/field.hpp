@@ -81,7 +81,7 @@ class Readings {
   }
 
   // Whether there is a reading that only a working GPU can give.
-  [[nodiscard]] bool has_vital_signs() const {
+  [[nodiscard]] bool has_sensor_readings() const {
     return has(Field::gpu_temp) || has(Field::power) || has(Field::sm_clock) || has(Field::gpu_util);
   }
 

@@ -25,7 +25,7 @@ enum class SourceState : uint8_t {
 // it failed.
 namespace source_errors {
 inline constexpr int kAbsent = ENOENT;           // the machine has no such thing
-inline constexpr int kCannotLook = EACCES;       // we lack a permission, a library or a process; the node may be sound
+inline constexpr int kNoAccess = EACCES;         // we lack a permission, a library or a process; the node may be sound
 inline constexpr int kVersionMismatch = EPROTO;  // the library and the kernel driver differ in version
 inline constexpr int kNotLoaded = ENXIO;         // the kernel driver
 inline constexpr int kNoAnswer = ETIMEDOUT;

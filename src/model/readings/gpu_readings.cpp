@@ -41,22 +41,22 @@ constexpr auto kCounted = std::to_array<Counted>({
 // The signals that are no DCGM field.
 struct OwnSignal {
   Signal signal;
-  Detail detail;
+  GpuDetail detail;
   std::optional<Metric> metric{};
   std::string_view first_label{};
 };
 
 constexpr auto kOwnSignals = std::to_array<OwnSignal>({
-    {Signal::temp_margin, Detail::temp_margin},
-    {Signal::junction_temp, Detail::junction_temp, Metric::gpu_sensor_temperature, "junction"},
-    {Signal::sram_limit_exceeded, Detail::sram_threshold_exceeded, Metric::gpu_sram_limit_exceeded},
-    {Signal::memory_unrepairable, Detail::memory_unrepairable, Metric::gpu_memory_unrepairable},
-    {Signal::memory_unrepairable, Detail::memory_unrepairable, Metric::gpu_bad_pages, "failed"},
-    {Signal::inforom_corrupt, Detail::inforom_corrupt, Metric::gpu_inforom_corrupt},
-    {Signal::recovery_action, Detail::recovery_action, Metric::gpu_recovery_action},
-    {Signal::fabric_ready, Detail::fabric_ready, Metric::gpu_fabric_ready},
-    {Signal::fabric_health, Detail::fabric_health, Metric::gpu_fabric_health},
-    {Signal::peers_without_p2p, Detail::peers_without_p2p, Metric::gpu_peers_without_p2p},
+    {Signal::temp_margin, GpuDetail::temp_margin},
+    {Signal::junction_temp, GpuDetail::junction_temp, Metric::gpu_sensor_temperature, "junction"},
+    {Signal::sram_limit_exceeded, GpuDetail::sram_threshold_exceeded, Metric::gpu_sram_limit_exceeded},
+    {Signal::memory_unrepairable, GpuDetail::memory_unrepairable, Metric::gpu_memory_unrepairable},
+    {Signal::memory_unrepairable, GpuDetail::memory_unrepairable, Metric::gpu_bad_pages, "failed"},
+    {Signal::inforom_corrupt, GpuDetail::inforom_corrupt, Metric::gpu_inforom_corrupt},
+    {Signal::recovery_action, GpuDetail::recovery_action, Metric::gpu_recovery_action},
+    {Signal::fabric_ready, GpuDetail::fabric_ready, Metric::gpu_fabric_ready},
+    {Signal::fabric_health, GpuDetail::fabric_health, Metric::gpu_fabric_health},
+    {Signal::peers_without_p2p, GpuDetail::peers_without_p2p, Metric::gpu_peers_without_p2p},
 });
 
 }  // namespace
@@ -74,9 +74,9 @@ bool may_give_signal(Metric metric) {
   return std::ranges::count(kOwnSignals, std::optional(metric), &OwnSignal::metric) > 0;
 }
 
-void take_signal(GpuFacts& gpu, Signal signal, double value, const Evidence& from) {
+void add_signal_to_facts(GpuFacts& gpu, Signal signal, double value, const Evidence& from) {
   if (const std::optional<Field> field = info(signal).field) {
-    take_reading(gpu, *field, value, from);
+    add_reading_to_facts(gpu, *field, value, from);
   } else if (const auto* own = std::ranges::find(kOwnSignals, signal, &OwnSignal::signal); own != kOwnSignals.end()) {
     gpu.set(own->detail, value, from);
   }
@@ -125,16 +125,16 @@ GpuState gpu_state_named(std::string_view name) {
   return static_cast<GpuState>(found - kGpuStateNames.begin());
 }
 
-void take_reading(GpuFacts& gpu, Field field, double value, const Evidence& from) {
+void add_reading_to_facts(GpuFacts& gpu, Field field, double value, const Evidence& from) {
   if (const auto* counted = std::ranges::find(kCounted, field, &Counted::field); counted != kCounted.end()) {
-    note_count(gpu.errors, {counted->kind, std::string(counted->name), value, from});
+    merge_count(gpu.errors, {counted->kind, std::string(counted->name), value, from});
   } else if (is_judged(field)) {
     gpu.set(field, value, from);
   }
 }
 
-void take_sample(GpuFacts& gpu, Metric metric, std::span<const std::string> labels, double value,
-                 const Evidence& from) {
+void add_sample_to_facts(GpuFacts& gpu, Metric metric, std::span<const std::string> labels, double value,
+                         const Evidence& from) {
   std::string_view first;
   if (!labels.empty()) {
     first = labels.front();
@@ -144,10 +144,10 @@ void take_sample(GpuFacts& gpu, Metric metric, std::span<const std::string> labe
   } else if (metric == Metric::exp_p2p_status && value == 0 && labels.size() == 2) {
     gpu.linked_to.insert(parse_number<unsigned>(labels[1]).value_or(0));
   } else if (const auto signal = signal_of_sample(metric, first)) {
-    take_signal(gpu, *signal, value, from);
+    add_signal_to_facts(gpu, *signal, value, from);
   } else if (metric == Metric::gpu_ras_errors && first == "xgmi_wafl" && labels.size() == 2) {
     const CountKind kind = labels[1] == "correctable" ? CountKind::link_corrected : CountKind::link_recovery;
-    note_count(gpu.errors, {kind, labels[1] + " xGMI errors", value, from});
+    merge_count(gpu.errors, {kind, labels[1] + " xGMI errors", value, from});
   } else if (metric == Metric::gpu_down) {
     gpu.trouble = {gpu_state_named(first), from};
   }

@@ -13,11 +13,12 @@
 namespace gpusleuth {
 
 // Adds a field's value to the facts, unless no rule reads that field.
-void take_reading(GpuFacts& gpu, Field field, double value, const Evidence& from);
+void add_reading_to_facts(GpuFacts& gpu, Field field, double value, const Evidence& from);
 
 // Adds a sample of one of the agent's own series to the facts, unless no rule reads it. `labels` are the values of the
 // labels that the metric declares.
-void take_sample(GpuFacts& gpu, Metric metric, std::span<const std::string> labels, double value, const Evidence& from);
+void add_sample_to_facts(GpuFacts& gpu, Metric metric, std::span<const std::string> labels, double value,
+                         const Evidence& from);
 
 // The signal that one of the agent's own series gives, if any. `first_label` is the first that the metric declares.
 std::optional<Signal> signal_of_sample(Metric metric, std::string_view first_label);
@@ -26,7 +27,7 @@ std::optional<Signal> signal_of_sample(Metric metric, std::string_view first_lab
 bool may_give_signal(Metric metric);
 
 // Like add_reading_to_facts(), for any signal of a GPU.
-void take_signal(GpuFacts& gpu, Signal signal, double value, const Evidence& from);
+void add_signal_to_facts(GpuFacts& gpu, Signal signal, double value, const Evidence& from);
 
 // Returns all signals that the facts hold, except for the error counters.
 Values values_of(const GpuFacts& gpu);

@@ -167,7 +167,7 @@ inline constexpr auto kFramework = "framework";   // a job's: "pytorch" or "tens
 inline constexpr auto kDataMount = "data_mount";  // the mount point from which a job reads its files
 inline constexpr auto kDataDisk = "data_disk";    // the name of the disk entity behind that mount
 inline constexpr auto kDataCap = "data_cap";      // what its cgroup may read from there, in words
-inline constexpr auto kRival = "rival";           // another process that reads or writes much, in words
+inline constexpr auto kCompetitor = "rival";      // another process that reads or writes much, in words
 }  // namespace traits
 
 // A thing that has readings. Kind, host and name identify it; the rest may change, which makes a new object.

@@ -12,7 +12,7 @@ namespace gpusleuth {
 
 struct MonthlyBill;
 struct ProfileSummary;
-struct Timeline;
+struct ChartData;
 
 // One question of the decision tree, with the mean of what was measured.
 struct TreeStep {
@@ -31,7 +31,7 @@ struct Cause {
   double lost = 0;             // the share of that time that would be saved without it; 0 where that is not measured
   std::vector<TreeStep> path;  // the way through the decision tree; empty for a profile's finding
   std::vector<std::string> advice;  // in the order in which to try it
-  std::string next_look;            // a command that would show more; may be empty
+  std::string next_command;         // a command that would show more; may be empty
 
   // Returns how many times as fast the job would be without this cause. That is an upper bound, since another limit may
   // come next. It is kUnknown where the loss is too small or too large for the figure to mean anything.
@@ -173,7 +173,7 @@ struct Analysis {
   std::optional<Cost> cost;
   std::vector<std::string> to_record;  // what to record next time to learn more, each to follow the word "record"
   std::vector<std::string> notes;
-  std::shared_ptr<const Timeline> timeline;       // the data of the charts; null for a report without them
+  std::shared_ptr<const ChartData> timeline;      // the data of the charts; null for a report without them
   std::shared_ptr<const ProfileSummary> profile;  // null without a trace or sampled stacks
 
   // Returns the finding's cause, or null if it has none. This searches all causes, so use a CauseIndex in a loop.

@@ -36,7 +36,7 @@ struct FleetReport {
 };
 
 // Whether the finding is about a job and not its node. A job's waste is no reason to inspect a node.
-inline bool is_matter_of_job(const Finding& finding) {
+inline bool is_job_problem(const Finding& finding) {
   const std::string_view id = info(finding.id).name;
   return finding.id == FindingId::cause_leak ||
          ((id.starts_with("cause.") || id.starts_with("job.")) && finding.subject.kind == "workload");

@@ -32,7 +32,7 @@ struct JobSpending {
 };
 
 // One episode of a finding, for the time axis and the history.
-struct Mark {
+struct EpisodeRecord {
   Finding finding;  // as it was last seen in that episode, without its list of episodes
   Episode episode;
 };
@@ -75,7 +75,7 @@ struct NodeView {
   Values host;  // with its busiest disk's
   std::vector<SourceStatus> sources;
   std::shared_ptr<const Analysis> analysis;  // doctor's findings and the analyser's; null while nothing can be judged
-  std::vector<Mark> marks;
+  std::vector<EpisodeRecord> marks;
   bool ended = false;                       // a replay has reached its end
   std::map<std::string, JobSpending> jobs;  // by workload
 };

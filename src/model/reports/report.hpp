@@ -28,26 +28,26 @@ constexpr std::string_view name_of(LayerStatus status) {
 }
 
 // What was checked in one layer, and with which result.
-struct Rung {
+struct LayerResult {
   LayerStatus status = LayerStatus::unchecked;
   std::vector<std::string> checked;  // what was judged
   std::vector<std::string> gaps;     // what could not be, and why
   bool applies = true;               // false where the node lacks the hardware
   bool is_unproved = false;          // a test that was asked for is missing, so the layer cannot pass
-  bool had_mishap = false;           // a check gave no answer, so the verdict cannot be "healthy"
+  bool is_inconclusive = false;      // a check gave no answer, so the verdict cannot be "healthy"
 };
 
 // The results of all layers, from the GPU up to the application.
-struct Ladder {
-  std::array<Rung, kLayerNames.size()> rungs;
+struct LayerResults {
+  std::array<LayerResult, kLayerNames.size()> by_layer;
 
-  Rung& operator[](Layer layer) { return rungs.at(static_cast<size_t>(layer)); }
-  const Rung& operator[](Layer layer) const { return rungs.at(static_cast<size_t>(layer)); }
+  LayerResult& operator[](Layer layer) { return by_layer.at(static_cast<size_t>(layer)); }
+  const LayerResult& operator[](Layer layer) const { return by_layer.at(static_cast<size_t>(layer)); }
 };
 
 // Sets each layer's status from what was checked and found, and returns the verdict. Only the findings of `host` count,
 // or all if it is null.
-Verdict weigh_findings(Ladder& ladder, std::span<const Finding> findings, const std::string* host);
+Verdict weigh_findings(LayerResults& layer_results, std::span<const Finding> findings, const std::string* host);
 
 // A file or pipe that was read, and how much of it was understood.
 struct Input {
@@ -63,7 +63,7 @@ struct Input {
 struct HostReport {
   Facts facts;
   Verdict verdict = Verdict::unknown;
-  Ladder ladder;
+  LayerResults layer_results;
 };
 
 // The command that would check a layer that is still unchecked.
@@ -75,7 +75,7 @@ struct NextStep {
 struct Report {
   Verdict verdict = Verdict::unknown;
   std::optional<Layer> suspect;  // where the fault most likely lies
-  Ladder ladder;                 // the worst of all hosts
+  LayerResults layer_results;    // the worst of all hosts
   std::vector<Input> inputs;
   std::vector<HostReport> hosts;
   std::vector<Finding> findings;  // gravest first, each cause before its consequences

@@ -32,7 +32,7 @@ void add_cause(Json& finding, const Cause& cause) {
     put(entry, "measured", step.measured);
   }
   finding["advice"] = cause.advice;
-  put(finding, "next_look", cause.next_look);
+  put(finding, "next_look", cause.next_command);
 }
 
 Json analysis_part_json(const Cost& cost) {

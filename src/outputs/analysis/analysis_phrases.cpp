@@ -3,7 +3,7 @@
 #include "outputs/analysis/analysis_report.hpp"
 #include "outputs/analysis/profile_phrases.hpp"
 #include "outputs/cost/cost_report.hpp"
-#include "outputs/reports/report_words.hpp"
+#include "outputs/reports/report_phrases.hpp"
 #include "outputs/reports/server_report.hpp"
 
 namespace gpusleuth {
@@ -223,7 +223,7 @@ Statements statements_on(const Cause& cause, bool in_full) {
                                                 "{:.0f}% of the time lost here is all won back.",
                                                 cause.gain(), 100 * cause.lost));
   }
-  statements.emplace_back("Next", cause.next_look);
+  statements.emplace_back("Next", cause.next_command);
   std::erase_if(statements, [](const auto& statement) { return statement.second.empty(); });
   return statements;
 }
@@ -251,7 +251,7 @@ Statements statements_on(const Analysis& analysis) {
     statements.emplace_back("Note", note);
   }
   for (const Input& input : analysis.report.inputs) {
-    if (const std::string shortfall = shortfall_of(input); !shortfall.empty()) {
+    if (const std::string shortfall = describe_unread_part(input); !shortfall.empty()) {
       statements.emplace_back("Note", fmt::format("{}: {}", input.path, shortfall));
     }
   }

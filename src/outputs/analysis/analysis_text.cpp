@@ -1,5 +1,5 @@
 #include "outputs/analysis/analysis_report.hpp"
-#include "outputs/reports/report_words.hpp"
+#include "outputs/reports/report_phrases.hpp"
 #include "outputs/reports/text_page.hpp"
 
 namespace gpusleuth {
@@ -13,7 +13,7 @@ std::string finding_title(const Analysis& analysis, const Finding& finding) {
     who.push_back(finding.host);
   }
   // A run has one job, which needs no naming.
-  if (const std::string subject = finding.subject.in_words();
+  if (const std::string subject = finding.subject.to_text();
       !subject.empty() && (finding.subject.kind == "gpu" || analysis.command.empty())) {
     who.push_back(subject);
   }

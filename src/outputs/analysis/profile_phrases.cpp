@@ -29,7 +29,7 @@ std::string location_of_loss(const ProfileSummary::Loss& loss) {
     return std::string(info(loss.id).name);
   }
   return fmt::format("{} at {}", info(loss.id).name,
-                     CodeLocation{loss.location->file, 0, loss.location->function}.in_words());
+                     CodeLocation{loss.location->file, 0, loss.location->function}.to_text());
 }
 
 // Sampled stacks know the line, so there the loss is named with it.
@@ -39,7 +39,7 @@ std::string describe_loss(const ProfileSummary& profile, const ProfileSummary::L
   }
   CodeLocation place = *loss.location;
   place.file.erase(0, place.file.rfind('/') + 1);
-  return fmt::format("{} at {}", info(loss.id).name, place.in_words());
+  return fmt::format("{} at {}", info(loss.id).name, place.to_text());
 }
 
 double share_lost_at(const ProfileSummary& profile, const std::string& place) {

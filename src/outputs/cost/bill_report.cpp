@@ -1,9 +1,9 @@
 #include "outputs/cost/bill_report.hpp"
 
 #include "base/strings/csv.hpp"
-#include "model/billing/holder.hpp"
+#include "model/billing/owner.hpp"
 #include "outputs/cost/cost_report.hpp"
-#include "outputs/reports/report_words.hpp"
+#include "outputs/reports/report_phrases.hpp"
 #include "outputs/reports/text_page.hpp"
 
 namespace gpusleuth {
@@ -34,7 +34,7 @@ std::vector<Line> lines_of(Month month, const MonthBill& bill, size_t most_names
   std::vector<Line> lines{{heading, "GPU-hours", "Spent", "Wasted", "Free"}, line_of("all", bill.total())};
   for (const auto& [group, names] : bill.groups) {
     for (const CostRow& row : first_rows(bill.rows(group), most_names)) {
-      lines.push_back(line_of(fmt::format("{} {}", holder_in_words(group), row.name), row));
+      lines.push_back(line_of(fmt::format("{} {}", owner_kind_name(group), row.name), row));
     }
   }
   return lines;

@@ -1,7 +1,7 @@
 #include "outputs/cost/cost_json.hpp"
 
 #include "model/billing/bill_json.hpp"
-#include "model/billing/holder.hpp"
+#include "model/billing/owner.hpp"
 #include "model/reports/json_keys.hpp"
 #include "outputs/cost/cost_report.hpp"
 
@@ -60,7 +60,7 @@ Json cost_tree(const Cost& cost, size_t most_rows) {
       rows.push_back(cost_row_tree(row));
     }
     if (group.by.starts_with(traits::kLabelPrefix)) {
-      json["labels"][std::string(holder_in_words(group.by))] = std::move(rows);
+      json["labels"][std::string(owner_kind_name(group.by))] = std::move(rows);
     } else {
       json[std::string(group.by) + "s"] = std::move(rows);
     }

@@ -68,7 +68,7 @@ std::string fleet_as_csv(const FleetReport& fleet) {
   }
   for (const Finding& finding : fleet.report.findings) {
     append(out,
-           {"finding", finding.host, "", name_of(finding.severity), finding.full_id(), finding.subject.in_words(),
+           {"finding", finding.host, "", name_of(finding.severity), finding.full_id(), finding.subject.to_text(),
             finding.workload, finding.summary, finding.action},
            fleet);
   }

@@ -11,7 +11,7 @@
 #include "outputs/fleet/fleet_report.hpp"
 #include "outputs/page/page.hpp"
 #include "outputs/reports/report_json.hpp"
-#include "outputs/reports/report_words.hpp"
+#include "outputs/reports/report_phrases.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -121,8 +121,8 @@ void add_shown_nodes(const FleetReport& fleet, auto& list) {
 void add_shown_findings(const FleetReport& fleet, auto& list) {
   for (const Finding& finding : fleet.report.findings) {
     Json entry = finding_tree(finding);
-    entry["subject"]["text"] = finding.subject.in_words();
-    entry["remedy_text"] = in_words(finding.remedy);
+    entry["subject"]["text"] = finding.subject.to_text();
+    entry["remedy_text"] = to_text(finding.remedy);
     list.push_back(std::move(entry));
   }
 }
@@ -171,14 +171,14 @@ std::string fleet_as_json(const FleetReport& fleet) {
   return print_json(json);
 }
 
-Json shown_fleet(const FleetReport& fleet) {
+Json fleet_tree_for_page(const FleetReport& fleet) {
   Json json = shown_summary(fleet);
   add_shown_nodes(fleet, json["nodes"] = Json::array());
   add_shown_findings(fleet, json["findings"] = Json::array());
   return json;
 }
 
-Json saved_fleet(const FleetReport& fleet) {
+Json fleet_tree_for_saved_page(const FleetReport& fleet) {
   Json json = packed_fleet(fleet);
   if (has_months(fleet)) {
     json["bill"] = bill_tree(*fleet.cost.months);
@@ -187,7 +187,7 @@ Json saved_fleet(const FleetReport& fleet) {
   return json;
 }
 
-std::string fleet_view_as_json(const FleetReport& fleet) { return compact_json(shown_fleet(fleet)); }
+std::string fleet_view_as_json(const FleetReport& fleet) { return compact_json(fleet_tree_for_page(fleet)); }
 
 std::string packed_fleet_view_as_json(const FleetReport& fleet) { return compact_json(packed_fleet(fleet)); }
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "model/billing/holder.hpp"
+#include "model/billing/owner.hpp"
 #include "outputs/analysis/analysis_report.hpp"
 #include "outputs/cost/cost_report.hpp"
 #include "outputs/fleet/fleet_report.hpp"
-#include "outputs/reports/report_words.hpp"
+#include "outputs/reports/report_phrases.hpp"
 #include "outputs/reports/text_page.hpp"
 
 namespace gpusleuth {
@@ -23,8 +23,8 @@ std::string fleet_title_of(const Finding& finding, bool with_host) {
   if (with_host) {
     who.push_back(finding.host);
   }
-  who.push_back(finding.subject.in_words());
-  if (is_matter_of_job(finding) && finding.subject.kind != "workload") {
+  who.push_back(finding.subject.to_text());
+  if (is_job_problem(finding) && finding.subject.kind != "workload") {
     who.push_back(finding.workload);
   }
   std::erase(who, "");
@@ -66,7 +66,7 @@ std::vector<RankingRow> cost_rows(const Cost& cost, size_t most) {
     if (!is_worth_showing(group)) {
       continue;
     }
-    const std::string kind = fmt::format("{} ", holder_in_words(group.by));
+    const std::string kind = fmt::format("{} ", owner_kind_name(group.by));
     for (const CostRow& row : first_rows(group.rows, most)) {
       std::string name = row.name;
       if (!name.starts_with(kind)) {
@@ -95,7 +95,7 @@ class FleetPage : TextPage {
     Findings others;
     for (const Finding& finding : fleet_.report.findings) {
       const bool is_alarm = finding.severity > Severity::info;
-      if (is_alarm && (is_matter_of_job(finding) || fleet_.job_logs.contains(finding.host))) {
+      if (is_alarm && (is_job_problem(finding) || fleet_.job_logs.contains(finding.host))) {
         of_jobs.push_back(&finding);
       } else if (is_alarm) {
         of_node[finding.host].push_back(&finding);

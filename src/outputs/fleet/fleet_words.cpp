@@ -3,7 +3,7 @@
 #include "base/strings/timestamp.hpp"
 #include "base/text.hpp"
 #include "outputs/fleet/fleet_report.hpp"
-#include "outputs/reports/report_words.hpp"
+#include "outputs/reports/report_phrases.hpp"
 
 namespace gpusleuth {
 
@@ -45,7 +45,7 @@ std::vector<std::string> notes_on(const FleetReport& fleet) {
   for (const Input& input : fleet.report.inputs) {
     const bool matters = input.formats.empty() || !input.notes.empty();
     if (matters && ++unread <= kMostInputs) {
-      notes.push_back(fmt::format("{}: {}", input.path, shortfall_of(input)));
+      notes.push_back(fmt::format("{}: {}", input.path, describe_unread_part(input)));
     }
   }
   if (unread > kMostInputs) {

@@ -17,7 +17,7 @@ void add_report_samples(const Report& report, Samples& samples) {
     samples.push_back({Metric::finding, 1, labels});
   }
   for (size_t at = 0; at < kLayerNames.size(); ++at) {
-    if (const LayerStatus status = report.ladder.rungs.at(at).status; status != LayerStatus::unchecked) {
+    if (const LayerStatus status = report.layer_results.by_layer.at(at).status; status != LayerStatus::unchecked) {
       add(samples, Metric::layer_status, static_cast<int>(status) - static_cast<int>(LayerStatus::pass),
           kLayerNames.at(at));
     }

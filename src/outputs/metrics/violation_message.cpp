@@ -7,20 +7,20 @@
 
 namespace gpusleuth {
 
-std::string violation_in_words(const Violation& change) {
+std::string describe_violation(const Violation& change) {
   const Finding& finding = change.finding;
   const double value = std::round(change.value * 1000) / 1000;
   if (change.holds) {
-    return fmt::format("{}: {}, at {}", finding.subject.in_words(), finding.summary, value);
+    return fmt::format("{}: {}, at {}", finding.subject.to_text(), finding.summary, value);
   }
-  return fmt::format("{}: it no longer holds that {}, at {}", finding.subject.in_words(), finding.summary, value);
+  return fmt::format("{}: it no longer holds that {}, at {}", finding.subject.to_text(), finding.summary, value);
 }
 
 std::string violation_as_json(const Violation& change, const std::string& host, const std::string& agent_url) {
   const Finding& finding = change.finding;
   const std::string_view status = change.holds ? "firing" : "resolved";
   const std::string runbook = agent_url + "/runbook#gpuwatchviolation";
-  std::string text = fmt::format("[{}] {} {}.", status, host, violation_in_words(change));
+  std::string text = fmt::format("[{}] {} {}.", status, host, describe_violation(change));
   if (!finding.workload.empty()) {
     text += fmt::format(" Affected: {}.", finding.workload);
   }

@@ -6,7 +6,7 @@
 
 #include <string>
 
-#include "model/readings/timeline.hpp"
+#include "model/readings/chart_data.hpp"
 #include "model/reports/node_view.hpp"
 
 namespace gpusleuth {
@@ -21,7 +21,7 @@ std::string live_fleet_page();
 std::string view_as_json(const NodeView& view);
 std::string fleet_view_as_json(const FleetReport& fleet);
 std::string packed_fleet_view_as_json(const FleetReport& fleet);
-std::string timeline_as_json(const Timeline& timeline);
+std::string timeline_as_json(const ChartData& timeline);
 std::string error_as_json(std::string_view message);
 
 // The flame graph and the timeline of an analysis, as views/page_data.hpp makes them. Null for none.

@@ -25,9 +25,9 @@ std::string replaced(std::string_view text, char special, std::string_view by) {
 }
 
 // Embeds a report in the page. `text` is shown by viewers that run no scripts, such as those of mail and tickets.
-std::string page_with(const Json& report, std::span<const Timeline* const> timelines, const std::string& text) {
+std::string page_with(const Json& report, std::span<const ChartData* const> timelines, const std::string& text) {
   std::vector<std::string> charts;
-  for (const Timeline* timeline : timelines) {
+  for (const ChartData* timeline : timelines) {
     if (timeline != nullptr) {
       charts.push_back(timeline_as_json(*timeline));
     } else {
@@ -50,16 +50,16 @@ std::string_view live_page() { return static_cast<const char*>(gpusleuth_page); 
 std::string live_fleet_page() { return page_with({{"kind", "fleet"}}, {}, "This page needs JavaScript."); }
 
 std::string fleet_as_html(const FleetReport& fleet) {
-  return page_with({{"kind", "fleet"}, {"fleet", saved_fleet(fleet)}}, {}, fleet_as_text(fleet, {}));
+  return page_with({{"kind", "fleet"}, {"fleet", fleet_tree_for_saved_page(fleet)}}, {}, fleet_as_text(fleet, {}));
 }
 
 std::string report_as_html(const Report& report) {
-  return page_with({{"kind", "doctor"}, {"report", shown_report(report)}}, {},
+  return page_with({{"kind", "doctor"}, {"report", report_tree_for_page(report)}}, {},
                    report_as_text(report, {.verbose = true}));
 }
 
 std::string analysis_as_html(const Analysis& analysis, ProfileViews views) {
-  return page_with({{"kind", "analysis"}, {"report", shown_analysis(analysis, views)}},
+  return page_with({{"kind", "analysis"}, {"report", analysis_tree_for_page(analysis, views)}},
                    std::array{analysis.timeline.get()}, analysis_as_text(analysis, {.verbose = true}));
 }
 
@@ -72,8 +72,8 @@ std::string comparison_as_html(const Analysis& before, const Analysis& after, Pr
   return page_with({{"kind", "comparison"},
                     {"summary", comparison_line(before, after)},
                     {"changes", rows},
-                    {"before", shown_analysis(before, views_before)},
-                    {"after", shown_analysis(after, views_after)}},
+                    {"before", analysis_tree_for_page(before, views_before)},
+                    {"after", analysis_tree_for_page(after, views_after)}},
                    std::array{before.timeline.get(), after.timeline.get()}, comparison_as_text(before, after, {}));
 }
 

@@ -71,7 +71,7 @@ Json to_json(const NodeView::Card& card) {
   return json;
 }
 
-Json to_json(const Mark& mark) {
+Json to_json(const EpisodeRecord& mark) {
   const Finding& finding = mark.finding;
   Json gpu;
   if (finding.subject.gpu) {
@@ -80,7 +80,7 @@ Json to_json(const Mark& mark) {
   return {{"key", finding.key},
           {"id", finding.full_id()},
           {"severity", name_of(finding.severity)},
-          {"subject", finding.subject.in_words()},
+          {"subject", finding.subject.to_text()},
           {"gpu", gpu},
           {"summary", finding.summary},
           {"action", finding.action},
@@ -110,10 +110,10 @@ void append_column(std::string& out, std::span<const float> values, int decimals
   out += ']';
 }
 
-void append_track(std::string& out, const Timeline::Track& track) {
+void append_track(std::string& out, const ChartData::Track& track) {
   const Entity& entity = track.entity;
   Json head{{"kind", name_of(entity.kind)}, {"host", entity.host}, {"name", entity.name}, {"jobs", Json::array()}};
-  for (const Timeline::JobPeriod& period : track.periods) {
+  for (const ChartData::JobPeriod& period : track.periods) {
     head["jobs"].push_back({{"name", period.workload}, {"start", period.start}, {"end", period.end}});
   }
   out += compact_json(head);
@@ -158,7 +158,7 @@ std::string view_as_json(const NodeView& view) {
   }
   json["cost"] = node_cost_tree(view);
   if (view.analysis) {
-    json["report"] = shown_analysis(*view.analysis, nullptr);
+    json["report"] = analysis_tree_for_page(*view.analysis, nullptr);
     // These are of the analyser's fading window, which is no span that a reader could name.
     for (const char* key :
          {"cost", "entities", "statements", "scope", "start", "seconds", "startup_share", "utilization", "to_record"}) {
@@ -166,16 +166,16 @@ std::string view_as_json(const NodeView& view) {
     }
   }
   json["marks"] = Json::array();
-  for (const Mark& mark : view.marks) {
+  for (const EpisodeRecord& mark : view.marks) {
     json["marks"].push_back(to_json(mark));
   }
   return compact_json(json);
 }
 
-std::string timeline_as_json(const Timeline& timeline) {
+std::string timeline_as_json(const ChartData& timeline) {
   std::string out = fmt::format(R"({{"schema":1,"start":{},"step":{},"size":{},"problem":{},"tracks":[)",
                                 timeline.start, timeline.step, timeline.size, compact_json(timeline.problem));
-  for (const Timeline::Track& track : timeline.tracks) {
+  for (const ChartData::Track& track : timeline.tracks) {
     if (out.back() != '[') {
       out += ",";
     }

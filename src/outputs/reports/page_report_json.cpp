@@ -4,7 +4,7 @@
 #include "outputs/analysis/analysis_report.hpp"
 #include "outputs/page/page.hpp"
 #include "outputs/reports/report_json.hpp"
-#include "outputs/reports/report_words.hpp"
+#include "outputs/reports/report_phrases.hpp"
 #include "outputs/reports/topology_picture.hpp"
 
 namespace gpusleuth {
@@ -40,18 +40,18 @@ Json topology_json(const TopologyPicture& picture) {
 
 void add_page_texts(const Report& report, Json& json) {
   for (size_t at = 0; at < kLayerNames.size(); ++at) {
-    json["layers"][at]["applies"] = report.ladder.rungs.at(at).applies;
+    json["layers"][at]["applies"] = report.layer_results.by_layer.at(at).applies;
   }
   for (size_t at = 0; at < report.findings.size(); ++at) {
     const Finding& finding = report.findings[at];
-    json["findings"][at]["subject"]["text"] = finding.subject.in_words();
-    json["findings"][at]["remedy_text"] = in_words(finding.remedy);
+    json["findings"][at]["subject"]["text"] = finding.subject.to_text();
+    json["findings"][at]["remedy_text"] = to_text(finding.remedy);
     for (const auto& [label, text] : job_statements(finding)) {
       json["findings"][at]["statements"].push_back(Json::array({label, text}));
     }
   }
   for (size_t at = 0; at < report.inputs.size(); ++at) {
-    json["inputs"][at]["shortfall"] = shortfall_of(report.inputs[at]);
+    json["inputs"][at]["shortfall"] = describe_unread_part(report.inputs[at]);
   }
   // Each picture goes through the findings that it is given, so it gets only those of its host.
   std::map<std::string_view, std::vector<Finding>> alarms_by_host;
@@ -63,7 +63,7 @@ void add_page_texts(const Report& report, Json& json) {
   for (size_t at = 0; at < report.hosts.size(); ++at) {
     json["hosts"][at].erase("facts");
     json["hosts"][at].erase("measurements");
-    json["hosts"][at]["measured"] = sum_up_measurements(report.hosts[at].facts);
+    json["hosts"][at]["measured"] = summarize_measurements(report.hosts[at].facts);
     json["hosts"][at]["topology"] =
         topology_json(picture_of(report.hosts[at].facts, alarms_by_host[report.hosts[at].facts.host]));
   }
@@ -71,14 +71,14 @@ void add_page_texts(const Report& report, Json& json) {
 
 }  // namespace
 
-Json shown_report(const Report& report) {
+Json report_tree_for_page(const Report& report) {
   Json json = report_tree(report, false);
   json["summary"] = headline(report);
   add_page_texts(report, json);
   return json;
 }
 
-Json shown_analysis(const Analysis& analysis, ProfileViews views) {
+Json analysis_tree_for_page(const Analysis& analysis, ProfileViews views) {
   Json json = analysis_tree(analysis);
   add_page_texts(analysis.report, json);
   json["scope"] = scope_of(analysis);
@@ -94,9 +94,9 @@ Json shown_analysis(const Analysis& analysis, ProfileViews views) {
 
 std::string judged_paste_as_json(const Analysis& analysis, ProfileViews views) {
   if (analysis.entities.empty() && !analysis.profile) {
-    return compact_json(shown_report(analysis.report));
+    return compact_json(report_tree_for_page(analysis.report));
   }
-  return compact_json(shown_analysis(analysis, views));
+  return compact_json(analysis_tree_for_page(analysis, views));
 }
 
 }  // namespace gpusleuth

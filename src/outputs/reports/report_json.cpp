@@ -14,13 +14,13 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json layers_json(const Ladder& ladder) {
+Json layers_json(const LayerResults& layer_results) {
   Json layers = Json::array();
   for (size_t at = 0; at < kLayerNames.size(); ++at) {
-    const Rung& rung = ladder.rungs.at(at);
-    Json& layer = layers.emplace_back(Json{{"name", kLayerNames.at(at)}, {"status", name_of(rung.status)}});
-    put(layer, "checked", rung.checked);
-    put(layer, "not_checked", rung.gaps);
+    const LayerResult& layer_result = layer_results.by_layer.at(at);
+    Json& layer = layers.emplace_back(Json{{"name", kLayerNames.at(at)}, {"status", name_of(layer_result.status)}});
+    put(layer, "checked", layer_result.checked);
+    put(layer, "not_checked", layer_result.gaps);
   }
   return layers;
 }
@@ -29,7 +29,7 @@ Json host_json(const HostReport& host, bool with_facts) {
   Json json = Json::object();
   put(json, "name", host.facts.host);
   json["verdict"] = name_of(host.verdict);
-  json["layers"] = layers_json(host.ladder);
+  json["layers"] = layers_json(host.layer_results);
   json["gpus"] = Json::array();
   for (const GpuFacts& gpu : host.facts.gpus) {
     Json& entry = json["gpus"].emplace_back(Json::object());
@@ -69,7 +69,7 @@ Json report_tree(const Report& report, bool with_facts) {
                                                    {"lines_not_understood", input.lines_not_understood}});
     put(entry, "notes", input.notes);
   }
-  json["layers"] = layers_json(report.ladder);
+  json["layers"] = layers_json(report.layer_results);
   json["findings"] = Json::array();
   for (const Finding& finding : report.findings) {
     json["findings"].push_back(finding_tree(finding));

@@ -7,7 +7,7 @@
 #include "model/facts/measurement.hpp"
 #include "model/findings/job_verdict.hpp"
 #include "outputs/reports/report.hpp"
-#include "outputs/reports/report_words.hpp"
+#include "outputs/reports/report_phrases.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -29,7 +29,7 @@ std::string finding_section(const Report& report, const Finding& finding, const 
   for (const auto& [label, text] : job_statements(finding)) {
     out += fmt::format("- {}: {}\n", label, escape_markdown(text));
   }
-  out += fmt::format("- **{}.** {}\n\nEvidence:\n\n", in_words(finding.remedy), escape_markdown(finding.action));
+  out += fmt::format("- **{}.** {}\n\nEvidence:\n\n", to_text(finding.remedy), escape_markdown(finding.action));
   for (const Evidence& evidence : finding.evidence) {
     out += code_line(fmt::format("{}  {}", place_of(evidence), evidence.text));
   }
@@ -84,7 +84,7 @@ std::string host_section(const HostReport& host) {
   for (const RdmaPort& port : facts.ports) {
     out += port_table_row(port);
   }
-  const auto measured = sum_up_measurements(facts);
+  const auto measured = summarize_measurements(facts);
   if (!measured.empty()) {
     out += "\n| Test | Measured |\n|---|---|\n";
   }
@@ -101,16 +101,16 @@ std::string host_section(const HostReport& host) {
 }  // namespace
 
 std::string report_as_markdown(const Report& report) {
-  const bool is_of_node = !is_of_jobs_alone(report);
+  const bool is_of_node = !has_only_job_inputs(report);
   const std::string_view kind = is_of_node ? "node" : "job";
   std::string out = fmt::format("# GPU {} report\n\n**{}**: {}.\n", kind, upper_case(name_of(report.verdict)),
                                 escape_markdown(headline_with_hosts(report)));
   if (is_of_node) {
     out += "\n| Layer | Status | Checked |\n|---|---|---|\n";
     for (size_t at = 0; at < kLayerNames.size(); ++at) {
-      const Rung& rung = report.ladder.rungs.at(at);
-      out +=
-          fmt::format("| {} | {} | {} |\n", kLayerNames.at(at), name_of(rung.status), escape_markdown(describe(rung)));
+      const LayerResult& layer_result = report.layer_results.by_layer.at(at);
+      out += fmt::format("| {} | {} | {} |\n", kLayerNames.at(at), name_of(layer_result.status),
+                         escape_markdown(describe(layer_result)));
     }
   }
   if (!report.findings.empty()) {
@@ -131,7 +131,7 @@ std::string report_as_markdown(const Report& report) {
   }
   for (const Input& input : report.inputs) {
     out += fmt::format("| {} | {} | {} |\n", escape_markdown(input.path), escape_markdown(join(input.formats, ", ")),
-                       escape_markdown(shortfall_of(input)));
+                       escape_markdown(describe_unread_part(input)));
   }
   if (report.next) {
     out += fmt::format("\n## Next\n\nFor the {} layer:\n\n{}", name_of(report.next->layer),

@@ -5,7 +5,7 @@
 #include "model/facts/measurement.hpp"
 #include "model/findings/job_verdict.hpp"
 #include "outputs/reports/report.hpp"
-#include "outputs/reports/report_words.hpp"
+#include "outputs/reports/report_phrases.hpp"
 #include "outputs/reports/server_report.hpp"
 #include "outputs/reports/text_page.hpp"
 
@@ -32,7 +32,7 @@ std::string details_for_grouping(const Finding& cause) {
   if (cause.past) {
     return "";
   }
-  return cause.summary + cause.location.value_or(CodeLocation()).in_words();
+  return cause.summary + cause.location.value_or(CodeLocation()).to_text();
 }
 
 // With `verbose`, each family is a group of its own.
@@ -90,7 +90,7 @@ class ReportPage : TextPage {
 
   std::string draw() {
     headline_of(report_.verdict, headline_with_hosts(report_));
-    if (style.verbose || !is_of_jobs_alone(report_)) {
+    if (style.verbose || !has_only_job_inputs(report_)) {
       out += "\n";
       draw_ladder();
     }
@@ -115,19 +115,19 @@ class ReportPage : TextPage {
   void draw_ladder() {
     constexpr std::array kColours{kFaint, kGreen, kYellow, kRed};
     for (size_t at = 0; at < kLayerNames.size(); ++at) {
-      const Rung& rung = report_.ladder.rungs.at(at);
+      const LayerResult& layer_result = report_.layer_results.by_layer.at(at);
       const char marker = report_.suspect == static_cast<Layer>(at) ? '>' : ' ';
-      paragraph(
-          fmt::format("{} {:11}{} ", marker, kLayerNames.at(at),
-                      paint(fmt::format("{:9}", name_of(rung.status)), kColours.at(static_cast<size_t>(rung.status)))),
-          23, describe(rung), kFaint);
+      paragraph(fmt::format("{} {:11}{} ", marker, kLayerNames.at(at),
+                            paint(fmt::format("{:9}", name_of(layer_result.status)),
+                                  kColours.at(static_cast<size_t>(layer_result.status)))),
+                23, describe(layer_result), kFaint);
     }
   }
 
   // Whoever pastes results has them already.
   void draw_measurements() {
     for (const HostReport& host : report_.hosts) {
-      auto rows = sum_up_measurements(host.facts);
+      auto rows = summarize_measurements(host.facts);
       if (rows.empty() || !(host.facts.was_tested || style.verbose)) {
         continue;
       }
@@ -245,7 +245,7 @@ class ReportPage : TextPage {
     for (const auto& [label, text] : job_statements(*of_job)) {
       paragraph(indent + paint(fmt::format("{}: ", label), kBold), 11 + label.size(), text);
     }
-    const std::string remedy = fmt::format("{}: ", in_words(advice_source->remedy));
+    const std::string remedy = fmt::format("{}: ", to_text(advice_source->remedy));
     paragraph(indent + paint(remedy, kBold), 9 + remedy.size(), advice_source->action);
   }
 
@@ -287,7 +287,7 @@ class ReportPage : TextPage {
       paragraph("", 0, facts.host, kBold);
     }
     for (const GpuFacts& gpu : facts.gpus) {
-      paragraph("  ", 4, fmt::format("{} {} {}", gpu.subject().in_words(), gpu.model, gpu.uuid));
+      paragraph("  ", 4, fmt::format("{} {} {}", gpu.subject().to_text(), gpu.model, gpu.uuid));
     }
     for (const RdmaPort& port : facts.ports) {
       std::string text = fmt::format("{} {} {}", port.name(), port.state, port.link_layer);
@@ -312,7 +312,7 @@ class ReportPage : TextPage {
     for (const Input& input : report_.inputs) {
       std::ranges::copy_if(input.formats, std::back_inserter(formats),
                            [&](const std::string& format) { return std::ranges::count(formats, format) == 0; });
-      if (const std::string shortfall = shortfall_of(input); !shortfall.empty()) {
+      if (const std::string shortfall = describe_unread_part(input); !shortfall.empty()) {
         shortfalls.push_back(fmt::format("{}: {}", input.path, shortfall));
       }
     }

@@ -81,7 +81,7 @@ std::vector<std::string> describe_servers(const Report& report) {
 }
 
 std::string headline_on_servers(const Report& report) {
-  if (!is_of_jobs_alone(report) || servers_of(report).empty() ||
+  if (!has_only_job_inputs(report) || servers_of(report).empty() ||
       std::ranges::any_of(report.inputs, &Input::is_incomplete)) {
     return "";
   }

@@ -116,14 +116,14 @@ void GpuTable::record(unsigned slot, Reply reply, TimePoint now) {
     return;
   }
   // A GPU that is down stays down after an error that says nothing about it, or an answer without core readings.
-  bool inconclusive = entry.has_had_vital_signs && !reply.has_vital_signs();
+  bool inconclusive = entry.has_had_vital_signs && !reply.has_sensor_readings();
   if (reply.fault) {
     inconclusive = reply.fault->state == GpuState::unknown;
   }
   if (inconclusive && is_down(entry.status.state)) {
     return;
   }
-  entry.has_had_vital_signs = entry.has_had_vital_signs || reply.has_vital_signs();
+  entry.has_had_vital_signs = entry.has_had_vital_signs || reply.has_sensor_readings();
   set_status(entry, reply.fault.value_or(GpuFault{GpuState::up}), now);
   for (GroupReading& reading : reply.readings) {
     if (reading.group == entry.crashed_in) {

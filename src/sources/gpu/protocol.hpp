@@ -43,8 +43,8 @@ struct Reply {
   std::optional<Error> driver_error;
 
   // Whether the core group gave any reading that shows the GPU to be alive.
-  [[nodiscard]] bool has_vital_signs() const {
-    return !readings.empty() && readings.front().data.readings.has_vital_signs();
+  [[nodiscard]] bool has_sensor_readings() const {
+    return !readings.empty() && readings.front().data.readings.has_sensor_readings();
   }
 };
 

@@ -28,7 +28,7 @@ RecoveryCheck::Outcome RecoveryCheck::step(TimePoint now) {
     return Outcome::no_change;
   }
   if (target_ != kDriverTarget) {
-    const bool alive = !reply->fault && (reply->has_vital_signs() || !needs_vital_signs_);
+    const bool alive = !reply->fault && (reply->has_sensor_readings() || !needs_vital_signs_);
     if (alive) {
       return Outcome::recovered;
     }

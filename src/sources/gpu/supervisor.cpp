@@ -131,7 +131,7 @@ void Supervisor::start_session(TimePoint now) {
   auto link = HelperLink::start(plan_.helper);
   if (!link) {
     // This is no fault of the GPUs, so their state only lapses to unknown.
-    status_.set_down(link.error().message, source_errors::kCannotLook);
+    status_.set_down(link.error().message, source_errors::kNoAccess);
     next_start_ = now + 1s;
     return;
   }

@@ -66,7 +66,7 @@ Point JobReader::read(double time) {
   for (const auto& [key, text] :
        {std::pair(traits::kFramework, framework_), std::pair(traits::kDataMount, storage_.mount),
         std::pair(traits::kDataDisk, storage_.disk), std::pair(traits::kDataCap, cap),
-        std::pair(traits::kRival, storage_.competitor)}) {
+        std::pair(traits::kCompetitor, storage_.competitor)}) {
     if (!text.empty()) {
       entity.traits[key] = text;
     }
@@ -85,9 +85,9 @@ Point JobReader::read(double time) {
   return {time, entity_, values};
 }
 
-void JobReader::glance() {
+void JobReader::sample_threads() {
   constexpr size_t kFirstReads = 10;
-  tree_.glance();
+  tree_.sample_threads();
   // A job can fail at its first use of a GPU, between two reads.
   if (reads_ <= kFirstReads && gpus_.empty()) {
     tree_.find_members();

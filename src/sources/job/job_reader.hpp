@@ -29,7 +29,7 @@ class JobReader {
   Point read(double time);
 
   // Samples which of the job's threads wait for I/O. Call it at random moments between two reads.
-  void glance();
+  void sample_threads();
   void find_new_processes() { tree_.find_members(); }
 
   // The job's process ids, the most active first.

@@ -140,7 +140,7 @@ void ProcessTree::read_threads(unsigned pid, Member& member, double now, ThreadC
   std::erase_if(member.threads, [&](const auto& entry) { return now - entry.second.time > kLongestUnseen; });
 }
 
-void ProcessTree::glance() {
+void ProcessTree::sample_threads() {
   double running = 0;
   double waiting = 0;
   for (const Folder& thread : awake_) {
@@ -220,7 +220,7 @@ Values ProcessTree::read(double now) {
     awake_.push_back(count.awake[at].second);
   }
   if (samples_ == 0) {
-    glance();
+    sample_threads();
   }
   const double io_wait = std::exchange(waiting_sum_, 0) / std::exchange(samples_, 0);
   Values values;

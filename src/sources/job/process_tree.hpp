@@ -30,7 +30,7 @@ class ProcessTree {
 
   // Samples which of the threads that were awake at the last read() now wait for I/O. No counter holds that without
   // root. Call it at random moments, since a job whose steps keep time with ours would always be met in the same phase.
-  void glance();
+  void sample_threads();
 
   [[nodiscard]] bool contains(unsigned pid) const { return members_.contains(pid); }
 

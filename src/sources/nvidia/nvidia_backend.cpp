@@ -67,7 +67,7 @@ class NvidiaBackend final : public GpuBackend {
     if (!api && has_nvidia_gpu(root_)) {
       return fail(
           Error{"an NVIDIA GPU is on the PCI bus, but its driver's library does not load: " + api.error().message,
-                source_errors::kCannotLook});
+                source_errors::kNoAccess});
     }
     if (!api) {
       return fail(Error{fmt::format("there is no NVIDIA GPU on the PCI bus, and {} is not installed", library_),

@@ -110,7 +110,7 @@ GpuResult<GpuData> NvidiaDevice::read(Group group) {
   // An error from one sensor of a GPU whose others answer is only a missing reading. The core group alone
   // judges, or a GPU would go down and up again with each turn of a slower group.
   if (const auto fault = query.fault();
-      fault && group == Group::core && (query.lost() || !data.readings.has_vital_signs())) {
+      fault && group == Group::core && (query.lost() || !data.readings.has_sensor_readings())) {
     return tl::unexpected(*fault);
   }
   if (group == Group::core) {

@@ -53,7 +53,7 @@ Error driver_error(Return code) {
     case kNoPermission:
     case kOperatingSystem:
     case kFunctionNotFound:
-      return {describe(code), source_errors::kCannotLook};
+      return {describe(code), source_errors::kNoAccess};
     case kVersionMismatch:
       return {describe(code), source_errors::kVersionMismatch};
     case kDriverNotLoaded:

@@ -5,8 +5,8 @@
 
 namespace gpusleuth {
 
-Status write_episodes(Database& database, std::span<const Mark> marks) {
-  for (const Mark& mark : marks) {
+Status write_episodes(Database& database, std::span<const EpisodeRecord> marks) {
+  for (const EpisodeRecord& mark : marks) {
     Status written = database.run("REPLACE INTO episodes VALUES (?, ?, ?, ?, ?)",
                                   {key_on_host(mark.finding), to_milliseconds(mark.episode.start).value_or(0),
                                    to_milliseconds(mark.episode.end).value_or(0),
@@ -18,8 +18,8 @@ Status write_episodes(Database& database, std::span<const Mark> marks) {
   return {};
 }
 
-Result<std::vector<Mark>> read_episodes(Database& database, int64_t since_ms, int64_t until_ms, size_t most) {
-  std::vector<Mark> marks;
+Result<std::vector<EpisodeRecord>> read_episodes(Database& database, int64_t since_ms, int64_t until_ms, size_t most) {
+  std::vector<EpisodeRecord> marks;
   const auto add = [&](Database::Row row) {
     if (auto findings = read_findings(row.bytes(3)); findings && findings->size() == 1) {
       marks.push_back(
@@ -34,7 +34,7 @@ Result<std::vector<Mark>> read_episodes(Database& database, int64_t since_ms, in
           "ORDER BY end_ms DESC LIMIT ?",
           {since_ms, until_ms, static_cast<int64_t>(most)}, add)
       .map([&] {
-        std::ranges::sort(marks, {}, [](const Mark& mark) { return mark.episode.start; });
+        std::ranges::sort(marks, {}, [](const EpisodeRecord& mark) { return mark.episode.start; });
         return std::move(marks);
       });
 }

@@ -162,7 +162,7 @@ void Recorder::observe(const Point& point) {
   }
 }
 
-void Recorder::keep(Mark mark) {
+void Recorder::keep(EpisodeRecord mark) {
   const std::scoped_lock lock(shared_->mutex);
   if (shared_->accepts() && shared_->queue.episodes.size() < kMostQueued) {
     shared_->queue.episodes.push_back(std::move(mark));

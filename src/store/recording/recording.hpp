@@ -37,7 +37,7 @@ class Recorder {
     bool may_wait = false;  // observe() waits where the disk is slower than the caller, instead of dropping points
     // For an agent's history, which keeps its findings too. Called once, on the recorder's thread, with the latest
     // episodes that the file holds.
-    std::function<void(std::vector<Mark>)> on_episodes{};
+    std::function<void(std::vector<EpisodeRecord>)> on_episodes{};
   };
 
   // A failure, also one to open the file, is logged once and stops the recording; close() then returns it. A Recorder
@@ -51,7 +51,7 @@ class Recorder {
   void observe(const Point& point);
 
   // Stores an episode of a finding, in place of any earlier state of the same episode.
-  void keep(Mark mark);
+  void keep(EpisodeRecord mark);
 
   // Keeps a job's sampled stacks. Each record builds on those before it, so once one is dropped the rest are too.
   void keep_stacks(const StackRecord& record);
@@ -95,7 +95,7 @@ class RecordingReader {
   [[nodiscard]] const std::map<std::string, std::string>& notes() const;
 
   // Of the findings in an agent's history, those that reach into the span, oldest first.
-  [[nodiscard]] const std::vector<Mark>& episodes() const;
+  [[nodiscard]] const std::vector<EpisodeRecord>& episodes() const;
 
   // How far next() has come, from 0 to 1.
   [[nodiscard]] double progress() const;

@@ -119,7 +119,7 @@ struct RecordingReader::State {
   Database database;
 
   std::map<std::string, std::string> notes;
-  std::vector<Mark> episodes;
+  std::vector<EpisodeRecord> episodes;
 
   std::vector<StoredChunk> tails;  // the earliest last
   int64_t newest_chunk = 0;
@@ -334,7 +334,7 @@ Status RecordingReader::read_stacks(const StackSink& sink) { return read_stack_r
 
 const std::map<std::string, std::string>& RecordingReader::notes() const { return state_->notes; }
 
-const std::vector<Mark>& RecordingReader::episodes() const { return state_->episodes; }
+const std::vector<EpisodeRecord>& RecordingReader::episodes() const { return state_->episodes; }
 
 double RecordingReader::progress() const { return state_->progress; }
 

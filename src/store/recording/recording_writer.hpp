@@ -25,7 +25,7 @@ class RecordingWriter {
   struct Batch {
     std::deque<Point> points;  // one without an entity or a usable time is passed over
     std::map<std::string, std::string> notes;
-    std::vector<Mark> episodes;
+    std::vector<EpisodeRecord> episodes;
     std::vector<StackRow> stacks;
     bool merges = false;  // merge the tails now, however few they are
   };

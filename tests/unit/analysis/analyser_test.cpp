@@ -114,7 +114,7 @@ TEST(Causes, AHostIsJudgedAlone) {
   // A lone sample says what a scrape says of the GPU, and nothing of the job.
   const Analysis lone = Scene().play(1, training()).analysis();
   EXPECT_EQ(lone.headline, "no fault in what was checked");
-  EXPECT_THAT(lone.report.ladder[Layer::app].checked, IsEmpty());
+  EXPECT_THAT(lone.report.layer_results[Layer::app].checked, IsEmpty());
 }
 
 TEST(Causes, WarmUpEvaluationAndCheckpointsRaiseNoAlarm) {
@@ -411,7 +411,7 @@ TEST(Advice, FitsTheFrameworkAndTheDisk) {
     EXPECT_THAT(text, HasSubstr(words));
   }
   EXPECT_THAT(text, Not(HasSubstr("PyTorch")));
-  scene.job.traits[traits::kRival] = "rsync (pid 7)";
+  scene.job.traits[traits::kCompetitor] = "rsync (pid 7)";
   EXPECT_THAT(report(),
               testing::AllOf(HasSubstr("this node: storage"), HasSubstr("competes with rsync"), HasSubstr("ionice")));
   EXPECT_THAT(analysis_as_text(Scene().play(30, training()).analysis(), {}), HasSubstr("Do not chase 100%"));

@@ -1,5 +1,5 @@
 #include "analysis/live/clock_events.hpp"
-#include "analysis/live/event_ledger.hpp"
+#include "analysis/live/event_counter.hpp"
 #include "analysis/live/health_watches.hpp"
 #include "analysis/live/interval_means.hpp"
 #include "analysis/live/live_facts.hpp"
@@ -29,8 +29,8 @@ Gpu annotated(Annotator& annotator, Frame frame) {
   return frame.gpus.at(0);
 }
 
-TEST(EventLedger, AnXidFromBothSourcesCountsOnceAndARepeatAgain) {
-  EventLedger ledger(5min, false);
+TEST(EventCounter, AnXidFromBothSourcesCountsOnceAndARepeatAgain) {
+  EventCounter ledger(5min, false);
   const auto count = [&] { return value_of(annotated(ledger, frame_at(0)).samples, Metric::gpu_xid_errors, {"48"}); };
   EXPECT_TRUE(ledger.observe(frame_at(0, {xid(48), xid(48)})));
   EXPECT_FALSE(ledger.observe(frame_at(1, {xid(48, EventOrigin::nvml), xid(48, EventOrigin::nvml)})));
@@ -43,8 +43,8 @@ TEST(EventLedger, AnXidFromBothSourcesCountsOnceAndARepeatAgain) {
   EXPECT_EQ(count(), 5);
 }
 
-TEST(EventLedger, TheBacklogCountsButDoesNotSetDcgmsGauge) {
-  EventLedger ledger(5min, false);
+TEST(EventCounter, TheBacklogCountsButDoesNotSetDcgmsGauge) {
+  EventCounter ledger(5min, false);
   Event old = xid(79);
   old.before_start = true;
   ledger.observe(frame_at(0, {old}));
@@ -65,8 +65,8 @@ TEST(EventLedger, TheBacklogCountsButDoesNotSetDcgmsGauge) {
   EXPECT_EQ(value_of(gpu.samples, Metric::exp_xid_total, {"79"}), 1);
 }
 
-TEST(EventLedger, AnInstancesXidSparesItsNeighbours) {
-  EventLedger ledger(5min, false);
+TEST(EventCounter, AnInstancesXidSparesItsNeighbours) {
+  EventCounter ledger(5min, false);
   Event confined = xid(94);
   confined.instance = 2;
   ledger.observe(frame_at(0, {xid(13), confined}));
@@ -77,8 +77,8 @@ TEST(EventLedger, AnInstancesXidSparesItsNeighbours) {
   EXPECT_EQ(gpu.instances[1].readings.get(Field::last_xid), 94);
 }
 
-TEST(EventLedger, EventsOfOtherDevicesAreKeptApart) {
-  EventLedger ledger(5min, false);
+TEST(EventCounter, EventsOfOtherDevicesAreKeptApart) {
+  EventCounter ledger(5min, false);
   Event other_domain = xid(79);
   other_domain.pci->domain = 1;
   const PciAddress port{0, 0x40, 1, 1};

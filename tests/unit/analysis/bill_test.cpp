@@ -1,7 +1,7 @@
 #include <random>
 
 #include "analysis/cost/cost_meter.hpp"
-#include "fleet/survey.hpp"
+#include "fleet/fleet_diagnoser.hpp"
 #include "outputs/cost/cost_report.hpp"
 #include "table_support.hpp"
 
@@ -17,7 +17,7 @@ constexpr int kBillStart = 1767225600;
 constexpr double kMonthSeconds = Cost::kHoursPerMonth * 3600;
 
 Cost cost_of_fleet(const ReadLog& log, bool is_watched = false) {
-  fleet::Observations seen(ReadLog::prices(), is_watched);
+  fleet::FleetState seen(ReadLog::prices(), is_watched);
   fleet::FleetDiagnoser survey(seen);
   for (const Point& point : log.points) {
     survey.observe(point);

@@ -176,10 +176,10 @@ TEST(Diagnoser, ItsEpisodesOutlastASave) {
   EXPECT_EQ(write_findings(read_findings(write_findings(one.faults())).value()), write_findings(one.faults()));
 }
 
-std::vector<Span> spans_of(std::span<const Mark> marks) {
+std::vector<Span> spans_of(std::span<const EpisodeRecord> marks) {
   std::vector<Span> spans;
   spans.reserve(marks.size());
-  for (const Mark& mark : marks) {
+  for (const EpisodeRecord& mark : marks) {
     spans.emplace_back(mark.episode.start, mark.episode.end, mark.episode.holds);
   }
   return spans;

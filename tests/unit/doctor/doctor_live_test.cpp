@@ -1,7 +1,7 @@
 // How findings on a live node end, and what is kept between runs.
 
 #include "analysis/live/live_facts.hpp"
-#include "doctor/history.hpp"
+#include "doctor/counter_growth.hpp"
 #include "doctor_support.hpp"
 #include "model/facts/facts_json.hpp"
 #include "store/redactor.hpp"
@@ -54,13 +54,13 @@ TEST(Endings, AMemoryErrorEndsOnceTheResetHasClearedItsCounts) {
 TEST(Endings, TheDriverNoLongerAsksForTheReset) {
   Facts facts =
       node_with({"119, Timeout", "154, GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)"});
-  facts.gpus[0].set(Detail::recovery_action, 1, {});
+  facts.gpus[0].set(GpuDetail::recovery_action, 1, {});
   EXPECT_EQ(diagnose_facts({facts}).verdict, Verdict::critical);
-  facts.gpus[0].set(Detail::recovery_action, 0, {});
+  facts.gpus[0].set(GpuDetail::recovery_action, 0, {});
   EXPECT_EQ(diagnose_facts({facts}).verdict, Verdict::healthy);
 
   Facts never_asked = node_with({"119, Timeout"});
-  never_asked.gpus[0].set(Detail::recovery_action, 0, {});
+  never_asked.gpus[0].set(GpuDetail::recovery_action, 0, {});
   EXPECT_EQ(ending_of(never_asked), "");
 }
 
@@ -74,12 +74,12 @@ TEST(Endings, AReloadEndsOnlyWhatCameBeforeItOnAGpuThatAnswers) {
 }
 
 TEST(Endings, TheEnergyCounterShowsAReset) {
-  NodeMemory memory;
+  PreviousReadings memory;
   const auto look = [&](double time, double millijoules) {
     Facts facts = node_with({"74, NVLink"});
     facts.live_at = time;
     facts.gpus[0].set(Field::energy, millijoules, {});
-    doctor::compare_with_memory(facts, memory, 0);
+    doctor::compare_with_previous_readings(facts, memory, 0);
     return ending_of(facts);
   };
   EXPECT_EQ(look(kNow - 900, 9e12), "");
@@ -93,14 +93,14 @@ TEST(Endings, TheEnergyCounterShowsAReset) {
 
 TEST(Counters, AreJudgedByGrowthAndHeldAsLongAsAsked) {
   for (const double hold : {0.0, 600.0}) {
-    NodeMemory memory;
+    PreviousReadings memory;
     const auto look = [&](double seconds, double flaps, double replays) {
       Facts facts{.live_at = kNow + seconds};
       facts.add(GpuFacts{.index = 0,
                          .listed = Evidence(),
                          .errors = {{ErrorCount::Kind::link_recovery, "flaps", flaps},
                                     {ErrorCount::Kind::pcie_replay, "replays", replays}}});
-      doctor::compare_with_memory(facts, memory, hold);
+      doctor::compare_with_previous_readings(facts, memory, hold);
       return diagnose_facts({facts}).suspect;
     };
     EXPECT_EQ(look(0, 500, 1e6), std::nullopt);
@@ -113,11 +113,11 @@ TEST(Counters, AreJudgedByGrowthAndHeldAsLongAsAsked) {
 }
 
 TEST(Counters, TakeBoundedMemoryOverAWeek) {
-  NodeMemory memory;
+  PreviousReadings memory;
   for (int second = 0; second < 7 * 86400; second += 50) {
     Facts facts{.live_at = kNow + second,
                 .gpus = {{.index = 0, .errors = {{ErrorCount::Kind::pcie_replay, "replays", 1.0 * second}}}}};
-    doctor::compare_with_memory(facts, memory, 600);
+    doctor::compare_with_previous_readings(facts, memory, 600);
   }
   EXPECT_LE(memory.counters.begin()->second.readings.size(), 13U);
 }

@@ -93,7 +93,7 @@ TEST(Hang, ComesAfter100SecondsOrThreeOfTheJobsOwnPauses) {
   EXPECT_EQ(job.kind_after(99), std::nullopt);
   EXPECT_EQ(job.kind_after(1), StandstillKind::hang);
   job.step(1);
-  EXPECT_TRUE(job.detector.has_gone_on());
+  EXPECT_TRUE(job.detector.has_recovered());
   EXPECT_EQ(job.kind_after(299), std::nullopt);
   EXPECT_EQ(job.kind_after(1), StandstillKind::hang);
 }
@@ -177,7 +177,7 @@ TEST(Hang, RanksThatDieOfATimeoutHaveNotGoneOn) {
   job.stay(2);
   job.sample.processes.erase(job.sample.processes.begin());
   job.stay(30);
-  EXPECT_FALSE(job.detector.has_gone_on());
+  EXPECT_FALSE(job.detector.has_recovered());
 }
 
 TEST(Hang, WithCountedStepsABackgroundThreadsOutputIsNoProgress) {
@@ -229,7 +229,7 @@ TEST(FrameRoles, TellAPhaseFromWhatOnlySoundsLikeOne) {
       {own_frame(1, "retrieve_values"), FrameRole::none},
   };
   for (const auto& [frame, role] : cases) {
-    EXPECT_EQ(role_of(frame, false), role) << frame.in_words();
+    EXPECT_EQ(role_of(frame, false), role) << frame.to_text();
   }
   EXPECT_EQ(role_of(own_frame(1), true, "total += loss.item()"), FrameRole::device);
   EXPECT_EQ(role_of(own_frame(1), true, "x = f()  # not input()"), FrameRole::none);

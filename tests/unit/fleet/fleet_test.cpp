@@ -1,7 +1,7 @@
 #include <random>
 
 #include "base/strings/csv.hpp"
-#include "fleet/jobs/job_share.hpp"
+#include "fleet/jobs/job_part.hpp"
 #include "fleet_support.hpp"
 #include "formats/metrics/prometheus_reply.hpp"
 #include "formats/settings/host_list.hpp"

@@ -1,9 +1,9 @@
 // Reports on many hosts name the broken ones, and can draw any.
 
 #include "doctor_support.hpp"
-#include "model/readings/timeline.hpp"
+#include "model/readings/chart_data.hpp"
 #include "outputs/reports/report.hpp"
-#include "outputs/reports/report_words.hpp"
+#include "outputs/reports/report_phrases.hpp"
 
 namespace gpusleuth {
 namespace {
@@ -38,8 +38,8 @@ TEST(ManyHosts, TextAndMarkdownPutTheBrokenOneFirst) {
 }
 
 // Each host's GPU is at 60 C, but the last one's is at 90 C in the last reading.
-Timeline timeline_of(int hosts) {
-  TimelineMaker maker;
+ChartData timeline_of(int hosts) {
+  ChartDataBuilder maker;
   for (int host = 1; host <= hosts; ++host) {
     const auto gpu = std::make_shared<Entity>(Entity{EntityKind::gpu, fmt::format("n{:05}", host), "0"});
     for (const double time : {0.0, 500.0, 1000.0}) {
@@ -53,7 +53,7 @@ Timeline timeline_of(int hosts) {
 
 TEST(ManyHosts, AChartTradesStepsForRows) {
   EXPECT_EQ(timeline_of(128).step, 1);
-  const Timeline timeline = timeline_of(1600);
+  const ChartData timeline = timeline_of(1600);
   ASSERT_EQ(timeline.tracks.size(), 1600U);
   EXPECT_EQ(timeline.step, 8);
   EXPECT_EQ(timeline.problem, "");
@@ -62,7 +62,7 @@ TEST(ManyHosts, AChartTradesStepsForRows) {
 }
 
 TEST(ManyHosts, AChartSaysWhatItLeavesOut) {
-  const Timeline timeline = timeline_of(8200);
+  const ChartData timeline = timeline_of(8200);
   EXPECT_EQ(timeline.tracks.size(), 8192U);
   EXPECT_EQ(timeline.size, 32U);
   EXPECT_EQ(timeline.problem, "Only the first 8192 GPUs, hosts and disks are drawn.");

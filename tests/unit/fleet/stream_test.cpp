@@ -1,8 +1,8 @@
 #include <random>
 
-#include "analysis/state/sealed_archive.hpp"
+#include "analysis/state/state_archive.hpp"
 #include "base/files.hpp"
-#include "fleet/stream/stream_engine.hpp"
+#include "fleet/streaming/embedded_engine.hpp"
 #include "fleet_support.hpp"
 #include "outputs/analysis/analysis_report.hpp"
 
@@ -143,7 +143,7 @@ TEST(Stream, AnAgentsFaultsTravelAndOneOfALaterReleaseIsKept) {
     return read_record(step.records.at(0).value).value().state.findings.at(0);
   };
   EXPECT_EQ(judged().key, xid.key);
-  EXPECT_EQ(judged().subject.in_words(), "GPU 3 (0000:3b:00.0)");
+  EXPECT_EQ(judged().subject.to_text(), "GPU 3 (0000:3b:00.0)");
   bytes.replace(bytes.find("gpu.xid"), 7, "gpu.new");
   EXPECT_EQ(judged().id, FindingId::fleet_other);
   EXPECT_EQ(judged().severity, Severity::critical);
@@ -206,10 +206,10 @@ TEST(Stream, TheStatesOfVersion2StillLoad) {
 TEST(Stream, ASavedNumberKeepsEveryBit) {
   for (const double number : {0.0, -0.0, 1.0, 60000.0, 0.1, -1767225600.123, 5e-324, HUGE_VAL, kUnknown}) {
     double loaded = 7;
-    ASSERT_TRUE(analysis::unseal(analysis::seal(number), loaded));
+    ASSERT_TRUE(analysis::deserialize_state(analysis::serialize_state(number), loaded));
     EXPECT_EQ(std::bit_cast<uint64_t>(loaded), std::bit_cast<uint64_t>(number));
   }
-  EXPECT_EQ(analysis::seal(0.1).size() - analysis::seal(60000.0).size(), 5);
+  EXPECT_EQ(analysis::serialize_state(0.1).size() - analysis::serialize_state(60000.0).size(), 5);
 }
 
 }  // namespace

@@ -38,7 +38,7 @@ std::vector<Facts> read_files(const Files& files) {
 
 Report judge_files(const Files& files) { return diagnose_facts(read_files(files)); }
 Finding cause_in(const std::string& text) { return judge_files({{"job.log", text}}).findings.at(0); }
-std::string place_in(const std::string& text) { return cause_in(text).location.value_or(CodeLocation()).in_words(); }
+std::string place_in(const std::string& text) { return cause_in(text).location.value_or(CodeLocation()).to_text(); }
 
 std::string crash(std::string_view exception, std::string_view prefix = "", std::string_view script = "fit.py") {
   return fmt::format(

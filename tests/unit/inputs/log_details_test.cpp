@@ -59,7 +59,7 @@ TEST(XidCodes, OfTheCatalogueAreAllKnown) {
 TEST(XidCodes, WithoutTheirLineEndOnceTheDriverAsksForNoRecovery) {
   Facts facts = live_node(with_code_alone(145), {0, 0x17});
   EXPECT_EQ(first_finding(facts).ended, "");
-  facts.gpus[0].set(Detail::recovery_action, 0, {});
+  facts.gpus[0].set(GpuDetail::recovery_action, 0, {});
   EXPECT_EQ(first_finding(facts).ended, "it has stopped");
 }
 
@@ -89,7 +89,7 @@ TEST(AnAmdQueueReset, NamesTheProcessAndEndsWithIt) {
 }
 
 TEST(AnIdleLink, IsToBeReadAgainUnderLoad) {
-  EXPECT_THAT(judge(paste_of("the link lines of an idle card alone")).ladder[Layer::pcie].gaps,
+  EXPECT_THAT(judge(paste_of("the link lines of an idle card alone")).layer_results[Layer::pcie].gaps,
               Contains(HasSubstr("under load")));
 }
 

@@ -77,7 +77,7 @@ TEST(SmiPaste, ReadsTheTablesValues) {
   const GpuFacts& gpu = facts.gpus.at(0);
   EXPECT_EQ(value_of(facts.driver_version), "560.35.03");
   EXPECT_EQ(value_of(facts.driver_cuda), "12.6");
-  EXPECT_EQ(gpu.subject().in_words() + gpu.model, "GPU 0 (0000:21:00.0)NVIDIA L40S");
+  EXPECT_EQ(gpu.subject().to_text() + gpu.model, "GPU 0 (0000:21:00.0)NVIDIA L40S");
   EXPECT_THAT((std::array{gpu.get(Field::gpu_temp), gpu.get(Field::power), gpu.get(Field::power_limit),
                           gpu.get(Field::fb_used), gpu.get(Field::gpu_util)}),
               ElementsAre(84, 340, 350, 40000, 99));
@@ -89,8 +89,8 @@ TEST(SmiPaste, JoinsWhatSeveralCommandsSayOfOneGpu) {
       "[ 1.000000] NVRM: GPU at PCI:0000:21:00: GPU-00000000-0000-0000-0000-00000000000x\n" +
       std::string("$ nvidia-smi -q\nAttached GPUs : 1\nGPU 00000000:21:00.0\n    GPU UUID : GPU-x\n"));
   ASSERT_EQ(facts.gpus.size(), 1U);
-  EXPECT_EQ(facts.gpus[0].subject().in_words(), "GPU 0 (0000:21:00.0)");
-  EXPECT_EQ(facts.gpus[0].get(Detail::instances), 1);
+  EXPECT_EQ(facts.gpus[0].subject().to_text(), "GPU 0 (0000:21:00.0)");
+  EXPECT_EQ(facts.gpus[0].get(GpuDetail::instances), 1);
 }
 
 TEST(SmiPaste, KeepsAMigDevicesErrorsAndAGreppedNeighboursApart) {
@@ -108,7 +108,7 @@ TEST(AmdPaste, CountsASocketOnceHoweverItIsPartitioned) {
       "2    33.0c  41.0W   800Mhz  1600Mhz  0%   auto  300.0W    7%   12%\n");
   ASSERT_EQ(facts.gpus.size(), 2U);
   EXPECT_EQ(facts.gpus[0].model, "AMD Instinct MI300X");
-  EXPECT_EQ(facts.gpus[0].get(Detail::instances), 2);
+  EXPECT_EQ(facts.gpus[0].get(GpuDetail::instances), 2);
   const GpuFacts& old = facts.gpus[1];
   EXPECT_THAT((std::array{old.get(Field::gpu_temp), old.get(Field::power), old.get(Field::sm_clock),
                           old.get(Field::power_limit), old.get(Field::gpu_util)}),

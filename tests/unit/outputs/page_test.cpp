@@ -1,7 +1,7 @@
 #include "analysis/cost/cost_meter.hpp"
 #include "analysis/live/group_watch.hpp"
 #include "formats/settings/exporter_config.hpp"
-#include "model/readings/timeline.hpp"
+#include "model/readings/chart_data.hpp"
 #include "property.hpp"
 #include "server/routes.hpp"
 #include "support.hpp"
@@ -24,7 +24,7 @@ Point point(Entity entity, double time, std::initializer_list<std::pair<Signal, 
 
 Entity gpu0() { return {EntityKind::gpu, "", "0", "H100"}; }
 
-std::string drawn(const Timeline& timeline, std::string_view key) {
+std::string drawn(const ChartData& timeline, std::string_view key) {
   std::string text;
   for (const float value : timeline.tracks.at(0).columns.at(key)) {
     text += std::isnan(value) ? "_ " : fmt::format("{:g} ", value);
@@ -32,27 +32,27 @@ std::string drawn(const Timeline& timeline, std::string_view key) {
   return text;
 }
 
-TEST(Timeline, TakesMeansOfSharesAndPeaksOfHeat) {
-  TimelineMaker maker(101, 105, 2);
+TEST(ChartData, TakesMeansOfSharesAndPeaksOfHeat) {
+  ChartDataBuilder maker(101, 105, 2);
   for (int time = 90; time < 110; ++time) {
     maker.observe(point(gpu0(), time, {{Signal::graphics_active, time % 2}, {Signal::gpu_temp, 60 + (time % 2)}}));
   }
-  const Timeline timeline = maker.make(true);
+  const ChartData timeline = maker.make(true);
   EXPECT_EQ(timeline.start, 100);
   EXPECT_EQ(drawn(timeline, "utilization"), "50 50 50 ");
   EXPECT_EQ(drawn(timeline, "temperature"), "61 61 61 ");
 }
 
-TEST(Timeline, BridgesTheRhythmOfASourceButNoGap) {
-  TimelineMaker maker(0, 16, 100);
+TEST(ChartData, BridgesTheRhythmOfASourceButNoGap) {
+  ChartDataBuilder maker(0, 16, 100);
   for (const int time : {0, 2, 4, 6, 14, 16}) {
     maker.observe(point(gpu0(), time, {{Signal::power, time}}));
   }
   EXPECT_EQ(drawn(maker.make(true), "power"), "0 2 2 4 4 6 6 _ _ _ _ _ _ _ 14 16 16 ");
 }
 
-TEST(Timeline, ADiskThatIsLeftOutRestsOnlyInOurOwnReadings) {
-  TimelineMaker maker(0, 29, 3);
+TEST(ChartData, ADiskThatIsLeftOutRestsOnlyInOurOwnReadings) {
+  ChartDataBuilder maker(0, 29, 3);
   for (int time = 0; time < 20; ++time) {
     maker.observe(point({EntityKind::host}, time, {{Signal::cpu_busy, 0.5}}));
   }
@@ -64,7 +64,7 @@ TEST(Timeline, ADiskThatIsLeftOutRestsOnlyInOurOwnReadings) {
 
 TEST(Property, AGrowingTimelineIsBoundedAndKeepsThePeak) {
   EXPECT_TRUE(holds([](const std::vector<uint16_t>& steps) {
-    TimelineMaker maker;
+    ChartDataBuilder maker;
     double time = 1e9;
     maker.observe(point(gpu0(), time, {{Signal::gpu_temp, 0}}));
     float peak = 0;
@@ -72,7 +72,7 @@ TEST(Property, AGrowingTimelineIsBoundedAndKeepsThePeak) {
       maker.observe(point(gpu0(), time += step, {{Signal::gpu_temp, step % 100}}));
       peak = std::max(peak, static_cast<float>(step % 100));
     }
-    const Timeline timeline = maker.make(false);
+    const ChartData timeline = maker.make(false);
     const std::vector<float>& column = timeline.tracks.at(0).columns.at("temperature");
     return column.size() <= 1024 && std::ranges::max(column) == peak && !std::isnan(column.back());
   }));

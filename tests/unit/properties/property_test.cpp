@@ -1,6 +1,6 @@
 #include "property.hpp"
 #include "agent/sampling/cpu_budget.hpp"
-#include "analysis/live/event_ledger.hpp"
+#include "analysis/live/event_counter.hpp"
 #include "base/strings/unicode.hpp"
 #include "formats/metrics/dcgmi.hpp"
 #include "formats/settings/exporter_config.hpp"
@@ -35,7 +35,7 @@ TEST(Property, TheCeilingHoldsWhateverTheCosts) {
 
 TEST(Property, InAnyOrderTwoReportsOfTheSameXidsCountOnce) {
   EXPECT_TRUE(holds([](const std::vector<bool>& from_nvml) {
-    EventLedger ledger(5min, false);
+    EventCounter ledger(5min, false);
     Frame frame{.gpus = {make_gpu(0)}};
     for (const bool nvml : from_nvml) {
       frame.events = {{.pci = frame.gpus[0].identity.pci,

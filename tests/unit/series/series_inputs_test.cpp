@@ -154,7 +154,7 @@ TEST(FramePoints, TurnCountersIntoRates) {
     add(samples, Metric::disk_operations, 7, "vdb", "read");
     add(samples, Metric::nfs_requests, 10 * n, "filer:/x", "/data", "read");
     add(samples, Metric::nfs_request_seconds, 2 * n, "filer:/x", "/data", "read");
-    points.take_host(frame, n, [&](const Point& point) { last[point.entity->name] = point; });
+    points.emit_host_points(frame, n, [&](const Point& point) { last[point.entity->name] = point; });
   }
   const Values& host = last[""].values;
   EXPECT_THAT((std::array{host[Signal::cpu_busy], host[Signal::cpu_iowait], host[Signal::network_load],
@@ -179,7 +179,7 @@ TEST(FramePoints, ACounterThatFellGivesNoRate) {
     add(frame.samples, Metric::host_cpu_seconds, iowait, "iowait");
     add(frame.samples, Metric::disk_operations, 100 * second, "vda", "read");
     add(frame.samples, Metric::disk_wait_seconds, waited, "vda", "read");
-    points.take_host(frame, second, [&](const Point& point) { last[point.entity->name] = point.values; });
+    points.emit_host_points(frame, second, [&](const Point& point) { last[point.entity->name] = point.values; });
   };
   add_reading(10, 9000, 50, 4294967);
   add_reading(11, 9001, 49.9, 2);
@@ -198,8 +198,8 @@ TEST(FramePoints, ACounterThatIsReadSeldomGivesEachRateOnce) {
     const int read = second - (second % 4);
     Frame frame{.tick = TimePoint(1s * second)};
     frame.samples.push_back({Metric::network_bytes, 100.0 * read, {"eth0", "receive"}, TimePoint(1s * read)});
-    points.take_host(frame, second,
-                     [&](const Point& point) { rates.push_back(point.values[Signal::network_rx_bytes]); });
+    points.emit_host_points(frame, second,
+                            [&](const Point& point) { rates.push_back(point.values[Signal::network_rx_bytes]); });
   }
   EXPECT_EQ(rates, std::vector<double>(2, 100));
 }

@@ -80,7 +80,7 @@ std::vector<std::string> alarms_of(const Analysis& result) {
   std::vector<std::string> alarms;
   for (const Finding& finding : result.report.findings) {
     if (finding.severity > Severity::info) {
-      alarms.push_back(finding.full_id() + (finding.location ? " at " + finding.location->in_words() : ""));
+      alarms.push_back(finding.full_id() + (finding.location ? " at " + finding.location->to_text() : ""));
     }
   }
   return alarms;

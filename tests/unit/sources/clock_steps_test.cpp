@@ -45,7 +45,7 @@ class SteppedAgent : public testing::Test {
   }
 
   TempTree tree;
-  NodeBoard board{{}};
+  LiveState board{{}};
   NodeWatch watch{SamplingSettings{.root = tree.root().path()}, board};
 };
 
@@ -66,8 +66,8 @@ TEST_F(SteppedAgent, AnXidAfterAStepBackIsNotOlderThanTheResetBefore) {
   EXPECT_EQ(xid().last.value().time, kClockStart + 30 - 3600);
 }
 
-TEST(NodeBoard, ForgetsWhatLiesInTheFutureAfterAStepBack) {
-  NodeBoard board{{}};
+TEST(LiveState, ForgetsWhatLiesInTheFutureAfterAStepBack) {
+  LiveState board{{}};
   Point disk{kClockStart, std::make_shared<const Entity>(Entity{EntityKind::disk, "", "sda"})};
   disk.values[Signal::disk_busy] = 1;
   board.observe(disk);

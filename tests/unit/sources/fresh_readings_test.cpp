@@ -22,7 +22,7 @@ class FreshReadings : public testing::Test {
   }
 
   void make_point(int time, const std::vector<Event>& events = {}) {
-    converter.take_gpu(events, gpu, "", time, [&](const Point& point) { points.push_back(point); });
+    converter.emit_gpu_points(events, gpu, "", time, [&](const Point& point) { points.push_back(point); });
   }
 
   [[nodiscard]] std::vector<double> times_of(Signal signal) const {
@@ -100,7 +100,7 @@ TEST_F(FreshReadings, TheHostsLevelsAndDisksAreGivenOnce) {
     frame.samples = {{Metric::host_memory_available, 1e9, {}, second(read_at)},
                      {Metric::disk_info, 1, {"sda", "8:0", "disk", "sata", "", "0", "0", "0"}, second(0)},
                      {Metric::disk_operations, 10.0 * std::min(read_at, 6), {"sda", "read"}, second(read_at)}};
-    converter.take_host(frame, time, [&](const Point& point) { points.push_back(point); });
+    converter.emit_host_points(frame, time, [&](const Point& point) { points.push_back(point); });
   }
   EXPECT_THAT(times_of(Signal::memory_available), ElementsAre(0, 3, 6, 9, 12));
   EXPECT_THAT(times_of(Signal::disk_reads), ElementsAre(3, 6, 9));
@@ -131,18 +131,18 @@ TEST(LiveFacts, TellsDriverErrorsApartByTheirCodeAlone) {
   EXPECT_EQ(look(source_errors::kNotLoaded).driver_problems.at(0).kind, Kind::not_loaded);
   EXPECT_EQ(look(source_errors::kNoAnswer).driver_problems.at(0).kind, Kind::no_answer);
   EXPECT_EQ(look(0).driver_problems.at(0).kind, Kind::other);
-  EXPECT_TRUE(look(source_errors::kCannotLook).driver_problems.empty());
-  EXPECT_EQ(look(source_errors::kCannotLook).gaps.size(), 1);
+  EXPECT_TRUE(look(source_errors::kNoAccess).driver_problems.empty());
+  EXPECT_EQ(look(source_errors::kNoAccess).gaps.size(), 1);
 }
 
 TEST(LiveFacts, AnXidInTheLogStandsForNvmlsUnavailableGpu) {
   const auto pci = make_gpu(0).identity.pci;
   LiveFacts live;
-  live.take_events(
+  live.add_events(
       {.events = {
            {.kind = EventKind::nvidia_driver, .pci = pci, .detail = "unavailable", .origin = EventOrigin::nvml}}});
   EXPECT_THAT(live.update({}).events, ElementsAre(testing::Field(&RepeatedEvent::detail, "unavailable")));
-  live.take_events({.events = {{.pci = pci, .code = 119}}});
+  live.add_events({.events = {{.pci = pci, .code = 119}}});
   EXPECT_THAT(live.update({}).events, ElementsAre(testing::Field(&RepeatedEvent::code, 119)));
 }
 

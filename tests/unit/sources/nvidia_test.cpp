@@ -355,7 +355,7 @@ TEST_F(Nvidia, SaysWhyTheDriverDoesNotStart) {
   EXPECT_THAT(error_of(backend->inventory()), HasSubstr("differ in version"));
   for (const auto& [theirs, ours] :
        {std::pair(18, source_errors::kVersionMismatch), std::pair(9, source_errors::kNotLoaded),
-        std::pair(4, source_errors::kCannotLook), std::pair(17, source_errors::kCannotLook), std::pair(999, 0)}) {
+        std::pair(4, source_errors::kNoAccess), std::pair(17, source_errors::kNoAccess), std::pair(999, 0)}) {
     play(fmt::format(R"({{"gpus": [], "init_error": {}}})", theirs));
     EXPECT_EQ(backend->inventory().error().code, ours) << theirs;
   }

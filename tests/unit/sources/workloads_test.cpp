@@ -53,7 +53,7 @@ class Jobs : public testing::Test {
   }
 
   TempTree tree;
-  NodeBoard board{{}};
+  LiveState board{{}};
   NodeWatch watch{SamplingSettings{.root = tree.root().path()}, board};
   Frame frame;
   int second = 0;

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "fleet/stream.hpp"
+#include "fleet/streaming/flink_calls.hpp"
 
 namespace gpusleuth {
 namespace {

@@ -85,7 +85,7 @@ std::string_view identifier_in(std::string_view value) {
 void add_error_count(GpuFacts& gpu, ErrorCount::Kind kind, std::string name, std::string_view value,
                      const Evidence& from) {
   if (const auto total = leading_number(value)) {
-    note_count(gpu.errors, {kind, std::move(name), *total, from});
+    merge_count(gpu.errors, {kind, std::move(name), *total, from});
   }
 }
 
@@ -121,8 +121,8 @@ bool apply_throttling(std::string_view key, std::string_view value, const Eviden
   if (status) {
     share = static_cast<double>(value == "ACTIVE");
   }
-  if (share > gpu.get(Detail::thermal_share)) {
-    gpu.set(Detail::thermal_share, share, from);
+  if (share > gpu.get(GpuDetail::thermal_share)) {
+    gpu.set(GpuDetail::thermal_share, share, from);
   }
   return true;
 }
@@ -130,7 +130,7 @@ bool apply_throttling(std::string_view key, std::string_view value, const Eviden
 }  // namespace
 
 void set_junction_temperature(GpuFacts& gpu, std::optional<double> celsius, const Evidence& from) {
-  gpu.set(Detail::junction_temp, celsius, from);
+  gpu.set(GpuDetail::junction_temp, celsius, from);
   if (!gpu.get(Field::gpu_temp)) {
     gpu.set(Field::gpu_temp, celsius, from);
   }

@@ -49,7 +49,7 @@ class RocmSmiParser final : public AmdToolParser {
     const Evidence from = line.evidence();
     // A partition's row repeats its socket's readings.
     if (const auto part = partition.find(match[5]).number(1); part > 0 && has_selected_gpu()) {
-      selected_gpu(line).set(Detail::instances, part.value_or(0) + 1, from);
+      selected_gpu(line).set(GpuDetail::instances, part.value_or(0) + 1, from);
       return true;
     }
     select_gpu(match.whole(1));

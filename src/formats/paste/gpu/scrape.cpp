@@ -96,7 +96,7 @@ class ScrapeParser final : public Parser {
       }
       return "recovered";
     }
-    if (event.kind != EventKind::xid || !needs_its_line(event.code) || severity == name_of(Severity::warning)) {
+    if (event.kind != EventKind::xid || !needs_log_line(event.code) || severity == name_of(Severity::warning)) {
       return "";
     }
     if (event.code == 154) {
@@ -158,7 +158,7 @@ class ScrapeParser final : public Parser {
       add_event({EventKind::xid, known.pci, static_cast<unsigned>(value), "", std::string(kGauge), 1}, from).gpu =
           known.index;
     } else if (!is_dcgm_blank(value) && !(of_instance && info(*field).is(FieldInfo::kPerInstance))) {
-      take_reading(known, *field, value / counter->multiplier * counter->divisor, from);
+      add_reading_to_facts(known, *field, value / counter->multiplier * counter->divisor, from);
     }
   }
 
@@ -181,7 +181,7 @@ class ScrapeParser final : public Parser {
       for (const std::string_view label : split(metric->labels, ',')) {
         values.push_back(labels.first_of(label));
       }
-      take_sample(gpu(labels, line), metric->metric, values, value, line.evidence());
+      add_sample_to_facts(gpu(labels, line), metric->metric, values, value, line.evidence());
     }
   }
 

@@ -76,7 +76,7 @@ class SmiErrorParser final : public Parser {
     }
     GpuFacts gpu{.pci = PciAddress::parse(address.find(line.text)[0])};
     if (contains(line.text, "infoROM")) {
-      gpu.set(Detail::inforom_corrupt, 1, line.evidence());
+      gpu.set(GpuDetail::inforom_corrupt, 1, line.evidence());
     } else {
       gpu.trouble = {contains(line.text, "is lost") ? GpuState::lost : GpuState::reset_required, line.evidence()};
     }

@@ -28,13 +28,13 @@ constexpr auto kSmiKeys = std::to_array<SmiKey>({
     {"", "Route Recovery in progress|Access Timeout Recovery", "fabric/health/route_recovery_in_progress fabric/health/access_timeout_recovery", fabric_health},
     {"", kRouteUnhealthy, "fabric/health/route_unhealthy", fabric_health},
     {"", kMisconfigured, "fabric/health/incorrect_configuration", fabric_health},
-    {"", "Reset Required|Drain and Reset Recommended", "gpu_reset_status/reset_required gpu_reset_status/drain_and_reset_recommended", detail, {}, Detail::recovery_action},
-    {"", "GPU C2C Mode", "c2c_mode", detail, {}, Detail::c2c},
+    {"", "Reset Required|Drain and Reset Recommended", "gpu_reset_status/reset_required gpu_reset_status/drain_and_reset_recommended", detail, {}, GpuDetail::recovery_action},
+    {"", "GPU C2C Mode", "c2c_mode", detail, {}, GpuDetail::c2c},
     {"MIG Mode", "Current", "mig_mode/current_mig", set, Field::mig_mode},
     {"ECC Mode|Ecc Mode", "Current", "ecc_mode/current_ecc", set, Field::ecc_enabled},
     {"PCIe Generation", "Max", "pci/pci_gpu_link_info/pcie_gen/max_link_gen", set, Field::pcie_max_gen},
     {"PCIe Generation", "Current", "pci/pci_gpu_link_info/pcie_gen/current_link_gen", set, Field::pcie_gen},
-    {"PCIe Generation", "Host Max", "pci/pci_gpu_link_info/pcie_gen/max_host_link_gen", detail, {}, Detail::host_max_gen},
+    {"PCIe Generation", "Host Max", "pci/pci_gpu_link_info/pcie_gen/max_host_link_gen", detail, {}, GpuDetail::host_max_gen},
     {"Link Width", "Max", "pci/pci_gpu_link_info/link_widths/max_link_width", set, Field::pcie_max_width},
     {"Link Width", "Current", "pci/pci_gpu_link_info/link_widths/current_link_width", set, Field::pcie_width},
     {"", "Performance State", "performance_state", set, Field::pstate},
@@ -55,7 +55,7 @@ constexpr auto kSmiKeys = std::to_array<SmiKey>({
     {"Volatile Double Bit", "Total", "ecc_errors/volatile/double_bit/total", set, Field::ecc_dbe_volatile},
     {"Aggregate Single Bit", "Total", "ecc_errors/aggregate/single_bit/total", set, Field::ecc_sbe_aggregate},
     {"Aggregate Double Bit", "Total", "ecc_errors/aggregate/double_bit/total", set, Field::ecc_dbe_aggregate},
-    {"", "SRAM Threshold Exceeded", "ecc_errors/aggregate/sram_threshold_exceeded", detail, {}, Detail::sram_threshold_exceeded},
+    {"", "SRAM Threshold Exceeded", "ecc_errors/aggregate/sram_threshold_exceeded", detail, {}, GpuDetail::sram_threshold_exceeded},
     {"", "Pending Page Blacklist", "retired_pages/pending_blacklist retired_pages/pending_retirement", flag, Field::retired_pending},
     {"Retired Pages", "Pending", "", flag, Field::retired_pending},
     {"Retired Pages", "Single Bit ECC", "retired_pages/multiple_single_bit_retirement/retired_count", set, Field::retired_sbe},
@@ -65,9 +65,9 @@ constexpr auto kSmiKeys = std::to_array<SmiKey>({
     {"Remapped Rows", "Pending", "remapped_rows/remapped_row_pending", flag, Field::remap_pending},
     {"", "Channel Repair Pending|TPC Repair Pending", "ecc_errors/channel_repair_pending ecc_errors/tpc_repair_pending", flag, Field::remap_pending},
     {"", "Remapping Failure Occurred", "remapped_rows/remapped_row_failure", flag, Field::remap_failed},
-    {"", "Unrepairable Memory", "ecc_errors/unrepairable_memory", detail, {}, Detail::memory_unrepairable},
+    {"", "Unrepairable Memory", "ecc_errors/unrepairable_memory", detail, {}, GpuDetail::memory_unrepairable},
     {"", "GPU Current Temp", "temperature/gpu_temp", set, Field::gpu_temp},
-    {"", "GPU T.Limit Temp", "temperature/gpu_temp_tlimit", detail, {}, Detail::temp_margin},
+    {"", "GPU T.Limit Temp", "temperature/gpu_temp_tlimit", detail, {}, GpuDetail::temp_margin},
     {"", "GPU Shutdown Temp", "temperature/gpu_temp_max_threshold", set, Field::shutdown_temp},
     {"", "GPU Slowdown Temp", "temperature/gpu_temp_slow_threshold", set, Field::slowdown_temp},
     {"", "GPU Max Operating Temp", "temperature/gpu_temp_max_gpu_threshold", set, Field::gpu_max_temp},
@@ -144,7 +144,7 @@ void apply_special(std::string_view key, std::string_view value, const Evidence&
     facts.virtual_machine = facts.virtual_machine || value == "Pass-Through" || value == "VGPU";
   } else if (key == "Replays Since Reset") {
     if (const auto count = leading_number(value)) {
-      note_count(gpu.errors, {ErrorCount::Kind::pcie_replay, "PCIe replays", *count, from});
+      merge_count(gpu.errors, {ErrorCount::Kind::pcie_replay, "PCIe replays", *count, from});
     }
   } else if (key == "GPU Recovery Action") {
     constexpr std::array<std::string_view, 5> kActions{"None", "Reset", "Reboot", "Drain P2P", "Drain and Reset"};
@@ -153,11 +153,11 @@ void apply_special(std::string_view key, std::string_view value, const Evidence&
              value == fmt::format("Node {}", name);
     });
     if (action != kActions.end()) {
-      gpu.set(Detail::recovery_action, static_cast<double>(action - kActions.begin()), from);
+      gpu.set(GpuDetail::recovery_action, static_cast<double>(action - kActions.begin()), from);
     }
-  } else if (value != "Not Supported" && gpu.get(Detail::fabric_ready) != 0) {
+  } else if (value != "Not Supported" && gpu.get(GpuDetail::fabric_ready) != 0) {
     // The fabric's State and Status, which must both be good.
-    gpu.set(Detail::fabric_ready, static_cast<double>(value == "Completed" || value == "Success"), from);
+    gpu.set(GpuDetail::fabric_ready, static_cast<double>(value == "Completed" || value == "Success"), from);
   }
 }
 
@@ -205,8 +205,8 @@ void apply_smi_value(const SmiKey& key, std::string_view value, const Evidence& 
     return;
   }
   if (key.use == fabric_health) {
-    if (const auto health = to_fabric_health(key.keys, value); health > gpu.get(Detail::fabric_health)) {
-      gpu.set(Detail::fabric_health, health, from);
+    if (const auto health = to_fabric_health(key.keys, value); health > gpu.get(GpuDetail::fabric_health)) {
+      gpu.set(GpuDetail::fabric_health, health, from);
     }
     return;
   }
@@ -218,7 +218,7 @@ void apply_smi_value(const SmiKey& key, std::string_view value, const Evidence& 
   if (key.use == set) {
     gpu.set(key.field, number, from);
   } else if (key.use == detail) {
-    if (*number != 0 || !gpu.get(key.detail) || key.detail == Detail::temp_margin) {
+    if (*number != 0 || !gpu.get(key.detail) || key.detail == GpuDetail::temp_margin) {
       gpu.set(key.detail, number, from);
     }
   } else {

@@ -25,7 +25,7 @@ struct SmiKey {
   std::string_view xml;       // paths under <gpu>, separated by blanks
   Use use = Use::special;
   Field field{};
-  Detail detail{};
+  GpuDetail detail{};
   unsigned bit = 0;
 };
 

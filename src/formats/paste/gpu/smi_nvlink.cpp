@@ -36,7 +36,7 @@ class NvlinkParser final : public Parser {
       return Recognition::certain;
     }
     if (current_ && text.starts_with("MIG ") && contains(text, "Device")) {
-      current_->set(Detail::instances, current_->get(Detail::instances).value_or(0) + 1, line.evidence());
+      current_->set(GpuDetail::instances, current_->get(GpuDetail::instances).value_or(0) + 1, line.evidence());
       return Recognition::certain;
     }
     if (contains(text, "all links are in")) {
@@ -78,7 +78,7 @@ class NvlinkParser final : public Parser {
       return possible_if(line.continues);
     }
     const std::string name = fmt::format("link {} {}", match[1], match[2]);
-    note_count(gpu("nvlink-errors").errors, {*kind, name, match.number(3).value_or(0), line.evidence()});
+    merge_count(gpu("nvlink-errors").errors, {*kind, name, match.number(3).value_or(0), line.evidence()});
     return Recognition::certain;
   }
 

@@ -136,7 +136,7 @@ class SmiTableParser final : public Parser {
       host_facts().add(current_.value_or(GpuFacts())).set(Field::mig_mode, 1, line.evidence());
     } else if (const Match device = mig_device.find(line.text)) {
       GpuFacts& gpu = host_facts().add(GpuFacts{.index = device.whole(1)});
-      gpu.set(Detail::instances, ++mig_devices_[device.whole(1)], line.evidence());
+      gpu.set(GpuDetail::instances, ++mig_devices_[device.whole(1)], line.evidence());
     } else if (const Match user = process.find(line.text); user && processes_.size() < kMostProcesses) {
       processes_.push_back(
           {user.whole(1).value_or(0), user.text(3), {.pid = user.whole(2).value_or(0), .from = line.evidence()}});

@@ -88,7 +88,7 @@ class SmiXmlParser final : public Parser {
       }
       const auto devices = element.child("mig_devices").children("mig_device");
       if (const auto count = std::distance(devices.begin(), devices.end()); count > 0) {
-        gpu.set(Detail::instances, static_cast<double>(count), cite(element.child("mig_devices")));
+        gpu.set(GpuDetail::instances, static_cast<double>(count), cite(element.child("mig_devices")));
       }
     }
     add_smi_gpus(std::move(gpus), attached, facts);

@@ -63,7 +63,7 @@ class ProbeParser final : public Parser {
       GpuFacts gpu{.index = to};
       gpu.set(Field::pcie_gen, loaded.number(1), line.evidence());
       gpu.set(Field::pcie_width, loaded.number(2), line.evidence());
-      gpu.set(Detail::link_loaded, 1, line.evidence());
+      gpu.set(GpuDetail::link_loaded, 1, line.evidence());
       host_facts().add(std::move(gpu));
     } else if (const Match code = error.find(text)) {
       host_facts().copy_faults.push_back({CopyFault::Kind::failed, from, to, code.whole(1), line.evidence()});

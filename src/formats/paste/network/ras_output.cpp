@@ -11,8 +11,8 @@ namespace {
 void add_report(OutputSection& section, std::string_view format, RasReport report) {
   Facts& facts = section.facts(format);
   if (report.is_cut) {
-    facts.gaps.push_back(
-        Gap::mishap(Layer::app, fmt::format("RAS's answer in {} is cut off, or lists no communicator", report.source)));
+    facts.gaps.push_back(Gap::inconclusive(
+        Layer::app, fmt::format("RAS's answer in {} is cut off, or lists no communicator", report.source)));
   } else {
     facts.jobs.ras_reports.push_back(std::make_shared<const RasReport>(std::move(report)));
   }

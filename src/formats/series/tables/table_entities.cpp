@@ -95,8 +95,8 @@ std::string workload_in(const TableRow& row) {
 }
 
 // Leaves out empty traits, since a copy is kept for every GPU. Where two columns give one trait, the first counts.
-HolderTraits holder_in(const TableRow& row) {
-  HolderTraits holder;
+OwnerTraits holder_in(const TableRow& row) {
+  OwnerTraits holder;
   const auto add = [&](std::string_view key, std::string_view cell) {
     if (std::string text = text_of(cell); !text.empty()) {
       holder.emplace(key, std::move(text));
@@ -107,7 +107,7 @@ HolderTraits holder_in(const TableRow& row) {
     add(traits::kNamespace, row[ColumnRole::space]);
   }
   for (const auto& [at, key] : row.layout.traits) {
-    if (is_holder_trait(key)) {
+    if (is_owner_trait(key)) {
       add(key, row.cells[at]);
     }
   }
@@ -234,7 +234,7 @@ void TableEntities::add_holder(Entity& entity) const {
   if (sharers.size() > 1) {
     entity.workload = name_for_all(sharers);
     entity.traits[traits::kTeam] = "shared";
-    set_holder_traits(entity, source_->jobs);
+    set_owner_traits(entity, source_->jobs);
     return;
   }
   entity.workload = source_->workload;
@@ -321,7 +321,7 @@ Entity TableEntities::describe(Part part) {
   // The traits of a row that names a GPU are that GPU's.
   if (entity.kind == EntityKind::gpu || (entity.kind != EntityKind::host && (*row_)[ColumnRole::gpu].empty())) {
     for (const auto& [at, key] : row_->layout.traits) {
-      if (entity.kind != EntityKind::gpu || !is_holder_trait(key)) {
+      if (entity.kind != EntityKind::gpu || !is_owner_trait(key)) {
         entity.traits.try_emplace(key, mask_secrets(text_of_cell(row_->cells[at])));
       }
     }

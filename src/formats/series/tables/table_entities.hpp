@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "formats/series/log_rows.hpp"
 #include "formats/series/tables/table_layout.hpp"
-#include "model/billing/holder.hpp"
+#include "model/billing/owner.hpp"
 
 namespace gpusleuth::series {
 
@@ -74,9 +74,9 @@ class TableEntities {
     std::string mig_id;
     double time = kUnknown;
     double time_before = kUnknown;
-    double shared_at = kUnknown;               // when it last had rows of several jobs
-    std::map<std::string, double> holders;     // while it is shared: each job, and the time of its last row
-    std::map<std::string, HolderTraits> jobs;  // those, and that of its latest row
+    double shared_at = kUnknown;              // when it last had rows of several jobs
+    std::map<std::string, double> holders;    // while it is shared: each job, and the time of its last row
+    std::map<std::string, OwnerTraits> jobs;  // those, and that of its latest row
     std::string workload;
   };
 

@@ -3,7 +3,7 @@
 #include "base/strings/pattern.hpp"
 #include "base/text.hpp"
 #include "formats/metrics/prometheus_text.hpp"
-#include "model/billing/holder.hpp"
+#include "model/billing/owner.hpp"
 #include "model/hardware/mig.hpp"
 #include "model/readings/dcgm_signal.hpp"
 
@@ -117,11 +117,11 @@ std::optional<TableTarget> find_table_target(std::string_view name) {
   if (!field) {
     return std::nullopt;
   }
-  return TableTarget{field->signal, field->factor, field->stands_in, std::string(match[2])};
+  return TableTarget{field->signal, field->factor, field->is_fallback, std::string(match[2])};
 }
 
 std::string heading_of_trait(const std::string& key) {
-  const bool has_own_name = key == traits::kUuid || key == traits::kPci || is_holder_trait(key);
+  const bool has_own_name = key == traits::kUuid || key == traits::kPci || is_owner_trait(key);
   if (has_own_name || std::ranges::count(kPlainTraits, key) > 0) {
     return key;
   }
@@ -177,12 +177,13 @@ std::optional<TableLayout> read_table_header(std::string_view line) {
     } else if (names[at] == traits::kAccount || std::ranges::count(kPlainTraits, names[at]) > 0) {
       layout.traits.emplace_back(at, names[at]);
     } else if (names[at].starts_with(traits::kLabelPrefix)) {
-      layout.traits.emplace_back(at, label_trait(holder_in_words(names[at])));
+      layout.traits.emplace_back(at, label_trait(owner_kind_name(names[at])));
     }
   }
   list_label_columns(layout);
   // Substitutes come first, so that a signal's own field overwrites them.
-  std::ranges::stable_partition(layout.series.front().fields, [](const auto& field) { return field.second.stands_in; });
+  std::ranges::stable_partition(layout.series.front().fields,
+                                [](const auto& field) { return field.second.is_fallback; });
   const bool has_readings = layout.is_long() || !layout.series.back().fields.empty();
   if (layout.column(TableRole::time) && has_readings) {
     return layout;

@@ -10,9 +10,9 @@ namespace gpusleuth::series {
 // The signal that a column's numbers are readings of, or those of a row in a long table.
 struct TableTarget {
   Signal signal{};
-  double factor = 1;       // from the column's unit to the signal's
-  bool stands_in = false;  // it is a substitute, used only if the row lacks the signal's own field
-  std::string unit;        // if the heading names one
+  double factor = 1;         // from the column's unit to the signal's
+  bool is_fallback = false;  // it is a substitute, used only if the row lacks the signal's own field
+  std::string unit;          // if the heading names one
   EntityKind kind = info(signal).kind;
   bool is_share = info(signal).unit == "0 to 1" && factor == 1;
   bool is_per_instance = info(signal).field && info(*info(signal).field).is(FieldInfo::kPerInstance);
