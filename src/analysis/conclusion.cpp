@@ -185,15 +185,13 @@ Analysis conclude(const Hosts& hosts, const Settings& settings, double first, do
   }
   analysis.entities.reserve(summaries);
   Totals totals;
-  bool has_hang = false;
   for (const auto& [name, host] : hosts) {
     const HostReporter reporter{classify_time(host, settings),  settings, name, host, analysis,
                                 analysis.report.findings.size()};
     report_faults(reporter);
     report_job_end(reporter);
     report_causes(reporter);
-    has_hang = has_hang || std::ranges::count(reporter.own_findings(), FindingId::cause_hang, &Finding::id) > 0;
-    report_trends(reporter, has_hang);
+    report_trends(reporter);
     summarise(reporter, totals);
   }
   if (!settings.dated) {

@@ -55,8 +55,8 @@ void report_faults(const HostReporter& reporter);
 void report_job_end(const HostReporter& reporter);
 // Reports where each job's time went.
 void report_causes(const HostReporter& reporter);
-// Reports stops, slowdowns and leaks. `has_hang` says that the report so far has a hang, on this host or another.
-void report_trends(const HostReporter& reporter, bool has_hang);
+// Reports stops, slowdowns and leaks. Call it after report_causes().
+void report_trends(const HostReporter& reporter);
 
 // Runs the rules over time on all hosts. `first` and `last` are the Unix times of the first and the last point. The
 // findings come in no order, and there is no verdict yet.

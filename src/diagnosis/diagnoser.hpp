@@ -35,8 +35,6 @@ class Diagnoser {
   // Each host's points must come in order of time.
   void observe(const Point& point);
 
-  // Each of the next six replaces what the call before it said of that host.
-
   // Each of the next six functions replaces what its previous call said of that host.
   //
   // Sets the facts of `facts.host`. `network` is that of the whole fleet, for a Diagnoser that has only a part of it.

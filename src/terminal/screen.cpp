@@ -88,10 +88,10 @@ std::string clipped(std::string_view text, size_t width) {
 std::string draw_line(const Line& line, size_t width, bool colour) {
   constexpr std::array kCodes{"", "1", "2", "32", "1;33", "1;31", "36", "1;7"};
   std::string out;
-  for (const TextSpan& span : line) {
+  for (const StyledText& span : line) {
     const std::string text = clipped(printable(span.text), width);
     width -= width_of(text);
-    const bool coloured = colour && span.tone != TextSpan::Tone::plain;
+    const bool coloured = colour && span.tone != StyledText::Tone::plain;
     if (coloured) {
       out += fmt::format("\x1b[{}m{}\x1b[0m", kCodes.at(static_cast<size_t>(span.tone)), text);
     } else {

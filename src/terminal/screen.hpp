@@ -13,12 +13,12 @@
 namespace gpusleuth {
 
 // A piece of text in one colour. Its control characters never reach the terminal.
-struct TextSpan {
+struct StyledText {
   enum class Tone : uint8_t { plain, bold, dim, good, warning, bad, accent, banner };
   std::string text;
   Tone tone = Tone::plain;
 };
-using Line = std::vector<TextSpan>;
+using Line = std::vector<StyledText>;
 
 // How many terminal cells this valid UTF-8 text takes.
 size_t width_of(std::string_view text);

@@ -11,7 +11,7 @@ namespace gpusleuth {
 namespace {
 
 using Json = nlohmann::json;
-using enum TextSpan::Tone;
+using enum StyledText::Tone;
 
 double number(const Json& json, const char* key) { return json.value(key, kUnknown); }
 std::string text(const Json& json, const char* key) { return printable(json.value(key, "")); }
@@ -30,7 +30,7 @@ std::string rate(double bytes) {
   return format_reading(bytes / 1e6, " MB/s", bytes < 1e7 ? 1 : 0);
 }
 
-TextSpan::Tone tone_of(std::string_view word) {
+StyledText::Tone tone_of(std::string_view word) {
   if (is_one_of(word, "healthy pass")) {
     return good;
   }
@@ -53,7 +53,7 @@ void add_table(std::span<const Column> columns, std::vector<Line> rows, size_t r
   constexpr size_t kWidestCell = 28;
   Line titles;
   std::ranges::transform(columns, std::back_inserter(titles),
-                         [](const Column& column) { return TextSpan{std::string(column.title), dim}; });
+                         [](const Column& column) { return StyledText{std::string(column.title), dim}; });
   rows.insert(rows.begin(), titles);
   std::vector<size_t> widths(columns.size());
   for (const Line& row : rows) {
@@ -87,7 +87,7 @@ void add_table(std::span<const Column> columns, std::vector<Line> rows, size_t r
   }
 }
 
-TextSpan bar(double share, bool has_unicode) {
+StyledText bar(double share, bool has_unicode) {
   constexpr int kCells = 10;
   const std::string_view full = has_unicode ? "■" : "|";
   const std::string_view empty = has_unicode ? "·" : ".";
@@ -102,8 +102,8 @@ TextSpan bar(double share, bool has_unicode) {
   return {cells, accent};
 }
 
-TextSpan::Tone worst_tone_of(const Json& findings, const std::string& gpu) {
-  TextSpan::Tone tone = plain;
+StyledText::Tone worst_tone_of(const Json& findings, const std::string& gpu) {
+  StyledText::Tone tone = plain;
   for (const Json& finding : findings) {
     if (std::to_string(finding.value("gpu", -1)) == gpu && text(finding, "severity") != "info") {
       tone = std::max(tone, tone_of(text(finding, "severity")));
@@ -113,7 +113,7 @@ TextSpan::Tone worst_tone_of(const Json& findings, const std::string& gpu) {
 }
 
 // `fault` is the tone of the GPU's most severe finding.
-TextSpan state_cell(const std::string& state, TextSpan::Tone fault) {
+StyledText state_cell(const std::string& state, StyledText::Tone fault) {
   if (state == "unknown") {
     return {upper_case(state), dim};
   }
@@ -155,7 +155,7 @@ void add_gpus(const Json& gpus, const Json& findings, size_t width, bool has_uni
     const Json& readings = gpu.at("readings");
     const std::string name = text(gpu, "name");
     const std::string state = text(gpu, "state");
-    const TextSpan::Tone fault = worst_tone_of(findings, name);
+    const StyledText::Tone fault = worst_tone_of(findings, name);
     const double used = number(readings, "memory_used") / 1024;
     const double total = number(readings, "memory_total") / 1024;
     rows.push_back({{name, bold},
@@ -179,10 +179,10 @@ void add_gpus(const Json& gpus, const Json& findings, size_t width, bool has_uni
 }
 
 // Goes on in a further line where the next part does not fit.
-void add_parts(std::string_view label, const std::vector<TextSpan>& parts, size_t width, std::vector<Line>& out) {
+void add_parts(std::string_view label, const std::vector<StyledText>& parts, size_t width, std::vector<Line>& out) {
   constexpr size_t kIndent = 8;
   size_t used = width;
-  for (const TextSpan& part : parts) {
+  for (const StyledText& part : parts) {
     const size_t cells = width_of(part.text);
     if (used + cells > width) {
       out.push_back({{fmt::format("{:{}}", std::exchange(label, ""), kIndent), dim}});
@@ -195,7 +195,7 @@ void add_parts(std::string_view label, const std::vector<TextSpan>& parts, size_
 
 void add_node(const Json& now, const Json& report, size_t width, std::vector<Line>& out) {
   const Json& host = now.at("host_readings");
-  std::vector<TextSpan> parts;
+  std::vector<StyledText> parts;
   const auto add = [&](const char* key, const std::string& words) {
     if (host.contains(key)) {
       parts.push_back({words});

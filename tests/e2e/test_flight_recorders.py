@@ -138,6 +138,10 @@ def test_real_dumps_of_gloo(case, verdict, expected):
     assert (report["verdict"], marks(report)) == (verdict, expected)
 
 
+def test_one_dump_of_gloo_does_not_show_health():
+    assert doctor(FIXTURES / "gloo-flight/timeout/trace_0.json")["verdict"] == "unknown"
+
+
 def test_waits_are_followed_across_groups(hung, judge):
     assert judge(hung) == stuck(3)
 

@@ -208,7 +208,7 @@ constexpr auto kAdvice = std::to_array<Advice>({
     {Id::cause_leak, &kTorchGpuMemory, "PyTorch: look for tensors that are kept from step to step, such as a loss that is summed without .item() or .detach()."},
     {Id::cause_leak, &kTfGpuMemory, "TensorFlow: look for models or tf.function traces that are made inside the loop."},
     {Id::cause_leak, &kHostMemory, "Look for lists that grow with each step. Forked workers also copy a large Python list bit by bit: keep it in a NumPy array."},
-    {Id::cause_leak, &kAlways, "This finding rests on the amount of memory in use. No driver reports fragmentation, so that may be the cause too."},
+    {Id::cause_leak, &kAlways, "This finding rests on the amount of memory in use, which cannot tell a leak from fragmentation."},
 });
 
 constexpr auto kTimeline = "gpusleuth run --timeline -- COMMAND";

@@ -92,13 +92,14 @@ void report_drop(const HostReporter& reporter, const Drop& drop, const std::stri
 }
 
 // Reports that a job's printed steps have stopped or slowed, and returns whether it did.
-bool report_steps(const HostReporter& reporter, const Entity& job, bool has_hang) {
+bool report_steps(const HostReporter& reporter, const Entity& job) {
   constexpr double kShortestStop = 600;
   const Progress& progress = reporter.track.progress;
   if (progress.last > progress.first) {
     const double now = reporter.track.others.at({EntityKind::job, ""}).windows.last_time();
     const double gap = now - progress.last_time;
-    // A GPU that spins has been reported as a hang, which says more.
+    // A GPU of this host that spins has been reported as a hang, which says more.
+    const bool has_hang = std::ranges::count(reporter.own_findings(), FindingId::cause_hang, &Finding::id) > 0;
     if ((reporter.is_stalled && !has_hang) || gap >= std::max(kShortestStop, 2 * progress.longest_gap)) {
       report_stop(reporter, job.workload, "step", gap, now);
       return true;
@@ -144,10 +145,10 @@ bool report_gpu_activity(const HostReporter& reporter, const JobPeriod& period) 
 
 }  // namespace
 
-void report_trends(const HostReporter& reporter, bool has_hang) {
+void report_trends(const HostReporter& reporter) {
   const EntityPointer job = reporter.track.job();
   std::set<std::string_view> slowed;  // each job is reported once
-  if (job && report_steps(reporter, *job, has_hang)) {
+  if (job && report_steps(reporter, *job)) {
     slowed.insert(job->workload);
   }
 

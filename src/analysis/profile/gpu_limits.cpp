@@ -81,7 +81,7 @@ Found find_unfused_kernels(const JobTime& job) {
   constexpr double kLarge = 0.6;
   const double softmax = job.share(KernelClass::softmax);
   const double share = softmax + job.share(KernelClass::elementwise);
-  const std::string_view what = "the GPU runs kernels that are limited by memory bandwidth";
+  const std::string_view what = "the GPU runs kernels that mostly read and write memory";
   const std::string evidence =
       fmt::format("Elementwise kernels take {} of the time, softmax {}, and matrix products {}.",
                   as_percent(job.share(KernelClass::elementwise)), as_percent(softmax),

@@ -159,13 +159,13 @@ class BackgroundFetcher {
 // After an error it shows no readings, since old ones would be mistaken for current ones.
 TopLayout lay_out(const Result<std::string>& now, size_t width) {
   if (now && now->empty()) {
-    return {{{{"Reading...", TextSpan::Tone::dim}}}};
+    return {{{{"Reading...", StyledText::Tone::dim}}}};
   }
   const auto layout = now.and_then([&](const std::string& json) { return lay_out_top(json, width, shows_unicode()); });
   if (layout) {
     return *layout;
   }
-  return TopLayout{{{{"NO CONNECTION  ", TextSpan::Tone::bad}, {"trying again"}}, {{layout.error().message}}}};
+  return TopLayout{{{{"NO CONNECTION  ", StyledText::Tone::bad}, {"trying again"}}, {{layout.error().message}}}};
 }
 
 void show_until_quit(Screen& screen, const BackgroundFetcher& feed) {
@@ -187,7 +187,7 @@ void show_until_quit(Screen& screen, const BackgroundFetcher& feed) {
     if (rows > room) {
       keys += fmt::format("   arrows scroll: lines {} to {} of {}", scrolled + 1, scrolled + room, rows);
     }
-    lines.push_back({{keys, TextSpan::Tone::dim}});
+    lines.push_back({{keys, StyledText::Tone::dim}});
     screen.draw(lines);
   }
 }

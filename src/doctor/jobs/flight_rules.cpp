@@ -219,6 +219,11 @@ std::string find_gap(const FlightJob& job, const std::optional<Finding>& hint) {
   if (job.records().size() < job.world_size()) {
     return fmt::format("only {} of {} ranks have a flight recorder dump here", job.records().size(), job.world_size());
   }
+  // gloo's dumps list no ranks, and mark a collective that failed as finished.
+  if (job.records().size() == 1 &&
+      std::ranges::count(job.records().begin()->second->groups, "gloo", &FlightGroup::backend) > 0) {
+    return "one rank's gloo dump cannot show whether the job hung; pass the dumps of all ranks";
+  }
   const bool is_blank = std::ranges::all_of(job.records(), [](const auto& rank) {
     return rank.second->entries.empty() && rank.second->last_finished.empty();
   });

@@ -29,9 +29,16 @@ PhraseList concatenate(std::initializer_list<PhraseList> lists) {
 PhraseList tool_phrases() {
   constexpr std::string_view kPhrases =
       "NVIDIA-SMI|NVSMI LOG|nvidia-smi|rocm-smi|amd-smi|ROCm System|NVRM: |amdgpu|PCIe Bus Error|nThread|DCGM_FI|"
-      "gpusleuth|NCCL version|Job summary|nvidia-container|NVIDIA Driver|(error 80|initialize CUDA|initialize NVML|"
-      "version mismatch|/dev/kfd|fabricmanager|gres/gpu|XidCritical";
-  return concatenate({split(kPhrases, '|'), split(OwnReportFilter::kPhrases, '|'), split(kServerLogPhrases, '|')});
+      "gpusleuth|NCCL version|Job summary|nvidia-container|NVIDIA Driver|initialize CUDA|initialize NVML|"
+      "version mismatch|/dev/kfd|fabricmanager|gres/gpu|XidCritical|CA 'mlx|hca_id:|Infiniband device";
+  // These report a fault of the node, and may stand alone, without their tool's heading.
+  constexpr std::string_view kFaults =
+      "device handle for|GPU is lost|GPU requires reset|infoROM is corrupted|No devices were found|No AMD GPUs|"
+      "Unable to detect any GPU|ROCk module is NOT|SXid (|kfd kfd: |[Hardware Error]| AER: |aer_status";
+  // A number in these lines decides what they mean, so one that is harmless says nothing of the next of its shape.
+  constexpr std::string_view kErrorCodes =
+      "cuInit|library init failure|cudaGetDeviceCount|CUDA error at |get device context|(error ";
+  return concatenate({split(kPhrases, '|'), split(kFaults, '|'), split(kErrorCodes, '|'), split(OwnReportFilter::kPhrases, '|'), split(kServerLogPhrases, '|')});
 }
 
 PhraseFinder make_finder_of_lines_to_read(bool has_diverged) {
@@ -77,6 +84,9 @@ LineRoute find_route(std::string_view line, std::string_view command) {
                   .host = {line, relayed.host},
                   .task = {line, relayed.task}};
   if (!is_nccl_line(text)) {
+    if (is_setup_message(text)) {
+      return {};
+    }
     return route;
   }
   if (is_torn_row(text) || text.starts_with("Test ")) {

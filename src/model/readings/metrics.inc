@@ -28,7 +28,7 @@ METRIC(gpu_recovery_action, "gpusleuth_gpu_recovery_action", gauge, "", "What th
 METRIC(gpu_ras_errors, "gpusleuth_gpu_ras_errors_total", counter, "block,severity", "Hardware errors by block (AMD)")
 METRIC(gpu_bad_pages, "gpusleuth_gpu_bad_pages", gauge, "state", "Bad memory pages that are retired, pending, or failed to retire (AMD)")
 METRIC(gpu_price, "gpusleuth_gpu_price_dollars_per_hour", gauge, "assumed", "What the GPU costs, by --price or else assumed from our table; absent where neither knows")
-METRIC(gpu_cost, "gpusleuth_gpu_cost_dollars_total", counter, "use", "The GPU's price times its time, by use: working, wasted (a job held it without using it, or it was down), and free")
+METRIC(gpu_cost, "gpusleuth_gpu_cost_dollars_total", counter, "use", "The GPU's price times its time, by use: working, wasted (a job held it but the time was lost, or it was down), and free")
 METRIC(watch_value, "gpusleuth_watch_value", gauge, "group,field", "A field of a watch group, renewed at the group's interval")
 METRIC(watch_limit, "gpusleuth_watch_limit", gauge, "group,field,bound", "A watch group's limit, max or min")
 METRIC(watch_violation, "gpusleuth_watch_violation", gauge, "group,field", "1 while a watch group's limit is broken; absent while the field has no reading")

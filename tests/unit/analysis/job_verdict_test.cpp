@@ -105,6 +105,15 @@ TEST(Standstill, AfterSteadyStepsIsNotHealthyAndGetsNoTuningAdvice) {
   EXPECT_THAT(after(0, on_host()), HasSubstr("no step for 100 s"));
 }
 
+TEST(Standstill, OfOneHostIsReportedWhateverItsNameThoughAnotherHangs) {
+  for (const std::string host : {"a", "z"}) {
+    Scene scene;
+    scene.job.host = host;
+    scene.play(60, stepping(asleep(training()))).play(200, asleep(spinning()));
+    EXPECT_THAT(scene.alarms(), testing::IsSupersetOf({"cause.hang", "job.failed"})) << host;
+  }
+}
+
 TEST(Standstill, IsNotACheckpointAnEvaluationOrACompilation) {
   const auto during = [](const std::function<Values(unsigned, double)>& script) {
     return Scene(2).play(1000, stepping(on_host(training()))).play(100, script).alarms();

@@ -447,6 +447,26 @@ TEST(LongLogs, StillGiveTheOutputOfAToolAfterAnError) {
   EXPECT_EQ(value_of(facts.app.shm_bytes), 64 << 20);
 }
 
+TEST(LongLogs, StillGiveAFaultOfTheNodeAfterManyKindsOfLine) {
+  std::string noise = steps(40000);
+  for (int sample = 0; sample < 1300; ++sample) {
+    const std::string name{static_cast<char>('a' + (sample % 26)), static_cast<char>('a' + (sample / 26 % 26)),
+                           static_cast<char>('a' + (sample / 676))};
+    noise += fmt::format("skipping /data/{}.jpg after OSError: image file is truncated\n{}", name, steps(2));
+  }
+  const std::array<std::pair<std::string, FindingId>, 4> faults{{
+      {"Unable to determine the device handle for GPU0000:3B:00.0: GPU is lost.\n", FindingId::gpu_fell_off_bus},
+      {"No devices were found\n", FindingId::gpu_missing},
+      {"[12345.678901] nvidia-nvswitch0: SXid (PCI:0000:c1:00.0): 20034, Fatal, Link 30 LTSSM Fault Up\n", FindingId::gpu_sxid},
+      {"cuInit err: 100\n" + steps(30) + "cuInit err: 802\n", FindingId::p2p_fabric_down},
+  }};
+  for (const auto& [text, id] : faults) {
+    for (const std::string& before : {noise, noise + crash("KeyError: 1"), steps(3000)}) {
+      EXPECT_THAT(judge_files({{"job.log", before + text}}).findings, testing::Contains(testing::Field(&Finding::id, id))) << text;
+    }
+  }
+}
+
 TEST(JobLogs, OfAServerWhoseLinesWereCutAreNotHealthy) {
   for (const std::string line :
        {"INFO 03-02 10:00:00 [loggers.py:257] Engine 000: Avg prompt throughput: 1500.0 tokens/s, Running: 18 re\n",
