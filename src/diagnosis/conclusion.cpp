@@ -61,8 +61,7 @@ void add_state_findings(const State& state, const std::string& host, const HostH
         continue;
       }
       // An Xid may leave the gauge while its remedy is still due, so that is no recovery. The exception is Xid 79,
-      // whose
-      // episode ends only when the GPU answers again.
+      // whose episode ends only when the GPU answers again.
       if (finding.id != FindingId::gpu_xid || finding.code == 79U) {
         note_recovery(finding);
       }

@@ -99,7 +99,9 @@ def test_run_does_not_end_before_a_slow_reader_has_the_output(node):
         assert (len(run.stdout.read()), run.wait()) == (100000, 0)
 
 
-@pytest.mark.parametrize(("place", "pattern"), [("pipe", r"step (\d+)"), ("pipe", r"s\w+ "), ("terminal", r"step (\d+)")])
+@pytest.mark.parametrize(
+    ("place", "pattern"), [("pipe", r"step (\d+)"), ("pipe", r"s\w+ "), ("terminal", r"step (\d+)")]
+)
 def test_a_flood_arrives_whole_and_in_order_and_its_steps_are_counted(node, place, pattern):
     """It is several times what the step counter may fall behind."""
     lines = 1_000_000

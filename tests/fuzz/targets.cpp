@@ -144,7 +144,7 @@ bool read_system_files(std::string_view text) {
   for (const std::string_view line : split_lines(text)) {
     (void)messages.parse(parse_kmsg_record(line).value_or(KmsgRecord{.message = line}).message);
     (void)std::tuple(dmon.feed(line), parse_dcgm_instance(line), count_cpu_list(line), parse_cpu_max(line),
-                     parse_memory_limit(line), take_container_log_name(line, owner), parse_device_id(line));
+                     parse_memory_limit(line), read_container_log_name(line, owner), parse_device_id(line));
     (void)std::tuple(parse_duration(line, 1s), parse_percent(line), parse_host_port(line), parse_timestamp(line),
                      DeviceSelector::parse(line), PciAddress::parse_short(line));
     (void)std::tuple(parse_boolean(line), parse_prices(line), parse_dialects(line), doctor::parse_ignore_rules(line));

@@ -20,7 +20,7 @@ void OwnerFinder::name_container(ProcessOwner& owner) const {
     if (settings_.kubernetes) {
       // The name of a container's log file holds the names of its pod and itself.
       for (const std::string& file : (root_ / "var/log/containers").list()) {
-        if (take_container_log_name(file, owner)) {
+        if (read_container_log_name(file, owner)) {
           break;
         }
       }

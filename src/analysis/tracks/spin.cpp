@@ -16,8 +16,7 @@ bool looks_like_spin(const GpuValues& values, const GpuHistory& past, std::strin
     return !draws_much;
   }
   // Without such a history, the power alone must show it. The models named below are rated for at least this many
-  // watts,
-  // and training keeps them far above a third of that.
+  // watts, and training keeps them far above a third of that.
   constexpr double kLowestRating = 400;
   const auto is_far_below = [&](double watts) { return util >= 99.5 && power < 0.35 * watts; };
   if (is_far_below(past.peak_power)) {

@@ -141,17 +141,17 @@ void reap_children(Duration timeout) {
   }
 }
 
-void Graveyard::bury(ChildProcess child) {
+void ChildReaper::kill_and_keep(ChildProcess child) {
   child.kill();
   children_.push_back(std::move(child));
 }
 
-size_t Graveyard::lingering() {
+size_t ChildReaper::count_unreaped() {
   std::erase_if(children_, [](ChildProcess& child) { return child.has_ended(); });
   return children_.size();
 }
 
-double Graveyard::cpu_seconds() const {
+double ChildReaper::cpu_seconds() const {
   double sum = 0;
   for (const ChildProcess& child : children_) {
     sum += child.cpu_seconds();

@@ -52,13 +52,13 @@ class ChildProcess {
 };
 
 // Holds killed children until they have ended, so that none stays a zombie. It is not thread-safe.
-class Graveyard {
+class ChildReaper {
  public:
   // Kills the child and keeps it for reaping.
-  void bury(ChildProcess child);
+  void kill_and_keep(ChildProcess child);
 
   // Reaps the children that have ended, and returns how many have not.
-  size_t lingering();
+  size_t count_unreaped();
 
   // The CPU time of the children that are not reaped yet.
   [[nodiscard]] double cpu_seconds() const;

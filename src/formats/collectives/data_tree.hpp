@@ -24,8 +24,7 @@ class DataTree {
   static constexpr size_t kDeepest = 64;
 
   // A view of one value. It is valid until the tree is moved or destroyed. Asking for something that the value lacks is
-  // no
-  // error, and gives null, nothing or zero.
+  // no error, and gives null, nothing or zero.
   class Value {
    public:
     Value(const DataTree& tree, Id id) : tree_(&tree), id_(id) {}

@@ -38,7 +38,8 @@ PhraseList tool_phrases() {
   // A number in these lines decides what they mean, so one that is harmless says nothing of the next of its shape.
   constexpr std::string_view kErrorCodes =
       "cuInit|library init failure|cudaGetDeviceCount|CUDA error at |get device context|(error ";
-  return concatenate({split(kPhrases, '|'), split(kFaults, '|'), split(kErrorCodes, '|'), split(OwnReportFilter::kPhrases, '|'), split(kServerLogPhrases, '|')});
+  return concatenate({split(kPhrases, '|'), split(kFaults, '|'), split(kErrorCodes, '|'),
+                      split(OwnReportFilter::kPhrases, '|'), split(kServerLogPhrases, '|')});
 }
 
 PhraseFinder make_finder_of_lines_to_read(bool has_diverged) {

@@ -159,7 +159,7 @@ std::optional<std::string_view> read_other_date(std::string_view line, Moment& m
   std::string_view rest = line;
   const auto stamp = series::consume_stamp(rest);
   if (stamp && stamp->day && series::order_of_date(line) != series::DateOrder::either) {
-    moment.time = series::Timeline().place(*stamp);
+    moment.time = series::LogClock().place(*stamp);
   }
   if (!stamp) {
     return std::nullopt;

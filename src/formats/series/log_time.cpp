@@ -14,7 +14,7 @@ TimeBase time_base_of(const std::optional<Stamp>& stamp) {
   return TimeBase::relative;
 }
 
-void Timeline::count_midnights(double second) {
+void LogClock::count_midnights(double second) {
   // A shorter step back is the end of summer time, or a clock that was set.
   constexpr double kLongestStepBack = 7200;
   constexpr double kLongestStep = 900;
@@ -31,7 +31,7 @@ void Timeline::count_midnights(double second) {
   last_.second = second;
 }
 
-double Timeline::place(const Stamp& stamp, std::optional<size_t> series) {
+double LogClock::place(const Stamp& stamp, std::optional<size_t> series) {
   constexpr double kDay = 86400;
   if (stamp.day) {
     day_ = stamp.day;

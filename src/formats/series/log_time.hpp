@@ -18,10 +18,10 @@ using gpusleuth::order_of_date;
 TimeBase time_base_of(const std::optional<Stamp>& stamp);
 
 // Follows the stamps of one log. Where they name no day, it counts the midnights that have passed.
-class Timeline {
+class LogClock {
  public:
   // `first_day` is in days since 1970, for a log that has its date only in a banner.
-  explicit Timeline(std::optional<int> first_day = std::nullopt) : day_(first_day) {}
+  explicit LogClock(std::optional<int> first_day = std::nullopt) : day_(first_day) {}
 
   // Returns Unix seconds, or the seconds since the first midnight while no day is known. Call it in the order of the
   // rows. `series` is as for LocalClock::place().

@@ -31,7 +31,7 @@ ProcessOwner parse_process_cgroup(std::string_view text) {
   return owner;
 }
 
-bool take_container_log_name(std::string_view file, ProcessOwner& owner) {
+bool read_container_log_name(std::string_view file, ProcessOwner& owner) {
   // POD_NAMESPACE_CONTAINER-ID.log, and no name holds an underscore.
   const std::string ending = "-" + owner.container_id + ".log";
   if (!file.ends_with(ending)) {

@@ -12,6 +12,6 @@ ProcessOwner parse_process_cgroup(std::string_view text);
 
 // `file` is a name in the kubelet's /var/log/containers. If it is the log of the owner's container, this sets the
 // owner's pod and container from it, and returns true.
-bool take_container_log_name(std::string_view file, ProcessOwner& owner);
+bool read_container_log_name(std::string_view file, ProcessOwner& owner);
 
 }  // namespace gpusleuth

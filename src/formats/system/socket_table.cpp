@@ -75,7 +75,7 @@ std::string parse_outward_address(std::string_view trie, std::string_view routes
     in_addr address{};
     if (contains(line, "|-- ")) {
       leaf = trim(cut(line, "|-- ").second);
-    } else if (contains(line, "/32 host LOCAL") && !is_local_to_a_link(leaf) &&
+    } else if (contains(line, "/32 host LOCAL") && !is_loopback_or_link_local(leaf) &&
                inet_pton(AF_INET, leaf.c_str(), &address) == 1 &&
                (ntohl(address.s_addr) ^ gateway) < least_difference) {
       least_difference = ntohl(address.s_addr) ^ gateway;
@@ -85,7 +85,7 @@ std::string parse_outward_address(std::string_view trie, std::string_view routes
   return nearest;
 }
 
-bool is_local_to_a_link(std::string_view address) {
+bool is_loopback_or_link_local(std::string_view address) {
   if (address.starts_with("::ffff:")) {
     address = cut(address, "::ffff:").second;
   }

@@ -23,6 +23,6 @@ std::vector<ListeningSocket> parse_listening_sockets(std::string_view table);
 std::string parse_outward_address(std::string_view trie, std::string_view routes);
 
 // Whether it is a loopback or link-local address, which means another thing in each network namespace.
-bool is_local_to_a_link(std::string_view address);
+bool is_loopback_or_link_local(std::string_view address);
 
 }  // namespace gpusleuth

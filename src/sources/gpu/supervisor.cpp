@@ -81,7 +81,7 @@ TimePoint Supervisor::step(TimePoint now) {
 
 TimePoint Supervisor::next_step(TimePoint now) {
   TimePoint next = TimePoint::max();
-  if (killed_children_.lingering() > 0) {
+  if (killed_children_.count_unreaped() > 0) {
     next = now + 100ms;
   }
   if (released_) {
@@ -124,7 +124,7 @@ void Supervisor::start_session(TimePoint now) {
     fail_driver({status_.detail, source_errors::kAbsent}, now);
     return;
   }
-  if (killed_children_.lingering() >= kMostUnkillable) {
+  if (killed_children_.count_unreaped() >= kMostUnkillable) {
     fail_driver({"earlier calls are stuck in the driver, and cannot be killed", source_errors::kNoAnswer}, now);
     return;
   }
@@ -209,7 +209,7 @@ void Supervisor::handle(const Session::Ending& ending, TimePoint now) {
 
 void Supervisor::end_session() {
   if (session_) {
-    killed_children_.bury(std::move(session_->process()));
+    killed_children_.kill_and_keep(std::move(session_->process()));
     session_.reset();
   }
   for (ReadSchedule& schedule : schedules_) {
@@ -276,7 +276,7 @@ void Supervisor::step_recovery_check(TimePoint now) {
 void Supervisor::start_recovery_check(unsigned known_count, TimePoint now) {
   last_check_ended_ = now;
   // While an earlier helper is stuck in the kernel, another would only get stuck too.
-  if (killed_children_.lingering() > 0) {
+  if (killed_children_.count_unreaped() > 0) {
     return;
   }
   const std::vector<unsigned> slots = table_.down_gpus().value_or(GpuTable::DownGpus()).slots;
@@ -291,7 +291,7 @@ void Supervisor::start_recovery_check(unsigned known_count, TimePoint now) {
 
 void Supervisor::end_recovery_check() {
   if (recovery_check_) {
-    killed_children_.bury(std::move(recovery_check_->process()));
+    killed_children_.kill_and_keep(std::move(recovery_check_->process()));
     recovery_check_.reset();
     last_check_ended_ = Clock::now();
   }

@@ -33,7 +33,7 @@ class Supervisor {
 
   // Whether waiting longer would bring no more readings for this tick.
   [[nodiscard]] bool settled() const;
-  [[nodiscard]] bool holds_devices() { return session_ || recovery_check_ || killed_children_.lingering() > 0; }
+  [[nodiscard]] bool holds_devices() { return session_ || recovery_check_ || killed_children_.count_unreaped() > 0; }
 
   // Whether a GPU or the driver has changed its state since the last call, which a scrape should show at once.
   bool consume_state_change();
@@ -82,7 +82,7 @@ class Supervisor {
   TimePoint last_check_ended_;
   TimePoint last_recovery_;
   size_t checks_started_ = 0;
-  Graveyard killed_children_;
+  ChildReaper killed_children_;
 
   std::tuple<unsigned, SourceState, bool> reported_;  // what consume_state_change() saw last
 };

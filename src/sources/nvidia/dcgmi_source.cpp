@@ -89,7 +89,7 @@ class DcgmiSource final : public Source {
     }
   }
 
-  bool holds_devices() override { return child_ || killed_children_.lingering() > 0; }
+  bool holds_devices() override { return child_ || killed_children_.count_unreaped() > 0; }
 
   double child_cpu_seconds() override {
     double seconds = killed_children_.cpu_seconds();
@@ -117,7 +117,7 @@ class DcgmiSource final : public Source {
         }
       }
     }
-    killed_children_.lingering();  // reaps those that have ended
+    killed_children_.count_unreaped();  // reaps those that have ended
     if (targets != targets_ || layout != layout_) {
       stop();
       next_start_ = {};
@@ -218,7 +218,7 @@ class DcgmiSource final : public Source {
 
   void stop() {
     if (child_) {
-      killed_children_.bury(std::move(*child_));
+      killed_children_.kill_and_keep(std::move(*child_));
       child_.reset();
     }
     rows_.clear();
@@ -265,7 +265,7 @@ class DcgmiSource final : public Source {
   TimePoint next_start_;
 
   std::optional<ChildProcess> child_;
-  Graveyard killed_children_;
+  ChildReaper killed_children_;
   Fd output_;
   bool discovering_ = false;
   TimePoint last_output_;

@@ -152,7 +152,7 @@ class Finder {
     if (socket.is_on_every_address) {
       host = parse_outward_address(process.text("net/fib_trie"), process.text("net/route"));
     }
-    if (is_local_to_a_link(host)) {
+    if (is_loopback_or_link_local(host)) {
       return "";
     }
     return host;

@@ -88,12 +88,12 @@ TEST(ChildProcess, SaysWhyItDidNotStartAndIsReapedOnceBuried) {
               HasSubstr("cannot run no-such-program: No such file"));
   ChildProcess child = ChildProcess::start("sleep", {"sleep", "1000"}, {}).value();
   EXPECT_FALSE(child.has_ended());
-  Graveyard graveyard;
-  graveyard.bury(std::move(child));
-  for (const TimePoint end = Clock::now() + 30s; graveyard.lingering() > 0 && Clock::now() < end;) {
+  ChildReaper reaper;
+  reaper.kill_and_keep(std::move(child));
+  for (const TimePoint end = Clock::now() + 30s; reaper.count_unreaped() > 0 && Clock::now() < end;) {
     std::this_thread::sleep_for(1ms);
   }
-  EXPECT_EQ(graveyard.lingering(), 0);
+  EXPECT_EQ(reaper.count_unreaped(), 0);
 }
 
 TEST(GoFlags, EverySpellingBecomesOne) {

@@ -457,12 +457,15 @@ TEST(LongLogs, StillGiveAFaultOfTheNodeAfterManyKindsOfLine) {
   const std::array<std::pair<std::string, FindingId>, 4> faults{{
       {"Unable to determine the device handle for GPU0000:3B:00.0: GPU is lost.\n", FindingId::gpu_fell_off_bus},
       {"No devices were found\n", FindingId::gpu_missing},
-      {"[12345.678901] nvidia-nvswitch0: SXid (PCI:0000:c1:00.0): 20034, Fatal, Link 30 LTSSM Fault Up\n", FindingId::gpu_sxid},
+      {"[12345.678901] nvidia-nvswitch0: SXid (PCI:0000:c1:00.0): 20034, Fatal, Link 30 LTSSM Fault Up\n",
+       FindingId::gpu_sxid},
       {"cuInit err: 100\n" + steps(30) + "cuInit err: 802\n", FindingId::p2p_fabric_down},
   }};
   for (const auto& [text, id] : faults) {
     for (const std::string& before : {noise, noise + crash("KeyError: 1"), steps(3000)}) {
-      EXPECT_THAT(judge_files({{"job.log", before + text}}).findings, testing::Contains(testing::Field(&Finding::id, id))) << text;
+      EXPECT_THAT(judge_files({{"job.log", before + text}}).findings,
+                  testing::Contains(testing::Field(&Finding::id, id)))
+          << text;
     }
   }
 }

@@ -82,7 +82,7 @@ double at(std::string_view time) { return parse_timestamp(time).value_or(kUnknow
 
 double stamp_time(std::string_view text, bool day_first = false) {
   const auto stamp = consume_stamp(text, day_first);
-  return stamp && text.empty() ? Timeline().place(*stamp) : -1;
+  return stamp && text.empty() ? LogClock().place(*stamp) : -1;
 }
 
 TEST(LogTime, ReadsTheFormsOfManyLocales) {

@@ -81,8 +81,7 @@ class LspciParser final : public Parser {
   }
 
   // Returns the device that the line is about. An item that comes again or out of order belongs to the next device,
-  // whose
-  // name grep has dropped.
+  // whose name grep has dropped.
   PciDevice& device_for(Item item, const Line& line) {
     if (current_ && item > last_item_) {
       last_item_ = item;

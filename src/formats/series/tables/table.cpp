@@ -211,7 +211,7 @@ class TableParser final : public LogParser {
         series = (series * 31) + std::hash<std::string_view>()(cells_[at]);
       }
     }
-    return timeline_.place(*time_.stamp, series);
+    return log_clock_.place(*time_.stamp, series);
   }
 
   // Keeps a note on why the present row was not understood.
@@ -325,7 +325,7 @@ class TableParser final : public LogParser {
   CellNumbers numbers_;
   ColumnUnits units_;
   TableEntities entities_;
-  Timeline timeline_;
+  LogClock log_clock_;
   TimeBase time_base_ = TimeBase::absolute;
   std::optional<bool> day_first_;
   bool has_doubtful_date_ = false;

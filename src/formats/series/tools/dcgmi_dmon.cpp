@@ -143,7 +143,7 @@ class DcgmiDmonParser final : public LogParser {
     }
     std::optional<double> row_time;
     if (stamp) {
-      row_time = timeline_.place(*stamp);
+      row_time = log_clock_.place(*stamp);
     }
     const double time = samples_.place(gpu.get(), row_time);
     out.push_back({time, std::move(gpu), values});
@@ -157,7 +157,7 @@ class DcgmiDmonParser final : public LogParser {
   bool padded_ = false;
   size_t decimals_ = 0;
   Entities gpus_;
-  Timeline timeline_;
+  LogClock log_clock_;
   SampleTimes samples_;
 };
 

@@ -51,12 +51,12 @@ class IostatParser final : public LogParser {
       if (time_base_ != TimeBase::absolute) {
         banner_.day.reset();
       }
-      timeline_ = Timeline(banner_.day);
+      log_clock_ = LogClock(banner_.day);
       disks_.clear();
       since_boot_ = starts_at_boot_;
     } else if (const auto stamp = parse_time_line(line, day_first_)) {
       end_report(out, true);
-      time_ = timeline_.place(*stamp);
+      time_ = log_clock_.place(*stamp);
     } else if (is_cpu_header(words)) {
       end_report(out, true);
       start_table(Words(words).subspan(1));
@@ -201,7 +201,7 @@ class IostatParser final : public LogParser {
   bool day_first_;
   bool starts_at_boot_;  // false with -y, which leaves out the report of the averages since boot
   Banner banner_;
-  Timeline timeline_;
+  LogClock log_clock_;
   Entities entities_;
   std::map<std::string, Disk> disks_;
   SysstatTable table_;

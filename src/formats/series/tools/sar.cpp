@@ -88,7 +88,7 @@ class SarParser final : public LogParser {
   // Sections may take turns or follow one another, so each counts its own midnights.
   struct Section {
     SysstatTable table;
-    Timeline timeline;
+    LogClock clock_of_rows;
   };
 
   bool parse_untimed_line(std::string_view line, std::vector<Point>& out) {
@@ -119,9 +119,9 @@ class SarParser final : public LogParser {
       section_ = &found->second;
       return;
     }
-    Section section{SysstatTable(header), Timeline()};
+    Section section{SysstatTable(header), LogClock()};
     if (dated_) {
-      section.timeline = Timeline(banner_.day);
+      section.clock_of_rows = LogClock(banner_.day);
     }
     const auto followed = {Stat::idle,         Stat::free,        Stat::swap_in,
                            Stat::major_faults, Stat::io_pressure, Stat::memory_pressure,
@@ -131,9 +131,9 @@ class SarParser final : public LogParser {
       // A section that starts after midnight must count that midnight too.
       constexpr double kHalfDay = 43200;
       if (first_clock_->second - clock.second > kHalfDay) {
-        section.timeline.place(*first_clock_);
+        section.clock_of_rows.place(*first_clock_);
       }
-      section.timeline.place(clock);
+      section.clock_of_rows.place(clock);
       section_ = &sections_.emplace(key, std::move(section)).first->second;
     }
   }
@@ -145,7 +145,7 @@ class SarParser final : public LogParser {
       return false;
     }
     const std::string_view name = section.table.name_in(row);
-    const double time = section.timeline.place(clock);
+    const double time = section.clock_of_rows.place(clock);
     if (stats.has(Stat::read_bytes)) {
       if (!is_pseudo_disk(name)) {
         out.push_back({time, entities_.find(EntityKind::disk, banner_.host, name), disk_values(stats)});

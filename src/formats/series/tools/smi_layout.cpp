@@ -235,7 +235,7 @@ std::optional<double> SmiClock::read(std::string_view cell, std::optional<size_t
   if (stamp) {
     dated_ = stamp->day.has_value();
     if (stamp->has_seconds && trim(rest).empty()) {
-      return timeline_.place(*stamp, series);
+      return log_clock_.place(*stamp, series);
     }
     return std::nullopt;
   }

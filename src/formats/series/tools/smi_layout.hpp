@@ -43,7 +43,7 @@ class SmiClock {
 
  private:
   bool day_first_;
-  Timeline timeline_;
+  LogClock log_clock_;
   bool dated_ = false;
   double last_ = 0;
 };

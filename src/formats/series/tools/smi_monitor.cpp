@@ -135,7 +135,7 @@ class SmiMonitorParser final : public LogParser {
     auto gpu = gpus_.find(EntityKind::gpu, "", std::to_string(*index));
     std::optional<double> time;
     if (timed && line.stamp) {
-      time = timeline_.place(*line.stamp);
+      time = log_clock_.place(*line.stamp);
     }
     Point point{0, std::move(gpu), values_in(line)};
     if (per_process_) {
@@ -238,7 +238,7 @@ class SmiMonitorParser final : public LogParser {
   std::string buffer_;
   Header header_;
   Entities gpus_;
-  Timeline timeline_;
+  LogClock log_clock_;
   SampleTimes samples_;
   double impossible_rates_ = 0;
   Point sum_;
