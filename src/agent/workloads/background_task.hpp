@@ -28,8 +28,11 @@ class BackgroundTask {
       return false;
     }
     began_ = now;
-    shared_->busy = start_background_thread([shared = shared_, work = std::move(work), now] {
-                      shared->finish(work(), now);
+    shared_->busy = start_background_thread([shared = shared_, work = std::move(work), now]() mutable {
+                      Result<Answer> answer = work();
+                      // What the work owns, such as a lock on a file, is released before anyone sees it end.
+                      work = nullptr;
+                      shared->finish(std::move(answer), now);
                     }).has_value();
     return true;
   }

@@ -32,8 +32,8 @@ LocalMoments local_moments(double as_if_utc);
 std::optional<double> to_unix_seconds(const CivilTime& time);
 
 // Returns the Unix time of "2025-07-14T07:39:14.12+08:00", without the fraction of a second. It also takes a blank for
-// the T, a decimal comma, no seconds, no zone (local time) and a date alone (local midnight). Absent for any other
-// text.
+// the T, a decimal comma, no seconds, no zone (local time) a date alone (local midnight), and the other clocks of
+// consume_stamp(). Absent for other text, and for a year before 1970.
 std::optional<double> parse_timestamp(std::string_view text);
 
 // Returns a time such as "2025-07-14T08:00:00Z": in UTC, to the second. NaN gives "".

@@ -54,6 +54,13 @@ std::string_view TextDecoder::decode(std::string_view piece) {
     units.pop_back();
   }
   undecoded_.erase(0, 2 * units.size());
+  // Boost would drop the character after a first half that has no second, even if that is a line break.
+  using Utf16 = utf::utf_traits<char16_t>;
+  for (size_t at = 0; at < units.size(); ++at) {
+    if (Utf16::trail_length(units[at]) > 0 && !Utf16::is_trail(units[at + 1])) {
+      units[at] = u'\uFFFD';
+    }
+  }
   decoded_ = utf::convert_string<char>(units.data(), units.data() + units.size());
   return decoded_;
 }

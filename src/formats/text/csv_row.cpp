@@ -20,7 +20,8 @@ bool split_quoted(std::string_view line, char separator, std::vector<std::string
       }
     }
     std::string_view cell = line.substr(at, end - at);
-    if (is_quoted) {
+    // If text follows the closing quote, the quotes are a part of the cell.
+    if (is_quoted && (is_in_quotes || trim(cell).ends_with('"'))) {
       cell = cell.substr(1, cell.rfind('"') - 1);
     }
     cells.push_back(trim(cell));

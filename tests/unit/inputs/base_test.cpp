@@ -42,6 +42,7 @@ TEST(Unicode, DecodesUtf16AndDisarmsControlCharacters) {
 TEST(Unicode, BrokenSequencesCostNoOtherText) {
   EXPECT_EQ(valid_utf8("caf\xE9\nx\xE2\x82"), "caf\uFFFD\nx\uFFFD\uFFFD");
   EXPECT_EQ(decode_saved_text("\xFF\xFEx\0\x00\xDCy\0"sv), "x\uFFFDy");
+  EXPECT_EQ(decode_saved_text("\xFF\xFEx\0\x3D\xD8\n\0y\0"sv), "x\uFFFD\ny");
   EXPECT_EQ(count_characters("\u2514\u2500sda\xFF"), 6);
   std::string text;
   append_utf8(text, 0xD800);

@@ -110,6 +110,7 @@ TEST(TableCells, ASpreadsheetsMarkForAMissingValueNamesNoJob) {
 TEST(TableCells, ADateWithoutAClockIsItsMidnight) {
   const ReadLog log("timestamp,gpu,DCGM_FI_DEV_GPU_UTIL\n7/14/2025 23:59:59,0,90\n7/15/2025,0,80\n");
   EXPECT_EQ(log.points.at(1).time, at("2025-07-15"));
+  EXPECT_TRUE(ReadLog("time;gpu;DCGM_FI_DEV_GPU_UTIL\n08.05.10;0;0\n08.05.11;0;0\n").points.empty());
 }
 
 TEST(Sar, ReadsSectionsThatEachCrossMidnight) {

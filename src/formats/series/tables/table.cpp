@@ -47,7 +47,12 @@ TimeCell time_in(std::string_view cell, bool day_first) {
     }
     return {*number};
   }
+  // 08.05.10 could be a date, but is more likely a time of day.
   std::string_view rest = text;
+  if (consume_clock(rest) && rest.empty()) {
+    return {};
+  }
+  rest = text;
   if (const auto day = consume_date(rest, day_first); day && rest.empty()) {
     return {.stamp = Stamp{day}};  // a date alone means its midnight
   }
