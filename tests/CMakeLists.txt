@@ -28,7 +28,6 @@ find_path(CUDA_INCLUDE_DIR cuda.h HINTS ${nvml_folders} NO_DEFAULT_PATH NO_CACHE
 
 file(GLOB fake_files CONFIGURE_DEPENDS fakes/nvml/*.cpp)
 add_library(fake_nvml SHARED ${fake_files})
-compile_together(fake_nvml FILES ${fake_files})
 target_include_directories(fake_nvml SYSTEM PRIVATE ${NVML_INCLUDE_DIR})
 target_compile_definitions(fake_nvml PRIVATE NVML_NO_UNVERSIONED_FUNC_DEFS FAKE_GPU_MODELS="${CMAKE_CURRENT_SOURCE_DIR}/fakes/gpus")
 target_link_libraries(fake_nvml PRIVATE nlohmann_json::nlohmann_json)
@@ -49,6 +48,8 @@ endif()
 file(GLOB_RECURSE unit_files CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_files})
 compile_together(unit_tests FILES ${unit_files} APART analysis inputs sources)
+# clang-tidy looks for its settings beside the generated units.
+configure_file(.clang-tidy .clang-tidy COPYONLY)
 target_include_directories(unit_tests PRIVATE unit)
 target_include_directories(unit_tests SYSTEM PRIVATE ${NVML_INCLUDE_DIR} ${CUDA_INCLUDE_DIR})
 target_compile_definitions(unit_tests PRIVATE FAKE_NVML_LIBRARY="$<TARGET_FILE:fake_nvml>"

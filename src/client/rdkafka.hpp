@@ -41,6 +41,7 @@ namespace gpusleuth::rdkafka {
 
 // Pointers to those functions.
 struct Api {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name of a member
 #define RDKAFKA_MEMBER(name) decltype(&rd_kafka_##name) name = nullptr;
   RDKAFKA_CALLS(RDKAFKA_MEMBER)
 #undef RDKAFKA_MEMBER

@@ -55,8 +55,11 @@ void add_agent_sample(const ScrapedSample& sample, const MetricInfo& metric, Par
     reading.price = sample.value;
   } else if (metric.metric == Metric::workload_cost) {
     Spending& job = reading.spending[sample.labels.first_of("workload")];
-    double& dollars = sample.labels.first_of("use") == "wasted" ? job.wasted : job.working;
-    dollars += std::max(sample.value, 0.0);
+    if (sample.labels.first_of("use") == "wasted") {
+      job.wasted += std::max(sample.value, 0.0);
+    } else {
+      job.working += std::max(sample.value, 0.0);
+    }
   } else if (sample.name.starts_with("gpusleuth_host_") || sample.name.starts_with("gpusleuth_rdma_")) {
     Sample& kept = reading.of_host.samples.emplace_back(Sample{metric.metric, sample.value});
     if (metric.labels.empty()) {

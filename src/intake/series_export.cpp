@@ -112,8 +112,7 @@ Status export_table(SeriesInputs& inputs, const ExportColumns& columns, const st
   }
   const auto write = [&](const std::string& line) { (void)std::fputs(line.c_str(), file.get()); };
   RowFormatter rows(columns);
-  const Status status =
-      inputs.play([&] { write(header_of(columns)); }, [&](const Point& point) { write(rows.of(point)); });
+  Status status = inputs.play([&] { write(header_of(columns)); }, [&](const Point& point) { write(rows.of(point)); });
   if ((std::fflush(file.get()) == 0 && std::ferror(file.get()) == 0) || errno == EPIPE) {
     return status;
   }

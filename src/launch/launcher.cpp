@@ -89,8 +89,9 @@ class OutputReader {
 [[noreturn]] void become_watcher(JobLink link, const Fd& status_pipe,
                                  const std::function<void(const JobLink&)>& watch) {
   // Standard input belongs to the job. A program that writes to it must notice when the job is gone.
-  const Fd null(open("/dev/null", O_RDWR | O_CLOEXEC));
-  dup2(null.get(), STDIN_FILENO);
+  if (const Fd null(open("/dev/null", O_RDWR | O_CLOEXEC)); null) {
+    dup2(null.get(), STDIN_FILENO);
+  }
   std::optional<int> status;
   link.await_end = [&](TimePoint until) {
     if (status) {

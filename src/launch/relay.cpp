@@ -30,7 +30,7 @@ std::string_view next_atomic_write(std::string_view bytes) {
   if (line_end == nullptr) {
     return bytes;
   }
-  return {bytes.data(), static_cast<const char*>(line_end) + 1};
+  return bytes.substr(0, static_cast<size_t>(static_cast<const char*>(line_end) - bytes.data()) + 1);
 }
 
 // Writes to the channel's real stream, and waits for as long as that takes. Returns false if it accepts no more.

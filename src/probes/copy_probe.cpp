@@ -289,7 +289,7 @@ class Probe {
       const Copy copy = [&] { return cuda_.copy_in(gpu.source, host_.data(), request_.bytes, nullptr); };
       const double measured = bandwidth(gpu, copy);
       read_link(gpu, reader, copy);
-      const std::string wrong = verify(gpu.source, gpu);
+      std::string wrong = verify(gpu.source, gpu);
       gpu.holds_pattern = wrong.empty();
       if (wrong.empty()) {
         return fmt::format("{:.1f} GB/s", measured);
@@ -300,7 +300,7 @@ class Probe {
       attempt(gpu.name + " to host", [&] {
         const double measured =
             bandwidth(gpu, [&] { return cuda_.copy_out(host_.data(), gpu.source, request_.bytes, nullptr); });
-        const std::string wrong = compare(gpu);
+        std::string wrong = compare(gpu);
         if (wrong.empty()) {
           return fmt::format("{:.1f} GB/s", measured);
         }

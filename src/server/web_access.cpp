@@ -41,7 +41,7 @@ std::string credentials_in(std::string_view authorization) {
   } else if (encoded.ends_with('=')) {
     padding = 1;
   }
-  const std::string text(plain.begin(), plain.begin() + std::max(size - padding, 0));
+  std::string text(plain.begin(), plain.begin() + std::max(size - padding, 0));
   // crypt would stop at a zero byte.
   if (text.find('\0') == std::string::npos) {
     return text;

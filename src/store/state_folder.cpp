@@ -30,7 +30,7 @@ std::string variable(const char* name) {
 
 // Null unless it is whole, and of this boot.
 Json load(const std::string& path, const std::string& boot) {
-  const Json json = Json::parse(read_file(path, kLargestFile).value_or(""), nullptr, false);
+  Json json = Json::parse(read_file(path, kLargestFile).value_or(""), nullptr, false);
   if (json.is_object() && json.value("version", Json()) == kVersion && json.value("boot", Json()) == boot) {
     return json;
   }
@@ -192,7 +192,7 @@ std::string StateFolder::history_to_write() const { return fmt::format("{}/histo
 std::string StateFolder::bill_stem() const { return fmt::format("{}/bill-{}", folders_.front(), host_); }
 
 std::string StateFolder::history_to_read() const {
-  const std::string system = fmt::format("{}/history-{}.db", folders_.back(), host_);
+  std::string system = fmt::format("{}/history-{}.db", folders_.back(), host_);
   if (Folder(history_to_write()).exists() || !Folder(system).exists()) {
     return history_to_write();
   }

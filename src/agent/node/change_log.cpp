@@ -12,7 +12,7 @@ namespace gpusleuth {
 namespace {
 
 std::string title(const Gpu& gpu) {
-  const std::string name = fmt::format("GPU {}", gpu.index.value_or(0));
+  std::string name = fmt::format("GPU {}", gpu.index.value_or(0));
   if (gpu.identity.pci) {
     return fmt::format("{} ({}, {})", name, gpu.identity[Attribute::model], gpu.identity.pci->kernel_form());
   }

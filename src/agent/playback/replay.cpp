@@ -173,7 +173,7 @@ class Replay {
   // Judges what has been played so far, and publishes a scrape.
   void publish(bool is_last) {
     if (agent_report_ && is_last) {
-      diagnoser_.set_agent_report(origin_.host, *agent_report_);
+      diagnoser_.set_agent_report(origin_.host, agent_report_);
     } else if (agent_report_) {
       diagnoser_.set_agent_report(origin_.host, report_until(*agent_report_, time_));
     }

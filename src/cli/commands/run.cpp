@@ -102,7 +102,7 @@ std::string name_job(const std::vector<std::string>& command) {
     script = command.begin();
   }
   const std::string path = mask_secrets(*script);
-  const std::string name(cut(std::string_view(path).substr(path.rfind('/') + 1), " ").first);
+  std::string name(cut(std::string_view(path).substr(path.rfind('/') + 1), " ").first);
   if (name.empty()) {
     return "job";
   }

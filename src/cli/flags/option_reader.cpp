@@ -57,7 +57,7 @@ std::string host_name(const std::string& root) {
   if (const char* node = std::getenv("NODE_NAME"); node != nullptr && *node != '\0') {
     return node;
   }
-  const std::string name = Folder(root).text("proc/sys/kernel/hostname");
+  std::string name = Folder(root).text("proc/sys/kernel/hostname");
   if (name.empty()) {
     return own_host_name();
   }

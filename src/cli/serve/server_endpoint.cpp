@@ -24,7 +24,7 @@ Result<ServerEndpoint> ServerEndpoint::open(const Options& options, const std::o
 }
 
 std::string ServerEndpoint::url() const {
-  const std::string plain_url = listener.url();
+  std::string plain_url = listener.url();
   if (access->rules()->tls() != nullptr) {
     return fmt::format("https://{}", cut(plain_url, "://").second);
   }

@@ -278,7 +278,7 @@ Status PrometheusRange::read_page() {
   while (page_start_ <= settings_.until) {
     const size_t left = static_cast<size_t>((settings_.until - page_start_) / step_) + 1;
     const size_t steps = std::min({wanted_steps_, most_steps_, left});
-    const Status fetched = fetch_page(steps);
+    Status fetched = fetch_page(steps);
     if (fetched) {
       page_steps_ = steps;
       break;

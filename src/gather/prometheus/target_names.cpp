@@ -7,7 +7,7 @@ namespace gpusleuth::gather {
 namespace {
 
 std::string address_of(const SeriesLabels& labels) {
-  const std::string instance = labels.first_of("instance");
+  std::string instance = labels.first_of("instance");
   const size_t colon = instance.rfind(':');
   if (colon != std::string::npos && parse_number<uint16_t>(instance.substr(colon + 1))) {
     return instance.substr(0, colon);

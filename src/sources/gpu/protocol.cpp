@@ -54,6 +54,7 @@ template <class Message>
 Result<Message> receive_encoded(int socket, size_t largest) {
   // Not zeroed, so only the pages that a message fills take memory.
   const auto buffer = std::make_unique_for_overwrite<char[]>(largest);  // NOLINT(modernize-avoid-c-arrays)
+  // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): the agent's end of the socket does not block
   const ssize_t size = TEMP_FAILURE_RETRY(recv(socket, buffer.get(), largest, 0));
   if (size < 0) {
     return fail_system("receiving from the other process", errno);

@@ -54,7 +54,7 @@ Status create_file(const std::string& path, bool may_exist) {
 
 Status check_pages(Database& database) {
   bool whole = false;
-  const Status checked = database.run("PRAGMA quick_check(1)", {}, [&](auto row) { whole = row.bytes(0) == "ok"; });
+  Status checked = database.run("PRAGMA quick_check(1)", {}, [&](auto row) { whole = row.bytes(0) == "ok"; });
   if (!checked || whole) {
     return checked;
   }
@@ -64,7 +64,7 @@ Status check_pages(Database& database) {
 }  // namespace
 
 Status RecordingWriter::open() {
-  const Status connected = connect();
+  Status connected = connect();
   if (connected) {
     return connected;
   }

@@ -462,9 +462,9 @@ TEST(LongLogs, StillGiveAFaultOfTheNodeAfterManyKindsOfLine) {
       {"cuInit err: 100\n" + steps(30) + "cuInit err: 802\n", FindingId::p2p_fabric_down},
   }};
   for (const auto& [text, id] : faults) {
-    for (const std::string& before : {noise, noise + crash("KeyError: 1"), steps(3000)}) {
-      EXPECT_THAT(judge_files({{"job.log", before + text}}).findings,
-                  testing::Contains(testing::Field(&Finding::id, id)))
+    for (std::string log : {noise, noise + crash("KeyError: 1"), steps(3000)}) {
+      log += text;
+      EXPECT_THAT(judge_files({{"job.log", log}}).findings, testing::Contains(testing::Field(&Finding::id, id)))
           << text;
     }
   }
@@ -474,7 +474,7 @@ TEST(JobLogs, OfAServerWhoseLinesWereCutAreNotHealthy) {
   for (const std::string line :
        {"INFO 03-02 10:00:00 [loggers.py:257] Engine 000: Avg prompt throughput: 1500.0 tokens/s, Running: 18 re\n",
         "[2026-03-02 10:00:00 TP0] Decode batch. #running-req: 18, #token: 9000, gen throughput (token/s): 9\n"}) {
-    const std::string report = report_as_json(judge_files({{"server.log", line + line + line}}));
+    const std::string report = report_as_json(judge_files({{"server.log", fmt::format("{0}{0}{0}", line)}}));
     EXPECT_THAT(report, HasSubstr("pass the log with whole lines"));
     EXPECT_THAT(report, testing::ContainsRegex(R"("verdict": ?"unknown")"));
   }

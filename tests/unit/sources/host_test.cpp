@@ -223,7 +223,7 @@ TEST(KeptFiles, AKernelFileIsFreshAtEachRead) {
 }
 
 TEST(KeptFiles, AnOrdinaryFileIsOpenedAnew) {
-  TempTree tree;
+  const TempTree tree;
   tree.write("value", "1");
   EXPECT_EQ(kept_number(tree.root(), "value"), 1);
   ASSERT_TRUE(replace_file(tree.root().path("value"), "2", 0600));

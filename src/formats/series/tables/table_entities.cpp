@@ -52,7 +52,7 @@ std::string whole_number_in(const TableRow& row, ColumnRole role) {
   if (const auto whole = parse_number<unsigned>(cell)) {
     return std::to_string(*whole);
   }
-  const std::string text = text_of(cell);
+  std::string text = text_of(cell);
   std::string with_point = text;
   std::ranges::replace(with_point, ',', '.');
   const double number = parse_number<double>(with_point).value_or(kUnknown);
@@ -80,7 +80,7 @@ std::string workload_in(const TableRow& row) {
   if (std::string named = text_in(row, ColumnRole::workload); !named.empty()) {
     return named;
   }
-  if (const std::string pod = pod_in(row); !pod.empty()) {
+  if (std::string pod = pod_in(row); !pod.empty()) {
     const std::string space = text_in(row, ColumnRole::space);
     if (space.empty()) {
       return pod;

@@ -111,7 +111,7 @@ class DcgmiDmonParser final : public LogParser {
     }
     const auto first = words.begin() + static_cast<ptrdiff_t>(model_position_ + 2);
     const auto end = first + static_cast<ptrdiff_t>(words.size() - width_ - 1);
-    const std::string model = join(std::span(first, end), " ");
+    std::string model = join(std::span(first, end), " ");
     words.erase(first + 1, end);
     if (model == "N/A") {
       return "";

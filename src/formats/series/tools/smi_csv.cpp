@@ -249,7 +249,7 @@ class SmiCsvParser final : public LogParser {
     if (row.index && row.uuid) {
       key_ += *row.uuid;
     }
-    const EntityPointer gpu = gpus_.find(key_, [&] { return describe(row, index); });
+    EntityPointer gpu = gpus_.find(key_, [&] { return describe(row, index); });
     if (row.user || row.workload) {
       return with_holder(gpu, row);
     }
