@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/strings/pattern.hpp"
 #include "base/text.hpp"
 #include "doctor/jobs/incident_findings.hpp"
 #include "doctor/jobs/log_index.hpp"
@@ -15,8 +16,13 @@ namespace {
 using Id = FindingId;
 
 bool can_follow_from_nan(const Finding& finding) {
-  return finding.id == Id::job_nan || ((finding.id == Id::job_exception || finding.id == Id::job_cuda_error) &&
-                                       contains_any(lower_case(finding.summary), "nan|inf |finite|assertion|overflow"));
+  // "nan" and "inf" must be words or parts of a name, as in "found_inf" and "NanLoss", so that "tenant" does not count.
+  static const Pattern sign(
+      R"(NaN|Nan[A-Z]|(?i:(?:^|[^a-z])(?:is)?(?:nan|inf)s?(?:[^a-z]|$)|finit[ey]|assertion|overflow))");
+  if (finding.id == Id::job_exception || finding.id == Id::job_cuda_error) {
+    return sign.occurs_in(finding.summary);
+  }
+  return finding.id == Id::job_nan;
 }
 
 // Adds a diverged loss: as the cause of the last failure if it can explain that, and otherwise as a failure of its own.
