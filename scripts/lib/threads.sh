@@ -2,7 +2,7 @@
 # Runs the end-to-end tests of the threaded parts with the binary of the threads preset. Sourced after setup.sh.
 
 THREADED_TESTS=(faults host_faults storage_faults server access page_api prometheus watch_groups dcgmi jobs kubernetes
-  doctor_live run trackers kafka fleet)
+  doctor_live run run_fate trackers kafka fleet)
 
 test_threads() {
   local reports name files=() launcher=() status=0
