@@ -94,6 +94,19 @@ PYTHON_WARNINGS = [
     "/work/metrics.py:{port}: RuntimeWarning: invalid value encountered in divide\n  recall = hits / totals",
     "/work/train.py:230: UserWarning: the gradient of layer {node} is not finite, skipping batch {n}\n  warnings.warn(",
 ]
+RAY = "\x1b[36m(RayTrainWorker pid=7{rank:04d}, ip=10.1.{node}.7)\x1b[0m "
+VLLM = [
+    "(APIServer pid=41) INFO 03-02 {second} [loggers.py:257] Engine 00{gpu}: Avg prompt throughput: {port}.{nic} "
+    "tokens/s, Avg generation throughput: {peer}.{gpu} tokens/s, Running: {node} reqs, Waiting: {nic} reqs, "
+    "GPU KV cache usage: {percent}.{nic}%, Prefix cache hit rate: {percent}.{gpu}%"
+]
+SGLANG = [
+    "[2026-03-02 {second} TP0] Prefill batch, #new-seq: {nic}, #new-token: {peer}, #cached-token: {node}, "
+    "token usage: 0.{percent:02d}, #running-req: {node}, #queue-req: {gpu}",
+    '[2026-03-02 {second}] INFO:     10.1.{node}.7:{port} - "POST /v1/chat/completions HTTP/1.1" 200 OK',
+    "[2026-03-02 {second} TP0] Decode batch, #running-req: {node}, #token: {port}, token usage: 0.{percent:02d}, "
+    "cuda graph: True, gen throughput (token/s): {peer}.{percent:02d}, #queue-req: {gpu}",
+]
 CRASH = """
 [rank3]: Traceback (most recent call last):
 [rank3]:   File "/work/train.py", line 88, in <module>
@@ -127,6 +140,8 @@ def varied_values() -> Iterator[dict[str, int | str]]:
             "comm": f"0x55{hash((rank, n // 50_000)) % 16**9:09x}0",
             "buffer": f"0x7f{chance.getrandbits(32):08x}00",
             "process": f"gpu-{rank // 8:03d}:{pid}:{pid + 112} [{rank % 8}]",
+            "percent": rank % 100,
+            "second": f"{n // 3600 % 24:02d}:{n // 60 % 60:02d}:{n % 60:02d}",
             "clock": f"10:{n // 6000 % 60:02d}:{n // 100 % 60:02d}.{chance.randrange(10**9):09d}",
         }
 
@@ -158,9 +173,12 @@ CASES: dict[str, Callable[[], Iterator[str]]] = {
     "NCCL INFO, collectives": partial(nccl_info, NCCL_COLLECTIVE),
     "NCCL INFO, under srun": partial(nccl_info, NCCL_START + NCCL_COLLECTIVE * 10, "{rank:4d}: "),
     "NCCL WARN": partial(lines_of, "{process} ", NCCL_WARNINGS),
+    "NCCL WARN, coloured by Ray": partial(lines_of, RAY + "{process} ", NCCL_WARNINGS),
     "watchdog timeouts": partial(lines_of, "[rank{rank}]:[E304 {clock} ProcessGroupNCCL.cpp:616] ", WATCHDOG),
     "tracebacks": tracebacks,
     "Python warnings": partial(lines_of, "[rank{rank}]: ", PYTHON_WARNINGS),
+    "vLLM's figures": partial(lines_of, "", VLLM),
+    "SGLang's figures and requests": partial(lines_of, "", SGLANG),
 }
 
 

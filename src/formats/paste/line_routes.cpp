@@ -38,13 +38,16 @@ PhraseList tool_phrases() {
   // A number in these lines decides what they mean, so one that is harmless says nothing of the next of its shape.
   constexpr std::string_view kErrorCodes =
       "cuInit|library init failure|cudaGetDeviceCount|CUDA error at |get device context|(error ";
-  return concatenate({split(kPhrases, '|'), split(kFaults, '|'), split(kErrorCodes, '|'),
-                      split(OwnReportFilter::kPhrases, '|'), split(kServerLogPhrases, '|')});
+  return concatenate(
+      {split(kPhrases, '|'), split(kFaults, '|'), split(kErrorCodes, '|'), split(OwnReportFilter::kPhrases, '|')});
 }
+
+PhraseList server_phrases() { return split(kServerLogPhrases, '|'); }
 
 PhraseFinder make_finder_of_lines_to_read(bool has_diverged) {
   return PhraseFinder(concatenate({joblog::JobLogParser::significant_phrases(has_diverged),
                                    tool_phrases(),
+                                   server_phrases(),
                                    {"NCCL INFO", "NCCL WARN", "ProcessGroupNCCL"}}));
 }
 
@@ -84,6 +87,13 @@ LineRoute find_route(std::string_view line, std::string_view command) {
                   .text = {line, relayed.text},
                   .host = {line, relayed.host},
                   .task = {line, relayed.task}};
+  if (is_server_line(text)) {
+    if (!is_periodic_server_line(text) || is_nccl_line(text) || is_setup_message(text)) {
+      return {};
+    }
+    route.kind = LineRoute::Kind::server_log;
+    return route;
+  }
   if (!is_nccl_line(text)) {
     if (is_setup_message(text)) {
       return {};
@@ -103,8 +113,8 @@ LineRoute find_route(std::string_view line, std::string_view command) {
 }
 
 bool is_ignorable_nccl_info(std::string_view line) {
-  static const PhraseFinder finder(
-      concatenate({joblog::JobLogParser::significant_phrases(false), tool_phrases(), significant_nccl_phrases()}));
+  static const PhraseFinder finder(concatenate({joblog::JobLogParser::significant_phrases(false), tool_phrases(),
+                                                server_phrases(), significant_nccl_phrases()}));
   return is_nccl_info_alone(line) && !has_any_phrase(finder, line);
 }
 

@@ -19,6 +19,7 @@ struct LineRoute {
     untried,      // it has none of these, but a tool's parser may recognise it all the same
     job_log,      // it was offered to all parsers and none recognised it, so only the job log's parser needs it
     nccl_log,     // only the parsers of NCCL's log and of the job's log need it
+    server_log,   // it has a server's periodic figures, so only the parsers of its log and of the job's log need it
   };
 
   Kind kind = Kind::all_parsers;

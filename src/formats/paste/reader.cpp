@@ -127,8 +127,8 @@ void Reader::read_line(std::string_view raw) {
   }
   widest_line_ = std::max(widest_line_, raw.size());
   // The lines of a banner and of our own report are known by the line before them, so they have no route.
-  const bool uses_routes =
-      unrecognised_bytes_ + nccl_bytes_ >= kBytesBeforeRoutes && !banner_.is_open() && !own_report_.is_inside_report();
+  const bool uses_routes = unrecognised_bytes_ + nccl_bytes_ + server_bytes_ >= kBytesBeforeRoutes &&
+                           !banner_.is_open() && !own_report_.is_inside_report();
   if (uses_routes && read_by_route(raw)) {
     return;
   }
@@ -193,6 +193,9 @@ bool Reader::read_by_route(std::string_view line) {
   if (route.kind == LineRoute::Kind::nccl_log) {
     return read_nccl_line_by_route(line, route);
   }
+  if (route.kind == LineRoute::Kind::server_log) {
+    return read_server_line_by_route(line, route);
+  }
   // A terminal wraps at one width, so only a line that is nearly the widest can go on in the next.
   constexpr size_t kLongestWrappedWord = 20;
   const bool may_be_wrapped_rest = last_nccl_width_ > 0 && last_nccl_width_ + kLongestWrappedWord >= widest_line_;
@@ -230,9 +233,28 @@ bool Reader::read_nccl_line_by_route(std::string_view line, const LineRoute& rou
   if (!route.is_plain_nccl_info || nccl_bytes_ < kBytesBeforeSkipping || job_log_->wants_next_line()) {
     job_log_->parse(relayed, lines_.line_number());
   }
-  section->parse_nccl_line({trim(relayed.text), file_.input.path, lines_.line_number()});
+  section->parse_known_line({trim(relayed.text), file_.input.path, lines_.line_number()});
   nccl_bytes_ += relayed.text.size();
   last_nccl_width_ = line.size();
+  return true;
+}
+
+bool Reader::read_server_line_by_route(std::string_view line, const LineRoute& route) {
+  const RelayedLine relayed{route.text.in(line), route.host.in(line), route.task.in(line)};
+  SectionReader* section = nullptr;
+  if (relayed.host.empty() && !relayed.task.empty()) {
+    section = &section_of_task(relayed.task);
+  } else {
+    section = &section_of_host(relayed.host);
+  }
+  if (!section->is_in_server_log()) {
+    return false;
+  }
+  ++file_.input.lines;
+  job_log_->parse(relayed, lines_.line_number());
+  section->parse_known_line({trim(relayed.text), file_.input.path, lines_.line_number()});
+  count_line_after_tool_output();
+  last_nccl_width_ = 0;
   return true;
 }
 
@@ -300,6 +322,10 @@ bool Reader::read_tool_output(const RelayedLine& relayed, std::string_view text)
   const bool has_no_prefix = !has_host && relayed.task.empty() && !previous_was_of_task_;
   raw_line_section_ = has_no_prefix ? section : nullptr;
 
+  if (understood && section->is_in_server_log()) {
+    server_bytes_ += text.size();
+  }
+
   // Decide how many of the next lines must go to all parsers.
   if (!understood) {
     count_unrecognised(text);
@@ -309,8 +335,8 @@ bool Reader::read_tool_output(const RelayedLine& relayed, std::string_view text)
     tool_lines_expected_ = kLinesAfterToolOutput;
   } else if (text == kNcclLastError) {
     tool_lines_expected_ = std::max<size_t>(tool_lines_expected_, 1);
-  } else if (tool_lines_expected_ > 0) {
-    --tool_lines_expected_;
+  } else {
+    count_line_after_tool_output();
   }
   return understood;
 }
@@ -352,6 +378,10 @@ void Reader::count_unrecognised(std::string_view text) {
     file_.input.first_not_understood = lines_.line_number();
   }
   unrecognised_bytes_ += text.size();
+  count_line_after_tool_output();
+}
+
+void Reader::count_line_after_tool_output() {
   if (tool_lines_expected_ > 0) {
     --tool_lines_expected_;
   }

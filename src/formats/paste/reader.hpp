@@ -61,12 +61,14 @@ class Reader {
   [[nodiscard]] size_t skippable_bytes(std::string_view text) const;
   bool read_by_route(std::string_view line);
   bool read_nccl_line_by_route(std::string_view line, const LineRoute& route);
+  bool read_server_line_by_route(std::string_view line, const LineRoute& route);
 
   // The full path.
   bool read_boundary(const RelayedLine& relayed, std::string_view text);
   bool read_tool_output(const RelayedLine& relayed, std::string_view text);
   bool read_line_without_host(std::string_view task, const Line& line);
   void count_unrecognised(std::string_view text);
+  void count_line_after_tool_output();
 
   SectionReader& section_of_host(std::string_view host);
   SectionReader& section_of_task(std::string_view task);
@@ -98,6 +100,7 @@ class Reader {
   ShapeCache<LineRoute> routes_;
   size_t unrecognised_bytes_ = 0;   // in lines that no tool's parser recognised
   size_t nccl_bytes_ = 0;           // in lines of NCCL's log
+  size_t server_bytes_ = 0;         // in lines of a server's log
   size_t shapes_tried_ = 0;         // in a long job log, on all parsers and without success
   size_t tool_lines_expected_ = 0;  // so many further lines may still belong to a tool's output
   size_t widest_line_ = 0;          // in bytes

@@ -55,8 +55,8 @@ bool SectionReader::parse_line(const Line& line) {
   return recognition != Recognition::none;
 }
 
-void SectionReader::parse_nccl_line(const Line& line) {
-  nccl_log_parser_->parse_line(line);
+void SectionReader::parse_known_line(const Line& line) {
+  active_->parse_line(line);
   uncertain_line_.clear();
 }
 
@@ -79,6 +79,8 @@ void SectionReader::make_parsers() {
     parsers_.push_back(make(section_));
     if (make == make_nccl_log_parser) {
       nccl_log_parser_ = parsers_.back().get();
+    } else if (make == make_server_log_parser) {
+      server_log_parser_ = parsers_.back().get();
     }
   }
 }

@@ -30,8 +30,11 @@ class SectionReader {
   // Whether the active parser is that of NCCL's log.
   [[nodiscard]] bool is_in_nccl_log() const { return active_ != nullptr && active_ == nccl_log_parser_; }
 
-  // Gives a line of NCCL's log to its parser alone. is_in_nccl_log() must be true.
-  void parse_nccl_line(const Line& line);
+  // Whether the active parser is that of a server's log.
+  [[nodiscard]] bool is_in_server_log() const { return active_ != nullptr && active_ == server_log_parser_; }
+
+  // Gives the line to the active parser alone. Call it only for a line that this parser is certain to recognise.
+  void parse_known_line(const Line& line);
 
   // Makes every parser store what it still holds. Call it once, after the last line.
   void finish();
@@ -48,6 +51,7 @@ class SectionReader {
   std::vector<std::unique_ptr<Parser>> parsers_;  // empty until the first line
   Parser* active_ = nullptr;
   Parser* nccl_log_parser_ = nullptr;
+  Parser* server_log_parser_ = nullptr;
   std::string uncertain_line_;  // the last line, if no parser recognised it with certainty
 };
 

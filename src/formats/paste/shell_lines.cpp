@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/strings/pattern.hpp"
+#include "base/strings/shape_cache.hpp"
 #include "formats/text/json_nesting.hpp"
 
 namespace gpusleuth::paste {
@@ -96,6 +97,35 @@ bool strip_container_time(RelayedLine& line) {
   return true;
 }
 
+// Colours that have lost their escape character on the way count too.
+const Pattern& escape_pattern() {
+  static const Pattern escapes(
+      R"(\x1b\[[0-9;?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)?|\x1b[()][A-Z0-9]|)"
+      R"((?:\^\[)?\[[0-9]{1,2}(?:;[0-9]{1,3})*m|\xc2[\x80-\xa0]|\xe2\x80[\x87\x8b\xaf]|\xef\xbb\xbf|\x00+)");
+  return escapes;
+}
+
+std::string replacement_of_escape(std::string_view escape) {
+  const bool is_non_breaking_blank = escape == "\xc2\xa0" || escape == "\xe2\x80\x87" || escape == "\xe2\x80\xaf";
+  if (is_non_breaking_blank) {
+    return " ";
+  }
+  return "";
+}
+
+struct EscapePosition {
+  size_t offset;
+  size_t size;
+};
+
+std::vector<EscapePosition> find_escapes(std::string_view text) {
+  std::vector<EscapePosition> escapes;
+  for (const Match& match : escape_pattern().find_all(text)) {
+    escapes.push_back({static_cast<size_t>(match[0].data() - text.data()), match[0].size()});
+  }
+  return escapes;
+}
+
 }  // namespace
 
 bool is_plain(std::string_view text) {
@@ -105,21 +135,24 @@ bool is_plain(std::string_view text) {
 }
 
 std::string_view plain_text(std::string_view raw, std::string& buffer) {
-  // Colours that have lost their escape character on the way are dropped too.
-  static const Pattern escapes(
-      R"(\x1b\[[0-9;?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)?|\x1b[()][A-Z0-9]|)"
-      R"((?:\^\[)?\[[0-9]{1,2}(?:;[0-9]{1,3})*m|\xc2[\x80-\xa0]|\xe2\x80[\x87\x8b\xaf]|\xef\xbb\xbf|\x00+)");
+  // A longer line could have so many escapes that remembering them would take much memory.
+  constexpr size_t kLongestRememberedLine = 512;
   if (is_plain(raw)) {
     return raw;
   }
-  buffer = escapes.replace(raw, [](std::string_view found) {
-    const bool is_non_breaking_blank = found == "\xc2\xa0" || found == "\xe2\x80\x87" || found == "\xe2\x80\xaf";
-    if (is_non_breaking_blank) {
-      return std::string(" ");
-    }
-    return std::string();
-  });
-  return buffer;
+  if (raw.size() > kLongestRememberedLine) {
+    buffer = escape_pattern().replace(raw, replacement_of_escape);
+    return buffer;
+  }
+  // Ray and many loggers colour every line.
+  static thread_local ShapeCache<std::vector<EscapePosition>> escapes;
+  buffer.clear();
+  size_t copied = 0;
+  for (const auto [offset, size] : escapes.get(raw, find_escapes)) {
+    buffer.append(raw.substr(copied, offset - copied)).append(replacement_of_escape(raw.substr(offset, size)));
+    copied = offset + size;
+  }
+  return buffer.append(raw.substr(copied));
 }
 
 std::optional<std::string> docker_log_text(std::string_view line) {

@@ -12,7 +12,7 @@ namespace gpusleuth::paste {
 bool is_plain(std::string_view text);
 
 // Removes colours and other escape sequences, and replaces non-breaking blanks by ordinary ones. The result is a view
-// into `raw`, or into `buffer` if anything had to change.
+// into `raw`, or into `buffer` if anything had to change. `raw` must not be a view into `buffer`.
 std::string_view plain_text(std::string_view raw, std::string& buffer);
 
 inline std::string_view without_trailing_blanks(std::string_view line) {

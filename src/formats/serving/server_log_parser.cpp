@@ -1,8 +1,10 @@
 // The logs of vLLM and SGLang: their periodic lines, and those on preemptions, leaks and settings.
 
 #include "base/strings/pattern.hpp"
+#include "base/strings/shape_cache.hpp"
 #include "formats/joblog/line_origin.hpp"
 #include "formats/paste/parser_factories.hpp"
+#include "formats/serving/periodic_line.hpp"
 #include "formats/serving/server_output.hpp"
 #include "formats/serving/server_settings.hpp"
 #include "model/reports/analysis.hpp"
@@ -22,66 +24,45 @@ double number_after(std::string_view text, std::string_view label) {
   return kUnknown;
 }
 
-// The same for a count that the line leaves out when it is 0.
-double count_after(std::string_view text, std::string_view label) { return std::fmax(number_after(text, label), 0); }
+// Where the parts of a server's line stand. It is the same for all lines that differ only in their digits.
+struct ServerLineLayout {
+  std::optional<PeriodicLine> periodic;
+  TextSpan process;  // with `engine`, it tells the server's engines apart
+  TextSpan engine;
+  TextSpan clock;   // as HH:MM:SS
+  TextSpan quoted;  // the line from its figures on, since a report has no room for all of it
+};
 
-std::optional<ServerReading> parse_vllm_line(std::string_view text) {
-  if (!contains(cut(text, "KV cache usage: ").second, "%")) {
-    return std::nullopt;
+ServerLineLayout find_server_layout(std::string_view text) {
+  static const Pattern engine(R"(Engine \d+|\b(?:DP|TP|PP)\d+(?: [A-Z_]+\d+)*\])");
+  static const Pattern clock(R"(\d\d:\d\d:\d\d)");
+  static const Pattern start("Running: |#running-req|#new-seq|Sequence group|KV cache pool|Decode out of");
+  std::string_view quoted = text;
+  if (const Match match = start.find(text)) {
+    quoted.remove_prefix(static_cast<size_t>(match[0].data() - text.data()));
   }
-  ServerReading reading{.running = number_after(text, "Running: "),
-                        .waiting = std::fmax(number_after(text, "Waiting: "), number_after(text, "Pending: ")),
-                        .kv_used = number_after(text, "KV cache usage: ") / 100,
-                        .preemptions = count_after(text, "Preemptions: "),
-                        .generated_per_second = number_after(text, "generation throughput: "),
-                        .prompt_per_second = number_after(text, "prompt throughput: ")};
-  reading.waiting += count_after(text, "Swapped: ") - count_after(text, "Deferred: ");
-  if (!is_known(reading.running) || !is_known(reading.waiting) || !is_known(reading.kv_used)) {
-    return std::nullopt;
-  }
-  return reading;
+  return {.periodic = PeriodicLine::of(text),
+          .process = {text, joblog::strip_prefixes(text).process},
+          .engine = {text, engine.find(text)[0]},
+          .clock = {text, clock.find(text)[0]},
+          .quoted = {text, quoted}};
 }
 
-std::optional<ServerReading> parse_sglang_line(std::string_view text) {
-  // A hybrid model has several pools, and the fullest is the limit. Those in the host's memory are none.
-  static const Pattern pool(R"((cpu )?(?:token|mamba) usage: (\d+\.\d+))");
-  if (!contains(text, "#queue-req: ") || !contains_any(text, "Decode batch|Prefill batch")) {
-    return std::nullopt;
-  }
-  ServerReading reading{.running = number_after(text, "#running-req: "),
-                        .waiting = number_after(text, "#queue-req: "),
-                        .generated_per_second = number_after(text, "gen throughput (token/s): ")};
-  // The line counts the requests that this batch starts apart from those that already run.
-  reading.running += count_after(text, "#new-seq: ");
-  for (const Match& match : pool.find_all(text)) {
-    if (match[1].empty()) {
-      reading.kv_used = std::fmax(reading.kv_used, match.number(2).value_or(kUnknown));
-    }
-  }
-  if (!is_known(reading.running) || !is_known(reading.waiting)) {
-    return std::nullopt;
-  }
-  return reading;
+// The result is valid until the next call on this thread.
+const ServerLineLayout& server_layout_of(std::string_view text) {
+  // A paste has a parser for each host, and they all see the same shapes.
+  static thread_local ShapeCache<ServerLineLayout> layouts;
+  return layouts.get(text, find_server_layout);
 }
 
-// Returns the seconds since midnight, or kUnknown. Only pauses between lines matter, and vLLM prints no year, so the
-// date is not parsed.
-double seconds_of_day(std::string_view text) {
-  static const Pattern clock(R"((\d\d):(\d\d):(\d\d))");
-  const Match match = clock.find(text);
-  if (!match) {
+// Returns the seconds since midnight, or kUnknown if `clock` is empty. Only pauses between lines matter, and vLLM
+// prints no year, so the date is not parsed.
+double seconds_of_day(std::string_view clock) {
+  if (clock.empty()) {
     return kUnknown;
   }
-  return (3600 * match.number(1).value_or(0)) + (60 * match.number(2).value_or(0)) + match.number(3).value_or(0);
-}
-
-// Quotes the line from its figures on, since a report has no room for all of it.
-Evidence evidence_of(Line line) {
-  static const Pattern start("Running: |#running-req|#new-seq|Sequence group|KV cache pool|Decode out of");
-  if (const Match match = start.find(line.text)) {
-    line.text.remove_prefix(static_cast<size_t>(match[0].data() - line.text.data()));
-  }
-  return line.evidence();
+  const auto part = [&](size_t offset) { return parse_number<int>(clock.substr(offset, 2)).value_or(0); };
+  return (3600 * part(0)) + (60 * part(3)) + part(6);
 }
 
 // Makes one reading of two that follow each other. It has the later one's figures, and the time and preemptions of
@@ -97,6 +78,15 @@ struct Engine {
   size_t lines_in_last = 0;       // how many lines the last reading stands for
   double time_of_day = kUnknown;  // of its last line, in seconds
   bool has_periodic_lines = false;
+  PendingLine last_line;  // of the last reading, until that is quoted
+
+  // Quoting costs more than reading the figures, so it waits until no further line can be joined into the reading.
+  void quote_last_line() {
+    if (!last_line.empty()) {
+      readings.back().from = last_line.line().evidence();
+      last_line.clear();
+    }
+  }
 };
 
 // Means over the time in which each engine had requests, summed over the engines.
@@ -132,13 +122,11 @@ class ServerLogParser final : public Parser {
 
   Recognition parse_line(const Line& line) override {
     const std::string_view text = line.text;
-    if (!contains_any(text, kServerLogPhrases)) {
+    if (!is_server_line(text)) {
       return Recognition::none;
     }
-    if (const auto of_vllm = parse_vllm_line(text)) {
-      add_periodic_line(ServerKind::vllm, *of_vllm, line);
-    } else if (const auto of_sglang = parse_sglang_line(text)) {
-      add_periodic_line(ServerKind::sglang, *of_sglang, line);
+    if (const ServerLineLayout& layout = server_layout_of(text); layout.periodic) {
+      add_periodic_line(layout, line);
     } else if (contains(text, "total_num_cumulative_preemption=")) {
       add_preemptions(ServerKind::vllm, number_after(text, "total_num_cumulative_preemption="), line);
     } else if (contains(text, "#retracted_reqs: ") && !contains(text, "Testing retraction")) {
@@ -170,6 +158,7 @@ class ServerLogParser final : public Parser {
     const bool has_periodic_lines =
         std::ranges::any_of(engines_, [](const auto& entry) { return entry.second.has_periodic_lines; });
     for (auto& [name, engine] : engines_) {
+      engine.quote_last_line();
       if (engine.has_periodic_lines || (!has_periodic_lines && log_.engines.empty())) {
         log_.engines[name] = std::move(engine.readings);
       }
@@ -201,30 +190,30 @@ class ServerLogParser final : public Parser {
   }
 
   // Returns the engine that printed the line, or null if there are too many engines.
-  Engine* engine_of(std::string_view text) {
-    static const Pattern number(R"(Engine \d+|\b(?:DP|TP|PP)\d+(?: [A-Z_]+\d+)*\])");
-    const std::string name = fmt::format("{} {}", joblog::strip_prefixes(text).process, number.find(text)[0]);
-    if (engines_.size() == kMostEnginesInLog && !engines_.contains(name)) {
+  Engine* engine_of(const ServerLineLayout& layout, std::string_view text) {
+    engine_name_.assign(layout.process.in(text)).append(" ").append(layout.engine.in(text));
+    if (engines_.size() == kMostEnginesInLog && !engines_.contains(engine_name_)) {
       log_.lacks_engines = true;
       return nullptr;
     }
-    return &engines_[name];
+    return &engines_[engine_name_];
   }
 
-  void add_periodic_line(ServerKind kind, ServerReading reading, const Line& line) {
-    note_server(kind, line);
-    if (contains_any(line.text, "#inflight-req|#prealloc-req|#transfer-req|External prefix cache")) {
+  void add_periodic_line(const ServerLineLayout& layout, const Line& line) {
+    note_server(layout.periodic->server(), line);
+    if (layout.periodic->transfers_kv()) {
       log_.settings.transfers_kv = true;
     }
-    if (Engine* engine = engine_of(line.text)) {
+    if (Engine* engine = engine_of(layout, line.text)) {
       engine->has_periodic_lines = true;
-      add_reading(*engine, std::move(reading), line);
+      add_reading(*engine, layout.periodic->reading(line.text), layout, line);
     }
   }
 
   void add_preemptions(ServerKind kind, double count, const Line& line) {
     note_server(kind, line);
-    Engine* engine = engine_of(line.text);
+    const ServerLineLayout& layout = server_layout_of(line.text);
+    Engine* engine = engine_of(layout, line.text);
     if (engine == nullptr || !is_known(count)) {
       return;
     }
@@ -238,29 +227,31 @@ class ServerLogParser final : public Parser {
       reading = engine->readings.back();
     }
     reading.preemptions = count;
-    add_reading(*engine, std::move(reading), line);
+    add_reading(*engine, std::move(reading), layout, line);
   }
 
-  void add_reading(Engine& engine, ServerReading reading, const Line& line) {
+  void add_reading(Engine& engine, ServerReading reading, const ServerLineLayout& layout, const Line& line) {
     constexpr double kDay = 86400;
     constexpr double kLongestPause = 60;
     // vLLM has logged every 5 or 10 s, and SGLang logs every 40 steps.
     const double usual_pause = log_.kind == ServerKind::vllm ? 5 : 0.5;
-    const double time = seconds_of_day(line.text);
+    const double time = seconds_of_day(layout.clock.in(line.text));
     const double pause = std::fmod(time - std::exchange(engine.time_of_day, time) + kDay, kDay);
     reading.seconds = usual_pause;
     if (is_known(pause) && pause <= kLongestPause) {
       reading.seconds = pause;
     }
-    reading.from = evidence_of(line);
     if (!engine.readings.empty() && engine.lines_in_last < lines_per_reading_) {
       join_into(engine.readings.back(), std::move(reading));
       ++engine.lines_in_last;
-      return;
+    } else {
+      engine.quote_last_line();
+      engine.readings.push_back(std::move(reading));
+      engine.lines_in_last = 1;
+      ++reading_count_;
     }
-    engine.readings.push_back(std::move(reading));
-    engine.lines_in_last = 1;
-    if (++reading_count_ > kMostReadings) {
+    engine.last_line.hold(layout.quoted.in(line.text), line);
+    if (reading_count_ > kMostReadings) {
       halve_readings();
     }
   }
@@ -286,11 +277,18 @@ class ServerLogParser final : public Parser {
   ServerLog log_{ServerLog::Origin::log};
   std::optional<ServerKind> server_of_cut_lines_;
   std::map<std::string, Engine> engines_;
+  std::string engine_name_;  // of the current line; it is a member to save allocating it for each
   size_t reading_count_ = 0;
   size_t lines_per_reading_ = 1;
 };
 
 }  // namespace
+
+bool is_server_line(std::string_view text) { return contains_any(text, kServerLogPhrases); }
+
+bool is_periodic_server_line(std::string_view text) {
+  return is_server_line(text) && server_layout_of(text).periodic.has_value();
+}
 
 std::unique_ptr<Parser> make_server_log_parser(OutputSection& section) {
   return std::make_unique<ServerLogParser>(section);

@@ -76,6 +76,27 @@ TEST(ServerLogs, ALongOneIsThinnedAndKeepsItsTrouble) {
   EXPECT_THAT(diagnose_facts({facts}).findings.at(0).summary, HasSubstr("queued for 10 min"));
 }
 
+TEST(ServerLogs, EachReadingOfALongLogHasItsOwnFiguresAndQuotesItsOwnLine) {
+  for (const std::string_view prefix : {"", " 3: ", "n1: ", "\x1b[1;36m(APIServer pid=41)\x1b[0;0m "}) {
+    std::string text;
+    for (int line = 0; line < 17000; ++line) {
+      const std::string figures = fmt::format("Running: {} reqs, Waiting: 0 reqs, GPU KV cache usage: 5.0%", line);
+      text += fmt::format("{0}{1}{0}INFO: 10.0.0.1:80 - \"POST /v1/completions HTTP/1.1\" 200 OK\n", prefix,
+                          vllm_lines(1, figures, 10 * line));
+    }
+    const Facts facts = facts_in(text);
+    const std::vector<ServerReading>& readings = server_in(facts).engines.begin()->second;
+    EXPECT_EQ(readings.back().running, 16999);
+    double seconds = 0;
+    for (const ServerReading& reading : readings) {
+      ASSERT_EQ(reading.from.line, (2 * reading.running) + 1);
+      ASSERT_THAT(reading.from.text, testing::StartsWith(fmt::format("Running: {} reqs", reading.running)));
+      seconds += reading.seconds;
+    }
+    EXPECT_EQ(seconds, 5 + (16999 * 10));
+  }
+}
+
 TEST(ServerLogs, SglangsRanksCountARetractionOnce) {
   const Facts facts = facts_in(paste_of("SGLang retracts one request"));
   ASSERT_EQ(server_in(facts).engines.size(), 1U);
