@@ -32,11 +32,12 @@ std::string_view bracketed_time(std::string_view line) {
     return {};
   }
   const size_t end = line.substr(0, 48).find(']');
-  if (end == std::string_view::npos || end < 6 || !is_digit(line[end - 1]) || line.substr(end + 1, 1) > " ") {
+  if (end == std::string_view::npos || end < 6 || !is_digit(line[end - 1])) {
     return {};
   }
-  const std::string_view inside = line.substr(1, end - 1);
-  if (contains(inside, ".") || contains(inside, ":")) {
+  const std::string_view inside(line.data() + 1, end - 1);
+  const bool ends_word = end + 1 == line.size() || static_cast<unsigned char>(line[end + 1]) <= ' ';
+  if (ends_word && std::any_of(inside.rbegin(), inside.rend(), [](char c) { return c == '.' || c == ':'; })) {
     return inside;
   }
   return {};
@@ -180,7 +181,7 @@ bool is_kmsg(std::string_view line) {
 
 bool has_log_prefix(std::string_view line) {
   if (line.starts_with('[')) {
-    return !bracketed_time(line).empty() && !line.starts_with("[pod/");
+    return !bracketed_time(line).empty() && (line[1] != 'p' || !line.starts_with("[pod/"));
   }
   if (starts_like(line, "9999-99-99T99:99:99")) {
     // dmesg's own has a comma. Syslog's has six decimals or none, and a container's has nine.

@@ -13,8 +13,8 @@
 namespace gpusleuth::paste {
 namespace {
 
-// Whether a line could hold NV, Xid, amdgpu, kfd, Error, aer_, AER, probe, gres, Kill, NCCL, KV or #queue, by one pair
-// of letters from each. This runs on every byte of a log, sixteen at a time.
+// Whether a line could hold NV, Xid, amdgpu, kfd, Error, aer_, AER, probe, gres, Kill, NCCL, KV or #queue, by one or
+// two characters of each. This runs on every byte of a log, sixteen at a time.
 bool may_matter(std::string_view line) {
   using Bytes = char __attribute__((vector_size(16)));
   constexpr size_t kStep = sizeof(Bytes);
@@ -28,14 +28,18 @@ bool may_matter(std::string_view line) {
     Bytes b;
     std::memcpy(&a, start, kStep);
     std::memcpy(&b, start + 1, kStep);
-    hits |= ((a == 'N') & (b == 'V')) | ((a == 'k') & (b == 'f')) | ((a == 'g') & (b == 'r')) |
-            ((a == 'X') & (b == 'i')) | ((a == 'd') & (b == 'g')) | ((a == 'E') & (b == 'r')) |
-            ((a == 'r') & (b == '_')) | ((a == 'C') & (b == 'C')) | ((a == 'A') & (b == 'E')) |
-            ((a == 'o') & (b == 'b')) | ((a == 'K') & ((b == 'i') | (b == 'V'))) | ((a == '#') & (b == 'q'));
+    hits |= (((a == 'N') | (a == 'K') | (a == 'X')) & ((b == 'V') | (b == 'i') | (b == 'C'))) |
+            (((a == 'g') | (a == 'E')) & ((b == 'p') | (b == 'r') | (b == 'R'))) | ((a == 'k') & (b == 'f')) |
+            ((a == 'r') & (b == '_')) | ((a == 'o') & (b == 'b')) | (a == '#');
   }
   std::array<uint64_t, 2> halves{};
   std::memcpy(halves.data(), &hits, kStep);
   return (halves[0] | halves[1]) != 0;
+}
+
+// "[2026-01-04 04:28:20]" is a program's logger, in a job's output that also quotes the kernel.
+bool has_kernel_log_prefix(std::string_view line) {
+  return has_log_prefix(line) && !(line.size() > 5 && line[5] == '-' && line.starts_with("[20"));
 }
 
 // Whether the line comes from a GPU's driver, or reports a PCIe error.
@@ -67,8 +71,7 @@ class KernelLogParser final : public Parser {
   // Accepts the two kinds of line of which a log can have millions: those that cannot matter, and Xids.
   bool parse_raw_line(const Line& raw) override {
     const std::string_view text = raw.text;
-    // "[2026-01-04 04:28:20]" is a program's logger, in a job's output that also quotes the kernel.
-    if (!has_log_prefix(text) || (text.starts_with("[20") && text[5] == '-')) {
+    if (!has_kernel_log_prefix(text)) {
       return false;
     }
     // An Xid is often followed by another, and then the quick test would only add time.
@@ -83,7 +86,9 @@ class KernelLogParser final : public Parser {
     if (!saw_gpu_driver_ && contains(text, "nvidia")) {
       return false;
     }
-    read_pending_line();
+    if (pending_matters_) {
+      read_pending_line();
+    }
     // It is held in case a wrap has split the very word that would have mattered.
     std::string_view held = text;
     if (held.ends_with('\r')) {
