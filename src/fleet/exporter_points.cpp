@@ -68,6 +68,11 @@ unsigned graver_xid(unsigned first, unsigned second) {
   return first;
 }
 
+// Nearly all series of a GPU carry the same traits, so only a few of them contribute theirs at each step.
+bool contributes_traits(Signal signal) {
+  return signal == Signal::gpu_temp || signal == Signal::gpu_util || signal == Signal::fb_used;
+}
+
 std::map<std::string, std::string> traits_of(std::string_view name, const SeriesLabels& labels) {
   std::map<std::string, std::string> found{
       {traits::kUuid, labels.first_of("UUID uuid")},
@@ -173,7 +178,9 @@ std::optional<ExporterPoints::Binding> ExporterPoints::bind(std::string_view nam
     if (!model.empty()) {
       gpu.base.model = model;
     }
-    binding.traits = traits_of(name, labels);
+    if (!target || contributes_traits(target->signal)) {
+      binding.traits = traits_of(name, labels);
+    }
   }
   if (name == info(Metric::gpu_server_info).name) {
     binding.traits[traits::kServer] = labels.first_of("kind");
@@ -194,11 +201,6 @@ std::optional<ExporterPoints::Binding> ExporterPoints::bind(std::string_view nam
   }
   if (counts_xids(name)) {
     binding.xid = parse_number<unsigned>(labels.first_of("xid")).value_or(0);
-  }
-  // Nearly all series of a GPU carry the same traits, so only a few of them contribute theirs at each step.
-  if (target && target->signal != Signal::gpu_temp && target->signal != Signal::gpu_util &&
-      target->signal != Signal::fb_used) {
-    binding.traits.clear();
   }
   return binding;
 }

@@ -118,7 +118,7 @@ void add_finding_details(HttpClient& client, AgentReport& report) {
   }
 }
 
-ParsedScrape fetch(HttpClient& client, const fleet::ChosenLabels& labels) {
+ParsedScrape fetch(HttpClient& client, const fleet::ChosenLabels& labels, bool wants_details) {
   const auto reply = client.get("/metrics");
   if (!reply) {
     return {reply.error().message};
@@ -132,7 +132,7 @@ ParsedScrape fetch(HttpClient& client, const fleet::ChosenLabels& labels) {
   }
   ParsedScrape reading = read(reply->body, labels, client.url().shown());
   reading.report = reading.agent_series.report();
-  if (reading.agent_series.has_alarms()) {
+  if (wants_details && reading.agent_series.has_alarms()) {
     add_finding_details(client, *reading.report);
   }
   return reading;
@@ -169,7 +169,7 @@ class AgentGatherer final : public Gatherer {
       if (step > 0) {
         std::this_thread::sleep_until(began + (span * step / steps));
       }
-      scrape_all();
+      scrape_all(step == steps);
     }
     diagnosers_.close_period();
     const bool is_brief = fleet_state_.end - fleet_state_.start < 55;
@@ -248,10 +248,11 @@ class AgentGatherer final : public Gatherer {
     }
   }
 
-  void scrape_all() {
+  // Each scrape's findings replace those before, so only the last scrape of a refresh needs their details.
+  void scrape_all(bool is_last) {
     // All nodes get one time from our monotonic clock, since their own clocks may differ or be stepped.
     const double time = epoch_ + to_seconds(Clock::now().time_since_epoch());
-    for_all_agents([&](Agent& agent) { agent.reading = fetch(agent.client, settings_.labels); });
+    for_all_agents([&](Agent& agent) { agent.reading = fetch(agent.client, settings_.labels, is_last); });
     const PointSink sink = [&](const Point& point) { diagnosers_.observe(point); };
     for (Agent& agent : agents_) {
       ParsedScrape& reading = agent.reading;

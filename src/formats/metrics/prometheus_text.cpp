@@ -32,19 +32,26 @@ bool consume_label_value(std::string_view& text, std::string& value) {
 }
 
 // Removes the labels and their closing brace from `text`. False if they are malformed, or too many.
+// It overwrites the strings of the line before, which saves allocating them again.
 bool consume_labels(std::string_view& text, SeriesLabels& labels) {
   constexpr size_t kMostLabels = 256;
-  while (labels.pairs.size() < kMostLabels) {
+  for (size_t count = 0; count < kMostLabels; ++count) {
     text.remove_prefix(std::min(text.find_first_not_of(", "), text.size()));
     if (text.starts_with('}')) {
       text.remove_prefix(1);
+      labels.pairs.resize(count);
       return true;
     }
     const size_t sign = text.find("=\"");
     if (sign == std::string_view::npos) {
       return false;
     }
-    std::string& value = labels.pairs.emplace_back(text.substr(0, sign), "").second;
+    if (count == labels.pairs.size()) {
+      labels.pairs.emplace_back();
+    }
+    auto& [name, value] = labels.pairs[count];
+    name = text.substr(0, sign);
+    value.clear();
     text.remove_prefix(sign + 2);
     if (!consume_label_value(text, value)) {
       return false;
@@ -69,7 +76,6 @@ bool read_sample(std::string_view line, ScrapedSample& sample) {
   constexpr size_t kLongestLine = 65536;
   sample.name = name_in(line);
   sample.line = line;
-  sample.labels.pairs.clear();
   std::string_view rest = line.substr(sample.name.size());
   if (line.size() > kLongestLine) {
     return false;
@@ -79,6 +85,8 @@ bool read_sample(std::string_view line, ScrapedSample& sample) {
     if (!consume_labels(rest, sample.labels)) {
       return false;
     }
+  } else {
+    sample.labels.pairs.clear();
   }
   const auto value = parse_number<double>(consume_word(rest));
   sample.value = value.value_or(0);
