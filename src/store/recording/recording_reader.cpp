@@ -1,5 +1,6 @@
 // A reader gives what the file held when it was opened. It copies the tails at once, since the writer replaces them.
-// Chunks never change, so it fetches them as their time comes, each under a lock of its own, and leaves out newer ones.
+// Chunks never change, so it fetches them as their time comes, each batch under a lock of its own, and leaves out newer
+// ones.
 
 #include <algorithm>
 #include <compare>
@@ -123,8 +124,9 @@ struct RecordingReader::State {
 
   std::vector<StoredChunk> tails;  // the earliest last
   int64_t newest_chunk = 0;
-  StoredChunk upcoming;           // the next of the table `chunks`, in order of time
-  bool upcoming_is_spent = true;  // it has been opened, so the next must be fetched
+  StoredChunk upcoming;             // the next of the table `chunks`, in order of time
+  bool upcoming_is_spent = true;    // it has been opened, so the next must be fetched
+  std::deque<StoredChunk> fetched;  // those that follow `upcoming`
   bool chunks_are_over = false;
   CursorQueue cursors;
   std::map<std::tuple<EntityKind, std::string, std::string>, EntityPointer> entities;
@@ -187,36 +189,46 @@ struct RecordingReader::State {
     return read_snapshot();
   }
 
-  Status fetch_upcoming() {
-    chunks_are_over = true;
+  // Fetches the next chunks of the same span as `upcoming`, or else the first of a later span.
+  // SQLite does not seek by the id in a comparison of (first_ms, last_ms, id), so these are two queries. A recording of
+  // many GPUs has thousands of chunks of one span, and taking the lock for each would cost more than reading it.
+  Status fetch_batch() {
     // SQLite would take the journal of a new file at this path for this file's.
     if (database.has_moved()) {
       return fail("the file was moved or deleted");
     }
-    const auto after = std::tuple(upcoming.first, upcoming.last, upcoming.id);
-    const auto keep = [&](Database::Row row) {
-      upcoming = stored_in(row, false);
-      chunks_are_over = upcoming_is_spent = false;
-    };
-    // SQLite does not seek by the id in a comparison of (first_ms, last_ms, id), and would step through all chunks of
-    // the same span each time. A recording of many GPUs has thousands of those. So the next chunk of this span is asked
-    // for first, and only then the first of a later span.
-    Status fetched = database.run(
+    const auto keep = [&](Database::Row row) { fetched.push_back(stored_in(row, false)); };
+    Status status = database.run(
         "SELECT first_ms, last_ms, id, data FROM chunks INDEXED BY chunks_by_time "
-        "WHERE first_ms = ? AND last_ms = ? AND id > ? AND id <= ? ORDER BY id LIMIT 1",
+        "WHERE first_ms = ? AND last_ms = ? AND id > ? AND id <= ? ORDER BY id LIMIT 32",
         {upcoming.first, upcoming.last, upcoming.id, newest_chunk}, keep);
-    if (fetched && chunks_are_over) {
-      fetched = database.run(
-          "SELECT first_ms, last_ms, id, data FROM chunks INDEXED BY chunks_by_time "
-          "WHERE (first_ms, last_ms) > (?, ?) AND last_ms >= ? AND first_ms <= ? AND id <= ? "
-          "ORDER BY first_ms, last_ms, id LIMIT 1",
-          {upcoming.first, upcoming.last, since, until, newest_chunk}, keep);
+    if (!status || !fetched.empty()) {
+      return status;
     }
-    if (!chunks_are_over && std::tie(upcoming.first, upcoming.last, upcoming.id) <= after) {
+    return database.run(
+        "SELECT first_ms, last_ms, id, data FROM chunks INDEXED BY chunks_by_time "
+        "WHERE (first_ms, last_ms) > (?, ?) AND last_ms >= ? AND first_ms <= ? AND id <= ? "
+        "ORDER BY first_ms, last_ms, id LIMIT 1",
+        {upcoming.first, upcoming.last, since, until, newest_chunk}, keep);
+  }
+
+  Status fetch_upcoming() {
+    if (fetched.empty()) {
+      // A batch that ends at a damaged page still gives the chunks before it. The next batch then reports the damage.
+      if (Status status = fetch_batch(); fetched.empty()) {
+        chunks_are_over = true;
+        return status;
+      }
+    }
+    StoredChunk& next = fetched.front();
+    if (std::tie(next.first, next.last, next.id) <= std::tie(upcoming.first, upcoming.last, upcoming.id)) {
       chunks_are_over = true;
       return fail_damaged("its index is out of order");
     }
-    return fetched;
+    upcoming = std::move(next);
+    upcoming_is_spent = false;
+    fetched.pop_front();
+    return {};
   }
 
   // Decodes a chunk, and queues a cursor at its first wanted point.
