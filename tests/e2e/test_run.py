@@ -238,7 +238,7 @@ def test_in_a_container_they_are_found_by_their_device_files(node):
         node.play(strangers)
         report = json.loads(run.stdout.read())
     assert gpus_in(report) == ["1"]
-    assert "as in a container" in report["notes"][0]
+    assert any("as in a container" in note for note in report["notes"])
 
 
 def test_a_gpu_that_is_lost_is_the_nodes_fault(node):
