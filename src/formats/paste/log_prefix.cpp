@@ -181,6 +181,7 @@ bool is_kmsg(std::string_view line) {
 
 bool has_log_prefix(std::string_view line) {
   if (line.starts_with('[')) {
+    // This runs on every line of a kernel log, and testing one letter first saves a comparison of strings.
     return !bracketed_time(line).empty() && (line[1] != 'p' || !line.starts_with("[pod/"));
   }
   if (starts_like(line, "9999-99-99T99:99:99")) {

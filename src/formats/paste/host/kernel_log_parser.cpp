@@ -86,6 +86,7 @@ class KernelLogParser final : public Parser {
     if (!saw_gpu_driver_ && contains(text, "nvidia")) {
       return false;
     }
+    // The test saves a call for each of the millions of lines that cannot matter.
     if (pending_matters_) {
       read_pending_line();
     }
